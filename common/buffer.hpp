@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "common/ration.hpp"
+
+namespace rdmabench {
+
+// Zeroed memory that is bound to a NUMA node and has every page present, ready to be registered.
+class Buffer {
+ public:
+  // Throws Unsupported when the memory or the huge pages are not to be had.
+  Buffer(size_t bytes, int node, bool huge_pages);
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  ~Buffer();
+
+  std::byte* data() const { return data_; }
+  size_t size() const { return size_; }
+  size_t page_bytes() const { return page_bytes_; }
+
+  // Where the kernel says the pages are. Nothing if it will not say (a container's seccomp policy), or if
+  // they are on several nodes.
+  std::optional<int> node_found() const;
+
+ private:
+  size_t page_bytes_;
+  size_t size_;
+  Ration ration_{Resource::memory, size_};
+  std::byte* data_ = nullptr;
+};
+
+// What can be allocated without swapping; nothing if the kernel does not say.
+std::optional<uint64_t> available_memory();
+
+}  // namespace rdmabench

@@ -1,0 +1,47 @@
+#include "common/histogram.hpp"
+
+#include <cmath>
+
+namespace rdmabench {
+
+uint64_t Buckets::lowest(unsigned index) {
+  const unsigned shift = std::max(index >> step_bits, 1U) - 1;
+  return uint64_t{index - (shift << step_bits)} << shift;
+}
+
+void Histogram::merge(const Histogram& other) {
+  count += other.count;
+  min = std::min(min, other.min);
+  max = std::max(max, other.max);
+  sum += other.sum;
+  for (const auto& [index, samples] : other.buckets) buckets[index] += samples;
+}
+
+std::optional<double> Histogram::quantile(double q) const {
+  constexpr uint64_t samples_beyond = 100;
+  // The small term keeps 0.99 x 10,000 from being rounded up to rank 9,901.
+  const auto rank = static_cast<uint64_t>(std::ceil(q * static_cast<double>(count) - 1e-6));
+  if (count == 0 || (q > 0.5 && count - rank < samples_beyond)) return std::nullopt;
+  uint64_t seen = 0;
+  for (const auto& [index, samples] : buckets) {
+    seen += samples;
+    if (seen < rank) continue;
+    const double middle =
+        (static_cast<double>(Buckets::lowest(index)) + static_cast<double>(Buckets::highest(index))) / 2;
+    return std::clamp(middle, static_cast<double>(min), static_cast<double>(max));
+  }
+  return std::nullopt;
+}
+
+Histogram HistogramRecorder::take() {
+  Histogram histogram{.min = min_, .max = max_, .sum = sum_};
+  for (unsigned index = 0; index < counts_.size(); ++index) {
+    if (counts_[index] == 0) continue;
+    histogram.count += counts_[index];
+    histogram.buckets.emplace_hint(histogram.buckets.end(), index, counts_[index]);
+  }
+  *this = {};
+  return histogram;
+}
+
+}  // namespace rdmabench

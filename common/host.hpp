@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/json_fwd.hpp"
+
+namespace rdmabench {
+
+// What a result records of each end. results/result.schema.json describes the fields.
+
+struct LinkInfo {
+  std::string protocol;
+  std::optional<double> bits_per_second;  // nominal
+  std::optional<int> lanes;
+  std::optional<double> data_bits_per_second;  // where line coding leaves less than that
+
+  std::optional<double> data_rate() const {
+    return data_bits_per_second ? data_bits_per_second : bits_per_second;
+  }
+};
+
+struct PcieInfo {
+  std::optional<std::string> address;
+  std::optional<std::string> speed;
+  std::optional<uint64_t> width;
+  std::optional<std::string> max_speed;
+  std::optional<uint64_t> max_width;
+};
+
+struct DeviceInfo {
+  std::string name;
+  std::string kind;
+  std::optional<std::string> profile;
+  int port = 1;
+  std::optional<std::string> firmware;
+  std::optional<std::string> driver;
+  std::optional<std::string> driver_version;
+  std::optional<std::string> board;
+  LinkInfo link;
+  std::optional<PcieInfo> pcie;
+  std::optional<int> numa_node;
+  int mtu = 0;
+  std::optional<int> lid;
+  std::optional<std::string> gid;
+  std::optional<int> gid_index;
+  std::optional<std::string> gid_type;
+  std::optional<std::string> netdev;
+  std::map<std::string, int64_t> max_inline;
+  std::vector<std::string> choices;
+};
+
+struct CpuInfo {
+  std::optional<std::string> model;
+  int count = 0;
+  std::optional<std::string> governor;
+};
+
+struct ClockInfo {
+  std::string source;
+  double resolution_ns = 0;
+  double cost_ns = 0;
+};
+
+struct HostInfo {
+  int rank = 0;
+  std::string hostname;
+  std::string kernel;
+  std::string architecture;
+  CpuInfo cpu;
+  std::vector<int> numa_nodes;
+  ClockInfo clock;
+  std::map<std::string, std::string> environment;
+  std::string tool_version;
+  std::vector<std::string> command_line;
+  std::vector<DeviceInfo> devices;
+};
+
+RDMABENCH_DECLARE_JSON(HostInfo);
+RDMABENCH_DECLARE_JSON(DeviceInfo);
+
+std::string tool_version();
+
+// Everything but the rank and the devices.
+HostInfo describe_this_host();
+
+// Equal for processes that share CPUs, whatever their containers call themselves.
+std::string machine_id();
+
+// "mlx5_0 port 1", with a plain notice where it is not hardware.
+std::string describe_device(const DeviceInfo& device);
+
+}  // namespace rdmabench

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "common/result.hpp"
+
+namespace rdmabench {
+
+// A result file, with each point's repetitions. A file keeps one histogram for a point, not one for each
+// flow, so the points' `latencies` hold that one. Throws UsageError for a truncated, foreign, damaged or
+// newer file.
+Result read_result(const std::string& path);
+
+}  // namespace rdmabench

@@ -1,0 +1,45 @@
+#include "common/statistics.hpp"
+
+#include <algorithm>
+#include <boost/math/distributions/students_t.hpp>
+#include <cmath>
+#include <numeric>
+#include <vector>
+
+namespace rdmabench {
+
+double mean(std::span<const double> values) {
+  return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+}
+
+double median(std::span<const double> values) {
+  std::vector<double> sorted(values.begin(), values.end());
+  std::ranges::sort(sorted);
+  return (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2;
+}
+
+double standard_deviation(std::span<const double> values) {
+  const double centre = mean(values);
+  double squares = 0;
+  for (const double value : values) squares += (value - centre) * (value - centre);
+  return std::sqrt(squares / static_cast<double>(values.size() - 1));
+}
+
+Estimate estimate_mean(std::span<const double> values) {
+  const double centre = mean(values);
+  if (values.size() < 2) return {.value = centre};
+  const auto count = static_cast<double>(values.size());
+  // In long double Boost's start-up code overflows under valgrind, which has only 64 bits for it.
+  using InDouble = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
+  const double t = quantile(boost::math::students_t_distribution<double, InDouble>(count - 1), 0.975);
+  const double half_width = t * standard_deviation(values) / std::sqrt(count);
+  return {centre, std::max(0.0, centre - half_width), centre + half_width};
+}
+
+Estimate estimate_pooled(double pooled, std::span<const double> values) {
+  if (values.size() < 2) return {.value = pooled};
+  const Estimate spread = estimate_mean(values);
+  return {pooled, std::min(pooled, *spread.low), std::max(pooled, *spread.high)};
+}
+
+}  // namespace rdmabench

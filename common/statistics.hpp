@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+namespace rdmabench {
+
+struct Estimate {
+  double value = 0;
+  std::optional<double> low;
+  std::optional<double> high;
+};
+
+// These need at least one value, and the deviation two.
+double mean(std::span<const double> values);
+double median(std::span<const double> values);
+double standard_deviation(std::span<const double> values);
+
+// The mean with Student's 95% interval, cut off at 0. One value has no interval.
+Estimate estimate_mean(std::span<const double> values);
+
+// A figure from the pooled samples, with the interval of the repetitions' own figures widened to hold it.
+Estimate estimate_pooled(double pooled, std::span<const double> values);
+
+}  // namespace rdmabench

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+namespace rdmabench {
+
+// The CPUs and memory that this process may use, as they were when it started.
+struct Topology {
+  struct Cpu {
+    int id = 0;
+    int node = 0;
+  };
+
+  // Best first: one thread of each core before any sibling, and the core of CPU 0, which takes most
+  // interrupts, after the other cores.
+  std::vector<Cpu> cpus;
+  std::vector<int> memory_nodes;
+
+  static const Topology& get();
+
+  std::vector<int> cpu_nodes() const;
+  std::vector<int> cpus_on(std::optional<int> node) const;  // all of them without a node
+  std::optional<int> node_of(int cpu) const;
+  bool has_memory_on(int node) const;
+};
+
+// Throws Failure.
+void pin_this_thread(int cpu);
+
+}  // namespace rdmabench
