@@ -1,0 +1,58 @@
+#include <array>
+
+#include "simnic/profile.hpp"
+#include "simnic/simnic.hpp"
+
+namespace simnic {
+
+std::span<const BuiltinProfile> builtin_profiles() {
+  static constexpr auto profiles = std::to_array<BuiltinProfile>({
+      {"null", "everything completes at once and no data moves: shows a program's own cost", "{}"},
+      {"ideal", "everything offered, with no delay, cost or rate limit", "{}"},
+      {"connectx-ib", "the limits of a ConnectX-6 on InfiniBand; timings are illustrations", R"({
+        "firmware": "20.29.2002", "max_inline": 828, "max_qp_wr": 8192, "max_rd_atomic": 16,
+        "latency_ns": 900, "link_gbps": 200, "doorbell_ns": 120, "request_ns": 10,
+        "qp_cache_entries": 512, "qp_cache_miss_ns": 400})"},
+      {"connectx-roce",
+       "the limits of a ConnectX-5 on RoCE, with a sparse GID table; timings are illustrations",
+       R"({
+        "firmware": "16.27.2008", "link_layer": "ethernet", "mtu": 1024,
+        "max_inline": 828, "max_qp_wr": 8192, "max_rd_atomic": 16,
+        "gids": [{"index": 0, "gid": "fe80::ff:fe00:1", "type": "v1", "netdev": "simeth0"},
+                 {"index": 1, "gid": "fe80::ff:fe00:1", "type": "v2", "netdev": "simeth0"},
+                 {"index": 4, "gid": "::ffff:192.0.2.1", "type": "v1", "netdev": "simeth0"},
+                 {"index": 5, "gid": "::ffff:192.0.2.1", "type": "v2", "netdev": "simeth0"}],
+        "latency_ns": 1300, "link_gbps": 100, "doorbell_ns": 120, "request_ns": 15,
+        "qp_cache_entries": 256, "qp_cache_miss_ns": 500})"},
+      {"e810", "the limits of an Intel E810: no UC, atomics or SRQ, 101 B inline; timings are illustrations",
+       R"({
+        "firmware": "1.54", "link_layer": "ethernet", "mtu": 1024, "transports": ["rc", "ud"],
+        "max_inline": 101, "max_qp_wr": 4063, "max_cqe": 1048574, "max_rd_atomic": 127,
+        "atomics": false, "srq": false, "wr_api": false, "thread_domains": false, "timestamps": false,
+        "gids": [{"index": 0, "gid": "fe80::ff:fe00:1", "type": "v2", "netdev": "simeth0"},
+                 {"index": 1, "gid": "::ffff:192.0.2.1", "type": "v2", "netdev": "simeth0"}],
+        "latency_ns": 3000, "link_gbps": 100, "doorbell_ns": 200, "request_ns": 40})"},
+      {"broadcom", "the limits of a Broadcom RoCE NIC: no UC, 96 B inline; timings are illustrations", R"({
+        "link_layer": "ethernet", "mtu": 1024, "transports": ["rc", "ud"], "max_inline": 96,
+        "wr_api": false, "thread_domains": false, "extended_cq": false, "timestamps": false,
+        "latency_ns": 2500, "link_gbps": 100, "doorbell_ns": 200, "request_ns": 30})"},
+      {"efa", "like an EFA: UD only, every request signalled, 32 B inline; timings are illustrations", R"({
+        "transports": ["ud"], "signal_all_required": true, "max_inline": 32, "max_qp_wr": 4096,
+        "max_rd_atomic": 0, "atomics": false, "srq": false, "thread_domains": false, "timestamps": false,
+        "latency_ns": 8000, "link_gbps": 100, "doorbell_ns": 300, "request_ns": 100})"},
+  });
+  return profiles;
+}
+
+}  // namespace simnic
+
+const char* rdmabench_simnic_profiles() {
+  static const std::string lines = [] {
+    std::string text;
+    for (const auto& profile : simnic::builtin_profiles()) {
+      text.append(profile.name).append("\t").append(profile.description).append("\n");
+    }
+    return text;
+  }();
+  return lines.c_str();
+}

@@ -1,0 +1,207 @@
+// Protection, parent and thread domains, and the memory regions and address handles inside them.
+#include <linux/capability.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstring>
+
+#include "simnic/context.hpp"
+
+using namespace simnic;
+
+namespace {
+
+ibv_td* alloc_thread_domain(ibv_context* context, ibv_td_init_attr* /*attributes*/) {
+  ++Context::of(context).domains;
+  return new ThreadDomain{{context}};
+}
+
+int dealloc_thread_domain(ibv_td* td) {
+  auto* domain = static_cast<ThreadDomain*>(td);
+  if (domain->users > 0) {
+    return broken_rule(70, 1, "a thread domain is still in use; free its parent domain first", EBUSY);
+  }
+  --Context::of(td->context).domains;
+  delete domain;
+  return 0;
+}
+
+ibv_pd* alloc_parent_domain(ibv_context* context, ibv_parent_domain_init_attr* attributes) {
+  if (!attributes->pd) return refuse(EINVAL);
+  auto* domain = new Domain{{context, attributes->pd->handle}};
+  domain->wrapped = &Domain::of(attributes->pd);
+  ++domain->wrapped->users;
+  domain->thread_domain = static_cast<ThreadDomain*>(attributes->td);
+  if (domain->thread_domain) ++domain->thread_domain->users;
+  ++Context::of(context).domains;
+  return domain;
+}
+
+struct Pages {
+  uint64_t start;
+  uint64_t bytes;
+};
+
+Pages pages_of(void* address, size_t length) {
+  const uint64_t page = sysconf(_SC_PAGESIZE);
+  const auto first = reinterpret_cast<uint64_t>(address);
+  const uint64_t start = first / page * page;
+  return {start, (first + length - start + page - 1) / page * page};
+}
+
+bool may_lock_any_amount() {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> capabilities{};
+  syscall(SYS_capget, &header, capabilities.data());
+  return geteuid() == 0 || (capabilities[0].effective & CAP_TO_MASK(CAP_IPC_LOCK)) != 0;
+}
+
+uint64_t memlock_limit() {
+  if (nic().profile.memlock_bytes) return *nic().profile.memlock_bytes;
+  rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
+  if (nic().profile.memlock && !may_lock_any_amount()) getrlimit(RLIMIT_MEMLOCK, &limit);
+  return limit.rlim_cur;
+}
+
+int charge_locked_memory(uint64_t bytes) {
+  const uint64_t limit = memlock_limit();
+  const uint64_t total = nic().registered_bytes += bytes;
+  if (total <= limit) return 0;
+  nic().registered_bytes -= bytes;
+  return broken_rule(62, 1,
+                     std::to_string(total) + " bytes would be registered, over the memlock limit of " +
+                         std::to_string(limit) + "; raise ulimit -l or register less",
+                     limit == 0 ? EPERM : ENOMEM);
+}
+
+int check_rights(unsigned access) {
+  if ((access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)) && !(access & IBV_ACCESS_LOCAL_WRITE)) {
+    return broken_rule(31, 1, "a region has REMOTE_WRITE or REMOTE_ATOMIC alone; add LOCAL_WRITE");
+  }
+  if ((access & IBV_ACCESS_REMOTE_ATOMIC) && !nic().profile.atomics) {
+    return broken_rule(31, 1,
+                       "a region asks for REMOTE_ATOMIC on a device without atomics; check atomic_cap");
+  }
+  return (access & IBV_ACCESS_ON_DEMAND) ? EINVAL : 0;
+}
+
+}  // namespace
+
+void simnic::install_domain_verbs(Context& context) {
+  if (!nic().profile.thread_domains) return;
+  context.alloc_td = alloc_thread_domain;
+  context.dealloc_td = dealloc_thread_domain;
+  context.alloc_parent_domain = alloc_parent_domain;
+}
+
+ibv_pd* ibv_alloc_pd(ibv_context* context) {
+  static std::atomic<uint32_t> last_handle;
+  ++Context::of(context).domains;
+  return new Domain{{context, ++last_handle}};
+}
+
+int ibv_dealloc_pd(ibv_pd* pd) {
+  Domain& domain = Domain::of(pd);
+  if (domain.users > 0) {
+    return broken_rule(70, 1, "a PD is still in use; destroy its QPs, SRQs, AHs and regions first", EBUSY);
+  }
+  if (domain.wrapped) --domain.wrapped->users;
+  if (domain.thread_domain) --domain.thread_domain->users;
+  --Context::of(pd->context).domains;
+  delete &domain;
+  return 0;
+}
+
+ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, size_t length, uint64_t iova, unsigned access) {
+  if (length == 0) return refuse(EINVAL);
+  if (const int error = check_rights(access)) return refuse(error);
+  const Pages pages = pages_of(addr, length);
+  const bool mapped = madvise(reinterpret_cast<void*>(pages.start), pages.bytes, MADV_NORMAL) == 0;
+  if (!mapped) return refuse(EFAULT);
+  if (const int error = charge_locked_memory(pages.bytes)) return refuse(error);
+  const std::optional<uint32_t> index = nic().node.region_indexes.take();
+  if (!index) {
+    nic().registered_bytes -= pages.bytes;
+    return refuse(ENOMEM);
+  }
+
+  RegionRecord& region = nic().tables.regions[*index];
+  region.generation = region.generation % ((1 << key_generation_bits) - 1) + 1;
+  region.domain = pd->handle;
+  region.access = access;
+  region.address = reinterpret_cast<uint64_t>(addr);
+  region.iova = (access & IBV_ACCESS_ZERO_BASED) ? 0 : iova;
+  region.length = length;
+  const uint32_t lkey = *index << key_generation_bits | region.generation;
+  region.lkey = lkey;
+  ++Domain::of(pd).users;
+  return new ibv_mr{pd->context, pd, addr, length, *index, lkey, lkey ^ remote_key_bit};
+}
+
+// The parentheses keep verbs.h's macros of the same names away.
+ibv_mr*(ibv_reg_mr_iova)(ibv_pd* pd, void* addr, size_t length, uint64_t iova, int access) {
+  return ibv_reg_mr_iova2(pd, addr, length, iova, access);
+}
+
+ibv_mr*(ibv_reg_mr)(ibv_pd* pd, void* addr, size_t length, int access) {
+  return ibv_reg_mr_iova2(pd, addr, length, reinterpret_cast<uint64_t>(addr), access);
+}
+
+int ibv_dereg_mr(ibv_mr* mr) {
+  nic().tables.regions[mr->handle].lkey = 0;
+  nic().node.region_indexes.give_back(mr->handle);
+  nic().registered_bytes -= pages_of(mr->addr, mr->length).bytes;
+  --Domain::of(mr->pd).users;
+  delete mr;
+  return 0;
+}
+
+int simnic::check_address(const ibv_ah_attr& address) {
+  const uint8_t port = address.port_num;
+  if (!nic().has_port(port)) {
+    return broken_rule(45, port, "an address names port " + std::to_string(port) + "; ports count from 1");
+  }
+  if (nic().profile.ethernet && !address.is_global) {
+    return broken_rule(44, port, "an Ethernet address has no GID; set is_global and the peer's GID");
+  }
+  if (!nic().profile.ethernet && address.dlid == 0) {
+    return broken_rule(44, port, "an InfiniBand address has no LID; set dlid to the peer's LID");
+  }
+  if (address.is_global && !nic().find_gid(port, address.grh.sgid_index)) {
+    return broken_rule(47, port,
+                       "GID index " + std::to_string(address.grh.sgid_index) +
+                           " is a hole in the table; scan the table for an entry");
+  }
+  return 0;
+}
+
+ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* attr) {
+  if (const int error = check_address(*attr)) return refuse(error);
+  ++Domain::of(pd).users;
+  auto* handle = new AddressHandle{{pd->context, pd}, std::make_shared<Address>()};
+  handle->address->attributes = *attr;
+  return handle;
+}
+
+ibv_ah* ibv_create_ah_from_wc(ibv_pd* pd, ibv_wc* wc, ibv_grh* grh, uint8_t port_num) {
+  if (!nic().has_port(port_num)) return refuse(EINVAL);
+  ibv_ah_attr address{.dlid = wc->slid, .sl = wc->sl, .port_num = port_num};
+  if (wc->wc_flags & IBV_WC_GRH) {
+    address.is_global = 1;
+    address.grh = {.dgid = grh->sgid, .hop_limit = UINT8_MAX};
+    for (const GidEntry& entry : nic().ports[port_num].gids) {
+      if (std::memcmp(&entry.gid, &grh->dgid, sizeof(ibv_gid)) == 0) address.grh.sgid_index = entry.index;
+    }
+  }
+  return ibv_create_ah(pd, &address);
+}
+
+int ibv_destroy_ah(ibv_ah* ah) {
+  auto* handle = static_cast<AddressHandle*>(ah);
+  handle->address->destroyed = true;
+  --Domain::of(ah->pd).users;
+  delete handle;
+  return 0;
+}

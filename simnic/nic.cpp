@@ -1,0 +1,144 @@
+#include "simnic/nic.hpp"
+
+#include <arpa/inet.h>
+#include <endian.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+
+namespace simnic {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Never destroyed: other threads may still be polling while the process exits.
+Nic* the_nic = nullptr;
+
+// Replaces the file in one step, since another thread may be reading it.
+void write_file(const fs::path& path, const std::string& line) {
+  std::error_code ignored;
+  fs::create_directories(path.parent_path(), ignored);
+  const fs::path draft = the_nic->node.device_folder() / ".draft";
+  std::ofstream(draft) << line << '\n';
+  fs::rename(draft, path, ignored);
+}
+
+}  // namespace
+
+Nic& nic() {
+  return *the_nic;
+}
+
+Nic::Nic() : ibv_device{.node_type = IBV_NODE_CA, .transport_type = IBV_TRANSPORT_IB, .name = "sim0"} {
+  std::snprintf(dev_name, sizeof(dev_name), "%s", name);
+  std::snprintf(dev_path, sizeof(dev_path), "%s", node.device_folder().c_str());
+  std::snprintf(ibdev_path, sizeof(ibdev_path), "%s", node.device_folder().c_str());
+}
+
+Nic& Nic::find_or_create() {
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  const char* variable = std::getenv("RDMABENCH_SIM_PROFILE");
+  const std::string wanted = variable && *variable ? variable : "ideal";
+  const bool inherited_by_fork = the_nic && the_nic->tables.pid != getpid();
+  const bool exists = the_nic && !inherited_by_fork;
+  if (exists && (the_nic->profile.source == wanted || the_nic->open_contexts > 0)) return *the_nic;
+
+  Profile profile = load_profile(wanted);
+  if (!exists) {
+    the_nic = new Nic();
+    std::atexit([] { the_nic->node.remove_folder(); });
+  }
+  the_nic->apply(std::move(profile));
+  return *the_nic;
+}
+
+void Nic::apply(Profile new_profile) {
+  profile = std::move(new_profile);
+  for (auto& times : times_broken) times = 0;
+  qps_created = 0;
+  requests_toward_failure = 0;
+  requests_toward_event = 0;
+  tables.moves_data = profile.moves_data;
+  tables.gid_count = 0;
+  for (const GidEntry& entry : gids_of(1)) tables.gids[tables.gid_count++] = {entry.gid, entry.type};
+
+  const fs::path folder = node.device_folder();
+  fs::remove_all(folder);
+  write_file(folder / "simulated_profile", profile.source);
+  write_file(folder / "moves_data", profile.moves_data && profile.copy_payloads ? "1" : "0");
+  write_file(folder / "board_id", profile.board_id);
+  write_file(folder / "fw_ver", profile.firmware);
+  for (uint8_t port = 1; has_port(port); ++port) {
+    ports[port].gids = gids_of(port);
+    ports[port].regions.resize(profile.region_cache_entries);
+    ports[port].pages.resize(profile.page_cache_entries);
+    ports[port].requests_toward_stall = 0;
+    for (const GidEntry& entry : ports[port].gids) {
+      if (entry.netdev.empty()) continue;
+      write_file(port_folder(port) / "gid_attrs/ndevs" / std::to_string(entry.index), entry.netdev);
+    }
+    write_counter_files(port);
+  }
+}
+
+uint64_t Nic::guid(uint8_t port) const {
+  constexpr uint64_t locally_administered = uint64_t{2} << 56;
+  return htobe64(locally_administered | uint64_t{tables.node} << 8 | port);
+}
+
+std::vector<GidEntry> Nic::gids_of(uint8_t port) const {
+  if (profile.gids) {
+    std::vector<GidEntry> entries = *profile.gids;
+    for (GidEntry& entry : entries) {
+      if (!profile.ethernet) entry = {entry.index, entry.gid, IBV_GID_TYPE_IB};
+    }
+    return entries;
+  }
+  ibv_gid link_local{.raw = {0xfe, 0x80}};
+  link_local.global.interface_id = guid(profile.ethernet ? 0 : port);
+  if (!profile.ethernet) return {{0, link_local, IBV_GID_TYPE_IB}};
+  ibv_gid ipv4{};
+  inet_pton(AF_INET6, "::ffff:192.0.2.1", ipv4.raw);
+  return {{0, link_local, IBV_GID_TYPE_ROCE_V1, "simeth0"},
+          {1, link_local, IBV_GID_TYPE_ROCE_V2, "simeth0"},
+          {2, ipv4, IBV_GID_TYPE_ROCE_V1, "simeth0"},
+          {3, ipv4, IBV_GID_TYPE_ROCE_V2, "simeth0"}};
+}
+
+const GidEntry* Nic::find_gid(uint32_t port, uint32_t index) const {
+  for (const GidEntry& entry : ports[port].gids) {
+    if (entry.index == index) return &entry;
+  }
+  return nullptr;
+}
+
+fs::path Nic::port_folder(uint8_t port) const {
+  return node.device_folder() / "ports" / std::to_string(port);
+}
+
+void Nic::write_counter_files(uint8_t port) {
+  if (!profile.moves_data) return;
+  const std::lock_guard lock(files_mutex_);
+  CounterValues values = counters.sum(port);
+  values[out_of_buffer] = tables.ports[port].out_of_buffer;
+  for (size_t counter = 0; counter < values.size(); ++counter) {
+    write_file(port_folder(port) / "hw_counters" / counter_names[counter], std::to_string(values[counter]));
+  }
+}
+
+int broken_rule(int rule, uint8_t port, const std::string& what_and_remedy, int error) {
+  // A loop that breaks a rule does so millions of times.
+  constexpr uint64_t reports_per_rule = 10;
+  nic().counters.add(nic().has_port(port) ? port : 1, rule_violations);
+  const uint64_t times = ++nic().times_broken.at(rule);
+  if (times <= reports_per_rule) {
+    std::fprintf(stderr, "simnic: rule %d broken: %s%s\n", rule, what_and_remedy.c_str(),
+                 times == reports_per_rule ? " (further cases are only counted)" : "");
+  }
+  return error;
+}
+
+}  // namespace simnic

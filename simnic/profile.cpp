@@ -1,0 +1,264 @@
+#include "simnic/profile.hpp"
+
+#include <arpa/inet.h>
+#include <strings.h>
+
+#include <cmath>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <nlohmann/json.hpp>
+#include <set>
+#include <stdexcept>
+
+#include "simnic/simnic.hpp"
+
+namespace simnic {
+namespace {
+
+using nlohmann::json;
+
+template <class T>
+using Choices = std::vector<std::pair<json, T>>;
+
+[[noreturn]] void reject(const std::string& key, const json& value, const std::string& wanted) {
+  throw std::runtime_error("\"" + key + "\" is " + value.dump() + "; give " + wanted);
+}
+
+void add_to_list(std::string& list, std::string_view item) {
+  list.append(list.empty() ? "" : ", ").append(item);
+}
+
+template <class T>
+T choose(const std::string& key, const json& value, const Choices<T>& choices) {
+  std::string names;
+  for (const auto& [name, choice] : choices) {
+    if (value == name || strcasecmp(value.dump().c_str(), name.dump().c_str()) == 0) return choice;
+    add_to_list(names, name.dump());
+  }
+  reject(key, value, "one of " + names);
+}
+
+// Reads the keys of one object, and remembers them so that any other can be refused.
+class ObjectReader {
+ public:
+  ObjectReader(const json& object, std::string prefix) : object_(object), prefix_(std::move(prefix)) {}
+
+  const json* find(const char* key) {
+    known_.insert(key);
+    const auto found = object_.find(key);
+    return found == object_.end() ? nullptr : &*found;
+  }
+
+  void flag(const char* key, bool& out) { choice<bool>(key, out, {{true, true}, {false, false}}); }
+
+  void text(const char* key, std::string& out) {
+    const json* value = find(key);
+    if (!value) return;
+    if (!value->is_string()) reject(prefix_ + key, *value, "a string in double quotes");
+    out = value->get<std::string>();
+  }
+
+  void number(const char* key, double& out, uint64_t high) {
+    const json* value = find(key);
+    if (!value) return;
+    if (!value->is_number() || *value < 0 || *value > high) {
+      reject(prefix_ + key, *value,
+             "a number from 0 to " + std::to_string(high) + ", without quotes or a unit");
+    }
+    out = value->get<double>();
+  }
+
+  template <class T>
+  void whole(const char* key, T& out, uint64_t low, uint64_t high) {
+    const json* value = find(key);
+    if (!value) return;
+    const double number = value->is_number() ? value->get<double>() : -1;
+    if (number < static_cast<double>(low) || number > static_cast<double>(high) ||
+        number != std::floor(number)) {
+      reject(prefix_ + key, *value,
+             "a whole number from " + std::to_string(low) + " to " + std::to_string(high) +
+                 ", without quotes or a unit");
+    }
+    out = value->get<uint64_t>();
+  }
+
+  template <class T>
+  void choice(const char* key, T& out, const Choices<T>& choices) {
+    if (const json* value = find(key)) out = choose(prefix_ + key, *value, choices);
+  }
+
+  void refuse_other_keys() const {
+    for (const auto& item : object_.items()) {
+      if (known_.contains(item.key())) continue;
+      std::string keys;
+      for (const std::string& key : known_) add_to_list(keys, key);
+      throw std::runtime_error("unknown key \"" + prefix_ + item.key() + "\"; the keys are " + keys);
+    }
+  }
+
+ private:
+  const json& object_;
+  std::string prefix_;
+  std::set<std::string> known_;
+};
+
+GidEntry read_gid(const json& object, const std::string& name) {
+  if (!object.is_object() || !object.contains("index") || !object.contains("gid")) {
+    reject(name, object, R"(an object such as {"index": 3, "gid": "::ffff:192.0.2.1", "type": "v2"})");
+  }
+  GidEntry entry{.netdev = "simeth0"};
+  std::string address;
+  ObjectReader reader(object, name + ".");
+  reader.whole("index", entry.index, 0, gid_table_length - 1);
+  reader.text("gid", address);
+  reader.choice("type", entry.type, {{"v1", IBV_GID_TYPE_ROCE_V1}, {"v2", IBV_GID_TYPE_ROCE_V2}});
+  reader.text("netdev", entry.netdev);
+  reader.refuse_other_keys();
+  if (inet_pton(AF_INET6, address.c_str(), entry.gid.raw) != 1 &&
+      inet_pton(AF_INET6, ("::ffff:" + address).c_str(), entry.gid.raw) != 1) {
+    reject(name + ".gid", address, "an IPv6 or IPv4 address");
+  }
+  return entry;
+}
+
+std::vector<GidEntry> read_gids(const json& list) {
+  if (!list.is_array()) reject("gids", list, "a list of objects with index, gid, type and netdev");
+  std::vector<GidEntry> entries;
+  std::set<uint32_t> indexes;
+  for (const json& object : list) {
+    const std::string name = "gids[" + std::to_string(entries.size()) + "]";
+    entries.push_back(read_gid(object, name));
+    const uint32_t index = entries.back().index;
+    if (!indexes.insert(index).second) reject(name + ".index", index, "each entry its own index");
+  }
+  return entries;
+}
+
+std::vector<ibv_qp_type> read_transports(const json& list) {
+  if (!list.is_array() || list.empty()) reject("transports", list, R"(a list such as ["rc", "ud"])");
+  std::vector<ibv_qp_type> transports;
+  for (const json& name : list) {
+    transports.push_back(choose<ibv_qp_type>("transports", name,
+                                             {{"rc", IBV_QPT_RC}, {"uc", IBV_QPT_UC}, {"ud", IBV_QPT_UD}}));
+  }
+  return transports;
+}
+
+Profile read_profile(const json& object) {
+  if (!object.is_object())
+    throw std::runtime_error(R"(not a JSON object; write one such as {"latency_ns": 1000})");
+  constexpr uint64_t longest_ns = 60'000'000'000;
+  constexpr uint64_t largest_count = uint64_t{1} << 53;
+  Profile profile;
+  std::string description;
+  ObjectReader reader(object, "");
+  reader.text("description", description);
+  reader.text("firmware", profile.firmware);
+  reader.text("board_id", profile.board_id);
+  reader.choice("link_layer", profile.ethernet, {{"infiniband", false}, {"ethernet", true}});
+  reader.whole("ports", profile.ports, 1, max_ports);
+  reader.choice("mtu", profile.mtu, {{256, 256}, {512, 512}, {1024, 1024}, {2048, 2048}, {4096, 4096}});
+  reader.whole("max_inline", profile.max_inline, 0, 65536);
+  reader.whole("max_qp_wr", profile.max_qp_wr, 1, 1 << 20);
+  reader.whole("max_cqe", profile.max_cqe, 1, 1 << 22);
+  reader.whole("max_rd_atomic", profile.max_rd_atomic, 0, 255);
+  if (const json* list = reader.find("transports")) profile.transports = read_transports(*list);
+  reader.flag("atomics", profile.atomics);
+  reader.flag("srq", profile.srq);
+  reader.flag("wr_api", profile.wr_api);
+  reader.flag("thread_domains", profile.thread_domains);
+  reader.flag("extended_cq", profile.extended_cq);
+  reader.flag("timestamps", profile.timestamps);
+  reader.flag("signal_all_required", profile.signal_all_required);
+  reader.flag("copy_payloads", profile.copy_payloads);
+  reader.flag("memlock", profile.memlock);
+  reader.whole("memlock_bytes", profile.memlock_bytes, 0, largest_count);
+  if (const json* list = reader.find("gids")) profile.gids = read_gids(*list);
+  reader.number("latency_ns", profile.latency_ns, longest_ns);
+  reader.number("link_gbps", profile.link_gbps, 100'000);
+  reader.number("doorbell_ns", profile.doorbell_ns, longest_ns);
+  reader.number("request_ns", profile.request_ns, longest_ns);
+  reader.whole("qp_cache_entries", profile.qp_cache_entries, 0, 1 << 24);
+  reader.number("qp_cache_miss_ns", profile.qp_cache_miss_ns, longest_ns);
+  reader.whole("region_cache_entries", profile.region_cache_entries, 0, 1 << 20);
+  reader.number("region_cache_miss_ns", profile.region_cache_miss_ns, longest_ns);
+  reader.whole("page_cache_entries", profile.page_cache_entries, 0, 1 << 22);
+  reader.number("page_cache_miss_ns", profile.page_cache_miss_ns, longest_ns);
+  reader.whole("stall_every", profile.stall_every, 0, largest_count);
+  reader.number("stall_ns", profile.stall_ns, longest_ns);
+  reader.number("lost_updates", profile.lost_updates, 1);
+  reader.number("loss", profile.loss, 1);
+  reader.number("corrupt", profile.corrupt, 1);
+  reader.whole("fail_after", profile.fail_after, 0, largest_count);
+  reader.whole("event_after", profile.event_after, 0, largest_count);
+  reader.whole("seed", profile.seed, 0, largest_count);
+  reader.refuse_other_keys();
+  if (profile.link_gbps > 0 && profile.link_gbps < 1e-6) {
+    reject("link_gbps", profile.link_gbps, "at least 0.000001, or 0 for no limit");
+  }
+  return profile;
+}
+
+// The parser alone would keep the last of two equal keys without a word.
+json parse_refusing_repeats(std::istream& file) {
+  std::vector<std::set<std::string>> open_objects;
+  const auto watch_keys = [&](int depth, json::parse_event_t event, const json& parsed) {
+    // Printing a value recurses.
+    if (depth > 64) throw std::runtime_error("it nests over 64 deep; give the right file");
+    if (event == json::parse_event_t::object_start) open_objects.emplace_back();
+    if (event == json::parse_event_t::object_end) open_objects.pop_back();
+    if (event == json::parse_event_t::key && !open_objects.back().insert(parsed.get<std::string>()).second) {
+      throw std::runtime_error(parsed.dump() + " is given twice; remove one");
+    }
+    return true;
+  };
+  return json::parse(file, watch_keys, /*allow_exceptions=*/true, /*ignore_comments=*/true);
+}
+
+json find_profile(const std::string& name_or_path) {
+  std::string names;
+  for (const BuiltinProfile& builtin : builtin_profiles()) {
+    if (builtin.name == name_or_path) return json::parse(builtin.json);
+    add_to_list(names, builtin.name);
+  }
+  std::ifstream file(name_or_path);
+  if (!file || std::filesystem::is_directory(name_or_path)) {
+    throw std::runtime_error(std::string("cannot read it as a file (") +
+                             std::strerror(file ? EISDIR : errno) +
+                             "); give the path of a JSON file or one of " + names);
+  }
+  try {
+    return parse_refusing_repeats(file);
+  } catch (const json::exception& error) {
+    const std::string what = error.what();
+    throw std::runtime_error("not valid JSON (" + what.substr(what.find(' ') + 1) +
+                             "); correct it there and save it as UTF-8");
+  }
+}
+
+}  // namespace
+
+Profile load_profile(const std::string& name_or_path) {
+  try {
+    Profile profile = read_profile(find_profile(name_or_path));
+    profile.source = name_or_path;
+    profile.moves_data = name_or_path != "null";
+    return profile;
+  } catch (const std::exception& error) {
+    throw std::runtime_error("simulated NIC profile '" + name_or_path + "': " + error.what());
+  }
+}
+
+}  // namespace simnic
+
+const char* rdmabench_simnic_check_profile(const char* name_or_path) {
+  thread_local std::string message;
+  try {
+    simnic::load_profile(name_or_path ? name_or_path : "");
+    return nullptr;
+  } catch (const std::exception& error) {
+    message = error.what();
+    return message.c_str();
+  }
+}

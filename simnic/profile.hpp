@@ -1,0 +1,84 @@
+// What the simulated NIC offers, how fast it is and how it fails.
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace simnic {
+
+constexpr uint32_t max_ports = 8;
+constexpr uint32_t gid_table_length = 256;
+
+struct GidEntry {
+  uint32_t index = 0;
+  ibv_gid gid{};
+  ibv_gid_type type = IBV_GID_TYPE_ROCE_V2;
+  std::string netdev;
+};
+
+// The defaults are the `ideal` profile.
+struct Profile {
+  std::string source;  // the built-in name or the path
+  bool moves_data = true;
+
+  std::string firmware = "1.0.0";
+  std::string board_id = "SIMULATED";
+  bool ethernet = false;
+  uint32_t ports = 1;
+  uint32_t mtu = 4096;
+  uint32_t max_inline = 1024;
+  uint32_t max_qp_wr = 32768;
+  uint32_t max_cqe = 4194303;
+  uint32_t max_rd_atomic = 128;
+  std::vector<ibv_qp_type> transports = {IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD};
+  bool atomics = true;
+  bool srq = true;
+  bool wr_api = true;
+  bool thread_domains = true;
+  bool extended_cq = true;
+  bool timestamps = true;
+  bool signal_all_required = false;
+  bool copy_payloads = true;
+  bool memlock = false;
+  std::optional<uint64_t> memlock_bytes;
+  std::optional<std::vector<GidEntry>> gids;
+
+  double latency_ns = 0;
+  double link_gbps = 0;  // 0: no limit
+  double doorbell_ns = 0;
+  double request_ns = 0;
+  uint32_t qp_cache_entries = 0;  // 0: every QP fits
+  double qp_cache_miss_ns = 0;
+  uint32_t region_cache_entries = 0;
+  double region_cache_miss_ns = 0;
+  uint32_t page_cache_entries = 0;
+  double page_cache_miss_ns = 0;
+  uint64_t stall_every = 0;  // requests; 0: never
+  double stall_ns = 0;
+
+  double loss = 0;
+  double corrupt = 0;
+  double lost_updates = 0;
+  std::optional<uint64_t> fail_after;
+  std::optional<uint64_t> event_after;
+  uint64_t seed = 1;
+};
+
+struct BuiltinProfile {
+  std::string_view name;
+  std::string_view description;
+  std::string_view json;
+};
+
+std::span<const BuiltinProfile> builtin_profiles();
+
+// Throws std::runtime_error with the cause and remedy.
+Profile load_profile(const std::string& name_or_path);
+
+}  // namespace simnic

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <memory>
+#include <random>
+#include <vector>
+
+#include "simnic/completion_queue.hpp"
+#include "simnic/receive_queue.hpp"
+#include "simnic/send_queue.hpp"
+
+namespace simnic {
+
+constexpr uint32_t privileged_qkey_bit = 1U << 31;
+
+// The QP that was last sent to.
+struct Route {
+  uint32_t number = 0;
+  QpRecord* target = nullptr;
+  Tables* tables = nullptr;
+  std::shared_ptr<Tables> keeps_peer_mapped;
+  bool verified = false;  // the two ends of a connection agree
+
+  // False if there never was such a QP, or its process has gone.
+  bool aim(uint32_t qp_number) { return (qp_number == number && target) || look_up(qp_number); }
+  bool look_up(uint32_t qp_number);
+};
+
+// The requests between ibv_wr_start and ibv_wr_complete.
+struct Batch {
+  struct Entry {
+    ibv_send_wr wr;
+    std::array<ibv_sge, max_sges> sges;
+    std::vector<std::byte> inline_data;
+  };
+
+  std::mutex mutex;
+  uint64_t operations = 0;  // the send_ops_flags given at creation
+  std::vector<Entry> entries;
+  size_t count = 0;
+  int error = 0;
+};
+
+struct alignas(64) QueuePair : ibv_qp_ex {
+  QueuePair(const ibv_qp_init_attr_ex& wanted, uint32_t index, std::unique_ptr<ReceiveQueue> own_queue);
+  QueuePair(const QueuePair&) = delete;
+  QueuePair& operator=(const QueuePair&) = delete;
+  ~QueuePair();
+
+  static QueuePair& of(ibv_qp* qp) { return *static_cast<QueuePair*>(reinterpret_cast<ibv_qp_ex*>(qp)); }
+  [[nodiscard]] uint8_t port() const { return record.port; }
+  bool happens(double share) { return share > 0 && std::bernoulli_distribution(share)(random); }
+  // Keeps senders out. If one is frozen in mid-delivery, the QP is cut off from all senders for good, and the
+  // lock is empty.
+  [[nodiscard]] SharedMutex::Lock lock_record();
+  void enter_error_state();
+  // Drops its requests and completions, once senders can no longer reach it.
+  void discard_work();
+
+  CompletionQueue& send_cq;
+  CompletionQueue& receive_cq;
+  QpRecord& record;
+  const unsigned forced_send_flags;
+  const std::unique_ptr<ReceiveQueue> own_receive_queue;
+  ReceiveQueue* const receive_queue;  // its own, or its SRQ's
+  ibv_qp_attr attributes{};
+  Route route;
+  std::ranlux48_base random;
+  SendQueue send_queue;
+  std::unique_ptr<Batch> batch;
+  uint64_t null_received = 0;
+  const NullShortcuts null_origins = null_shortcuts(qp_base.qp_num, forced_send_flags != 0);
+};
+
+void install_wr_api(QueuePair& pair, uint64_t operations);
+void install_null_wr_api(QueuePair& pair);
+
+// The send_ops_flags bit of each operation is that of its opcode.
+constexpr uint64_t operation_flag(ibv_wr_opcode opcode) {
+  return uint64_t{1} << opcode;
+}
+
+}  // namespace simnic

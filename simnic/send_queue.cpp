@@ -1,0 +1,200 @@
+#include "simnic/send_queue.hpp"
+
+#include "simnic/channel.hpp"
+#include "simnic/delivery.hpp"
+#include "simnic/post_checks.hpp"
+#include "simnic/queue_pair.hpp"
+
+namespace simnic {
+
+int SendQueue::post(ibv_send_wr* first, ibv_send_wr** bad_wr, bool all_or_none) {
+  const Time now = current_time();
+  if (!bad_wr) return missing_bad_wr(qp_.port());
+  const std::lock_guard lock(scheduler_.mutex);
+  const size_t first_new = pending_.size();
+  int error = 0;
+  for (ibv_send_wr* wr = first; wr && !error; wr = wr->next) {
+    error = check_postable(qp_, *wr);
+    if (!error) error = check_room();
+    if (error) {
+      *bad_wr = wr;
+    } else {
+      Request& request = pending_.append();
+      fill_request(qp_, *wr, request);
+      request.number = ++posted_;
+    }
+  }
+  if (error && all_or_none) {
+    posted_ -= pending_.size() - first_new;
+    pending_.truncate(first_new);
+  }
+  if (pending_.size() > first_new) ring_doorbell(first_new, now);
+  return error;
+}
+
+int SendQueue::check_room() const {
+  const uint32_t depth = qp_.attributes.cap.max_send_wr;
+  if (posted_ - retired_ < depth) return 0;
+  const std::string full = "all " + std::to_string(depth) + " send slots are held";
+  if (last_signaled_ > retired_) {
+    return broken_rule(1, qp_.port(), full + "; poll a completion before posting more", ENOMEM);
+  }
+  return broken_rule(2, qp_.port(),
+                     full + " and no completion is coming; keep depth >= signal interval - 1 + postlist",
+                     ENOMEM);
+}
+
+void SendQueue::ring_doorbell(size_t first_new, Time now) {
+  const Profile& profile = nic().profile;
+  const Time request_cost = from_ns(profile.request_ns);
+  const Time batch_cost = (pending_.size() - first_new) * request_cost;
+  const Time doorbell_cost = from_ns(profile.doorbell_ns) + qp_cache_penalty() + hold_ups(first_new);
+  Time ready_at = nic().ports[qp_.port()].pipeline.reserve(now, doorbell_cost + batch_cost) - batch_cost;
+  counters.add(doorbells);
+  for (size_t index = first_new; index < pending_.size(); ++index) {
+    Request& request = pending_[index];
+    request.ready_at = ready_at += request_cost;
+    counters.add(send_requests);
+    if (request.inlined) counters.add(inline_requests);
+    if (request.signaled) {
+      counters.add(signaled_requests);
+      last_signaled_ = request.number;
+    }
+    if (profile.fail_after && nic().requests_toward_failure++ == *profile.fail_after)
+      request.fault = IBV_WC_GENERAL_ERR;
+    if (profile.event_after && nic().requests_toward_event++ == *profile.event_after)
+      Context::of(qp_.qp_base.context)
+          .raise({.element = {.qp = &qp_.qp_base}, .event_type = IBV_EVENT_PATH_MIG_ERR});
+  }
+  scheduler_.reschedule(*this, next_due());
+  scheduler_.adopt_by_this_thread();
+  for (CompletionQueue* cq : {&qp_.send_cq, &qp_.receive_cq}) {
+    if (Channel* channel = cq->event_channel()) channel->wake_no_later_than(scheduled_at);
+  }
+}
+
+// First in, first out: a QP is cached until `qp_cache_entries` others have been loaded after it.
+Time SendQueue::qp_cache_penalty() {
+  const Profile& profile = nic().profile;
+  auto& loads = nic().ports[qp_.port()].qp_cache_loads;
+  if (profile.qp_cache_entries == 0) return 0;
+  if (qp_cache_load_ != 0 && loads - qp_cache_load_ < profile.qp_cache_entries) return 0;
+  qp_cache_load_ = ++loads;
+  counters.add(qp_cache_misses);
+  return from_ns(profile.qp_cache_miss_ns);
+}
+
+// Stalls, and misses on the remote region and its first 4 KiB page. The requester's pipeline pays for them
+// all.
+Time SendQueue::hold_ups(size_t first_new) const {
+  constexpr int page_bits = 12;
+  const Profile& profile = nic().profile;
+  if (profile.stall_every == 0 && profile.region_cache_entries == 0 && profile.page_cache_entries == 0)
+    return 0;
+  Port& port = nic().ports[qp_.port()];
+  double nanoseconds = 0;
+  for (size_t index = first_new; index < pending_.size(); ++index) {
+    const Request& request = pending_[index];
+    if (profile.stall_every != 0 && ++port.requests_toward_stall % profile.stall_every == 0)
+      nanoseconds += profile.stall_ns;
+    if (is_send(request.opcode)) continue;
+    if (port.regions.misses(request.rkey >> key_generation_bits)) nanoseconds += profile.region_cache_miss_ns;
+    if (port.pages.misses(request.remote_address >> page_bits)) nanoseconds += profile.page_cache_miss_ns;
+  }
+  return from_ns(nanoseconds);
+}
+
+Time SendQueue::next_departure() const {
+  if (departed_ == pending_.size()) return never;
+  const Request& request = pending_[departed_];
+  const Time ready_at = std::max(request.ready_at, link_free_at_);
+  const bool waits_for_a_fetch = fetches(request.opcode) && !fetch_completions_.empty() &&
+                                 fetch_completions_.size() >= qp_.attributes.max_rd_atomic;
+  return waits_for_a_fetch ? std::max(ready_at, fetch_completions_.front()) : ready_at;
+}
+
+Time SendQueue::next_due() const {
+  if (pending_.empty()) return never;
+  if (qp_.record.state == IBV_QPS_ERR) return 0;
+  return std::min(next_departure(), departed_ > 0 ? pending_.front().copy_at : never);
+}
+
+void SendQueue::advance(Time now) {
+  if (qp_.record.state != IBV_QPS_ERR && (departed_ == 0 || next_departure() < pending_.front().copy_at))
+    depart();
+  if (qp_.record.state == IBV_QPS_ERR || pending_.front().copy_at <= std::min(now, next_departure())) {
+    finish_oldest(now);
+  }
+}
+
+void SendQueue::depart() {
+  const Profile& profile = nic().profile;
+  const Time start = next_departure();
+  Request& request = pending_[departed_++];
+  link_free_at_ = start;
+  if (profile.link_gbps > 0 && request.fault == IBV_WC_SUCCESS && qp_.route.aim(request.remote_qp)) {
+    PortRecord* from = &nic().tables.ports[qp_.port()];
+    PortRecord* to = &qp_.route.tables->ports[qp_.route.target->port];
+    if (fetches(request.opcode)) std::swap(from, to);
+    const Time duration = from_ns(8.0 * static_cast<double>(request.length) / profile.link_gbps);
+    link_free_at_ = to->receive.reserve(from->transmit.reserve(start, duration) - duration, duration);
+  }
+
+  const Time latency = from_ns(profile.latency_ns);
+  const bool reliable = qp_.record.type == IBV_QPT_RC;
+  request.arrives_at = link_free_at_ + latency;
+  if (fetches(request.opcode)) {
+    // Copied early, where nobody can tell, so that the copy's own time hides inside the delay.
+    request.copy_at = start;
+  } else if (!reliable && is_send(request.opcode)) {
+    // The sender may stop polling once it completes. The receiver sees nothing until `arrives_at`.
+    request.copy_at = link_free_at_;
+  } else {
+    request.copy_at = request.arrives_at;
+  }
+  request.completes_at = reliable ? request.arrives_at + latency : request.copy_at;
+  if (fetches(request.opcode)) {
+    fetch_completions_.append() = request.completes_at;
+    if (fetch_completions_.size() > qp_.attributes.max_rd_atomic) fetch_completions_.pop_front();
+  }
+}
+
+void SendQueue::finish_oldest(Time now) {
+  Request& request = pending_.front();
+  const bool flushing = qp_.record.state == IBV_QPS_ERR;
+  const Outcome outcome = flushing ? Outcome{IBV_WC_WR_FLUSH_ERR} : deliver(qp_, request);
+  if (outcome.retry_after != 0) {
+    const Time delay = now + outcome.retry_after - request.copy_at;
+    for (Time* time : {&request.copy_at, &request.arrives_at, &request.completes_at}) *time += delay;
+    return;
+  }
+
+  const bool succeeded = outcome.status == IBV_WC_SUCCESS;
+  if (request.signaled || !succeeded) {
+    ibv_wc wc = bare_completion(request.wr_id, outcome.status, qp_.record.number);
+    if (succeeded) wc.opcode = completion_opcodes[request.opcode];
+    if (succeeded && fetches(request.opcode)) wc.byte_len = request.length;
+    scheduler_.completions.push_back({{wc, succeeded ? request.completes_at : now, &qp_}, request.number});
+    if (qp_.send_cq.wants_event)
+      qp_.send_cq.event_channel()->wake_no_later_than(scheduler_.completions.back().visible_at);
+  }
+  pending_.pop_front();
+  if (departed_ > 0) --departed_;
+  if (!succeeded && !flushing) qp_.enter_error_state();
+}
+
+void SendQueue::discard_pending() {
+  pending_.truncate(0);
+  departed_ = 0;
+  retired_ = posted_;
+  fetch_completions_.truncate(0);
+  scheduler_.reschedule(*this, never);
+}
+
+void install_send_verbs(Context& context) {
+  context.context.ops.post_send = [](ibv_qp* qp, ibv_send_wr* wr, ibv_send_wr** bad_wr) {
+    return QueuePair::of(qp).send_queue.post(wr, bad_wr, /*all_or_none=*/false);
+  };
+}
+
+}  // namespace simnic

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "simnic/fifo.hpp"
+#include "simnic/request.hpp"
+#include "simnic/scheduler.hpp"
+
+namespace simnic {
+
+// A QP's requests on their way through the NIC: the pipeline at the post, then the link, then the copy.
+// Each step's time follows from the one before, never from when a poll came, so delays do not add up.
+// Everything but post() needs the scheduler's mutex.
+class SendQueue {
+ public:
+  SendQueue(QueuePair& qp, Scheduler& scheduler) : qp_(qp), scheduler_(scheduler) {}
+
+  // One doorbell. With `all_or_none`, a failure takes back the requests before it, as ibv_wr_complete does.
+  int post(ibv_send_wr* first, ibv_send_wr** bad_wr, bool all_or_none);
+
+  [[nodiscard]] Time next_due() const;
+  // Takes the step that next_due() stands for.
+  void advance(Time now);
+  void retire(uint64_t count) { retired_ = count; }
+  [[nodiscard]] bool has_unretired() const { return posted_ != retired_; }
+  void discard_pending();
+
+  Time scheduled_at = never;
+  QueueCounters counters{nic().counters};
+
+ private:
+  [[nodiscard]] int check_room() const;
+  void ring_doorbell(size_t first_new, Time now);
+  Time qp_cache_penalty();
+  [[nodiscard]] Time hold_ups(size_t first_new) const;
+  [[nodiscard]] Time next_departure() const;
+  void depart();
+  void finish_oldest(Time now);
+
+  QueuePair& qp_;
+  Scheduler& scheduler_;
+  Fifo<Request> pending_;
+  size_t departed_ = 0;  // how many of the pending requests have had their turn on the link
+  uint64_t posted_ = 0;
+  uint64_t retired_ = 0;
+  uint64_t last_signaled_ = 0;
+  uint64_t qp_cache_load_ = 0;
+  Time link_free_at_ = 0;
+  Fifo<Time> fetch_completions_;  // of the last max_rd_atomic READs and atomics
+};
+
+}  // namespace simnic
