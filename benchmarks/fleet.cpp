@@ -1,0 +1,26 @@
+#include "harness/plan/benchmark.hpp"
+
+namespace rdmabench {
+namespace {
+
+// A READ crosses both NICs and their PCIe links, and needs no CPU at its target.
+void make_latency_a_small_read(Params& point) {
+  if (point.word("measure") == "rate") return;
+  point.set("op", std::string("read"));
+  point.set("size", int64_t{8});
+}
+
+const Registration fleet({
+    .name = "fleet",
+    .question = "Which NICs of a cluster are slower than the rest?",
+    // From this size on, healthy pairs differ by under 1%.
+    .axes = {{"measure", "latency,rate"}, {"op", "write"}, {"size", "128K"}},
+    .defaults = {{"inline", "off"}, {"depth", "16"}},
+    .loop = rate_or_latency,
+    .traffic = Traffic::scan,
+    .refused = {"bidirectional", "background"},
+    .simplify = make_latency_a_small_read,
+});
+
+}  // namespace
+}  // namespace rdmabench

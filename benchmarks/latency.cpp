@@ -1,0 +1,14 @@
+#include "harness/plan/benchmark.hpp"
+
+namespace rdmabench {
+namespace {
+
+const Registration latency({
+    .name = "latency",
+    .question = "How long does one operation take on an idle link?",
+    .axes = {{"op", "write,read,send"}, {"transport", "rc,uc,ud"}, {"size", "2,8,32,128,512,1K,4K,16K,64K"}},
+    .loop = [](const Params& point) { return latency_loop(op_of(point)); },
+});
+
+}  // namespace
+}  // namespace rdmabench

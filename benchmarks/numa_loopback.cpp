@@ -1,0 +1,21 @@
+#include "harness/plan/benchmark.hpp"
+
+namespace rdmabench {
+namespace {
+
+const Registration numa_loopback({
+    .name = "numa-loopback",
+    .question = "What does the placement of a thread and its memory cost READs through its own NIC?",
+    .axes = {{"cpu_node", "every node",
+              [](const Surroundings& here) { return comma_separated(here.cpu_nodes); }},
+             {"memory_node", "every node",
+              [](const Surroundings& here) { return comma_separated(here.memory_nodes); }},
+             {"size", "64,4K,64K"},
+             {"depth", "1,4,16"}},
+    // Each READ is signalled, so that it is reposted as it completes.
+    .defaults = {{"op", "read"}, {"signal_every", "1"}},
+    .traffic = Traffic::to_self,
+});
+
+}  // namespace
+}  // namespace rdmabench

@@ -1,0 +1,13 @@
+#include "harness/plan/benchmark.hpp"
+
+namespace rdmabench {
+namespace {
+
+const Registration doorbell_batching({
+    .name = "postlist",
+    .question = "What does batching doorbells buy?",
+    .axes = {{"op", "write,read,send"}, {"transport", "rc,ud"}, {"size", "32"}, {"postlist", "1..64"}},
+});
+
+}  // namespace
+}  // namespace rdmabench

@@ -1,0 +1,18 @@
+#include "harness/plan/benchmark.hpp"
+
+namespace rdmabench {
+namespace {
+
+const Registration postlist_latency({
+    .name = "postlist-latency",
+    .question = "How long until a batch completes, posted as one chain or one by one?",
+    .axes = {{"op", "read,write"},
+             {"transport", "rc"},
+             {"size", "32"},
+             {"posting", "chained,single"},
+             {"batch", "1..64"}},
+    .loop = [](const Params&) { return Loop::batch; },
+});
+
+}  // namespace
+}  // namespace rdmabench

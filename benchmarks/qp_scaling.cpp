@@ -1,0 +1,36 @@
+#include <algorithm>
+
+#include "harness/plan/benchmark.hpp"
+#include "harness/plan/window.hpp"
+
+namespace rdmabench {
+namespace {
+
+// Both ends may be on one device, which has other users too.
+std::string qps_that_fit(const Surroundings& here) {
+  return "1.." + std::to_string(std::clamp<int64_t>(here.lowest(&Capabilities::max_qps) / 2, 1, 16384));
+}
+
+// A deep queue would send a long burst down each QP, and hide the cost of switching. So the QPs share a fixed
+// number of requests, and each is reposted as it completes.
+void take_the_qps_in_turn(Params& point) {
+  if (rate_or_latency(point) != Loop::stream) return;
+  const int64_t qps = point.number("qps");
+  const int64_t postlist = point.settle("postlist", 1);
+  const auto least = static_cast<int64_t>(least_depth(postlist, point.settle("signal_every", postlist)));
+  point.settle("depth", std::max(least, 128 / qps));
+  point.settle("working_set", qps * static_cast<int64_t>(slot_stride(point)));
+}
+
+const Registration qp_scaling({
+    .name = "qp-scaling",
+    .question = "How many QPs can be busy before the NIC slows down?",
+    .axes = {{"op", "write,read"},
+             {"measure", "rate,latency"},
+             {"qps", "doubling, up to 16384 or the device's limit", qps_that_fit}},
+    .loop = rate_or_latency,
+    .tune = take_the_qps_in_turn,
+});
+
+}  // namespace
+}  // namespace rdmabench

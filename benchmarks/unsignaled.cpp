@@ -1,0 +1,22 @@
+#include "harness/plan/benchmark.hpp"
+
+namespace rdmabench {
+namespace {
+
+std::string signals_up_to_depth(const Surroundings& here) {
+  const std::string depth = std::to_string(here.largest_given("depth").value_or(128));
+  return "1.." + depth + "," + depth;
+}
+
+const Registration unsignaled({
+    .name = "unsignaled",
+    .question = "What does selective signalling buy?",
+    .axes = {{"op", "write,read,send"},
+             {"transport", "rc"},
+             {"size", "32"},
+             {"signal_every", "1..depth", signals_up_to_depth}},
+    .defaults = {{"depth", "128"}},
+});
+
+}  // namespace
+}  // namespace rdmabench

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+
+#include "common/clock.hpp"
+#include "common/result.hpp"
+#include "common/topology.hpp"
+#include "harness/health/symptom.hpp"
+
+namespace rdmabench {
+
+// Will the figures be good? These checks only read a few files, each of which may be missing.
+
+struct HostView {
+  std::string root;  // of /sys and /proc; empty but in tests
+  Topology topology = Topology::get();
+  Clock clock = Clock::get();
+
+  std::string folder_of(const DeviceInfo& device) const {
+    return root + "/sys/class/infiniband/" + device.name;
+  }
+};
+
+// What the default sweeps of `latency` and `bandwidth` lock with both ends in one process.
+constexpr uint64_t memory_of_default_sweeps = 20 * mebibyte;
+
+// Memlock, governor, clock, CPUs and huge pages. What does not matter to that kind of device is a note.
+Symptoms check_host(const HostView& host, const DeviceInfo& device);
+
+// PCIe, MTU, bonding, and the CPUs near it.
+Symptoms check_port(const HostView& host, const DeviceInfo& port);
+
+// Both, on this host.
+Symptoms quick_checks(const DeviceInfo& port);
+
+// The command that gives a port on Ethernet the full MTU, or what to do on InfiniBand.
+std::string how_to_raise_mtu(const DeviceInfo& port);
+
+// What a rise in a counter of errors or congestion means, and what to do about it.
+Symptom explain_counter(const std::string& name);
+
+// One for each error counter that rose in the timed window.
+Symptoms rising_counters(const Measurement& measurement, const std::string& transport);
+
+}  // namespace rdmabench

@@ -1,0 +1,123 @@
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include "common/pcie_link.hpp"
+#include "common/sysfs.hpp"
+#include "common/text.hpp"
+#include "harness/health/checks.hpp"
+
+namespace rdmabench {
+namespace {
+
+constexpr int full_mtu = 4096;
+
+std::optional<Symptom> check_pcie_training(const HostView& /*host*/, const DeviceInfo& port) {
+  if (!port.pcie) return std::nullopt;
+  const auto now = PcieLink::of(port.pcie->speed, port.pcie->width);
+  const auto best = PcieLink::of(port.pcie->max_speed, port.pcie->max_width);
+  if (!now || !best || now->bits_per_second() >= best->bits_per_second()) return std::nullopt;
+  return Symptom{
+      .check = "pcie-link",
+      .seen = fmt::format("its PCIe link runs at {}, and the card can do {}", now->text(), best->text()),
+      .matters = "that lowers its bandwidth and message rate",
+      .fix = fmt::format("reseat the card, or move it to a slot with {}; 'lspci -vv -s {}' shows the link",
+                         best->text(), shell_word(port.pcie->address.value_or("ADDRESS")))};
+}
+
+// A PCIe switch on the way to the CPU may have a slower link than the card's own.
+std::optional<Symptom> check_pcie_rate(const HostView& host, const DeviceInfo& port) {
+  if (!port.pcie) return std::nullopt;
+  auto slowest = PcieLink::of(port.pcie->speed, port.pcie->width);
+  if (!slowest) return std::nullopt;
+  std::string address = port.pcie->address.value_or("ADDRESS");
+  std::error_code ignored;
+  for (auto bridge = std::filesystem::canonical(host.folder_of(port) + "/device", ignored).parent_path();
+       bridge.has_relative_path(); bridge = bridge.parent_path()) {
+    const auto link =
+        PcieLink::of(read_text(bridge / "current_link_speed"), read_number(bridge / "current_link_width"));
+    if (!link || link->bits_per_second() >= slowest->bits_per_second()) continue;
+    slowest = link;
+    address = bridge.filename();
+  }
+  const double port_rate = port.link.data_rate().value_or(0);
+  if (slowest->bits_per_second() >= port_rate) return std::nullopt;
+  return Symptom{
+      .check = "pcie-rate",
+      .seen = fmt::format("the PCIe link at {} ({}) carries at most {:.0f} Gb/s, and the port {:.0f} Gb/s",
+                          address, slowest->text(), slowest->bits_per_second() / 1e9, port_rate / 1e9),
+      .matters = "no benchmark can reach the line rate",
+      .fix = fmt::format("move the card to a faster or wider slot; 'lspci -vv -s {}' shows the link",
+                         shell_word(address))};
+}
+
+std::optional<Symptom> check_mtu(const HostView& /*host*/, const DeviceInfo& port) {
+  if (port.mtu == 0 || port.mtu >= full_mtu) return std::nullopt;
+  return Symptom{.check = "mtu",
+                 .severity = port.kind == "simulated" ? Severity::note : Severity::warning,
+                 .seen = fmt::format("its MTU is {}, not {}", port.mtu, full_mtu),
+                 .matters = "more packets and headers lower the bandwidth of large messages",
+                 .fix = how_to_raise_mtu(port)};
+}
+
+// The address may be on a VLAN above the bond, or the GID on one of its members.
+std::optional<std::string> bond_of(const std::string& interfaces, const std::string& netdev) {
+  std::vector<std::string> candidates = {netdev,
+                                         read_link_name(interfaces + netdev + "/master").value_or(netdev)};
+  constexpr std::string_view lower = "lower_";
+  for (const std::string& entry : list_folder(interfaces + netdev)) {
+    if (entry.starts_with(lower)) candidates.push_back(entry.substr(lower.size()));
+  }
+  for (const std::string& name : candidates) {
+    if (read_text(interfaces + name + "/bonding/mode")) return name;
+  }
+  return std::nullopt;
+}
+
+std::optional<Symptom> check_bond(const HostView& host, const DeviceInfo& port) {
+  const std::string interfaces = host.root + "/sys/class/net/";
+  const auto bond =
+      port.netdev && port.kind != "simulated" ? bond_of(interfaces, *port.netdev) : std::nullopt;
+  if (!bond) return std::nullopt;
+  const std::string folder = interfaces + *bond + "/bonding/";
+  const std::string mode = split(read_text(folder + "mode").value_or(""), ' ').front();
+  const size_t members = split(read_text(folder + "slaves").value_or(""), ' ').size();
+  if (members < 2 || (mode != "802.3ad" && mode != "balance-xor")) return std::nullopt;
+  return Symptom{
+      .check = "bond",
+      .seen = fmt::format("it is on {}, a bond of {} links in the mode {}", *bond, members, mode),
+      .matters = fmt::format("a QP stays on one link, so one QP reaches 1/{} of the bond's rate", members),
+      .fix = fmt::format("measure bandwidth with '--qps {}' or more", 4 * members)};
+}
+
+std::optional<Symptom> check_nearby_cpus(const HostView& host, const DeviceInfo& port) {
+  if (!port.numa_node || !host.topology.cpus_on(port.numa_node).empty()) return std::nullopt;
+  return Symptom{
+      .check = "cpu-distance",
+      .seen = fmt::format("it is on NUMA node {}, where this process may use no CPU", *port.numa_node),
+      .matters = "every doorbell and completion crosses between sockets, which adds latency",
+      .fix = fmt::format("start rdmabench under 'numactl --cpunodebind={}', or widen the job's CPU set",
+                         *port.numa_node)};
+}
+
+}  // namespace
+
+std::string how_to_raise_mtu(const DeviceInfo& port) {
+  if (port.link.protocol == "infiniband")
+    return "raise the MTU of the switch's port, and of the partition in the subnet manager's settings";
+  return fmt::format("run 'ip link set dev {} mtu 4200', once the switches and the peer take such frames",
+                     shell_word(port.netdev.value_or("NETDEV")));
+}
+
+Symptoms check_port(const HostView& host, const DeviceInfo& port) {
+  Symptoms symptoms;
+  for (const auto check : {check_pcie_training, check_pcie_rate, check_mtu, check_bond, check_nearby_cpus}) {
+    auto symptom = check(host, port);
+    if (!symptom) continue;
+    symptom->subject = fmt::format("{} port {}", port.name, port.port);
+    symptoms.push_back(std::move(*symptom));
+  }
+  return symptoms;
+}
+
+}  // namespace rdmabench

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace rdmabench {
+
+// An error stops runs, a warning spoils figures, and a note does neither.
+enum class Severity { note, warning, error };
+
+// Something wrong with a host, a port or a path.
+struct Symptom {
+  std::string check;  // a name that scripts can rely on, such as "pcie-link"
+  Severity severity = Severity::warning;
+  std::string subject;  // "mlx5_0 port 1"; empty for the host as a whole
+  std::string seen;
+  std::string matters;
+  std::string fix;
+  std::string host;  // filled in by whoever gathers them; empty for a path
+
+  bool operator==(const Symptom&) const = default;
+};
+
+using Symptoms = std::vector<Symptom>;
+
+// Appends those that the list lacks, as the host's.
+void gather(Symptoms& list, Symptoms more, const std::string& host);
+
+// "mlx5_0 port 1 on b".
+std::string place_of(const Symptom& symptom);
+
+// A line for each that is more than a note. Hosts that have the same share one.
+std::vector<std::string> as_warnings(const Symptoms& symptoms);
+
+// The name as one word of a command that a user will paste into a shell.
+std::string shell_word(const std::string& name);
+
+}  // namespace rdmabench

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "common/result.hpp"
+
+namespace rdmabench {
+
+struct Message {
+  enum class Kind {
+    heartbeat,
+    value,
+    barrier,
+    abort,
+    done,   // to the leader: this rank is in end_step()
+    next,   // from the leader: every rank is
+    end,    // the sender has left the run
+    fault,  // never sent: a backend's report that the way to `from` is broken
+  };
+
+  Kind kind = Kind::heartbeat;
+  int from = 0;
+  std::vector<int> to;
+  uint64_t step = 0;
+  std::string key;    // of a value or a barrier
+  std::string value;  // JSON text, which only its reader parses; empty if the backend lost it
+  std::string cause;
+  Status status = Status::failed;
+  bool progressed = false;
+  size_t parts = 0;  // of a value that is stored apart from its message
+};
+
+}  // namespace rdmabench

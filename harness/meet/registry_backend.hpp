@@ -1,0 +1,20 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "harness/meet/backend.hpp"
+#include "harness/meet/registry.hpp"
+#include "harness/meet/token.hpp"
+
+namespace rdmabench {
+
+// Makes every rank's inbox, which has to come before any rank starts. Throws RegistryDown.
+void create_inboxes(Registry& registry, const std::string& run, const Roster& roster);
+
+// Values are stored under their names, and each rank polls an inbox to which the others append. All of it is
+// sealed with keys that come from the token and the run.
+std::unique_ptr<Backend> make_registry_backend(const Address& address, const std::string& run,
+                                               const Roster& roster, const Token& token);
+
+}  // namespace rdmabench

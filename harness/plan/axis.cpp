@@ -1,0 +1,149 @@
+#include "harness/plan/axis.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "common/error.hpp"
+#include "common/range.hpp"
+#include "common/text.hpp"
+#include "common/units.hpp"
+
+namespace rdmabench {
+namespace {
+
+bool is_numeric(const Axis& axis) {
+  return axis.kind != Axis::Kind::choice && axis.kind != Axis::Kind::toggle;
+}
+
+int64_t parse_nanoseconds(std::string_view text) {
+  return parse_duration(text).count();
+}
+
+int64_t parse_per_second(std::string_view text) {
+  const std::string lower = lower_case(text);
+  for (const std::string_view unit :
+       {"ops/s", "op/s", "ops", "pps", "bits/s", "bit/s", "b/sec", "b/s", "bps", "bit"}) {
+    if (lower.ends_with(unit)) return parse_count(text.substr(0, text.size() - unit.size()));
+  }
+  return parse_count(text);
+}
+
+std::vector<Value> parse_rates(const std::string& item) {
+  if (item.find("Bps") != std::string::npos || item.find("B/s") != std::string::npos)
+    throw UsageError(
+        fmt::format("'{}' is in bytes; give bits, like 10Gbps, or operations, like 2Mops", item));
+  const std::string lower = lower_case(item);
+  const bool in_bits = lower.find('b') != std::string::npos;
+  if (in_bits && lower.find("op") != std::string::npos)
+    throw UsageError(fmt::format("'{}' mixes bits and operations; use one unit in a range", item));
+  std::vector<Value> rates;
+  for (const int64_t rate : expand_range(item, parse_per_second))
+    rates.push_back(in_bits ? Value(fmt::format("{}bps", rate)) : Value(rate));
+  return rates;
+}
+
+std::vector<Value> parse_item(const Axis& axis, const std::string& item) {
+  std::string word = lower_case(item);
+  std::ranges::replace(word, '_', '-');
+  if (axis.kind == Axis::Kind::toggle) {
+    if (word == "on" || word == "true" || word == "yes" || word == "1") return {true};
+    if (word == "off" || word == "false" || word == "no" || word == "0") return {false};
+  }
+
+  const bool is_word = word.empty() || (word.front() >= 'a' && word.front() <= 'z');
+  if (!is_numeric(axis) || is_word) return {word};
+  if (axis.kind == Axis::Kind::rate) return parse_rates(item);
+  const auto numbers = expand_range(item, axis.kind == Axis::Kind::time ? parse_nanoseconds : parse_size);
+  return {numbers.begin(), numbers.end()};
+}
+
+}  // namespace
+
+std::optional<int64_t> bit_rate_of(const Value& value) {
+  const auto* word = std::get_if<std::string>(&value);
+  if (word == nullptr || !word->ends_with("bps")) return std::nullopt;
+  return to_unsigned(word->substr(0, word->size() - 3));
+}
+
+std::string Axis::flag() const {
+  std::string text = "--" + (kind == Kind::time ? name.substr(0, name.rfind("_ns")) : name);
+  std::ranges::replace(text, '_', '-');
+  return text;
+}
+
+bool Axis::accepts(const Value& value) const {
+  if (kind == Kind::rate && bit_rate_of(value) > 0) return true;
+  if (const auto* word = std::get_if<std::string>(&value))
+    return std::ranges::find(words, *word) != words.end();
+  const auto* number = std::get_if<int64_t>(&value);
+  if (number == nullptr) return kind == Kind::toggle;
+  return is_numeric(*this) && *number >= min && *number <= max &&
+         (!power_of_two || std::has_single_bit(static_cast<uint64_t>(*number)));
+}
+
+std::string Axis::describe_values() const {
+  if (kind == Kind::toggle) return "on, off";
+  std::vector<std::string> parts;
+  if (kind == Kind::rate) {
+    parts.emplace_back("a rate above 0, like 2Mops or 10Gbps");
+  } else if (kind == Kind::time) {
+    parts.push_back(fmt::format("a time like 5us, from {} to {}", format(min), format(max)));
+  } else if (kind != Kind::choice) {
+    const bool bounded = max < std::numeric_limits<int64_t>::max();
+    parts.push_back(fmt::format("{} from {}{}", power_of_two ? "a power of two" : "a number", min,
+                                bounded ? fmt::format(" to {}", max) : " up"));
+  }
+  parts.insert(parts.end(), words.begin(), words.end());
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+std::string Axis::format(const Value& value) const {
+  const auto* number = std::get_if<int64_t>(&value);
+  if (const auto bits = bit_rate_of(value)) return format_rate(static_cast<double>(*bits), "b/s");
+  if (number == nullptr) return to_text(value);
+  if (kind == Kind::time) return format_duration(Duration(*number));
+  if (kind == Kind::rate) return format_rate(static_cast<double>(*number), "ops/s");
+  return kind == Kind::bytes ? format_size(*number) : to_text(value);
+}
+
+const Axis* find_axis(std::string_view name) {
+  std::string wanted(name);
+  std::ranges::replace(wanted, '-', '_');
+  const auto found = std::ranges::find_if(all_axes(), [&](const Axis& axis) {
+    return axis.name == wanted || (axis.kind == Axis::Kind::time && axis.name == wanted + "_ns");
+  });
+  return found == all_axes().end() ? nullptr : &*found;
+}
+
+std::vector<SweepItem> parse_sweep(const Axis& axis, std::string_view text) {
+  std::vector<SweepItem> items;
+  try {
+    for (const std::string& item : split(text, ',')) {
+      if (item.starts_with('=')) {
+        const Axis* other = find_axis(trim(item.substr(1)));
+        if (other == nullptr || other == &axis) {
+          throw UsageError(fmt::format("'{}' names no other axis; 'rdmabench list axes' shows them", item));
+        }
+        items.push_back({.same_as = other->name});
+        continue;
+      }
+      for (Value& value : parse_item(axis, item)) {
+        if (!axis.accepts(value)) {
+          throw UsageError(
+              fmt::format("'{}' is not allowed; use {}", to_text(value), axis.describe_values()));
+        }
+        items.push_back({.value = std::move(value)});
+      }
+      if (items.size() > most_values_in_range)
+        throw UsageError(fmt::format("there are over {} values; give fewer", most_values_in_range));
+    }
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("{}: {}", axis.flag(), error.what()));
+  }
+  return items;
+}
+
+}  // namespace rdmabench

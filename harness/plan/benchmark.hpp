@@ -1,0 +1,98 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/plan/axis.hpp"
+#include "harness/plan/capabilities.hpp"
+#include "harness/plan/workload.hpp"
+
+namespace rdmabench {
+
+// What a default sweep may depend on.
+struct Surroundings {
+  std::vector<int> cpu_nodes;
+  std::vector<int> memory_nodes;
+  std::function<int64_t()> max_inline;               // opens the device
+  std::map<std::string, std::string> sweeps;         // the text that the user gave for each axis
+  int64_t cpus = 1;                                  // that this process may use
+  std::function<std::vector<Capabilities>()> ports;  // in use at all ends; opens them
+  int64_t other_ranks = 1;
+
+  int64_t lowest(int64_t Capabilities::* limit) const;
+  // Doubling, from a client on each of the other ranks.
+  std::string clients_up_to(int64_t most) const;
+
+  std::optional<int64_t> largest_given(const std::string& axis) const;
+};
+
+struct KeyAxis {
+  std::string name;
+  std::string sweep;  // as on the command line; only a description if there is a function
+  std::function<std::string(const Surroundings&)> sweep_here;
+};
+
+enum class Traffic {
+  to_peers,  // rank 0 to each other rank
+  to_self,   // rank 0 to itself, through its own NIC
+  incast,    // each other rank to rank 0
+  outcast,   // the reverse
+  all_to_all,
+  permutation,  // each rank to one other
+  scan,         // pair by pair, which only fleet/ can run
+  chain,        // each rank to the next
+  to_server,    // clients on the other ranks to a server on rank 0
+  to_clients,   // the reverse
+};
+
+inline bool is_pattern(Traffic traffic) {
+  return traffic >= Traffic::incast && traffic <= Traffic::permutation;
+}
+
+// A metric that a benchmark's table shows beside the usual ones.
+struct Figure {
+  std::string title;
+  std::string metric;
+};
+
+struct Benchmark {
+  std::string name;
+  std::string question;
+  // Part of every point's name, in this order: changing them renames points in users' baselines.
+  std::vector<KeyAxis> axes;
+  std::map<std::string, std::string> defaults;  // single values, for other axes
+  std::function<Loop(const Params&)> loop = [](const Params&) { return Loop::stream; };
+  Traffic traffic = Traffic::to_peers;
+  std::vector<std::string> refused;  // axes that another of its axes decides
+  // Gives the key axes that do not apply to a point one value, so that such points become one.
+  std::function<void(Params&)> simplify;
+  // Works out values, in place of the harness's usual choices, before the point is fitted to a device.
+  std::function<void(Params&)> tune;
+  bool also_alone = false;  // each repetition is first measured without its background flows
+  std::vector<Figure> figures;
+  std::optional<Duration> duration;  // of a repetition, in place of the usual default
+
+  // Whether the axis may be given.
+  bool takes(const Axis& axis) const;
+};
+
+// For a benchmark with the axis "measure".
+Loop rate_or_latency(const Params& point);
+
+// A benchmark's file defines one of these.
+struct Registration {
+  explicit Registration(Benchmark benchmark);
+};
+
+const std::map<std::string, Benchmark>& all_benchmarks();
+
+// Throws UsageError.
+const Benchmark& find_benchmark(const std::string& name);
+
+// "0,1" for a KeyAxis.
+std::string comma_separated(const std::vector<int>& values);
+
+}  // namespace rdmabench

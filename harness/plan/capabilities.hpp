@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+namespace rdmabench {
+
+// What a port said it can do. Features that decide no default are found out when they are first used.
+struct Capabilities {
+  std::string name;  // "mlx5_0 on host-a", for messages
+  std::string protocol;
+  std::map<std::string, int64_t> max_inline;  // has a key for each transport on offer
+  int64_t mtu = 0;
+  int64_t max_message = 0;
+  int64_t max_qps = 0;
+  int64_t max_depth = 0;
+  int64_t max_cq_entries = 0;
+  int64_t max_srq_depth = 0;  // 0: no SRQ
+  int64_t max_reads_sent = 0;
+  int64_t max_reads_served = 0;
+  int64_t max_sges = 1;
+  int64_t max_regions = 0;
+  int64_t link_bits_per_second = 0;  // 0: unknown
+  bool atomics = false;
+  bool must_signal_all = false;
+  bool extended_poll_takes_one = false;
+  bool moves_data = true;
+  std::string rdma_cm_problem;  // empty if it works, or was not asked for
+};
+
+}  // namespace rdmabench

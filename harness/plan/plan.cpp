@@ -1,0 +1,154 @@
+#include "harness/plan/plan.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "common/error.hpp"
+#include "common/point_filter.hpp"
+#include "harness/plan/axis.hpp"
+
+namespace rdmabench {
+namespace {
+
+struct Dimension {
+  const Axis* axis;
+  std::vector<SweepItem> items;
+  bool is_key;
+};
+
+bool is_key_axis(const Benchmark& benchmark, const std::string& name) {
+  return std::ranges::find(benchmark.axes, name, &KeyAxis::name) != benchmark.axes.end();
+}
+
+Value default_value(const Benchmark& benchmark, const Axis& axis) {
+  const auto own = benchmark.defaults.find(axis.name);
+  if (own == benchmark.defaults.end()) return axis.fallback;
+  return own->second == "auto" ? automatic : parse_sweep(axis, own->second).front().value;
+}
+
+// The key axes, then the others in alphabetical order.
+std::vector<Dimension> dimensions_of(const Benchmark& benchmark, const Surroundings& surroundings) {
+  const auto& sweeps = surroundings.sweeps;
+  std::vector<Dimension> dimensions;
+  for (const KeyAxis& key : benchmark.axes) {
+    const Axis* axis = find_axis(key.name);
+    const auto given = sweeps.find(key.name);
+    const std::string text = given != sweeps.end() ? given->second
+                             : key.sweep_here      ? key.sweep_here(surroundings)
+                                                   : key.sweep;
+    dimensions.push_back({axis, parse_sweep(*axis, text), true});
+  }
+  for (const auto& [name, text] : sweeps) {
+    if (is_key_axis(benchmark, name)) continue;
+    const Axis* axis = find_axis(name);
+    if (axis == nullptr || !benchmark.takes(*axis)) {
+      throw UsageError(fmt::format("{} is not an axis of '{}'; 'rdmabench list' shows each benchmark's axes",
+                                   axis != nullptr ? axis->flag() : "--" + name, benchmark.name));
+    }
+    dimensions.push_back({axis, parse_sweep(*axis, text), false});
+  }
+  return dimensions;
+}
+
+size_t count_combinations(const std::vector<Dimension>& dimensions) {
+  size_t count = 1;
+  for (const Dimension& dimension : dimensions) {
+    count *= dimension.items.size();
+    if (count > most_points) {
+      throw UsageError(
+          fmt::format("the axes multiply to over {} points; give them fewer values", most_points));
+    }
+  }
+  return count;
+}
+
+// Follows "=other" to a value.
+Value value_of(const Axis& axis, const Benchmark& benchmark,
+               const std::map<std::string, const SweepItem*>& chosen) {
+  const SweepItem* item = chosen.at(axis.name);
+  const std::string followed = item->same_as;
+  if (followed.empty()) return item->value;
+  const auto refuse = [&](const std::string& cause) {
+    return UsageError(fmt::format("{} ={}: {}", axis.flag(), followed, cause));
+  };
+  for (size_t hops = 0; !item->same_as.empty() && chosen.contains(item->same_as); ++hops) {
+    if (hops == chosen.size()) throw refuse("these axes refer to each other; give one of them values");
+    item = chosen.at(item->same_as);
+  }
+  Value value = item->same_as.empty() ? item->value : default_value(benchmark, *find_axis(item->same_as));
+  if (value == automatic) throw refuse("that axis is chosen automatically here; give it a value too");
+  if (!axis.accepts(value)) {
+    throw refuse(fmt::format("'{}' is not allowed; use {}", to_text(value), axis.describe_values()));
+  }
+  return value;
+}
+
+Point make_point(const Benchmark& benchmark, const std::vector<Dimension>& dimensions, size_t combination) {
+  std::map<std::string, const SweepItem*> chosen;
+  for (size_t index = dimensions.size(); index-- > 0;) {
+    const Dimension& dimension = dimensions[index];
+    chosen[dimension.axis->name] = &dimension.items[combination % dimension.items.size()];
+    combination /= dimension.items.size();
+  }
+  Params values;
+  for (const Dimension& dimension : dimensions)
+    values.set(dimension.axis->name, value_of(*dimension.axis, benchmark, chosen));
+  if (benchmark.simplify) benchmark.simplify(values);
+  Point point{.benchmark = &benchmark, .name = benchmark.name};
+  for (const Dimension& dimension : dimensions) {
+    const std::string& name = dimension.axis->name;
+    Value value = values.at(name);
+    const std::string& followed = chosen.at(name)->same_as;
+    if (!followed.empty()) point.axes.items.emplace_back(name, "=" + followed);
+    if (!dimension.is_key && value == default_value(benchmark, *dimension.axis)) continue;
+    point.name += fmt::format("/{}:{}", name, to_text(value));
+    if (followed.empty()) point.axes.items.emplace_back(name, value);
+    point.values.items.emplace_back(name, std::move(value));
+  }
+  return point;
+}
+
+}  // namespace
+
+Params Point::requested() const {
+  Params params;
+  for (const Axis& axis : all_axes()) {
+    if (const Value* value = values.find(axis.name)) {
+      params.set(axis.name, *value);
+    } else if (!axis.only_where_listed || benchmark->defaults.contains(axis.name)) {
+      params.set(axis.name, default_value(*benchmark, axis));
+    }
+  }
+  return params;
+}
+
+std::vector<Point> make_plan(const Benchmark& benchmark, const Surroundings& surroundings) {
+  const auto dimensions = dimensions_of(benchmark, surroundings);
+  const size_t combinations = count_combinations(dimensions);
+  std::vector<Point> plan;
+  std::unordered_set<std::string> names;
+  for (size_t combination = 0; combination < combinations; ++combination) {
+    Point point = make_point(benchmark, dimensions, combination);
+    if (names.insert(point.name).second) plan.push_back(std::move(point));
+  }
+  return plan;
+}
+
+void filter_plan(std::vector<Point>& plan, const std::string& expression) {
+  PointFilter filter;
+  try {
+    filter = PointFilter(expression);
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("--benchmark_filter: {}", error.what()));
+  }
+  if (filter.takes_all()) return;
+  std::erase_if(plan, [&](const Point& point) { return !filter.takes(point.name); });
+  if (plan.empty()) {
+    throw UsageError(fmt::format(
+        "--benchmark_filter: no point matches '{}'; --benchmark_list_tests shows their names", expression));
+  }
+}
+
+}  // namespace rdmabench

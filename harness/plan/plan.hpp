@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/plan/benchmark.hpp"
+
+namespace rdmabench {
+
+struct Point {
+  const Benchmark* benchmark = nullptr;
+  std::string name;
+  NamedValues values;  // the parts of the name
+  NamedValues axes;    // the same for the result, but "=postlist" for an axis that follows another
+
+  // A value for every axis that applies: those above, and the defaults.
+  Params requested() const;
+};
+
+// What holds for every point of a run.
+struct Settings {
+  std::optional<int64_t> iterations;
+  Duration duration = std::chrono::milliseconds(100);  // unless there are iterations
+  std::optional<Duration> warmup;
+  int repetitions = 5;
+  bool rdma_cm = false;
+  bool verify = true;
+  std::vector<int> cpus;
+  std::vector<int> peer_cpus;
+  // For streams and relays. The first two take the place of iterations and the duration.
+  std::optional<int64_t> bytes;
+  bool forever = false;
+  std::optional<Duration> interval;
+};
+
+constexpr size_t most_points = 1'000'000;
+
+// The product of the axes, without repeats; the last axis varies fastest. Throws UsageError.
+std::vector<Point> make_plan(const Benchmark& benchmark, const Surroundings& surroundings);
+
+// Keeps the points whose names match a POSIX extended expression, or, after a leading '-', do not match it.
+void filter_plan(std::vector<Point>& plan, const std::string& expression);
+
+}  // namespace rdmabench

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "common/result.hpp"
+
+namespace rdmabench {
+
+// The words with which reports name points. All of it is safe to print.
+
+using Points = std::span<const PointResult* const>;
+
+// Every axis in the name of any of the points, in the order first seen.
+std::vector<std::string> axis_names(Points points);
+
+// A value of an axis or of any other parameter, with its unit.
+std::string format_value(const std::string& name, const Value& value);
+
+// The value asked for; the one in force where the name has none, or refers to another axis; else "-".
+std::string shown_value(const PointResult& point, const std::string& name);
+
+// "1 point", "2 points".
+std::string counted(uint64_t count, const std::string& noun);
+
+// Joins the items into lines that fit a table's width. Later lines are indented a little more.
+std::string wrap(const std::string& start, const std::vector<std::string>& items,
+                 const std::string& separator);
+
+}  // namespace rdmabench

@@ -1,0 +1,320 @@
+#include "harness/report/table.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "common/error.hpp"
+#include "common/text.hpp"
+#include "common/units.hpp"
+
+namespace rdmabench {
+namespace {
+
+using Cells = std::vector<std::string>;
+using Column = Table::Column;
+
+struct LatencyFigure {
+  const char* title;
+  const char* metric;
+};
+
+constexpr auto latency_figures = std::to_array<LatencyFigure>({{"min", "latency_min_ns"},
+                                                               {"mean", "latency_mean_ns"},
+                                                               {"p50", "latency_p50_ns"},
+                                                               {"p99", "latency_p99_ns"},
+                                                               {"p99.9", "latency_p999_ns"},
+                                                               {"max", "latency_max_ns"}});
+
+// Worth stating even where the harness chose them.
+constexpr std::array main_settings = {"op",           "transport", "size",   "postlist",
+                                      "signal_every", "depth",     "inlined"};
+
+// As wide as its title and its widest sample.
+Column column_for(const std::string& title, std::string_view sample, bool left_aligned = false) {
+  return {title, std::max(title.size(), sample.size()), left_aligned};
+}
+
+std::string format_row(const std::vector<Column>& columns, const Cells& cells) {
+  std::string row;
+  for (size_t index = 0; index < cells.size(); ++index) {
+    const Column& column = columns.at(index);
+    row += column.left_aligned ? fmt::format("{:<{}}  ", cells[index], column.width)
+                               : fmt::format("{:>{}}  ", cells[index], column.width);
+  }
+  return row;
+}
+
+std::string end_line(std::string line) {
+  line.erase(line.find_last_not_of(' ') + 1);
+  return line + '\n';
+}
+
+std::string header_rows(const std::vector<Column>& columns) {
+  Cells titles;
+  Cells rules;
+  for (const Column& column : columns) {
+    titles.push_back(printable(column.title));
+    rules.emplace_back(column.width, '-');
+  }
+  return '\n' + end_line(format_row(columns, titles)) + end_line(format_row(columns, rules));
+}
+
+bool is_same_for_all(Points points, const std::string& name) {
+  const std::string first = shown_value(*points.front(), name);
+  return std::ranges::all_of(points,
+                             [&](const PointResult* point) { return shown_value(*point, name) == first; });
+}
+
+Column axis_column(Points points, const std::string& name) {
+  Column column{name, name.size(), true};
+  for (const PointResult* point : points) {
+    const std::string value = shown_value(*point, name);
+    column.width = std::max(column.width, value.size());
+    if (value.find_first_of("0123456789") == 0) column.left_aligned = false;
+  }
+  return column;
+}
+
+std::optional<std::string> describe_length(Points points) {
+  for (const char* name : {"repetitions", "iterations", "duration_ns"}) {
+    if (!is_same_for_all(points, name)) return std::nullopt;
+  }
+  const auto number = [&](const char* name) {
+    return std::get_if<int64_t>(points.front()->params.find(name));
+  };
+  if (number("repetitions") == nullptr) return std::nullopt;
+  std::string text = counted(*number("repetitions"), "repetition");
+  if (const auto* iterations = number("iterations")) return text + " of " + counted(*iterations, "iteration");
+  if (const auto* duration = number("duration_ns"))
+    return text + " of " + format_duration(Duration(*duration));
+  if (const auto* bytes = number("bytes")) return text + " of " + format_size(*bytes);
+  return text;
+}
+
+// Whether the ranks alone leave two flows with one label.
+bool ranks_use_several_ports(Points points) {
+  std::map<int, FlowEnd> first_ends;
+  for (const PointResult* point : points) {
+    for (const Flow& flow : point->flows) {
+      for (const FlowEnd* end : {&flow.from, &flow.to}) {
+        if (first_ends.try_emplace(end->rank, *end).first->second != *end) return true;
+      }
+    }
+  }
+  return false;
+}
+
+std::string flow_label(const Flow& flow, bool with_devices) {
+  const auto label = [&](const FlowEnd& end) {
+    return with_devices ? fmt::format("{}:{}/{}", end.rank, printable(end.device), end.port)
+                        : std::to_string(end.rank);
+  };
+  return label(flow.from) + " -> " + label(flow.to);
+}
+
+bool is_unreliable(const PointResult* point) {
+  const std::string transport = shown_value(*point, "transport");
+  return (transport == "uc" || transport == "ud") && shown_value(*point, "loop") != "set-up";
+}
+
+size_t measured_flows(const PointResult& point) {
+  return std::ranges::count_if(point.flows, [](const Flow& flow) { return !flow.role; });
+}
+
+std::vector<Figure> more_figures_of(Points points) {
+  const auto benchmark = all_benchmarks().find(points.front()->benchmark);
+  std::vector<Figure> figures;
+  if (benchmark != all_benchmarks().end()) figures = benchmark->second.figures;
+  const auto has_background = [](const PointResult* point) {
+    return std::ranges::count(point->flows, "background", &Flow::role) > 0;
+  };
+  if (std::ranges::any_of(points, has_background))
+    figures.push_back({"background", "background_bits_per_second"});
+  return figures;
+}
+
+// The unit is in the metric's name.
+std::string format_metric(std::string_view metric, double value) {
+  if (metric.ends_with("_ns")) return format_time(value);
+  if (metric.ends_with("_ns_per_byte"))
+    return value < 1 ? fmt::format("{:.3f} ns/B", value) : format_time(value) + "/B";
+  if (metric.ends_with("_seconds")) return format_time(value * 1e9);
+  if (metric.ends_with("_ratio")) return fmt::format("{:.2f}", value);
+  if (metric.ends_with("_count")) return fmt::format("{:.0f}", value);
+  return format_rate(value, metric.ends_with("bits_per_second") ? "b/s" : "ops/s");
+}
+
+std::optional<Estimate> find_estimate(const Estimates& estimates, const std::string& metric) {
+  const auto found = estimates.find(metric);
+  return found == estimates.end() ? std::nullopt : found->second;
+}
+
+// The longer side of the interval, which need not be centred on the figure.
+std::string margin_cell(const std::optional<Estimate>& estimate) {
+  if (!estimate || !estimate->low || !estimate->high || estimate->value <= 0) return "-";
+  const double side = std::max(estimate->value - *estimate->low, *estimate->high - estimate->value);
+  const double percent = 100 * side / estimate->value;
+  return fmt::format("{:.{}f}%", percent, percent < 99.95 ? 1 : 0);
+}
+
+Cells latency_cells(const Estimates& estimates, const std::string& kind) {
+  Cells cells;
+  for (const LatencyFigure& figure : latency_figures) {
+    const auto estimate = find_estimate(estimates, figure.metric);
+    cells.push_back(estimate ? format_time(estimate->value) : "-");
+  }
+  cells.push_back(margin_cell(find_estimate(estimates, "latency_p50_ns")));
+  cells.emplace_back(kind == "half_round_trip" ? "half" : "whole");
+  return cells;
+}
+
+Cells rate_cells(const Estimates& estimates) {
+  const auto operations = find_estimate(estimates, "ops_per_second");
+  const auto bits = find_estimate(estimates, "bits_per_second");
+  return {operations ? format_rate(operations->value, "ops/s") : "-",
+          bits ? format_rate(bits->value, "b/s") : "-", margin_cell(operations)};
+}
+
+// Of one flow, or without one, of the whole point.
+std::optional<uint64_t> total_of(const PointResult& point, std::optional<size_t> flow,
+                                 std::optional<uint64_t> Tally::* count) {
+  if (!flow) return point.total(count);
+  std::optional<uint64_t> sum;
+  for (const Repetition& repetition : point.repetitions) {
+    if (const auto value = repetition.flows.at(*flow).*count) sum = sum.value_or(0) + *value;
+  }
+  return sum;
+}
+
+std::string arrivals_cell(const PointResult& point, std::optional<size_t> flow) {
+  const auto sent = total_of(point, flow, &Tally::sent);
+  if (!sent) return "";
+  const auto received = total_of(point, flow, &Tally::received);
+  const uint64_t lost_slots = total_of(point, flow, &Tally::lost_slots).value_or(0);
+  const uint64_t unanswered = total_of(point, flow, &Tally::unanswered).value_or(0);
+  return fmt::format("{}/{}{}", received ? std::to_string(*received) : "-", *sent,
+                     lost_slots > 0   ? fmt::format(" ({} lost)", counted(lost_slots, "slot"))
+                     : unanswered > 0 ? fmt::format(" ({} timed out)", unanswered)
+                                      : "");
+}
+
+std::string legend(Points points) {
+  const auto is_latency = [](const PointResult* point) { return point->latency_kind.has_value(); };
+  std::string text =
+      "  +-: the 95% interval over the repetitions. payload: the check of the data that arrived.\n";
+  if (shown_value(*points.front(), "loop") == "relay") {
+    text +=
+        "  in flight, ring: the share of the parts that are on the hop, and that wait in the ring after "
+        "it.\n";
+  }
+  if (std::ranges::any_of(points, is_latency)) {
+    text += "  trip: the times are half of a round trip, or a whole one. -: too few samples.\n";
+  }
+  return text;
+}
+
+}  // namespace
+
+Table::Table(Points runnable)
+    : flows_name_devices_(ranks_use_several_ports(runnable)),
+      counts_arrivals_(std::ranges::any_of(runnable, is_unreliable)) {
+  if (runnable.empty()) return;
+  more_figures_ = more_figures_of(runnable);
+  std::vector<std::string> names = axis_names(runnable);
+  // The axis is only a limit: whether a point was inlined depends on its size too.
+  if (std::ranges::find(names, "inline") != names.end()) names.emplace_back("inlined");
+  for (const std::string& name : names) {
+    if (!is_same_for_all(runnable, name)) axis_columns_.push_back(axis_column(runnable, name));
+  }
+
+  for (const char* name : main_settings) add_once(names, name);
+  for (const char* name : {"ring", "parts", "catch_up_ns"}) add_once(names, name);
+  std::vector<std::string> shared;
+  for (const std::string& name : names) {
+    const std::string value = shown_value(*runnable.front(), name);
+    if (value != "-" && is_same_for_all(runnable, name)) shared.push_back(printable(name) + ' ' + value);
+  }
+  if (auto length = describe_length(runnable)) shared.push_back(std::move(*length));
+  preamble_ = (shared.empty() ? "" : wrap("  ", shared, ", ")) + legend(runnable);
+
+  for (const PointResult* point : runnable) {
+    if (measured_flows(*point) < 2) continue;
+    if (!flow_column_) flow_column_ = column_for("flow", "all", true);
+    for (const Flow& flow : point->flows) {
+      flow_column_->width = std::max(flow_column_->width, flow_label(flow, flows_name_devices_).size());
+    }
+  }
+}
+
+std::vector<Column> Table::columns(bool latency) const {
+  std::vector<Column> all = axis_columns_;
+  if (flow_column_) all.push_back(*flow_column_);
+  if (latency) {
+    for (const LatencyFigure& figure : latency_figures) all.push_back(column_for(figure.title, "1.00 us"));
+    all.insert(all.end(), {column_for("p50 +-", "10.0%"), column_for("trip", "whole", true)});
+  } else {
+    all.insert(all.end(), {column_for("message rate", "1.00 Mops/s"), column_for("throughput", "1.00 Gb/s"),
+                           column_for("+-", "10.0%")});
+  }
+  for (const Figure& figure : more_figures_)
+    all.push_back(
+        column_for(figure.title, format_metric(figure.metric, figure.metric.ends_with("_ratio") ? 10 : 1e6)));
+  all.push_back(column_for("payload", "not done", true));
+  // Last, because the counts have no bound.
+  if (counts_arrivals_) all.push_back(column_for("received/sent", "", true));
+  return all;
+}
+
+Cells Table::key_cells(const PointResult& point) const {
+  Cells cells;
+  for (const Column& column : axis_columns_) cells.push_back(shown_value(point, column.title));
+  if (flow_column_) cells.emplace_back("all");
+  return cells;
+}
+
+void Table::add_figures(Cells& cells, const PointResult& point, std::optional<size_t> flow) const {
+  const Estimates estimates = flow ? point.flow_estimates(*flow) : point.estimates();
+  const Cells figures =
+      point.latency_kind ? latency_cells(estimates, *point.latency_kind) : rate_cells(estimates);
+  cells.insert(cells.end(), figures.begin(), figures.end());
+  for (const Figure& figure : more_figures_) {
+    const auto estimate = find_estimate(estimates, figure.metric);
+    cells.push_back(estimate ? format_metric(figure.metric, estimate->value) : "-");
+  }
+  cells.emplace_back(total_of(point, flow, &Tally::verified_bytes) ? "passed" : "not done");
+  if (counts_arrivals_) cells.push_back(arrivals_cell(point, flow));
+}
+
+std::string Table::rows(const PointResult& point) {
+  const bool latency = point.latency_kind.has_value();
+  const std::vector<Column> layout = columns(latency);
+  std::string text = showing_latency_ == latency ? "" : header_rows(layout);
+  showing_latency_ = latency;
+
+  Cells cells = key_cells(point);
+  if (point.status == Status::failed) {
+    const std::string reason = printable(point.reason.value_or("no reason given"));
+    return text + end_line(format_row(layout, cells) + "FAILED: " + reason);
+  }
+  add_figures(cells, point, std::nullopt);
+  text += end_line(format_row(layout, cells) + (point.saturated().value_or(false) ? "SATURATED" : ""));
+  if (!flow_column_ || measured_flows(point) < 2) return text;
+  for (size_t flow = 0; flow < measured_flows(point); ++flow) {
+    cells.assign(axis_columns_.size(), "");
+    cells.push_back(flow_label(point.flows[flow], flows_name_devices_));
+    add_figures(cells, point, flow);
+    text += end_line(format_row(layout, cells));
+  }
+  if (const auto hop = point.slowest_hop()) {
+    const auto name = [](const FlowEnd& end) {
+      return printable(fmt::format("rank {} ({} on {})", end.rank, end.device, end.host));
+    };
+    text += fmt::format("slowest hop: {} -> {}\n", name(point.flows[*hop].from), name(point.flows[*hop].to));
+  }
+  return text;
+}
+
+}  // namespace rdmabench

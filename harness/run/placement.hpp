@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "harness/plan/resolve.hpp"
+#include "harness/run/team.hpp"
+
+namespace rdmabench {
+
+ClientHosts client_hosts(const std::vector<Teammate>& ranks, const Settings& settings);
+
+// Gives each thread a CPU and each end a memory node, and settles the NUMA axes in the params. Returns
+// warnings. Throws Unsupported for a node or CPU that is not there, or buffers that do not fit.
+std::vector<std::string> place_threads(std::vector<FlowOrder>& flows, Params& params,
+                                       const Settings& settings, const std::vector<Teammate>& ranks,
+                                       const Params& background = {}, const Params& probe = {});
+
+}  // namespace rdmabench

@@ -1,0 +1,70 @@
+#include "harness/run/rank.hpp"
+
+#include "common/buffer.hpp"
+#include "common/error.hpp"
+#include "harness/health/checks.hpp"
+#include "harness/run/step.hpp"
+
+namespace rdmabench {
+
+void Rank::introduce(const PortRequest& offered) {
+  const Introduction introduction{describe_this_host(), machine_id(),   Topology::get(),
+                                  available_memory(),   survey_ports(), offered};
+  hostname_ = introduction.host.hostname;
+  publish(rendezvous_, "introduction", introduction, {0});
+}
+
+void Rank::open_ports() {
+  assignment_ = collect<Assignment>(rendezvous_, 0, "assignment").value();
+  constexpr size_t most_ports = 256;
+  if (assignment_.ports.at(rendezvous_.rank()).size() > most_ports)
+    throw Failure("a rank can open at most " + std::to_string(most_ports) + " ports; name fewer devices");
+  std::vector<OpenPort> opened;
+  for (const PortChoice& choice : assignment_.ports.at(rendezvous_.rank())) {
+    const Port& port = *ports_.emplace_back(std::make_unique<Port>(choice, hostname_, assignment_.rdma_cm));
+    opened.push_back({port.info(), port.capabilities(), quick_checks(port.info())});
+    rendezvous_.vitals().note_progress();
+  }
+  publish(rendezvous_, "ports", opened, {0});
+}
+
+Rank::Outcome Rank::take_part(const std::function<void()>& afterwards) {
+  Outcome outcome;
+  std::optional<Step> step;
+  bool apart = false;
+  guard_step(rendezvous_, [&] {
+    // A partner may have aborted already, and the order still has ports that it will not tell of again.
+    Order order = collect<Order>(rendezvous_, 0, "order").value();
+    assignment_.ports.merge(order.new_ports);
+    outcome.was_last = order.ends_run;
+    apart = order.apart;
+    if (apart && rendezvous_.rank() != 0) rendezvous_.split_step({order.barrier});
+    if (order.flows.empty()) return;
+    step.emplace(rendezvous_, assignment_, ports_, std::move(order));
+    publish(rendezvous_, "report", step->run(), {0});
+  });
+  if (const auto aborts = rendezvous_.aborts(); apart && !aborts.empty())
+    publish(rendezvous_, "aborts", aborts, {0});
+  guard_step(rendezvous_, afterwards);
+  outcome.aborts = rendezvous_.end_step();
+  return outcome;
+}
+
+void Rank::join(const PortRequest& offered) {
+  const auto in_a_step = [&](const std::function<void()>& work) {
+    rendezvous_.split_step({{0, rendezvous_.rank()}});
+    guard_step(rendezvous_, work);
+    rendezvous_.end_step();
+  };
+  in_a_step([&] { introduce(offered); });
+  in_a_step([&] { open_ports(); });
+}
+
+void follow(Rendezvous& rendezvous, const PortRequest& offered) {
+  Rank rank(rendezvous);
+  rank.join(offered);
+  while (!rank.take_part([] {}).was_last) {
+  }
+}
+
+}  // namespace rdmabench

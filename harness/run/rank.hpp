@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "harness/run/messages.hpp"
+
+namespace rdmabench {
+
+// What every rank does, the leader included.
+class Rank {
+ public:
+  explicit Rank(Rendezvous& rendezvous) : rendezvous_(rendezvous) {}
+
+  // Its part in the first two steps. A failure in them is for the leader alone to hear.
+  void introduce(const PortRequest& offered);
+  void open_ports();
+  // Both of those steps, at any rank but 0.
+  void join(const PortRequest& offered);
+
+  const Port& first_port() const { return *ports_.at(0); }
+
+  // Does this rank's part of the next order, then `afterwards`, and ends the step.
+  struct Outcome {
+    bool was_last = false;
+    std::vector<Abort> aborts;
+  };
+  Outcome take_part(const std::function<void()>& afterwards);
+
+ private:
+  Rendezvous& rendezvous_;
+  std::string hostname_;
+  Assignment assignment_;
+  std::vector<std::unique_ptr<Port>> ports_;
+};
+
+// The whole of a run at any rank but 0. Throws RunEnded if it ends early.
+void follow(Rendezvous& rendezvous, const PortRequest& offered);
+
+}  // namespace rdmabench

@@ -1,0 +1,308 @@
+#include "harness/run/step.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <set>
+
+#include "common/error.hpp"
+#include "harness/bulk/junction.hpp"
+#include "harness/verbs/counters.hpp"
+#include "harness/verbs/events.hpp"
+
+namespace rdmabench {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::string key_of(const std::string& what, const EndOrder& end) {
+  return fmt::format("{}-{}", what, end.id);
+}
+
+Role other(Role role) {
+  return role == Role::source ? Role::target : Role::source;
+}
+
+// The change in a port's counters over the timed window.
+class CounterWatch {
+ public:
+  explicit CounterWatch(const Port& port) : port_(port), fresh_at_(next_refresh()) {}
+
+  void begin() { before_ = read(); }
+
+  PortCounters end(int rank) {
+    const CounterReading after = read();
+    return {{.rank = rank, .device = port_.info().name, .port = port_.number()},
+            changes_between(before_.port, after.port),
+            changes_between(before_.hardware, after.hardware)};
+  }
+
+ private:
+  // Twice the lifespan, because the kernel counts it in ticks.
+  Deadline next_refresh() const { return deadline_in(2 * counter_lifespan(port_)); }
+
+  CounterReading read() {
+    std::this_thread::sleep_until(fresh_at_);
+    CounterReading reading = read_counters(port_);
+    fresh_at_ = next_refresh();
+    return reading;
+  }
+
+  const Port& port_;
+  Deadline fresh_at_;
+  CounterReading before_;
+};
+
+// A thread inside a driver cannot be stopped, nor can its memory be freed under it.
+void wait_or_leave(JobThread& thread, Vitals& vitals, Duration timeout) {
+  const Duration patience = std::max<Duration>(3 * timeout, 30s);
+  for (const Deadline deadline = deadline_in(patience); !thread.wait(100ms); vitals.note_progress()) {
+    if (!has_passed(deadline)) continue;
+    std::fprintf(stderr,
+                 "rdmabench: a call into the RDMA driver has not returned for %s; see dmesg. "
+                 "'rdmabench recover' rebuilds the result from its journal.\n",
+                 format_duration(patience).c_str());
+    _exit(1);
+  }
+}
+
+}  // namespace
+
+void guard_step(Rendezvous& rendezvous, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const RunEnded&) {
+    throw;
+  } catch (const StepAborted&) {  // NOLINT(bugprone-empty-catch): the rank that aborted gives the cause
+  } catch (const Unsupported& reason) {
+    rendezvous.abort_step(Status::skipped, reason.what());
+  } catch (const std::bad_alloc&) {
+    rendezvous.abort_step(Status::failed, "out of memory; use fewer --qps, or a smaller --depth");
+  } catch (const std::exception& error) {
+    rendezvous.abort_step(Status::failed, error.what());
+  }
+}
+
+Step::Step(Rendezvous& rendezvous, const Assignment& assignment,
+           const std::vector<std::unique_ptr<Port>>& ports, Order order)
+    : rendezvous_(rendezvous),
+      assignment_(assignment),
+      ports_(ports),
+      order_(std::move(order)),
+      workload_(Params(order_.params)),
+      group_(order_.barrier) {
+  if (!order_.background_params.items.empty()) background_.emplace(Params(order_.background_params));
+  if (!order_.probe_params.items.empty()) probe_.emplace(Params(order_.probe_params));
+}
+
+Step::~Step() {
+  for (Member& member : members_) member.thread.start([&member] { member.worker.reset(); });
+  for (Member& member : members_) wait_or_leave(member.thread, rendezvous_.vitals(), rendezvous_.timeout());
+}
+
+RankReport Step::run() {
+  try {
+    seat_members();
+    return members_.empty() ? RankReport{} : measure();
+  } catch (...) {
+    halt();
+    for (const End& end : ends_) {
+      // A scan goes on with the other pairs.
+      if (end.port != nullptr && !order_.apart) end.port->require_link();
+    }
+    throw;
+  }
+}
+
+void Step::halt() {
+  rendezvous_.vitals().stop = true;
+  for (Member& member : members_) wait_or_leave(member.thread, rendezvous_.vitals(), rendezvous_.timeout());
+}
+
+std::vector<int> Step::End::peer_ranks() const {
+  std::set<int> ranks;
+  for (const EndOrder* peer : peers) ranks.insert(peer->rank);
+  return {ranks.begin(), ranks.end()};
+}
+
+void Step::seat_members() {
+  for (const FlowOrder& flow : order_.flows) {
+    for (const Role role : {Role::source, Role::target}) {
+      const EndOrder& order = flow.end(role);
+      if (order.rank != rendezvous_.rank()) continue;
+      if (order.cpus.empty())
+        throw Failure("the plan has an end with no thread; run the same version at both ends");
+      const auto known = std::ranges::find(ends_, order.id, [](const End& end) { return end.order->id; });
+      End& end = known == ends_.end() ? ends_.emplace_back() : *known;
+      end.peers.push_back(&flow.end(other(role)));
+      if (end.order != nullptr) continue;
+      end.order = &order;
+      end.workload = flow.probe ? &probe_.value() : flow.background ? &background_.value() : &workload_;
+      end.port = ports_.at(order.lane).get();
+      for (uint32_t thread = 0; thread < order.cpus.size(); ++thread) {
+        Member& member = members_.emplace_back();
+        member.end = &end;
+        member.seat = {flow.index, role, thread, order_.seed, order, flow.background, &end.counter};
+        end.members.push_back(&member);
+      }
+    }
+  }
+  if (workload_.loop != Loop::relay || members_.size() != 2) return;
+  junction_ = std::make_unique<Junction>(workload_, members_.front().seat.end.memory_node);
+  for (Member& member : members_) member.seat.junction = junction_.get();
+}
+
+void Step::start(Member& member, const Job& job) {
+  member.thread.start([this, &member, job] {
+    guard_step(rendezvous_, [&] {
+      const std::string& device = member.end->port->capabilities().name;
+      try {
+        job(member);
+      } catch (const Unsupported& reason) {
+        throw Unsupported(fmt::format("{}: {}", device, reason.what()));
+      } catch (const Failure& failure) {
+        ibv_context* context = member.worker ? member.worker->context() : member.end->port->context();
+        throw Failure(fmt::format("{} (rank {}, {}): {}", device, rendezvous_.rank(),
+                                  member.seat.background ? "background" : to_text(member.seat.role),
+                                  explain_failure(failure, context, *member.end->workload)));
+      }
+    });
+  });
+}
+
+void Step::wait_for(Member& member) {
+  while (!member.thread.wait(100ms)) rendezvous_.check();
+  rendezvous_.check();
+}
+
+void Step::run_everywhere(const Job& job) {
+  for (Member& member : members_) start(member, job);
+  for (Member& member : members_) wait_for(member);
+}
+
+RankReport Step::measure() {
+  std::vector<CounterWatch> counters;
+  for (const End& end : ends_) {
+    if (end.order->reads_counters) counters.emplace_back(*end.port);
+  }
+  connect();
+  if (*workload_.warmup.duration > Duration::zero()) {
+    run_window(Phase::warm_up, [] {});
+    run_everywhere([](Member& member) { member.worker->clear_destinations(); });
+  }
+  // Reading counters can take a NIC's firmware milliseconds, in which a sleeping core would go cold.
+  run_window(Phase::timed, [&] {
+    for (CounterWatch& watch : counters) watch.begin();
+  });
+
+  RankReport report;
+  for (CounterWatch& watch : counters) report.counters.push_back(watch.end(rendezvous_.rank()));
+  run_everywhere([](Member& member) { member.reports = member.worker->check_and_report(); });
+  for (Member& member : members_) std::ranges::move(member.reports, std::back_inserter(report.workers));
+  return report;
+}
+
+void Step::connect() {
+  run_everywhere([this](Member& member) {
+    member.worker = make_worker(*member.end->workload, *member.end->port, member.seat, rendezvous_);
+  });
+  for (const End& end : ends_) {
+    Offers offers;
+    for (const Member* member : end.members) offers.push_back(member->worker->offers());
+    publish(rendezvous_, key_of("qps", *end.order), offers, end.peer_ranks());
+  }
+  for (const End& end : ends_) {
+    const auto partners = find_partners(end);
+    for (Member* member : end.members) {
+      start(*member, [own = partners[member->seat.thread]](Member& self) { self.worker->connect(own); });
+    }
+  }
+  for (Member& member : members_) wait_for(member);
+}
+
+// By thread. With a server each thread meets every thread of its peers, and otherwise only its own
+// counterpart.
+std::vector<std::vector<Partner>> Step::find_partners(const End& end) {
+  std::vector<std::vector<Partner>> partners(end.members.size());
+  for (const EndOrder* peer : end.peers) {
+    const PortChoice* port = &assignment_.ports.at(peer->rank).at(peer->lane);
+    const auto offers = look_up<Offers>(rendezvous_, peer->rank, key_of("qps", *peer));
+    for (size_t thread = 0; thread < partners.size(); ++thread) {
+      if (!has_server(end.workload->loop)) {
+        partners[thread].push_back({port, offers.at(thread).at(0)});
+        continue;
+      }
+      for (const auto& of_one_thread : offers)
+        partners[thread].push_back({port, of_one_thread.at(end.order->first_thread + thread)});
+    }
+  }
+  return partners;
+}
+
+void Step::run_window(Phase phase, const std::function<void()>& while_workers_spin) {
+  const std::string name = phase == Phase::timed ? "timed" : "warm-up";
+  go_ = ended_ = released_ = false;
+  for (Member& member : members_) {
+    member.announced = not_announced;
+    member.ready = !member.end->workload->is_busy(member.seat.role);
+    if (member.ready) continue;
+    start(member, [this, phase](Member& self) {
+      self.worker->run_window(phase, {self.ready, go_, self.announced, ended_, released_});
+    });
+  }
+  for (const Member& member : members_) {
+    for (; !member.ready; rendezvous_.check()) std::this_thread::sleep_for(20us);
+  }
+  while_workers_spin();
+  // Past this, every QP is connected, every RECV is posted, every target is listening and the background
+  // runs.
+  rendezvous_.barrier(name + "-ready", group_);
+  // Ranks that waited long at that barrier may be slow to leave it. Nobody waits long at a second.
+  if (phase == Phase::timed && order_.all_flows > 1) rendezvous_.barrier(name + "-start", group_);
+  go_ = true;
+
+  for (Member& member : members_) {
+    if (!member.is_source() || member.seat.background) continue;
+    wait_for(member);
+    if (!workload_.reliable()) start(member, [this](Member& self) { self.worker->linger(released_); });
+  }
+  // A probe must not go on into the quiet, in which its samples would come much faster.
+  if (probe_) ended_ = true;
+  announce(name + "-sent");
+  ended_ = true;
+  for (Member& member : members_) {
+    if (!member.is_source()) wait_for(member);
+  }
+  rendezvous_.barrier(name + "-end", group_);
+  released_ = true;
+  for (Member& member : members_) wait_for(member);
+}
+
+// Tells each target what its sources sent.
+void Step::announce(const std::string& key) {
+  for (const End& end : ends_) {
+    if (end.seat().role != Role::source || end.seat().background) continue;
+    std::vector<Statement> statements;
+    statements.reserve(end.members.size());
+    for (const Member* member : end.members) statements.push_back(member->worker->statement());
+    publish(rendezvous_, key_of(key, *end.order), statements, end.peer_ranks());
+  }
+  for (const End& end : ends_) {
+    if (end.seat().role != Role::target || end.seat().background) continue;
+    std::vector<Statement> heard;
+    for (const EndOrder* peer : end.peers)
+      std::ranges::move(look_up<std::vector<Statement>>(rendezvous_, peer->rank, key_of(key, *peer)),
+                        std::back_inserter(heard));
+    for (Member* member : end.members) {
+      const uint64_t expected = member->worker->learn(
+          has_server(workload_.loop) ? heard : std::vector{heard.at(member->seat.thread)});
+      member->announced.store(expected, std::memory_order_release);
+      if (workload_.reliable() || workload_.is_busy(Role::target) || !workload_.verify) continue;
+      start(*member, [](Member& self) { self.worker->await_unreliable_writes(); });
+    }
+  }
+}
+
+}  // namespace rdmabench

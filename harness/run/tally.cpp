@@ -1,0 +1,208 @@
+#include "harness/run/tally.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "common/error.hpp"
+#include "common/text.hpp"
+#include "harness/run/ring_tally.hpp"
+
+namespace rdmabench {
+namespace {
+
+void add_to(std::optional<uint64_t>& sum, std::optional<uint64_t> more) {
+  if (more) sum = sum.value_or(0) + *more;
+}
+
+uint64_t payload_of_one(const Workload& workload) {
+  if (workload.loop == Loop::shipping) return workload.service.shipped_size();
+  return workload.size + workload.service.reply_size;
+}
+
+// The sum over some threads: one flow's, or all.
+class Sum {
+ public:
+  explicit Sum(const Workload& workload) : workload_(workload) {}
+
+  void add(const WorkerReport& worker, const std::string& machine) {
+    add_to(tally_.verified_bytes, worker.verified_bytes);
+    if (!workload_.reliable() && workload_.loop != Loop::set_up) add_losses(worker);
+    drawn_.merge(worker.drawn);
+    issued_.merge(worker.issued);
+    if (!worker.is_source) {
+      longest_reception_ = std::max(longest_reception_, worker.lasted);
+      return;
+    }
+    completed_ += worker.operations;
+    offered_ += worker.offered;
+    offered_in_ = std::max(offered_in_, worker.offered_in);
+    latencies_.merge(worker.latencies);
+    for (const auto& [prefix, times] : worker.other_times) other_times_[prefix].merge(times);
+    if (worker.sent == 0) return;
+    auto& [first, last] = spans_.try_emplace(machine, worker.began, worker.began).first->second;
+    first = std::min(first, worker.began);
+    last = std::max(last, worker.began + worker.lasted);
+  }
+
+  const Histogram& latencies() const { return latencies_; }
+
+  // The barrier that starts several hosts is good to some tens of microseconds.
+  bool is_too_short_to_overlap() const { return spans_.size() > 1 && tally_.seconds < 0.01; }
+
+  // Each number that a counter went through must have reached one client, or be known to have been lost.
+  void check_numbers() const {
+    if (!workload_.verify || (drawn_.count == issued_.count && drawn_.fingerprint == issued_.fingerprint))
+      return;
+    throw Failure(fmt::format(
+        "payload check failed: {} numbers were handed out while the counters went through {}, so {}; suspect "
+        "the NIC, its firmware or the memory",
+        drawn_.count, issued_.count,
+        drawn_.count > issued_.count   ? "some were given twice"
+        : drawn_.count < issued_.count ? "some are missing"
+                                       : "some are wrong, or were given twice in place of others"));
+  }
+
+  Tally finish(size_t ports) {
+    // Clocks of different machines are never compared: their windows start at one barrier, and the longest
+    // counts.
+    double sending = 0;
+    for (const auto& [machine, span] : spans_)
+      sending = std::max(sending, to_seconds(span.second - span.first));
+    // A receiver that is the slower end works off its queue after the senders have stopped.
+    tally_.seconds = std::max(sending, to_seconds(longest_reception_));
+    tally_.operations = measures_latency(workload_.loop) ? completed_ : tally_.received.value_or(completed_);
+    const bool nothing_landed =
+        !has_server(workload_.loop) && workload_.size > 0 && tally_.verified_bytes == 0;
+    if (tally_.operations == 0 || sending <= 0 || nothing_landed) {
+      throw Failure(fmt::format(
+          "none of the {} messages arrived; check that the two addresses can ping each other at the "
+          "full MTU, and that both ends are in one partition",
+          tally_.sent.value_or(completed_)));
+    }
+    tally_.metrics = histogram_metrics(latencies_);
+    for (const auto& [prefix, times] : other_times_) tally_.metrics.merge(histogram_metrics(times, prefix));
+    if (measures_rate(workload_.loop)) add_rates(sending, ports);
+    return tally_;
+  }
+
+ private:
+  void add_losses(const WorkerReport& worker) {
+    const bool answers = measures_latency(workload_.loop);
+    add_to(tally_.received, worker.received);
+    if (worker.is_source) {
+      add_to(tally_.sent, worker.sent);
+      if (answers) add_to(tally_.unanswered, worker.unanswered);
+    } else if (!answers && is_write(workload_.op) && workload_.verify) {
+      add_to(tally_.lost_slots, worker.lost_slots);
+    }
+  }
+
+  void add_rates(double sending, size_t ports) {
+    Metrics& metrics = tally_.metrics;
+    const auto operations = static_cast<double>(tally_.operations);
+    const double rate = operations / tally_.seconds;
+    metrics["ops_per_second"] = rate;
+    metrics["bits_per_second"] = rate * 8 * static_cast<double>(payload_of_one(workload_));
+    if (is_fan(workload_.loop)) {
+      metrics["sent_ops_per_second"] = static_cast<double>(completed_) / sending;
+      metrics["ops_per_second_per_thread"] = rate / static_cast<double>(workload_.threads * ports);
+    } else if (workload_.loop == Loop::open) {
+      metrics["offered_ops_per_second"] = static_cast<double>(offered_) / to_seconds(offered_in_);
+      metrics["unfinished_operations"] = static_cast<double>(offered_ - completed_);
+    } else if (workload_.loop == Loop::atomics && workload_.op == Op::compare_swap) {
+      metrics["swap_success_ratio"] = static_cast<double>(drawn_.count) / operations;
+    }
+  }
+
+  const Workload& workload_;
+  Tally tally_;
+  uint64_t completed_ = 0;
+  uint64_t offered_ = 0;
+  Duration offered_in_{};
+  Duration longest_reception_{};
+  Draws drawn_;
+  Draws issued_;
+  Histogram latencies_;
+  std::map<std::string, Histogram> other_times_;
+  std::map<std::string, std::pair<Duration, Duration>> spans_;
+};
+
+void add_background_rates(Repetition& repetition, const Order& order) {
+  for (size_t flow = 0; flow < order.flows.size(); ++flow) {
+    if (!order.flows[flow].background || order.flows[flow].probe) continue;
+    for (const std::string name : {"ops_per_second", "bits_per_second"}) {
+      auto& sum = repetition.total.metrics["background_" + name];
+      sum = sum.value_or(0) + *repetition.flows[flow].metrics.at(name);
+    }
+  }
+}
+
+}  // namespace
+
+void add_slowdown(Metrics& metrics, const Metrics& alone) {
+  const auto ratio = [](std::optional<double> above, std::optional<double> below) {
+    return above && below > 0 ? std::optional(*above / *below) : std::nullopt;
+  };
+  if (!alone.contains("latency_p50_ns")) {
+    metrics["alone_ops_per_second"] = alone.at("ops_per_second");
+    metrics["slowdown_ratio"] = ratio(alone.at("ops_per_second"), metrics.at("ops_per_second"));
+    return;
+  }
+  for (const auto& [name, slowdown] :
+       {std::pair{"latency_p50_ns", "slowdown_ratio"}, std::pair{"latency_p99_ns", "tail_slowdown_ratio"}}) {
+    metrics[std::string("alone_") + name] = alone.at(name);
+    metrics[slowdown] = ratio(metrics.at(name), alone.at(name));
+  }
+}
+
+Measurement tally_reports(const Workload& workload, const Order& order,
+                          const std::vector<RankReport>& reports, const std::vector<Teammate>& ranks) {
+  Measurement measurement;
+  std::optional<Workload> background;
+  if (!order.background_params.items.empty()) background.emplace(Params(order.background_params));
+  std::optional<Workload> probe;
+  if (!order.probe_params.items.empty()) probe.emplace(Params(order.probe_params));
+  Sum total(workload);
+  std::vector<Sum> flows;
+  flows.reserve(order.flows.size());
+  for (const FlowOrder& flow : order.flows)
+    flows.emplace_back(flow.probe ? probe.value() : flow.background ? background.value() : workload);
+  for (size_t rank = 0; rank < reports.size(); ++rank) {
+    for (const WorkerReport& worker : reports[rank].workers) {
+      if (worker.flow >= flows.size())
+        throw Failure(fmt::format("rank {} reported on a flow that there is not", rank));
+      if (!order.flows[worker.flow].background) total.add(worker, ranks[rank].machine);
+      flows[worker.flow].add(worker, ranks[rank].machine);
+      if (worker.placement) measurement.placement.push_back(*worker.placement);
+      for (const auto& item : worker.params.items) {
+        if (measurement.params.find(item.first) == nullptr) measurement.params.items.push_back(item);
+      }
+      for (const std::string& warning : worker.warnings) add_once(measurement.warnings, warning);
+    }
+    for (PortCounters counters : reports[rank].counters) {
+      counters.end.host = ranks[rank].host.hostname;
+      measurement.counters.push_back(std::move(counters));
+    }
+  }
+  total.check_numbers();
+  for (Sum& flow : flows) {
+    measurement.repetition.flows.push_back(flow.finish(1));
+    if (measures_latency(workload.loop)) measurement.latencies.push_back(flow.latencies());
+  }
+  measurement.repetition.total = total.finish(ranks.front().lanes.size());
+  add_background_rates(measurement.repetition, order);
+  if (has_ring(workload.loop)) {
+    add_ring_figures(measurement, workload, reports);
+    return measurement;
+  }
+  if (total.is_too_short_to_overlap()) {
+    measurement.warnings.emplace_back(
+        "the window is under 10 ms, so the hosts' flows may not have overlapped and their total may read "
+        "high; use --duration");
+  }
+  return measurement;
+}
+
+}  // namespace rdmabench

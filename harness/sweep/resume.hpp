@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/result_file.hpp"
+#include "harness/sweep/sweep_plan.hpp"
+
+namespace rdmabench {
+
+// Takes the points out of an earlier run's result, and places them in the plan. `set_up` and `prepared` are
+// the hosts and the plan's points as they are now. Throws UsageError, naming the difference, unless what
+// remains would be measured as the rest was.
+BegunPoints take_up(Result& earlier, const Result& set_up, const SweepPlan& plan,
+                    const std::vector<PointResult>& prepared);
+
+}  // namespace rdmabench

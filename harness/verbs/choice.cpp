@@ -1,0 +1,313 @@
+#include "harness/verbs/choice.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "common/error.hpp"
+#include "harness/verbs/port_claim.hpp"
+
+namespace rdmabench {
+namespace {
+
+// What one lane of one rank must satisfy. An empty list allows anything.
+struct Wish {
+  PortRequest allowed;
+  std::string host;
+  std::string gid_flag;
+};
+
+template <typename T>
+bool allows(const std::vector<T>& list, const T& value) {
+  return list.empty() || std::ranges::find(list, value) != list.end();
+}
+
+template <typename T>
+std::vector<T> for_lane(const std::vector<T>& asked, size_t lane, const std::vector<T>& otherwise) {
+  return asked.empty() ? otherwise : std::vector<T>{asked[std::min(lane, asked.size() - 1)]};
+}
+
+Wish wish_for(const Candidates& rank, const PortRequest& asked, size_t lane, bool is_peer) {
+  // An agent's GID index and address belong to its own choice of device.
+  const PortRequest offered = asked.devices.empty() || allows(rank.offered.devices, asked.devices.front())
+                                  ? rank.offered
+                                  : PortRequest{};
+  return {{for_lane(asked.devices, lane, offered.devices), for_lane(asked.ports, lane, offered.ports),
+           asked.gid_index || asked.address ? asked.gid_index : offered.gid_index,
+           asked.gid_index || asked.address ? asked.address : offered.address},
+          rank.host,
+          is_peer ? "--peer-gid-index" : "--gid-index"};
+}
+
+std::string name_of(const PortSurvey& port) {
+  return fmt::format("{} port {}", port.info.name, port.info.port);
+}
+
+// The ports that the flags name, usable or not.
+std::vector<PortSurvey> named_ports(const Survey& survey, const Wish& wish) {
+  if (survey.ports.empty()) {
+    throw UsageError(
+        fmt::format("there is no RDMA device on {}: {}. To try rdmabench without one, use -d sim", wish.host,
+                    survey.why_none));
+  }
+  std::vector<PortSurvey> ports;
+  std::vector<std::string> all;
+  for (const PortSurvey& port : survey.ports) {
+    all.push_back(name_of(port));
+    if (allows(wish.allowed.devices, port.info.name) && allows(wish.allowed.ports, port.info.port))
+      ports.push_back(port);
+  }
+  if (!ports.empty()) return ports;
+  const auto& [devices, numbers, gid_index, address] = wish.allowed;
+  throw UsageError(fmt::format("{} has no device{}{}; choose from: {}", wish.host,
+                               devices.empty() ? "" : fmt::format(" '{}'", fmt::join(devices, ",")),
+                               numbers.empty() ? "" : fmt::format(" with port {}", fmt::join(numbers, ",")),
+                               fmt::join(all, ", ")));
+}
+
+// Leaves in the port's tables only what the flags allow. Returns why nothing is left.
+std::string narrow(PortSurvey& port, const Wish& wish) {
+  if (const auto index = wish.allowed.gid_index) {
+    const auto found = std::ranges::find(port.gids, *index, &Gid::index);
+    if (found == port.gids.end()) {
+      return fmt::format("it has no GID {}; leave out {}, or choose from: {}", *index, wish.gid_flag,
+                         list_gids(port.gids));
+    }
+    found->visible = true;
+    port.gids = GidTable{*found};
+  }
+  if (const auto& address = wish.allowed.address) {
+    const auto bytes = parse_address(*address);
+    if (!bytes)
+      throw UsageError(fmt::format("--data-address: '{}' is not an IPv4 or IPv6 address", *address));
+    GidTable& table = port.protocol() == "roce" ? port.gids : port.addresses;
+    const std::string known = list_gids(table);
+    std::erase_if(table, [&](const Gid& gid) { return gid.bytes != *bytes; });
+    if (table.empty())
+      return fmt::format("it does not have the --data-address {}, only: {}", *address, known);
+  }
+  return "";
+}
+
+std::vector<PortSurvey> usable_ports(const Survey& survey, const Wish& wish) {
+  std::vector<PortSurvey> usable;
+  std::vector<std::string> problems;
+  for (PortSurvey& port : named_ports(survey, wish)) {
+    std::string problem = port.problem.empty() && !port.reach().empty() ? narrow(port, wish) : "";
+    if (problem.empty()) problem = problem_with(port);
+    problems.push_back(name_of(port) + ": " + problem);
+    if (problem.empty()) usable.push_back(std::move(port));
+  }
+  if (!usable.empty()) return usable;
+  throw UsageError(
+      fmt::format("no port can be used on {}. {}{}", wish.host, fmt::join(problems, ". "),
+                  wish.allowed.devices.empty() ? ". To try rdmabench without one, use -d sim" : ""));
+}
+
+bool is_simulated(const PortSurvey& port) {
+  return port.info.kind == "simulated";
+}
+
+bool can_talk(const PortSurvey& one, const PortSurvey& other) {
+  return one.protocol() == other.protocol() && is_simulated(one) == is_simulated(other);
+}
+
+bool share_subnet(const PortSurvey& one, const PortSurvey& other) {
+  return can_talk(one, other) && std::ranges::any_of(one.reach(), [&](const Gid& own) {
+           return own.visible && (own.type == "ib" || !own.is_link_local()) &&
+                  std::ranges::any_of(other.reach(),
+                                      [&](const Gid& gid) { return gid.visible && on_subnet_of(own, gid); });
+         });
+}
+
+// Compared member by member, so the order is the order of importance.
+struct PortMerit {
+  bool can_talk;
+  bool hardware;
+  bool on_subnet;
+  bool unused;
+  bool namesake;
+  double speed;
+
+  auto operator<=>(const PortMerit&) const = default;
+};
+
+std::string explain(const PortMerit& best, const std::vector<PortMerit>& all) {
+  const std::array<std::pair<bool PortMerit::*, const char*>, 5> merits = {{
+      {&PortMerit::can_talk, "of the peer's kind"},
+      {&PortMerit::hardware, "hardware"},
+      {&PortMerit::on_subnet, "on the peer's subnet"},
+      {&PortMerit::unused, "not in use already"},
+      {&PortMerit::namesake, "named like the peer's"},
+  }};
+  std::string why = "active";
+  for (const auto& [member, reason] : merits) {
+    if (best.*member && !std::ranges::all_of(all, member)) why += std::string(", ") + reason;
+  }
+  if (std::ranges::min(all, {}, &PortMerit::speed).speed < best.speed) why += ", faster";
+  return fmt::format("{}; the first such of {}", why, all.size());
+}
+
+struct Pick {
+  PortSurvey port;  // its tables hold only what was chosen
+  PortChoice choice;
+  GidTable all_gids;  // whatever the flags say
+};
+
+Pick pick(const Survey& survey, const std::vector<PortSurvey>& ports, const Wish& wish,
+          const std::vector<PortSurvey>& peers, const std::vector<PortChoice>& taken) {
+  std::vector<PortMerit> merits;
+  for (const PortSurvey& port : ports) {
+    const auto with_any_peer = [&](auto test) {
+      return std::ranges::any_of(peers, [&](const PortSurvey& peer) { return test(port, peer); });
+    };
+    const auto is_this = [&](const auto& other) {
+      return other.info.name == port.info.name && other.info.port == port.info.port;
+    };
+    merits.push_back({with_any_peer(can_talk), port.info.kind == "hardware", with_any_peer(share_subnet),
+                      std::ranges::none_of(taken, is_this), std::ranges::any_of(peers, is_this),
+                      port.info.link.bits_per_second.value_or(0)});
+  }
+  const auto best = std::ranges::max_element(merits);
+  PortSurvey port = ports[best - merits.begin()];
+  PortChoice choice{.info = port.info,
+                    .gid_was_asked = wish.allowed.gid_index.has_value(),
+                    .needs_grh = port.needs_grh,
+                    .run_mark = mark_of_this_leader()};
+  const bool asked = wish.allowed.devices.size() == 1 || wish.allowed.address;
+  choice.info.choices.push_back(fmt::format("{}: {}", name_of(port),
+                                            ports.size() > 1 ? explain(*best, merits)
+                                            : asked          ? "as asked"
+                                                             : "the only active port"));
+
+  const auto choose_from = [&](GidTable PortSurvey::* table) {
+    GidTable theirs;
+    for (const PortSurvey& peer : peers) std::ranges::copy(peer.*table, std::back_inserter(theirs));
+    auto chosen = best_gid(port.*table, theirs);
+    port.*table = chosen ? GidTable{chosen->gid} : GidTable{};
+    return chosen;
+  };
+  if (const auto chosen = choose_from(&PortSurvey::gids); chosen && port.protocol() != "iwarp") {
+    const Gid& gid = choice.gid.emplace(chosen->gid);
+    choice.info.gid = gid.text();
+    choice.info.gid_index = gid.index;
+    choice.info.gid_type = gid.type;
+    if (!gid.netdev.empty()) choice.info.netdev = gid.netdev;
+    if (port.protocol() == "roce") choice.address = gid;
+    if (port.needs_grh || choice.gid_was_asked) {
+      choice.info.choices.push_back(fmt::format("GID {} ({}): {}", gid.index, gid.describe(),
+                                                choice.gid_was_asked ? "as asked" : chosen->why));
+    }
+  }
+  if (const auto chosen = choose_from(&PortSurvey::addresses)) {
+    choice.address = chosen->gid;
+    choice.info.netdev = chosen->gid.netdev;
+    if (port.protocol() == "iwarp")
+      choice.info.choices.push_back(fmt::format("address {}: {}", chosen->gid.describe(), chosen->why));
+  }
+  const auto whole = std::ranges::find(survey.ports, name_of(port), name_of);
+  return {std::move(port), std::move(choice), whole->gids};
+}
+
+void check_pair(const Pick& own, const Wish& own_wish, const Pick& peer, const Wish& peer_wish) {
+  const auto describe = [](const Pick& end, const Wish& wish) {
+    return fmt::format("{} on {} ({}{})", name_of(end.port), wish.host,
+                       is_simulated(end.port) ? "simulated " : "", end.port.protocol());
+  };
+  if (!can_talk(own.port, peer.port)) {
+    throw UsageError(
+        fmt::format("{} cannot talk to {}; choose ports of one kind with --device and --peer-device",
+                    describe(own, own_wish), describe(peer, peer_wish)));
+  }
+  if (own.port.protocol() == "infiniband" || compatible(own.port.reach().front(), peer.port.reach().front()))
+    return;
+  const std::string flags =
+      own.port.protocol() == "roce" ? flags_for_matching_gids(own.all_gids, peer.all_gids) : "";
+  throw UsageError(fmt::format(
+      "{} has the address {} and {} has {}, but both ends need the same RoCE version and IP family; {}",
+      describe(own, own_wish), list_gids(own.port.reach()), describe(peer, peer_wish),
+      list_gids(peer.port.reach()),
+      flags.empty() ? "no two of their addresses match, so give both an address of one family, on NICs that "
+                      "have a RoCE version in common"
+                    : "use " + flags));
+}
+
+void check_lanes(const PortRequest& request, size_t lanes) {
+  for (const size_t count : {request.devices.size(), request.ports.size()}) {
+    if (count <= 1 || count == lanes) continue;
+    throw UsageError(fmt::format(
+        "the lists of devices and ports are paired, so each needs 1 or {} entries, not {}", lanes, count));
+  }
+}
+
+}  // namespace
+
+std::string problem_with(const PortSurvey& port) {
+  if (!port.problem.empty()) return port.problem;
+  if (port.protocol() == "iwarp")
+    return port.addresses.empty() ? "its netdev has no IP address; give it one" : "";
+  if (!port.needs_grh || std::ranges::any_of(port.gids, &Gid::visible)) return "";
+  return fmt::format(
+      "{}. A RoCE port gets its GIDs from the IP addresses of its netdev in this network namespace: give "
+      "that "
+      "netdev an address or, in a container, use the host's network or a macvlan or SR-IOV interface on the "
+      "NIC",
+      port.gids.empty() ? "its GID table is empty"
+                        : "its GIDs are all on netdevs that cannot be seen from here");
+}
+
+void check_offer(const Survey& survey, const PortRequest& offered) {
+  for (size_t lane = 0; lane < offered.lanes(); ++lane) {
+    const Wish wish = wish_for({.host = "this host"}, offered, lane, false);
+    // A port that is down now may be up by the time of a run.
+    if (offered.gid_index || offered.address) usable_ports(survey, wish);
+    named_ports(survey, wish);
+  }
+}
+
+std::vector<std::vector<PortChoice>> choose_ports(const std::vector<Candidates>& ranks,
+                                                  const PortRequest& own, const PortRequest& peer) {
+  const size_t lanes = std::max(own.lanes(), peer.lanes());
+  check_lanes(own, lanes);
+  check_lanes(peer, lanes);
+  std::vector<std::vector<PortChoice>> choices(ranks.size());
+  for (size_t lane = 0; lane < lanes; ++lane) {
+    const Wish own_wish = wish_for(ranks.front(), own, lane, false);
+    const auto own_ports = usable_ports(ranks.front().survey, own_wish);
+    const bool twins_given = !peer.devices.empty() || !peer.ports.empty() || peer.gid_index || peer.address;
+    const auto mirrors_leader = [&](const Candidates& rank) { return rank.local && !twins_given; };
+
+    std::vector<PortSurvey> peer_ports;
+    for (size_t rank = 1; rank < ranks.size(); ++rank) {
+      if (mirrors_leader(ranks[rank])) continue;
+      std::ranges::copy(usable_ports(ranks[rank].survey, wish_for(ranks[rank], peer, lane, true)),
+                        std::back_inserter(peer_ports));
+    }
+    // Naming a local peer's port asks for a path between two.
+    std::vector<PortChoice> taken = choices.front();
+    if (ranks.back().local && !(peer.devices.empty() && peer.ports.empty())) {
+      for (const PortSurvey& port : peer_ports) taken.push_back({.info = port.info});
+    }
+    const Pick leader = pick(ranks.front().survey, own_ports, own_wish, peer_ports, taken);
+    choices.front().push_back(leader.choice);
+
+    for (size_t rank = 1; rank < ranks.size(); ++rank) {
+      if (mirrors_leader(ranks[rank])) {
+        choices[rank].push_back(leader.choice);
+        continue;
+      }
+      Wish wish = wish_for(ranks[rank], peer, lane, true);
+      if (ranks[rank].local && wish.allowed.devices.empty() && !wish.allowed.address) {
+        wish.allowed.devices = {leader.port.info.name};
+      }
+      const Pick follower = pick(ranks[rank].survey, usable_ports(ranks[rank].survey, wish), wish,
+                                 {leader.port}, choices[rank]);
+      check_pair(leader, own_wish, follower, wish);
+      choices[rank].push_back(follower.choice);
+    }
+  }
+  return choices;
+}
+
+}  // namespace rdmabench

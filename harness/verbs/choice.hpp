@@ -1,0 +1,50 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/verbs/survey.hpp"
+
+namespace rdmabench {
+
+// What the flags say about one end. Two devices, or two ports, make two lanes that run at once.
+struct PortRequest {
+  std::vector<std::string> devices;
+  std::vector<int> ports;
+  std::optional<int> gid_index;
+  std::optional<std::string> address;
+
+  size_t lanes() const { return std::max({devices.size(), ports.size(), size_t{1}}); }
+};
+
+// One rank's ports, and what limits the choice among them.
+struct Candidates {
+  std::string host;
+  bool local = false;  // in the leader's process
+  Survey survey;
+  PortRequest offered;  // an agent's own flags: any of these, unless the leader asks for another
+};
+
+// A port, and how it is addressed.
+struct PortChoice {
+  DeviceInfo info;
+  std::optional<Gid> gid;
+  std::optional<Gid> address;  // for rdma_cm
+  bool gid_was_asked = false;
+  bool needs_grh = false;
+  uint64_t run_mark = 0;  // the same at every rank of a run; see PortClaim
+};
+
+// For each rank, a port for each lane, chosen so that rank 0's can reach the others'. Throws UsageError.
+std::vector<std::vector<PortChoice>> choose_ports(const std::vector<Candidates>& ranks,
+                                                  const PortRequest& own, const PortRequest& peer);
+
+// Why the port cannot be used; empty if it can.
+std::string problem_with(const PortSurvey& port);
+
+// Throws UsageError unless each device and port named is there.
+void check_offer(const Survey& survey, const PortRequest& offered);
+
+}  // namespace rdmabench

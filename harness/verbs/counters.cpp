@@ -1,0 +1,71 @@
+#include "harness/verbs/counters.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "common/sysfs.hpp"
+
+namespace rdmabench {
+namespace {
+
+std::string folder_of(const Port& port) {
+  return fmt::format("{}/ports/{}", port.context()->device->ibdev_path, port.number());
+}
+
+CounterValues read_folder(const std::string& folder) {
+  CounterValues values;
+  for (const std::string& name : list_folder(folder)) {
+    if (name == "lifespan") continue;
+    if (const auto value = read_number(folder + name)) values.emplace(name, *value);
+  }
+  return values;
+}
+
+}  // namespace
+
+// The widths in the InfiniBand PortCounters attribute. Others have 32 bits, or 64 where extended.
+bool is_saturated(const std::string& name, uint64_t value) {
+  static const std::map<std::string, int> narrow = {{"local_link_integrity_errors", 4},
+                                                    {"excessive_buffer_overrun_errors", 4},
+                                                    {"link_error_recovery", 8},
+                                                    {"link_downed", 8},
+                                                    {"port_xmit_constraint_errors", 8},
+                                                    {"port_rcv_constraint_errors", 8},
+                                                    {"symbol_error", 16},
+                                                    {"port_rcv_errors", 16},
+                                                    {"port_rcv_remote_physical_errors", 16},
+                                                    {"port_rcv_switch_relay_errors", 16},
+                                                    {"port_xmit_discards", 16},
+                                                    {"VL15_dropped", 16}};
+  const auto found = narrow.find(name);
+  return value == UINT64_MAX || value == (uint64_t{1} << (found == narrow.end() ? 32 : found->second)) - 1;
+}
+
+CounterReading read_counters_in(const std::string& port_folder) {
+  return {read_folder(port_folder + "/counters/"), read_folder(port_folder + "/hw_counters/")};
+}
+
+Duration counter_lifespan(const Port& port) {
+  const uint64_t milliseconds = read_number(folder_of(port) + "/hw_counters/lifespan").value_or(0);
+  return std::chrono::milliseconds(std::min<uint64_t>(milliseconds, 1000));
+}
+
+CounterReading read_counters(const Port& port) {
+  // A provider that counts in user space brings its files up to date when the port is queried.
+  ibv_port_attr ignored{};
+  ibv_query_port(port.context(), port.number(), &ignored);
+  return read_counters_in(folder_of(port));
+}
+
+CounterChanges changes_between(const CounterValues& before, const CounterValues& after) {
+  CounterChanges changes;
+  for (const auto& [name, value] : after) {
+    const auto start = before.find(name);
+    const bool valid = start != before.end() && value >= start->second && !is_saturated(name, value);
+    changes[name] = valid ? std::optional(value - start->second) : std::nullopt;
+  }
+  return changes;
+}
+
+}  // namespace rdmabench

@@ -1,0 +1,101 @@
+#include "harness/verbs/events.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <poll.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "common/descriptor.hpp"
+#include "common/text.hpp"
+
+namespace rdmabench {
+namespace {
+
+std::optional<AsyncEvent> interpret(const ibv_async_event& event) {
+  const auto told = [&](const char* name, const std::string& where, const char* causes) {
+    return fmt::format("'{}' ({}){}; {}", ibv_event_type_str(event.event_type), name, where, causes);
+  };
+  const auto on_qp = [&](const char* name, const char* causes) {
+    return AsyncEvent{told(name, fmt::format(" on QP {:#x}", event.element.qp->qp_num), causes), true};
+  };
+  const auto elsewhere = [&](const char* name, const char* causes) {
+    return AsyncEvent{told(name, "", causes), true};
+  };
+  switch (event.event_type) {
+    case IBV_EVENT_COMM_EST:
+    case IBV_EVENT_QP_LAST_WQE_REACHED:
+    case IBV_EVENT_SQ_DRAINED:
+      return std::nullopt;
+    case IBV_EVENT_QP_FATAL:
+      return on_qp("IBV_EVENT_QP_FATAL", "the connection broke, or the NIC could not reach the QP's queues");
+    case IBV_EVENT_QP_REQ_ERR:
+      return on_qp("IBV_EVENT_QP_REQ_ERR",
+                   "a request from the peer was invalid, as when the ends' MTUs differ");
+    case IBV_EVENT_QP_ACCESS_ERR:
+      return on_qp("IBV_EVENT_QP_ACCESS_ERR",
+                   "a request from the peer had a bad key or address, or the IOMMU refused it");
+    case IBV_EVENT_PATH_MIG_ERR:
+      return on_qp("IBV_EVENT_PATH_MIG_ERR", "the path to the peer changed, and the QP could not follow");
+    case IBV_EVENT_CQ_ERR:
+      return elsewhere("IBV_EVENT_CQ_ERR", "a CQ overran, or the NIC could not write to it");
+    case IBV_EVENT_SRQ_ERR:
+      return elsewhere("IBV_EVENT_SRQ_ERR", "the NIC could not read the shared receive queue");
+    case IBV_EVENT_DEVICE_FATAL:
+      return elsewhere("IBV_EVENT_DEVICE_FATAL", "the NIC has failed or is being reset; see dmesg");
+    case IBV_EVENT_PORT_ERR:
+      return AsyncEvent{told("IBV_EVENT_PORT_ERR", fmt::format(" on port {}", event.element.port_num),
+                             "the link went down: check the cable and the switch"),
+                        true};
+    default:
+      return AsyncEvent{fmt::format("'{}'", ibv_event_type_str(event.event_type))};
+  }
+}
+
+std::string list_events(const std::vector<AsyncEvent>& events) {
+  // One fault can raise an event on each of thousands of QPs.
+  constexpr size_t most_listed = 3;
+  std::vector<std::string> texts;
+  for (const AsyncEvent& event : events) {
+    if (texts.size() < most_listed) add_once(texts, event.text);
+  }
+  return fmt::format("{}", fmt::join(texts, ". Then "));
+}
+
+}  // namespace
+
+std::vector<AsyncEvent> take_async_events(ibv_context* context) {
+  std::vector<AsyncEvent> events;
+  // A device without events may leave the descriptor at 0, which is not ours to read.
+  if (context->async_fd <= 0) return events;
+  set_nonblocking(context->async_fd);
+  ibv_async_event event{};
+  while (wait_for(context->async_fd, POLLIN, 0) && ibv_get_async_event(context, &event) == 0) {
+    // Its QP cannot be destroyed until it is acknowledged.
+    if (auto news = interpret(event)) events.push_back(std::move(*news));
+    ibv_ack_async_event(&event);
+  }
+  return events;
+}
+
+void check_async_events(ibv_context* context, const std::string& device, std::vector<std::string>& warnings) {
+  std::vector<AsyncEvent> events = take_async_events(context);
+  if (std::ranges::any_of(events, &AsyncEvent::spoils_point)) {
+    std::erase_if(events, [](const AsyncEvent& event) { return !event.spoils_point; });
+    throw DeviceFault("the device reported " + list_events(events));
+  }
+  for (const AsyncEvent& event : events)
+    add_once(warnings, fmt::format("{} reported {} during the point; see dmesg", device, event.text));
+}
+
+std::string explain_failure(const Failure& failure, ibv_context* context, const Workload& workload) {
+  const std::vector<AsyncEvent> events = take_async_events(context);
+  std::string text = failure.what();
+  if (!events.empty()) text += ". The device reported " + list_events(events);
+  if (events.empty() && dynamic_cast<const DeviceFault*>(&failure) == nullptr) return text;
+  return fmt::format("{}. The operation was {} of {} on {}", text, upper_case(to_text(workload.op)),
+                     format_size(workload.size), upper_case(to_text(workload.transport)));
+}
+
+}  // namespace rdmabench

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <vector>
+
+#include "harness/verbs/choice.hpp"
+#include "harness/verbs/qp_group.hpp"
+#include "harness/verbs/region.hpp"
+
+namespace rdmabench {
+
+// What a thread publishes so that one other thread can reach it.
+struct Offer {
+  QpOffer qps;
+  std::vector<uint32_t> datagram_qps;  // that all its partners share
+  RegionName inbox;
+  RegionName outbox;
+  RegionName control;
+};
+
+// A thread at another end.
+struct Partner {
+  const PortChoice* port = nullptr;
+  Offer offer;
+};
+
+}  // namespace rdmabench

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "common/descriptor.hpp"
+
+namespace rdmabench {
+
+// Shows other runs on this host that a port is being measured, and notices theirs. It is a read lock on one
+// byte of a file that the port has in sysfs, at the run's mark. So nothing is written, any user can take it,
+// the ranks of one run do not see each other, and it goes however the process ends.
+class PortClaim {
+ public:
+  PortClaim(const std::string& file, uint64_t run_mark, std::string port_name);
+
+  // A warning, if another run had the port when this claim was made, or has it now.
+  std::optional<std::string> overlap() const;
+
+ private:
+  bool is_shared() const;
+
+  Descriptor file_;
+  int64_t byte_;
+  std::string port_name_;
+  bool was_shared_ = false;
+};
+
+// Random, and the same for the life of this process.
+uint64_t mark_of_this_leader();
+
+}  // namespace rdmabench

@@ -1,0 +1,74 @@
+#include "harness/verbs/region.hpp"
+
+#include <fmt/format.h>
+#include <sys/resource.h>
+
+#include "common/error.hpp"
+#include "common/units.hpp"
+#include "harness/verbs/domain.hpp"
+
+namespace rdmabench {
+namespace {
+
+uint64_t bytes_for(const RegionShape& shape) {
+  // Else the product could wrap round to a buffer that is too small for its slots.
+  if (static_cast<double>(shape.slots) * static_cast<double>(shape.stride) > 0x1p60)
+    throw Unsupported("the buffers fit no memory; use a smaller --size, or fewer --qps");
+  // A mapping starts on a page, so only a larger alignment needs room to be found in.
+  const uint64_t lead = (shape.headroom + shape.align - 1) / shape.align * shape.align;
+  const uint64_t slack = shape.align > 4 * kibibyte ? shape.align : 0;
+  return lead + slack + shape.offset + shape.slots * shape.stride;
+}
+
+std::byte* first_slot(const Buffer& buffer, const RegionShape& shape) {
+  const auto start = reinterpret_cast<uint64_t>(buffer.data());
+  const uint64_t aligned = (start + shape.headroom + shape.align - 1) / shape.align * shape.align;
+  return buffer.data() + (aligned - start) + shape.offset;
+}
+
+}  // namespace
+
+Region::Region(const Domain& domain, const RegionShape& shape, unsigned access)
+    : buffer_(bytes_for(shape), domain.options().memory_node, shape.huge_pages),
+      first_(first_slot(buffer_, shape)),
+      stride_(shape.stride) {
+  std::byte* start = buffer_.data();
+  for (uint64_t part = 1; part <= shape.registrations; ++part) {
+    domain.options().keep_going();
+    std::byte* end = part == shape.registrations ? buffer_.data() + buffer_.size()
+                                                 : slot(part * (shape.slots / shape.registrations));
+    registrations_.push_back(register_memory(domain.for_memory(), start, end - start, access));
+    start = end;
+  }
+}
+
+RegionName Region::name(uint32_t ibv_mr::* key) const {
+  RegionName name{address(0), {}};
+  for (const RegionHandle& registration : registrations_) name.keys.push_back(registration.get()->*key);
+  return name;
+}
+
+RegionHandle register_memory(ibv_pd* domain, std::byte* start, size_t bytes, unsigned access) {
+  // The macro of the same name would pick the newer entry point for any flags that are not constant.
+  const bool optional_flags = (access & IBV_ACCESS_OPTIONAL_RANGE) != 0;
+  RegionHandle registration(
+      optional_flags ? ibv_reg_mr_iova2(domain, start, bytes, reinterpret_cast<uint64_t>(start), access)
+                     : (ibv_reg_mr)(domain, start, bytes, static_cast<int>(access)));
+  if (registration) return registration;
+  const int error = errno;
+  const std::string cause = fmt::format("cannot register {}: {}", format_size(bytes), error_text(error));
+  if (error == ENOMEM || error == EPERM) throw Unsupported(cause + "; " + locked_memory_advice(bytes));
+  if (optional_flags) throw Unsupported(cause + "; leave out --relaxed-ordering");
+  throw Failure(cause + "; see dmesg");
+}
+
+void raise_resource_limits() {
+  for (const auto resource : {RLIMIT_MEMLOCK, RLIMIT_NOFILE}) {
+    rlimit limit{};
+    if (getrlimit(resource, &limit) != 0) continue;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(resource, &limit);
+  }
+}
+
+}  // namespace rdmabench

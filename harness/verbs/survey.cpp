@@ -1,0 +1,196 @@
+#include "harness/verbs/survey.hpp"
+
+#include <fmt/format.h>
+
+#include <filesystem>
+#include <map>
+#include <span>
+
+#include "common/error.hpp"
+#include "common/sysfs.hpp"
+#include "harness/verbs/gid_table.hpp"
+
+namespace rdmabench {
+namespace {
+
+class DeviceList {
+ public:
+  DeviceList() : list_(ibv_get_device_list(&count_)), error_(errno) {}
+  DeviceList(const DeviceList&) = delete;
+  DeviceList& operator=(const DeviceList&) = delete;
+  ~DeviceList() {
+    if (list_ != nullptr) ibv_free_device_list(list_);
+  }
+
+  std::span<ibv_device*> devices() const {
+    return {list_, list_ == nullptr ? 0 : static_cast<size_t>(count_)};
+  }
+
+  std::string why_empty() const {
+    if (list_ == nullptr && error_ != ENOSYS)
+      return "libibverbs cannot list the devices: " + error_text(error_);
+    if (list_folder("/sys/class/infiniband").empty()) {
+      return list_ == nullptr ? "the kernel has no RDMA support loaded; load ib_uverbs and the NIC's driver"
+                              : "the kernel has no RDMA device; load the NIC's RDMA driver, such as mlx5_ib";
+    }
+    if (list_folder("/dev/infiniband").empty()) {
+      return "the kernel has RDMA devices but /dev/infiniband is empty; load ib_uverbs, or pass that folder "
+             "into the container";
+    }
+    return "libibverbs has no provider for the kernel's RDMA devices; install ibverbs-providers";
+  }
+
+ private:
+  int count_ = 0;
+  ibv_device** list_;
+  int error_;
+};
+
+std::optional<std::string> driver_of(const std::string& folder, const ibv_device_attr& device) {
+  constexpr uint32_t rxe_vendor = 0xffffff;
+  constexpr uint32_t siw_vendor = 0x626d74;
+  if (device.vendor_id == siw_vendor) return "siw";
+  if (device.vendor_id == rxe_vendor || read_text(folder + "/node_desc") == "rxe") return "rdma_rxe";
+  return read_link_name(folder + "/device/driver");
+}
+
+std::optional<PcieInfo> pcie_of(const std::string& folder) {
+  const std::string function = folder + "/device";
+  if (read_link_name(function + "/subsystem") != "pci") return std::nullopt;
+  return PcieInfo{read_link_name(function), read_text(function + "/current_link_speed"),
+                  read_number(function + "/current_link_width"), read_text(function + "/max_link_speed"),
+                  read_number(function + "/max_link_width")};
+}
+
+LinkInfo link_of(ibv_device* device, const ibv_port_attr& port, const PortSurvey& survey) {
+  LinkInfo link{.protocol = device->transport_type == IBV_TRANSPORT_IWARP ? "iwarp"
+                            : port.link_layer == IBV_LINK_LAYER_ETHERNET  ? "roce"
+                                                                          : "infiniband"};
+  // Software devices invent a speed.
+  if (survey.info.kind == "software") return link;
+  link.lanes = lanes_of_width(port.active_width);
+  if (const auto lane = lane_bits_per_second(port.active_speed); lane && link.lanes) {
+    link.bits_per_second = *lane * *link.lanes;
+  }
+  if (survey.info.kind != "hardware") return link;
+  // The newest speeds do not fit active_speed, and on Ethernet the kernel only approximates it.
+  const auto gigabits = read_number(fmt::format("{}/ports/{}/rate", device->ibdev_path, survey.info.port));
+  if (gigabits) link.bits_per_second = static_cast<double>(*gigabits) * 1e9;
+  if (link.protocol != "infiniband" && !survey.gids.empty()) {
+    const auto megabits = read_number("/sys/class/net/" + survey.gids.front().netdev + "/speed");
+    if (megabits) link.bits_per_second = static_cast<double>(*megabits) * 1e6;
+  }
+  if (const auto share = share_left_by_line_coding(port.active_speed);
+      share && link.bits_per_second && link.protocol == "infiniband") {
+    link.data_bits_per_second = *link.bits_per_second * *share;
+  }
+  return link;
+}
+
+std::string problem_of(const ibv_port_attr& port, const PortSurvey& survey) {
+  if (port.state == IBV_PORT_INIT && survey.protocol() == "infiniband") {
+    return "it is waiting for a subnet manager; start opensm, or the switch's own";
+  }
+  if (port.state != IBV_PORT_ACTIVE) {
+    return fmt::format("it is {}; check the cable, and that its interface is up",
+                       ibv_port_state_str(port.state));
+  }
+  return "";
+}
+
+PortSurvey survey_port(ibv_context* context, DeviceInfo info, int number) {
+  PortSurvey survey{.info = std::move(info)};
+  survey.info.port = number;
+  ibv_port_attr port{};
+  if (const int error = ibv_query_port(context, number, &port)) {
+    survey.problem = "it cannot be queried: " + verb_error(error);
+    return survey;
+  }
+  survey.gids = read_gid_table(context, number, port, survey.info.kind == "simulated");
+  survey.info.link = link_of(context->device, port, survey);
+  survey.info.mtu = 128 << port.active_mtu;
+  if (survey.protocol() == "infiniband") survey.info.lid = port.lid;
+  if (survey.protocol() != "roce") survey.addresses = read_ip_addresses(context->device, number, survey.gids);
+  survey.needs_grh = survey.protocol() == "roce" || (port.flags & IBV_QPF_GRH_REQUIRED) != 0;
+  survey.problem = problem_of(port, survey);
+  return survey;
+}
+
+std::string cannot_open(int error) {
+  return fmt::format("it cannot be opened: {}; check the permissions in /dev/infiniband", error_text(error));
+}
+
+}  // namespace
+
+DeviceInfo describe_device_at(const std::string& folder, const std::string& name,
+                              const ibv_device_attr& attributes) {
+  DeviceInfo info{.name = name, .profile = read_text(folder + "/simulated_profile")};
+  const std::string firmware(attributes.fw_ver, strnlen(attributes.fw_ver, sizeof attributes.fw_ver));
+  if (!firmware.empty()) info.firmware = firmware;
+  info.driver = info.profile ? "simnic" : driver_of(folder, attributes);
+  info.board = read_text(folder + "/board_id");
+  // Only a device that the kernel shows on a bus is called hardware.
+  std::error_code ignored;
+  const bool on_bus = std::filesystem::exists(folder + "/device", ignored);
+  const bool software = info.driver == "siw" || info.driver == "rdma_rxe" || !on_bus;
+  info.kind = info.profile ? "simulated" : software ? "software" : "hardware";
+  if (info.driver) info.driver_version = read_text("/sys/module/" + *info.driver + "/version");
+  if (info.kind == "hardware") {
+    info.pcie = pcie_of(folder);
+    if (const auto node = read_number(folder + "/device/numa_node")) info.numa_node = static_cast<int>(*node);
+  }
+  return info;
+}
+
+std::optional<int> lanes_of_width(int active_width) {
+  static const std::map<int, int> lanes = {{1, 1}, {2, 4}, {4, 8}, {8, 12}, {16, 2}};
+  const auto found = lanes.find(active_width);
+  return found == lanes.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::optional<double> lane_bits_per_second(int active_speed) {
+  static const std::map<int, double> gigabits = {{1, 2.5}, {2, 5},   {4, 10},    {8, 10},   {16, 14},
+                                                 {32, 25}, {64, 50}, {128, 100}, {256, 200}};
+  const auto found = gigabits.find(active_speed);
+  return found == gigabits.end() ? std::nullopt : std::optional(found->second * 1e9);
+}
+
+// SDR, DDR and QDR use 8b/10b. FDR signals at 14.0625 Gb/s with 64b/66b. FDR10 and later speeds are named
+// for what is left.
+std::optional<double> share_left_by_line_coding(int active_speed) {
+  if (active_speed == 1 || active_speed == 2 || active_speed == 4) return 0.8;
+  return active_speed == 16 ? std::optional(14.0625 * 64 / 66 / 14) : std::nullopt;
+}
+
+Survey survey_ports() {
+  const DeviceList list;
+  Survey survey;
+  for (ibv_device* device : list.devices()) {
+    const ContextHandle context(ibv_open_device(device));
+    ibv_device_attr attributes{};
+    const int error = context ? ibv_query_device(context.get(), &attributes) : errno;
+    const DeviceInfo info = describe_device_at(device->ibdev_path, ibv_get_device_name(device), attributes);
+    if (!context || error != 0) {
+      survey.ports.push_back({.info = info, .problem = cannot_open(error)});
+      continue;
+    }
+    for (int port = 1; port <= attributes.phys_port_cnt; ++port) {
+      survey.ports.push_back(survey_port(context.get(), info, port));
+    }
+  }
+  if (survey.ports.empty()) survey.why_none = list.why_empty();
+  return survey;
+}
+
+ContextHandle open_device(const std::string& name) {
+  const DeviceList list;
+  for (ibv_device* device : list.devices()) {
+    if (name != ibv_get_device_name(device)) continue;
+    ContextHandle context(ibv_open_device(device));
+    if (!context) throw Failure(name + ": " + cannot_open(errno));
+    return context;
+  }
+  throw Failure(name + " is gone; see dmesg");
+}
+
+}  // namespace rdmabench

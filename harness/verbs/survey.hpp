@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/host.hpp"
+#include "harness/verbs/gid.hpp"
+#include "harness/verbs/handles.hpp"
+
+namespace rdmabench {
+
+// What can be learnt about a port without making a QP.
+struct PortSurvey {
+  DeviceInfo info;
+  std::string problem;  // why it cannot be used; empty if it can
+  bool needs_grh = false;
+  GidTable gids;
+  GidTable addresses;  // for rdma_cm, where the GIDs are not IP addresses
+
+  const std::string& protocol() const { return info.link.protocol; }
+  // The table that tells which ports can reach each other.
+  const GidTable& reach() const { return protocol() == "iwarp" ? addresses : gids; }
+};
+
+struct Survey {
+  std::vector<PortSurvey> ports;
+  std::string why_none;  // with the remedy, if there are no ports
+};
+
+Survey survey_ports();
+
+// All but the port's own facts, from the device's folder in sysfs.
+DeviceInfo describe_device_at(const std::string& folder, const std::string& name,
+                              const ibv_device_attr& attributes);
+
+// Throws Failure.
+ContextHandle open_device(const std::string& name);
+
+// The nominal rate for ibv_port_attr's codes; nothing for an unknown one.
+std::optional<int> lanes_of_width(int active_width);
+std::optional<double> lane_bits_per_second(int active_speed);
+// On InfiniBand; nothing where the nominal rate is the data rate.
+std::optional<double> share_left_by_line_coding(int active_speed);
+
+}  // namespace rdmabench
