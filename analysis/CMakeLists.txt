@@ -1,0 +1,5 @@
+add_subdirectory(compare)
+add_subdirectory(curves)
+add_subdirectory(export)
+add_subdirectory(fleet)
+add_subdirectory(perftest)

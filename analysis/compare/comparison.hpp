@@ -1,0 +1,79 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/compare/change.hpp"
+#include "analysis/compare/rules.hpp"
+#include "analysis/compare/side.hpp"
+
+namespace rdmabench::gate {
+
+// results/comparison.schema.json describes the JSON form of these.
+
+// One check of one point: a metric's change, a limit, or with no metric whether the point worked.
+struct Row {
+  std::string point;
+  std::optional<std::string> metric;
+  Verdict verdict = Verdict::pass;
+  std::optional<double> baseline;
+  std::optional<double> candidate;
+  std::optional<double> change;
+  std::optional<Interval> interval;  // of the change
+  std::optional<double> threshold;
+  std::optional<std::string> limit;
+  std::optional<double> bound;
+  std::optional<Interval> candidate_interval;  // given for a limit
+  size_t baseline_replicates = 0;
+  size_t candidate_replicates = 0;
+  std::optional<Replication> replication;
+  std::optional<double> mann_whitney_p;
+  bool two_groups = false;
+  std::optional<std::string> reason;
+  double severity = 0;  // orders the rows of one verdict
+};
+
+struct Difference {
+  std::string what;
+  std::string where;
+  std::string baseline;
+  std::string candidate;
+  bool allowed = false;
+};
+
+struct SideSummary {
+  std::string label;
+  std::vector<std::string> files;
+  std::vector<std::string> devices;
+  std::vector<std::string> firmware;
+};
+
+struct LeftOut {
+  std::string point;
+  std::string reason;
+};
+
+// In the order of the exit statuses.
+enum class Outcome { pass, regressed, invalid, inconclusive };
+
+struct Comparison {
+  std::optional<SideSummary> baseline;
+  SideSummary candidate;
+  std::vector<Difference> differences;
+  std::vector<std::string> problems;  // each makes the comparison invalid
+  std::vector<std::string> notes;
+  std::vector<Row> rows;  // worst first
+  std::vector<LeftOut> not_compared;
+  std::vector<std::string> measure_again;  // shell commands
+
+  Outcome outcome() const;
+  size_t count(Verdict verdict) const;
+  // The weakest that any change has, or with no baseline any limit.
+  Replication replication() const;
+};
+
+// A baseline with no launches holds the candidate to its limits alone. Throws UsageError.
+Comparison compare(const Side& baseline, const Side& candidate, const Options& options);
+
+}  // namespace rdmabench::gate

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "analysis/compare/caveats.hpp"
+#include "analysis/compare/side.hpp"
+
+namespace rdmabench::gate {
+
+// Tells errors that are new from those that the set-up had already.
+class ErrorCounters {
+ public:
+  ErrorCounters(const Side& baseline, std::set<std::string> ignored);
+
+  // Why the point fails, if it does. Lesser rises go to `doubts`.
+  std::optional<std::string> check(const Occurrences& before, const Occurrences& after, Doubts& doubts) const;
+
+ private:
+  std::set<std::string> ignored_;
+  // The most for each operation at any point of the baseline, by transport and counter.
+  std::map<std::pair<std::string, std::string>, double> worst_known_;
+};
+
+}  // namespace rdmabench::gate

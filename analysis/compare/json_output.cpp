@@ -1,0 +1,69 @@
+#include "analysis/compare/output.hpp"
+#include "analysis/compare/wording.hpp"
+#include "common/json.hpp"
+
+namespace rdmabench::gate {
+namespace {
+
+constexpr int comparison_format_version = 1;
+
+Json end_of(const std::optional<Interval>& interval, double Interval::* end) {
+  return interval ? Json(*interval.*end) : Json();
+}
+
+Json side_json(const SideSummary& value) {
+  Json json;
+  RDMABENCH_WRITE_MEMBERS(label, files, devices, firmware)
+  return json;
+}
+
+Json difference_json(const Difference& value) {
+  Json json;
+  RDMABENCH_WRITE_MEMBERS(what, where, baseline, candidate, allowed)
+  return json;
+}
+
+Json row_json(const Row& value) {
+  Json json;
+  RDMABENCH_WRITE_MEMBERS(point, metric)
+  json["verdict"] = name_of(value.verdict);
+  RDMABENCH_WRITE_MEMBERS(baseline, candidate, change)
+  json["low"] = end_of(value.interval, &Interval::low);
+  json["high"] = end_of(value.interval, &Interval::high);
+  json["higher_is_better"] = value.metric ? Json(judged_metric(*value.metric).higher_is_better) : Json();
+  RDMABENCH_WRITE_MEMBERS(threshold, reason, baseline_replicates, candidate_replicates)
+  json["replication"] = value.replication ? Json(name_of(*value.replication)) : Json();
+  if (value.change) {
+    RDMABENCH_WRITE_MEMBERS(mann_whitney_p, two_groups)
+  }
+  if (value.limit) {
+    RDMABENCH_WRITE_MEMBERS(limit, bound)
+    json["candidate_low"] = end_of(value.candidate_interval, &Interval::low);
+    json["candidate_high"] = end_of(value.candidate_interval, &Interval::high);
+  }
+  return json;
+}
+
+}  // namespace
+
+std::string as_json(const Comparison& comparison) {
+  Json json = {{"format", "rdmabench-comparison"},
+               {"format_version", comparison_format_version},
+               {"verdict", name_of(comparison.outcome())},
+               {"exit_status", static_cast<int>(comparison.outcome())}};
+  json["baseline"] = side_json(comparison.baseline.value_or(SideSummary{}));
+  json["candidate"] = side_json(comparison.candidate);
+  json["replication"] = name_of(comparison.replication());
+  json["problems"] = comparison.problems;
+  json["notes"] = comparison.notes;
+  json["measure_again"] = comparison.measure_again;
+  for (const char* list : {"differences", "rows", "not_compared"}) json[list] = Json::array();
+  for (const Difference& difference : comparison.differences)
+    json["differences"].push_back(difference_json(difference));
+  for (const Row& row : comparison.rows) json["rows"].push_back(row_json(row));
+  for (const LeftOut& left_out : comparison.not_compared)
+    json["not_compared"].push_back({{"point", left_out.point}, {"reason", left_out.reason}});
+  return dump(json, 1) + '\n';
+}
+
+}  // namespace rdmabench::gate

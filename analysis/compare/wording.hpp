@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/compare/comparison.hpp"
+
+namespace rdmabench::gate {
+
+// Words that the outputs share. Each output escapes them for itself.
+
+const char* name_of(Verdict verdict);
+const char* name_of(Outcome outcome);
+const char* name_of(Replication level);
+
+std::string count_of(size_t count, const std::string& noun);
+// "a, b, c and 4 more"
+std::string some_of(const std::vector<std::string>& items, size_t most = 3);
+// Whether a field of the set-up holds anything.
+bool is_known(const std::string& value);
+
+std::string describe(const SideSummary& side);
+std::string describe(const Difference& difference);
+// One sentence that stands without the table.
+std::string describe(const Row& row);
+
+// "REGRESSED: 2 regressed, 198 pass."
+std::string verdict_line(const Comparison& comparison);
+// What to say above the commands, or in their place.
+std::string advice_on_inconclusive(const Comparison& comparison);
+
+struct Table {
+  std::string title;
+  std::vector<std::string> heading;
+  std::vector<std::vector<std::string>> lines;
+};
+
+// The points that did not work, the limits, the changes and what was not compared, as far as there are any.
+std::vector<Table> tables_of(const Comparison& comparison);
+
+}  // namespace rdmabench::gate

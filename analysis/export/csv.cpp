@@ -1,0 +1,172 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <set>
+#include <unordered_map>
+
+#include "analysis/export/export.hpp"
+#include "analysis/export/origin.hpp"
+#include "analysis/export/words.hpp"
+#include "common/text.hpp"
+
+namespace rdmabench {
+namespace {
+
+// A spreadsheet runs what starts like a formula, quoted or not, and rewrites what reads as a number: firmware
+// 1.10 would be 1.1.
+bool needs_apostrophe(const std::string& text) {
+  const std::string bare(trim(text));
+  if (bare.empty()) return false;
+  if (text.find_first_of("\t\n") == 0 || bare.find_first_of("=+-@") == 0) return true;
+  char* end = nullptr;
+  std::strtod(bare.c_str(), &end);
+  return *end == '\0' && bare.find_first_not_of("0123456789.eE+-") == std::string::npos;
+}
+
+std::string text_cell(const std::string& bytes) {
+  std::string text = clean_text(bytes, "\t\n");
+  if (needs_apostrophe(text)) text.insert(0, "'");
+  // Where the comma is the decimal mark, a spreadsheet splits at semicolons.
+  if (text.find_first_of(",;\"\t\n") == std::string::npos) return text;
+  std::string quoted = "\"";
+  for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
+  return quoted + '"';
+}
+
+template <typename Number>
+std::string number_cell(const std::optional<Number>& number) {
+  return number ? fmt::format("{}", *number) : "";
+}
+
+// The columns stand in groups, and within one in the order first seen.
+enum class ColumnGroup { point, setting, count, metric };
+
+class CsvTable {
+ public:
+  void begin_row() { rows_.emplace_back(); }
+
+  void set(ColumnGroup group, const std::string& column, std::string cell) {
+    const auto [place, is_new] = places_.try_emplace(column, columns_.size());
+    if (is_new) columns_.push_back({group, column, place->second});
+    if (rows_.back().size() <= place->second) rows_.back().resize(place->second + 1);
+    rows_.back()[place->second] = std::move(cell);
+  }
+
+  void drop_row() { rows_.pop_back(); }
+
+  std::string text() const {
+    std::vector<Column> columns = columns_;
+    std::ranges::stable_sort(columns, {}, &Column::group);
+    std::string text;
+    const auto add_line = [&](const auto& cell_of) {
+      for (const Column& column : columns) text.append(cell_of(column)).push_back(',');
+      text.back() = '\n';
+    };
+    add_line([](const Column& column) { return text_cell(column.name); });
+    for (const auto& row : rows_)
+      add_line([&](const Column& column) { return column.place < row.size() ? row[column.place] : ""; });
+    return text;
+  }
+
+ private:
+  struct Column {
+    ColumnGroup group;
+    std::string name;
+    size_t place;
+  };
+
+  std::vector<Column> columns_;
+  std::unordered_map<std::string, size_t> places_;
+  std::vector<std::vector<std::string>> rows_;
+};
+
+// The values in force, then any axis that has none, such as an imported point's "run".
+void add_settings(CsvTable& table, const PointResult& point, const std::set<std::string>& taken) {
+  const auto add = [&](const std::string& name, const Value& value) {
+    const bool is_text = std::holds_alternative<std::string>(value);
+    table.set(ColumnGroup::setting, taken.contains(name) ? "param_" + name : name,
+              is_text ? text_cell(to_text(value)) : to_text(value));
+  };
+  for (const auto& [name, value] : point.params.items) add(name, value);
+  for (const auto& [name, value] : point.axes.items) {
+    if (point.params.find(name) == nullptr) add(name, value);
+  }
+}
+
+void begin_point_row(CsvTable& table, const ExportedFile& file, const PointResult& point) {
+  const Origin origin = origin_of(point, file.result.hosts);
+  const std::array<std::pair<const char*, std::string>, 14> cells = {{
+      {"file", file.name},
+      {"label", file.result.label.value_or("")},
+      {"launch_id", file.result.launch_id},
+      {"started_at", file.result.started_at},
+      {"name", point.name},
+      {"benchmark", point.benchmark},
+      {"status", status_name(point.status)},
+      {"reason", point.reason.value_or("")},
+      {"hosts", listed(origin.hosts)},
+      {"devices", listed(origin.devices)},
+      {"device_kind", listed(origin.kinds)},
+      {"firmware", listed(origin.firmwares)},
+      {"path", point.path.value_or("")},
+      {"latency_kind", point.latency_kind.value_or("")},
+  }};
+  std::set<std::string> taken = {"repetition", "operations", "seconds", "verified_bytes", "sent", "received"};
+  table.begin_row();
+  for (const auto& [column, text] : cells) {
+    table.set(ColumnGroup::point, column, text_cell(text));
+    taken.insert(column);
+  }
+  // An open loop's offered rate, say, may be both a setting and a metric.
+  if (!point.repetitions.empty()) {
+    for (const auto& metric : point.repetitions.front().total.metrics) taken.insert(metric.first);
+  }
+  add_settings(table, point, taken);
+}
+
+void add_point_row(CsvTable& table, const ExportedFile& file, const PointResult& point) {
+  begin_point_row(table, file, point);
+  if (point.status != Status::ok) return;
+  for (const auto& [metric, estimate] : point.estimates()) {
+    table.set(ColumnGroup::metric, metric, estimate ? fmt::format("{}", estimate->value) : "");
+    table.set(ColumnGroup::metric, metric + "_low", estimate ? number_cell(estimate->low) : "");
+    table.set(ColumnGroup::metric, metric + "_high", estimate ? number_cell(estimate->high) : "");
+  }
+}
+
+// A point that is not ok gets one row without figures, so that it is not silently missing.
+void add_repetition_rows(CsvTable& table, const ExportedFile& file, const PointResult& point) {
+  if (point.status != Status::ok) return begin_point_row(table, file, point);
+  for (size_t index = 0; index < point.repetitions.size(); ++index) {
+    const Tally& tally = point.repetitions[index].total;
+    const bool is_timed = tally.seconds > 0;
+    begin_point_row(table, file, point);
+    table.set(ColumnGroup::count, "repetition", std::to_string(index + 1));
+    table.set(ColumnGroup::count, "operations",
+              is_timed || tally.operations > 0 ? std::to_string(tally.operations) : "");
+    table.set(ColumnGroup::count, "seconds", is_timed ? fmt::format("{}", tally.seconds) : "");
+    table.set(ColumnGroup::count, "verified_bytes", number_cell(tally.verified_bytes));
+    table.set(ColumnGroup::count, "sent", number_cell(tally.sent));
+    table.set(ColumnGroup::count, "received", number_cell(tally.received));
+    for (const auto& [metric, value] : tally.metrics)
+      table.set(ColumnGroup::metric, metric, number_cell(value));
+  }
+}
+
+}  // namespace
+
+std::string export_csv(std::span<const ExportedFile> files, CsvRows rows) {
+  CsvTable table;
+  // A result without points still gets a header.
+  begin_point_row(table, {}, {});
+  table.drop_row();
+  for (const ExportedFile& file : files) {
+    for (const PointResult& point : file.result.points)
+      (rows == CsvRows::points ? add_point_row : add_repetition_rows)(table, file, point);
+  }
+  return table.text();
+}
+
+}  // namespace rdmabench

@@ -1,0 +1,42 @@
+#include "analysis/fleet/node.hpp"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "common/host_list.hpp"
+
+namespace rdmabench::fleet {
+
+std::string rail_of(const DeviceInfo& device) {
+  return device.port == 1 ? device.name : fmt::format("{}/{}", device.name, device.port);
+}
+
+std::string Node::rail() const {
+  return rail_of(device);
+}
+
+std::string Node::model() const {
+  if (device.kind == "simulated") return "simulated NIC";
+  const std::string driver = device.driver.value_or(device.kind);
+  return fmt::format("{} on {}", device.board ? driver + ' ' + *device.board : driver, device.link.protocol);
+}
+
+Nodes nodes_of(const std::vector<HostInfo>& hosts) {
+  Nodes nodes;
+  std::map<std::string, int> users;
+  for (const HostInfo& host : hosts) {
+    for (size_t lane = 0; lane < host.devices.size(); ++lane) {
+      const DeviceInfo& device = host.devices[lane];
+      nodes.push_back(
+          {short_host_name(host.hostname) + '/' + rail_of(device), host.rank, lane, host.hostname, device});
+      ++users[nodes.back().name];
+    }
+  }
+  for (Node& node : nodes) {
+    if (users[node.name] > 1) node.name += fmt::format("@{}", node.rank);
+  }
+  return nodes;
+}
+
+}  // namespace rdmabench::fleet

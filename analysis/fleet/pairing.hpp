@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <random>
+#include <vector>
+
+#include "analysis/fleet/node.hpp"
+
+namespace rdmabench::fleet {
+
+using Group = std::vector<size_t>;
+
+// The nodes that may be paired: those of one rail and model. A node that would be alone joins its rail, or
+// failing that the others of its protocol.
+std::vector<Group> group_nodes(const Nodes& nodes);
+
+// Gives each member that many partners, or all the others if there are fewer. Where it can, it pairs the
+// first half of the hosts with the second.
+std::vector<Pair> pair_up(const Nodes& nodes, Group members, size_t partners, std::mt19937_64& random);
+
+// Rounds in which no rank, and no port that ranks share, is in two pairs.
+std::vector<std::vector<Pair>> pack_into_rounds(const Nodes& nodes, const std::vector<Pair>& pairs);
+
+// The same for a seed everywhere, unlike std::shuffle.
+void shuffle_group(Group& group, std::mt19937_64& random);
+
+}  // namespace rdmabench::fleet

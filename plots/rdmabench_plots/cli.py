@@ -1,0 +1,147 @@
+"""The command line of `rdmabench plot`."""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from .captions import left_out_text, partial_runs
+from .changes import draw_comparison
+from .choices import Choice, subjects_for
+from .comparison import Comparison, comparison_of, is_comparison
+from .conditions import parse_conditions, select
+from .errors import NothingMeasuredError, PlotError
+from .figures import Names, Sheet, draw_sheets
+from .flags import PROGRAM, parser
+from .fleet.figures import draw_scans
+from .fleet.reading import is_scan, narrowed, scan_of
+from .fleet.scan import Scan
+from .looks import Look
+from .model import Point
+from .output import TABLE_FORMATS, files_of, replace_file
+from .reading import check_result, points_of, read_json
+from .wording import printable
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = parser().parse_intermixed_args(arguments)
+    notes: list[str] = []
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            _plot(options, notes)
+    except PlotError as error:
+        _say(str(error))
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    for note in dict.fromkeys([*notes, *(_warning_text(str(warning.message)) for warning in caught)]):
+        _say(f"note: {note}")
+    return 0
+
+
+def _say(message: str) -> None:
+    for line in message.split("\n"):
+        print(f"{PROGRAM}: {printable(line)}", file=sys.stderr)
+
+
+def _warning_text(message: str) -> str:
+    if message.startswith("Glyph "):
+        return "the figures' fonts lack a character of a label, and show a box. The CSV has the text."
+    return message
+
+
+def _plot(options: argparse.Namespace, notes: list[str]) -> None:
+    look = _look(options)
+    formats = options.format or (["pdf"] if look.paper else ["png"])
+    tables = options.tables or (TABLE_FORMATS if look.paper else ())
+    for sheet in sheets_for(options, notes):
+        for name, content in files_of(sheet, look, formats, tables):
+            replace_file(options.output / name, content, options.results)
+            print(printable(str(options.output / name)), flush=True)
+
+
+def _look(options: argparse.Namespace) -> Look:
+    return Look(paper=options.style == "paper", width=options.width)
+
+
+def sheets_for(options: argparse.Namespace, notes: list[str]) -> Iterator[Sheet]:
+    """Every mistake in the inputs or the flags is found before the first sheet."""
+    choice = Choice(options.kind, options.x, options.y or (), options.series, options.facet, options.ratio_to)
+    conditions = [condition for text in options.where for condition in parse_conditions(text)]
+    points, scans, results, comparisons = _read(options.results, notes)
+    if not results and (choice != Choice() or conditions):
+        raise PlotError(
+            "a comparison has one figure, and takes no --kind, --x, --y, --series, --facet, --where or "
+            "--ratio-to. Leave them out, or give the result files instead."
+        )
+    look, names = _look(options), Names(options.name)
+    if results:
+        points = select(points, conditions)
+        scans = _scans_to_draw(scans, points, choice)
+        in_scans = {point.run for scan in scans for point in scan.points}
+        try:
+            others = [point for point in points if point.run not in in_scans]
+            subjects, unsuited = subjects_for(others, choice, look.most_series)
+        except NothingMeasuredError as error:
+            if not scans:
+                raise PlotError(f"nothing to draw in {', '.join(map(str, results))}: {error}") from error
+            subjects, unsuited = [], []
+        notes += [*_omissions(points), *unsuited]
+        yield from (sheet for sheet, _ in draw_scans(scans, look, names))
+        yield from draw_sheets(subjects, look, names, notes, options.all_pages)
+    for comparison in comparisons:
+        yield from draw_comparison(comparison, look, names, notes, options.all_pages)
+
+
+def _scans_to_draw(scans: Sequence[Scan], chosen: Sequence[Point], choice: Choice) -> list[Scan]:
+    """A figure of the user's own choice shows a scan's rounds, like any other points."""
+    scans = [some for scan in scans if (some := narrowed(scan, chosen)).readings]
+    if scans and choice.ratio_to is not None:
+        raise PlotError(
+            "--ratio-to cannot divide scans, whose rounds have different pairs. Pair them by node with "
+            "`rdmabench compare BEFORE AFTER --json FILE`, and plot that file."
+        )
+    return [] if choice.is_custom else list(scans)
+
+
+def _read(
+    paths: Sequence[Path], notes: list[str]
+) -> tuple[list[Point], list[Scan], list[Path], list[Comparison]]:
+    documents: list[tuple[Path, Any]] = [(path, read_json(path)) for path in paths]
+    results = [(path, check_result(path, one)) for path, one in documents if not is_comparison(one)]
+    points = points_of([path for path, _ in results], [document for _, document in results])
+    notes += [f"{path} has no points." for path, document in results if not document["points"]]
+    comparisons = [
+        _with_rows(path, comparison_of(path, one)) for path, one in documents if is_comparison(one)
+    ]
+    rest = iter(points)
+    shares = [list(islice(rest, len(document["points"]))) for _, document in results]
+    scans = [
+        scan_of(path, document, own[0].run.label, own)
+        for (path, document), own in zip(results, shares, strict=True)
+        if own and is_scan(document)
+    ]
+    return points, scans, [path for path, _ in results], comparisons
+
+
+def _with_rows(path: Path, comparison: Comparison) -> Comparison:
+    if not comparison.changes:
+        raise PlotError(
+            f"nothing to draw in {path}: it has no rows, and its verdict is {comparison.verdict}. "
+            "`rdmabench compare` says why; put that right and compare again."
+        )
+    return comparison
+
+
+def _omissions(points: Sequence[Point]) -> list[str]:
+    notes = partial_runs(points)
+    unmeasured = [point for point in points if point.status != "ok" or not point.metrics]
+    for benchmark in dict.fromkeys(point.benchmark for point in unmeasured):
+        own = [point for point in unmeasured if point.benchmark == benchmark]
+        what = "pairs not measured" if benchmark == "fleet" else "points left out"
+        but = " Their series are drawn against time." if any(point.intervals for point in own) else ""
+        notes.append(f"{benchmark} {what}: {left_out_text(own)}.{but}")
+    return notes

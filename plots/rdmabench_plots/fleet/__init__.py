@@ -1,0 +1,1 @@
+"""Reads a fleet scan, and draws its pair matrix and its ranking."""

@@ -1,0 +1,47 @@
+"""Turns each point of a traffic pattern into one for each of its flows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from .charts import FAIR_SHARE, RECEIVER, SENDER, Chart, Kind
+from .model import Estimate, Flow, Point
+
+_MOST_BARS = 16
+_MOST_CELLS_IN_A_MAP = 32 * 32
+
+
+def by_flow(chart: Chart, points: Sequence[Point], remarks: list[str]) -> tuple[Chart, list[Point]]:
+    """The chart that suits so many flows, and its points. A point with no flow to show stays as it is."""
+    most = max((len(point.flows) for point in points), default=0)
+    if chart.rows == SENDER and most > _MOST_CELLS_IN_A_MAP:
+        chart = replace(chart, x=SENDER, rows="size")
+        remarks.append("Each sender is shown by its slowest flow.")
+    elif chart.rows != SENDER and sum(len(point.flows) for point in points) <= _MOST_BARS:
+        chart = replace(chart, kind=Kind.BARS, rows=None)
+    return chart, [one for point in points for one in _shares(point, (chart.x, chart.rows)) or [point]]
+
+
+def _shares(point: Point, axes: Sequence[str | None]) -> list[Point]:
+    total = sum(flow.throughput.value for flow in point.flows)
+    if total <= 0:
+        return []
+    slowest: dict[tuple[tuple[str, int], ...], Flow] = {}
+    for flow in sorted(point.flows, key=lambda flow: flow.throughput.value):
+        ends = ((SENDER, flow.sender), (RECEIVER, flow.receiver))
+        slowest.setdefault(tuple(end for end in ends if end[0] in axes), flow)
+    return [
+        replace(
+            point,
+            name=point.name + "".join(f"/{axis}:{rank}" for axis, rank in ends),
+            axes={**point.axes, **dict(ends)},
+            metrics={FAIR_SHARE: _divided(flow.throughput, total / len(point.flows))},
+            sources=(flow.source,),
+            targets=(flow.target,),
+        )
+        for ends, flow in sorted(slowest.items())
+    ]
+
+
+def _divided(estimate: Estimate, by: float) -> Estimate:
+    low, high = (None if end is None else end / by for end in (estimate.low, estimate.high))
+    return Estimate(estimate.value / by, low, high)

@@ -1,0 +1,59 @@
+"""Draws a subject onto a caller's axes. The legend and the devices hang below, where they cover no data."""
+
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import RendererAgg
+from matplotlib.transforms import offset_copy
+
+from . import captions, explanations
+from .charts import Kind
+from .page import WARNING_COLOR, fitted_legend
+from .painting import Painter
+from .scales import inner_size
+from .styles import Styles
+from .subjects import Subject
+from .typesetting import SMALL_TYPE, wrap
+
+_GAP = 0.05
+
+
+def draw_onto(axes: Axes, subject: Subject, legend: bool) -> str:
+    """Returns the caption."""
+    (panel,) = subject.panels
+    painter = Painter(subject, subject.panels, Styles(subject))
+    painter.paint(axes, panel)
+    if subject.chart.kind is Kind.HEAT_MAP:
+        painter.add_color_bar(axes, ax=axes)
+    figure = axes.figure
+    renderer = RendererAgg(1, 1, figure.dpi)
+    width, height = inner_size(axes)
+    depth = (axes.bbox.y0 - axes.xaxis.get_tightbbox(renderer).y0) / figure.dpi + _GAP
+    labels_depth = depth
+    if legend and (entries := painter.legend()):
+        below = offset_copy(axes.transAxes, figure, y=-depth)
+        box = fitted_legend(axes, entries, width, bbox_to_anchor=(0.5, 0), bbox_transform=below)
+        depth += box.get_window_extent(renderer).height / figure.dpi + _GAP
+    points = explanations.points_behind(subject, subject.panels)
+    notes = [*captions.provenance(points, anonymous=True), *explanations.essential_notes(subject, [panel])]
+    caveats = [f"{caveat}." for caveat in captions.caveats(points)]
+    for words, color in ((caveats, WARNING_COLOR), (notes, "0.25")):
+        if words:
+            text = axes.text(0, 0, wrap(" ".join(words), width, SMALL_TYPE), fontsize=SMALL_TYPE, color=color)
+            text.set(
+                va="top",
+                transform=offset_copy(axes.transAxes, figure, y=-depth),
+                parse_math=False,
+                usetex=False,
+            )
+            depth += text.get_window_extent(renderer).height / figure.dpi + _GAP / 2
+    if figure.figure.get_layout_engine() is None:
+        lacking = max(depth - labels_depth, depth - axes.bbox.y0 / figure.dpi)
+        _give_up_room(axes, min(lacking / height, 0.5))
+    return explanations.caption(subject, subject.panels, "Error bars are", anonymous=True)
+
+
+def _give_up_room(axes: Axes, share: float) -> None:
+    """With no layout engine to find room, the axes shrink, as they do for a colour bar."""
+    left, bottom, width, height = axes.get_position().bounds
+    axes.set_position((left, bottom + share * height, width, (1 - share) * height))
+    # set_position takes axes out of any layout that the caller may yet ask for.
+    axes.set_in_layout(True)

@@ -1,0 +1,99 @@
+"""Gathers everything that the page shows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..captions import provenance
+from ..figures import Names
+from .banners import Banner, device_warnings, shortfall_banners, source_banners, stamp_for, verdict_banners
+from .findings import Study, studies
+from .gate import NoVerdictError, comparison_for
+from .hosts import Sheet, host_sheets, run_sheets
+from .inputs import Inputs
+from .measurements import Benchmark, benchmark_tables, summary_table
+from .pictures import Picture, draw_changes, draw_fleets, draw_pictures
+from .problems import Problems, points_that, warnings_of
+from .scans import Fleet, fleet_of
+from .tables import Table
+from .verdicts import Judgement, judgement_of
+
+_MOST_LABELS_IN_TITLE = 3
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    files: Sequence[str]
+    provenance: Sequence[str]
+    stamp: str
+    banners: Sequence[Banner]
+    fleets: Sequence[Fleet]
+    findings: Sequence[Study]
+    summary: Table
+    comparison: Judgement | None
+    benchmarks: Sequence[Benchmark]
+    hosts: Sequence[Sheet]
+    runs: Sequence[Sheet]
+    warnings: Problems
+    failed: Problems
+    skipped: Problems
+    comparison_pictures: Sequence[Picture]
+    pictures: Sequence[Picture]
+
+
+def gather(inputs: Inputs, compare_flags: Sequence[str], title: str | None) -> Report:
+    results = inputs.results
+    scans = [result.scan for result in results if result.scan]
+    fleets = [fleet_of(result, result.scan, len(results) > 1) for result in results if result.scan]
+    # A scan's points are rounds, whose totals say nothing: its own sections stand for them.
+    sweeps = [result for result in results if not result.scan]
+    points = [point for result in sweeps for point in result.points]
+    judgement, verdict = _judge(inputs, compare_flags)
+    comparison = judgement.comparison if judgement else None
+    benchmarks, names = benchmark_tables(sweeps), Names()
+    caveats = device_warnings(results, comparison)
+    return Report(
+        title=title or (comparison.title if comparison and not results else _title(inputs)),
+        files=[path.name for path in inputs.paths],
+        provenance=[
+            *(scan.provenance for scan in scans),
+            *provenance([point for point in points if point.status == "ok"]),
+        ],
+        stamp=stamp_for(caveats),
+        banners=[
+            *source_banners(results, caveats),
+            *verdict,
+            *(banner for fleet in fleets for banner in fleet.banners),
+            *shortfall_banners(results),
+        ],
+        fleets=fleets,
+        findings=studies(sweeps),
+        summary=summary_table(sweeps, benchmarks),
+        comparison=judgement,
+        benchmarks=benchmarks,
+        hosts=host_sheets(results),
+        runs=run_sheets(results),
+        warnings=warnings_of(results),
+        failed=points_that("failed", sweeps),
+        skipped=points_that("skipped", sweeps),
+        comparison_pictures=draw_changes(comparison, names) if comparison else [],
+        pictures=[*draw_fleets(scans, names), *draw_pictures(points, names)],
+    )
+
+
+def _judge(inputs: Inputs, flags: Sequence[str]) -> tuple[Judgement | None, list[Banner]]:
+    try:
+        source = comparison_for(inputs, flags)
+    except NoVerdictError as error:
+        return None, [Banner("doubt", "No verdict.", str(error), command=error.command)]
+    if source is None:
+        return None, []
+    judgement = judgement_of(*source, inputs.results)
+    return judgement, list(verdict_banners(judgement))
+
+
+def _title(inputs: Inputs) -> str:
+    *first, last = [result.label for result in inputs.results]
+    if len(first) >= _MOST_LABELS_IN_TITLE:
+        return f"{first[0]} and {len(first)} other results"
+    return f"{', '.join(first)} and {last}" if first else last

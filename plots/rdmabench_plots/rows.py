@@ -1,0 +1,90 @@
+"""Points as tidy rows: one observation each, in base units."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from .captions import devices_text
+from .charts import Kind
+from .grouping import Panel
+from .model import AxisValue, Device, Point
+from .subjects import Subject
+from .winners import contests
+
+Row = dict[str, str | int | float | bool | None]
+
+# The least like a real NIC comes first.
+_KINDS = ("simulated", "software")
+
+
+def result_rows(points: Sequence[Point]) -> list[Row]:
+    """A row for each metric of each point, and one for a point that has none. All have the same keys."""
+    columns = dict.fromkeys(axis for point in points for axis in (*point.axes, *point.params))
+    rows: list[Row] = []
+    for point in points:
+        asked = {axis: value for axis, value in point.axes.items() if not str(value).startswith("=")}
+        settings = {**columns, **point.params, **asked}
+        outcome: Row = {"status": point.status, "reason": point.reason, "saturated": point.saturated}
+        start, end = _identity(point, settings), outcome | _origin(point, anonymous=False)
+        rows += [start | _observation(point, metric) | end for metric in point.metrics or [None]]
+    return rows
+
+
+def figure_rows(subject: Subject, panels: Sequence[Panel], anonymous: bool) -> list[Row]:
+    """Exactly what the panels show."""
+    chart = subject.chart
+    marks_saturation = any(point.saturated for point in subject.drawn)
+    rows: list[Row] = []
+    for panel in panels:
+        winners = {id(one.winner) for one in contests(panel, chart)} if chart.kind is Kind.WINNERS else None
+        for series in panel.series:
+            for point in series.points:
+                extras: Row = {}
+                if chart.across is not None:
+                    extras |= {f"x_{key}": value for key, value in _observation(point, chart.across).items()}
+                if subject.baseline:
+                    extras["ratio_to"] = subject.baseline[0].run.label
+                if winners is not None:
+                    extras["winner"] = id(point) in winners
+                if marks_saturation:
+                    extras["saturated"] = point.saturated
+                start, end = _identity(point, point.axes), extras | _origin(point, anonymous)
+                middles = (
+                    _buckets(point) if chart.kind.is_distribution else [_observation(point, series.metric)]
+                )
+                rows += [start | middle | end for middle in middles]
+    return rows
+
+
+def _identity(point: Point, settings: Mapping[str, AxisValue | None]) -> Row:
+    identity: Row = {"label": point.run.label, "benchmark": point.benchmark, "point": point.name}
+    return identity | dict(settings) | identity
+
+
+def _observation(point: Point, metric: str | None) -> Row:
+    if metric is None:
+        return dict.fromkeys(("metric", "value", "low", "high"))
+    estimate = point.metrics[metric]
+    return {"metric": metric, "value": estimate.value, "low": estimate.low, "high": estimate.high}
+
+
+def _buckets(point: Point) -> list[Row]:
+    total, below = sum(bucket.samples for bucket in point.histogram), 0
+    rows: list[Row] = []
+    for lowest, highest, samples in point.histogram:
+        below += samples
+        rows.append({"lowest_ns": lowest, "highest_ns": highest, "samples": samples, "share": below / total})
+    return rows
+
+
+def device_kind(devices: Iterable[Device]) -> str:
+    kinds = sorted({device.kind for device in devices} - {"hardware"})
+    return next((kind for kind in (*_KINDS, *kinds) if kind in kinds), "hardware")
+
+
+def _origin(point: Point, anonymous: bool) -> Row:
+    devices = point.sources + point.targets
+    return {
+        "latency_kind": point.latency_kind,
+        "devices": devices_text(devices, anonymous),
+        "device_kind": device_kind(devices),
+        "path": point.path,
+    }
