@@ -1,0 +1,29 @@
+#include "analysis/fleet/by_node.hpp"
+#include "common/json.hpp"
+#include "fleet/findings.hpp"
+
+namespace rdmabench::fleet {
+
+// NOLINTBEGIN(bugprone-macro-parentheses): a type name
+#define RDMABENCH_TO_JSON(Type, ...)            \
+  void to_json(Json& json, const Type& value) { \
+    RDMABENCH_WRITE_MEMBERS(__VA_ARGS__)        \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+
+RDMABENCH_TO_JSON(Testimony, node, value, failure, confirming)
+RDMABENCH_TO_JSON(Evidence, kind, text, quantity, metric, value, fleet_median, limit, partners)
+RDMABENCH_TO_JSON(Suspect, rank, host, device, port, node, reason, evidence)
+RDMABENCH_TO_JSON(Quantity, name, metric, higher_is_better)
+RDMABENCH_TO_JSON(NodeStanding, name, rank, host, device, port, model, partners, values)
+RDMABENCH_TO_JSON(ModelNorm, model, quantity, nodes, median, limit, line_rate_share)
+RDMABENCH_TO_JSON(BadPath, first, second, quantity, value, text)
+RDMABENCH_TO_JSON(Oddity, what, usual, found, where)
+RDMABENCH_TO_JSON(FleetFindings, rounds, margin, judged, host_list, quantities, norms, shortfalls, bad_paths,
+                  differences, notes, nodes)
+
+std::map<std::string, std::string> sections_of(const FleetFindings& findings) {
+  return {{suspects_section, dump(findings.suspects)}, {fleet_section, dump(findings)}};
+}
+
+}  // namespace rdmabench::fleet

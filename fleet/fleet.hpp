@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdio>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/fleet/scan.hpp"
+#include "analysis/fleet/selection.hpp"
+#include "harness/sweep/runner.hpp"
+
+namespace rdmabench::fleet {
+
+struct FleetOptions {
+  size_t partners = ScanOptions{}.partners;
+  double margin = ScanOptions{}.margin;
+  std::vector<NamedPair> pairs;
+  std::vector<std::string> only;
+  std::optional<size_t> expected_nics;
+  bool lead_only = false;  // rank 0's NICs take no part
+};
+
+struct FleetOutcome {
+  Result result;
+  bool found_fault = false;
+};
+
+// Scans the fleet, keeping the result file up to date, and prints what it found to `summary` unless that is
+// null. Throws UsageError before anything is measured or written.
+FleetOutcome scan_fleet(const RunRequest& request, const FleetOptions& options, std::FILE* summary);
+
+// Meets the ranks and prints the rounds, but measures and writes nothing.
+void rehearse_scan(const RunRequest& request, const FleetOptions& options, std::FILE* plan);
+
+}  // namespace rdmabench::fleet

@@ -1,0 +1,169 @@
+#include "fleet/ports.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "common/error.hpp"
+
+namespace rdmabench::fleet {
+namespace {
+
+bool names_ports(const PortRequest& request) {
+  return !request.devices.empty() || !request.ports.empty();
+}
+
+class PortPlanner {
+ public:
+  PortPlanner(const std::vector<Candidates>& ranks, const std::vector<Teammate>& mates,
+              const TeamOptions& options)
+      : ranks_(ranks), mates_(mates), options_(options), taken_(ranks.size()) {
+    plan_.ports.resize(ranks.size());
+  }
+
+  PortPlan plan(bool lead_only) {
+    std::map<std::string, std::vector<int>> hosts;
+    for (int rank = lead_only ? 1 : 0; rank < std::ssize(ranks_); ++rank) {
+      if (!mates_[rank].machine.empty()) hosts[ranks_[rank].host].push_back(rank);
+    }
+    for (const auto& [host, ranks] : hosts) share_out(ranks);
+    for (const auto& [rail, members] : rails_) address(members);
+    for (const auto& [host, ranks] : hosts) {
+      for (const int rank : ranks) {
+        if (plan_.ports[rank].empty()) plan_.without_ports.emplace(rank, why_no_port(rank));
+      }
+    }
+    if (std::ranges::all_of(plan_.ports, &std::vector<PortChoice>::empty) && !plan_.without_ports.empty())
+      throw UsageError(plan_.without_ports.rbegin()->second);
+    return std::move(plan_);
+  }
+
+ private:
+  struct Member {
+    int rank;
+    const PortSurvey* port;
+  };
+
+  PortRequest request_of(int rank) const {
+    if (rank == 0) return options_.own;
+    PortRequest request = ranks_[rank].local ? options_.own : ranks_[rank].offered;
+    const PortRequest& twin = options_.peer;
+    if (!twin.devices.empty()) request.devices = twin.devices;
+    if (!twin.ports.empty()) request.ports = twin.ports;
+    if (twin.gid_index) request.gid_index = twin.gid_index;
+    return request;
+  }
+
+  // Notes those that are down on the way.
+  std::vector<const PortSurvey*> usable_by(int rank) {
+    const PortRequest request = request_of(rank);
+    const std::vector<PortSurvey>& all = ranks_[rank].survey.ports;
+    const bool has_hardware =
+        std::ranges::any_of(all, [](const PortSurvey& port) { return port.info.kind == "hardware"; });
+    const auto allows = [](const auto& list, const auto& value) {
+      return list.empty() || std::ranges::count(list, value) > 0;
+    };
+    std::vector<const PortSurvey*> usable;
+    for (const PortSurvey& port : all) {
+      if (!allows(request.devices, port.info.name) || !allows(request.ports, port.info.port)) continue;
+      if (has_hardware && port.info.kind != "hardware" && request.devices.empty()) continue;
+      const std::string problem = problem_with(port);
+      if (problem.empty()) usable.push_back(&port);
+      if (!problem.empty() && noted_.insert(ranks_[rank].host + '/' + rail_of(port.info)).second)
+        plan_.dead.push_back({rank, ranks_[rank].host, port.info, problem});
+    }
+    return usable;
+  }
+
+  void take(int rank, const PortSurvey* port) {
+    ++taken_[rank];
+    rails_[rail_of(port->info)].push_back({rank, port});
+  }
+
+  void share_out(const std::vector<int>& ranks) {
+    std::map<std::string, std::vector<Member>> free;
+    std::set<std::string> named;
+    std::map<int, std::vector<const PortSurvey*>> usable;
+    for (const int rank : ranks) {
+      for (const PortSurvey* port : usable[rank] = usable_by(rank)) {
+        if (names_ports(request_of(rank)) || port->info.kind == "simulated") {
+          take(rank, port);
+          named.insert(rail_of(port->info));
+        } else {
+          free[rail_of(port->info)].push_back({rank, port});
+        }
+      }
+    }
+    for (const auto& [rail, takers] : free) {
+      if (named.contains(rail)) continue;
+      const Member best = std::ranges::min(takers, {}, [&](const Member& taker) {
+        return std::pair(mates_[taker.rank].topology.cpus_on(taker.port->info.numa_node).empty(),
+                         taken_[taker.rank]);
+      });
+      take(best.rank, best.port);
+    }
+    // More ranks than ports: some share one.
+    size_t turn = 0;
+    for (const auto& [rank, ports] : usable) {
+      if (taken_[rank] == 0 && !ports.empty()) take(rank, ports[turn++ % ports.size()]);
+    }
+  }
+
+  Candidates alone_with(const Member& member) const {
+    return {.host = ranks_[member.rank].host, .survey = {.ports = {*member.port}}};
+  }
+
+  PortRequest addressing_of(int rank) const {
+    const PortRequest request = request_of(rank);
+    return {.gid_index = request.gid_index, .address = request.address};
+  }
+
+  // Each GID is the best for reaching a typical member of the rail.
+  void address(std::vector<Member> members) {
+    std::ranges::stable_sort(members, {}, [](const Member& member) { return member.port->reach().size(); });
+    const Member& typical = members[members.size() / 2];
+    for (const Member& member : members) {
+      try {
+        plan_.ports[member.rank].push_back(choice_for(member, typical));
+      } catch (const UsageError& error) {
+        plan_.dead.push_back({member.rank, ranks_[member.rank].host, member.port->info, error.what()});
+      }
+    }
+  }
+
+  PortChoice choice_for(const Member& member, const Member& typical) const {
+    try {
+      return choose_ports({alone_with(member), alone_with(typical)}, addressing_of(member.rank),
+                          addressing_of(typical.rank))[0][0];
+    } catch (const UsageError&) {
+      // If the two cannot talk, the scan will show whose fault that is.
+      return choose_ports({alone_with(member)}, addressing_of(member.rank), {})[0][0];
+    }
+  }
+
+  std::string why_no_port(int rank) const {
+    try {
+      choose_ports({{.host = ranks_[rank].host, .survey = ranks_[rank].survey}}, request_of(rank), {});
+    } catch (const UsageError& error) {
+      return error.what();
+    }
+    return "none of the NICs of " + ranks_[rank].host +
+           " has a port that is up; run 'rdmabench doctor' there";
+  }
+
+  const std::vector<Candidates>& ranks_;
+  const std::vector<Teammate>& mates_;
+  const TeamOptions& options_;
+  PortPlan plan_;
+  std::vector<size_t> taken_;
+  std::map<std::string, std::vector<Member>> rails_;
+  std::set<std::string> noted_;
+};
+
+}  // namespace
+
+PortPlan plan_ports(const std::vector<Candidates>& ranks, const std::vector<Teammate>& mates,
+                    const TeamOptions& options, bool lead_only) {
+  return PortPlanner(ranks, mates, options).plan(lead_only);
+}
+
+}  // namespace rdmabench::fleet

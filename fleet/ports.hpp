@@ -1,0 +1,23 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "analysis/fleet/uniformity.hpp"
+#include "harness/run/team.hpp"
+
+namespace rdmabench::fleet {
+
+struct PortPlan {
+  std::vector<std::vector<PortChoice>> ports;  // by rank, then lane
+  std::vector<DeadPort> dead;
+  std::map<int, std::string> without_ports;  // the ranks that have nothing to measure, and why
+};
+
+// Every working port of every host, or those that its ranks name. Ranks on one host share its ports out, each
+// taking those near its CPUs. Throws UsageError if no rank has any.
+PortPlan plan_ports(const std::vector<Candidates>& ranks, const std::vector<Teammate>& mates,
+                    const TeamOptions& options, bool lead_only);
+
+}  // namespace rdmabench::fleet

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "analysis/fleet/scan.hpp"
+#include "common/result_file.hpp"
+#include "harness/run/team.hpp"
+#include "harness/sweep/sweep_plan.hpp"
+
+namespace rdmabench::fleet {
+
+std::vector<Quantity> quantities_of(const SweepPlan& plan);
+
+// Measures every pair of a round at once: each quantity, in one direction and then in the other.
+class RoundMeter {
+ public:
+  RoundMeter(Team& team, const Nodes& nodes, const SweepPlan& plan, uint64_t seed);
+
+  // Writes a point for each quantity, and one for each pair that failed. Throws RunEnded.
+  std::vector<Reading> measure(const Round& round, int number, ResultFile& file);
+
+ private:
+  struct Trial;
+
+  std::vector<Trial> prepare(const PlannedPoint& planned, std::vector<Reading>& readings);
+  void place(const PlannedPoint& planned, std::vector<Trial>& trials, size_t direction);
+  void run(std::vector<Trial>& trials, size_t direction, Histogram& latencies);
+  Flow flow_between(size_t from, size_t to) const;
+  void write(PointResult point, std::vector<Trial>& trials, const std::vector<Histogram>& latencies,
+             ResultFile& file);
+  void warn(const std::vector<std::string>& warnings);
+
+  Team& team_;
+  const Nodes& nodes_;
+  const SweepPlan& plan_;
+  uint64_t seed_;
+  size_t points_written_ = 0;
+  std::vector<std::string> warnings_;  // of the point under way
+};
+
+}  // namespace rdmabench::fleet
