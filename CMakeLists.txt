@@ -1,0 +1,68 @@
+cmake_minimum_required(VERSION 3.22)
+project(rdmabench VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+option(RDMABENCH_TESTS "Build the unit tests" ON)
+option(RDMABENCH_FUZZ "Build the libFuzzer program; ci/fuzz gives the flags that it needs" OFF)
+option(RDMABENCH_WERROR "Treat compiler warnings as errors" OFF)
+
+# Most of a file's compile time is the standard headers', so files are compiled in batches. Names must therefore
+# be unique within a folder, in unnamed namespaces too.
+set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile each target's sources in batches")
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 24 CACHE STRING "Sources in a batch")
+
+# The same objects make the program and its library. Hidden symbols keep their calls direct.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+# For libraries outside the system's folders, such as conda's or a cluster's MPI.
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+endif()
+
+# Designated initializers leave the other members at their defaults on purpose.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
+                    $<$<BOOL:${RDMABENCH_WERROR}>:-Werror>)
+# Clang 19 warns of a deprecated call inside libstdc++ 12's own stable_sort. GCC still reports any of ours.
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
+include_directories(${PROJECT_SOURCE_DIR})
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+pkg_check_modules(verbs REQUIRED IMPORTED_TARGET libibverbs)
+# Only headers are needed. Newer CMake has no FindBoost, and conda-forge's headers come with no CMake package.
+find_path(BOOST_HEADERS boost/math/distributions/students_t.hpp REQUIRED)
+add_library(boost_headers INTERFACE IMPORTED)
+target_include_directories(boost_headers INTERFACE ${BOOST_HEADERS})
+
+add_subdirectory(common)
+add_subdirectory(analysis)
+add_subdirectory(simnic)
+add_subdirectory(harness)
+add_subdirectory(benchmarks)
+add_subdirectory(characterize)
+add_subdirectory(doctor)
+add_subdirectory(fleet)
+add_subdirectory(copy)
+add_subdirectory(cli)
+add_subdirectory(library)
+add_subdirectory(packaging)
+if(RDMABENCH_TESTS)
+  find_package(GTest REQUIRED)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

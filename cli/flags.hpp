@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace rdmabench {
+
+using Arguments = std::vector<std::string>;
+
+// One subcommand's command line. It keeps CLI11, which is slow to compile, in one file.
+class Flags {
+ public:
+  // Given the flag's text. A UsageError from it is reported under the flag's name.
+  using Take = std::function<void(const std::string&)>;
+
+  Flags(const std::string& command, const std::string& summary, const std::string& footer = "");
+  Flags(const Flags&) = delete;
+  Flags& operator=(const Flags&) = delete;
+  ~Flags();
+
+  // The heading, in --help, of the flags that follow. Empty hides them.
+  void group(const std::string& heading);
+
+  // Names are like "-s,--size". Of a repeated value the last counts; a repeated list is joined with commas.
+  void value(const std::string& names, const std::string& placeholder, const std::string& help,
+             const Take& take);
+  void list(const std::string& names, const std::string& placeholder, const std::string& help,
+            const Take& take);
+  void toggle(const std::string& names, const std::string& help, bool& set);
+  // Alone it gives "on"; it may be followed by "off", "off,on" and the like.
+  void swept_toggle(const std::string& names, const std::string& help, const Take& take);
+  void positional(const std::string& name, const std::string& help, std::string& text);
+  void positional(const std::string& name, const std::string& help, std::vector<std::string>& texts);
+
+  // False if help was asked for, and shown. Throws UsageError.
+  bool parse(const Arguments& arguments);
+
+ private:
+  struct Parser;
+  std::unique_ptr<Parser> parser_;
+};
+
+// Throws UsageError.
+int64_t parse_in_range(const std::string& text, int64_t min, int64_t max);
+
+}  // namespace rdmabench

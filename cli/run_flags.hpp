@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "cli/cluster_flags.hpp"
+#include "cli/device_flags.hpp"
+#include "cli/token_flags.hpp"
+#include "harness/sweep/runner.hpp"
+
+namespace rdmabench {
+
+// The flags that Google Benchmark's users expect.
+struct GoogleFlags {
+  bool list_tests = false;
+  std::string format = "console";
+  std::string out;
+  std::string out_format = "json";
+};
+
+struct RunFlags {
+  std::string name;    // of the benchmark, the suite or its file
+  RunRequest request;  // without the suite
+  bool dry_run = false;
+  DeviceFlags own;
+  TokenFlags token;
+  GoogleFlags google;
+  ClusterFlags cluster;
+  bool ranks_given = false;
+
+  bool scans() const { return name == "fleet"; }
+};
+
+// Nothing if help was shown. Throws UsageError.
+std::optional<RunFlags> parse_run_flags(const Arguments& arguments);
+
+}  // namespace rdmabench

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace rdmabench {
+
+constexpr const char* simulated_device = "sim0";
+
+// Sets the environment so that programs started from here have the simulated NIC, and no other.
+// Throws UsageError for a bad profile.
+void preload_simulator(const std::string& profile);
+
+// Starts this program afresh with the simulated NIC, unless it has it already. Call it before any verb.
+void switch_to_simulator(const std::optional<std::string>& profile);
+
+// Each built-in profile's name and description.
+std::vector<std::pair<std::string, std::string>> simulator_profiles();
+
+}  // namespace rdmabench
