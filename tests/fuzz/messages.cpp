@@ -1,0 +1,78 @@
+#include "harness/run/messages.hpp"
+
+#include "common/error.hpp"
+#include "common/json.hpp"
+#include "harness/meet/registry_claim.hpp"
+#include "harness/meet/step_record.hpp"
+#include "tests/fuzz/targets.hpp"
+
+namespace rdmabench {
+
+RDMABENCH_DECLARE_JSON(Introduction);
+RDMABENCH_DECLARE_JSON(Assignment);
+RDMABENCH_DECLARE_JSON(Order);
+RDMABENCH_DECLARE_JSON(Offer);
+RDMABENCH_DECLARE_JSON(RankReport);
+
+namespace {
+
+void take_frames(std::string_view bytes) {
+  static const SecretKey key{Token()};
+  while (const auto payload = take_frame(bytes, largest_hello))
+    insist(!is_accepted<Forged>([&] { key.open(*payload, ""); }), "a forgery opens");
+}
+
+void take_greeting(const std::string& bytes) {
+  static const ClaimSigner signer(Token(), "b", "claim");
+  insist(!signer.is_genuine(bytes), "a forgery is genuine");
+  const Greeting greeting = decode_greeting(bytes);
+  const std::string answer = signer.sign(answer_to(greeting, Token()));
+  insist(
+      is_accepted<Malformed>([&] { insist(decode_greeting(answer).run == greeting.run, "the run changes"); }),
+      "an answer cannot be read");
+}
+
+// As far as an agent takes an order before it touches a device.
+void take_order(const Order& order) {
+  const Workload workload{Params(order.params)};
+  if (!has_server(workload.loop)) return;
+  const Outfit server(workload, true, 0);
+  const Outfit clients(workload, false, workload.service.crews.at(0).clients);
+}
+
+void take_value(const std::string& key, const Json& value) {
+  if (key == "introduction") value.get<Introduction>();
+  if (key == "assignment") value.get<Assignment>();
+  if (key == "qps") value.get<Offers>();
+  if (key == "report") value.get<RankReport>();
+  if (key == "order") take_order(value.get<Order>());
+}
+
+bool takes_message(const std::string& bytes) {
+  const Message message = decode_message(bytes);
+  const Message again = decode_message(encode_message(message));
+  insist(again.kind == message.kind && again.to == message.to && again.key == message.key &&
+             again.value == message.value,
+         "a message changes when it is sent on");
+  StepRecord().add(message);
+  if (message.kind != Message::Kind::value) return true;
+  try {
+    take_value(message.key, parse_untrusted(message.value));
+    return true;
+  } catch (const Json::exception&) {
+    return false;
+  } catch (const Failure&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+bool fuzz_messages(const std::string& bytes) {
+  is_accepted<Malformed>([&] { take_frames(bytes); });
+  bool is_message = false;
+  is_accepted<Malformed>([&] { is_message = takes_message(bytes); });
+  return is_accepted<Malformed>([&] { take_greeting(bytes); }) || is_message;
+}
+
+}  // namespace rdmabench

@@ -1,0 +1,149 @@
+"""Open MPI, Slurm and sshd, started for a test and reached over loopback or between its guests."""
+
+import secrets
+import subprocess
+from pathlib import Path
+
+from rig import PROGRAM, Run
+
+BRIEF_SCAN = ["-D", "20ms", "--repetitions", "3"]
+# Threads outnumber CPUs here, so only a large difference is sure to show.
+HEALTHY = {"latency_ns": 200_000, "link_gbps": 1}
+SLOW = {"latency_ns": 1_500_000, "link_gbps": 0.1}
+MPIRUN = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--mca", "btl", "self,vader"]
+MPIRUN += ["--mca", "oob_tcp_if_include", "lo"]
+
+
+def mpirun(rig, words, devices, *more, options=(), path=None):
+    """A rank for each device, each with a command line of its own."""
+    path = path or rig.path(".json")
+    command = [*MPIRUN, *options]
+    for device in devices:
+        command += ["-n", "1", PROGRAM, "run", *words.split(), *more, "-d", device, "-o", path, ":"]
+    return Run(start_server(rig, command[:-1]), path)
+
+
+def mpirun_on_both_hosts(rig, ranks, *words):
+    """A half on each guest, the far ones started through sshd."""
+    path = rig.path(".json")
+    settings = {"plm_rsh_agent": start_sshd(rig), "pml": "ob1", "btl": "self,tcp"}
+    settings |= {"oob_tcp_if_include": "eth0", "btl_tcp_if_include": "eth0"}
+    command = [*MPIRUN[:2], "--bind-to", "none", "--host", f"host1:{ranks // 2},node2:{ranks // 2}"]
+    command += [word for setting in settings.items() for word in ("--mca", *setting)]
+    return Run(start_server(rig, [*command, PROGRAM, "run", *words, "--timeout", "60s", "-o", path]), path)
+
+
+def processes_naming(text):
+    """Those whose command lines have the text, with those lines."""
+    found = {}
+    for folder in Path("/proc").glob("[0-9]*"):
+        try:
+            words = (folder / "cmdline").read_bytes().decode(errors="replace").split("\0")
+        except OSError:
+            continue
+        if any(str(text) in word for word in words):
+            found[int(folder.name)] = words
+    return found
+
+
+def start_server(rig, words, environment=None, on=None):
+    job = (on or rig.near).start(words, environment)
+    rig.background.append(job)
+    return job
+
+
+def slurm_nodes(rig):
+    """By name. Guests are told each other's, since ranks look up the step's first node."""
+    if not rig.is_pair:
+        return {"only": rig.near}
+    nodes = {"host1": rig.near, "host2": rig.far}
+    for guest in rig.machines:
+        guest.shell("".join(f"echo {node.address} {name} >>/etc/hosts\n" for name, node in nodes.items()))
+    return nodes
+
+
+def start_slurm(rig):
+    """Returns srun's first words."""
+    nodes = slurm_nodes(rig)
+    shared = rig.path(".slurm")
+    shared.mkdir()
+    # Left to choose, slurmd wants mounted cgroups, and for version 2 a systemd. None is used here.
+    (shared / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
+    settings = shared / "slurm.conf"
+    # The folder that guests share cannot hold a socket.
+    folder = Path("/dev/shm", shared.name) if rig.is_pair else shared
+    key, munge = secrets.token_hex(64), folder / "munge"
+    files = [f"--{name}-file={folder / name}" for name in ("key", "pid", "log", "seed")]
+    for node in nodes.values():
+        node.shell(f"mkdir -p {folder}/spool; umask 077; echo {key} >{folder}/key")
+        munged = ["/usr/sbin/munged", "--foreground", "--force", f"--socket={munge}", *files]
+        start_server(rig, munged, on=node).wait_for_text("work threads")
+    user = rig.near.shell("id -un").strip()
+    settings.write_text(
+        f"""ClusterName=test
+        SlurmctldHost={rig.near.shell("hostname -s").strip()}({rig.near.address})
+        SlurmctldPort={rig.free_port()}
+        SlurmdPort={rig.free_port()}
+        CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
+        MessageTimeout=60
+        SlurmUser={user}
+        SlurmdUser={user}
+        AuthInfo=socket={munge}
+        StateSaveLocation={folder}
+        SlurmdSpoolDir={folder}/spool
+        SlurmctldPidFile={folder}/slurmctld.pid
+        SlurmdPidFile={folder}/slurmd.pid
+        ProctrackType=proctrack/linuxproc
+        TaskPlugin=task/none
+        MpiDefault=none
+        MailProg=/bin/true
+        ReturnToService=2
+        SlurmdParameters=config_overrides
+        NodeName={",".join(nodes)} NodeAddr={",".join(node.address for node in nodes.values())} CPUs=2
+        PartitionName=all Nodes=ALL Default=YES State=UP
+        """
+    )
+    environment = {"SLURM_CONF": settings}
+    start_server(rig, ["/usr/sbin/slurmctld", "-D", "-c"], environment).wait_for_text("primary controller")
+    for name, node in nodes.items():
+        slurmd = ["/usr/sbin/slurmd", "-D", "-N", name]
+        start_server(rig, slurmd, environment, on=node).wait_for_text("slurmd started")
+    return ["env", f"SLURM_CONF={settings}", "srun", "--overcommit", "--nodes", len(nodes)]
+
+
+def start_sshd(rig):
+    """Returns the text for --ssh-command. Every host whose name starts with 'node' is the rig's far one."""
+    folder = rig.path(".ssh")
+    folder.mkdir()
+    for key in ("host", "user"):
+        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / key], check=True)
+    port = rig.free_port()
+    (folder / "sshd_config").write_text(
+        f"""ListenAddress {rig.far.address}:{port}
+        HostKey {folder}/host
+        AuthorizedKeysFile {folder}/user.pub
+        PidFile none
+        StrictModes no
+        UsePAM yes
+        PasswordAuthentication no
+        KbdInteractiveAuthentication no
+        SetEnv HOME={folder}
+        """
+    )
+    (folder / "known_hosts").write_text("here " + (folder / "host.pub").read_text())
+    (folder / "ssh_config").write_text(
+        f"""Host node* {rig.far.address}
+        Port {port}
+        Host *
+        Port {rig.free_port()}
+        HostName {rig.far.address}
+        HostKeyAlias here
+        IdentityFile {folder}/user
+        IdentityAgent none
+        UserKnownHostsFile {folder}/known_hosts
+        """
+    )
+    rig.far.shell("((EUID != 0)) || mkdir -p /run/sshd")
+    server = start_server(rig, ["/usr/sbin/sshd", "-D", "-e", "-f", folder / "sshd_config"], on=rig.far)
+    server.wait_for_text("Server listening")
+    return f"ssh -F {folder}/ssh_config"

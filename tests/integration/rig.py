@@ -1,0 +1,160 @@
+"""rdmabench as a user runs it, on one target. Every result that passes through here is validated."""
+
+import itertools
+import json
+import os
+import re
+import socket
+from dataclasses import dataclass
+from pathlib import Path
+
+import jsonschema
+
+from machines import ROOT, Job, ThisMachine, boot_guests, shut_down
+
+PROGRAM = Path(os.environ.get("RDMABENCH", ROOT / "build/rdmabench"))
+VALIDATOR = jsonschema.Draft202012Validator(json.loads((ROOT / "results/result.schema.json").read_text()))
+BRIEFLY = ["-n", "60", "--warmup", "1ms", "--repetitions", "1"]
+BENCHMARKS = ["latency", "bandwidth", "postlist", "postlist-latency", "inline", "unsignaled", "numa-loopback"]
+
+
+def refuse_constant(name):
+    raise AssertionError(f"{name} is not strict JSON")
+
+
+def load_result(path):
+    result = json.loads(path.read_text(), parse_constant=refuse_constant)
+    VALIDATOR.validate(result)
+    names = [point["name"] for point in result["points"]]
+    assert len(set(names)) == len(names)
+    return result
+
+
+@dataclass
+class Run:
+    job: Job
+    path: Path
+
+    def finish(self, status=0):
+        assert self.job.wait() == status, str(self.job)
+        assert "broken" not in self.job.stderr, str(self.job)
+        assert "did not release" not in self.job.stderr, str(self.job)
+        self.result = load_result(self.path) if self.path.exists() else None
+        return self
+
+    @property
+    def text(self):
+        return self.job.stdout + self.job.stderr
+
+    @property
+    def points(self):
+        return self.result["points"]
+
+    @property
+    def point(self):
+        (point,) = self.points
+        return point
+
+    def having(self, status="ok", **params):
+        return [
+            point
+            for point in self.points
+            if point["status"] == status and params.items() <= point["params"].items()
+        ]
+
+    def verified(self):
+        """The points that ran, of which there are some, each with its payload checked."""
+        for point in self.having():
+            assert point["payload_check"] == "passed", point["name"]
+            for repetition in point["repetitions"]:
+                assert repetition["operations"] > 0
+                assert repetition["verified_bytes"] > 0 or point["params"]["size"] == 0, point["name"]
+        assert self.having(), self.text
+        return self.having()
+
+
+def value(point, metric):
+    return point["metrics"][metric]["value"]
+
+
+def counted(point, name):
+    return sum(port["hw_counters"][name] for port in point["counters"])
+
+
+class Rig:
+    def __init__(self, target, folder):
+        self.target = target
+        self.folder = folder
+        self.kind, _, name = target.partition(":")
+        self.driver = target.split("-")[0]
+        self.is_pair = target.endswith("-pair")
+        self.device = {"sim": ["-d", "sim"], "device": ["-d", name]}.get(self.kind, [])
+        if self.device:
+            self.machines = [ThisMachine(folder)]
+        else:
+            self.machines = boot_guests(folder, self.driver, 2 if self.is_pair else 1)
+        self.near, self.far = self.machines[0], self.machines[-1]
+        self.numbers = itertools.count()
+        self.background = []
+        self.shared_agent = None
+
+    def path(self, suffix):
+        return self.folder / f"file-{next(self.numbers)}{suffix}"
+
+    def command(self, *words, on=None, environment=None):
+        job = (on or self.near).start([PROGRAM, *words], environment)
+        self.background.append(job)
+        return job
+
+    def start(self, words, *more, device=None, peer=None, length=BRIEFLY, environment=None):
+        """Across the two hosts of a pair unless `peer` is given; `peer=[]` is loopback."""
+        if peer is None:
+            peer = ["--peer", self.default_peer()] if self.is_pair else []
+        path = self.path(".json")
+        device = self.device if device is None else ["-d", device]
+        arguments = ["run", *words.split(), *more, *device, *peer, *length, "-o", path]
+        return Run(self.command(*arguments, environment=environment), path)
+
+    def run(self, words, *more, status=0, **options):
+        return self.start(words, *more, **options).finish(status)
+
+    def profile(self, **keys):
+        path = self.path(".profile.json")
+        path.write_text(json.dumps(keys))
+        return f"sim:{path}"
+
+    def serve(self, *words, on=None, device=None, environment=None):
+        """An agent, and what to give as --peer for it."""
+        machine = on or self.far
+        device = self.device if device is None else ["-d", device]
+        listen = [] if "--name" in words else ["--listen", machine.address, "-p", "0"]
+        agent = self.command("serve", *listen, *device, *words, on=machine, environment=environment)
+        agent.wait_for_text("serving on")
+        return agent, re.search(r"serving on (\S+?);? ", agent.stderr)[1]
+
+    def default_peer(self):
+        if self.shared_agent is None:
+            self.shared_agent = self.serve()
+            self.background.remove(self.shared_agent[0])
+        return self.shared_agent[1]
+
+    def free_port(self):
+        if self.kind in ("sim", "device"):
+            with socket.create_server(("127.0.0.1", 0)) as probe:
+                return probe.getsockname()[1]
+        return 20000 + next(self.numbers)
+
+    def memcached(self, port=None):
+        address, port = self.near.address, port or self.free_port()
+        server = self.near.start(["memcached", "-u", "root", "-U", "0", "-t", "1", "-l", address, "-p", port])
+        self.background.append(server)
+        reach = f"(exec 3<>/dev/tcp/{address}/{port}) 2>/dev/null"
+        self.near.shell(f"for try in $(seq 300); do {reach} && exit 0; sleep 0.1; done; exit 1")
+        return f"{address}:{port}"
+
+    def end_test(self):
+        while self.background:
+            self.background.pop().stop()
+
+    def close(self):
+        shut_down(self.machines)

@@ -1,0 +1,145 @@
+"""`rdmabench characterize` as a user runs it. A short budget on a loaded machine may measure little, so these
+assert only what holds however slow it is; ci/characterize-accuracy scores the figures."""
+
+import json
+import signal
+
+import jsonschema
+import pytest
+
+from machines import ROOT
+from rig import Run
+
+FINDINGS = jsonschema.Draft202012Validator(json.loads((ROOT / "results/findings.schema.json").read_text()))
+INLINE_LIMITS = {
+    "null": 1024,
+    "ideal": 1024,
+    "connectx-ib": 828,
+    "connectx-roce": 828,
+    "e810": 101,
+    "broadcom": 96,
+    "efa": None,
+}
+
+
+def start(rig, *words, device=None, path=None):
+    path = path or rig.path(".json")
+    device = rig.device if device is None else ["-d", device]
+    return Run(rig.command("characterize", *device, *words, "-o", path), path)
+
+
+def findings_of(run):
+    FINDINGS.validate(run.result)
+    measured = {point["name"] for point in run.having("ok")}
+    for key, finding in run.result["findings"].items():
+        assert set(finding["points"]) <= measured, key
+        assert finding["value"] is None or finding["low"] <= finding["value"] <= finding["high"], key
+    page = " ".join(run.job.stdout.split())
+    for section in run.result["summary"]["sections"]:
+        assert section["title"] in page
+    return run.result["findings"]
+
+
+def finish_in_budget(run):
+    """A machine can be too busy for even one point, which is an exit status of its own."""
+    nothing = run.job.wait() == 2 and "nothing was measured in the time" in run.job.stderr
+    run.finish(2 if nothing else 0)
+    assert run.result["complete"]
+    return findings_of(run)
+
+
+def interrupt_at(run, progress):
+    run.job.wait_for_text(progress)
+    run.job.send(signal.SIGINT)
+    run.finish(1)
+    assert not run.result["complete"]
+    assert "interrupted" in run.result["stopped"]
+    assert "It stopped early" in run.job.stdout
+    return findings_of(run)
+
+
+@pytest.mark.on("sim")
+@pytest.mark.parametrize("profile", INLINE_LIMITS)
+def test_every_built_in_profile_runs_through(rig, profile):
+    run = start(rig, "--budget", "3s", device=f"sim:{profile}")
+    found = finish_in_budget(run)
+    assert found["max_inline"]["value"] == INLINE_LIMITS[profile]
+    assert "not a real NIC's" in run.job.stdout
+    if profile == "efa":
+        assert found["max_inline"]["details"] == {"rc": None, "uc": None, "ud": 32}
+        assert "READs on RC" in found["working_set_knee"]["reason"]
+
+
+@pytest.mark.on("rxe-pair", "siw-pair", "device")
+def test_kernel_verbs_run_through(rig):
+    peer = ["--peer", rig.default_peer()] if rig.is_pair else []
+    run = start(rig, "--budget", "15s", "--timeout", "60s", *peer)
+    found = finish_in_budget(run)
+    assert found["max_inline"]["value"] == run.result["hosts"][0]["devices"][0]["max_inline"]["rc"]
+    assert ("loopback" in run.job.stdout) != rig.is_pair
+
+
+@pytest.mark.on("sim")
+def test_an_interrupted_run_keeps_its_findings_and_is_an_ordinary_result(rig):
+    path = rig.path(".json")
+    path.write_text("an earlier file")
+    device = rig.profile(max_inline=333, latency_ns=300_000, link_gbps=1)
+    run = start(rig, "--label", "new card", device=device, path=path)
+    found = interrupt_at(run, ": message rate")
+    assert found["max_inline"]["value"] == 333
+    # Load can only make the device look slower.
+    assert found["base_latency_ns"]["value"] > 290_000
+    assert 0 < found["peak_bits_per_second"]["value"] < 1.02e9
+    assert found["working_set_knee"]["value"] is None
+    assert run.result["label"] == "new card"
+    assert path.with_name(path.name + ".1").read_text() == "an earlier file"
+
+    (name,) = found["base_latency_ns"]["points"][:1]
+    same = rig.run("latency --op write -c rc -s 1", device=device)
+    assert same.point["name"] == name
+    exported = rig.command("export", path, "--format", "csv")
+    assert exported.wait() == 0, str(exported)
+    assert name in exported.stdout
+
+
+@pytest.mark.on("sim")
+def test_the_agent_serves_on_after_an_interruption(rig):
+    _, address = rig.serve(device=rig.profile(max_inline=64))
+    found = interrupt_at(start(rig, "--peer", address, device=rig.profile(max_inline=200)), ": bandwidth")
+    assert found["max_inline"]["value"] == 200
+    assert "only 64 B" in found["max_inline"]["text"]
+    rig.run("latency --op read -c rc -s 8", peer=["--peer", address]).verified()
+
+
+@pytest.mark.on("sim")
+def test_a_repetition_that_outlasts_the_budget_is_cut_off(rig):
+    run = start(rig, "--budget", "2s", "--timeout", "1h", device=rig.profile(latency_ns=10**10))
+    run.finish(2)
+    assert "raise --budget" in run.job.stderr
+    assert "--budget" in findings_of(run)["base_latency_ns"]["reason"]
+
+
+@pytest.mark.on("sim")
+def test_a_device_that_damages_data_fails(rig):
+    run = start(rig, "--budget", "1h", device=rig.profile(corrupt=1)).finish(1)
+    assert "failed" in findings_of(run)["base_latency_ns"]["reason"]
+    assert "five points in a row failed" in run.result["stopped"]
+
+
+@pytest.mark.on("sim")
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--budget", "soon"], "--budget"),
+        (["--budget", "100ms"], "at least 1s"),
+        (["--peer", "127.0.0.1:1,127.0.0.1:2"], "name one agent"),
+        (["-i", "1,2"], "one port at a time"),
+    ],
+)
+def test_bad_usage_changes_no_file(rig, words, message):
+    path = rig.path(".json")
+    path.write_text("kept")
+    job = start(rig, *words, device=rig.profile(ports=2), path=path).job
+    assert job.wait() == 2
+    assert message in job.stderr
+    assert path.read_text() == "kept"

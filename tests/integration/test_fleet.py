@@ -1,0 +1,189 @@
+"""Traffic patterns, and scans for bad nodes."""
+
+import json
+import os
+import signal
+
+import pytest
+
+from disturbances import netem
+from launchers import (
+    BRIEF_SCAN,
+    HEALTHY,
+    SLOW,
+    mpirun,
+    mpirun_on_both_hosts,
+    processes_naming,
+    start_server,
+    start_slurm,
+    start_sshd,
+)
+from machines import ROOT, read, wait_until
+from rig import BRIEFLY, PROGRAM, Run, load_result, value
+
+# Far above what sharing CPUs does to a healthy rank, and far below what the slow profile does.
+TOLERANT = ["--threshold", "60%", "--benchmark_filter", "rate"]
+
+
+def suspects_of(run):
+    return [(suspect["rank"], suspect["evidence"][0]["kind"]) for suspect in run.result["suspects"]]
+
+
+@pytest.mark.on("sim", "rxe-pair", "siw-pair")
+@pytest.mark.parametrize(
+    ("pattern", "flows"), [("incast", 2), ("outcast", 2), ("all-to-all", 6), ("permutation", 3)]
+)
+def test_a_pattern_reports_each_flow_and_the_whole(rig, pattern, flows):
+    peers = ["--hosts", f"{rig.default_peer()},{rig.serve(on=rig.near)[1]}"]
+    (point,) = rig.run(f"{pattern} -s 4K", peer=peers).verified()
+    *loads, probe = point["flows"]
+    assert (len(loads), probe["role"]) == (flows, "probe")
+    assert value(point, "slowest_flow_bits_per_second") == min(
+        value(flow, "bits_per_second") for flow in loads
+    )
+    assert 1 / flows <= value(point, "fairness_ratio") <= 1
+    assert value(point, "probe_latency_p50_ns") == value(probe, "latency_p50_ns") > 0
+    assert (point["metrics"]["retransmission_count"] is None) == (rig.driver == "siw")
+
+
+@pytest.mark.on("sim")
+def test_a_slow_sender_is_unfair_and_the_probe_takes_its_way(rig):
+    agents = [
+        rig.serve(device=rig.profile(**keys))[1]
+        for keys in ({"link_gbps": 0.02, "latency_ns": 3_000_000}, {})
+    ]
+    (point,) = rig.run("incast -s 16K", peer=["--hosts", ",".join(agents)]).verified()
+    assert value(point, "fairness_ratio") < 0.75
+    assert value(point, "slowest_flow_bits_per_second") == pytest.approx(0.02e9, rel=0.6)
+    assert value(point, "probe_latency_p50_ns") > 5.9e6
+
+
+@pytest.mark.on("sim")
+def test_mpirun_finds_the_one_slow_rank_and_compare_names_it(rig):
+    devices = [rig.profile(**HEALTHY)] * 8
+    before = mpirun(rig, "fleet", devices, *BRIEF_SCAN, *TOLERANT).finish()
+    assert before.result["suspects"] == []
+    assert before.result["fleet"]["judged"]
+
+    devices[5] = rig.profile(**SLOW)
+    after = mpirun(rig, "fleet", devices, *BRIEF_SCAN, *TOLERANT).finish(1)
+    assert suspects_of(after) == [(5, "slow")]
+    assert "--only '5'" in after.text
+    again = mpirun(rig, "fleet --only 5,6", devices, *BRIEF_SCAN, *TOLERANT).finish(1)
+    assert suspects_of(again) == [(5, "slow")]
+
+    job = rig.command("compare", before.path, after.path, "--threshold", "60%", "--format", "json")
+    assert job.wait() == 1, str(job)
+    rows = json.loads(job.stdout)["rows"]
+    assert [row["point"].rpartition("@")[2] for row in rows if row["verdict"] == "regressed"] == ["5"]
+
+
+@pytest.mark.on("sim", "rxe-pair")
+@pytest.mark.parametrize("way", ["tcp", "memcached"])
+def test_dead_frozen_and_absent_agents_are_named_and_the_scan_goes_on(rig, way):
+    registry = ["--registry", rig.memcached()] if way == "memcached" else []
+    names = [f"agent{number}" for number in range(4)]
+    agents = [rig.serve(*(registry and [*registry, "--name", name])) for name in names]
+    hosts = [*(names if registry else (address for _, address in agents)), f"127.0.0.1:{rig.free_port()}"]
+    peers = ["--hosts", ",".join(hosts), *registry]
+    words = f"fleet --partners all --timeout {'10s' if rig.is_pair else '4s'}"
+    run = rig.start(words, peer=peers, length=["-D", "100ms", "--repetitions", "2"])
+    run.job.wait_for_text("round 2 ")
+    agents[0][0].send(signal.SIGKILL)
+    agents[2][0].send(signal.SIGSTOP)
+    run.finish(1)
+    agents[2][0].send(signal.SIGCONT)
+    assert suspects_of(run) == [(1, "lost"), (3, "lost"), (5, "lost")]
+    assert run.result["complete"]
+    pairs = {(flow["from"]["rank"], flow["to"]["rank"]) for point in run.having() for flow in point["flows"]}
+    assert pairs >= {(0, 2), (2, 0), (0, 4), (2, 4)}
+    assert rig.run("latency -c rc --op read -s 8", peer=["--peer", hosts[2], *registry]).verified()
+
+
+@pytest.mark.on("sim")
+@pytest.mark.parametrize("number", [signal.SIGSTOP, signal.SIGKILL])
+def test_under_mpirun_a_lost_rank_leaves_the_finished_rounds_on_disk(rig, number):
+    marked = rig.profile()
+    run = mpirun(rig, "fleet -D 100ms --repetitions 2 --timeout 4s", ["sim", "sim", marked, "sim"])
+    run.job.wait_for_text("round 2 ")
+    (victim,) = (pid for pid, words in processes_naming(marked).items() if words[0] == str(PROGRAM))
+    os.kill(victim, number)
+    assert run.job.wait() != 0
+    result = load_result(run.path)
+    assert [point["status"] for point in result["points"][:2]] == ["ok", "ok"]
+    assert result["fleet"]["rounds"] >= 1
+    if number == signal.SIGSTOP:
+        assert result["complete"]
+        assert [suspect["rank"] for suspect in result["suspects"]] == [2]
+    wait_until(lambda: not read(rig.folder / f"/proc/{victim}/cmdline"), "mpirun to end the rank")
+
+
+@pytest.mark.on("sim")
+def test_every_port_is_a_node_and_pairs_can_be_given(rig):
+    two_ports = {"device": rig.profile(ports=2)}
+    run = rig.run("fleet --ranks 3 --expect-nics 3", status=1, **two_ports)
+    assert len(run.result["fleet"]["nodes"]) == 6
+    assert all(
+        flow["from"]["port"] == flow["to"]["port"] for point in run.verified() for flow in point["flows"]
+    )
+    assert "nics 2 in place of 3" in run.text
+    assert "Too few nodes to judge" in run.text
+
+    pairs = rig.path(".pairs")
+    pairs.write_text("0 2\n")
+    run = rig.run("fleet --ranks 3 --pairs-from", pairs, **two_ports)
+    assert {flow["from"]["rank"] for point in run.verified() for flow in point["flows"]} == {0, 2}
+    plan = rig.run("fleet --ranks 4 --dry-run")
+    assert plan.result is None
+    assert "4 nodes in 3 rounds" in plan.text
+
+
+@pytest.mark.on("sim")
+def test_a_stored_scan_opens(rig):
+    stored = ROOT / "tests/formats/fleet-1.json"
+    load_result(stored)
+    job = rig.command("compare", stored, stored, "--format", "json")
+    assert job.wait() in (0, 3), str(job)
+    assert [row["change"] for row in json.loads(job.stdout)["rows"]] == [0] * 6
+
+
+@pytest.mark.on("rxe-pair", "siw-pair")
+def test_a_scan_covers_both_rails_of_two_hosts(rig):
+    run = rig.run("fleet -s 4K --expect-nics 2")
+    assert [node["partners"] for node in run.result["fleet"]["nodes"]] == [1] * 4
+    for point in run.verified():
+        assert point["path"] == "wire"
+        assert all(flow["from"]["device"] == flow["to"]["device"] for flow in point["flows"])
+
+
+@pytest.mark.on("rxe-pair")
+def test_mpirun_scans_both_hosts(rig):
+    run = mpirun_on_both_hosts(rig, 2, "fleet", "-s", "4K", *BRIEFLY).finish()
+    assert run.result["rendezvous"] == "mpi"
+    assert [host["hostname"] for host in run.result["hosts"]] == ["host1", "host2"]
+    assert {point["path"] for point in run.verified()} == {"wire"}
+    devices = {flow["from"]["device"] for point in run.verified() for flow in point["flows"]}
+    assert devices == {"rxe0", "rxe1"}
+
+
+@pytest.mark.on("rxe-pair")
+def test_ssh_starts_an_agent_on_the_other_host(rig):
+    flags = ["--hosts", rig.far.address, "--ssh", "--ssh-command", start_sshd(rig), "--timeout", "60s"]
+    (point,) = rig.run("incast -s 4K", peer=flags).verified()
+    assert (point["flows"][0]["from"]["host"], point["path"]) == ("host2", "wire")
+
+
+@pytest.mark.on("rxe-pair")
+def test_srun_ranks_on_both_hosts_tell_a_dead_rail_from_a_working_one(rig):
+    srun, path = start_slurm(rig), rig.path(".json")
+    words = ["fleet", "--benchmark_filter", "latency", "-n", "20", "--repetitions", "1", "--timeout", "60s"]
+    with netem(rig.far, "loss 100%", "eth1"):
+        job = start_server(rig, [*srun, "-n", "4", PROGRAM, "run", *words, "-o", path])
+        run = Run(job, path).finish(1)
+    assert run.result["rendezvous"] == "tcp"
+    devices = {
+        status: {flow["from"]["device"] for point in run.having(status) for flow in point["flows"]}
+        for status in ("ok", "failed")
+    }
+    assert devices == {"ok": {"rxe0"}, "failed": {"rxe1"}}
+    assert run.result["suspects"] == []

@@ -1,0 +1,116 @@
+"""What `cmake --install` and the Debian package give, away from the checkout."""
+
+import os
+import re
+import subprocess
+
+import pytest
+
+from machines import ROOT
+from rig import BRIEFLY, PROGRAM, Run, load_result
+
+
+def output_of(*words, **options):
+    done = subprocess.run(words, capture_output=True, text=True, timeout=900, check=False, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+def install_and_move(folder):
+    output_of("cmake", "--install", PROGRAM.parent, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved prefix")
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    return install_and_move(tmp_path_factory.mktemp("install"))
+
+
+def commands_of(program):
+    return re.findall(r"^  ([a-z-]+) ", output_of(program, "--help"), re.MULTILINE)
+
+
+def test_a_moved_prefix_measures_plots_and_reports(prefix, tmp_path):
+    program = prefix / "bin/rdmabench"
+    output_of(program, "run", "postlist", "-d", "sim", *BRIEFLY, "-o", "a.json", cwd=tmp_path)
+    output_of(program, "plot", "a.json", "-o", "figures", cwd=tmp_path)
+    output_of(program, "report", "a.json", "-o", "a.html", cwd=tmp_path)
+    assert list((tmp_path / "figures").glob("postlist*"))
+    assert "postlist" in (tmp_path / "a.html").read_text()
+    for path in prefix.rglob("*"):
+        assert not path.resolve().is_relative_to(ROOT)
+    assert str(ROOT) not in output_of("readelf", "-d", program, *prefix.glob("lib/**/*.so"))
+
+
+@pytest.mark.on("rxe")
+def test_an_installed_program_runs_on_kernel_verbs(rig):
+    folder = rig.path(".install")
+    words = ["run", "latency", "-c", "rc", "-s", "8", *BRIEFLY, "-o", folder / "a.json"]
+    job = rig.near.start([install_and_move(folder) / "bin/rdmabench", *words])
+    assert Run(job, folder / "a.json").finish().verified()
+
+
+def test_a_benchmark_outside_the_tree_gets_everything(prefix, tmp_path):
+    example = prefix / "share/doc/rdmabench/examples/own-benchmark"
+    output_of("cmake", "-S", example, "-B", tmp_path, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
+    output_of("cmake", "--build", tmp_path)
+    program, result = tmp_path / "own-benchmark", tmp_path / "a.json"
+    output_of(program, "run", "misaligned", "-d", "sim", "-s", "4K,64K", *BRIEFLY, "-o", result)
+    points = load_result(result)["points"]
+    assert len(points) == 12
+    assert {(point["params"]["depth"], point["payload_check"]) for point in points} == {
+        (256, "passed"),
+        (16, "passed"),
+    }
+    output_of(program, "plot", result, "-o", tmp_path / "figures")
+    assert list((tmp_path / "figures").glob("misaligned*"))
+
+
+def test_the_debian_package_names_what_it_needs(tmp_path):
+    output_of("cpack", "--config", PROGRAM.parent / "CPackConfig.cmake", "-B", tmp_path)
+    (package,) = tmp_path.glob("*.deb")
+    needs = {item.split()[0] for item in output_of("dpkg-deb", "-f", package, "Depends").split(",")}
+    assert needs >= {"libibverbs1", "librdmacm1", "libnuma1", "ibverbs-providers", "python3-matplotlib"}
+    output_of("dpkg-deb", "-x", package, tmp_path / "root")
+    words = ["run", "latency", "-s", "8", "-d", "sim", *BRIEFLY, "-o", tmp_path / "a.json"]
+    assert "0 failed" in output_of(tmp_path / "root/usr/bin/rdmabench", *words)
+
+
+def test_the_python_package_installs_with_pip(tmp_path):
+    output_of("cp", "-r", ROOT / "plots", tmp_path)
+    pip = ["/usr/bin/python3", "-m", "pip", "install", "--no-index", "--no-deps", "--no-build-isolation"]
+    output_of(*pip, "--target", tmp_path / "site", tmp_path / "plots")
+    words = ["-m", "rdmabench_plots.report", ROOT / "tests/formats/result-1.json", "-o", "a.html"]
+    output_of(
+        "/usr/bin/python3", *words, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+    )
+    assert (tmp_path / "a.html").stat().st_size > 0
+
+
+def test_every_command_has_an_example_a_manual_entry_and_completion(prefix):
+    program = prefix / "bin/rdmabench"
+    page = (prefix / "share/man/man1/rdmabench.1").read_text().replace("\\-", "-")
+    for command in commands_of(program):
+        assert re.search(rf"(?i)examples?:\s+rdmabench {command}", output_of(program, command, "--help")), (
+            command
+        )
+        assert re.search(rf"^\.BI? {command}\b", page, re.MULTILINE), command
+
+    def completions(*words):
+        script = """source "$1"; shift; COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
+            _rdmabench "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}" """
+        source = prefix / "share/bash-completion/completions/rdmabench"
+        return output_of("bash", "-c", script, "_", source, program, *words).split()
+
+    assert completions("cha") == ["characterize"]
+    assert completions("run", "re") == ["relay", "regression"]
+    assert completions("run", "latency", "--signal") == ["--signal-every"]
+
+
+def test_the_agents_unit_is_sound(prefix, tmp_path):
+    (tmp_path / "rdmabench").symlink_to(prefix / "bin/rdmabench")
+    unit = tmp_path / "rdmabench.service"
+    text = (prefix / "lib/systemd/system/rdmabench.service").read_text()
+    unit.write_text(text.replace("ExecStart=", f"ExecStart={tmp_path}/"))
+    assert "rdmabench" not in output_of("systemd-analyze", "verify", "--man=no", unit)
+    output_of("systemd-analyze", "security", "--offline=yes", "--threshold=25", unit)

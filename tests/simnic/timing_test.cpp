@@ -1,0 +1,111 @@
+// The timing model, read from completion timestamps, which do not depend on how busy the machine is.
+#include "tests/simnic/fixture.hpp"
+
+namespace simnic_test {
+namespace {
+
+class Timing : public Simnic {
+ protected:
+  void start(const std::string& profile, Settings settings = {}) {
+    open(profile);
+    ibv_cq_init_attr_ex wanted{.cqe = 64, .wc_flags = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP};
+    cq_ = ibv_create_cq_ex(context, &wanted);
+    settings.cq = ibv_cq_ex_to_cq(cq_);
+    connect_pair(settings);
+  }
+
+  void TearDown() override {
+    destroy_ends();
+    ibv_destroy_cq(ibv_cq_ex_to_cq(cq_));
+    Simnic::TearDown();
+  }
+
+  uint64_t nic_clock() {
+    ibv_values_ex values{.comp_mask = IBV_VALUES_MASK_RAW_CLOCK};
+    ibv_query_rt_values_ex(context, &values);
+    return values.raw_clock.tv_nsec;
+  }
+
+  void post_chain(ibv_wr_opcode opcode, uint32_t length, size_t count) {
+    std::vector<ibv_send_wr> chain(count, a->request(opcode, length));
+    for (size_t index = 1; index < count; ++index) chain[index - 1].next = &chain[index];
+    before_post_ = nic_clock();
+    ASSERT_EQ(a->post(chain[0]), 0);
+    after_post_ = nic_clock();
+  }
+
+  // The first completion comes `first_ns` after the post, and the rest at these gaps.
+  void expect_completions(uint64_t first_ns, const std::vector<uint64_t>& gaps_ns) {
+    uint64_t last = next_timestamp();
+    EXPECT_GE(last, before_post_ + first_ns);
+    EXPECT_LE(last, after_post_ + first_ns + 1);
+    for (const uint64_t gap : gaps_ns) {
+      const uint64_t next = next_timestamp();
+      EXPECT_NEAR(next - last, gap, 1);
+      last = next;
+    }
+  }
+
+  uint64_t next_timestamp() {
+    ibv_poll_cq_attr attributes{};
+    while (ibv_start_poll(cq_, &attributes) == ENOENT) {
+    }
+    EXPECT_EQ(cq_->status, IBV_WC_SUCCESS);
+    const uint64_t timestamp = ibv_wc_read_completion_ts(cq_);
+    ibv_end_poll(cq_);
+    EXPECT_GE(nic_clock(), timestamp) << "polled before its time";
+    return timestamp;
+  }
+
+ private:
+  ibv_cq_ex* cq_ = nullptr;
+  uint64_t before_post_ = 0;
+  uint64_t after_post_ = 0;
+};
+
+TEST_F(Timing, AnRcSendArrivesAfterOneDelayAndCompletesAfterTwo) {
+  start(R"({"latency_ns": 2000000})");
+  ASSERT_EQ(b->post_receive(8), 0);
+  post_chain(IBV_WR_SEND, 8, 1);
+  expect_completions(2'000'000, {2'000'000});
+}
+
+TEST_F(Timing, AUdSendCompletesAtOnceAndArrivesAfterOneDelay) {
+  start(R"({"latency_ns": 2000000})", {.type = IBV_QPT_UD});
+  ASSERT_EQ(b->post_receive(48), 0);
+  post_chain(IBV_WR_SEND, 8, 1);
+  expect_completions(0, {2'000'000});
+}
+
+TEST_F(Timing, AWriteDoesNotLandEarly) {
+  start(R"({"latency_ns": 60000000000})");
+  a->memory[0] = 1;
+  post_chain(IBV_WR_RDMA_WRITE, 8, 1);
+  EXPECT_FALSE(a->poll_once());
+  EXPECT_EQ(b->memory[0], 0);
+}
+
+TEST_F(Timing, ReadsInFlightAreCappedByMaxRdAtomic) {
+  start(R"({"latency_ns": 1000000})", {.reads = 2});
+  post_chain(IBV_WR_RDMA_READ, 8, 5);
+  expect_completions(2'000'000, {0, 2'000'000, 0, 2'000'000});
+}
+
+TEST_F(Timing, TheLinkCarriesPayloadAtItsRate) {
+  start(R"({"link_gbps": 10})");
+  post_chain(IBV_WR_RDMA_WRITE, 50'000, 3);
+  expect_completions(40'000, {40'000, 40'000});
+  post_chain(IBV_WR_RDMA_READ, 50'000, 3);
+  expect_completions(40'000, {40'000, 40'000});
+}
+
+TEST_F(Timing, ADoorbellCostsOnceForItsWholeList) {
+  start(R"({"doorbell_ns": 1000000, "request_ns": 300, "qp_cache_entries": 1, "qp_cache_miss_ns": 5000000})");
+  post_chain(IBV_WR_RDMA_WRITE, 8, 3);
+  expect_completions(6'000'300, {300, 300});
+  post_chain(IBV_WR_RDMA_WRITE, 8, 3);
+  expect_completions(1'000'300, {300, 300});
+}
+
+}  // namespace
+}  // namespace simnic_test

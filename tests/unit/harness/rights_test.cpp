@@ -1,0 +1,40 @@
+#include "harness/verbs/rights.hpp"
+
+#include <gtest/gtest.h>
+#include <infiniband/verbs.h>
+
+#include "tests/unit/harness/made_up.hpp"
+
+namespace rdmabench {
+namespace {
+
+constexpr unsigned written_from_afar = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
+
+TEST(Rights, OnIwarpTheBufferOfAReadTakesRemoteWrites) {
+  const Workload reads(params_of("bandwidth", {{"op", "read"}}));
+  EXPECT_EQ(rights_in_pair(reads, Role::source, true).inbox, written_from_afar);
+  EXPECT_EQ(rights_in_pair(reads, Role::source, false).inbox, IBV_ACCESS_LOCAL_WRITE);
+
+  const Workload shipping(params_of("function-shipping", {{"strategy", "read-input"}}));
+  const Outfit client(shipping, false, 1);
+  EXPECT_EQ(rights_in_service(shipping, client, true).inbox, written_from_afar);
+  EXPECT_EQ(rights_in_service(shipping, client, false).inbox, IBV_ACCESS_LOCAL_WRITE);
+}
+
+TEST(Rights, OnIwarpSoDoesThatOfTheReadWhichEndsAWindow) {
+  const Workload writes(params_of("bandwidth", {{"op", "write"}}));
+  EXPECT_EQ(rights_in_pair(writes, Role::source, true).control, written_from_afar);
+  EXPECT_EQ(rights_in_pair(writes, Role::target, true).control,
+            IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ);
+  EXPECT_EQ(rights_in_pair(writes, Role::target, false).control, std::nullopt);
+}
+
+TEST(Rights, CreditsAreNeverRelaxed) {
+  const Workload sends(params_of("bandwidth", {{"op", "send"}, {"relaxed_ordering", "on"}}));
+  const Rights rights = rights_in_pair(sends, Role::source, false);
+  EXPECT_EQ(rights.outbox, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_RELAXED_ORDERING);
+  EXPECT_EQ(rights.control, written_from_afar);
+}
+
+}  // namespace
+}  // namespace rdmabench

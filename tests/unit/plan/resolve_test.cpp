@@ -1,0 +1,316 @@
+#include "harness/plan/resolve.hpp"
+
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "common/error.hpp"
+#include "harness/plan/axis.hpp"
+#include "harness/plan/window.hpp"
+#include "tests/unit/plan/planning.hpp"
+
+namespace rdmabench {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::HasSubstr;
+using Ports = std::vector<Capabilities>;
+
+Capabilities infiniband() {
+  return {.name = "ib0",
+          .protocol = "infiniband",
+          .max_inline = {{"rc", 828}, {"uc", 828}, {"ud", 956}},
+          .mtu = 4096,
+          .max_message = gibibyte,
+          .max_qps = 131'072,
+          .max_depth = 32'768,
+          .max_cq_entries = 4'194'303,
+          .max_srq_depth = 32'767,
+          .max_reads_sent = 16,
+          .max_reads_served = 16,
+          .max_sges = 30,
+          .max_regions = 1 << 20,
+          .atomics = true};
+}
+
+Capabilities roce() {
+  Capabilities port = infiniband();
+  port.name = "roce0";
+  port.protocol = "roce";
+  port.max_inline = {{"rc", 96}, {"ud", 96}};
+  port.mtu = 1024;
+  port.max_reads_served = 126;
+  port.max_reads_sent = 126;
+  return port;
+}
+
+Capabilities iwarp() {
+  Capabilities port = roce();
+  port.name = "iwarp0";
+  port.protocol = "iwarp";
+  port.max_inline = {{"rc", 48}};
+  port.atomics = false;
+  return port;
+}
+
+Capabilities efa() {
+  return {.name = "efa0",
+          .protocol = "roce",
+          .max_inline = {{"ud", 32}},
+          .mtu = 4096,
+          .max_message = 8928,
+          .max_qps = 256,
+          .max_depth = 512,
+          .max_cq_entries = 32'768,
+          .must_signal_all = true};
+}
+
+// One point: an RC WRITE of 32 B, but for what the sweeps say.
+Params resolved(const std::string& benchmark, Sweeps sweeps, const Ports& ports = {infiniband()},
+                const Settings& settings = {}) {
+  sweeps.insert({{"op", "write"}, {"transport", "rc"}, {"size", "32"}});
+  return resolve(plan_of(benchmark, sweeps).front(), settings, ports);
+}
+
+std::string skip_reason(const std::string& benchmark, const Sweeps& sweeps,
+                        const Ports& ports = {infiniband()}, const Settings& settings = {}) {
+  try {
+    resolved(benchmark, sweeps, ports, settings);
+  } catch (const Unsupported& reason) {
+    return reason.what();
+  }
+  return "runs";
+}
+
+TEST(Resolve, SkipsWithTheReason) {
+  struct Case {
+    const char* benchmark;
+    Sweeps sweeps;
+    Capabilities port;
+    const char* reason;
+  };
+  const Sweeps::value_type send = {"op", "send"};
+  const Sweeps::value_type ud = {"transport", "ud"};
+  const std::vector<Case> cases = {
+      {"bandwidth", {ud}, infiniband(), "UD has only send"},
+      {"bandwidth", {{"op", "read"}, {"transport", "uc"}}, infiniband(), "read needs RC"},
+      {"bandwidth", {send, ud, {"size", "1025"}}, roce(), "fit the MTU of 1024 B"},
+      {"bandwidth", {send, ud, {"size", "1024"}}, roce(), "runs"},
+      {"bandwidth", {{"transport", "uc"}}, roce(), "roce0 has no UC"},
+      {"bandwidth", {{"mtu", "2048"}}, roce(), "above the 1024 that roce0 allows"},
+      {"bandwidth", {{"inline", "97"}}, roce(), "above the 96 B that roce0 takes"},
+      {"bandwidth", {{"sl", "8"}}, roce(), "up to 7"},
+      {"bandwidth", {{"sl", "8"}}, infiniband(), "runs"},
+      {"bandwidth", {{"size", "2G"}}, infiniband(), "--size is above"},
+      {"bandwidth", {{"op", "fetch-add"}}, infiniband(), "use --size 8"},
+      {"bandwidth", {{"op", "fetch-add"}, {"size", "8"}, {"offset", "4"}}, infiniband(), "aligned to 8"},
+      {"bandwidth", {{"op", "read"}, {"read_depth", "32"}}, infiniband(), "above the 16"},
+      {"bandwidth", {{"op", "read"}, {"read_depth", "3"}}, infiniband(), "power of two"},
+      {"bandwidth",
+       {{"postlist", "12"}, {"signal_every", "50"}, {"depth", "59"}},
+       roce(),
+       "at least 60, not 59"},
+      {"bandwidth", {{"postlist", "12"}, {"signal_every", "48"}, {"depth", "48"}}, roce(), "runs"},
+      {"bandwidth", {send, {"postlist", "16"}, {"rx_depth", "8"}}, roce(), "--rx-depth of at least 16"},
+      {"bandwidth", {{"srq", "on"}}, roce(), "uses RECVs"},
+      {"bandwidth", {{"pkey", "5"}, {"pkey_index", "1"}}, infiniband(), "not both"},
+      {"bandwidth", {send, ud}, iwarp(), "iWARP has only RC"},
+      {"bandwidth", {{"op", "send-imm"}}, iwarp(), "no SEND with immediate"},
+      {"bandwidth", {{"op", "compare-swap"}, {"size", "8"}}, iwarp(), "iwarp0 has no atomics"},
+      {"bandwidth", {}, efa(), "efa0 has no RC"},
+      {"bandwidth", {send, ud, {"srq", "on"}}, efa(), "efa0 has no SRQ"},
+      {"bandwidth", {send, ud, {"signal_every", "2"}}, efa(), "every request signalled"},
+      {"bandwidth", {send, ud, {"depth", "513"}}, efa(), "above the 512"},
+      {"bandwidth", {send, ud, {"qps", "200"}, {"threads", "2"}}, efa(), "above the 256"},
+      {"latency", {{"size", "0"}}, roce(), "use --op write-imm"},
+      {"latency", {{"events", "on"}}, roce(), "no completion event"},
+      {"latency", {{"relaxed_ordering", "on"}}, roce(), "unsafe"},
+      {"latency", {{"postlist", "2"}}, roce(), "see postlist-latency"},
+      {"postlist-latency", {{"transport", "uc"}}, infiniband(), "cannot be timed"}};
+  for (const Case& item : cases) {
+    EXPECT_THAT(skip_reason(item.benchmark, item.sweeps, {item.port, item.port}), HasSubstr(item.reason));
+  }
+}
+
+TEST(Resolve, TheWeakerEndDecidesAndIsNamed) {
+  const Params params = resolved("bandwidth", {{"op", "read"}, {"inline", "max"}}, {infiniband(), roce()});
+  EXPECT_EQ(params.number("mtu"), 1024);
+  EXPECT_EQ(params.number("inline"), 96);
+  EXPECT_EQ(params.number("read_depth"), 16);
+  EXPECT_EQ(resolved("bandwidth", {{"op", "read"}}, {roce()}).number("read_depth"), 64);
+  EXPECT_THAT(skip_reason("bandwidth", {{"mtu", "4K"}}, {infiniband(), roce()}), HasSubstr("roce0"));
+}
+
+TEST(Resolve, InlinesUpToTheLimitAndNeverAFetch) {
+  const auto inlined = [](const Sweeps& sweeps) { return resolved("latency", sweeps).flag("inlined"); };
+  EXPECT_TRUE(inlined({{"size", std::to_string(default_inline_bytes)}}));
+  EXPECT_FALSE(inlined({{"size", std::to_string(default_inline_bytes + 1)}}));
+  EXPECT_TRUE(inlined({{"size", "828"}, {"inline", "max"}}));
+  EXPECT_FALSE(inlined({{"size", "829"}, {"inline", "max"}}));
+  EXPECT_FALSE(inlined({{"inline", "off"}}));
+  EXPECT_FALSE(inlined({{"op", "read"}, {"inline", "max"}}));
+}
+
+TEST(Resolve, RdmaCmIsAutomaticOnIwarpAndHasNoUc) {
+  EXPECT_TRUE(resolved("latency", {}, {iwarp()}).flag("rdma_cm"));
+  EXPECT_FALSE(resolved("latency", {}, {roce()}).flag("rdma_cm"));
+  EXPECT_THAT(skip_reason("latency", {{"transport", "uc"}}, {infiniband()}, {.rdma_cm = true}),
+              HasSubstr("leave out -R"));
+  Capabilities port = infiniband();
+  port.rdma_cm_problem = "no IPoIB address";
+  EXPECT_EQ(skip_reason("latency", {}, {port}, {.rdma_cm = true}), "no IPoIB address");
+}
+
+TEST(Resolve, ABatchIsOneChainOrSinglePostsWithOneSignal) {
+  for (const auto& [posting, postlist] : {std::pair{"chained", 12}, {"single", 1}}) {
+    const Workload work(resolved("postlist-latency", {{"batch", "12"}, {"posting", posting}}));
+    EXPECT_EQ(work.loop, Loop::batch);
+    EXPECT_EQ(work.postlist, postlist);
+    EXPECT_EQ(work.signal_every, 12);
+    EXPECT_EQ(work.slots, 12);
+    EXPECT_EQ(work.stride % 64, 0) << "each request has its own cache lines";
+  }
+}
+
+TEST(Resolve, LengthAndWarmUpAreBounded) {
+  const Workload timed(resolved("latency", {}, {roce()}, {.duration = 10s}));
+  EXPECT_EQ(timed.limit.duration, 10s);
+  EXPECT_FALSE(timed.limit.operations);
+  EXPECT_EQ(timed.warmup.duration, 200ms);
+  const Workload counted(resolved("latency", {}, {roce()}, {.iterations = 5'000'000'000, .verify = false}));
+  EXPECT_EQ(counted.limit.operations, 5'000'000'000);
+  EXPECT_FALSE(counted.limit.duration || counted.verify);
+  EXPECT_EQ(counted.warmup.duration, 200ms);
+}
+
+TEST(Resolve, AnAutomaticDepthFitsAShallowQueue) {
+  Capabilities port = roce();
+  port.max_depth = 8;
+  for (const char* benchmark : {"bandwidth", "latency"}) {
+    EXPECT_EQ(skip_reason(benchmark, {{"op", "send"}}, {port}), "runs") << benchmark;
+  }
+}
+
+TEST(Resolve, AWorkloadRefusesValuesThatCannotWork) {
+  const std::vector<std::pair<std::string, Value>> damage = {
+      {"depth", 1}, {"postlist", 0}, {"op", "erase"}, {"size", true}, {"working_set", 1}, {"loop", "spiral"}};
+  for (const auto& [name, value] : damage) {
+    Params params = resolved("bandwidth", {});
+    params.set(name, value);
+    EXPECT_THROW(Workload{params}, Failure) << name;
+  }
+}
+
+void expect_values_kept(const Point& point, const Params& params) {
+  const Params requested = point.requested();
+  for (const auto& [name, asked] : requested.values().items) {
+    const Value* in_force = params.values().find(name);
+    if (in_force == nullptr || asked == automatic) continue;
+    if (name == "working_set") {
+      // Whole buffers only.
+      const auto unused = static_cast<uint64_t>(requested.number(name) - params.number(name));
+      EXPECT_LT(unused, slot_stride(params) * params.number("qps") * params.given("regions").value_or(1));
+    } else if (name == "threads" && params.has("workers")) {
+      EXPECT_THAT(requested.number(name), testing::AnyOf(1, params.number("workers")));
+    } else if (point.benchmark->takes(*find_axis(name)) && (name != "inline" || requested.given(name))) {
+      EXPECT_EQ(to_text(*in_force), to_text(asked)) << name;
+    }
+  }
+}
+
+void expect_within_limits(const Workload& work, const Capabilities& port) {
+  EXPECT_GE(work.depth, least_depth(work.postlist, work.signal_every));
+  EXPECT_LE(work.depth, port.max_depth);
+  EXPECT_LE(work.rx_depth, work.srq ? port.max_srq_depth : port.max_depth);
+  EXPECT_LE(work.mtu, port.mtu);
+  EXPECT_GE(work.stride, work.size);
+  EXPECT_TRUE(!work.inlined || std::cmp_less_equal(work.size, port.max_inline.at(to_text(work.transport))));
+  EXPECT_TRUE(!port.must_signal_all || work.signal_every == 1);
+  const bool can_overrun =
+      work.reliable() && consumes_receive(work.op) && work.loop != Loop::ping_pong && !has_server(work.loop);
+  EXPECT_EQ(work.credit_batch > 0, can_overrun);
+}
+
+// False if the point is skipped.
+bool check_point(const Point& point, const Capabilities& port) {
+  SCOPED_TRACE(point.name + " on " + port.name);
+  Params params;
+  try {
+    params = resolve(point, {}, {port, port});
+  } catch (const Unsupported&) {
+    return false;
+  }
+  expect_values_kept(point, params);
+  EXPECT_NO_THROW(expect_within_limits(Workload(params), port));
+  return true;
+}
+
+TEST(Resolve, DefaultSweepsSkipOnlyWhatTheTransportLacks) {
+  for (const Capabilities& port : {infiniband(), roce(), iwarp(), efa()}) {
+    for (const char* name : {"latency", "bandwidth", "postlist", "postlist-latency", "inline", "unsignaled",
+                             "numa-loopback", "interference", "load-latency", "ud-fanout", "ud-fanin"}) {
+      for (const Point& point : plan_of(name, {}, port.max_inline.begin()->second)) {
+        const Params asked = point.requested();
+        const Transport transport = transport_of(asked);
+        const bool possible =
+            port.max_inline.contains(to_text(transport)) &&
+            (transport == Transport::rc || !fetches(op_of(asked))) &&
+            (transport != Transport::ud || (is_send(op_of(asked)) && asked.number("size") <= port.mtu));
+        EXPECT_EQ(check_point(point, port), possible) << point.name << " on " << port.name;
+      }
+    }
+  }
+}
+
+TEST(Resolve, HerdInlinesWhatBothOfItsTransportsTake) {
+  Capabilities port = infiniband();
+  port.max_inline["ud"] = 16;
+  const Params params = resolve(plan_of("rpc", {{"inline", "max"}, {"size", "16"}}).front(), {}, {port});
+  EXPECT_EQ(params.number("inline"), 16);
+  EXPECT_TRUE(params.flag("inlined"));
+  EXPECT_FALSE(params.flag("reply_inlined"));
+}
+
+TEST(Resolve, OnAFullDeviceDefaultSweepsSkipOnlyWhatCannotBe) {
+  for (const auto& entry : all_benchmarks()) {
+    for (const Point& point : plan_of(entry.first)) {
+      if (entry.first == "latency" || entry.first == "bandwidth" || entry.first == "postlist") continue;
+      EXPECT_TRUE(check_point(point, infiniband())) << point.name;
+    }
+  }
+}
+
+std::string random_value(const Axis& axis, std::mt19937& random) {
+  constexpr std::array<int64_t, 14> numbers = {0,  1,   2,   3,    8,    8,      12,
+                                               48, 128, 256, 1000, 4096, 65'536, 1 << 24};
+  for (;;) {
+    const Value value = axis.kind == Axis::Kind::toggle ? Value(random() % 2 == 0)
+                        : !axis.words.empty() && random() % 4 == 0
+                            ? Value(axis.words[random() % axis.words.size()])
+                            : Value(numbers.at(random() % numbers.size()));
+    const bool is_time = axis.kind == Axis::Kind::time && value != automatic;
+    if (axis.accepts(value)) return to_text(value) + (is_time ? "ns" : "");
+  }
+}
+
+TEST(Resolve, RandomPointsAreSkippedOrRunAsAsked) {
+  std::mt19937 random(1);
+  const Ports ports = {infiniband(), infiniband(), roce(), iwarp(), efa()};
+  int ran = 0;
+  for (int round = 0; round < 1200 && !HasFailure(); ++round) {
+    for (const auto& [name, benchmark] : all_benchmarks()) {
+      Sweeps sweeps;
+      for (const Axis& axis : all_axes()) {
+        const bool is_key = std::ranges::count(benchmark.axes, axis.name, &KeyAxis::name) > 0;
+        if (is_key ||
+            (benchmark.takes(axis) && random() % (benchmark.traffic < Traffic::to_server ? 8 : 24) == 0))
+          sweeps[axis.name] = random_value(axis, random);
+      }
+      ran += check_point(plan_of(name, sweeps).at(0), ports[random() % ports.size()]) ? 1 : 0;
+    }
+  }
+  EXPECT_GT(ran, 1000);
+}
+
+}  // namespace
+}  // namespace rdmabench

@@ -1,0 +1,3 @@
+add_unit_tests(report_tests
+  SOURCES console_test.cpp
+  LIBRARIES rdmabench_report rdmabench_benchmarks)
