@@ -164,9 +164,10 @@ void Step::start(Member& member, const Job& job) {
         throw Unsupported(fmt::format("{}: {}", device, reason.what()));
       } catch (const Failure& failure) {
         ibv_context* context = member.worker ? member.worker->context() : member.end->port->context();
-        throw Failure(fmt::format("{} (rank {}, {}): {}", device, rendezvous_.rank(),
-                                  member.seat.background ? "background" : to_text(member.seat.role),
-                                  explain_failure(failure, context, *member.end->workload)));
+        throw Failure(
+            fmt::format("{} (rank {}, {}): {}", device, rendezvous_.rank(),
+                        member.seat.background ? "background" : to_text(member.seat.role),
+                        explain_failure(failure, context, *member.end->port, *member.end->workload)));
       }
     });
   });
@@ -182,7 +183,19 @@ void Step::run_everywhere(const Job& job) {
   for (Member& member : members_) wait_for(member);
 }
 
+std::vector<std::string> Step::clear_events() {
+  std::vector<std::string> warnings;
+  for (const End& end : ends_) {
+    const std::vector<std::string> earlier = take_earlier_events(*end.port);
+    // Traffic within a host may flow on a port that went down and stayed so.
+    if (!earlier.empty() && !order_.apart) end.port->require_link();
+    warnings.insert(warnings.end(), earlier.begin(), earlier.end());
+  }
+  return warnings;
+}
+
 RankReport Step::measure() {
+  const std::vector<std::string> earlier_events = clear_events();
   std::vector<CounterWatch> counters;
   for (const End& end : ends_) {
     if (end.order->reads_counters) counters.emplace_back(*end.port);
@@ -201,6 +214,8 @@ RankReport Step::measure() {
   for (CounterWatch& watch : counters) report.counters.push_back(watch.end(rendezvous_.rank()));
   run_everywhere([](Member& member) { member.reports = member.worker->check_and_report(); });
   for (Member& member : members_) std::ranges::move(member.reports, std::back_inserter(report.workers));
+  for (WorkerReport& worker : report.workers)
+    worker.warnings.insert(worker.warnings.end(), earlier_events.begin(), earlier_events.end());
   return report;
 }
 

@@ -61,6 +61,7 @@ class Step {
   using Job = std::function<void(Member&)>;
 
   void seat_members();
+  std::vector<std::string> clear_events();
   RankReport measure();
   void connect();
   void run_window(Phase phase, const std::function<void()>& while_workers_spin);

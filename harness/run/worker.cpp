@@ -96,7 +96,7 @@ void Worker::finish_report(std::initializer_list<const Region*> regions) {
           "memory placement unknown: the kernel would not say where the pages are, as in most containers");
     }
   }
-  check_async_events(context(), domain_.port().capabilities().name, report_.warnings);
+  check_async_events(context(), domain_.port(), report_.warnings);
   if (const auto overlap = domain_.claim().overlap()) report_.warnings.push_back(*overlap);
 }
 

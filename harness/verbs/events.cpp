@@ -5,15 +5,27 @@
 #include <poll.h>
 
 #include <algorithm>
-#include <optional>
 
 #include "common/descriptor.hpp"
 #include "common/text.hpp"
+#include "harness/verbs/port.hpp"
 
 namespace rdmabench {
 namespace {
 
-std::optional<AsyncEvent> interpret(const ibv_async_event& event) {
+std::string list_events(const std::vector<AsyncEvent>& events) {
+  // One fault can raise an event on each of thousands of QPs.
+  constexpr size_t most_listed = 3;
+  std::vector<std::string> texts;
+  for (const AsyncEvent& event : events) {
+    if (texts.size() < most_listed) add_once(texts, event.text);
+  }
+  return fmt::format("{}", fmt::join(texts, ". Then "));
+}
+
+}  // namespace
+
+std::optional<AsyncEvent> interpret_event(const ibv_async_event& event, uint8_t port) {
   const auto told = [&](const char* name, const std::string& where, const char* causes) {
     return fmt::format("'{}' ({}){}; {}", ibv_event_type_str(event.event_type), name, where, causes);
   };
@@ -47,25 +59,13 @@ std::optional<AsyncEvent> interpret(const ibv_async_event& event) {
     case IBV_EVENT_PORT_ERR:
       return AsyncEvent{told("IBV_EVENT_PORT_ERR", fmt::format(" on port {}", event.element.port_num),
                              "the link went down: check the cable and the switch"),
-                        true};
+                        event.element.port_num == port};
     default:
       return AsyncEvent{fmt::format("'{}'", ibv_event_type_str(event.event_type))};
   }
 }
 
-std::string list_events(const std::vector<AsyncEvent>& events) {
-  // One fault can raise an event on each of thousands of QPs.
-  constexpr size_t most_listed = 3;
-  std::vector<std::string> texts;
-  for (const AsyncEvent& event : events) {
-    if (texts.size() < most_listed) add_once(texts, event.text);
-  }
-  return fmt::format("{}", fmt::join(texts, ". Then "));
-}
-
-}  // namespace
-
-std::vector<AsyncEvent> take_async_events(ibv_context* context) {
+std::vector<AsyncEvent> take_async_events(ibv_context* context, uint8_t port) {
   std::vector<AsyncEvent> events;
   // A device without events may leave the descriptor at 0, which is not ours to read.
   if (context->async_fd <= 0) return events;
@@ -73,24 +73,37 @@ std::vector<AsyncEvent> take_async_events(ibv_context* context) {
   ibv_async_event event{};
   while (wait_for(context->async_fd, POLLIN, 0) && ibv_get_async_event(context, &event) == 0) {
     // Its QP cannot be destroyed until it is acknowledged.
-    if (auto news = interpret(event)) events.push_back(std::move(*news));
+    if (auto news = interpret_event(event, port)) events.push_back(std::move(*news));
     ibv_ack_async_event(&event);
   }
   return events;
 }
 
-void check_async_events(ibv_context* context, const std::string& device, std::vector<std::string>& warnings) {
-  std::vector<AsyncEvent> events = take_async_events(context);
+std::vector<std::string> take_earlier_events(const Port& port) {
+  std::vector<std::string> warnings;
+  for (ibv_context* context : {port.context(), port.rdma_cm_context()}) {
+    if (context == nullptr) continue;
+    for (const AsyncEvent& event : take_async_events(context, port.number()))
+      add_once(warnings,
+               fmt::format("before the point, {} reported {}", port.capabilities().name, event.text));
+  }
+  return warnings;
+}
+
+void check_async_events(ibv_context* context, const Port& port, std::vector<std::string>& warnings) {
+  const std::string& device = port.capabilities().name;
+  std::vector<AsyncEvent> events = take_async_events(context, port.number());
   if (std::ranges::any_of(events, &AsyncEvent::spoils_point)) {
     std::erase_if(events, [](const AsyncEvent& event) { return !event.spoils_point; });
     throw DeviceFault("the device reported " + list_events(events));
   }
   for (const AsyncEvent& event : events)
-    add_once(warnings, fmt::format("{} reported {} during the point; see dmesg", device, event.text));
+    add_once(warnings, fmt::format("during the point, {} reported {}; see dmesg", device, event.text));
 }
 
-std::string explain_failure(const Failure& failure, ibv_context* context, const Workload& workload) {
-  const std::vector<AsyncEvent> events = take_async_events(context);
+std::string explain_failure(const Failure& failure, ibv_context* context, const Port& port,
+                            const Workload& workload) {
+  const std::vector<AsyncEvent> events = take_async_events(context, port.number());
   std::string text = failure.what();
   if (!events.empty()) text += ". The device reported " + list_events(events);
   if (events.empty() && dynamic_cast<const DeviceFault*>(&failure) == nullptr) return text;

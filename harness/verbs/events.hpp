@@ -2,6 +2,7 @@
 
 #include <infiniband/verbs.h>
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,8 @@
 #include "harness/plan/workload.hpp"
 
 namespace rdmabench {
+
+class Port;
 
 // A failure that the device reported about a request: an error completion, a refusal or an event.
 struct DeviceFault : Failure {
@@ -20,13 +23,21 @@ struct AsyncEvent {
   bool spoils_point = false;
 };
 
+// What an event means to a point on that port of the device. Nothing for a routine one.
+std::optional<AsyncEvent> interpret_event(const ibv_async_event& event, uint8_t port);
+
 // Takes and acknowledges the context's asynchronous events, and gives those that are not routine.
-std::vector<AsyncEvent> take_async_events(ibv_context* context);
+std::vector<AsyncEvent> take_async_events(ibv_context* context, uint8_t port);
+
+// Every open context hears of a port's events, also while its rank is idle or its point has failed elsewhere.
+// This takes them before they can be laid on a later point, and gives a warning for each.
+std::vector<std::string> take_earlier_events(const Port& port);
 
 // Throws DeviceFault for an event that spoils the point, and adds the others to the warnings.
-void check_async_events(ibv_context* context, const std::string& device, std::vector<std::string>& warnings);
+void check_async_events(ibv_context* context, const Port& port, std::vector<std::string>& warnings);
 
 // The failure's text, with the events that may explain it, and what the device was being asked to do.
-std::string explain_failure(const Failure& failure, ibv_context* context, const Workload& workload);
+std::string explain_failure(const Failure& failure, ibv_context* context, const Port& port,
+                            const Workload& workload);
 
 }  // namespace rdmabench

@@ -33,7 +33,7 @@ Port::Port(PortChoice choice, const std::string& host, bool wants_rdma_cm)
   try {
     cm_binding_ = std::make_unique<CmBinding>(choice_);
     // That context lasts as long as the process, so it may hold events from before this run.
-    take_async_events(rdma_cm_context());
+    take_async_events(rdma_cm_context(), number());
     // siw's provider takes the mapping offset 0x90000 for an error, and refuses whichever queue the kernel
     // puts there. This CQ of 1 MiB comes first and covers it.
     if (choice_.info.driver == "siw")

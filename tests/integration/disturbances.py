@@ -45,6 +45,19 @@ def link_down(rig, machine, wire):
         yield
 
 
+def flap_under_traffic(job):
+    """The job stands still meanwhile, so its point lasts until the link is back however slow the guest is."""
+    state = "/sys/class/infiniband/rxe0/ports/1/state"
+    job.machine.shell(
+        f"""pid=$(<{job.stem}.pid)
+        until rdma res show qp | grep -q 'type RC state RTS'; do :; done
+        kill -STOP $pid
+        ip link set eth0 carrier off; until grep -q DOWN {state}; do :; done
+        ip link set eth0 carrier on; until grep -q ACTIVE {state}; do :; done
+        kill -CONT $pid"""
+    )
+
+
 def interface_mtu(machine, size, wire="eth1"):
     return changed(machine, f"ip link set {wire} mtu {size}", f"ip link set {wire} mtu 4200")
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import jsonschema
 
-from machines import ROOT, Job, ThisMachine, boot_guests, shut_down
+from machines import ROOT, Job, ThisMachine, boot_guests, read, shut_down, wait_until
 
 PROGRAM = Path(os.environ.get("RDMABENCH", ROOT / "build/rdmabench"))
 VALIDATOR = jsonschema.Draft202012Validator(json.loads((ROOT / "results/result.schema.json").read_text()))
@@ -41,6 +41,13 @@ class Run:
         assert "did not release" not in self.job.stderr, str(self.job)
         self.result = load_result(self.path) if self.path.exists() else None
         return self
+
+    @property
+    def journal(self):
+        return self.path.with_name(self.path.name + ".journal")
+
+    def wait_for_first_point(self):
+        wait_until(lambda: '{"begin"' in read(self.journal) or self.job.has_ended(), "the first point")
 
     @property
     def text(self):

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from disturbances import as_nobody, changed, lossy, netem
+from disturbances import as_nobody, changed, flap_under_traffic, lossy, netem
 from rig import PROGRAM, counted
 
 ALL_OPERATIONS = "write,read,send,write-imm,send-imm,fetch-add,compare-swap"
@@ -110,17 +110,23 @@ def test_the_kernels_error_completion_is_described_and_fails_one_point(rig):
 
 
 @pytest.mark.on("rxe")
-def test_a_link_that_flaps_fails_one_point(rig):
-    run = rig.start("bandwidth --op read -c rc -s 8,16", length=["-D", "10s", "--repetitions", "1"])
-    state = "/sys/class/infiniband/rxe0/ports/1/state"
-    rig.near.shell(
-        "until rdma res show qp | grep -q 'type RC state RTS'; do :; done;"
-        f"ip link set eth0 carrier off; until grep -q DOWN {state}; do :; done; ip link set eth0 carrier on"
-    )
-    assert [point["status"] for point in run.finish(1).points] == ["failed", "ok"]
+@pytest.mark.parametrize("connect", [[], ["-R"]], ids=["verbs", "rdma_cm"])
+def test_a_link_that_flaps_fails_one_point_though_an_idle_agent_hears_of_it_too(rig, connect):
+    suite = rig.path(".suite.json")
+    one_point = {"cpu_node": 0, "memory_node": 0, "depth": 16}
+    alone = {"benchmark": "numa-loopback", "axes": one_point, "settings": {"duration": "10s"}}
+    with_the_agent = {"benchmark": "bandwidth", "settings": {"iterations": 60}}
+    axes = {"op": "read", "transport": "rc", "size": 8}
+    settings = {"repetitions": 1, "shuffle": False}
+    suite.write_text(json.dumps({"axes": axes, "settings": settings, "benchmarks": [alone, with_the_agent]}))
+    run = rig.start(f"{suite} --timeout 10min", *connect, peer=["--peer", rig.serve()[1]], length=[])
+    run.wait_for_first_point()
+    flap_under_traffic(run.job)
+    assert [point["status"] for point in run.finish(1).points] == ["failed", "ok"], run.text
     assert re.search(
         r"IBV_EVENT_PORT_ERR.* on port 1; the link went down.*READ of 8 B", run.points[0]["reason"]
     )
+    assert re.search("before the point, .*IBV_EVENT_PORT_ERR", " ".join(run.points[1]["warnings"]))
 
 
 @pytest.mark.on("rxe-pair")

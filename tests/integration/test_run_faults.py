@@ -59,13 +59,9 @@ class Meeting:
         assert self.rig.run(BRIEF, peer=self.flags).verified()
 
 
-def journal_of(run):
-    return run.path.with_name(run.path.name + ".journal")
-
-
 def start_and_finish_a_point(rig, *more, **options):
     run = rig.start(ENDLESS, *more, length=SLOWLY, **options)
-    wait_until(lambda: read(journal_of(run)).count('{"outcome"') >= 2 or run.job.has_ended(), "two points")
+    wait_until(lambda: read(run.journal).count('{"outcome"') >= 2 or run.job.has_ended(), "two points")
     return run
 
 
@@ -110,13 +106,13 @@ def test_a_killed_end_is_named_and_the_finished_points_are_kept(rig, way, victim
         assert_partial(run)
         return
     assert not load_result(run.path)["complete"]
-    assert rig.command("recover", journal_of(run)).wait() == 0
+    assert rig.command("recover", run.journal).wait() == 0
     assert len(load_result(run.path)["points"]) >= 2
 
 
 def start_first_point(rig, meeting, words, settle, timeout="10min"):
     run = rig.start(words, "--timeout", timeout, peer=meeting.flags, length=["--warmup", "0", *FOR_EVER])
-    wait_until(lambda: '{"begin"' in read(journal_of(run)) or run.job.has_ended(), "the first point")
+    run.wait_for_first_point()
     time.sleep(settle)
     return run
 

@@ -54,13 +54,9 @@ def names_planned(rig, *words):
     return job.stdout.split()
 
 
-def journal_of(run):
-    return run.path.with_name(run.path.name + ".journal")
-
-
 def journalled(run):
     """The position and the figures of each repetition, in the order in which they were measured."""
-    records = map(json.loads, read(journal_of(run)).split("\n")[:-1])
+    records = map(json.loads, read(run.journal).split("\n")[:-1])
     return [(each["position"], each["repetition"]["repetition"]) for each in records if "repetition" in each]
 
 
