@@ -106,7 +106,11 @@ std::string verdict_of(const FleetFindings& findings, const Result& result) {
   std::string again = printable(names_to_retest(findings));
   // Host names come from peers, and this is meant for a shell.
   std::erase(again, '\'');
-  return again.empty() ? text : text + fmt::format("To test just those again, add: --only '{}'\n", again);
+  if (again.empty()) return text;
+  const bool all_took_part = std::ranges::all_of(
+      findings.suspects, [](const Suspect& suspect) { return suspect.device.has_value(); });
+  return text + fmt::format("To test just those {}again, add: --only '{}'\n",
+                            all_took_part ? "" : "that took part ", again);
 }
 
 }  // namespace
