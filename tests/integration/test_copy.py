@@ -248,6 +248,14 @@ def test_copies_share_the_pool_and_keep_measurements_out(rig):
     assert site.names() == ["a"]
 
 
+@pytest.mark.on("rxe-pair", "siw-pair")
+def test_memory_goes_over_the_wire_to_nowhere(rig):
+    site = Site(rig)
+    run = site.copy(*SMALL, "--from-memory", "1M", "--discard")
+    assert (run.point["repetitions"][0]["bytes"], run.point["path"]) == (1 << 20, "wire")
+    assert not site.names()
+
+
 @pytest.mark.on("sim")
 def test_memory_to_nowhere_measures_the_network_alone(rig):
     site = Site(rig)

@@ -94,6 +94,7 @@ def test_dead_frozen_and_absent_agents_are_named_and_the_scan_goes_on(rig, way):
     run.finish(1)
     agents[2][0].send(signal.SIGCONT)
     assert suspects_of(run) == [(1, "lost"), (3, "lost"), (5, "lost")]
+    assert "just those that took part again" in run.text
     assert run.result["complete"]
     pairs = {(flow["from"]["rank"], flow["to"]["rank"]) for point in run.having() for flow in point["flows"]}
     assert pairs >= {(0, 2), (2, 0), (0, 4), (2, 4)}
@@ -157,6 +158,25 @@ def test_a_scan_covers_both_rails_of_two_hosts(rig):
 
 
 @pytest.mark.on("rxe-pair")
+def test_given_pairs_are_the_only_ones_measured(rig):
+    pairs = rig.path(".pairs")
+    pairs.write_text("host1/rxe1 host2/rxe1\n")
+    run = rig.run("fleet -s 4K --pairs-from", pairs)
+    assert {flow["from"]["device"] for point in run.verified() for flow in point["flows"]} == {"rxe1"}
+
+
+@pytest.mark.on("rxe-pair")
+def test_the_one_node_behind_a_delayed_wire_is_the_suspect(rig):
+    agents = [rig.serve(on=rig.near, device="rxe1")[1] for _ in range(6)] + [rig.serve(device="rxe1")[1]]
+    words = "fleet --benchmark_filter latency --threshold 95% --timeout 60s"
+    with netem(rig.far, "delay 40ms", "eth1"):
+        length = ["-n", "15", "--warmup", "0", "--repetitions", "1"]
+        run = rig.run(words, device="rxe1", peer=["--hosts", ",".join(agents)], length=length, status=1)
+    assert suspects_of(run) == [(7, "slow")], run.text
+    assert "--only 'host2'" in run.text
+
+
+@pytest.mark.on("rxe-pair")
 def test_mpirun_scans_both_hosts(rig):
     run = mpirun_on_both_hosts(rig, 2, "fleet", "-s", "4K", *BRIEFLY).finish()
     assert run.result["rendezvous"] == "mpi"
@@ -164,6 +184,17 @@ def test_mpirun_scans_both_hosts(rig):
     assert {point["path"] for point in run.verified()} == {"wire"}
     devices = {flow["from"]["device"] for point in run.verified() for flow in point["flows"]}
     assert devices == {"rxe0", "rxe1"}
+
+
+@pytest.mark.on("rxe-pair")
+def test_under_mpirun_a_rank_killed_on_the_other_host_leaves_the_finished_rounds(rig):
+    run = mpirun_on_both_hosts(rig, 2, "fleet", "-s", "4K", "-D", "2s", "--repetitions", "1")
+    run.job.wait_for_text("round 2 ")
+    (victim,) = rig.far.shell(f"pgrep -f '^{PROGRAM} run .*{run.path.name}'").split()
+    rig.far.shell(f"kill -KILL {victim}")
+    assert run.job.wait() != 0
+    result = load_result(run.path)
+    assert [point["status"] for point in result["points"][:2]] == ["ok", "ok"]
 
 
 @pytest.mark.on("rxe-pair")
@@ -187,3 +218,8 @@ def test_srun_ranks_on_both_hosts_tell_a_dead_rail_from_a_working_one(rig):
     }
     assert devices == {"ok": {"rxe0"}, "failed": {"rxe1"}}
     assert run.result["suspects"] == []
+
+    path = rig.path(".json")
+    flags = ["--registry", rig.memcached(), "-o", path]
+    run = Run(start_server(rig, [*srun, "-n", "2", PROGRAM, "run", *words, *flags]), path).finish()
+    assert (run.result["rendezvous"], run.verified()[0]["path"]) == ("memcached", "wire")

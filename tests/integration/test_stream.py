@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from disturbances import netem
 from rig import Run, value
 
 ONCE = ["--warmup", "1ms", "--repetitions", "1"]
@@ -188,6 +189,29 @@ def test_the_slow_hop_is_named_and_holds_back_the_source(rig, slow):
     for flow in run.point["flows"][:slow]:
         assert value(flow, "ring_occupancy_ratio") > 0.5
         assert value(flow, "stalled_seconds") > 0.1
+
+
+@pytest.mark.on("rxe-pair")
+@pytest.mark.parametrize("slow", [0, 1])
+def test_the_hop_over_a_delayed_wire_is_named(rig, slow):
+    first, second = ("rxe0", "rxe1") if slow else ("rxe1", "rxe0")
+    _, peers = chain(rig, None, None)
+    ends = ["--via-device", f"{first}:{second}", "--peer-device", second]
+    with netem(rig.near, "delay 25ms", "eth1"), netem(rig.far, "delay 25ms", "eth1"):
+        run = rig.run("relay --ring 4K --parts 2", *ends, device=first, peer=peers, length=lasting("3s"))
+    (point,) = run.verified()
+    assert point["slowest_hop"]["flow"] == slow, run.text
+    # At most one ring gets through in a round trip.
+    assert value(point, "bits_per_second") <= 8 * 4096 / 0.05
+
+
+@pytest.mark.on("rxe-pair")
+def test_flows_over_the_wire_make_one_series(rig):
+    peers = ["--hosts", f"{rig.default_peer()},{rig.serve(on=rig.near)[1]}"]
+    run = rig.run("stream --rate 200kbps -s 1000 --catch-up 60s", peer=peers, length=lasting("1s"))
+    (point,) = run.verified()
+    assert (len(point["flows"]), value(point, "offered_bits_per_second")) == (2, 400e3)
+    assert sum(interval["bytes"] for interval in point["intervals"]) == point["repetitions"][0]["bytes"]
 
 
 @pytest.mark.on("sim", "rxe-pair")
