@@ -9,29 +9,11 @@
 #include "harness/meet/address.hpp"
 #include "harness/plan/resolve.hpp"
 #include "harness/sweep/suite.hpp"
+#include "tests/ample_port.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace rdmabench {
 namespace {
-
-Capabilities ample_port() {
-  constexpr int64_t plenty = 1 << 20;
-  return {.name = "nic0",
-          .protocol = "infiniband",
-          .max_inline = {{"rc", 256}, {"uc", 256}, {"ud", 256}},
-          .mtu = 4096,
-          .max_message = int64_t{1} << 31,
-          .max_qps = plenty,
-          .max_depth = plenty,
-          .max_cq_entries = plenty,
-          .max_srq_depth = plenty,
-          .max_reads_sent = 16,
-          .max_reads_served = 16,
-          .max_sges = 30,
-          .max_regions = plenty,
-          .link_bits_per_second = 100'000'000'000,
-          .atomics = true};
-}
 
 // Whatever is planned and not skipped must be a workload that an agent takes.
 void plan_and_fit(const Benchmark& benchmark, const std::map<std::string, std::string>& sweeps) {

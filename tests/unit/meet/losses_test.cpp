@@ -13,6 +13,14 @@ class Groups : public testing::TestWithParam<std::string> {
     rank.split_step(rank.rank() == 0 ? groups : std::vector<std::vector<int>>{groups[rank.rank() / 2]});
   }
 
+  static void step_without_rank_3(Rendezvous& rank) {
+    split(rank);
+    if (rank.rank() == 2) {
+      EXPECT_THROW(rank.look_up(3, "never"), StepAborted);
+    }
+    rank.end_step();
+  }
+
   MeetingPlace place{GetParam()};
 };
 
@@ -38,13 +46,7 @@ TEST_P(Groups, AnAbortStopsOnlyItsOwn) {
 TEST_P(Groups, TheRunGoesOnWithoutARankThatLeaves) {
   Ranks ranks = place.meet(4);
   ranks.pop_back();
-  at_every_rank(ranks, [](Rendezvous& rank) {
-    split(rank);
-    if (rank.rank() == 2) {
-      EXPECT_THROW(rank.look_up(3, "never"), StepAborted);
-    }
-    rank.end_step();
-  });
+  at_every_rank(ranks, step_without_rank_3);
   expect_working(ranks);
   EXPECT_THAT(ranks[0]->lost(), testing::ElementsAre(testing::Pair(3, HasSubstr("left before"))));
 }
@@ -65,13 +67,7 @@ TEST_P(Groups, ARankThatIsAliveButStuckIsLostAndItsPartnerIsNot) {
   Ranks ranks = place.meet(4);
   const std::unique_ptr<Rendezvous> stuck = std::move(ranks.back());
   ranks.pop_back();
-  at_every_rank(ranks, [](Rendezvous& rank) {
-    split(rank);
-    if (rank.rank() == 2) {
-      EXPECT_THROW(rank.look_up(3, "never"), StepAborted);
-    }
-    rank.end_step();
-  });
+  at_every_rank(ranks, step_without_rank_3);
   expect_working(ranks);
   EXPECT_THAT(ranks[0]->lost(), testing::ElementsAre(testing::Pair(3, HasSubstr("alive but"))));
   EXPECT_THAT(thrown_by<RunEnded>([&] { stuck->end_step(); }), HasSubstr("went on without"));
