@@ -4,6 +4,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/process.hpp"
+#include "cli/simulator.hpp"
 #include "common/error.hpp"
 #include "common/host.hpp"
 
@@ -69,6 +70,7 @@ void print_notice(const std::string& text) {
 int run_program(int count, char** words) {
   try {
     started_with().assign(words, words + count);
+    follow_simulators_clock();
     return dispatch({words + 1, words + count});
   } catch (const UsageError& error) {
     print_notice(error.what());

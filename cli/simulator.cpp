@@ -3,7 +3,10 @@
 #include <dlfcn.h>
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "cli/process.hpp"
+#include "common/clock.hpp"
 #include "common/error.hpp"
 #include "common/text.hpp"
 #include "simnic/simnic.hpp"
@@ -12,6 +15,7 @@ namespace rdmabench {
 namespace {
 
 constexpr const char* library_name = "librdmabench-simnic.so";
+constexpr const char* skew_variable = "RDMABENCH_SIM_CLOCK_SKEW";
 constexpr const char* profile_variable = "RDMABENCH_SIM_PROFILE";
 constexpr const char* profiles_symbol = "rdmabench_simnic_profiles";
 
@@ -34,9 +38,10 @@ Function* function_of_library(const char* name) {
   return reinterpret_cast<Function*>(function);
 }
 
+#define SIMNIC_FUNCTION(name) function_of_library<decltype(name)>(#name)
+
 void choose_profile(const std::string& profile) {
-  const auto check =
-      function_of_library<decltype(rdmabench_simnic_check_profile)>("rdmabench_simnic_check_profile");
+  const auto check = SIMNIC_FUNCTION(rdmabench_simnic_check_profile);
   if (const char* problem = check(profile.c_str())) throw UsageError(problem);
   setenv(profile_variable, profile.c_str(), 1);
 }
@@ -72,10 +77,32 @@ void switch_to_simulator(const std::optional<std::string>& profile) {
   throw UsageError(fmt::format("cannot start again with the simulated NIC: {}", error_text(error)));
 }
 
+void follow_simulators_clock() {
+  if (!is_loaded()) return;
+  if (const char* text = std::getenv(skew_variable); text != nullptr && *text != '\0') {
+    char* end = nullptr;
+    const double share = std::strtod(text, &end);
+    if (*end != '\0' || !(std::abs(share) < 1)) {
+      throw UsageError(fmt::format("{}='{}': give a share between -1 and 1, such as 0.03, or unset it",
+                                   skew_variable, text));
+    }
+    Clock::skew_by(share);
+  }
+  try {
+    const double ns_per_tick = SIMNIC_FUNCTION(rdmabench_simnic_clock_ns_per_tick)();
+    if (ns_per_tick == 0) return;
+    Clock::drive_by({ns_per_tick, SIMNIC_FUNCTION(rdmabench_simnic_clock_now),
+                     SIMNIC_FUNCTION(rdmabench_simnic_clock_join),
+                     SIMNIC_FUNCTION(rdmabench_simnic_clock_leave),
+                     SIMNIC_FUNCTION(rdmabench_simnic_clock_wait)});
+  } catch (const std::exception& error) {
+    throw UsageError(error.what());
+  }
+}
+
 std::vector<std::pair<std::string, std::string>> simulator_profiles() {
   std::vector<std::pair<std::string, std::string>> profiles;
-  for (const std::string& line :
-       split(function_of_library<decltype(rdmabench_simnic_profiles)>(profiles_symbol)(), '\n')) {
+  for (const std::string& line : split(SIMNIC_FUNCTION(rdmabench_simnic_profiles)(), '\n')) {
     if (const auto fields = split(line, '\t'); fields.size() == 2)
       profiles.emplace_back(fields[0], fields[1]);
   }

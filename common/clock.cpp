@@ -8,12 +8,16 @@
 #include <array>
 #include <limits>
 #include <numeric>
+#include <optional>
 #include <thread>
 
 #include "common/sysfs.hpp"
 
 namespace rdmabench {
 namespace {
+
+std::optional<ClockDriver> chosen_driver;
+double chosen_skew = 0;
 
 bool counter_is_invariant() {
 #if defined(__x86_64__)
@@ -69,6 +73,11 @@ void measure_cost_and_resolution(Clock& clock) {
 }
 
 Clock calibrate() {
+  if (chosen_driver) {
+    return {.driver = &*chosen_driver,
+            .ns_per_tick = chosen_driver->ns_per_tick,
+            .source = "driven by the simulated NIC"};
+  }
   Clock clock;
   clock.uses_counter = counter_is_invariant();
   if (clock.uses_counter) {
@@ -90,11 +99,47 @@ Clock calibrate() {
   return clock;
 }
 
+Clock skewed(Clock clock) {
+  if (chosen_skew == 0) return clock;
+  clock.ns_per_tick *= 1 + chosen_skew;
+  clock.source += ", SKEWED for a test";
+  return clock;
+}
+
 }  // namespace
 
 const Clock& Clock::get() {
-  static const Clock clock = calibrate();
+  static const Clock clock = skewed(calibrate());
   return clock;
+}
+
+void Clock::drive_by(const ClockDriver& driver) {
+  chosen_driver = driver;
+}
+
+void Clock::skew_by(double share) {
+  chosen_skew = share;
+}
+
+Ticks SoftwareSource::now() {
+  return chosen_driver ? chosen_driver->now() : MonotonicSource::now();
+}
+
+Deadline Clock::time() const {
+  if (driver == nullptr) return std::chrono::steady_clock::now();
+  return Deadline(Duration(static_cast<int64_t>(nanoseconds(driver->now()))));
+}
+
+void Clock::wait_driven(Deadline until) const {
+  driver->wait(until == Deadline::max() ? UINT64_MAX : ticks(until.time_since_epoch()));
+}
+
+ClockHold::ClockHold() {
+  if (chosen_driver) chosen_driver->join();
+}
+
+ClockHold::~ClockHold() {
+  if (chosen_driver) chosen_driver->leave();
 }
 
 }  // namespace rdmabench

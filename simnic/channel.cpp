@@ -48,7 +48,8 @@ void Channel::wake_no_later_than(Time due) {
   if (due >= timer_due_) return;
   timer_due_ = due;
   // Rounded up, which also keeps it from being zero: that would stop the timer.
-  const itimerspec setting{.it_value = to_timespec(due + ticks_per_ns)};
+  // A driven clock moves only when it is asked, so the sleeper is woken at once.
+  const itimerspec setting{.it_value = to_timespec((DrivenClock::get() ? 0 : due) + ticks_per_ns)};
   timerfd_settime(timer_, TFD_TIMER_ABSTIME, &setting, nullptr);
 }
 
@@ -88,6 +89,7 @@ CompletionQueue* Channel::take_event() {
     }
   }
   wake_no_later_than(due);
+  if (DrivenClock* driven = DrivenClock::get(); driven && !ready) driven->note_empty_poll(due);
   // To the back, so that a busy CQ cannot starve the others.
   if (ready) std::ranges::rotate(queues_, std::ranges::find(queues_, ready) + 1);
   return ready;

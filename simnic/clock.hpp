@@ -8,7 +8,7 @@
 
 namespace simnic {
 
-// CLOCK_MONOTONIC, which processes share, in ticks short enough to time one byte on a fast link.
+// In ticks short enough to time one byte on a fast link.
 using Time = uint64_t;
 constexpr Time ticks_per_ns = 32;
 constexpr Time never = std::numeric_limits<Time>::max();
@@ -21,12 +21,6 @@ constexpr Time from_ns(double ns) {
 inline timespec to_timespec(Time time) {
   const uint64_t ns = time / ticks_per_ns;
   return {static_cast<time_t>(ns / ns_per_second), static_cast<long>(ns % ns_per_second)};
-}
-
-inline Time current_time() {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (now.tv_sec * ns_per_second + now.tv_nsec) * ticks_per_ns;
 }
 
 // Something that serves one request at a time: the NIC's pipeline, or one direction of a link.

@@ -99,8 +99,9 @@ bool CompletionQueue::has_overrun() {
 }
 
 int CompletionQueue::poll(int wanted, ibv_wc* out) {
+  DrivenClock* driven = DrivenClock::get();
   // Waiting here for what is nearly due hides the length of the caller's polling loop.
-  constexpr Time worth_waiting = from_ns(200);
+  const Time worth_waiting = driven ? 0 : from_ns(200);
   Scheduler::run_one_of_this_thread(scheduler.get());
   const std::lock_guard lock(scheduler->mutex);
   Time now = current_time();
@@ -114,6 +115,12 @@ int CompletionQueue::poll(int wanted, ibv_wc* out) {
     if (timestamps) current_at = visible_at;
     pop(*next);
     while (now < visible_at) now = current_time();
+  }
+  if (driven && count > 0) {
+    DrivenClock::note_action();
+  } else if (driven) {
+    const Completion* next = oldest();
+    driven->note_empty_poll(std::min(scheduler->next_due(), next ? next->visible_at : never));
   }
   return count;
 }

@@ -47,10 +47,12 @@ Nic& Nic::find_or_create() {
   if (exists && (the_nic->profile.source == wanted || the_nic->open_contexts > 0)) return *the_nic;
 
   Profile profile = load_profile(wanted);
+  const DrivenClock* driven = DrivenClock::get();
   if (!exists) {
     the_nic = new Nic();
     std::atexit([] { the_nic->node.remove_folder(); });
   }
+  the_nic->tables.driven_clock = driven ? driven->identity() : 0;
   the_nic->apply(std::move(profile));
   return *the_nic;
 }

@@ -11,6 +11,7 @@
 #include <set>
 #include <stdexcept>
 
+#include "simnic/driven_clock.hpp"
 #include "simnic/simnic.hpp"
 
 namespace simnic {
@@ -244,6 +245,8 @@ Profile load_profile(const std::string& name_or_path) {
     Profile profile = read_profile(find_profile(name_or_path));
     profile.source = name_or_path;
     profile.moves_data = name_or_path != "null";
+    if (!profile.moves_data && DrivenClock::get())
+      throw std::runtime_error("it has no timing for a clock to drive; unset RDMABENCH_SIM_CLOCK");
     return profile;
   } catch (const std::exception& error) {
     throw std::runtime_error("simulated NIC profile '" + name_or_path + "': " + error.what());

@@ -82,11 +82,14 @@ bool Route::look_up(uint32_t qp_number) {
   number = qp_number;
   target = nullptr;
   if (!tables) return false;
-  if (tables->moves_data != nic().profile.moves_data) {
+  const char* mismatch = tables->moves_data != nic().profile.moves_data
+                             ? "only one end has the null profile; give it to both"
+                         : tables->driven_clock != nic().tables.driven_clock
+                             ? "the ends have different clocks; give both the same RDMABENCH_SIM_CLOCK"
+                             : nullptr;
+  if (mismatch) {
     static std::once_flag explained;
-    std::call_once(explained, [] {
-      std::fputs("simnic: only one end has the null profile; give it to both\n", stderr);
-    });
+    std::call_once(explained, [&] { std::fprintf(stderr, "simnic: %s\n", mismatch); });
     return false;
   }
   if (QpRecord& record = tables->qps[qp_number % max_qps]; record.number == qp_number) target = &record;

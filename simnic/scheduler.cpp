@@ -22,6 +22,7 @@ thread_local ThreadWork work;
 void Scheduler::run_due(Time now) {
   while (next_due() <= now) {
     SendQueue& queue = *agenda_.begin()->second;
+    DrivenClock::note_action();
     queue.advance(now);
     reschedule(queue, queue.next_due());
   }

@@ -1,5 +1,7 @@
 #include "simnic/send_queue.hpp"
 
+#include <cstdio>
+
 #include "simnic/channel.hpp"
 #include "simnic/delivery.hpp"
 #include "simnic/post_checks.hpp"
@@ -65,6 +67,15 @@ void SendQueue::ring_doorbell(size_t first_new, Time now) {
     if (profile.event_after && nic().requests_toward_event++ == *profile.event_after)
       Context::of(qp_.qp_base.context)
           .raise({.element = {.qp = &qp_.qp_base}, .event_type = IBV_EVENT_PATH_MIG_ERR});
+  }
+  if (DrivenClock* driven = DrivenClock::get()) {
+    DrivenClock::note_action();
+    if (driven->is_stuck()) {
+      std::fputs(
+          "simnic: requests take no time, so the driven clock stands still; give the profile a request_ns\n",
+          stderr);
+      pending_[first_new].fault = IBV_WC_GENERAL_ERR;
+    }
   }
   scheduler_.reschedule(*this, next_due());
   scheduler_.adopt_by_this_thread();

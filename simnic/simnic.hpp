@@ -1,6 +1,8 @@
 // What the simulated NIC offers besides the verbs API. Loading the library has no side effects.
 #pragma once
 
+#include <cstdint>
+
 extern "C" {
 
 // nullptr if the built-in profile or JSON file is usable, else the cause and remedy. The text lasts until
@@ -9,4 +11,12 @@ const char* rdmabench_simnic_check_profile(const char* name_or_path);
 
 // One "name\tdescription\n" line for each built-in profile.
 const char* rdmabench_simnic_profiles();
+
+// The clock of driven_clock.hpp. The first gives 0 unless RDMABENCH_SIM_CLOCK is set, and the rest must then
+// not be called. It throws std::exception with the cause and remedy.
+double rdmabench_simnic_clock_ns_per_tick();
+uint64_t rdmabench_simnic_clock_now();
+void rdmabench_simnic_clock_join();
+void rdmabench_simnic_clock_leave();
+void rdmabench_simnic_clock_wait(uint64_t until);
 }

@@ -11,7 +11,7 @@
 #include <memory>
 #include <span>
 
-#include "simnic/clock.hpp"
+#include "simnic/driven_clock.hpp"
 #include "simnic/profile.hpp"
 #include "simnic/shared_mutex.hpp"
 
@@ -145,6 +145,7 @@ struct Tables {
   pid_t pid;
   uint32_t node;
   bool moves_data;
+  uint64_t driven_clock;  // its identity, or 0
   uint32_t gid_count;
   std::array<GidRecord, gid_table_length> gids;
   SharedMutex atomics_mutex;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ctime>
 
+#include "common/clock.hpp"
 #include "common/error.hpp"
 
 namespace rdmabench {
@@ -22,6 +23,13 @@ Duration thread_cpu_time() {
 
 [[noreturn]] void fail_order(const char* what) {
   throw Failure(fmt::format("payload check failed: {}; suspect the NIC or its firmware", what));
+}
+
+// Returns early if the link or the bell has news.
+void sleep_on(Link& link, int bell, Deadline until = Deadline::max()) {
+  const Clock& clock = Clock::get();
+  if (clock.driver != nullptr) return clock.wait_driven(until);
+  link.sleep(std::min(until, deadline_in(longest_nap)), bell);
 }
 
 class PartSender {
@@ -56,7 +64,7 @@ class PartSender {
  private:
   // Books the time since the last call to the state that held through it.
   void account() {
-    const Duration before = std::exchange(now_, std::chrono::steady_clock::now() - start_);
+    const Duration before = std::exchange(now_, Clock::get().time() - start_);
     const Duration spent = now_ - before;
     if (sent_ > landed_)
       times_.busy += spent;
@@ -105,13 +113,13 @@ class PartSender {
                       released_, format_duration(hop_.timeout)));
     }
     const Duration alarm = supply_.alarm(!has_ended_ && !is_held_back_);
-    hop_.link.sleep(start_ + std::min(alarm, now_ + longest_nap), supply_.bell());
+    sleep_on(hop_.link, supply_.bell(), start_ + std::min(alarm, now_ + longest_nap));
   }
 
   const Hop& hop_;
   const RingPlan& ring_;
   Supply& supply_;
-  Deadline start_ = std::chrono::steady_clock::now();
+  Deadline start_ = Clock::get().time();
   Duration now_{};
   Duration last_progress_{};
   uint64_t sent_ = 0;
@@ -138,7 +146,7 @@ class PartReceiver {
       if (send_receipt() || polled || accepted)
         hop_.vitals.note_progress();
       else
-        hop_.link.sleep(deadline_in(longest_nap), drain_.bell());
+        sleep_on(hop_.link, drain_.bell());
     }
     report.ring = {.bytes = bytes_, .cpu = thread_cpu_time() - cpu_before};
   }

@@ -53,7 +53,7 @@ Window time_batches_with(Station& station, Watch& watch, const Limit& limit) {
 
 Window time_batches(Station& station, Watch& watch, const Limit& limit) {
   return (Clock::get().uses_counter ? time_batches_with<CounterSource>
-                                    : time_batches_with<MonotonicSource>)(station, watch, limit);
+                                    : time_batches_with<SoftwareSource>)(station, watch, limit);
 }
 
 Window time_in_background(Station& station, Watch& watch, const BackgroundCues& cues) {

@@ -37,11 +37,12 @@ void run_target(Station& station, Watch& watch, const Announcement& sent) {
 }
 
 void warm_up(Station& station, Watch& watch, const Limit& limit) {
-  const Deadline end = deadline_in(*limit.duration);
+  const Clock& clock = Clock::get();
+  const Deadline end = clock.time() + *limit.duration;
   uint64_t left = limit.operations.value_or(UINT64_MAX);
   Duration last{};
   for (uint64_t count = 1; left > 0; count *= 2) {
-    const auto start = std::chrono::steady_clock::now();
+    const auto start = clock.time();
     // Once the queues are full, ending a window early still means waiting for all that is in them.
     if (count > 1 && 2 * last > end - start) {
       left = std::min(
@@ -53,7 +54,7 @@ void warm_up(Station& station, Watch& watch, const Limit& limit) {
     prepare_window(station, part);
     run_source(station, watch, part);
     left -= *part.operations;
-    last = std::max<Duration>(std::chrono::steady_clock::now() - start, Duration(1));
+    last = std::max<Duration>(clock.time() - start, Duration(1));
   }
 }
 

@@ -55,9 +55,9 @@ Window send_on_schedule_with(Station& station, Watch& watch, const Limit& limit)
     }
     // Waiting for the next request to fall due is no stall, and no time to yield the CPU.
     if (count > 0 || (completed == posted && due > now)) {
-      if (watch.busy()) watch.give_way();
+      if (watch.busy()) watch.rest(start + due);
     } else {
-      watch.idle();
+      watch.idle(posted < most && due > now ? start + due : UINT64_MAX);
     }
   }
   // Even an idle device completes the last request a round trip after it was due.
@@ -68,7 +68,7 @@ Window send_on_schedule_with(Station& station, Watch& watch, const Limit& limit)
 
 Window send_on_schedule(Station& station, Watch& watch, const Limit& limit) {
   return (Clock::get().uses_counter ? send_on_schedule_with<CounterSource>
-                                    : send_on_schedule_with<MonotonicSource>)(station, watch, limit);
+                                    : send_on_schedule_with<SoftwareSource>)(station, watch, limit);
 }
 
 }  // namespace rdmabench

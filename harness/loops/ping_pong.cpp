@@ -195,7 +195,7 @@ void pong_with(Station& station, Watch& watch, const Announcement& sent) {
 template <typename Arrival>
 Window ping_by_clock(Station& station, Watch& watch, const Limit& limit) {
   return (Clock::get().uses_counter ? ping_with<CounterSource, Arrival>
-                                    : ping_with<MonotonicSource, Arrival>)(station, watch, limit);
+                                    : ping_with<SoftwareSource, Arrival>)(station, watch, limit);
 }
 
 }  // namespace

@@ -20,11 +20,15 @@ constexpr Duration chore_period = 50us;
 // turn.
 constexpr Duration quiet_before_yielding = 100us;
 constexpr int longest_sleep_ms = 2;
+// A driven clock does not know a loop's deadlines, so it moves in steps for the loop to check them.
+constexpr Duration longest_driven_step = 1ms;
 
 }  // namespace
 
 Watch::Watch(const Options& options)
-    : idle_left_(options.crowded || options.channel != nullptr ? 1 : idle_polls_between_chores),
+    : idle_left_(options.crowded || options.channel != nullptr || Clock::get().driver != nullptr
+                     ? 1
+                     : idle_polls_between_chores),
       idle_interval_(idle_left_),
       options_(options),
       clock_(Clock::get()),
@@ -41,6 +45,11 @@ void Watch::give_way() const {
   if (options_.crowded) sched_yield();
 }
 
+void Watch::rest(Ticks alarm) const {
+  if (clock_.driver != nullptr) return clock_.driver->wait(alarm);
+  give_way();
+}
+
 void Watch::look_around() {
   if (options_.vitals->stop.load(std::memory_order_relaxed)) throw StepAborted();
   now_ = clock_.now();
@@ -55,7 +64,7 @@ bool Watch::check_busy() {
   look_around();
   const Ticks elapsed = now_ - last_busy_check_;
   last_busy_check_ = now_;
-  if (elapsed < clock_.ticks(chore_period)) {
+  if (elapsed < clock_.ticks(chore_period) && clock_.driver == nullptr) {
     busy_interval_ = std::min(2 * busy_interval_, most_busy_polls_between_chores);
   } else if (elapsed > clock_.ticks(4 * chore_period)) {
     busy_interval_ = std::max(busy_interval_ / 4, 1U);
@@ -64,7 +73,7 @@ bool Watch::check_busy() {
   return true;
 }
 
-bool Watch::check_idle() {
+bool Watch::check_idle(Ticks alarm) {
   look_around();
   idle_left_ = idle_interval_;
   if (!patient_ && quiet() > clock_.ticks(options_.timeout)) {
@@ -74,7 +83,9 @@ bool Watch::check_idle() {
                     "or raise --timeout if the link is just slow",
                     format_duration(options_.timeout)));
   }
-  if (options_.channel != nullptr && !sleepless_) {
+  if (clock_.driver != nullptr) {
+    clock_.driver->wait(patient_ ? alarm : std::min(alarm, now_ + clock_.ticks(longest_driven_step)));
+  } else if (options_.channel != nullptr && !sleepless_) {
     sleep_until_event();
   } else if (idle_interval_ == 1 || quiet() > clock_.ticks(quiet_before_yielding)) {
     sched_yield();

@@ -24,15 +24,17 @@ class Watch {
 
   explicit Watch(const Options& options);
 
-  // After a poll that made progress, and after one that did not.
+  // After a poll that made progress, and after one that did not. A driven clock does not pass the alarm.
   bool busy() { return --busy_left_ == 0 && check_busy(); }
-  bool idle() { return --idle_left_ == 0 && check_idle(); }
+  bool idle(Ticks alarm = UINT64_MAX) { return --idle_left_ == 0 && check_idle(alarm); }
 
   // Keeps the chores out of a short wait that is about to be timed.
   void postpone() { idle_left_ = idle_interval_; }
 
   // For a loop that may never be idle: lets the threads that share its CPU have a turn.
   void give_way() const;
+  // The same, for a loop that has nothing to do before the alarm.
+  void rest(Ticks alarm) const;
 
   // A wait is patient while another rank holds its deadline.
   void set_patient(bool patient);
@@ -47,7 +49,7 @@ class Watch {
 
  private:
   bool check_busy();
-  bool check_idle();
+  bool check_idle(Ticks alarm);
   void look_around();
   void sleep_until_event();
 

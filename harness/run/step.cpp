@@ -157,6 +157,7 @@ void Step::seat_members() {
 void Step::start(Member& member, const Job& job) {
   member.thread.start([this, &member, job] {
     guard_step(rendezvous_, [&] {
+      const ClockHold hold;
       const std::string& device = member.end->port->capabilities().name;
       try {
         job(member);
@@ -274,9 +275,13 @@ void Step::run_window(Phase phase, const std::function<void()>& while_workers_sp
   // Past this, every QP is connected, every RECV is posted, every target is listening and the background
   // runs.
   rendezvous_.barrier(name + "-ready", group_);
-  // Ranks that waited long at that barrier may be slow to leave it. Nobody waits long at a second.
-  if (phase == Phase::timed && order_.all_flows > 1) rendezvous_.barrier(name + "-start", group_);
-  go_ = true;
+  {
+    // On a driven clock every source starts at the same instant.
+    const ClockHold hold;
+    // Ranks that waited long at that barrier may be slow to leave it. Nobody waits long at a second.
+    if (phase == Phase::timed && order_.all_flows > 1) rendezvous_.barrier(name + "-start", group_);
+    go_ = true;
+  }
 
   for (Member& member : members_) {
     if (!member.is_source() || member.seat.background) continue;

@@ -11,6 +11,9 @@ namespace rdmabench {
 
 std::unique_ptr<Worker> make_worker(const Workload& workload, const Port& port, const Seat& seat,
                                     Rendezvous& rendezvous) {
+  if (Clock::get().driver != nullptr &&
+      (workload.loop == Loop::set_up || workload.transport == Transport::tcp))
+    throw Unsupported("a driven clock cannot time the CPU's or the kernel's work; unset RDMABENCH_SIM_CLOCK");
   pin_this_thread(seat.end.cpus.at(seat.thread));
   const auto make = has_server(workload.loop)       ? make_service_worker
                     : has_ring(workload.loop)       ? make_ring_worker
@@ -45,12 +48,17 @@ Limit Worker::own_limit(Phase phase) const {
 }
 
 void Worker::await_start(const Cues& cues) {
+  const Clock& clock = Clock::get();
   cues.ready = true;
   while (!cues.go.load(std::memory_order_acquire)) {
     if (vitals_.stop) throw StepAborted();
-    sched_yield();
+    if (clock.driver != nullptr) {
+      clock.wait_driven();
+    } else {
+      sched_yield();
+    }
   }
-  report_.began = std::chrono::steady_clock::now().time_since_epoch();
+  report_.began = clock.time().time_since_epoch();
 }
 
 void Worker::linger(const std::atomic<bool>& released) {

@@ -77,7 +77,7 @@ class AtomicClients : public Part {
     if (Clock::get().uses_counter) {
       swaps() ? count<CounterSource, true>(watch, limit) : count<CounterSource, false>(watch, limit);
     } else {
-      swaps() ? count<MonotonicSource, true>(watch, limit) : count<MonotonicSource, false>(watch, limit);
+      swaps() ? count<SoftwareSource, true>(watch, limit) : count<SoftwareSource, false>(watch, limit);
     }
     statement_.messages = {{.count = completed_}};
   }

@@ -44,7 +44,7 @@ class RequestingClients : public Exchange {
     if (Clock::get().uses_counter) {
       numbered ? ask<CounterSource, true>(watch, limit) : ask<CounterSource, false>(watch, limit);
     } else {
-      numbered ? ask<MonotonicSource, true>(watch, limit) : ask<MonotonicSource, false>(watch, limit);
+      numbered ? ask<SoftwareSource, true>(watch, limit) : ask<SoftwareSource, false>(watch, limit);
     }
     outlets_.drain(watch);
     sent_ = most - left_ - forgone_;

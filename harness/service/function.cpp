@@ -59,6 +59,9 @@ void ShippedFunction::operator()(std::span<const std::byte> input, std::span<std
       std::memcpy(&output[offset], &word, output.size() - offset);
     }
   }
+  if (driven_time_ == Duration::zero()) return;
+  const Clock& clock = Clock::get();
+  for (const Ticks end = clock.now() + clock.ticks(driven_time_); clock.now() < end;) clock.driver->wait(end);
 }
 
 // The fastest of a few, since an interruption only ever slows one.
@@ -78,6 +81,10 @@ void ShippedFunction::calibrate(std::span<const std::byte> input, std::span<std:
                                 Duration wanted) {
   constexpr uint64_t trial_rounds = 1 << 15;
   rounds_ = 0;
+  if (Clock::get().driver != nullptr) {
+    time_ = driven_time_ = wanted;
+    return;
+  }
   time_ = time_one_call(input, output);
   if (time_ >= wanted) return;
   rounds_ = trial_rounds;

@@ -26,6 +26,7 @@ class ShippedFunction {
 
   uint64_t rounds_ = 0;
   Duration time_{};
+  Duration driven_time_{};  // on a driven clock work takes no time, so the function waits in its place
 };
 
 }  // namespace rdmabench
