@@ -95,6 +95,11 @@ int run_scan(const RunFlags& flags) {
 int run_command(const Arguments& arguments) {
   auto flags = parse_run_flags(arguments);
   if (!flags) return exit_ok;
+  if (flags->plan_as_json && (!flags->dry_run || flags->scans())) {
+    throw UsageError(flags->scans()
+                         ? "a scan's plan is its rounds, which have no JSON; leave out --json"
+                         : "--json prints the plan of a --dry-run; a run's own JSON goes to --output");
+  }
   flags->own.apply();
   RunRequest& request = flags->request;
   request.suite = load_suite(flags->name);
@@ -108,7 +113,7 @@ int run_command(const Arguments& arguments) {
     return exit_ok;
   }
   if (flags->scans()) return run_scan(*flags);
-  if (flags->dry_run) return status_of_plan(rehearse_sweep(request, stdout, stderr));
+  if (flags->dry_run) return status_of_plan(rehearse_sweep(request, flags->plan_as_json, stdout, stderr));
   check_google_output(*flags);
   const Result result = run_sweep(request, flags->google.format == "console" ? stdout : nullptr, stderr);
   say_where_it_is(result, request);

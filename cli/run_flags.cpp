@@ -145,6 +145,8 @@ class RunParser {
                  [&](const std::string& text) { request_.seed = parse_in_range(text, 0, largest_seed); });
     flags_.toggle("--dry-run", "print the plan and how long it will take, and measure nothing",
                   result_.dry_run);
+    flags_.toggle("--json", "with --dry-run: print each point's params, or why it is skipped, as JSON",
+                  result_.plan_as_json);
     flags_.toggle("--resume", "go on with the interrupted run in --output", request_.resume);
   }
 

@@ -22,6 +22,7 @@ struct RunFlags {
   std::string name;    // of the benchmark, the suite or its file
   RunRequest request;  // without the suite
   bool dry_run = false;
+  bool plan_as_json = false;
   DeviceFlags own;
   TokenFlags token;
   GoogleFlags google;

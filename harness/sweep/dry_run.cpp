@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "common/error.hpp"
+#include "common/json.hpp"
 #include "harness/plan/benchmark.hpp"
 #include "harness/report/console.hpp"
 #include "harness/report/heading.hpp"
@@ -121,6 +122,16 @@ std::string describe_plan(const Result& header, const std::vector<PointResult>& 
   if (forecast.is_guess)
     text += "The time that iterations take is a guess from the kind of device; --duration makes it sure.\n";
   return text;
+}
+
+std::string plan_as_json(const std::vector<PointResult>& planned) {
+  Json points = Json::array();
+  for (const PointResult& value : planned) {
+    Json& json = points.emplace_back();
+    RDMABENCH_WRITE_MEMBERS(name, benchmark, axes, params)
+    if (value.status == Status::skipped) json["reason"] = value.reason;
+  }
+  return dump({{"points", std::move(points)}}, 1) + '\n';
 }
 
 }  // namespace rdmabench

@@ -25,4 +25,7 @@ std::string describe_forecast(const Forecast& forecast);
 // Each benchmark's points and their lengths, what is skipped and why, and the time that it all takes.
 std::string describe_plan(const Result& header, const std::vector<PointResult>& planned, bool shuffled);
 
+// The same points for programs: each one's name, benchmark, axes and params, and the reason if it is skipped.
+std::string plan_as_json(const std::vector<PointResult>& planned);
+
 }  // namespace rdmabench

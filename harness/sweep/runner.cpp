@@ -35,13 +35,14 @@ class Runner {
     return names;
   }
 
-  std::vector<PointResult> rehearse(std::FILE* plan, std::FILE* messages) {
+  std::vector<PointResult> rehearse(bool as_json, std::FILE* plan, std::FILE* messages) {
     get_ready();
     instrument_.dismiss(std::nullopt);
     std::fputs(describe_ranks(header_.hosts).c_str(), messages);
     for (const std::string& warning : header_.warnings)
       fmt::print(messages, "warning: {}\n", printable(warning));
-    std::fputs(describe_plan(header_, planned_, plan_.shuffled).c_str(), plan);
+    fmt::print(plan, "{}",
+               as_json ? plan_as_json(planned_) : describe_plan(header_, planned_, plan_.shuffled));
     return std::move(planned_);
   }
 
@@ -240,8 +241,9 @@ std::vector<std::string> list_points(const RunRequest& request) {
   return Runner(request).list();
 }
 
-std::vector<PointResult> rehearse_sweep(const RunRequest& request, std::FILE* plan, std::FILE* messages) {
-  return Runner(request).rehearse(plan, messages);
+std::vector<PointResult> rehearse_sweep(const RunRequest& request, bool as_json, std::FILE* plan,
+                                        std::FILE* messages) {
+  return Runner(request).rehearse(as_json, plan, messages);
 }
 
 Result run_sweep(const RunRequest& request, std::FILE* table, std::FILE* messages) {

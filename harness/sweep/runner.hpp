@@ -37,7 +37,8 @@ std::vector<std::string> list_points(const RunRequest& request);
 
 // Meets the other ranks and prints the plan, but measures and writes nothing. Returns the points as planned.
 // Throws UsageError.
-std::vector<PointResult> rehearse_sweep(const RunRequest& request, std::FILE* plan, std::FILE* messages);
+std::vector<PointResult> rehearse_sweep(const RunRequest& request, bool as_json, std::FILE* plan,
+                                        std::FILE* messages);
 
 // Measures every point, keeping the result file up to date, and prints to the streams as
 // make_console_reporter() says. Throws UsageError before anything is measured or written. A run that ends
