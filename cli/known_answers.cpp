@@ -5,7 +5,6 @@
 #include <sys/socket.h>
 
 #include <cmath>
-#include <fstream>
 #include <sstream>
 
 #include "cli/process.hpp"
@@ -17,6 +16,7 @@
 #include "common/json.hpp"
 #include "common/statistics.hpp"
 #include "common/text.hpp"
+#include "common/user_file.hpp"
 #include "harness/meet/token.hpp"
 
 namespace rdmabench {
@@ -28,7 +28,7 @@ constexpr Duration longest_run = 2min;
 constexpr int short_read_iterations = 20'000;
 
 Json read_json(const std::filesystem::path& path) {
-  return Json::parse(std::ifstream(path));
+  return parse_json(read_user_text(path));
 }
 
 std::string free_port() {

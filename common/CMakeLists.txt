@@ -3,10 +3,10 @@ find_package(Iconv REQUIRED)
 
 add_library(rdmabench_common STATIC
   buffer.cpp clock.cpp counter_kinds.cpp criteria.cpp descriptor.cpp error.cpp files.cpp histogram.cpp host.cpp
-  host_list.cpp interrupt.cpp journal.cpp json_shape.cpp pattern.cpp pcie_link.cpp point_filter.cpp range.cpp
-  ration.cpp result.cpp result_file.cpp result_json.cpp result_reader.cpp statistics.cpp sysfs.cpp text.cpp
-  topology.cpp units.cpp user_file.cpp)
+  host_list.cpp interrupt.cpp journal.cpp json.cpp json_shape.cpp pattern.cpp pcie_link.cpp point_filter.cpp
+  range.cpp ration.cpp result.cpp result_file.cpp result_json.cpp result_reader.cpp statistics.cpp
+  sysfs.cpp text.cpp topology.cpp units.cpp user_file.cpp)
 target_link_libraries(rdmabench_common
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
   PRIVATE PkgConfig::numa boost_headers Iconv::Iconv)
-set_source_files_properties(host.cpp PROPERTIES COMPILE_DEFINITIONS RDMABENCH_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(rdmabench_common PRIVATE RDMABENCH_VERSION="${PROJECT_VERSION}")

@@ -139,7 +139,7 @@ Result read_journal(const std::string& path) {
   } catch (const std::length_error&) {
     line.clear();
   }
-  Json first = Json::parse(line, nullptr, false);
+  Json first = try_parse_json(line);
   if (!first.contains("run") || !first["run"].contains("format_version")) {
     throw UsageError(fmt::format(
         "'{}' is not a journal; give the RESULT.json.journal that a killed run left, unchanged", path));
@@ -154,8 +154,8 @@ Result read_journal(const std::string& path) {
     first["run"].get_to(result);
     for (++line_number; next_journal_line(file, line); ++line_number) {
       // A run that was killed may have written half of its last line.
-      if (trim(line).empty() || (file.eof() && !Json::accept(line))) continue;
-      replay(Json::parse(line), points);
+      if (trim(line).empty() || (file.eof() && try_parse_json(line).is_discarded())) continue;
+      replay(parse_json(line), points);
     }
   } catch (const std::exception& error) {
     throw UsageError(fmt::format(

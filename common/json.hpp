@@ -1,6 +1,7 @@
 #pragma once
 
-// Slow to compile: include it from source files only, and from few.
+// Slow to compile: include it from source files only, and from few. The library's parser and printer are
+// compiled once, behind the functions here.
 
 #include <chrono>
 #include <concepts>
@@ -8,11 +9,20 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "common/json_fwd.hpp"
 
 namespace rdmabench {
+
+// Throws Json::exception.
+Json parse_json(std::string_view text, bool with_comments = false);
+// The value is_discarded() if the text is not JSON.
+Json try_parse_json(std::string_view text, bool with_comments = false);
+
+// Bytes that are not UTF-8, as in a label or a host name, become U+FFFD so that the output is strict JSON.
+std::string dump(const Json& json, int indent = -1);
 
 // The library itself would wrap an integer that does not fit, and cast a float whatever its size.
 template <typename Integer>
@@ -26,7 +36,7 @@ Integer checked_integer(const Json& json) {
              real >= static_cast<double>(Limits::min()) && real < static_cast<double>(Limits::max()) + 1) {
     return static_cast<Integer>(real);
   }
-  throw Json::out_of_range::create(406, "the number " + json.dump() + " is out of range", nullptr);
+  throw Json::out_of_range::create(406, "the number " + dump(json) + " is out of range", nullptr);
 }
 
 }  // namespace rdmabench
@@ -62,11 +72,6 @@ struct nlohmann::adl_serializer<std::chrono::nanoseconds> {
 };
 
 namespace rdmabench {
-
-// Bytes that are not UTF-8, as in a label or a host name, become U+FFFD so that the output is strict JSON.
-inline std::string dump(const Json& json, int indent = -1) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
-}
 
 // A missing key leaves the member at its default, and an unknown one is ignored, so formats can grow.
 template <typename T>

@@ -211,7 +211,7 @@ void to_json(Json& json, const Result& value) {
   RDMABENCH_WRITE_MEMBERS(complete, stopped, launch_id, label, started_at, seed, rendezvous, warnings, hosts)
   drop_nulls(json, {"stopped", "label"});
   if (value.sections.contains("imported")) drop_unknown(json, {"started_at", "seed", "rendezvous"});
-  for (const auto& [name, text] : value.sections) json[name] = Json::parse(text);
+  for (const auto& [name, text] : value.sections) json[name] = parse_json(text);
 }
 
 void from_json(const Json& json, Result& value) {

@@ -25,14 +25,17 @@ double standard_deviation(std::span<const double> values) {
   return std::sqrt(squares / static_cast<double>(values.size() - 1));
 }
 
+double t_quantile(double freedom, double probability) {
+  // In long double Boost's start-up code overflows under valgrind, which has only 64 bits for it.
+  using InDouble = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
+  return quantile(boost::math::students_t_distribution<double, InDouble>(freedom), probability);
+}
+
 Estimate estimate_mean(std::span<const double> values) {
   const double centre = mean(values);
   if (values.size() < 2) return {.value = centre};
   const auto count = static_cast<double>(values.size());
-  // In long double Boost's start-up code overflows under valgrind, which has only 64 bits for it.
-  using InDouble = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
-  const double t = quantile(boost::math::students_t_distribution<double, InDouble>(count - 1), 0.975);
-  const double half_width = t * standard_deviation(values) / std::sqrt(count);
+  const double half_width = t_quantile(count - 1, 0.975) * standard_deviation(values) / std::sqrt(count);
   return {centre, std::max(0.0, centre - half_width), centre + half_width};
 }
 

@@ -16,6 +16,9 @@ double mean(std::span<const double> values);
 double median(std::span<const double> values);
 double standard_deviation(std::span<const double> values);
 
+// Of Student's t distribution.
+double t_quantile(double freedom, double probability);
+
 // The mean with Student's 95% interval, cut off at 0. One value has no interval.
 Estimate estimate_mean(std::span<const double> values);
 

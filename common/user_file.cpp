@@ -115,7 +115,7 @@ Json parse_user_json(const std::string& text, const std::string& path, const std
     throw UsageError(fmt::format("'{}' is empty; give {}", path, kind));
   check_shape(text, path);
   try {
-    return Json::parse(text, nullptr, true, with_comments);
+    return parse_json(text, with_comments);
   } catch (const Json::exception& error) {
     const auto* syntax = dynamic_cast<const Json::parse_error*>(&error);
     // An editor ends a cut file with a line break, and a crash may leave zeros.

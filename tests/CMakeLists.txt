@@ -4,15 +4,28 @@ else()
   set(unit_test_seconds 600)
 endif()
 
-# One executable, and one ctest entry, for each folder.
+# -Og compiles faster than -O0, which emits every small template. At -Og GCC 12 takes a member that a designated
+# initializer leaves out for uninitialized.
+set(test_options -Og $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+
+# One executable for each folder. Tests that mostly sleep are dealt among SHARDS entries, for ctest to run at once.
 function(add_unit_tests name)
-  cmake_parse_arguments(PARSE_ARGV 1 tests "" "" "SOURCES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 tests "" "SHARDS" "SOURCES;LIBRARIES")
   add_executable(${name} ${tests_SOURCES})
   target_link_libraries(${name} PRIVATE ${tests_LIBRARIES} GTest::gmock GTest::gtest_main)
-  # Optimising test code only slows the build.
-  target_compile_options(${name} PRIVATE -O0)
-  add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES TIMEOUT ${unit_test_seconds})
+  target_compile_options(${name} PRIVATE ${test_options})
+  if(NOT tests_SHARDS)
+    add_test(NAME ${name} COMMAND ${name})
+  else()
+    foreach(shard RANGE 1 ${tests_SHARDS})
+      math(EXPR index "${shard} - 1")
+      add_test(NAME ${name}_${shard} COMMAND ${name})
+      set_property(TEST ${name}_${shard} PROPERTY ENVIRONMENT
+                   GTEST_TOTAL_SHARDS=${tests_SHARDS} GTEST_SHARD_INDEX=${index})
+    endforeach()
+  endif()
+  get_directory_property(entries TESTS)
+  set_tests_properties(${entries} PROPERTIES TIMEOUT ${unit_test_seconds})
 endfunction()
 
 add_subdirectory(simnic)

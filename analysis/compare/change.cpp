@@ -1,7 +1,6 @@
 #include "analysis/compare/change.hpp"
 
 #include <algorithm>
-#include <boost/math/distributions/students_t.hpp>
 #include <cmath>
 #include <numeric>
 #include <vector>
@@ -21,10 +20,7 @@ std::vector<double> logarithms(std::span<const double> values) {
 
 double half_width(const LogEstimate& estimate, double tail) {
   if (!estimate.has_interval()) return 0;
-  // In long double Boost's start-up code overflows under valgrind.
-  using Policy = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
-  const boost::math::students_t_distribution<double, Policy> student(estimate.freedom);
-  return quantile(complement(student, tail)) * estimate.standard_error;
+  return -t_quantile(estimate.freedom, tail) * estimate.standard_error;
 }
 
 // The orderings with U = u are counted by the coefficient of q^u in the Gaussian binomial (n + m choose n).

@@ -16,7 +16,7 @@ namespace {
 std::string legal_in_xml(const std::string& raw) {
   std::string text = printable(raw);
   if (std::ranges::all_of(text, [](unsigned char letter) { return letter < 0x80; })) return text;
-  text = Json::parse(dump(text)).get<std::string>();
+  text = parse_json(dump(text)).get<std::string>();
   for (const char* illegal : {"\xEF\xBF\xBE", "\xEF\xBF\xBF"}) {
     for (size_t at = 0; (at = text.find(illegal, at)) != std::string::npos;) text[at + 2] = '\xBD';
   }

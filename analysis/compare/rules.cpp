@@ -88,7 +88,7 @@ StoredSuite stored_suite(const Launch& launch) {
   const auto section = launch.result.sections.find("suite");
   if (section == launch.result.sections.end()) return {};
   try {
-    return parse_suite(Json::parse(section->second));
+    return parse_suite(parse_json(section->second));
   } catch (const std::exception& error) {
     throw UsageError(
         fmt::format("'{}' is damaged in its suite ({}); use an unchanged copy", launch.file, error.what()));

@@ -34,7 +34,7 @@ void refuse_negative_figures(const Launch& launch, const PointResult& point) {
 bool is_other_json(const std::string& path) {
   const std::string text = read_user_text(path);
   if (text.find("\"rdmabench-result\"") != std::string::npos) return false;
-  return Json::accept(text, true);
+  return !try_parse_json(text, true).is_discarded();
 }
 
 // Numbered backups and journals do not end in .json.

@@ -18,7 +18,7 @@ std::string clean_text(const std::string& bytes, std::string_view kept) {
     start = end + 1;
   }
   if (std::ranges::all_of(text, [](unsigned char letter) { return letter < 0x80; })) return text;
-  return Json::parse(dump(text)).get<std::string>();
+  return parse_json(dump(text)).get<std::string>();
 }
 
 std::string listed(const std::set<std::string>& words) {

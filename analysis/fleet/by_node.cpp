@@ -39,8 +39,7 @@ std::vector<Accusation> accusations_in(const Result& scan) {
   std::vector<Accusation> all;
   const auto section = scan.sections.find(suspects_section);
   try {
-    for (const Json& suspect :
-         section == scan.sections.end() ? Json::array() : Json::parse(section->second)) {
+    for (const Json& suspect : section == scan.sections.end() ? Json::array() : parse_json(section->second)) {
       const Json node = suspect.value("node", Json());
       all.push_back({suspect.at("rank"), suspect.at("host"), node.is_string() ? node.get<std::string>() : "",
                      suspect.value("reason", "")});

@@ -88,7 +88,7 @@ Json parse_untrusted(std::string_view text) {
   const JsonShape shape(text);
   if (shape.excess) throw Malformed("it " + *shape.excess);
   const Ration room(Resource::memory, shape.bytes_when_parsed > mebibyte ? shape.bytes_when_parsed : 0);
-  Json json = Json::parse(text, nullptr, false);
+  Json json = try_parse_json(text);
   if (json.is_discarded()) throw Malformed("not JSON");
   return json;
 }

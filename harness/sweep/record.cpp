@@ -131,7 +131,7 @@ std::vector<std::string> recorded_resumptions(const Result& result) {
   std::vector<std::string> times;
   const auto section = result.sections.find(suite_section);
   if (section == result.sections.end()) return times;
-  for (const Json& time : Json::parse(section->second).value("resumed_at", Json::array())) {
+  for (const Json& time : parse_json(section->second).value("resumed_at", Json::array())) {
     if (time.is_string()) times.push_back(time);
   }
   return times;
@@ -152,7 +152,7 @@ std::vector<std::string> plan_differences(const Result& earlier, const SweepPlan
   const auto section = earlier.sections.find(plan_section);
   if (section == earlier.sections.end()) return {};
   try {
-    return differences_between_plans(Json::parse(section->second), Json::parse(record_plan(plan)));
+    return differences_between_plans(parse_json(section->second), parse_json(record_plan(plan)));
   } catch (const Json::exception& error) {
     return {fmt::format("its record is damaged ({})", error.what())};
   }
@@ -165,7 +165,7 @@ std::vector<std::string> set_up_differences(const Result& earlier, const Result&
   for (size_t rank = 0; rank < std::min(earlier.hosts.size(), now.hosts.size()); ++rank) {
     // Through text, as the earlier facts went: that replaces bytes which are not UTF-8.
     add_differences(fmt::format("rank {}'s", rank), lasting_facts(earlier.hosts[rank]),
-                    Json::parse(dump(lasting_facts(now.hosts[rank]))), differences);
+                    parse_json(dump(lasting_facts(now.hosts[rank]))), differences);
   }
   return differences;
 }
