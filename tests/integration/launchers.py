@@ -6,10 +6,7 @@ from pathlib import Path
 
 from rig import PROGRAM, Run
 
-BRIEF_SCAN = ["-D", "20ms", "--repetitions", "3"]
-# Threads outnumber CPUs here, so only a large difference is sure to show.
-HEALTHY = {"latency_ns": 200_000, "link_gbps": 1}
-SLOW = {"latency_ns": 1_500_000, "link_gbps": 0.1}
+HEALTHY = {"latency_ns": 10_000, "link_gbps": 1}
 MPIRUN = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--mca", "btl", "self,vader"]
 MPIRUN += ["--mca", "oob_tcp_if_include", "lo"]
 

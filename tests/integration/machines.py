@@ -80,11 +80,13 @@ class Machine:
         self.jobs = folder / f"jobs-{name}"
         self.jobs.mkdir()
         self.numbers = itertools.count()
+        self.environment = {}
+        self.runs = []
 
     def start(self, words, environment=None):
         words = [str(word) for word in words]
         stem = self.jobs / str(next(self.numbers))
-        environment = {"RDMABENCH_TOKEN": TOKEN} | (environment or {})
+        environment = {"RDMABENCH_TOKEN": TOKEN} | self.environment | (environment or {})
         settings = [f"{name}={value}" for name, value in environment.items()]
         # A background job of a shell would otherwise ignore SIGINT.
         command = shlex.join(["env", "--default-signal", "-u", "HRD_REGISTRY_IP", *settings, *words])

@@ -1,21 +1,34 @@
 """rdmabench as a user runs it, on one target. Every result that passes through here is validated."""
 
+import contextlib
 import itertools
 import json
 import os
 import re
 import socket
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 import jsonschema
+import pytest
 
-from machines import ROOT, Job, ThisMachine, boot_guests, read, shut_down, wait_until
+from machines import DEADLINE, ROOT, Job, ThisMachine, boot_guests, read, shut_down, wait_until
 
 PROGRAM = Path(os.environ.get("RDMABENCH", ROOT / "build/rdmabench"))
 VALIDATOR = jsonschema.Draft202012Validator(json.loads((ROOT / "results/result.schema.json").read_text()))
 BRIEFLY = ["-n", "60", "--warmup", "1ms", "--repetitions", "1"]
 BENCHMARKS = ["latency", "bandwidth", "postlist", "postlist-latency", "inline", "unsignaled", "numa-loopback"]
+# Each of pytest's workers has its own, below those that the kernel gives to outgoing connections.
+FIRST_PORT = 10000 + 200 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 100)
+PORTS = itertools.cycle(range(FIRST_PORT, FIRST_PORT + 200))
+
+
+def is_free(port):
+    with socket.socket() as probe, contextlib.suppress(OSError):
+        probe.bind(("127.0.0.1", port))
+        return True
+    return False
 
 
 def refuse_constant(name):
@@ -34,6 +47,10 @@ def load_result(path):
 class Run:
     job: Job
     path: Path
+
+    def __post_init__(self):
+        self.result = None
+        self.job.machine.runs.append(self)
 
     def finish(self, status=0):
         assert self.job.wait() == status, str(self.job)
@@ -80,8 +97,22 @@ class Run:
         return self.having()
 
 
+def benchmark_names():
+    listing = subprocess.check_output([PROGRAM, "list", "benchmarks"], text=True, timeout=DEADLINE)
+    return re.findall(r"(?m)^  ([a-z-]+) ", listing)
+
+
+def once(count, warmup="0"):
+    return ["-n", str(count), "--warmup", warmup, "--repetitions", "1"]
+
+
 def value(point, metric):
     return point["metrics"][metric]["value"]
+
+
+def exactly(number):
+    """Equal but for the rounding of a double."""
+    return pytest.approx(number, rel=1e-12)
 
 
 def counted(point, name):
@@ -146,10 +177,7 @@ class Rig:
         return self.shared_agent[1]
 
     def free_port(self):
-        if self.kind in ("sim", "device"):
-            with socket.create_server(("127.0.0.1", 0)) as probe:
-                return probe.getsockname()[1]
-        return 20000 + next(self.numbers)
+        return next(filter(is_free, PORTS))
 
     def memcached(self, port=None):
         address, port = self.near.address, port or self.free_port()
@@ -162,6 +190,9 @@ class Rig:
     def end_test(self):
         while self.background:
             self.background.pop().stop()
+        for machine in self.machines:
+            machine.environment.clear()
+            machine.runs.clear()
 
     def close(self):
         shut_down(self.machines)

@@ -1,8 +1,8 @@
-"""The application benchmarks against what the simulated NIC knows. Long delays outlast any load."""
+"""The application benchmarks against what the simulated NIC knows."""
 
 import pytest
 
-from rig import counted, value
+from rig import counted, once, value
 
 pytestmark = pytest.mark.on("sim")
 
@@ -19,10 +19,6 @@ ONE_POINT = {
     "mr-scaling": "--huge-pages off --regions 4 --working-set 64K",
     "scatter-gather": "-s 256 --pieces 2",
 }
-
-
-def times(count, warmup="1ms"):
-    return ["-n", str(count), "--warmup", warmup, "--repetitions", "1"]
 
 
 @pytest.mark.parametrize("name", ONE_POINT)
@@ -52,7 +48,7 @@ def test_each_runs_or_skips_on_each_profile(rig, profile):
 
 def test_a_fan_out_posts_what_the_flags_say(rig):
     words = "ud-fanout -q 3 -l 8 -Q 16 --clients 5 --ranks 3"
-    (point,) = rig.run(words, length=times(480, warmup="0")).verified()
+    (point,) = rig.run(words, length=once(480)).verified()
     assert [counted(point, name) for name in ("send_requests", "doorbells", "signaled_requests")] == [
         960,
         120,
@@ -66,7 +62,7 @@ def test_a_fan_out_posts_what_the_flags_say(rig):
 
 
 def test_the_least_depth_of_a_fan_survives_a_warm_up_that_ends_mid_list(rig):
-    run = rig.run("ud-fanout -q 1 -l 8 -Q 8 -t 14,15 --clients 1", length=times(101))
+    run = rig.run("ud-fanout -q 1 -l 8 -Q 8 -t 14,15 --clients 1", length=once(101, warmup="1ms"))
     assert "at least 15" in run.points[0]["reason"]
     assert run.points[1]["sent"] == 101
 
@@ -76,7 +72,7 @@ def test_the_least_depth_of_a_fan_survives_a_warm_up_that_ends_mid_list(rig):
 )
 def test_lost_requests_and_replies_time_out(rig, name):
     words = f"{name} --clients 4 --window 8 --reply-timeout 50ms"
-    for point in rig.run(words, device=rig.profile(loss=0.05), length=times(1000)).verified():
+    for point in rig.run(words, device=rig.profile(loss=0.05), length=once(1000, warmup="1ms")).verified():
         (repetition,) = point["repetitions"]
         assert repetition["unanswered"] >= counted(point, "dropped_messages") > 50
         assert repetition["operations"] + repetition["unanswered"] == 1000
@@ -90,7 +86,12 @@ def test_when_all_is_lost_the_point_fails(rig):
 
 @pytest.mark.parametrize("words", ["sequencer --design fetch-add", "atomics --words 2"])
 def test_a_counter_that_gives_a_number_twice_is_caught(rig, words):
-    run = rig.run(f"{words} --clients 2", device=rig.profile(lost_updates=0.02), length=times(2000), status=1)
+    run = rig.run(
+        f"{words} --clients 2",
+        device=rig.profile(lost_updates=0.02),
+        length=once(2000, warmup="1ms"),
+        status=1,
+    )
     assert all("given twice" in point["reason"] for point in run.points)
 
 
@@ -115,70 +116,9 @@ def test_what_cannot_work_is_refused_with_the_reason(rig, words, reason):
     assert reason in rig.run(words, status=2).text
 
 
-def test_qp_scaling_bends_at_the_size_of_the_cache(rig):
-    device = rig.profile(qp_cache_entries=48, qp_cache_miss_ns=200_000)
-    fits, spills = rig.run(
-        "qp-scaling --op read --measure rate -q 48,49", device=device, length=times(1960)
-    ).verified()
-    assert counted(fits, "qp_cache_misses") <= 48
-    assert counted(spills, "qp_cache_misses") > 900
-    assert value(spills, "ops_per_second") < 11_000
-
-
-@pytest.mark.parametrize(
-    "keys, words",
-    [
-        ({"region_cache_entries": 16, "region_cache_miss_ns": 1e6}, "--regions 16,256 --working-set 64K"),
-        ({"page_cache_entries": 16, "page_cache_miss_ns": 1e6}, "--regions 1 --working-set 64K,1M"),
-    ],
-)
-def test_mr_scaling_feels_the_translation_caches(rig, keys, words):
-    run = rig.run(f"mr-scaling --huge-pages off {words}", device=rig.profile(**keys), length=times(1000))
-    fits, spills = (point["repetitions"][0]["seconds"] for point in run.verified())
-    assert fits < 0.8 < spills
-
-
-def test_an_open_loop_saturates_at_the_link_rate(rig):
-    words = "load-latency --arrivals constant --rate 5Mbps,20Mbps"
-    below, above = rig.run(words, device=rig.profile(link_gbps=0.01), length=times(100)).verified()
-    assert below["params"]["rate"] == 153
-    assert value(below, "bits_per_second") == pytest.approx(5e6, rel=0.3)
-    assert above["saturated"]
-    assert 0.6e7 < value(above, "bits_per_second") < 1.02e7
-    assert value(above, "latency_max_ns") > 0.15e9
-
-
-def test_a_stall_delays_every_request_that_fell_due_in_it(rig):
-    device = rig.profile(stall_every=300, stall_ns=200e6)
-    words = "load-latency --arrivals constant --rate 1k -t 1"
-    (point,) = rig.run(words, device=device, length=times(500, warmup="0")).verified()
-    slow = sum(count for low, _, count in point["histogram"]["buckets"] if low > 50e6)
-    assert slow >= 149
-    assert value(point, "lateness_max_ns") > 190e6
-    assert value(point, "post_to_completion_p50_ns") < 10e6
-
-
-def test_function_shipping_changes_winner_where_the_arithmetic_says(rig):
-    # 250 KB take 200 ms on this link, so the smaller of the input and the output should travel.
-    words = "function-shipping --input-size 8,250000 --output-size 8,250000 --compute 0"
-    device = rig.profile(link_gbps=0.01)
-    run = rig.run(f"{words} --strategy send-output,read-input", device=device, length=times(2, warmup="0"))
-    for point in run.verified():
-        params = point["params"]
-        travels = params["output_size" if params["strategy"] == "send-output" else "input_size"]
-        assert (value(point, "latency_min_ns") > 190e6) == (travels > 8)
-
-
-def test_the_function_takes_as_long_as_its_side_is_slow(rig):
+def test_on_the_hosts_clock_the_function_really_computes(rig):
     words = "function-shipping --input-size 64 --output-size 64 --compute 1ms --server-speed 2"
-    run = rig.run(f"{words} --strategy write-output,send-input", length=times(5, warmup="0"))
+    run = rig.run(f"{words} --strategy write-output,send-input", length=once(5))
     at_server, at_client = (value(point, "latency_min_ns") for point in run.verified())
     assert 0.3e6 < at_client < at_server
     assert at_server > 15e6
-
-
-def test_background_flows_take_their_share_of_the_link(rig):
-    words = "interference --measure rate -s 64K -t 2 --background 1 --background-node 0 --background-depth 2"
-    run = rig.run(f"{words} --background-size 64K", device=rig.profile(link_gbps=0.005), length=times(8, "0"))
-    assert value(run.point, "slowdown_ratio") > 1.2
-    assert value(run.point, "background_bits_per_second") < 5e6

@@ -22,6 +22,7 @@ def made_all(point, count=60):
     return point.get("sent", point["repetitions"][0]["operations"]) == count
 
 
+@pytest.mark.core("rxe-pair")
 @with_ud
 @pytest.mark.parametrize(
     "words", ["ud-fanout -l 7 --threads 2", "ud-fanin --rx-batch 5 -l 7 --client-threads 2"]
@@ -39,6 +40,7 @@ def test_datagrams_are_counted_at_both_ends(rig, words):
         assert value(point, "sent_ops_per_second") >= value(point, "ops_per_second")
 
 
+@pytest.mark.core("rxe-pair", "siw-pair")
 def test_every_design_answers_every_request(rig):
     run = rig.run("rpc --clients 3 --workers 2 --window 3 -s 9,1000 --reply-size 500")
     assert values_of(run.verified(), "design") == [name for name in offered(rig, DESIGNS) for _ in "ab"]
@@ -92,6 +94,7 @@ def test_loss_on_the_wire_is_counted_and_the_run_goes_on(rig):
     assert all(0 < point["received"] < point["sent"] == 400 for point in asked + fanned)
 
 
+@pytest.mark.core("rxe-pair")
 @with_ud
 def test_a_sequencer_gives_each_number_once(rig):
     run = rig.run("sequencer --clients 3 --client-threads 2")
@@ -102,6 +105,7 @@ def test_a_sequencer_gives_each_number_once(rig):
     )
 
 
+@pytest.mark.core("rxe")
 @pytest.mark.on("sim", "rxe", "rxe-pair")
 def test_swaps_fail_only_on_a_shared_word(rig):
     points = rig.run("atomics --clients 4 --client-threads 1 --words 1,4").verified()
@@ -116,6 +120,7 @@ def test_what_iwarp_lacks_is_skipped(rig, name, reason):
     assert all(reason in point["reason"] for point in rig.run(f"{name} --clients 1", status=2).points)
 
 
+@pytest.mark.core("siw-pair")
 def test_every_strategy_ships_the_right_result(rig):
     words = "function-shipping --input-size 5001 --output-size 13 --compute 10us --clients 2"
     points = rig.run(words, length=["-n", "10", "--repetitions", "1"]).verified()
@@ -123,6 +128,7 @@ def test_every_strategy_ships_the_right_result(rig):
     assert [point["repetitions"][0]["verified_bytes"] for point in points] == [26] * 3 + [10002] * 2
 
 
+@pytest.mark.core("rxe")
 def test_interference_measures_the_victim_alone_too(rig):
     words = "interference --background 2 --background-node 0 --background-size 4K --background-depth 2"
     latency, rate = rig.run(words).verified()
@@ -155,6 +161,7 @@ def test_background_flows_join_any_benchmark(rig, words, where, ranks):
     assert all(flow["operations"] and flow["verified_bytes"] for flow in point["repetitions"][0]["flows"])
 
 
+@pytest.mark.core("rxe")
 def test_an_open_loop_keeps_to_its_schedule_or_is_marked(rig):
     run = rig.run("load-latency --op read,send --arrivals constant --rate 200,1G -s 64")
     for point in run.verified():
@@ -167,16 +174,19 @@ def test_an_open_loop_keeps_to_its_schedule_or_is_marked(rig):
     assert "SATURATED" in run.job.stdout
 
 
+@pytest.mark.core("rxe")
 def test_traffic_spreads_over_the_qps(rig):
     points = rig.run("qp-scaling --op read -q 1,20").verified()
     assert [point["repetitions"][0]["verified_bytes"] for point in points] == [32, 640, 32, 640]
 
 
+@pytest.mark.core("rxe")
 def test_random_access_reaches_each_buffer_of_each_region(rig):
     run = rig.run("mr-scaling --op read,write --huge-pages off --regions 1,6 --working-set 3840")
     assert [point["repetitions"][0]["verified_bytes"] for point in run.verified()] == [60 * 32] * 4
 
 
+@pytest.mark.core("rxe", "siw")
 def test_pieces_arrive_whole(rig):
     points = rig.run("scatter-gather --op send -s 1001 -t 8").verified()
     most = max(values_of(points, "pieces"))
@@ -188,6 +198,7 @@ def test_pieces_arrive_whole(rig):
     )
 
 
+@pytest.mark.core("rxe", "siw")
 @pytest.mark.on("sim", "rxe", "siw")
 def test_each_set_up_call_is_timed_or_skipped(rig):
     run = rig.run(

@@ -16,6 +16,7 @@ def pairs(points):
     return {(point["params"]["transport"], point["params"]["op"]) for point in points}
 
 
+@pytest.mark.core("rxe-pair", "siw-pair")
 @pytest.mark.parametrize("name", ["latency", "bandwidth"])
 def test_every_operation_runs_where_the_transport_and_device_have_it(rig, name):
     run = rig.run(f"{name} --op {ALL_OPERATIONS} -s 8")
@@ -29,6 +30,7 @@ def test_every_operation_runs_where_the_transport_and_device_have_it(rig, name):
     assert len(run.having("skipped")) == 21 - len(ran)
 
 
+@pytest.mark.core("rxe-pair")
 @pytest.mark.parametrize("name", ["latency", "bandwidth"])
 def test_sizes_from_empty_to_many_packets(rig, name):
     run = rig.run(f"{name} -s 0,1,1001,20000", length=["-n", "12", "--repetitions", "1"])
@@ -56,7 +58,7 @@ def test_latency_has_ordered_figures_and_a_histogram_of_every_sample(rig):
 def test_a_duration_is_filled(rig, name):
     for point in rig.run(f"{name} -c rc -s 64", length=["-D", "60ms", "--repetitions", "1"]).verified():
         (repetition,) = point["repetitions"]
-        assert 0.059 < repetition["seconds"] < 20
+        assert repetition["seconds"] > 0.0599
         if name == "latency":
             assert point["histogram"]["count"] == repetition["operations"]
         else:
@@ -65,11 +67,13 @@ def test_a_duration_is_filled(rig, name):
             assert value(point, "bits_per_second") == pytest.approx(rate * 64 * 8)
 
 
+@pytest.mark.core("rxe-pair")
 def test_postlist_takes_lengths_that_divide_nothing(rig):
     run = rig.run("postlist -c rc -l 1,12 -Q 5,48 -t 128", length=["-n", "301", "--repetitions", "1"])
     assert [point["repetitions"][0]["operations"] for point in run.verified()] == [301] * 12
 
 
+@pytest.mark.core("rxe-pair")
 def test_postlist_latency_times_whole_batches(rig):
     points = rig.run("postlist-latency --batch 1,5", length=["-n", "20", "--repetitions", "1"]).verified()
     assert len(points) == 8
@@ -78,6 +82,7 @@ def test_postlist_latency_times_whole_batches(rig):
         assert point["repetitions"][0]["operations"] == 20 * point["params"]["batch"]
 
 
+@pytest.mark.core("rxe", "siw")
 def test_inline_stands_on_both_sides_of_the_probed_limit(rig):
     run = rig.run("inline --measure rate --inline max", length=["-n", "10", "--repetitions", "1"])
     limit = min(host["devices"][0]["max_inline"]["rc"] for host in run.result["hosts"])
@@ -89,11 +94,13 @@ def test_inline_stands_on_both_sides_of_the_probed_limit(rig):
     assert [point["params"]["inlined"] for point in both] == [False, True]
 
 
+@pytest.mark.core("siw-pair")
 def test_unsignaled_sweeps_up_to_the_depth(rig):
     points = rig.run("unsignaled --op write,send -t 12").verified()
     assert [point["params"]["signal_every"] for point in points] == [1, 2, 4, 8, 12] * 2
 
 
+@pytest.mark.core("rxe")
 def test_numa_loopback_puts_threads_and_memory_where_it_says(rig):
     run = rig.run("numa-loopback -s 4K -t 4", peer=[])
     for point in run.verified():
@@ -105,6 +112,7 @@ def test_numa_loopback_puts_threads_and_memory_where_it_says(rig):
         assert len(run.having()) == 4
 
 
+@pytest.mark.core("rxe-pair", "siw")
 def test_the_result_says_what_it_was_measured_on(rig):
     run = rig.run("latency --op read -c rc -s 8", environment={"MLX5_SHUT_UP_BF": "0"})
     near, far = run.result["hosts"]

@@ -80,6 +80,7 @@ def test_kernel_verbs_run_through(rig):
 
 
 @pytest.mark.on("sim")
+@pytest.mark.usefixtures("driven_clock")
 def test_an_interrupted_run_keeps_its_findings_and_is_an_ordinary_result(rig):
     path = rig.path(".json")
     path.write_text("an earlier file")
@@ -87,9 +88,9 @@ def test_an_interrupted_run_keeps_its_findings_and_is_an_ordinary_result(rig):
     run = start(rig, "--label", "new card", device=device, path=path)
     found = interrupt_at(run, ": message rate")
     assert found["max_inline"]["value"] == 333
-    # Load can only make the device look slower.
-    assert found["base_latency_ns"]["value"] > 290_000
-    assert 0 < found["peak_bits_per_second"]["value"] < 1.02e9
+    # A byte takes 8 ns on this link.
+    assert found["base_latency_ns"]["value"] == 300_008
+    assert 0.98e9 < found["peak_bits_per_second"]["value"] <= 1e9
     assert found["working_set_knee"]["value"] is None
     assert run.result["label"] == "new card"
     assert path.with_name(path.name + ".1").read_text() == "an earlier file"

@@ -9,11 +9,9 @@ import sys
 
 import pytest
 
-from machines import ROOT
 from rig import BENCHMARKS, BRIEFLY, PROGRAM, load_result
 
 pytestmark = pytest.mark.on("sim")
-STORED_RESULTS = sorted((ROOT / "tests/formats").glob("result-*"))
 ONE_POINT = ["latency", "--op", "read", "-c", "rc", "-s", "8", "-d", "sim"]
 
 
@@ -180,12 +178,3 @@ def test_plot_draws_every_benchmark_from_real_results(rig):
     drawn = {path.stem for path in (rig.folder / "figures").iterdir()}
     expected = {*BENCHMARKS, "inline-rate", "inline-latency", "latency-cdf", "numa-loopback-heat-map"}
     assert expected - {"inline"} <= drawn
-
-
-@pytest.mark.parametrize("sample", STORED_RESULTS, ids=lambda path: path.name)
-def test_every_stored_format_still_opens(rig, sample):
-    if sample.suffix == ".journal":
-        journal, sample = sample, rig.path(".json")
-        assert rig.command("recover", journal, "-o", sample).wait() == 0
-    assert load_result(sample)["points"]
-    assert rig.command("plot", sample, "-o", rig.path("-figures")).wait() == 0

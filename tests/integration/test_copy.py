@@ -66,6 +66,7 @@ def described(tree, tick_ns):
     return {path.relative_to(tree): describe(path) for path in (tree, *tree.rglob("*"))}
 
 
+@pytest.mark.core("rxe-pair")
 def test_a_tree_arrives_with_its_modes_and_times(rig):
     site = Site(rig)
     for size in 0, 1, 16383, 16384, 16385, 300001:

@@ -31,6 +31,7 @@ def passed(report):
     return {(m["transport"], m["op"], m["size"]) for m in report["messages"] if m["status"] == "ok"}
 
 
+@pytest.mark.core("rxe-pair", "siw-pair")
 def test_a_healthy_path_carries_a_small_and_a_full_size_message_of_each_verb(rig):
     report = doctor(rig, *(["--peer", rig.default_peer()] if rig.is_pair else []))
     assert {message["status"] for message in report["messages"]} <= {"ok", "unsupported"}

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from disturbances import as_nobody, changed, flap_under_traffic, lossy, netem
-from rig import PROGRAM, counted
+from rig import PROGRAM, counted, value
 
 ALL_OPERATIONS = "write,read,send,write-imm,send-imm,fetch-add,compare-swap"
 ONCE = ["--warmup", "1ms", "--repetitions", "1"]
@@ -70,14 +70,17 @@ def test_loss_is_counted_and_is_not_a_failure(rig):
 
 
 @sim_only
-def test_a_ping_pong_outlives_loss(rig):
-    run = rig.run("latency --op write,send -c uc,ud -s 64 -q 1,2", device=rig.profile(loss=0.1, seed=1))
+@pytest.mark.usefixtures("driven_clock")
+def test_a_ping_pong_outlives_loss_and_a_lost_ping_gives_no_sample(rig):
+    device = rig.profile(loss=0.1, seed=1, latency_ns=1000)
+    run = rig.run("latency --op write,send -c uc,ud -s 64 -q 1,2", device=device)
     assert len(run.verified()) == 6
     for point in run.having():
         (repetition,) = point["repetitions"]
         assert repetition["unanswered"] > 0
         assert repetition["operations"] + repetition["unanswered"] == 60
         assert sum(count for *_, count in point["histogram"]["buckets"]) == repetition["operations"]
+        assert value(point, "latency_p50_ns") == value(point, "latency_max_ns") == 1000
 
 
 @sim_only

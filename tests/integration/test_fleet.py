@@ -8,9 +8,7 @@ import pytest
 
 from disturbances import netem
 from launchers import (
-    BRIEF_SCAN,
     HEALTHY,
-    SLOW,
     mpirun,
     mpirun_on_both_hosts,
     processes_naming,
@@ -18,17 +16,15 @@ from launchers import (
     start_slurm,
     start_sshd,
 )
-from machines import ROOT, read, wait_until
+from machines import read, wait_until
 from rig import BRIEFLY, PROGRAM, Run, load_result, value
-
-# Far above what sharing CPUs does to a healthy rank, and far below what the slow profile does.
-TOLERANT = ["--threshold", "60%", "--benchmark_filter", "rate"]
 
 
 def suspects_of(run):
     return [(suspect["rank"], suspect["evidence"][0]["kind"]) for suspect in run.result["suspects"]]
 
 
+@pytest.mark.core("siw-pair")
 @pytest.mark.on("sim", "rxe-pair", "siw-pair")
 @pytest.mark.parametrize(
     ("pattern", "flows"), [("incast", 2), ("outcast", 2), ("all-to-all", 6), ("permutation", 3)]
@@ -46,36 +42,38 @@ def test_a_pattern_reports_each_flow_and_the_whole(rig, pattern, flows):
     assert (point["metrics"]["retransmission_count"] is None) == (rig.driver == "siw")
 
 
-@pytest.mark.on("sim")
-def test_a_slow_sender_is_unfair_and_the_probe_takes_its_way(rig):
-    agents = [
-        rig.serve(device=rig.profile(**keys))[1]
-        for keys in ({"link_gbps": 0.02, "latency_ns": 3_000_000}, {})
-    ]
-    (point,) = rig.run("incast -s 16K", peer=["--hosts", ",".join(agents)]).verified()
-    assert value(point, "fairness_ratio") < 0.75
-    assert value(point, "slowest_flow_bits_per_second") == pytest.approx(0.02e9, rel=0.6)
-    assert value(point, "probe_latency_p50_ns") > 5.9e6
+def scan_eight(rig, *flags, **odd_ones):
+    """`odd_ones` are like rank5={"link_gbps": 0.9}."""
+    devices = [rig.profile(**HEALTHY | odd_ones.get(f"rank{rank}", {})) for rank in range(8)]
+    return mpirun(rig, "fleet -s 10000 --seed 1 -n 20 --warmup 0 --repetitions 3", devices, *flags)
 
 
 @pytest.mark.on("sim")
-def test_mpirun_finds_the_one_slow_rank_and_compare_names_it(rig):
-    devices = [rig.profile(**HEALTHY)] * 8
-    before = mpirun(rig, "fleet", devices, *BRIEF_SCAN, *TOLERANT).finish()
-    assert before.result["suspects"] == []
-    assert before.result["fleet"]["judged"]
+@pytest.mark.usefixtures("driven_clock")
+def test_mpirun_finds_the_rank_past_the_margin_and_compare_names_it(rig):
+    before = scan_eight(rig).finish()
+    assert (before.result["suspects"], before.result["fleet"]["judged"]) == ([], True)
 
-    devices[5] = rig.profile(**SLOW)
-    after = mpirun(rig, "fleet", devices, *BRIEF_SCAN, *TOLERANT).finish(1)
+    odd_ones = {"rank2": {"link_gbps": 0.96}, "rank5": {"link_gbps": 0.94}}
+    after = scan_eight(rig, **odd_ones).finish(1)
     assert suspects_of(after) == [(5, "slow")]
     assert "--only '5'" in after.text
-    again = mpirun(rig, "fleet --only 5,6", devices, *BRIEF_SCAN, *TOLERANT).finish(1)
-    assert suspects_of(again) == [(5, "slow")]
+    assert suspects_of(scan_eight(rig, "--only", "5,6", **odd_ones).finish(1)) == [(5, "slow")]
+    assert suspects_of(scan_eight(rig, "--threshold", "7%", **odd_ones).finish()) == []
 
-    job = rig.command("compare", before.path, after.path, "--threshold", "60%", "--format", "json")
+    job = rig.command("compare", before.path, after.path, "--format", "json")
     assert job.wait() == 1, str(job)
     rows = json.loads(job.stdout)["rows"]
     assert [row["point"].rpartition("@")[2] for row in rows if row["verdict"] == "regressed"] == ["5"]
+
+
+@pytest.mark.on("sim")
+@pytest.mark.usefixtures("driven_clock")
+def test_only_a_rank_whose_latency_is_past_the_margin_is_a_suspect(rig):
+    delays = {"rank1": 0.5, "rank3": 1.04, "rank6": 1.06}
+    odd_ones = {rank: {"latency_ns": factor * HEALTHY["latency_ns"]} for rank, factor in delays.items()}
+    run = scan_eight(rig, "--benchmark_filter", "latency", **odd_ones).finish(1)
+    assert suspects_of(run) == [(6, "slow")]
 
 
 @pytest.mark.on("sim", "rxe-pair")
@@ -139,15 +137,6 @@ def test_every_port_is_a_node_and_pairs_can_be_given(rig):
     assert "4 nodes in 3 rounds" in plan.text
 
 
-@pytest.mark.on("sim")
-def test_a_stored_scan_opens(rig):
-    stored = ROOT / "tests/formats/fleet-1.json"
-    load_result(stored)
-    job = rig.command("compare", stored, stored, "--format", "json")
-    assert job.wait() in (0, 3), str(job)
-    assert [row["change"] for row in json.loads(job.stdout)["rows"]] == [0] * 6
-
-
 @pytest.mark.on("rxe-pair", "siw-pair")
 def test_a_scan_covers_both_rails_of_two_hosts(rig):
     run = rig.run("fleet -s 4K --expect-nics 2")
@@ -172,9 +161,8 @@ def test_the_one_node_behind_a_delayed_wire_is_a_suspect(rig):
     with netem(rig.far, "delay 40ms", "eth1"):
         length = ["-n", "15", "--warmup", "0", "--repetitions", "1"]
         run = rig.run(words, device="rxe1", peer=["--hosts", ",".join(agents)], length=length, status=1)
-    # Under emulation one process can be steadily five times slower than the rest, and be a suspect too.
+    # Under emulation another process can really be slow. Who is cleared is tested on the driven clock.
     assert (7, "slow") in suspects_of(run), run.text
-    assert len(suspects_of(run)) < 5, run.text
 
 
 @pytest.mark.on("rxe-pair")
@@ -187,6 +175,7 @@ def test_mpirun_scans_both_hosts(rig):
     assert devices == {"rxe0", "rxe1"}
 
 
+@pytest.mark.core()
 @pytest.mark.on("rxe-pair")
 def test_under_mpirun_a_rank_killed_on_the_other_host_leaves_the_finished_rounds(rig):
     run = mpirun_on_both_hosts(rig, 2, "fleet", "-s", "4K", "-D", "2s", "--repetitions", "1")

@@ -88,6 +88,30 @@ def test_a_costlier_doorbell_is_a_regression_in_every_format(rig, tmp_path):
     assert verdicts(judged(new, "--limit", "p50 <= 10s for size:8{1,2}$", status=0)) == {SMALL: "pass"}
 
 
+@pytest.mark.on("sim")
+@pytest.mark.usefixtures("driven_clock")
+@pytest.mark.parametrize(
+    ("words", "key", "verdicts_by_factor"),
+    [
+        (
+            "bandwidth --op write -c rc -s 64",
+            "request_ns",
+            {1.05: "pass", 1.06: "regressed", 0.9: "improved"},
+        ),
+        ("latency --op read -c rc -s 64", "latency_ns", {1.04: "pass", 1.06: "regressed", 0.9: "improved"}),
+    ],
+)
+def test_the_verdict_turns_at_the_threshold(rig, words, key, verdicts_by_factor):
+    def measure(factor):
+        return rig.run(words, device=rig.profile(**{key: 1000 * factor}), length=TEN_TIMES).path
+
+    before = measure(1)
+    for factor, verdict in verdicts_by_factor.items():
+        (row,) = judged(before, measure(factor), status=int(verdict == "regressed"))["rows"]
+        assert row["verdict"] == verdict
+        assert row["change"] == pytest.approx((1 / factor if key == "request_ns" else factor) - 1)
+
+
 @pytest.mark.on("rxe-pair")
 def test_a_delay_on_the_wire_is_a_regression(rig):
     words, length = "latency --op read -c rc -s 8", ["-n", "3", "--warmup", "1ms", "--repetitions", "6"]

@@ -7,6 +7,7 @@ import pytest
 SWEEP = "bandwidth -c rc -s 64"
 
 
+@pytest.mark.core("siw-pair")
 def test_an_agent_serves_one_run_after_another(rig):
     agent, address = rig.serve()
     for words, count in (("latency -c rc -s 64", 3), ("postlist -c rc --op send -l 4", 1)):
@@ -40,6 +41,7 @@ def test_three_ranks_over_tcp(rig):
         assert [flow["operations"] for flow in point["repetitions"][0]["flows"]] == [60, 60]
 
 
+@pytest.mark.core("rxe-pair")
 def test_three_ranks_and_two_runs_at_once_through_memcached(rig):
     registry = rig.memcached()
     names = ["b", "c with\r\nset x 0 0 1", "d"]

@@ -95,6 +95,7 @@ def kill_one_end(meeting, run, victim):
         meeting.assert_agent_is_clean_and_serves()
 
 
+@pytest.mark.core("siw-pair")
 @pytest.mark.on("sim", "rxe-pair", "siw-pair", "device")
 @either_way
 @either_end

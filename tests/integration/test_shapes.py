@@ -2,8 +2,6 @@
 
 import pytest
 
-from rig import value
-
 LOOPS = ["latency", "bandwidth"]
 NOT_IWARP = ("sim", "rxe", "rxe-pair", "device")
 
@@ -25,6 +23,7 @@ def test_bidirectional_has_a_flow_each_way(rig, name):
         assert point["repetitions"][0]["operations"] == 120
 
 
+@pytest.mark.core("rxe", "siw")
 @pytest.mark.parametrize("name", LOOPS)
 def test_a_shared_receive_queue(rig, name):
     run = rig.run(f"{name} --op send -s 64 -q 3 --srq")
@@ -40,6 +39,7 @@ def test_credits_hold_a_sender_to_a_small_receive_queue(rig):
                 assert port["hw_counters"].get(name, 0) == 0
 
 
+@pytest.mark.core("rxe")
 @pytest.mark.parametrize("name", LOOPS)
 def test_completion_events(rig, name):
     run = rig.run(f"{name} --op read,send -s 64 -e")
@@ -47,6 +47,7 @@ def test_completion_events(rig, name):
     assert len(run.having(transport="rc")) == 2
 
 
+@pytest.mark.core("rxe-pair")
 @pytest.mark.parametrize("name", LOOPS)
 def test_rdma_cm(rig, name):
     run = rig.run(f"{name} -s 64 -q 2 -R --tclass 104", status=2 if rig.kind == "sim" else 0)
@@ -58,6 +59,7 @@ def test_rdma_cm(rig, name):
     assert len(run.having(transport="ud")) == (0 if rig.driver == "siw" else 1)
 
 
+@pytest.mark.core("rxe")
 @pytest.mark.on(*NOT_IWARP)
 def test_path_settings(rig):
     run = rig.run("bandwidth --op send -s 200,3000 -m 256 --sl 3 --tclass 104 --flow-label 77 --pkey 0xffff")
@@ -77,6 +79,7 @@ def test_unreliable_transports_report_received_beside_sent(rig):
     assert "received" in run.job.stdout.lower()
 
 
+@pytest.mark.core("rxe")
 @pytest.mark.parametrize("name", LOOPS)
 @pytest.mark.parametrize("flags", ["--post-api wr", "--poll-api extended", "--lock-free-cq"])
 @pytest.mark.on("sim", "rxe", "siw")
@@ -105,14 +108,9 @@ def test_isolation(rig):
     assert expected == 3 or "thread domain" in run.points[2]["reason"]
 
 
-@pytest.mark.on("sim", "rxe")
-def test_nic_timestamps(rig):
-    if rig.kind == "rxe":
-        assert "timestamps" in rig.run("latency --op read -c rc -s 8 --nic-timestamps", status=2).text
-        return
-    device = rig.profile(latency_ns=1_000_000)
-    point = rig.run("latency --op read -c rc -s 8 --nic-timestamps", device=device).point
-    assert 2e6 <= value(point, "completion_gap_min_ns") < 3e6
+@pytest.mark.on("rxe")
+def test_nic_timestamps_are_refused_where_the_device_has_none(rig):
+    assert "timestamps" in rig.run("latency --op read -c rc -s 8 --nic-timestamps", status=2).text
 
 
 def test_relaxed_ordering_is_never_on_polled_memory(rig):

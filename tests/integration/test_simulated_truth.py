@@ -1,18 +1,12 @@
-"""The simulated NIC knows what was posted and how long things should take. Timings here are checked loosely;
-`rdmabench calibrate` gives the tight figures."""
+"""The simulated NIC knows what was posted, and what a real NIC would refuse."""
 
-import json
 import math
 
 import pytest
 
-from rig import BENCHMARKS, PROGRAM, counted, load_result, value
+from rig import BENCHMARKS, PROGRAM, counted, once, value
 
 pytestmark = pytest.mark.on("sim")
-
-
-def once(count):
-    return ["-n", str(count), "--repetitions", "1"]
 
 
 @pytest.mark.parametrize("count", [4800, 4801, 7])
@@ -52,21 +46,6 @@ def test_the_least_depth_works_and_one_less_is_skipped(rig):
     run = rig.run("postlist --op write -c rc -l 12 -Q 16 -t 23,24", length=once(1000))
     assert "at least 24" in run.points[0]["reason"]
     assert run.points[1]["status"] == "ok"
-
-
-def test_a_known_delay(rig):
-    # Where the two ends take turns on a CPU, each leg of a ping-pong can wait 10 ms for its turn.
-    run = rig.run("latency -s 64 --warmup 1ms", device=rig.profile(latency_ns=40_000_000), length=once(5))
-    assert len(run.verified()) == 6
-    for point in run.verified():
-        expected = 80e6 if point["params"]["op"] == "read" else 40e6
-        assert 0.99 * expected <= value(point, "latency_min_ns") < 1.4 * expected
-
-
-def test_a_known_link_rate(rig):
-    run = rig.run("bandwidth -c rc -s 64K", device=rig.profile(link_gbps=0.2), length=once(100))
-    for point in run.verified():
-        assert 0.6 * 2e8 < value(point, "bits_per_second") < 1.02 * 2e8
 
 
 def test_a_qp_cache_that_overflows(rig):
@@ -148,21 +127,6 @@ def test_the_overhead_is_recorded_beside_the_figures(rig):
     assert not any("ceiling" in warning for warning in rate["warnings"])
     latency = rig.run("latency --op read -c rc -s 8").point
     assert latency["overhead"]["latency_floor_ns"] > 0
-
-
-def test_calibrate_reports_every_known_answer(rig):
-    path = rig.path(".json")
-    job = rig.command("calibrate", "-d", "sim:connectx-ib", "-o", path)
-    status = job.wait()
-    answers = load_result(path)["calibration"]
-    assert len(answers) == 15, str(job)
-    assert status == (1 if any(answer["passed"] is False for answer in answers) else 0)
-    for answer in answers:
-        assert answer["what"] in job.stdout
-        assert answer["error"] == pytest.approx(answer["measured"] / answer["known"] - 1)
-        assert 0.2 < answer["measured"] / answer["known"] < 20, json.dumps(answer)
-    for text in "resolution", "per operation", "SIMULATED", "of the ceiling":
-        assert text in job.stdout
 
 
 def test_with_sim_runs_another_program_and_passes_on_its_status(rig):

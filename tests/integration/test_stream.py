@@ -26,6 +26,7 @@ def chain(rig, *devices):
     return [agent for agent, _ in agents], ["--via", ",".join(addresses[:-1]), "--peer", addresses[-1]]
 
 
+@pytest.mark.core("rxe-pair", "siw-pair")
 def test_a_stream_delivers_its_bytes_over_rdma_and_tcp(rig):
     run = rig.run(f"stream -c rc,tcp -q 1,3 {SMALL} --bytes 300001", length=ONCE)
     assert len(run.verified()) == 3
@@ -175,20 +176,6 @@ def test_a_relay_comes_in_on_one_device_and_leaves_on_another(rig):
     (point,) = rig.run(f"relay {SMALL}", *ends, device=first, peer=peers).verified()
     hops = [(flow["from"]["device"], flow["to"]["device"]) for flow in point["flows"]]
     assert (hops, point["path"]) == ([(first, first), (second, second)], "wire")
-
-
-@pytest.mark.on("sim")
-@pytest.mark.parametrize("slow", [0, 1, 2])
-def test_the_slow_hop_is_named_and_holds_back_the_source(rig, slow):
-    devices = [rig.profile(link_gbps=0.02) if rank == slow else "sim" for rank in range(4)]
-    _, peers = chain(rig, *devices[1:])
-    run = rig.run("relay --ring 256K", device=devices[0], peer=peers, length=lasting("500ms"))
-    assert run.point["slowest_hop"]["flow"] == slow
-    assert f"slowest hop: rank {slow} " in run.job.stdout
-    assert 10e6 < value(run.point, "bits_per_second") <= 20e6
-    for flow in run.point["flows"][:slow]:
-        assert value(flow, "ring_occupancy_ratio") > 0.5
-        assert value(flow, "stalled_seconds") > 0.1
 
 
 @pytest.mark.on("rxe-pair")

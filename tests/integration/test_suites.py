@@ -14,7 +14,6 @@ from rig import PROGRAM, Run, load_result
 
 SCHEMA = json.loads((ROOT / "results/suite.schema.json").read_text())
 BUILT_IN = sorted(path.stem for path in (ROOT / "benchmarks/suites").glob("*.json"))
-STORED_SUITES = sorted((ROOT / "tests/formats").glob("suite-*"))
 READS = {"op": "read", "transport": "rc"}
 sim_only = pytest.mark.on("sim")
 sim_and_pairs = pytest.mark.on("sim", "rxe-pair", "siw-pair", "device")
@@ -142,12 +141,6 @@ def test_a_printed_suite_fits_the_schema_and_runs_unchanged(rig, name):
     listing = rig.command("list", "suites")
     assert listing.wait() == 0
     assert f"  {name} " in listing.stdout
-
-
-@sim_only
-@pytest.mark.parametrize("sample", STORED_SUITES, ids=lambda path: path.name)
-def test_every_stored_suite_still_runs(rig, sample):
-    assert rig.run(str(sample), length=[]).verified()
 
 
 @sim_only

@@ -81,8 +81,8 @@ TEST(Clock, AgreesWithTheKernelsClock) {
   const Ticks inner = MonotonicSource::now() - inner_start;
   const double measured = clock.nanoseconds(clock.now() - start);
   const Ticks outer = MonotonicSource::now() - outer_start;
-  EXPECT_GE(measured, 0.99 * static_cast<double>(inner));
-  EXPECT_LE(measured, 1.01 * static_cast<double>(outer));
+  EXPECT_GE(measured, 0.999 * static_cast<double>(inner));
+  EXPECT_LE(measured, 1.001 * static_cast<double>(outer));
   EXPECT_NEAR(clock.nanoseconds(clock.ticks(1s)), 1e9, 1e3);
   EXPECT_GT(clock.resolution_ns, 0);
 }
