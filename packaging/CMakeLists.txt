@@ -17,7 +17,7 @@ install(FILES ${CMAKE_CURRENT_BINARY_DIR}/rdmabench-config-version.cmake DESTINA
 install(FILES rdmabench.1 DESTINATION share/man/man1)
 install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME rdmabench)
 install(FILES rdmabench.service DESTINATION lib/systemd/system)
-install(FILES ../README.md ../LICENSE DESTINATION share/doc/rdmabench)
+install(FILES ../README.md ../CHANGELOG.md ../LICENSE DESTINATION share/doc/rdmabench)
 install(DIRECTORY ../docs ../examples DESTINATION share/doc/rdmabench)
 install(DIRECTORY ../results DESTINATION share/doc/rdmabench FILES_MATCHING PATTERN "*.schema.json" PATTERN quickstart EXCLUDE)
 
