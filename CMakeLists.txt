@@ -63,10 +63,23 @@ add_subdirectory(benchmarks)
 add_subdirectory(library)
 add_subdirectory(packaging)
 
-# No timed window runs these, and at -Og they compile in half the time.
-foreach(part benchmarks characterize cli compare curves doctor export fleet health launch library meet perftest
-             report scan sweep)
-  target_compile_options(rdmabench_${part} PRIVATE $<$<CONFIG:Release>:-Og>)
+# No timed window runs these, and at -Og they compile in half the time. A precompiled header saves a third more, but
+# not in builds with tests: it would hide missing includes, and neither ccache nor clang-tidy could use it.
+set(cold_options $<$<CONFIG:Release>:-Og>)
+if(NOT RDMABENCH_TESTS)
+  file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+  add_library(precompiled OBJECT ${PROJECT_BINARY_DIR}/empty.cpp)
+  target_link_libraries(precompiled PRIVATE fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
+  target_compile_options(precompiled PRIVATE ${cold_options})
+  target_precompile_headers(precompiled PRIVATE <algorithm> <filesystem> <fmt/ranges.h> <functional> <mutex> <random>
+                            <ranges> <set> <thread> common/json.hpp common/result.hpp)
+endif()
+foreach(part benchmarks characterize cli compare curves doctor export fleet health launch meet perftest report scan
+             sweep)
+  target_compile_options(rdmabench_${part} PRIVATE ${cold_options})
+  if(TARGET precompiled)
+    target_precompile_headers(rdmabench_${part} REUSE_FROM precompiled)
+  endif()
 endforeach()
 
 if(RDMABENCH_TESTS)
