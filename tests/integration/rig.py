@@ -18,6 +18,8 @@ from machines import DEADLINE, ROOT, Job, ThisMachine, boot_guests, read, shut_d
 PROGRAM = Path(os.environ.get("RDMABENCH", ROOT / "build/rdmabench"))
 VALIDATOR = jsonschema.Draft202012Validator(json.loads((ROOT / "results/result.schema.json").read_text()))
 BRIEFLY = ["-n", "60", "--warmup", "1ms", "--repetitions", "1"]
+ALL_OPERATIONS = "write,read,send,write-imm,send-imm,fetch-add,compare-swap"
+SUITES = sorted(path.stem for path in (ROOT / "benchmarks/suites").glob("*.json"))
 BENCHMARKS = ["latency", "bandwidth", "postlist", "postlist-latency", "inline", "unsignaled", "numa-loopback"]
 # Each of pytest's workers has its own, below those that the kernel gives to outgoing connections.
 FIRST_PORT = 10000 + 200 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 100)

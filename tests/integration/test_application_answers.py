@@ -2,7 +2,7 @@
 
 import pytest
 
-from rig import exactly, once, value
+from rig import counted, exactly, once, value
 
 pytestmark = [pytest.mark.on("sim"), pytest.mark.usefixtures("driven_clock")]
 
@@ -30,6 +30,7 @@ def test_qp_scaling_bends_at_the_size_of_the_cache(rig):
     device = rig.profile(qp_cache_entries=48, qp_cache_miss_ns=20_000, request_ns=1000)
     words = "qp-scaling --op read --measure rate -q 48,49 -t 1"
     fits, spills = rig.run(words, device=device, length=once(480)).verified()
+    assert [counted(point, "qp_cache_misses") for point in (fits, spills)] == [48, 480]
     assert value(fits, "ops_per_second") == exactly(480e9 / (480 * 1000 + 48 * 20_000))
     assert value(spills, "ops_per_second") == exactly(1e9 / 21_000)
 
@@ -63,6 +64,11 @@ def test_an_open_loop_keeps_its_pace_until_the_link_is_full(rig):
     assert value(above, "ops_per_second") == exactly(100 / (99 * 800e-6))
 
 
+def test_a_rate_in_bits_is_rounded_to_whole_requests(rig):
+    run = rig.run("load-latency --arrivals constant --rate 5Mbps", device=rig.profile(link_gbps=0.01))
+    assert run.point["params"]["rate"] == 153
+
+
 def test_a_stall_delays_every_request_that_fell_due_in_it(rig):
     device = rig.profile(stall_every=300, stall_ns=200e6, latency_ns=1000)
     words = "load-latency --arrivals constant --rate 1k -t 1"
@@ -71,6 +77,7 @@ def test_a_stall_delays_every_request_that_fell_due_in_it(rig):
     assert sum(count for low, _, count in point["histogram"]["buckets"] if low > 500_000) == 200
     assert extremes(point) == (2000, 200_002_000)
     assert value(point, "lateness_max_ns") == 199_002_000
+    assert value(point, "post_to_completion_p50_ns") == pytest.approx(2000, rel=0.004)
     assert value(point, "post_to_completion_mean_ns") == 2000 + 200e6 / 500
 
 
@@ -90,11 +97,24 @@ def test_each_strategy_takes_its_trips_its_bytes_and_its_sides_compute_time(rig)
     }
 
 
+def test_only_the_side_that_travels_costs_time_on_the_link(rig):
+    words = "function-shipping --input-size 8,250000 --output-size 8,250000 --compute 0"
+    device = rig.profile(link_gbps=8, latency_ns=1000)
+    points = rig.run(f"{words} --strategy send-output,read-input", device=device, length=once(2)).verified()
+    assert len(points) == 8
+    for point in points:
+        params = point["params"]
+        is_output = params["strategy"] == "send-output"
+        time = 2008 + params["output_size"] if is_output else 4008 + params["input_size"]
+        assert extremes(point) == (time, time)
+
+
 def test_a_background_flow_takes_half_of_the_link(rig):
     words = "interference --measure rate -s 1000 -t 2 --background 1 --background-node 0 --background-depth 2"
     point = rig.run(
         f"{words} --background-size 1000", device=rig.profile(link_gbps=1), length=once(400)
     ).point
+    assert 0 < value(point, "background_bits_per_second") < 1e9
     assert value(point, "alone_ops_per_second") == exactly(125_000)
     # The window opens with up to two of the background's requests ahead of it.
     assert value(point, "slowdown_ratio") == pytest.approx(2, abs=2 / 400 + 1e-9)

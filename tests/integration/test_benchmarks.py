@@ -58,7 +58,7 @@ def test_latency_has_ordered_figures_and_a_histogram_of_every_sample(rig):
 def test_a_duration_is_filled(rig, name):
     for point in rig.run(f"{name} -c rc -s 64", length=["-D", "60ms", "--repetitions", "1"]).verified():
         (repetition,) = point["repetitions"]
-        assert repetition["seconds"] > 0.0599
+        assert 0.0599 < repetition["seconds"] < 20
         if name == "latency":
             assert point["histogram"]["count"] == repetition["operations"]
         else:

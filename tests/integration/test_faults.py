@@ -6,9 +6,8 @@ import re
 import pytest
 
 from disturbances import as_nobody, changed, flap_under_traffic, lossy, netem
-from rig import PROGRAM, counted, value
+from rig import ALL_OPERATIONS, PROGRAM, counted, value
 
-ALL_OPERATIONS = "write,read,send,write-imm,send-imm,fetch-add,compare-swap"
 ONCE = ["--warmup", "1ms", "--repetitions", "1"]
 sim_only = pytest.mark.on("sim")
 

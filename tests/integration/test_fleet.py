@@ -163,6 +163,7 @@ def test_the_one_node_behind_a_delayed_wire_is_a_suspect(rig):
         run = rig.run(words, device="rxe1", peer=["--hosts", ",".join(agents)], length=length, status=1)
     # Under emulation another process can really be slow. Who is cleared is tested on the driven clock.
     assert (7, "slow") in suspects_of(run), run.text
+    assert len(suspects_of(run)) < 5, run.text
 
 
 @pytest.mark.on("rxe-pair")

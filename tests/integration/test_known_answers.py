@@ -2,11 +2,10 @@
 
 import pytest
 
-from rig import exactly, load_result, once, value
+from rig import ALL_OPERATIONS, exactly, load_result, once, value
 
 pytestmark = [pytest.mark.on("sim"), pytest.mark.usefixtures("driven_clock")]
 
-ALL_OPERATIONS = "write,read,send,write-imm,send-imm,fetch-add,compare-swap"
 ROUND_TRIPS = ("read", "fetch-add", "compare-swap")
 # A byte takes a nanosecond.
 LINK = {"link_gbps": 8, "latency_ns": 1000}
@@ -120,7 +119,9 @@ def calibrate(rig, *words, status, environment=None):
     job = rig.command("calibrate", *words, "-o", path, environment=environment)
     assert job.wait() == status, str(job)
     answers = load_result(path)["calibration"]
-    assert all(answer["what"] in job.stdout for answer in answers)
+    for answer in answers:
+        assert answer["what"] in job.stdout
+        assert answer["error"] == pytest.approx(answer["measured"] / answer["known"] - 1)
     return job, [answer for answer in answers if "ib_read_lat" not in answer["what"]]
 
 

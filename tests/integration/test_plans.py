@@ -12,13 +12,13 @@ from pathlib import Path
 import pytest
 
 from machines import ROOT
-from rig import PROGRAM, benchmark_names, once
+from rig import PROGRAM, SUITES, benchmark_names, once
 
 pytestmark = pytest.mark.on("sim")
 
 PLANS = ROOT / "tests/plans"
 PROFILES = ["connectx-ib", "e810"]
-NAMES = benchmark_names() + sorted(path.stem for path in (ROOT / "benchmarks/suites").glob("*.json"))
+NAMES = benchmark_names() + SUITES
 
 
 def on_two_cpus():

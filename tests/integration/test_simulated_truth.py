@@ -48,6 +48,16 @@ def test_the_least_depth_works_and_one_less_is_skipped(rig):
     assert run.points[1]["status"] == "ok"
 
 
+def test_on_the_hosts_clock_nothing_beats_the_delay_or_the_link(rig):
+    # Load can only slow a run, so these bounds hold under any. The driven clock gives the other side.
+    points = rig.run("latency -s 64", device=rig.profile(latency_ns=2_000_000), length=once(5)).verified()
+    assert len(points) == 6
+    for point in points:
+        assert value(point, "latency_min_ns") >= 0.99 * (4e6 if point["params"]["op"] == "read" else 2e6)
+    run = rig.run("bandwidth -c rc -s 64K", device=rig.profile(link_gbps=0.2), length=once(100))
+    assert [value(point, "bits_per_second") < 1.02 * 2e8 for point in run.verified()] == [True] * 3
+
+
 def test_a_qp_cache_that_overflows(rig):
     device = rig.profile(qp_cache_entries=8, qp_cache_miss_ns=200_000)
     fits, overflows = rig.run(

@@ -10,10 +10,9 @@ import jsonschema
 import pytest
 
 from machines import ROOT, read, wait_until
-from rig import PROGRAM, Run, load_result
+from rig import PROGRAM, SUITES, Run, load_result
 
 SCHEMA = json.loads((ROOT / "results/suite.schema.json").read_text())
-BUILT_IN = sorted(path.stem for path in (ROOT / "benchmarks/suites").glob("*.json"))
 READS = {"op": "read", "transport": "rc"}
 sim_only = pytest.mark.on("sim")
 sim_and_pairs = pytest.mark.on("sim", "rxe-pair", "siw-pair", "device")
@@ -128,7 +127,7 @@ def test_quick_prints_one_table_for_each_benchmark(rig):
 
 
 @sim_only
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", SUITES)
 def test_a_printed_suite_fits_the_schema_and_runs_unchanged(rig, name):
     job = rig.command("list", "suites", name)
     assert job.wait() == 0
