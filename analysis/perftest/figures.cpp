@@ -68,9 +68,13 @@ Row with_column(const Run& run, const Row& row, const Hints& hints) {
   std::string column = "tavg";
   if (output == "bandwidth") {
     column = "bwaverage";
-    named.unit = run.fields.contains("gbits") ? "Gb/sec" : "MiB/sec";
+    // That a flag is not there proves less than the user's word, and nothing in a command that is not all
+    // there.
+    const bool is_open = run.fields.contains("partial") || hints.unit == Unit::gigabits;
+    named.unit = run.fields.contains("gbits") ? "Gb/sec" : is_open ? "" : "MiB/sec";
   } else if (output == "latency") {
-    named.unit = run.field("clock") == "cycles" ? "cycles" : "usec";
+    const bool is_open = run.fields.contains("partial") || hints.unit == Unit::cycles;
+    named.unit = run.field("clock") == "cycles" ? "cycles" : is_open ? "" : "usec";
   } else if (output == "message_rate" || hints.unit == Unit::mpps) {
     column = "msgrate";
   } else if (hints.unit == Unit::mebibytes || hints.unit == Unit::gigabits) {
@@ -88,6 +92,7 @@ std::optional<int64_t> size_in_command(const Run& run, size_t row) {
     return row < sizes_in_sweep ? std::optional(int64_t{2} << row) : std::nullopt;
   // Other transports cut the size down to the MTU.
   if (run.field("connectiontype") != "RC" && run.field("connectiontype") != "UC") return std::nullopt;
+  if (!run.fields.contains("size") && run.fields.contains("partial")) return std::nullopt;
   if (!run.fields.contains("size")) return run.test->kind == "bw" ? 64 * kibibyte : 2;
   try {
     return parse_size(run.field("size"));

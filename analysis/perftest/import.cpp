@@ -25,7 +25,9 @@ void read_file(LogFile& file, Log& log) {
   const size_t runs = log.runs.size();
   const size_t problems = log.problems.size();
   take_json_runs(file.text, file.name, log);
+  const size_t json_runs = log.runs.size();
   read_text_runs(file.text, file.name, log);
+  blur_overlapping_runs(std::span(log.runs).subspan(json_runs));
   std::stable_sort(log.runs.begin() + runs, log.runs.end(),
                    [](const Run& one, const Run& other) { return one.line < other.line; });
   if (log.runs.size() == runs && log.problems.size() == problems)
@@ -53,6 +55,7 @@ std::string errors_of(const Run& run) {
 std::optional<std::string> trouble_with(const Run& run) {
   if (run.rows.empty() && !run.errors.empty())
     return "this run failed before its first row: " + errors_of(run);
+  if (run.rows.empty() && run.overlaps) return std::nullopt;
   if (run.rows.empty() && is_server(run))
     return "this is a server's output, without rows; the client has them";
   if (run.rows.empty()) return "this run ends before its first row";
@@ -74,9 +77,14 @@ void read_run(const Run& run, const Hints& hints, std::vector<Reading>& readings
       const PointResult& point =
           readings.emplace_back(Reading{point_of(run, row, figures, hints), &run, &row}).point;
       for (const std::string& doubt : point.warnings) warn(row.line, doubt);
-      if (figures.size && (point.params.find("op") == nullptr || point.params.find("transport") == nullptr))
+      if (!figures.size || run.overlaps) continue;
+      if (point.params.find("op") == nullptr) {
         warn(row.line,
-             "no banner says which test this is; give --op and --transport to compare it with others");
+             "no banner says which test this is; if all such rows are of one, give --op and --transport to "
+             "compare it with others");
+      } else if (point.params.find("transport") == nullptr) {
+        warn(row.line, "no banner says which QP type this is; give --transport to compare it with others");
+      }
     } catch (const UsageError& error) {
       warn(row.line, error.what());
     }
@@ -125,6 +133,7 @@ Result import_logs(std::vector<LogFile> files, const Hints& hints) {
   result.warnings = log.problems;
   std::vector<Reading> readings;
   for (const Run& run : log.runs) read_run(run, hints, readings, result);
+  join_intervals(readings);
   if (const size_t copies = drop_copies(readings))
     result.warnings.push_back(fmt::format("rows that repeat another exactly are left out: {}", copies));
   name_points(readings);

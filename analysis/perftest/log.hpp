@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,7 @@ struct Command {
   Test test;
   Fields banner;  // what the banner would say
   Fields extras;  // what no banner says
+  bool in_background = false;
 };
 
 struct Row {
@@ -34,6 +36,8 @@ struct Row {
   std::map<std::string, double> values;  // by column; "number" for one that stands alone
   std::string unit;                      // of the bandwidths or times, as the header has it
   std::string direction;                 // "local" or "remote" under --report-both
+  std::string op;                        // where the row or a label above it names one
+  size_t block = 0;                      // counts the rules and headers above it
 };
 
 // The output of one process, or of two whose lines are mixed.
@@ -49,7 +53,9 @@ struct Run {
   std::vector<std::string> gids;
   bool saw_remote = false;
   std::vector<Row> rows;
-  bool died = false;  // an error ended its table
+  bool died = false;            // an error ended its table
+  bool was_waited_for = false;  // by a shell, or stopped with Ctrl-C, so that it had ended before the next
+  bool overlaps = false;        // another run, with which it shares its rows
   std::vector<std::string> errors;
   std::vector<std::string> doubts;
 
@@ -72,12 +78,18 @@ std::string place_of(const std::string& file, size_t line);
 // Whatever stands before the title, such as a timestamp, is ignored.
 std::optional<Test> parse_title(std::string_view text);
 
-// Nothing unless one of the words names a perftest program.
+// Of "ib_write_bw" and its kin, with any folder before it.
+std::optional<Test> parse_program(const std::string& word);
+
+// Nothing unless the words run one perftest program. A sentence about one is no command.
 std::optional<Command> parse_command(const std::vector<std::string>& words);
 
 // Adds the --out_json documents in the text, valid or not, and blanks them out of it.
 void take_json_runs(std::string& text, const std::string& file, Log& log);
 
 void read_text_runs(std::string_view text, const std::string& file, Log& log);
+
+// Where runs printed into one log at the same time, leaves their rows only what holds for all of them.
+void blur_overlapping_runs(std::span<Run> runs);
 
 }  // namespace rdmabench::perftest

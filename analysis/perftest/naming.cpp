@@ -36,7 +36,7 @@ std::map<std::string, Group> by_name(std::vector<Reading>& readings) {
 }
 
 bool is_copy(const Reading& one, const Reading& other) {
-  if (one.run == other.run) return true;
+  if (one.run == other.run) return !one.run->overlaps;
   if (!one.run->psns.empty() && !other.run->psns.empty() && !share_connection(*one.run, *other.run))
     return false;
   return is_server(*one.run) != is_server(*other.run) ||
@@ -125,6 +125,29 @@ bool share_connection(const Run& one, const Run& other) {
   return std::ranges::any_of(one.psns, [&](const std::string& psn) { return other.psns.contains(psn); });
 }
 
+void join_intervals(std::vector<Reading>& readings) {
+  // One end prints them with no rule between, and without the figures that need every sample.
+  const auto is_interval = [](const Reading& reading) {
+    const Run& run = *reading.run;
+    const Metrics& metrics = reading.point.repetitions.front().total.metrics;
+    const bool has_one_printer =
+        run.banners == 1 || (run.banners == 2 && run.test && !run.test->op.starts_with("send"));
+    return !run.overlaps && (run.fields.contains("endless") || has_one_printer) &&
+           !metrics.contains("peak_bits_per_second") && !metrics.contains("latency_min_ns");
+  };
+  std::vector<Reading> joined;
+  for (Reading& reading : readings) {
+    Reading* last = joined.empty() ? nullptr : &joined.back();
+    if (last != nullptr && last->run == reading.run && last->row->block == reading.row->block &&
+        last->point.axes.items == reading.point.axes.items && is_interval(*last) && is_interval(reading)) {
+      last->point.repetitions.push_back(reading.point.repetitions.front());
+    } else {
+      joined.push_back(std::move(reading));
+    }
+  }
+  readings = std::move(joined);
+}
+
 size_t drop_copies(std::vector<Reading>& readings) {
   for (auto& [name, group] : by_name(readings)) {
     std::ranges::stable_partition(group, [](const Reading* reading) { return !is_server(*reading->run); });
@@ -143,7 +166,9 @@ size_t drop_copies(std::vector<Reading>& readings) {
 
 void name_points(std::vector<Reading>& readings) {
   for (const auto& [name, group] : by_name(readings)) mark_servers(group);
-  for (const char* setting : {"device", "inline", "mtu", "read_depth"}) mark_differing(setting, readings);
+  for (const char* setting : {"device", "inline", "mtu", "read_depth", "gpu", "gpu_bus", "relaxed_ordering",
+                              "post_api", "rdma_cm", "rx_depth"})
+    mark_differing(setting, readings);
   number_repeats(readings);
 }
 

@@ -19,6 +19,9 @@ bool is_server(const Run& run);
 // Whether the two are known to be ends of one connection, or copies of one end.
 bool share_connection(const Run& one, const Run& other);
 
+// Makes the rows of --run_infinitely the repetitions of one point.
+void join_intervals(std::vector<Reading>& readings);
+
 // Removes rows that are another's copy, keeping the client's. Returns how many.
 size_t drop_copies(std::vector<Reading>& readings);
 

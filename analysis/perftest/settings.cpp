@@ -16,9 +16,9 @@ class Describer {
       : run_(run), figures_(figures), point_(point) {}
 
   void describe(const Row& row, const Hints& hints) {
-    const std::string op = run_.test ? run_.test->op : hints.op;
+    const std::string op = !row.op.empty() ? row.op : run_.test ? run_.test->op : hints.op;
     const std::string transport =
-        run_.fields.contains("connectiontype") ? key_of(run_.field("connectiontype")) : hints.transport;
+        run_.field("connectiontype").empty() ? hints.transport : key_of(run_.field("connectiontype"));
     if (!figures_.size) return set("flows", whole(row, "flows"), true);
     if (!op.empty()) set("op", op, true);
     if (!transport.empty()) set("transport", transport, true);
@@ -116,6 +116,9 @@ class Describer {
                                : run_.field("usemusamemory") == "ON" ? "musa"
                                                                      : key_of(run_.field("memory"));
     if (!memory.empty()) set("memory", memory, true);
+    copy("gpu", run_.fields.contains("rocmdevice") ? "rocmdevice" : "cudadevice");
+    if (!run_.field("gpubus").empty()) set("gpu_bus", key_of(run_.field("gpubus")), false);
+    if (run_.fields.contains("blurred")) set("settings", std::string("unknown"), true);
     if (run_.fields.contains("ratelimit")) set("rate_limited", true, true);
     copy("latency_gap", "latencygap", 0);
     if (!row.direction.empty()) set("direction", row.direction, true);

@@ -7,10 +7,6 @@
 namespace rdmabench::perftest {
 namespace {
 
-bool begins_header(const std::string& word) {
-  return word == "#bytes" || word == "#flows";
-}
-
 bool is_count(const std::string& column) {
   return column == "bytes" || column == "iterations" || column == "sl" || column == "flows";
 }
@@ -45,13 +41,29 @@ std::string Header::kind() const {
   return std::ranges::count(columns, "bwaverage") > 0 ? "bw" : "latency";
 }
 
+// Markdown takes a hash for its own.
+std::optional<size_t> start_of_header(std::span<const std::string> words) {
+  for (size_t at = 0; at < words.size(); ++at) {
+    if (words[at] == "#bytes" || words[at] == "#flows") return at;
+    const size_t next = at + 1 < words.size() && words[at + 1] == "#" ? at + 2 : at + 1;
+    if (words[at] == "bytes" && next < words.size() && key_of(words[next]) == "iterations") return at;
+  }
+  return std::nullopt;
+}
+
 std::optional<Header> parse_header(const std::vector<std::string>& words) {
-  const auto first = std::ranges::find_if(words, begins_header);
-  Header header{.prefix_words = static_cast<size_t>(first - words.begin())};
+  const auto first = start_of_header(words);
+  if (!first) return std::nullopt;
+  Header header{.prefix_words = *first > 0 && words[*first - 1] == "#" ? *first - 1 : *first};
+  // Two ends may put their headers on one line.
+  auto titles = std::span(words).subspan(*first);
+  if (const auto second = start_of_header(titles.subspan(1))) titles = titles.first(*second + 1);
   std::string title;
-  for (auto word = first; word != words.end() && (word == first || !begins_header(*word)); ++word) {
-    title += *word;
-    if (!title.starts_with('#') && !title.ends_with(']') && title != "tpsaverage") continue;
+  for (const std::string& word : titles) {
+    if (word == "#") continue;
+    title += word;
+    if (!title.starts_with('#') && !title.ends_with(']') && title != "tpsaverage" && !is_count(title))
+      continue;
     const size_t bracket = title.find('[');
     const std::string& column = header.columns.emplace_back(key_of(title.substr(0, bracket)));
     const bool is_main =

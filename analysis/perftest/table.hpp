@@ -18,6 +18,7 @@ struct Header {
   std::string kind() const;  // as in Test
 };
 
+std::optional<size_t> start_of_header(std::span<const std::string> words);
 std::optional<Header> parse_header(const std::vector<std::string>& words);
 
 // Two ends that share a terminal can put a row each on one line, beside a prompt or a warning.

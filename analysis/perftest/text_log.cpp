@@ -7,7 +7,9 @@
 #include <cctype>
 #include <utility>
 
+#include <span>
 #include "analysis/perftest/log.hpp"
+#include "analysis/perftest/plain_lines.hpp"
 #include "analysis/perftest/table.hpp"
 #include "common/text.hpp"
 
@@ -20,20 +22,29 @@ bool mentions(std::string_view line, std::string_view phrase) {
   return line.find(phrase) != std::string_view::npos;
 }
 
-// Without what a terminal, a web page or a Markdown table adds: colours, no-break spaces, bars.
-std::string plain_line(std::string_view line) {
-  std::string plain;
-  for (size_t at = 0; at < line.size(); ++at) {
-    if (line.substr(at).starts_with("\x1b[")) {
-      for (at += 2; at < line.size() && line[at] < '@';) ++at;
-    } else if (line.substr(at).starts_with("\xc2\xa0")) {
-      plain += ' ';
-      ++at;
-    } else {
-      plain += line[at] == '|' && trim(line).starts_with('|') ? ' ' : line[at];
-    }
+// Of a label such as "write" or "RDMA Read:". Empty for any other words.
+std::string op_in_label(std::span<const std::string> words) {
+  std::string key;
+  for (const std::string& word : words) key += key_of(word);
+  if (key.starts_with("rdma")) key.erase(0, 4);
+  return key == "write" || key == "read" || key == "send" ? key : "";
+}
+
+// The GPU that perftest says it uses, and where that is.
+void note_gpu(const std::string& line, Fields& fields) {
+  const Words words = words_of(line);
+  if (mentions(line, "initializing CUDA")) fields["memory"] = "cuda";
+  if (mentions(line, "CUDA device") && mentions(line, "PCIe address is") && words.size() >= 7)
+    fields["busof" + key_of(words[words.size() - 5])] = words.back();
+  if (mentions(line, "Picking device No.") || mentions(line, "Picking GPU number")) {
+    // Of two runs whose lines are mixed, neither's.
+    const bool differs = fields.contains("cudadevice") && fields["cudadevice"] != words.back();
+    fields["cudadevice"] = differs ? "" : words.back();
+    fields["gpubus"] = differs ? "" : fields["busof" + words.back()];
+    std::erase_if(fields, [](const auto& field) { return field.first.starts_with("busof"); });
   }
-  return plain;
+  if (const size_t at = line.find("ROCm Device with ID: "); at != std::string::npos)
+    fields["rocmdevice"] = line.substr(line.find(':', at) + 2, 8);
 }
 
 // A line has up to two of "Some key : value".
@@ -80,19 +91,27 @@ class TextReader {
  public:
   TextReader(const std::string& file, Log& log) : file_(file), log_(log) {}
 
-  void read(const std::string& line, bool is_cut_off) {
-    ++line_;
+  void read(const PlainLine& plain) {
+    const std::string& line = plain.text;
     const Words words = words_of(line);
-    if (words.empty() || read_title(line) || read_header(words) || read_rows(words, is_cut_off)) return;
+    line_ = plain.number;
+    if (stage_ != Stage::nothing && mentions(line, "^C")) run().was_waited_for = true;
+    if (completes_row(words, plain.is_cut_off)) return;
+    if (words.empty() || read_title(line) || read_header(words) || read_rows(words, plain.is_cut_off)) return;
     if (auto command = parse_command(words)) {
+      if (stage_ != Stage::nothing && !commanded_anew_ && !(command_ && command_->in_background))
+        run().was_waited_for = true;
       command_ = std::move(command);
       commanded_anew_ = true;
+      label_.clear();
     } else if (is_bare_figure(words)) {
       read_bare_figure(words[0]);
     } else if (!read_address(words) && !read_fields(line)) {
       read_remark(line);
     }
   }
+
+  void finish() { completes_row({}, false); }
 
  private:
   enum class Stage { nothing, banner, addresses, table, table_closed };
@@ -116,9 +135,10 @@ class TextReader {
       run().fields["command"] = "seen";
     }
     stage_ = Stage::banner;
-    commanded_anew_ = false;
+    commanded_anew_ = is_superseded_ = false;
     missed_header_ = false;
     direction_.clear();
+    if (title) label_.clear();
   }
 
   // Both ends print their banners before either prints an address.
@@ -138,10 +158,15 @@ class TextReader {
     const std::string kind = header->kind();
     const bool is_other_test =
         stage_ != Stage::nothing && run().test && !run().test->kind.empty() && run().test->kind != kind;
-    if (stage_ == Stage::nothing || is_other_test || (commanded_anew_ && stage_ >= Stage::table))
+    if (stage_ == Stage::nothing || is_other_test || is_superseded_ ||
+        (commanded_anew_ && stage_ >= Stage::table))
       begin_run(std::nullopt, kind);
     // Whatever came since the banner began was this run's, or its other end's.
-    run().fields.merge(std::exchange(preamble_, {}));
+    for (const auto& [key, value] : std::exchange(preamble_, {})) {
+      const auto [known, is_new] = run().fields.emplace(key, value);
+      if (!is_new && known->second != value) known->second = run().banners > 1 ? "" : value;
+    }
+    ++block_;
     awaiting_client_ = false;
     header_ = std::move(header);
     stage_ = Stage::table;
@@ -163,21 +188,92 @@ class TextReader {
       rows.pop_back();
     } else if (rows.empty()) {
       if (stage_ != Stage::table || !resembles_row(words)) return false;
+      part_of_row_ = {line_, {words.begin(), words.end()}};
+    }
+    if (!rows.empty()) add_rows(std::move(rows), all);
+    return true;
+  }
+
+  // A mail may have wrapped the row on the line before.
+  bool completes_row(Words words, bool is_cut_off) {
+    if (!part_of_row_) return false;
+    auto [line, whole] = *std::exchange(part_of_row_, std::nullopt);
+    std::erase_if(words,
+                  [](const std::string& word) { return word.find_first_not_of('>') == std::string::npos; });
+    // The columns after the counts have decimals, unlike the start of a next row.
+    const bool goes_on = !words.empty() && !to_unsigned(words.front()) &&
+                         !(is_cut_off && lacks_decimals(*header_, words.back()));
+    whole.insert(whole.end(), words.begin(), words.end());
+    const size_t line_now = std::exchange(line_, line);
+    std::vector<Row> rows =
+        goes_on && whole.size() == header_->columns.size() ? parse_rows(*header_, whole) : std::vector<Row>{};
+    const bool is_whole = !rows.empty();
+    if (is_whole) {
+      add_rows(std::move(rows), whole);
+    } else {
       complain(fmt::format("this row is left out: it does not have the header's {} numbers",
                            header_->columns.size()));
+    }
+    line_ = line_now;
+    return is_whole;
+  }
+
+  void add_rows(std::vector<Row> rows, const Words& words) {
+    if (is_superseded_) {
+      const auto header = header_;
+      begin_run(std::nullopt, header->kind());
+      header_ = header;
+      stage_ = Stage::table;
+      rows_before_header_ = 0;
+    }
+    const bool has_banner = run().banners > 0;
+    std::string op = has_banner ? "" : label_;
+    const std::span names(words.begin(), std::ranges::find_if(words, [](const std::string& word) {
+                            return to_number(word).has_value();
+                          }));
+    if (const std::string own = op_in_label(names); !own.empty() && !has_banner) op = own;
+    for (const std::string& word : words) {
+      // A program's name does not tell an atomic's kind or immediate data, which a banner does.
+      if (const auto program = to_number(word) || has_banner ? std::nullopt : parse_program(word))
+        op = program->op;
     }
     for (Row& row : rows) {
       row.line = line_;
       row.direction = direction_;
+      row.op = op;
+      row.block = block_;
       run().rows.push_back(std::move(row));
       run().died = false;
     }
-    return true;
+  }
+
+  // Notes that name another test end what a command or a banner proves about the tables after them.
+  void read_note(const Words& words) {
+    const std::string label = op_in_label(words);
+    const auto is_other_test = [&](const std::string& word) {
+      const auto program = parse_program(word);
+      std::string op = program ? program->op : op_in_label({&word, 1});
+      if (op.empty() && word.ends_with('s')) op = op_in_label(std::array{word.substr(0, word.size() - 1)});
+      const auto differs = [&](const Test& test) { return !test.op.starts_with(op); };
+      return !op.empty() &&
+             (commanded_anew_ ? command_ && differs(command_->test)
+                              : stage_ != Stage::nothing && run().test && differs(*run().test));
+    };
+    const bool is_within_output =
+        stage_ != Stage::nothing && stage_ != Stage::table_closed && run().banners > 0;
+    if (is_within_output) return;
+    if (std::ranges::any_of(words, is_other_test)) {
+      command_.reset();
+      commanded_anew_ = false;
+      if (stage_ != Stage::nothing) run().was_waited_for = is_superseded_ = true;
+    }
+    if (std::ranges::any_of(words, [](const std::string& word) { return !key_of(word).empty(); }))
+      label_ = label;
   }
 
   void read_bare_figure(const std::string& word) {
-    const bool continues = stage_ != Stage::nothing && !commanded_anew_ && !run().rows.empty() &&
-                           run().rows.back().values.contains("number");
+    const bool continues = stage_ != Stage::nothing && !commanded_anew_ && !is_superseded_ &&
+                           !run().rows.empty() && run().rows.back().values.contains("number");
     if (stage_ == Stage::table && !commanded_anew_) return;
     if (!continues) begin_run(std::nullopt, "");
     run().rows.push_back({.line = line_, .values = {{"number", *to_number(word)}}});
@@ -215,10 +311,12 @@ class TextReader {
 
   void read_remark(const std::string& line) {
     if (mentions(line, "Waiting for client")) awaiting_client_ = true;
-    if (mentions(line, "initializing CUDA")) preamble_["memory"] = "cuda";
+    note_gpu(line, preamble_);
     if (mentions(line, "SIMULATED NIC")) preamble_["simulated"] = "on";
     if (reports_error(line)) return read_error(line);
+    read_note(words_of(line));
     if (stage_ == Stage::nothing) return;
+    if (mentions(line, "-----")) ++block_;
     if (mentions(line, "Local results")) direction_ = "local";
     if (mentions(line, "Remote results")) direction_ = "remote";
     if (mentions(line, "#, cycles")) run().fields["clock"] = "cycles";
@@ -254,6 +352,10 @@ class TextReader {
   size_t rows_before_header_ = 0;
   bool missed_header_ = false;
   std::string direction_;
+  size_t block_ = 0;
+  std::optional<std::pair<size_t, Words>> part_of_row_;  // with its line
+  std::string label_;                                    // the operation that a note gives the rows below it
+  bool is_superseded_ = false;                           // the run is, by such a note
 
   // What comes before a run's banner.
   std::optional<Command> command_;
@@ -266,12 +368,8 @@ class TextReader {
 
 void read_text_runs(std::string_view text, const std::string& file, Log& log) {
   TextReader reader(file, log);
-  for (size_t start = 0; start < text.size();) {
-    const size_t end = std::min(text.find('\n', start), text.size());
-    const bool is_cut_off = end == text.size() && std::isspace(static_cast<unsigned char>(text.back())) == 0;
-    reader.read(plain_line(text.substr(start, end - start)), is_cut_off);
-    start = end + 1;
-  }
+  for (const PlainLine& line : plain_lines(text)) reader.read(line);
+  reader.finish();
 }
 
 }  // namespace rdmabench::perftest

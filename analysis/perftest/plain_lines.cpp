@@ -1,0 +1,77 @@
+#include "analysis/perftest/plain_lines.hpp"
+
+#include <algorithm>
+#include <cctype>
+
+#include "analysis/perftest/table.hpp"
+#include "common/text.hpp"
+
+namespace rdmabench::perftest {
+namespace {
+
+// Without colours, no-break spaces, a table's bars, and the marks of bold, code and escapes.
+std::string plain_line(std::string_view line) {
+  const bool is_table = trim(line).starts_with('|') || std::ranges::count(line, '|') >= 4;
+  std::string plain;
+  for (size_t at = 0; at < line.size(); ++at) {
+    const std::string_view rest = line.substr(at);
+    if (rest.starts_with("\x1b[")) {
+      for (at += 2; at < line.size() && line[at] < '@';) ++at;
+    } else if (rest.starts_with("\xc2\xa0") || rest.starts_with("&nbsp;")) {
+      plain += ' ';
+      at += rest.front() == '&' ? 5 : 1;
+    } else if (rest.starts_with("__")) {
+      ++at;
+    } else if (rest.front() == '\\' && rest.size() > 1 &&
+               std::ispunct(static_cast<unsigned char>(rest[1])) != 0) {
+      continue;
+    } else if (rest.front() != '*' && rest.front() != '`') {
+      plain += rest.front() == '|' && is_table ? ' ' : rest.front();
+    }
+  }
+  return plain;
+}
+
+std::string_view without_quote_marks(std::string_view line) {
+  return line.substr(std::min(line.find_first_not_of("> \t"), line.size()));
+}
+
+// Titles end in a unit, and have no figure but the percentiles'.
+bool continues_header(const std::string& header, std::string_view next) {
+  const auto words = words_of(without_quote_marks(next));
+  const bool has_title = std::ranges::any_of(
+      words, [](const std::string& word) { return word.ends_with(']') || word.ends_with("average"); });
+  return has_title && !start_of_header(words) &&
+         std::ranges::none_of(words,
+                              [](const std::string& word) {
+                                return to_number(word).has_value() || word.find(':') != std::string::npos;
+                              }) &&
+         start_of_header(words_of(header));
+}
+
+}  // namespace
+
+std::vector<PlainLine> plain_lines(std::string_view text) {
+  constexpr size_t longest_joined = 4096;
+  std::vector<PlainLine> lines;
+  size_t number = 0;
+  for (size_t start = 0; start < text.size();) {
+    const size_t end = std::min(text.find('\n', start), text.size());
+    PlainLine line{++number, plain_line(text.substr(start, end - start)),
+                   end == text.size() && std::isspace(static_cast<unsigned char>(text.back())) == 0};
+    start = end + 1;
+    if (trim(line.text).empty()) continue;
+    std::string* last =
+        lines.empty() || lines.back().text.size() > longest_joined ? nullptr : &lines.back().text;
+    if (last != nullptr && trim(*last).ends_with('\\')) {
+      last->replace(last->rfind('\\'), std::string::npos, ' ' + std::string(without_quote_marks(line.text)));
+    } else if (last != nullptr && continues_header(*last, line.text)) {
+      *last += ' ' + std::string(without_quote_marks(line.text));
+    } else {
+      lines.push_back(std::move(line));
+    }
+  }
+  return lines;
+}
+
+}  // namespace rdmabench::perftest
