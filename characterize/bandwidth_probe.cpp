@@ -12,7 +12,8 @@ constexpr Figure bits = Figure::bits_per_second;
 
 class BandwidthProbe : public Probe {
  public:
-  explicit BandwidthProbe(Lab& lab) : lab_(lab), sizes_(lab, lab.on_main_verb("bandwidth"), "size") {}
+  explicit BandwidthProbe(Lab& lab)
+      : lab_(lab), sizes_(lab, lab.on_main_verb("bandwidth").with("qps", 1), "size") {}
 
   std::string subject() const override { return "bandwidth"; }
 
@@ -30,7 +31,7 @@ class BandwidthProbe : public Probe {
   void refine() override {
     if (sizes_.best(bits) == nullptr) return;
     if (!large_) choose_large_message();
-    qps_->climb({1, 2, 4, 8}, bits, has_stopped_gaining);
+    climb_qps(*qps_);
     threads_->climb(geometric_series(1, lab_.ends().cpus, 2), bits, has_stopped_gaining);
     for (Sweep* sweep : {&sizes_, &*qps_, &*threads_}) confirm_best(*sweep);
     sizes_.narrow(
@@ -54,10 +55,24 @@ class BandwidthProbe : public Probe {
     conclusions.findings.push_back(conclude_peak(conclusions));
     conclusions.findings.push_back(conclude_half());
     conclusions.findings.push_back(conclude_both_ways());
+    conclusions.findings.push_back(conclude_ordering(conclusions));
   }
 
  private:
   static bool has_stopped_gaining(const Curve& curve) { return has_levelled(curve, 1, near_the_best); }
+
+  // Two QPs may well share one link of a bond, so there a step without gain proves nothing.
+  void climb_qps(Sweep& sweep) const {
+    const int64_t members = std::max(lab_.ends().own.bond_members, lab_.ends().peer.bond_members);
+    sweep.climb(geometric_series(1, std::max<int64_t>(8, 4 * members), 2), bits,
+                [&](const Curve& curve) { return members == 1 && has_stopped_gaining(curve); });
+  }
+
+  // More QPs must gain more than noise would to be named.
+  static const Trial* fewest_qps_for_the_best(const Sweep& sweep) {
+    const auto best = find_plateau(sweep.curve(bits), 0.01);
+    return best ? sweep.at(best->start.high) : nullptr;
+  }
 
   // A full queue is always waited for, so on a slow device larger messages would cost ever more time.
   static bool drains_for_long(const Trial& trial) {
@@ -69,7 +84,7 @@ class BandwidthProbe : public Probe {
   // The least size that does about as well as any costs the least time and memory.
   void choose_large_message() {
     const int64_t size = find_plateau(sizes_.curve(bits), 0.02)->start.high;
-    large_ = lab_.on_main_verb("bandwidth").with("size", size);
+    large_ = lab_.on_main_verb("bandwidth").with("size", size).with("qps", 1);
     qps_.emplace(lab_, *large_, "qps");
     threads_.emplace(lab_, *large_, "threads");
   }
@@ -88,10 +103,20 @@ class BandwidthProbe : public Probe {
     one_way_ = &lab_.enter(*large_);
     both_ways_ = &lab_.enter(large_->with("bidirectional", "on"));
     lab_.measure({one_way_, both_ways_}, 5);
-    if (!lab_.ends().have("rc")) return;
-    read_ = &lab_.enter(large_->with("op", "read"));
-    send_ = &lab_.enter(large_->with("op", "send"));
-    lab_.measure({read_, send_}, steady);
+    if (lab_.ends().have("rc")) {
+      if (!reads_) reads_.emplace(lab_, large_->with("op", "read"), "qps");
+      if (!sends_) sends_.emplace(lab_, large_->with("op", "send"), "qps");
+      for (Sweep* sweep : {&*reads_, &*sends_}) {
+        climb_qps(*sweep);
+        lab_.repeat(fewest_qps_for_the_best(*sweep), steady);
+      }
+    }
+    // With as many QPs as the peak takes, or one link of a bond would hide the difference.
+    const Trial* enough = fewest_qps_for_the_best(*qps_);
+    const Spec full = large_->with("qps", enough != nullptr ? enough->param("qps") : 1);
+    relaxed_ = &lab_.enter(full.with("relaxed_ordering", "on"));
+    strict_ = &lab_.enter(full.with("relaxed_ordering", "off"));
+    lab_.measure({relaxed_, strict_}, 5);
   }
 
   // More QPs or threads must gain more than noise would to be named.
@@ -123,8 +148,8 @@ class BandwidthProbe : public Probe {
                                format_bits(*finding.value), format_size(best->param("size")),
                                counted(best->param("qps"), "QP"), counted(best->param("threads"), "thread"));
     add_shares(finding);
-    add_verb(finding, "read", "READs", read_);
-    add_verb(finding, "send", "SENDs", send_);
+    add_verb(finding, "read", "READs", reads_);
+    add_verb(finding, "send", "SENDs", sends_);
     add_limit(finding, *best, conclusions);
     if (const auto enough = find_plateau(sizes_.curve(bits), near_the_best); !sizes_.obstacle()) {
       conclusions.settings.push_back(
@@ -148,12 +173,16 @@ class BandwidthProbe : public Probe {
     finding.text += shares.empty() ? "." : fmt::format(": {}.", fmt::join(shares, " and "));
   }
 
-  static void add_verb(Finding& finding, const std::string& name, const char* words, const Trial* trial) {
-    const bool measured = trial != nullptr && trial->has_figures();
+  static void add_verb(Finding& finding, const std::string& name, const char* words,
+                       const std::optional<Sweep>& qps) {
+    const Trial* trial = qps ? fewest_qps_for_the_best(*qps) : nullptr;
+    const bool measured = trial != nullptr;
     finding.note(name + "_bits_per_second", measured ? Detail(trial->value(bits)) : Detail());
     if (!measured) return;
     finding.cite({trial->result.name});
-    finding.text += fmt::format(" {} reach {}.", words, format_bits(trial->value(bits)));
+    finding.note(name + "_qps", trial->param("qps"));
+    finding.text += fmt::format(" {} reach {} on {}.", words, format_bits(trial->value(bits)),
+                                counted(trial->param("qps"), "QP"));
   }
 
   void add_limit(Finding& finding, const Trial& best, Conclusions& conclusions) const {
@@ -183,19 +212,38 @@ class BandwidthProbe : public Probe {
     return finding;
   }
 
-  Finding conclude_both_ways() const {
-    Finding finding{"bidirectional_scaling", "Both directions at once", FindingUnit::ratio};
-    for (const Trial* trial : {both_ways_, one_way_}) {
+  // False, with the reason in the finding, unless both have figures.
+  bool take_ratio(Finding& finding, const Trial* of, const Trial* to) const {
+    for (const Trial* trial : {of, to}) {
       if (trial != nullptr && trial->has_figures()) continue;
       finding.not_found(sizes_.best(bits) != nullptr ? why_unmeasured(trial)
                                                      : sizes_.obstacle().value_or(out_of_time));
-      return finding;
+      return false;
     }
-    finding.take_ratio(*both_ways_, *one_way_, bits);
+    finding.take_ratio(*of, *to, bits);
+    return true;
+  }
+
+  Finding conclude_both_ways() const {
+    Finding finding{"bidirectional_scaling", "Both directions at once", FindingUnit::ratio};
+    if (!take_ratio(finding, both_ways_, one_way_)) return finding;
     finding.note("bits_per_second", both_ways_->value(bits));
     finding.text = fmt::format("Both directions together carry {}, {:.2f} times what one does{}.",
                                format_bits(both_ways_->value(bits)), *finding.value,
                                lab_.ends().loopback ? "; in loopback they share one port" : "");
+    return finding;
+  }
+
+  Finding conclude_ordering(Conclusions& conclusions) const {
+    Finding finding{"relaxed_ordering_gain", "PCIe relaxed ordering", FindingUnit::ratio};
+    if (!take_ratio(finding, relaxed_, strict_)) return finding;
+    finding.note("relaxed_bits_per_second", relaxed_->value(bits));
+    finding.note("strict_bits_per_second", strict_->value(bits));
+    finding.text = fmt::format("{}s carry {} with relaxed ordering and {} without.", lab_.main_verb(),
+                               format_bits(relaxed_->value(bits)), format_bits(strict_->value(bits)));
+    if (*finding.value > 1 + near_the_best)
+      conclusions.settings.emplace_back(
+          "Register memory that nothing polls with IBV_ACCESS_RELAXED_ORDERING.");
     return finding;
   }
 
@@ -206,8 +254,10 @@ class BandwidthProbe : public Probe {
   std::optional<Sweep> threads_;
   Trial* one_way_ = nullptr;
   Trial* both_ways_ = nullptr;
-  Trial* read_ = nullptr;
-  Trial* send_ = nullptr;
+  std::optional<Sweep> reads_;  // by QPs
+  std::optional<Sweep> sends_;
+  Trial* relaxed_ = nullptr;
+  Trial* strict_ = nullptr;
 };
 
 }  // namespace

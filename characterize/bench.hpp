@@ -7,6 +7,7 @@
 #include "common/result.hpp"
 #include "common/units.hpp"
 #include "harness/plan/capabilities.hpp"
+#include "harness/plan/plan.hpp"
 
 namespace rdmabench::characterize {
 
@@ -22,6 +23,14 @@ struct Spec {
   }
   Spec with(const std::string& axis, int64_t value) const { return with(axis, std::to_string(value)); }
 };
+
+// Names leave out "--relaxed-ordering off", but a study has that point beside the default one.
+inline Point with_name_of(const Spec& spec, Point point) {
+  if (!spec.axes.contains("relaxed_ordering") || spec.axes.at("relaxed_ordering") != "off") return point;
+  point.name += "/relaxed_ordering:off";
+  point.axes.items.emplace_back("relaxed_ordering", false);
+  return point;
+}
 
 // The length of each repetition.
 struct Timing {

@@ -58,7 +58,6 @@ std::optional<std::string> run_study(Study& study, Instrument& instrument, const
 Study::Outcome characterize_device(const Request& request) {
   const Deadline start = std::chrono::steady_clock::now();
   const auto& notice = request.team.meet.notice;
-  check_writable(request.output, "--output");
   Instrument instrument(request.team);
   InstrumentBench bench(instrument, request.settings, request.seed);
   Result header = instrument.describe_set_up();

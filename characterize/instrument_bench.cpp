@@ -44,7 +44,7 @@ InstrumentBench::InstrumentBench(Instrument& instrument, Settings settings, uint
       ends_(describe_ends_of(instrument.team().ranks(), settings_)) {}
 
 PointResult InstrumentBench::prepare(const Spec& spec, const Timing& timing) {
-  const Point point = instrument_.plan(find_benchmark(spec.benchmark), spec.axes).at(0);
+  const Point point = with_name_of(spec, instrument_.plan(find_benchmark(spec.benchmark), spec.axes).at(0));
   if (!prepared_.contains(point.name)) {
     settings_.duration = timing.window;
     settings_.iterations = timing.iterations;
@@ -55,7 +55,7 @@ PointResult InstrumentBench::prepare(const Spec& spec, const Timing& timing) {
 }
 
 Measurement InstrumentBench::repeat(const std::string& name) {
-  return instrument_.repeat(prepared_.at(name), mix_bits(++seed_));
+  return instrument_.repeat(prepared_.at(name), mix_bits(++seed_), checked_.insert(name).second);
 }
 
 }  // namespace rdmabench::characterize

@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+#include <set>
 #include "characterize/bench.hpp"
 #include "harness/run/instrument.hpp"
 
@@ -25,6 +26,7 @@ class InstrumentBench : public Bench {
   uint64_t seed_;
   Ends ends_;
   std::map<std::string, PreparedPoint> prepared_;
+  std::set<std::string> checked_;  // the points that have had their check run
 };
 
 }  // namespace rdmabench::characterize

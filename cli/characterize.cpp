@@ -4,12 +4,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <random>
 
 #include "cli/commands.hpp"
 #include "cli/end_flags.hpp"
 #include "common/error.hpp"
+#include "common/files.hpp"
 #include "common/interrupt.hpp"
 
 namespace rdmabench {
@@ -39,11 +39,10 @@ void name_the_study(characterize::Request& request) {
   request.team.meet.launch_id = fmt::format("{:08x}{:04x}", random(), random() & 0xffff);
   const std::tm now = fmt::gmtime(std::time(nullptr));
   request.started_at = fmt::format("{:%Y-%m-%dT%H:%M:%S}Z", now);
-  if (!request.output.empty()) return;
-  std::error_code ignored;
-  std::filesystem::create_directories("results", ignored);
+  if (!request.output.empty()) return check_writable(request.output, "--output");
   request.output =
       fmt::format("results/characterize-{:%Y%m%d-%H%M%S}-{:.6}.json", now, request.team.meet.launch_id);
+  make_folder_for(request.output, "--output");
 }
 
 int exit_status_of_study(const characterize::Study::Outcome& outcome) {
@@ -79,7 +78,7 @@ int characterize_command(const Arguments& arguments) {
   const auto outcome = characterize::characterize_device(request);
   std::fputs(characterize::summary_text(outcome.summary).c_str(), stdout);
   std::fflush(stdout);
-  print_notice("the result is in " + request.output);
+  print_notice("the result is in " + name_of_output(request.output));
   return exit_status_of_study(outcome);
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "common/command_words.hpp"
 #include "common/criteria.hpp"
 #include "common/error.hpp"
 #include "common/host_list.hpp"
@@ -51,7 +52,11 @@ void ClusterFlags::add_to(Flags& flags) {
               [this](const std::string& text) { hosts = read_hosts(text); });
   flags.toggle("--ssh", "start those agents through ssh, for this run", ssh);
   flags.value("--ssh-command", "COMMAND", "in place of ssh, like 'ssh -p 2222' (default: $RDMABENCH_SSH)",
-              [this](const std::string& text) { ssh_command = text; });
+              [this](const std::string& text) {
+                if (text == withheld)
+                  throw UsageError("results do not record it, since it may hold a password; give it again");
+                ssh_command = text;
+              });
   flags.value("--remote-program", "PATH", "rdmabench on those hosts (default: this one's path)",
               [this](const std::string& text) { remote_program = text; });
   flags.value("--launcher", "WORD", "what started the ranks: auto, mpi, slurm or none",

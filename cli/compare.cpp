@@ -5,6 +5,8 @@
 #include <filesystem>
 #include <map>
 
+#include <fstream>
+#include <regex>
 #include "analysis/compare/output.hpp"
 #include "analysis/compare/retry.hpp"
 #include "cli/commands.hpp"
@@ -209,25 +211,47 @@ bool write_comparison_files(const gate::Comparison& comparison, const CompareReq
   return all_written;
 }
 
+gate::Comparison compare_as_asked(const CompareRequest& request) {
+  std::vector<std::string> notes;
+  const auto [baseline, candidate] = gate::read_sides(request.baseline, request.candidate, notes);
+  check_comparison_outputs(request, baseline, candidate);
+  gate::Comparison comparison = gate::compare(baseline, candidate, request.options);
+  comparison.notes.insert(comparison.notes.end(), notes.begin(), notes.end());
+  comparison.measure_again = gate::commands_to_measure_again(
+      comparison, baseline, candidate,
+      {started_with().front(), request.baseline, request.judging_flags,
+       name_for_second_look(request.candidate.front()), request.options.filter.expression()});
+  return comparison;
+}
+
+// A pipeline would take an earlier comparison's files for this one's. Any other file is left alone.
+void withdraw_earlier_verdicts(const CompareRequest& request) {
+  static const std::map<std::string, std::regex> marks = {
+      {"junit", std::regex("<testsuite name=\"rdmabench compare\"")},
+      {"json", std::regex("\"rdmabench-comparison\"")},
+      {"markdown", std::regex("^## [A-Z]+: .*; (not )?replicated")}};
+  for (const auto& [format, path] : request.files) {
+    if (!marks.contains(format) || is_stream(path)) continue;
+    std::string start(256, '\0');
+    std::ifstream(path).read(start.data(), std::ssize(start));
+    if (std::regex_search(start, marks.at(format))) make_way_for(path, print_notice);
+  }
+}
+
 }  // namespace
 
 int compare_command(const Arguments& arguments) {
   const auto request = CompareParser().parse(arguments);
   if (!request) return exit_ok;
-  std::vector<std::string> notes;
-  const auto [baseline, candidate] = gate::read_sides(request->baseline, request->candidate, notes);
-  check_comparison_outputs(*request, baseline, candidate);
-
-  gate::Comparison comparison = gate::compare(baseline, candidate, request->options);
-  comparison.notes.insert(comparison.notes.end(), notes.begin(), notes.end());
-  comparison.measure_again =
-      gate::commands_to_measure_again(comparison, candidate,
-                                      {started_with().front(), request->baseline, request->judging_flags,
-                                       name_for_second_look(request->candidate.front())});
-
-  fmt::print("{}", comparison_writers.at(request->format)(comparison));
-  std::fflush(stdout);
+  gate::Comparison comparison;
+  try {
+    comparison = compare_as_asked(*request);
+  } catch (const UsageError&) {
+    withdraw_earlier_verdicts(*request);
+    throw;
+  }
   const bool written = write_comparison_files(comparison, *request);
+  std::fputs(comparison_writers.at(request->format)(comparison).c_str(), stdout);
   const int status = static_cast<int>(comparison.outcome());
   return written || status == exit_failed ? status : exit_usage;
 }

@@ -60,7 +60,7 @@ bool parse_copy_flags(const Arguments& arguments, CopyFlags& given) {
   flags.toggle("--discard", "the agent checks what comes, and writes nothing", order.discards);
   add_pool_flags(flags, order.pool);
   flags.value("-o,--output", "FILE", "a result JSON; an old one is kept", [&](const std::string& text) {
-    check_writable(text, "--output");
+    if (text.empty()) throw UsageError("the name is empty; give one like copy.json");
     given.output = text;
   });
   flags.value("--label", "TEXT", "names this copy in figures",
@@ -106,7 +106,7 @@ void write_copy_result(Result result, const CopyFlags& given, const std::tm& sta
   result.label = given.label;
   result.started_at = fmt::format("{:%Y-%m-%dT%H:%M:%S}Z", start);
   write_result(given.output, result, print_notice);
-  print_notice("the result is in " + given.output);
+  print_notice("the result is in " + name_of_output(given.output));
 }
 
 }  // namespace
@@ -116,6 +116,7 @@ int copy_command(const Arguments& arguments) {
   if (!parse_copy_flags(arguments, given)) return exit_ok;
   complete_order(given);
   given.own.apply();
+  if (!given.output.empty()) check_writable(given.output, "--output");
   CopyOrder& order = given.order;
   order.team.meet.token = given.token.load();
   catch_interrupts();

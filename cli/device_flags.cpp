@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include "cli/simulator.hpp"
 #include "common/error.hpp"
 #include "common/text.hpp"
@@ -9,9 +10,10 @@
 namespace rdmabench {
 
 void DeviceFlags::add_to(Flags& flags) {
-  flags.list("-d,--device", "NAME[,NAME]",
-             "RDMA device, or sim[:PROFILE] for the simulated NIC (default: an active one)",
-             [this](const std::string& text) { take_devices(text); });
+  flags.list(
+      "-d,--device", "NAME[,NAME]",
+      "RDMA device, ^NAME for any but that, or sim[:PROFILE] for the simulated NIC (default: the fastest)",
+      [this](const std::string& text) { take_devices(text); });
   flags.list("-i,--ib-port", "N[,N]", "its port (default: an active one)",
              [this](const std::string& text) { take_ports(text); });
   flags.value("-x,--gid-index", "N", "its GID (default: the best for the peer)",
@@ -37,6 +39,16 @@ void DeviceFlags::add_address_to(Flags& flags, const std::string& help) {
 }
 
 void DeviceFlags::take_devices(const std::string& text) {
+  // As in NCCL_IB_HCA, one ^ serves the whole list.
+  if (text.starts_with('^')) {
+    for (const std::string& name : split(text, ','))
+      request.excluded.push_back(name.substr(name.starts_with('^') ? 1 : 0));
+    if (std::ranges::any_of(request.excluded, &std::string::empty))
+      throw UsageError("a name is empty; 'rdmabench list devices' shows this host's");
+    return;
+  }
+  if (!text.starts_with("sim:") && text.find('^') != std::string::npos)
+    throw UsageError("name the devices to use, or after ^ those to leave out, but not both");
   // A profile is a path, which may have commas.
   if (text.starts_with("sim:")) {
     profile = text.substr(4);

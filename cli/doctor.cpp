@@ -36,9 +36,8 @@ int doctor_command(const Arguments& arguments) {
   catch_interrupts();
 
   const doctor::Examination found = doctor::examine(team, settings);
-  fmt::print("{}", json ? doctor::examination_json(found) : doctor::examination_text(found));
-  std::fflush(stdout);
   if (output) write_keeping_backup(*output, doctor::examination_json(found), print_notice);
+  std::fputs((json ? doctor::examination_json(found) : doctor::examination_text(found)).c_str(), stdout);
   const bool unfit = found.count(Severity::error) > 0 || (strict && found.count(Severity::warning) > 0);
   return unfit ? exit_failed : exit_ok;
 }

@@ -26,6 +26,8 @@ void check_output_beside(const std::string& output, const std::vector<std::strin
 
 void write_to_stdout(const std::string& text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0) return;
+  // A reader such as head has had all that it wants.
+  if (errno == EPIPE) return;
   throw RunEnded(
       fmt::format("cannot write to standard output: {}; write elsewhere with -o", error_text(errno)));
 }

@@ -35,6 +35,7 @@ std::string unmasked(std::string text) {
 struct Flags::Parser {
   CLI::App app;
   std::string heading = "Options";
+  std::function<std::string(const std::string&)> explain_stray;
   std::map<std::string, std::string> swept_toggles;  // each name, and the long one
 
   CLI::Option* add(const std::string& names, const std::string& placeholder, const std::string& help,
@@ -104,6 +105,14 @@ void Flags::positional(const std::string& name, const std::string& help, std::ve
   parser_->app.add_option(name, texts, help)->type_name("")->transform(unmasked);
 }
 
+void Flags::strays(std::function<std::string(const std::string&)> explain) {
+  parser_->explain_stray = std::move(explain);
+}
+
+bool Flags::has(const std::string& flag) const {
+  return parser_->app.get_option_no_throw(flag) != nullptr;
+}
+
 bool Flags::parse(const Arguments& arguments) {
   CLI::App& app = parser_->app;
   Arguments reversed = parser_->with_toggle_values(arguments);
@@ -115,6 +124,10 @@ bool Flags::parse(const Arguments& arguments) {
     fmt::print("{}", app.help());
     return false;
   } catch (const CLI::ParseError& error) {
+    const Arguments left = app.remaining();
+    if (parser_->explain_stray && left.size() == 1 && !left.front().starts_with('-') &&
+        dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr)
+      throw UsageError(parser_->explain_stray(unmasked(left.front())));
     throw UsageError(fmt::format("{}; '{} --help' lists the flags", error.what(), app.get_name()));
   }
   return true;

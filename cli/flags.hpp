@@ -35,6 +35,10 @@ class Flags {
   void positional(const std::string& name, const std::string& help, std::string& text);
   void positional(const std::string& name, const std::string& help, std::vector<std::string>& texts);
 
+  // The message for a word that is neither a flag nor a positional argument.
+  void strays(std::function<std::string(const std::string&)> explain);
+  bool has(const std::string& flag) const;
+
   // False if help was asked for, and shown. Throws UsageError.
   bool parse(const Arguments& arguments);
 

@@ -88,12 +88,15 @@ std::string imported_figures(const Result& result) {
   std::string text;
   for (const PointResult& point : result.points) {
     std::string line = fmt::format("{:{}}", printable(point.name), width);
-    for (const auto& [metric, value] : point.repetitions.front().total.metrics) {
-      if (metric == "bits_per_second") line += fmt::format("  {:>13}", format_rate(*value, "b/s"));
-      if (metric == "ops_per_second") line += fmt::format("  {:>13}", format_rate(*value, "ops/s"));
-      if (metric == "latency_mean_ns") line += fmt::format("  mean {:>8}", format_time(*value));
-      if (metric == "latency_p50_ns") line += fmt::format("  median {:>8}", format_time(*value));
+    for (const auto& [metric, estimate] : point.estimates()) {
+      if (!estimate) continue;
+      const double value = estimate->value;
+      if (metric == "bits_per_second") line += fmt::format("  {:>13}", format_rate(value, "b/s"));
+      if (metric == "ops_per_second") line += fmt::format("  {:>13}", format_rate(value, "ops/s"));
+      if (metric == "latency_mean_ns") line += fmt::format("  mean {:>8}", format_time(value));
+      if (metric == "latency_p50_ns") line += fmt::format("  median {:>8}", format_time(value));
     }
+    if (point.repetitions.size() > 1) line += fmt::format("  over {} intervals", point.repetitions.size());
     text += line + '\n';
   }
   return text;
@@ -112,13 +115,14 @@ int import_command(const Arguments& arguments) {
 
   Result result = perftest::import_logs(std::move(files), request->hints);
   result.label = request->label;
-  // The result may be going to standard output.
+  if (!result.points.empty()) write_result(request->output, result, print_notice);
+  // The result may have gone to standard output.
   if (!is_stream(request->output)) write_to_stdout(imported_figures(result));
   for (const std::string& warning : result.warnings) print_notice(warning);
   if (result.points.empty()) throw UsageError("no row could be read, so no result is written");
-  write_result(request->output, result, print_notice);
   const size_t count = result.points.size();
-  print_notice(fmt::format("{} {} in {}", count, count == 1 ? "point is" : "points are", request->output));
+  print_notice(fmt::format("{} {} in {}", count, count == 1 ? "point is" : "points are",
+                           name_of_output(request->output)));
   return exit_ok;
 }
 

@@ -48,6 +48,18 @@ const std::map<std::string, std::string>& perftest_equals() {
       {"--report-per-port", ""},
       {"--perform_warm_up", ""},
       {"--out_json", ""},
+      {"--data_validation", "--verify"},
+      {"--data_validation_debug", "--verify"},
+      // These are here so that they can be shortened too.
+      {"--size", "--size"},
+      {"--bidirectional", "--bidirectional"},
+      {"--duration", "--duration"},
+      {"--events", "--events"},
+      {"--gid-index", "--gid-index"},
+      {"--ib-port", "--ib-port"},
+      {"--output", "--output"},
+      {"--rx-depth", "--rx-depth"},
+      {"--tclass", "--tclass"},
   };
   return equals;
 }
@@ -64,6 +76,9 @@ constexpr auto perftest_advice = std::to_array<PerftestAdvice>({
      "the ends meet over TCP or memcached; -R connects the QPs through rdma_cm"},
     {"-A --atomic_type", "use --op fetch-add or --op compare-swap"},
     {"--write_with_imm", "use --op write-imm"},
+    {"--send_with_imm", "use --op send-imm"},
+    {"--numa_node --pin_cores --disable_numa",
+     "threads and buffers go near the NIC unless --cpu-node, --memory-node or --cpus says otherwise"},
     {"-H --report-histogram -U --report-unsorted",
      "the result file has the histogram, and 'rdmabench plot' draws it"},
     {"-C --report-cycles", "times are always in nanoseconds"},
@@ -80,11 +95,13 @@ constexpr auto perftest_advice = std::to_array<PerftestAdvice>({
      "use 'serve --listen' for the control connection, and -x or --data-address for RDMA"},
     {"--mr_per_qp", "use 'run mr-scaling --regions'"},
     {"--dont_xchg_versions", "the other end must be 'rdmabench serve', of the same version"},
-    {"-u --qp-timeout --retry_count -L --hop_limit --wait_destroy --vector --inline_recv",
+    {"-u --qp-timeout --retry_count -L --hop_limit --wait_destroy --vector --inline_recv "
+     "--disable_dynamic_polling --use_ooo --congest_type --connectionless --unsolicited_write",
      "it cannot be set; leave it out. --timeout bounds every wait"},
     {"-g --mcg -M --MGID", "multicast is not supported; 'run ud-fanout' sends to many by unicast"},
     {"--use_cuda --use_cuda_bus_id --use_cuda_dmabuf --use_rocm --use_neuron --use_hl --mmap --mmap-offset "
-     "--odp",
+     "--odp --use_data_direct --use_cuda_pcie_mapping --use_rocm_dmabuf --use_mlu --use_musa --use_opencl "
+     "--opencl_platform_id --cuda_mem_type --gpu_touch",
      "only pinned host memory is supported; leave it out"},
     {"--log_dci_streams --log_active_dci_streams --aes_block_size",
      "DC and encryption are not supported; leave it out"},
@@ -97,16 +114,41 @@ void refuse_if_only_perftests(const std::string& flag) {
   }
 }
 
+// perftest takes any start of a long flag that only one has.
+std::string spelled_out(const std::string& flag) {
+  std::vector<std::string> known;
+  for (const auto& equal : perftest_equals()) known.push_back(equal.first);
+  for (const PerftestAdvice& advice : perftest_advice)
+    std::ranges::move(split(advice.flags, ' '), std::back_inserter(known));
+  std::erase_if(known, [&](const std::string& name) { return !name.starts_with(flag); });
+  return known.size() == 1 ? known.front() : flag;
+}
+
+// These two take text that may start with a dash.
+bool is_text_next(const Arguments& words) {
+  return !words.empty() && (words.back() == "--label" || words.back() == "--benchmark_filter");
+}
+
 // "-aF" is two flags, and "-T96" a flag with its value.
 Arguments apart_from_perftests_letters(const Arguments& arguments) {
+  constexpr std::string_view without_value = "aFNOzRCHUVg";
+  constexpr std::string_view only_perftests_with_value = "TpfAWwyuLM";
+  const auto starts_with_one_of = [](const std::string& word, std::string_view letters) {
+    return word.size() > 2 && word[0] == '-' && letters.find(word[1]) != std::string_view::npos;
+  };
   Arguments words;
   for (std::string word : arguments) {
-    const bool is_text =
-        !words.empty() && (words.back() == "--label" || words.back() == "--benchmark_filter");
-    while (!is_text && word.size() > 2 && word[0] == '-' &&
-           std::string_view("aFNOT").find(word[1]) != std::string_view::npos) {
+    const bool is_text = is_text_next(words);
+    // Our own -b and -e may have a value, such as "off".
+    while (!is_text && (starts_with_one_of(word, without_value) ||
+                        (starts_with_one_of(word, "be") &&
+                         std::string_view("=01otfyn").find(word[2]) == std::string_view::npos))) {
       words.push_back(word.substr(0, 2));
-      word = word[1] == 'T' ? word.substr(2) : '-' + word.substr(2);
+      word.erase(1, 1);
+    }
+    if (!is_text && starts_with_one_of(word, only_perftests_with_value)) {
+      words.push_back(word.substr(0, 2));
+      word.erase(0, 2);
     }
     words.push_back(std::move(word));
   }
@@ -115,12 +157,16 @@ Arguments apart_from_perftests_letters(const Arguments& arguments) {
 
 }  // namespace
 
-Arguments without_perftest_flags(const Arguments& arguments) {
+Arguments without_perftest_flags(const Arguments& arguments,
+                                 const std::function<bool(const std::string&)>& is_ours) {
   Arguments ours;
-  for (const std::string& word : apart_from_perftests_letters(arguments)) {
-    // These two take text that may start with a dash.
-    const bool is_text = !ours.empty() && (ours.back() == "--label" || ours.back() == "--benchmark_filter");
-    const std::string flag = is_text ? "" : word.substr(0, word.find('='));
+  for (std::string word : apart_from_perftests_letters(arguments)) {
+    std::string flag = is_text_next(ours) ? "" : word.substr(0, word.find('='));
+    if (flag.size() > 2 && flag.starts_with("--") && !is_ours(flag)) {
+      const std::string value = word.substr(flag.size());
+      flag = spelled_out(flag);
+      word = flag + value;
+    }
     refuse_if_only_perftests(flag);
     if (word == "--output=bandwidth" || word == "--output=message_rate" || word == "--output=latency")
       throw UsageError("--output names the result file here; 'rdmabench export' gives bare figures");

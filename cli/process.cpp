@@ -45,6 +45,7 @@ int replace_process(const std::string& program, const Arguments& words) {
   pointers.reserve(words.size() + 1);
   for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
   pointers.push_back(nullptr);
+  std::signal(SIGPIPE, SIG_DFL);
   execvp(program.c_str(), pointers.data());
   return errno;
 }

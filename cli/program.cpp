@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include <csignal>
+#include <system_error>
 #include "cli/commands.hpp"
 #include "cli/process.hpp"
 #include "cli/simulator.hpp"
@@ -69,6 +71,8 @@ void print_notice(const std::string& text) {
 
 int run_program(int count, char** words) {
   try {
+    // A closed pipe must not end a command before it has written its files.
+    std::signal(SIGPIPE, SIG_IGN);
     started_with().assign(words, words + count);
     follow_simulators_clock();
     return dispatch({words + 1, words + count});
@@ -76,6 +80,8 @@ int run_program(int count, char** words) {
     print_notice(error.what());
     return exit_usage;
   } catch (const std::exception& error) {
+    const auto* from_system = dynamic_cast<const std::system_error*>(&error);
+    if (from_system != nullptr && from_system->code() == std::errc::broken_pipe) return 128 + SIGPIPE;
     print_notice(error.what());
     return exit_failed;
   }

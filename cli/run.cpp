@@ -39,6 +39,8 @@ void name_the_launch(RunRequest& request) {
 
 void check_google_output(const RunFlags& flags) {
   const std::string& path = flags.google.out;
+  if (flags.google.format != "console" && (path == "-" || flags.request.output == "-"))
+    throw UsageError("--benchmark_format and the file '-' both need standard output; name a file");
   if (path.empty()) return;
   check_writable(path, "--benchmark_out");
   const auto where = [](const std::string& name) {
@@ -50,11 +52,12 @@ void check_google_output(const RunFlags& flags) {
 }
 
 void write_google_outputs(const Result& result, const GoogleFlags& google) {
+  if (!google.out.empty()) {
+    std::ostringstream text;
+    write_google_benchmark(result, google.out_format, text);
+    write_keeping_backup(google.out, text.str(), print_notice);
+  }
   if (google.format != "console") write_google_benchmark(result, google.format, std::cout);
-  if (google.out.empty()) return;
-  std::ostringstream text;
-  write_google_benchmark(result, google.out_format, text);
-  write_keeping_backup(google.out, text.str(), print_notice);
 }
 
 int status_of_plan(const std::vector<PointResult>& points) {
@@ -71,7 +74,8 @@ int exit_status_of(const Result& result) {
 }
 
 void say_where_it_is(const Result& result, const RunRequest& request) {
-  print_notice("the result is in " + (request.output.empty() ? request.default_output : request.output));
+  print_notice("the result is in " +
+               name_of_output(request.output.empty() ? request.default_output : request.output));
   if (result.complete || is_stream(request.output) || fleet::is_scan(result)) return;
   print_notice(fmt::format("to measure the rest, give the same command with {}--resume",
                            request.output.empty() ? "-o " + request.default_output + ' ' : ""));
@@ -83,11 +87,12 @@ int run_scan(const RunFlags& flags) {
     return exit_ok;
   }
   check_google_output(flags);
-  const auto [result, found_fault] = fleet::scan_fleet(flags.request, flags.cluster.scan,
-                                                       flags.google.format == "console" ? stdout : nullptr);
+  const auto [result, found_fault, set_rail_aside] = fleet::scan_fleet(
+      flags.request, flags.cluster.scan, flags.google.format == "console" ? stdout : nullptr);
   say_where_it_is(result, flags.request);
   write_google_outputs(result, flags.google);
-  return found_fault ? exit_failed : exit_status_of(result);
+  if (found_fault || result.stopped) return exit_failed;
+  return set_rail_aside ? exit_inconclusive : status_of_plan(result.points);
 }
 
 }  // namespace
@@ -102,7 +107,8 @@ int run_command(const Arguments& arguments) {
   }
   flags->own.apply();
   RunRequest& request = flags->request;
-  request.suite = load_suite(flags->name);
+  if (request.suite.entries.empty()) request.suite = load_suite(flags->name);
+  if (flags->inherited) print_notice(*flags->inherited);
   request.team.meet.notice = print_notice;
   name_the_launch(request);
   catch_interrupts();

@@ -5,12 +5,15 @@
 
 #include <set>
 
+#include <ranges>
 #include "cli/perftest_flags.hpp"
 #include "cli/stream_flags.hpp"
 #include "common/error.hpp"
 #include "common/range.hpp"
+#include "common/result_reader.hpp"
 #include "common/text.hpp"
 #include "harness/plan/axis.hpp"
+#include "harness/sweep/like.hpp"
 
 namespace rdmabench {
 namespace {
@@ -29,11 +32,7 @@ Arguments command_for_the_plan(const Arguments& arguments) {
                                                    "--benchmark_out_format"};
   Arguments command = {"run"};
   for (size_t index = 0; index < arguments.size(); ++index) {
-    std::string word = arguments[index];
-    if (word.starts_with("-Ro")) {
-      command.emplace_back("-R");
-      word.erase(1, 1);
-    }
+    const std::string& word = arguments[index];
     const std::string flag = word.substr(0, word.starts_with("--") ? word.find('=') : 2);
     if (with_value.contains(flag)) {
       if (word == flag || word == flag + '=') ++index;
@@ -41,7 +40,7 @@ Arguments command_for_the_plan(const Arguments& arguments) {
       command.push_back(word);
     }
   }
-  return command;
+  return without_secrets(command);
 }
 
 Flags::Take on_or_off(std::optional<bool>& setting) {
@@ -80,9 +79,13 @@ const char* placeholder_of(Axis::Kind kind) {
 
 class RunParser {
  public:
-  std::optional<RunFlags> parse(const Arguments& arguments) {
+  std::optional<RunFlags> parse(const Arguments& given) {
     flags_.positional("name", "a benchmark, a built-in suite or a suite file; 'rdmabench list' shows them",
                       result_.name);
+    flags_.strays([](const std::string& word) {
+      return fmt::format("'{0}' is one word too many; if it is the server, as in perftest, give --peer {0}",
+                         word);
+    });
     add_axes();
     add_length();
     add_course();
@@ -91,13 +94,50 @@ class RunParser {
     result_.cluster.add_to(flags_);
     add_output();
     add_google();
+    const Arguments arguments =
+        without_perftest_flags(given, [this](const std::string& flag) { return flags_.has(flag); });
     if (!flags_.parse(arguments)) return std::nullopt;
+    if (like_ && request_.suite.entries.empty()) return parse_like(arguments);
+    if (like_) name_what_is_repeated();
     check_together();
     request_.command = command_for_the_plan(arguments);
     return result_;
   }
 
  private:
+  // Once more, with the flags that the earlier result supplies.
+  std::optional<RunFlags> parse_like(const Arguments& given) const {
+    if (!overrides_.sweeps.empty()) {
+      throw UsageError(
+          fmt::format("--like takes every axis from the result; leave out {}, and choose points with "
+                      "--benchmark_filter",
+                      find_axis(overrides_.sweeps.begin()->first)->flag()));
+    }
+    const Result earlier = read_result(*like_);
+    RunParser again;
+    again.request_.suite = suite_like(earlier, *like_);
+    Arguments arguments = flags_like(earlier, given);
+    if (!arguments.empty()) {
+      again.result_.inherited =
+          fmt::format("as in {}: {}", *like_, fmt::join(std::views::transform(arguments, shell_quoted), " "));
+    }
+    arguments.insert(arguments.end(), given.begin(), given.end());
+    return again.parse(arguments);
+  }
+
+  void name_what_is_repeated() {
+    const Suite& suite = request_.suite;
+    if (!result_.name.empty() && result_.name != suite.name) {
+      throw UsageError(fmt::format("--like measures the points of '{}' in its result; leave out '{}'",
+                                   suite.name, result_.name));
+    }
+    const Benchmark* first = suite.entries.front().benchmark;
+    result_.name =
+        std::ranges::count(suite.entries, first, &SuiteEntry::benchmark) == std::ssize(suite.entries)
+            ? first->name
+            : "--like";
+  }
+
   void add_axes() {
     flags_.group("Axes; each takes 4, 1,2,4, 2..8M (doubling), 0..256+16 (stepped) or =other-axis");
     for (const Axis& axis : all_axes()) {
@@ -131,6 +171,11 @@ class RunParser {
                  });
     flags_.toggle("--no-verify", "skip the payload check", no_verify_);
     flags_.toggle("--verify", "check the payload, though the suite says not to", verify_);
+    flags_.value("--check-messages", "COUNT",
+                 "in each point's check run, however long they take (default: 400, or fewer on a slow link)",
+                 [&](const std::string& text) { settings.check_messages = parse_count(text); });
+    flags_.value("--soak", "TIME", "also check every message for this long, for each point",
+                 [&](const std::string& text) { settings.soak = parse_positive_duration(text); });
     flags_.value(
         "--timeout", "TIME", "longest wait without progress (default: 10s)", [&](const std::string& text) {
           request_.team.meet.timeout = request_.team.meet.wait_for_agents = parse_positive_duration(text);
@@ -147,6 +192,9 @@ class RunParser {
                   result_.dry_run);
     flags_.toggle("--json", "with --dry-run: print each point's params, or why it is skipped, as JSON",
                   result_.plan_as_json);
+    flags_.value("--like", "RESULT",
+                 "measure that file's points again, with the values that were in force there",
+                 [&](const std::string& text) { like_ = text; });
     flags_.toggle("--resume", "go on with the interrupted run in --output", request_.resume);
   }
 
@@ -183,7 +231,8 @@ class RunParser {
   void add_output() {
     flags_.group("Output");
     flags_.value(
-        "-o,--output", "FILE", "the result JSON (default: results/NAME-TIME-ID.json); an old one is kept",
+        "-o,--output", "FILE",
+        "the result JSON, or - (default: results/NAME-TIME-ID.json); an old one is kept",
         [&](const std::string& text) {
           if (text.empty()) throw UsageError("the name is empty; give one like result.json");
           if (to_unsigned(text))
@@ -218,6 +267,18 @@ class RunParser {
                  [](const std::string&) { throw UsageError("use --warmup"); });
   }
 
+  // Of the first point.
+  NamedValues axes_of_the_path() const {
+    NamedValues axes;
+    for (const std::string name : {"sl", "tclass", "pkey", "pkey_index"}) {
+      const auto sweep = overrides_.sweeps.find(name);
+      if (sweep == overrides_.sweeps.end()) continue;
+      const SweepItem first = parse_sweep(*find_axis(name), sweep->second).front();
+      if (first.same_as.empty()) axes.items.emplace_back(name, first.value);
+    }
+    return axes;
+  }
+
   void check_together() {
     TeamOptions& team = request_.team;
     if (result_.name.empty()) throw UsageError("name " + describe_what_runs());
@@ -230,7 +291,7 @@ class RunParser {
       throw UsageError(
           "--resume goes on with a result file; name it with -o, as in: -o before.json --resume");
     result_.cluster.check_together(team, result_.scans());
-    if (request_.seed && result_.name == "permutation")
+    if (request_.seed && result_.name == "permutation" && !like_)
       overrides_.sweeps.emplace("pattern_seed", std::to_string(*request_.seed));
     if (result_.ranks_given && !team.peers.empty())
       throw UsageError("each agent is a rank; leave out --ranks");
@@ -246,6 +307,7 @@ class RunParser {
     if (!team.meet.registry && !team.peers.empty()) team.meet.registry = registry_from_environment();
     team.own = result_.own.request;
     team.peer = peer_.request;
+    team.path_axes = axes_of_the_path();
     stream_.apply(result_.name, result_.ranks_given, request_);
     overrides_.ends.rdma_cm = team.rdma_cm;
     if (verify_ || no_verify_) overrides_.settings.verify = verify_;
@@ -259,6 +321,7 @@ class RunParser {
   Overrides& overrides_ = request_.overrides;
   DeviceFlags peer_;
   StreamFlags stream_;
+  std::optional<std::string> like_;
   bool no_verify_ = false;
   bool verify_ = false;
 };
@@ -266,7 +329,7 @@ class RunParser {
 }  // namespace
 
 std::optional<RunFlags> parse_run_flags(const Arguments& arguments) {
-  return RunParser().parse(without_perftest_flags(arguments));
+  return RunParser().parse(arguments);
 }
 
 }  // namespace rdmabench

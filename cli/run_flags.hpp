@@ -19,8 +19,9 @@ struct GoogleFlags {
 };
 
 struct RunFlags {
-  std::string name;    // of the benchmark, the suite or its file
-  RunRequest request;  // without the suite
+  std::string name;                      // of the benchmark, the suite or its file
+  RunRequest request;                    // without the suite, unless --like gave it
+  std::optional<std::string> inherited;  // a notice of the flags that it gave
   bool dry_run = false;
   bool plan_as_json = false;
   DeviceFlags own;

@@ -91,6 +91,7 @@ void StreamFlags::line_up(bool ranks_given, TeamOptions& team) const {
     const auto [port_in, port_out] = sides_of(ports_, "--via-ib-port", relay, relays);
     ports.push_back({relay_side(device_in, port_in), relay_side(device_out, port_out)});
   }
+  team.paths = Traffic::chain;
   team.chooser = [first = team.own, ports, last = team.peer](const std::vector<Candidates>& ranks,
                                                              const std::vector<Teammate>&) {
     return choose_chain_ports(ranks, first, ports, last);

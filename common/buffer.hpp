@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 
+#include <string>
 #include "common/ration.hpp"
 
 namespace rdmabench {
@@ -34,5 +35,9 @@ class Buffer {
 
 // What can be allocated without swapping; nothing if the kernel does not say.
 std::optional<uint64_t> available_memory();
+
+// Of the host whose /sys and /proc are under that root. The command reserves about 1 GiB.
+bool has_free_huge_pages(const std::string& root);
+std::string command_to_reserve_huge_pages(const std::string& root = "");
 
 }  // namespace rdmabench

@@ -16,7 +16,7 @@ bool has_any_word(const std::string& name, std::initializer_list<const char*> wo
 }  // namespace
 
 CounterKind kind_of_counter(const std::string& name) {
-  if (has_any_word(name, {"cnp", "ecn", "xmit_wait", "slow_restart", "pause"}))
+  if (has_any_word(name, {"cnp", "ecn", "xmit_wait", "slow_restart"}) || counts_pause_frames(name))
     return CounterKind::congestion;
   // Not "err" alone: ack_deferred is traffic.
   if (has_any_word(name,
@@ -27,13 +27,18 @@ CounterKind kind_of_counter(const std::string& name) {
   return CounterKind::traffic;
 }
 
+bool counts_pause_frames(const std::string& name) {
+  return has_any_word(name, {"pause", "pfc", "xoff"}) &&
+         !has_any_word(name, {"duration", "transition", "storm", "xon", "time", "_us"});
+}
+
 bool counts_retransmissions(const std::string& name) {
   return has_any_word(name, {"retr", "seq_err", "ack_timeout"});
 }
 
 bool is_overrun(const std::string& counter, const std::string& transport) {
   return (transport == "uc" || transport == "ud") &&
-         (counter == "out_of_buffer" || counter == "dropped_messages" || counter == "send_rnr_err");
+         has_any_word(counter, {"out_of_buffer", "dropped_messages", "send_rnr_err", "rx_drops"});
 }
 
 }  // namespace rdmabench

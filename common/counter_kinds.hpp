@@ -10,6 +10,9 @@ enum class CounterKind { traffic, congestion, error };
 
 CounterKind kind_of_counter(const std::string& name);
 
+// Of link-level or priority flow control, and not their durations.
+bool counts_pause_frames(const std::string& name);
+
 // Those that rise at the sender of a packet that has to be sent again.
 bool counts_retransmissions(const std::string& name);
 

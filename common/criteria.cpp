@@ -27,6 +27,7 @@ constexpr auto metric_table = std::to_array<JudgedMetric>({
     {"latency_p999_ns", "p999", false},
     {"latency_max_ns", "max", false},
     {"sent_ops_per_second", "", true},
+    {"sent_bits_per_second", "", true},
     {"ops_per_second_per_thread", "", true},
     {"background_bits_per_second", "", true},
     {"worst_interval_bits_per_second", "", true},

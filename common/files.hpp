@@ -11,10 +11,18 @@ namespace rdmabench {
 
 using BackupNotice = std::function<void(const std::string&)>;
 
-// Throws UsageError, naming the flag, unless the file can be created. Changes nothing.
+// Throws UsageError, naming the flag, unless the file can be created. It changes no file, but holds a stream
+// open for the write to come. With "-", which is standard output, all else that is printed goes to standard
+// error.
 void check_writable(const std::string& path, std::string_view flag);
 
-// Whether the path is a device or a pipe, such as /dev/null, which is written to and never replaced.
+// The same, after making the folder that the file is in.
+void make_folder_for(const std::string& path, std::string_view flag);
+
+// For a message.
+std::string name_of_output(const std::string& path);
+
+// Whether the path is "-", a device or a pipe, such as /dev/null, which is written to and never replaced.
 bool is_stream(const std::string& path);
 
 // Where symbolic links lead, so that replacing the file leaves them in place.
@@ -33,8 +41,10 @@ class OutputFile {
 
  private:
   [[noreturn]] void fail() const;
+  void await_reader() const;
 
   std::string name_;
+  bool is_stream_;
   Descriptor descriptor_;
 };
 

@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "common/clock.hpp"
+#include "common/command_words.hpp"
 #include "common/error.hpp"
 #include "common/sysfs.hpp"
 #include "common/topology.hpp"
@@ -63,7 +64,7 @@ HostInfo describe_this_host() {
       .clock = {clock.source, clock.resolution_ns, clock.cost_ns},
       .environment = provider_variables(),
       .tool_version = tool_version(),
-      .command_line = command_line(),
+      .command_line = without_secrets(command_line()),
   };
 }
 

@@ -17,6 +17,7 @@ struct LinkInfo {
   std::optional<double> bits_per_second;  // nominal
   std::optional<int> lanes;
   std::optional<double> data_bits_per_second;  // where line coding leaves less than that
+  std::optional<int> bond_members;             // the links whose rates add up to that
 
   std::optional<double> data_rate() const {
     return data_bits_per_second ? data_bits_per_second : bits_per_second;

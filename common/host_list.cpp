@@ -9,6 +9,7 @@
 #include <map>
 #include <set>
 
+#include <array>
 #include "common/error.hpp"
 #include "common/text.hpp"
 #include "common/user_file.hpp"
@@ -112,21 +113,71 @@ std::string ranges_of_numbers(const std::set<std::string>& numbers) {
   return fmt::to_string(fmt::join(ranges, ","));
 }
 
-}  // namespace
-
-std::vector<std::string> expand_host_list(std::string_view text) {
+std::vector<std::string> distinct_hosts(const std::vector<std::string_view>& entries, bool may_repeat) {
   std::vector<std::string> hosts;
   std::set<std::string> seen;
-  for (const std::string_view entry : entries_of_host_list(text)) {
+  std::set<std::string_view> seen_entries;
+  for (const std::string_view entry : entries) {
+    if (may_repeat && !seen_entries.insert(entry).second) continue;
     for (std::string& host : expand_host_entry(entry)) {
-      if (!seen.insert(lower_case(host)).second)
+      if (seen.insert(lower_case(host)).second) {
+        hosts.push_back(std::move(host));
+      } else if (!may_repeat) {
         throw UsageError(fmt::format("'{}' is in the host list twice; name each host once", host));
+      }
       if (seen.size() > most_hosts) refuse_host_count();
-      hosts.push_back(std::move(host));
     }
   }
   if (hosts.empty()) throw UsageError("the host list is empty; give hosts like a,b or node[01-16]");
   return hosts;
+}
+
+// Launchers' settings that say how many ranks a host takes, and where. Any other might change the host's
+// address.
+bool is_about_ranks(std::string_view word) {
+  constexpr auto keys =
+      std::to_array<std::string_view>({"slots", "max_slots", "max-slots", "slots_max", "slots-max", "cpu",
+                                       "cpus", "count", "np", "ppn", "gpus", "binding", "ifhn"});
+  const size_t equals = word.find('=');
+  return equals != std::string_view::npos && std::ranges::count(keys, lower_case(word.substr(0, equals))) > 0;
+}
+
+// Open MPI and DeepSpeed follow a host with "slots=8", LSF with "8", and Grid Engine with "8 QUEUE RANGE".
+std::vector<std::string_view> hosts_on_line(std::string_view line) {
+  const std::vector<std::string_view> words = entries_of_host_list(line);
+  std::vector<std::string_view> hosts;
+  for (size_t at = 0; at < words.size(); ++at) {
+    // Open MPI allows spaces around the "=".
+    const bool is_spaced_setting = at + 1 < words.size() && words[at + 1].starts_with('=');
+    if (at > 0 && is_about_ranks(std::string(words[at]) + (is_spaced_setting ? "=" : ""))) {
+      at += !is_spaced_setting ? 0 : words[at + 1] == "=" ? 2 : 1;
+    } else if (hosts.empty() || to_unsigned(hosts.front()) || !to_unsigned(words[at])) {
+      hosts.push_back(words[at]);
+    } else if (at + 1 < words.size() && words[at + 1].find('@') != std::string_view::npos) {
+      break;
+    }
+  }
+  return hosts;
+}
+
+// MPICH and Horovod write "host:8" for eight ranks. An agent's port is not as low as that: it would take
+// root.
+std::vector<std::string_view> without_counts(std::vector<std::string_view> entries) {
+  constexpr uint64_t lowest_port = 1024;
+  for (std::string_view& entry : entries) {
+    const size_t colon = entry.rfind(':');
+    const bool is_bare_ipv6 = colon != entry.find(':') && entry[colon - 1] != ']';
+    if (colon == std::string_view::npos || colon == 0 || is_bare_ipv6) continue;
+    if (to_unsigned(entry.substr(colon + 1)).value_or(lowest_port) < lowest_port)
+      entry = entry.substr(0, colon);
+  }
+  return entries;
+}
+
+}  // namespace
+
+std::vector<std::string> expand_host_list(std::string_view text) {
+  return distinct_hosts(entries_of_host_list(text), false);
 }
 
 std::vector<std::string> read_hosts(const std::string& file_or_list) {
@@ -135,10 +186,14 @@ std::vector<std::string> read_hosts(const std::string& file_or_list) {
                        file_or_list.ends_with(".txt") ||
                        (std::filesystem::exists(file_or_list, ignored) &&
                         !std::filesystem::is_directory(file_or_list, ignored));
-  if (!is_path) return expand_host_list(file_or_list);
+  if (!is_path) return distinct_hosts(without_counts(entries_of_host_list(file_or_list)), false);
   const std::string text = read_user_text(file_or_list, largest_host_file);
   try {
-    return expand_host_list(text);
+    std::vector<std::string_view> entries;
+    const std::vector<std::string> lines = split(text, '\n');
+    for (const std::string& line : lines) std::ranges::copy(hosts_on_line(line), std::back_inserter(entries));
+    // PBS and LSF repeat a host for each of its cores.
+    return distinct_hosts(without_counts(entries), true);
   } catch (const UsageError& error) {
     throw UsageError(fmt::format("in '{}': {}", file_or_list, error.what()));
   }

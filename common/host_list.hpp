@@ -12,7 +12,8 @@ constexpr size_t most_hosts = 65'536;
 // Throws UsageError, also for a host that is there twice.
 std::vector<std::string> expand_host_list(std::string_view text);
 
-// The hosts in the file of that name if there is one, and else in the text itself. Throws UsageError.
+// The hosts in the file of that name if there is one, and else in the text itself. A launcher's counts of
+// ranks are dropped, and a file may name a host more than once. Throws UsageError.
 std::vector<std::string> read_hosts(const std::string& file_or_list);
 
 // Sorted, each once, and as short as scontrol would write them.

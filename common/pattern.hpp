@@ -29,6 +29,10 @@ class Pattern {
   uint64_t key_;
 };
 
+// A device need not place a WRITE's last byte last. Returns once the bytes are right, or have stayed wrong a
+// while.
+void await_rest_of_write(const Pattern& pattern, std::span<const std::byte> bytes);
+
 bool is_poison(std::span<const std::byte> bytes);
 
 }  // namespace rdmabench

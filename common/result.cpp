@@ -96,7 +96,13 @@ void PointResult::add(const Measurement& measurement) {
     add_changes(sum->hw_counters, more.hw_counters);
   }
   for (const auto& item : measurement.params.items) {
-    if (params.find(item.first) == nullptr) params.items.push_back(item);
+    const auto planned = std::ranges::find(params.items, item.first, &std::pair<std::string, Value>::first);
+    if (planned == params.items.end()) {
+      params.items.push_back(item);
+    } else if (item.first.ends_with("_node")) {
+      // A thread may have found no idle CPU on the node that was planned.
+      *planned = item;
+    }
   }
   overhead = measurement.overhead;
   for (const std::string& warning : measurement.warnings) add_once(warnings, warning);

@@ -43,6 +43,9 @@ struct Tally {
   std::optional<uint64_t> lost_slots;
   Metrics metrics;
   std::optional<uint64_t> bytes;  // where operations differ in size
+  std::optional<uint64_t> checked_messages;
+  std::optional<uint64_t> arrival_samples;    // where `received` is estimated from them
+  std::optional<double> descheduled_seconds;  // of the thread that was kept from running longest
 };
 
 struct Repetition {

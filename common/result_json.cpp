@@ -1,6 +1,7 @@
 #include <array>
 #include <cmath>
 
+#include "common/command_words.hpp"
 #include "common/json.hpp"
 #include "common/result.hpp"
 
@@ -33,12 +34,13 @@ void drop_unknown(Json& json, std::initializer_list<const char*> keys) {
 }  // namespace
 
 void to_json(Json& json, const LinkInfo& value) {
-  RDMABENCH_WRITE_MEMBERS(protocol, bits_per_second, lanes, data_bits_per_second)
+  RDMABENCH_WRITE_MEMBERS(protocol, bits_per_second, lanes, data_bits_per_second, bond_members)
   drop_unknown(json, {"protocol"});
+  drop_nulls(json, {"bond_members"});
 }
 
 void from_json(const Json& json, LinkInfo& value) {
-  RDMABENCH_READ_MEMBERS(protocol, bits_per_second, lanes, data_bits_per_second)
+  RDMABENCH_READ_MEMBERS(protocol, bits_per_second, lanes, data_bits_per_second, bond_members)
 }
 
 RDMABENCH_JSON(PcieInfo, address, speed, width, max_speed, max_width)
@@ -70,6 +72,8 @@ void to_json(Json& json, const HostInfo& value) {
 
 void from_json(const Json& json, HostInfo& value) {
   RDMABENCH_READ_MEMBERS(RDMABENCH_HOST_MEMBERS)
+  // A stored result may have one.
+  value.command_line = without_secrets(value.command_line);
 }
 
 RDMABENCH_JSON(Estimate, value, low, high)
@@ -126,17 +130,20 @@ void from_json(const Json& json, Histogram& value) {
   }
 }
 
+#define RDMABENCH_TALLY_MEMBERS                                                               \
+  operations, seconds, descheduled_seconds, verified_bytes, checked_messages, sent, received, \
+      arrival_samples, unanswered, lost_slots, bytes, metrics
+
 void to_json(Json& json, const Tally& value) {
-  RDMABENCH_WRITE_MEMBERS(operations, seconds, verified_bytes, sent, received, unanswered, lost_slots, bytes,
-                          metrics)
-  drop_nulls(json, {"unanswered", "lost_slots", "bytes"});
+  RDMABENCH_WRITE_MEMBERS(RDMABENCH_TALLY_MEMBERS)
+  drop_nulls(json, {"checked_messages", "arrival_samples", "unanswered", "lost_slots", "bytes",
+                    "descheduled_seconds"});
   if (value.seconds == 0) drop_unknown(json, {"operations", "seconds"});
   if (!value.sent) drop_nulls(json, {"sent", "received"});
 }
 
 void from_json(const Json& json, Tally& value) {
-  RDMABENCH_READ_MEMBERS(operations, seconds, verified_bytes, sent, received, unanswered, lost_slots, bytes,
-                         metrics)
+  RDMABENCH_READ_MEMBERS(RDMABENCH_TALLY_MEMBERS)
 }
 
 // A lone flow would only repeat the total.
@@ -179,6 +186,7 @@ void to_json(Json& json, const PointResult& value) {
   const bool has_figures = value.status == Status::ok && !value.repetitions.empty();
   if (has_figures) {
     json["payload_check"] = value.total(&Tally::verified_bytes) ? "passed" : "not_done";
+    if (const auto checked = value.total(&Tally::checked_messages)) json["checked_messages"] = checked;
     json["metrics"] = value.estimates();
     if (json["metrics"].contains("offered_ops_per_second")) json["saturated"] = value.saturated();
     if (const auto sent = value.total(&Tally::sent)) {
@@ -218,6 +226,11 @@ void from_json(const Json& json, Result& value) {
   RDMABENCH_READ_MEMBERS(complete, stopped, launch_id, label, started_at, seed, rendezvous, warnings, hosts)
   for (const auto& [name, member] : json.items()) {
     if (member.is_object() || name == "suspects") value.sections[name] = dump(member);
+  }
+  if (json.contains("suite") && json["suite"].contains("command") && json["suite"]["command"].is_array()) {
+    Json suite = json["suite"];
+    suite["command"] = without_secrets(suite["command"]);
+    value.sections["suite"] = dump(suite);
   }
 }
 

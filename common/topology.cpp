@@ -8,8 +8,8 @@
 #include <cerrno>
 #include <memory>
 #include <set>
-#include <tuple>
 
+#include <map>
 #include "common/error.hpp"
 #include "common/range.hpp"
 #include "common/sysfs.hpp"
@@ -23,40 +23,56 @@ CpuMask empty_cpu_mask() {
   return {numa_allocate_cpumask(), numa_bitmask_free};
 }
 
-int first_thread_of_core(int cpu) {
-  const auto siblings =
-      read_text(fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu));
-  return siblings ? expand_cpu_list(*siblings).front() : cpu;
-}
-
-Topology discover() {
-  const bool has_numa = numa_available() >= 0;
-  const CpuMask allowed = empty_cpu_mask();
-  numa_sched_getaffinity(0, allowed.get());
-
-  std::vector<std::tuple<bool, bool, int>> ranked;
-  for (int cpu = 0; cpu < static_cast<int>(allowed->size); ++cpu) {
-    if (numa_bitmask_isbitset(allowed.get(), cpu) == 0) continue;
-    const int core = first_thread_of_core(cpu);
-    ranked.emplace_back(core != cpu, core == 0, cpu);
-  }
-  std::ranges::sort(ranked);
-
-  Topology topology;
-  for (const auto& [is_sibling, on_first_core, cpu] : ranked) {
-    topology.cpus.push_back({cpu, has_numa ? std::max(numa_node_of_cpu(cpu), 0) : 0});
-  }
-  for (int node = 0; has_numa && node <= numa_max_node(); ++node) {
-    if (numa_bitmask_isbitset(numa_all_nodes_ptr, node) != 0) topology.memory_nodes.push_back(node);
-  }
-  if (topology.memory_nodes.empty()) topology.memory_nodes = {0};
-  return topology;
+// Of a kernel's list like "0-3,8".
+std::vector<int> numbers_in(const std::optional<std::string>& list) {
+  return list && !list->empty() ? expand_cpu_list(*list) : std::vector<int>{};
 }
 
 }  // namespace
 
+std::vector<int> allowed_cpus() {
+  const CpuMask mask = empty_cpu_mask();
+  numa_sched_getaffinity(0, mask.get());
+  std::vector<int> cpus;
+  for (int cpu = 0; cpu < static_cast<int>(mask->size); ++cpu) {
+    if (numa_bitmask_isbitset(mask.get(), cpu) != 0) cpus.push_back(cpu);
+  }
+  return cpus;
+}
+
+// libnuma is not asked for the nodes: where a container forbids its system calls, it says that there are
+// none.
+Topology Topology::read(const std::string& root, const std::vector<int>& allowed_cpus) {
+  const std::string system = root + "/sys/devices/system";
+  std::map<int, int> nodes;
+  for (const int node : numbers_in(read_text(system + "/node/online"))) {
+    for (const int cpu : numbers_in(read_text(fmt::format("{}/node/node{}/cpulist", system, node))))
+      nodes[cpu] = node;
+  }
+  Topology topology;
+  for (const int cpu : allowed_cpus) {
+    auto siblings =
+        numbers_in(read_text(fmt::format("{}/cpu/cpu{}/topology/thread_siblings_list", system, cpu)));
+    std::erase(siblings, cpu);
+    topology.cpus.push_back({cpu, nodes[cpu], std::move(siblings)});
+  }
+  std::ranges::stable_sort(topology.cpus, {}, [&](const Cpu& cpu) {
+    const auto comes_first = [&](int other) {
+      return other < cpu.id && std::ranges::count(allowed_cpus, other) > 0;
+    };
+    return std::pair(std::ranges::count_if(cpu.siblings, comes_first),
+                     cpu.id == 0 || std::ranges::count(cpu.siblings, 0) > 0);
+  });
+  topology.memory_nodes = numbers_in(read_text(system + "/node/has_memory"));
+  if (const auto allowed = numbers_in(read_field(root + "/proc/self/status", "Mems_allowed_list"));
+      !allowed.empty())
+    std::erase_if(topology.memory_nodes, [&](int node) { return std::ranges::count(allowed, node) == 0; });
+  if (topology.memory_nodes.empty()) topology.memory_nodes = {0};
+  return topology;
+}
+
 const Topology& Topology::get() {
-  static const Topology topology = discover();
+  static const Topology topology = read("", allowed_cpus());
   return topology;
 }
 
@@ -78,6 +94,11 @@ std::optional<int> Topology::node_of(int cpu) const {
   const auto found = std::ranges::find(cpus, cpu, &Cpu::id);
   if (found == cpus.end()) return std::nullopt;
   return found->node;
+}
+
+std::vector<int> Topology::siblings_of(int cpu) const {
+  const auto found = std::ranges::find(cpus, cpu, &Cpu::id);
+  return found == cpus.end() ? std::vector<int>{} : found->siblings;
 }
 
 bool Topology::has_memory_on(int node) const {

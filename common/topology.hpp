@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 namespace rdmabench {
@@ -10,6 +11,7 @@ struct Topology {
   struct Cpu {
     int id = 0;
     int node = 0;
+    std::vector<int> siblings;  // the other hardware threads of its core
   };
 
   // Best first: one thread of each core before any sibling, and the core of CPU 0, which takes most
@@ -18,12 +20,18 @@ struct Topology {
   std::vector<int> memory_nodes;
 
   static const Topology& get();
+  // From /sys and /proc under that root.
+  static Topology read(const std::string& root, const std::vector<int>& allowed_cpus);
 
   std::vector<int> cpu_nodes() const;
   std::vector<int> cpus_on(std::optional<int> node) const;  // all of them without a node
   std::optional<int> node_of(int cpu) const;
+  std::vector<int> siblings_of(int cpu) const;
   bool has_memory_on(int node) const;
 };
+
+// Those of the calling thread.
+std::vector<int> allowed_cpus();
 
 // Throws Failure.
 void pin_this_thread(int cpu);

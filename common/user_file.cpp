@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <iconv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,6 +9,7 @@
 #include <array>
 #include <cerrno>
 
+#include <boost/locale/utf.hpp>
 #include "common/buffer.hpp"
 #include "common/descriptor.hpp"
 #include "common/error.hpp"
@@ -21,10 +21,16 @@
 namespace rdmabench {
 namespace {
 
+UsageError not_utf8(const std::string& path) {
+  return UsageError(
+      fmt::format("'{}' is not UTF-8 text; save it as UTF-8, and unpack it first if it is compressed", path));
+}
+
 std::string read_user_bytes(const std::string& path, size_t largest) {
   const auto unreadable = [&] {
-    return UsageError(
-        fmt::format("cannot read '{}': {}; check the name and its permissions", path, error_text(errno)));
+    return UsageError(fmt::format(
+        "cannot read '{}': {}; {}", path, error_text(errno),
+        errno == EMFILE ? "raise the limit with 'ulimit -n'" : "check the name and its permissions"));
   };
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (file.get() < 0) throw unreadable();
@@ -40,47 +46,24 @@ std::string read_user_bytes(const std::string& path, size_t largest) {
   for (ssize_t got = 0; (got = read(file.get(), block.data(), block.size())) != 0;) {
     if (got < 0) throw unreadable();
     if (bytes.size() + got > largest) throw too_large();
-    // A device, or a file that was never written.
+    // Such as /dev/zero, which has no end.
     if (bytes.empty() && got == std::ssize(block) && std::ranges::count(block, 0) == got)
-      throw UsageError(fmt::format("'{}' holds zero bytes in place of text; give the right file", path));
+      throw not_utf8(path);
     bytes.append(block.data(), got);
   }
   return bytes;
 }
 
-bool is_compressed(std::string_view bytes) {
-  // gzip, zip, xz, zstd, bzip2
-  return std::ranges::any_of(std::array{"\x1f\x8b", "PK\3\4", "\3757zXZ", "\x28\xb5\x2f\xfd", "BZh9"},
-                             [&](const char* magic) { return bytes.starts_with(magic); });
-}
-
-// By its byte-order mark, or by the zero bytes beside a first ASCII character. Null for 8-bit text.
-const char* wide_encoding_of(std::string_view bytes) {
-  using namespace std::string_view_literals;
-  if (bytes.starts_with("\xff\xfe\0\0"sv)) return "UTF-32LE";
-  if (bytes.starts_with("\0\0\xfe\xff"sv)) return "UTF-32BE";
-  if (bytes.starts_with("\xff\xfe")) return "UTF-16LE";
-  if (bytes.starts_with("\xfe\xff")) return "UTF-16BE";
-  if (bytes.size() < 4) return nullptr;
-  if (bytes[0] != 0 && bytes[1] == 0 && bytes[2] != 0 && bytes[3] == 0) return "UTF-16LE";
-  if (bytes[0] == 0 && bytes[1] != 0 && bytes[2] == 0 && bytes[3] != 0) return "UTF-16BE";
-  return nullptr;
-}
-
-std::string narrowed(std::string bytes, const char* encoding, const std::string& path) {
-  std::string text(2 * bytes.size(), '\0');
-  char* from = bytes.data();
-  char* to = text.data();
-  size_t unread = bytes.size();
-  size_t room = text.size();
-  iconv_t converter = iconv_open("UTF-8", encoding);
-  const bool opened = reinterpret_cast<intptr_t>(converter) != -1;
-  // Half a character at the end (EINVAL) is a file cut short, which the caller's parser describes better.
-  const bool converted = opened && (iconv(converter, &from, &unread, &to, &room) == 0 || errno == EINVAL);
-  if (opened) iconv_close(converter);
-  if (!converted) throw UsageError(fmt::format("'{}' is not valid {}; save it as UTF-8", path, encoding));
-  text.resize(text.size() - room);
-  return text;
+// A file that was cut short may end in half a character or in zeros, which the caller's parser describes
+// better.
+bool is_utf8_text(std::string_view bytes) {
+  bytes = bytes.substr(0, bytes.find_last_not_of('\0') + 1);
+  using Utf8 = boost::locale::utf::utf_traits<char>;
+  for (auto at = bytes.begin(); at != bytes.end();) {
+    const auto character = Utf8::decode(at, bytes.end());
+    if (character == 0 || character == boost::locale::utf::illegal) return false;
+  }
+  return true;
 }
 
 void check_shape(const std::string& text, const std::string& path) {
@@ -98,8 +81,7 @@ void check_shape(const std::string& text, const std::string& path) {
 
 std::string read_user_text(const std::string& path, size_t largest) {
   std::string text = read_user_bytes(path, largest);
-  if (is_compressed(text)) throw UsageError(fmt::format("'{}' is compressed; unpack it first", path));
-  if (const char* encoding = wide_encoding_of(text)) text = narrowed(std::move(text), encoding, path);
+  if (!is_utf8_text(text)) throw not_utf8(path);
   size_t kept = 0;
   for (size_t at = text.starts_with("\xef\xbb\xbf") ? 3 : 0; at < text.size(); ++at) {
     if (text[at] == '\r' && at + 1 < text.size() && text[at + 1] == '\n') continue;

@@ -11,7 +11,7 @@ namespace rdmabench {
 
 constexpr size_t largest_user_file = size_t{2} << 30;
 
-// As UTF-8 with LF line ends, whatever byte-order mark, UTF-16 or line ends the file has.
+// A UTF-8 file, without any byte-order mark and with LF line ends.
 std::string read_user_text(const std::string& path, size_t largest = largest_user_file);
 
 // `kind` says what was expected, as in "a result".

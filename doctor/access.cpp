@@ -143,6 +143,13 @@ Symptom without_address(const PortSurvey& port, const std::string& folder) {
 Symptom unusable_port(const PortSurvey& port, const std::string& root) {
   // Only an open device tells its protocol.
   if (port.protocol().empty()) return out_of_reach(port.info.name, root, port.problem);
+  if (port.manages_nvswitches) {
+    return {.check = "nvswitch-port",
+            .subject = port.info.name,
+            .seen = "it manages this host's NVSwitches",
+            .matters = "it reaches no other host, so runs leave it out",
+            .fix = "measure the ports of the fabric"};
+  }
   const std::string folder = root + "/sys/class/infiniband/" + port.info.name;
   Symptom symptom = port.problem.empty() ? without_address(port, folder) : inactive_port(port, folder);
   symptom.subject = fmt::format("{} port {}", port.info.name, port.info.port);
@@ -153,6 +160,7 @@ Symptom unusable_port(const PortSurvey& port, const std::string& root) {
 
 bool is_wanted(const DeviceInfo& port, const PortRequest& request) {
   return (request.devices.empty() || std::ranges::count(request.devices, port.name) > 0) &&
+         std::ranges::count(request.excluded, port.name) == 0 &&
          (request.ports.empty() || std::ranges::count(request.ports, port.port) > 0);
 }
 
@@ -169,7 +177,7 @@ Symptoms check_access(const Survey& survey, const PortRequest& request, const st
   for (const std::string& name : in_kernel) {
     const auto is_this = [&](const PortSurvey& port) { return port.info.name == name; };
     if (std::ranges::none_of(survey.ports, is_this) &&
-        is_wanted({.name = name}, {.devices = request.devices}))
+        is_wanted({.name = name}, {.devices = request.devices, .excluded = request.excluded}))
       symptoms.push_back(out_of_reach(name, root, ""));
   }
   if (survey.ports.empty() && in_kernel.empty()) symptoms.push_back(no_device(root));

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <thread>
 
+#include <utility>
 #include "common/error.hpp"
 #include "common/interrupt.hpp"
 #include "doctor/access.hpp"
@@ -92,7 +93,7 @@ class Examiner {
       if (!most_real || port.info.kind == "hardware") most_real = port.info;
       if (!examined.problem.empty()) continue;
       gather(found_.symptoms, check_port(host, examined.info), hostname_);
-      if (port.info.kind != "simulated") counters.emplace_back(host, port.info);
+      if (port.info.kind != "simulated") counters.emplace_back(host, examined.info);
     }
     gather(found_.symptoms, check_host(host, most_real.value_or(DeviceInfo{.kind = "hardware"})), hostname_);
     if (!counters.empty()) std::this_thread::sleep_for(counter_watch);
@@ -102,10 +103,10 @@ class Examiner {
 
   void examine_path() {
     team_.chooser = [this](const std::vector<Candidates>& ranks, const std::vector<Teammate>& /*mates*/) {
-      has_met_ = true;
+      const bool is_first_choice = !std::exchange(has_met_, true);
       const Candidates& peer = ranks.back();
       for (const PortSurvey& port : peer.survey.ports) {
-        if (!peer.local) found_.ports.push_back(as_examined(port, peer.host));
+        if (!peer.local && is_first_choice) found_.ports.push_back(as_examined(port, peer.host));
       }
       return choose_ports(ranks, team_.own, team_.peer);
     };
@@ -114,6 +115,12 @@ class Examiner {
     try {
       const auto& ranks = instrument.team().ranks();
       take_symptoms(symptoms_of(ranks));
+      for (const std::string& warning : instrument.team().warnings()) {
+        found_.symptoms.push_back({.check = "port-choice",
+                                   .seen = warning,
+                                   .matters = "runs may not use the fastest ports",
+                                   .fix = "examine those ports with -d and --peer-device"});
+      }
       const PathUnderTest path = path_between(ranks.front(), ranks.back(), team_.rdma_cm);
       found_.path = path.ends;
       probe_path(path, [&](Shot& shot) { fire(instrument, shot); }, report);
@@ -150,7 +157,7 @@ class Examiner {
       const PreparedPoint point =
           instrument.prepare(instrument.plan(find_benchmark("latency"), axes).at(0), settings_);
       if (point.result.status == Status::skipped) throw Unsupported(point.result.reason.value_or(""));
-      note_counters(instrument.repeat(point, ++seed_), shot);
+      note_counters(instrument.repeat(point, ++seed_, false), shot);
       shot.passage = Passage::passed;
     } catch (const Unsupported& reason) {
       shot.passage = Passage::unsupported;

@@ -8,12 +8,13 @@
 namespace rdmabench::doctor {
 
 IdleCounters::IdleCounters(const HostView& host, const DeviceInfo& port)
-    : folder_(fmt::format("{}/ports/{}", host.folder_of(port), port.port)),
+    : folder_(host.folder_of(port)),
+      port_(port),
       subject_(fmt::format("{} port {}", port.name, port.port)),
       before_(read()) {}
 
 CounterValues IdleCounters::read() const {
-  CounterReading reading = read_counters_in(folder_);
+  CounterReading reading = read_counters_in(folder_, port_);
   reading.port.merge(reading.hardware);
   std::erase_if(reading.port,
                 [](const auto& counter) { return kind_of_counter(counter.first) == CounterKind::traffic; });

@@ -17,6 +17,7 @@ class IdleCounters {
   CounterValues read() const;
 
   std::string folder_;
+  DeviceInfo port_;
   std::string subject_;
   CounterValues before_;
 };

@@ -192,6 +192,18 @@ class Inquiry {
           "Too few nodes to judge: finding an outlier takes {} of one model, and {} {} measured ({}).",
           fewest_to_judge, measured, measured == 1 ? "was" : "were", model));
     }
+    for (const Group& group : judgement_.set_aside) {
+      std::set<std::string> rails;
+      for (const size_t node : group) {
+        rails.insert(nodes_[node].rail());
+        found_.set_aside.push_back(nodes_[node].name);
+      }
+      found_.notes.push_back(
+          fmt::format("No pair works on the rail {}, so its {} nodes are set aside and not judged. If it "
+                      "should reach other "
+                      "hosts, check its switch and routes; if not, leave it out with -d '^{}'.",
+                      fmt::join(rails, ", "), group.size(), nodes_[group.front()].device.name));
+    }
     std::set<std::string> doubtful;
     for (const Charge& charge : judgement_.unconfirmed) doubtful.insert(nodes_[charge.subject].name);
     if (!doubtful.empty())

@@ -82,6 +82,7 @@ struct FleetFindings {
   std::vector<Oddity> differences;
   std::vector<std::string> shortfalls;
   std::vector<std::string> notes;
+  std::vector<std::string> set_aside;  // nodes
   std::string host_list;
   bool lacks_expected_nics = false;
 };

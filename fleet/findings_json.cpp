@@ -20,7 +20,7 @@ RDMABENCH_TO_JSON(ModelNorm, model, quantity, nodes, median, limit, line_rate_sh
 RDMABENCH_TO_JSON(BadPath, first, second, quantity, value, text)
 RDMABENCH_TO_JSON(Oddity, what, usual, found, where)
 RDMABENCH_TO_JSON(FleetFindings, rounds, margin, judged, host_list, quantities, norms, shortfalls, bad_paths,
-                  differences, notes, nodes)
+                  differences, notes, set_aside, nodes)
 
 std::map<std::string, std::string> sections_of(const FleetFindings& findings) {
   return {{suspects_section, dump(findings.suspects)}, {fleet_section, dump(findings)}};

@@ -16,6 +16,20 @@
 namespace rdmabench::fleet {
 namespace {
 
+// The pairs of a rail that was set aside do not count.
+bool has_failed_pair(const Result& result, const std::vector<std::string>& set_aside) {
+  const std::set<std::string> names(set_aside.begin(), set_aside.end());
+  std::set<std::tuple<int, std::string, int>> ports;
+  for (const Node& node : nodes_of(result.hosts)) {
+    if (names.contains(node.name)) ports.emplace(node.rank, node.device.name, node.device.port);
+  }
+  return std::ranges::any_of(result.points, [&](const PointResult& point) {
+    if (point.status != Status::failed) return false;
+    const FlowEnd& end = point.flows.front().from;
+    return !ports.contains({end.rank, end.device, end.port});
+  });
+}
+
 class Scanner {
  public:
   Scanner(const RunRequest& request, const FleetOptions& options)
@@ -74,7 +88,9 @@ class Scanner {
     instrument_.dismiss(stopped);
     const FleetFindings findings = find_out(*scan_, circumstances_);
     file.set_sections(sections_of(findings));
-    FleetOutcome outcome{file.finish(stopped), !findings.suspects.empty() || findings.lacks_expected_nics};
+    FleetOutcome outcome{file.finish(stopped), !findings.suspects.empty() || findings.lacks_expected_nics,
+                         !findings.set_aside.empty()};
+    outcome.found_fault |= has_failed_pair(outcome.result, findings.set_aside);
     report_warnings(outcome.result);
     if (summary != nullptr) std::fputs(summary_of(findings, outcome.result).c_str(), summary);
     return outcome;
@@ -86,6 +102,7 @@ class Scanner {
   TeamOptions team_options() {
     TeamOptions team = request_.team;
     team.meet.outlives_ranks = true;
+    team.paths.reset();
     team.chooser = [this](const std::vector<Candidates>& ranks, const std::vector<Teammate>& mates) {
       circumstances_.ports = plan_ports(ranks, mates, request_.team, options_.lead_only);
       return std::move(circumstances_.ports.ports);

@@ -23,6 +23,7 @@ struct FleetOptions {
 struct FleetOutcome {
   Result result;
   bool found_fault = false;
+  bool set_rail_aside = false;
 };
 
 // Scans the fleet, keeping the result file up to date, and prints what it found to `summary` unless that is

@@ -65,6 +65,7 @@ class PortPlanner {
     std::vector<const PortSurvey*> usable;
     for (const PortSurvey& port : all) {
       if (!allows(request.devices, port.info.name) || !allows(request.ports, port.info.port)) continue;
+      if (port.manages_nvswitches) continue;
       if (has_hardware && port.info.kind != "hardware" && request.devices.empty()) continue;
       const std::string problem = problem_with(port);
       if (problem.empty()) usable.push_back(&port);

@@ -11,6 +11,7 @@
 #include "common/pattern.hpp"
 #include "common/text.hpp"
 #include "harness/plan/resolve.hpp"
+#include "harness/run/check_run.hpp"
 #include "harness/run/flows.hpp"
 #include "harness/run/placement.hpp"
 #include "harness/run/tally.hpp"
@@ -45,6 +46,9 @@ Tally total_of_flows(const std::vector<Tally>& flows, const Histogram& latencies
     total.operations += flow.operations;
     total.seconds = std::max(total.seconds, 2 * flow.seconds);
     if (flow.verified_bytes) total.verified_bytes = total.verified_bytes.value_or(0) + *flow.verified_bytes;
+    if (flow.checked_messages)
+      total.checked_messages = total.checked_messages.value_or(0) + *flow.checked_messages;
+    total.descheduled_seconds = std::max(total.descheduled_seconds, flow.descheduled_seconds);
     for (const char* rate : {"ops_per_second", "bits_per_second"}) {
       if (flow.metrics.contains(rate))
         total.metrics[rate] = total.metrics[rate].value_or(0) + *flow.metrics.at(rate) / 2;
@@ -61,6 +65,8 @@ struct RoundMeter::Trial {
   std::array<Order, 2> orders;  // by direction
   std::array<std::vector<Tally>, 2> tallies;
   std::vector<PortCounters> counters;
+  std::optional<CheckRun> check;  // of the repetition that has just been timed
+  Measurement measured;
   Status status = Status::ok;
   std::string cause;
 };
@@ -192,17 +198,51 @@ void RoundMeter::run(std::vector<Trial>& trials, size_t direction, Histogram& la
                       .machine = team_.ranks()[rank].machine,
                       .lanes = {{}}});
     try {
-      Measurement measured =
+      trial.measured =
           tally_reports(Workload(Params(orders[index].params)), orders[index], outcomes[index].reports, ends);
-      trial.tallies[direction].push_back(std::move(measured.repetition.total));
-      for (const Histogram& own : measured.latencies) latencies.merge(own);
-      keep_what_rose(measured.counters);
-      std::ranges::move(measured.counters, std::back_inserter(trial.counters));
-      warn(measured.warnings);
+      trial.check.emplace(orders[index], trial.measured.repetition, trial.tallies[direction].empty(),
+                          team_.ranks());
     } catch (const Failure& failure) {
       std::tie(trial.status, trial.cause) = std::pair(Status::failed, failure.what());
     }
   }
+  while (check_payloads(running)) check_interrupt();
+  for (Trial* trial : running) {
+    if (trial->status != Status::ok) continue;
+    Measurement measured = std::exchange(trial->measured, {});
+    std::exchange(trial->check, {})->add_to(measured);
+    trial->tallies[direction].push_back(std::move(measured.repetition.total));
+    for (const Histogram& own : measured.latencies) latencies.merge(own);
+    keep_what_rose(measured.counters);
+    std::ranges::move(measured.counters, std::back_inserter(trial->counters));
+    warn(measured.warnings);
+  }
+}
+
+// One step of each pair's check run. False once they are all over.
+bool RoundMeter::check_payloads(const std::vector<Trial*>& trials) {
+  std::vector<Trial*> running;
+  std::vector<Order> orders;
+  for (Trial* trial : trials) {
+    auto order = trial->status == Status::ok ? trial->check->next() : std::nullopt;
+    if (!order) continue;
+    running.push_back(trial);
+    orders.push_back(std::move(*order));
+  }
+  if (orders.empty()) return false;
+  const std::vector<GroupOutcome> outcomes = team_.run_apart(orders);
+  for (size_t index = 0; index < orders.size(); ++index) {
+    Trial& trial = *running[index];
+    if (outcomes[index].status == Status::skipped && trial.check->use_less_memory()) continue;
+    trial.status = outcomes[index].status;
+    trial.cause = outcomes[index].cause;
+    try {
+      if (trial.status == Status::ok) trial.check->take(outcomes[index].reports);
+    } catch (const Failure& failure) {
+      std::tie(trial.status, trial.cause) = std::pair(Status::failed, failure.what());
+    }
+  }
+  return true;
 }
 
 Flow RoundMeter::flow_between(size_t from, size_t to) const {

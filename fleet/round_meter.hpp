@@ -26,6 +26,7 @@ class RoundMeter {
   std::vector<Trial> prepare(const PlannedPoint& planned, std::vector<Reading>& readings);
   void place(const PlannedPoint& planned, std::vector<Trial>& trials, size_t direction);
   void run(std::vector<Trial>& trials, size_t direction, Histogram& latencies);
+  bool check_payloads(const std::vector<Trial*>& trials);
   Flow flow_between(size_t from, size_t to) const;
   void write(PointResult point, std::vector<Trial>& trials, const std::vector<Histogram>& latencies,
              ResultFile& file);

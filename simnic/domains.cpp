@@ -84,6 +84,7 @@ int check_rights(unsigned access) {
     return broken_rule(31, 1,
                        "a region asks for REMOTE_ATOMIC on a device without atomics; check atomic_cap");
   }
+  if (nic().profile.relaxed_ordering_required && !(access & IBV_ACCESS_RELAXED_ORDERING)) return EOPNOTSUPP;
   return (access & IBV_ACCESS_ON_DEMAND) ? EINVAL : 0;
 }
 

@@ -172,6 +172,9 @@ Profile read_profile(const json& object) {
   reader.flag("extended_cq", profile.extended_cq);
   reader.flag("timestamps", profile.timestamps);
   reader.flag("signal_all_required", profile.signal_all_required);
+  reader.flag("relaxed_ordering_required", profile.relaxed_ordering_required);
+  reader.flag("ignores_inline", profile.ignores_inline);
+  reader.flag("reports_max_msg_sz", profile.reports_max_msg_sz);
   reader.flag("copy_payloads", profile.copy_payloads);
   reader.flag("memlock", profile.memlock);
   reader.whole("memlock_bytes", profile.memlock_bytes, 0, largest_count);

@@ -44,6 +44,9 @@ struct Profile {
   bool extended_cq = true;
   bool timestamps = true;
   bool signal_all_required = false;
+  bool relaxed_ordering_required = false;
+  bool ignores_inline = false;
+  bool reports_max_msg_sz = true;
   bool copy_payloads = true;
   bool memlock = false;
   std::optional<uint64_t> memlock_bytes;

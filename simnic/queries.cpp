@@ -51,7 +51,7 @@ int query_port(ibv_context* /*context*/, uint8_t port, ibv_port_attr* out, size_
       .max_mtu = IBV_MTU_4096,
       .active_mtu = static_cast<ibv_mtu>(std::bit_width(profile.mtu / 256)),
       .gid_tbl_len = gid_table_length,
-      .max_msg_sz = max_message_bytes,
+      .max_msg_sz = nic().profile.reports_max_msg_sz ? max_message_bytes : 0,
       .pkey_tbl_len = pkeys.size(),
       .max_vl_num = 1,
       .phys_state = link_up,

@@ -34,7 +34,7 @@ int check_offered(const ibv_qp_init_attr_ex& wanted) {
   if (!(wanted.comp_mask & IBV_QP_INIT_ATTR_PD) || !wanted.pd || !wanted.send_cq || !wanted.recv_cq)
     return EINVAL;
   if (cap.max_send_wr > profile.max_qp_wr || cap.max_send_sge > max_sges ||
-      cap.max_inline_data > profile.max_inline) {
+      (cap.max_inline_data > profile.max_inline && !profile.ignores_inline)) {
     return EINVAL;
   }
   return !wanted.srq && (cap.max_recv_wr > profile.max_qp_wr || cap.max_recv_sge > max_sges) ? EINVAL : 0;

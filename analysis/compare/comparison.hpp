@@ -65,6 +65,7 @@ struct Comparison {
   std::vector<std::string> notes;
   std::vector<Row> rows;  // worst first
   std::vector<LeftOut> not_compared;
+  bool defaults_changed = false;           // and explain why the set-ups differ
   std::vector<std::string> measure_again;  // shell commands
 
   Outcome outcome() const;

@@ -74,7 +74,7 @@ std::string as_markdown(const Comparison& comparison) {
   if (!comparison.differences.empty()) text += markdown_table(table_of_differences(comparison.differences));
   for (const Table& table : tables_of(comparison)) text += markdown_table(table);
   if (!comparison.notes.empty()) text += "\n### Notes\n" + markdown_list(comparison.notes);
-  if (const std::string advice = advice_on_inconclusive(comparison); !advice.empty())
+  if (const std::string advice = advice_to_measure_again(comparison); !advice.empty())
     text += '\n' + advice + "\n\n";
   // Indented code, unlike a fence, cannot be ended from within.
   for (const std::string& command : comparison.measure_again) text += "    " + command + '\n';

@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "common/command_words.hpp"
 #include "common/text.hpp"
 
 namespace rdmabench::gate {
@@ -69,10 +70,50 @@ std::string measuring_line(const std::string& program, Command command, const Pl
       shell_line(program, command, {"--repetitions", std::to_string(plan.repetitions), "-o", stem + "-"}));
 }
 
+std::string comparing_line(const Invocation& invocation, const std::string& candidate, const Command& more) {
+  Command again = {"compare"};
+  for (const std::string& path : invocation.baseline) {
+    if (invocation.baseline.size() > 1) again.emplace_back("--baseline");
+    again.push_back(path);
+  }
+  if (invocation.baseline.size() > 1) again.emplace_back("--candidate");
+  again.push_back(candidate);
+  again.insert(again.end(), invocation.flags.begin(), invocation.flags.end());
+  return shell_line(invocation.program, again, more);
+}
+
+// A launch for each of the baseline's, on the candidate's ends.
+std::vector<std::string> lines_like_baseline(const Side& baseline, const Side& candidate,
+                                             const Invocation& invocation) {
+  const Command ends = uses_of_flags(
+      command_of(candidate.launches().front()),
+      fmt::format("{} {} {} --ssh-command= --remote-program= --token-file= --no-token --timeout=",
+                  own_port_flags, peer_flags, peer_port_flags));
+  const Command filter = invocation.filter.empty() || baseline.is_of_scans()
+                             ? Command{}
+                             : Command{"--benchmark_filter", invocation.filter};
+  const std::string& folder = invocation.new_result;
+  const bool is_one_file = baseline.launches().size() == 1;
+  std::vector<std::string> lines;
+  if (!is_one_file) lines.push_back(shell_line("mkdir", {folder}, {}));
+  for (const Launch& launch : baseline.launches()) {
+    Command command = {"run", "--like", launch.file};
+    for (const Command* more : {&ends, &filter}) command.insert(command.end(), more->begin(), more->end());
+    lines.push_back(
+        shell_line(invocation.program, command,
+                   {"-o", is_one_file ? folder + ".json" : fmt::format("{}/{}.json", folder, lines.size())}));
+  }
+  lines.push_back(
+      comparing_line(invocation, is_one_file ? folder + ".json" : folder,
+                     invocation.filter.empty() ? Command{} : Command{"--filter", invocation.filter}));
+  return lines;
+}
+
 }  // namespace
 
-std::vector<std::string> commands_to_measure_again(const Comparison& comparison, const Side& candidate,
-                                                   const Invocation& invocation) {
+std::vector<std::string> commands_to_measure_again(const Comparison& comparison, const Side& baseline,
+                                                   const Side& candidate, const Invocation& invocation) {
+  if (comparison.defaults_changed) return lines_like_baseline(baseline, candidate, invocation);
   if (comparison.outcome() == Outcome::invalid || candidate.is_of_scans()) return {};
   std::set<std::string> doubtful;
   for (const Row& row : comparison.rows) {
@@ -103,15 +144,8 @@ std::vector<std::string> commands_to_measure_again(const Comparison& comparison,
     lines.push_back(measuring_line(invocation.program, command, plan, stem));
   }
 
-  Command again = {"compare"};
-  for (const std::string& path : invocation.baseline) {
-    if (invocation.baseline.size() > 1) again.emplace_back("--baseline");
-    again.push_back(path);
-  }
-  if (invocation.baseline.size() > 1) again.emplace_back("--candidate");
-  again.push_back(is_one_file ? folder + ".json" : folder);
-  again.insert(again.end(), invocation.flags.begin(), invocation.flags.end());
-  lines.push_back(shell_line(invocation.program, again, filter_flag("--filter", names)));
+  lines.push_back(
+      comparing_line(invocation, is_one_file ? folder + ".json" : folder, filter_flag("--filter", names)));
   return lines;
 }
 

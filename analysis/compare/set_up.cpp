@@ -8,6 +8,7 @@
 #include <set>
 #include <tuple>
 
+#include "analysis/compare/defaults.hpp"
 #include "analysis/compare/wording.hpp"
 #include "analysis/fleet/node.hpp"
 #include "common/error.hpp"
@@ -19,8 +20,8 @@ namespace {
 using Words = std::set<std::string>;
 
 // These differences are shown, and leave the results comparable.
-const Words harmless = {"firmware", "profile", "device", "max_inline",   "tool_version",
-                        "clock",    "cpus",    "verify", "data_in_order"};
+const Words harmless = {"firmware", "profile", "device", "max_inline",    "tool_version",
+                        "clock",    "cpus",    "verify", "data_in_order", "samples_arrivals"};
 const Words of_ends = {"firmware", "profile",    "device",     "max_inline", "tool_version", "clock",
                        "kind",     "board",      "driver",     "protocol",   "link_rate",    "link_width",
                        "mtu",      "pcie_width", "pcie_speed", "placement",  "host",         "kernel",
@@ -33,8 +34,8 @@ const std::multimap<std::string, std::string> covers = {
     {"hostname", "host"},   {"numa", "placement"},       {"inline", "inlined"}};
 
 // How long a point ran does not change what it measures.
-const Words of_length = {"iterations", "duration_ns", "warmup_iterations",
-                         "warmup_ns",  "repetitions", "seed"};
+const Words of_length = {"iterations",  "duration_ns", "warmup_iterations", "warmup_ns",
+                         "repetitions", "seed",        "check_messages",    "soak_ns"};
 // Against a log only these must match: the rest is the tuning of that tool and version, or else in the name.
 const Words defining = {"op",  "transport", "size",          "qps",  "threads",     "postlist",
                         "mtu", "events",    "bidirectional", "path", "latency_kind"};
@@ -299,6 +300,15 @@ void compare_set_ups(const Side& baseline, const Side& candidate, const std::vec
     if (!difference.allowed) add_once(refused, difference.what);
   }
   if (refused.empty()) return;
+  if (const auto cause = changed_defaults(comparison.differences, baseline, candidate)) {
+    comparison.defaults_changed = true;
+    comparison.problems.push_back(
+        fmt::format("The set-ups differ only because {}, so the results are not comparable. Measure the "
+                    "candidate again with "
+                    "the baseline's values, through 'run --like', or give --allow-change {}.",
+                    *cause, fmt::join(refused, ",")));
+    return;
+  }
   comparison.problems.push_back(fmt::format(
       "The set-ups differ in {}, so the results are not comparable. Restore that, or if it is the "
       "change under test, give --allow-change {}.",

@@ -63,7 +63,7 @@ std::string as_text(const Comparison& comparison) {
   for (Table& table : tables_of(comparison)) text += aligned(std::move(table));
   if (!comparison.notes.empty()) text += "\nNotes\n";
   for (const std::string& note : comparison.notes) text += paragraph("  - ", note);
-  if (const std::string advice = advice_on_inconclusive(comparison); !advice.empty())
+  if (const std::string advice = advice_to_measure_again(comparison); !advice.empty())
     text += '\n' + advice + '\n';
   for (const std::string& command : comparison.measure_again) text += "  " + command + '\n';
 

@@ -129,7 +129,9 @@ std::string verdict_line(const Comparison& comparison) {
       level == Replication::none ? "not replicated" : fmt::format("replicated by {}", name_of(level)));
 }
 
-std::string advice_on_inconclusive(const Comparison& comparison) {
+std::string advice_to_measure_again(const Comparison& comparison) {
+  if (comparison.defaults_changed)
+    return "A default has changed. To measure the candidate as the baseline was:";
   if (comparison.count(Verdict::inconclusive) == 0 || comparison.outcome() == Outcome::invalid) return "";
   const std::string start = "Cannot tell at the inconclusive points. Measure them again, once";
   if (comparison.measure_again.empty()) return start + ", with more replicates.";

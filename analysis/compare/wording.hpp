@@ -27,7 +27,7 @@ std::string describe(const Row& row);
 // "REGRESSED: 2 regressed, 198 pass."
 std::string verdict_line(const Comparison& comparison);
 // What to say above the commands, or in their place.
-std::string advice_on_inconclusive(const Comparison& comparison);
+std::string advice_to_measure_again(const Comparison& comparison);
 
 struct Table {
   std::string title;

@@ -113,7 +113,8 @@ void begin_point_row(CsvTable& table, const ExportedFile& file, const PointResul
       {"path", point.path.value_or("")},
       {"latency_kind", point.latency_kind.value_or("")},
   }};
-  std::set<std::string> taken = {"repetition", "operations", "seconds", "verified_bytes", "sent", "received"};
+  std::set<std::string> taken = {"repetition", "operations", "seconds",          "verified_bytes",
+                                 "sent",       "received",   "checked_messages", "descheduled_seconds"};
   table.begin_row();
   for (const auto& [column, text] : cells) {
     table.set(ColumnGroup::point, column, text_cell(text));
@@ -129,6 +130,7 @@ void begin_point_row(CsvTable& table, const ExportedFile& file, const PointResul
 void add_point_row(CsvTable& table, const ExportedFile& file, const PointResult& point) {
   begin_point_row(table, file, point);
   if (point.status != Status::ok) return;
+  table.set(ColumnGroup::count, "checked_messages", number_cell(point.total(&Tally::checked_messages)));
   for (const auto& [metric, estimate] : point.estimates()) {
     table.set(ColumnGroup::metric, metric, estimate ? fmt::format("{}", estimate->value) : "");
     table.set(ColumnGroup::metric, metric + "_low", estimate ? number_cell(estimate->low) : "");
@@ -150,6 +152,8 @@ void add_repetition_rows(CsvTable& table, const ExportedFile& file, const PointR
     table.set(ColumnGroup::count, "verified_bytes", number_cell(tally.verified_bytes));
     table.set(ColumnGroup::count, "sent", number_cell(tally.sent));
     table.set(ColumnGroup::count, "received", number_cell(tally.received));
+    table.set(ColumnGroup::count, "checked_messages", number_cell(tally.checked_messages));
+    table.set(ColumnGroup::count, "descheduled_seconds", number_cell(tally.descheduled_seconds));
     for (const auto& [metric, value] : tally.metrics)
       table.set(ColumnGroup::metric, metric, number_cell(value));
   }

@@ -59,6 +59,7 @@ class Outliers {
   std::optional<double> figure(size_t node, size_t quantity) const { return figures_[node][quantity]; }
 
   const std::vector<Complaint>& complaints(size_t node) const { return complaints_[node]; }
+  bool works(size_t node) const { return works_[node]; }
   bool is_good(size_t node) const { return works_[node] && complaints_[node].empty(); }
 
   // Whether one reading bears a complaint about that node out.

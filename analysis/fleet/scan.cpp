@@ -97,6 +97,18 @@ std::optional<Round> Scan::next_round() {
   return std::nullopt;
 }
 
+std::vector<Group> Scan::dead_groups(const Outliers& outliers) const {
+  std::vector<Group> dead;
+  bool any_works = false;
+  for (const Group& group : groups_) {
+    const auto works = [&](size_t node) { return outliers.works(node); };
+    const auto was_tried = [&](size_t node) { return !readings_.of_node[node].empty(); };
+    any_works |= std::ranges::any_of(group, works);
+    if (std::ranges::none_of(group, works) && std::ranges::any_of(group, was_tried)) dead.push_back(group);
+  }
+  return any_works ? dead : std::vector<Group>{};
+}
+
 bool Scan::is_accused(const Outliers& outliers, size_t node) const {
   return !outliers.complaints(node).empty() && !dropped_.contains(node) &&
          (options_.only.empty() || options_.only.contains(node));
@@ -144,6 +156,7 @@ void Scan::follow_up_in(const Group& group, const Outliers& outliers, std::vecto
 
 void Scan::recheck_paths(const Judgement& judgement, std::vector<Pair>& pairs) const {
   std::set<size_t> blamed = dropped_;
+  for (const Group& group : judgement.set_aside) blamed.insert(group.begin(), group.end());
   for (const auto* charges : {&judgement.confirmed, &judgement.unconfirmed}) {
     for (const Charge& charge : *charges) blamed.insert(charge.subject);
   }
@@ -183,9 +196,12 @@ std::optional<bool> Scan::holds(const Outliers& outliers, const Charge& charge) 
 Judgement Scan::judge() const {
   Judgement judgement{Outliers(nodes_, quantities_, readings_, options_.margin, options_.only)};
   const Outliers& outliers = judgement.outliers;
+  judgement.set_aside = dead_groups(outliers);
+  std::set<size_t> aside;
+  for (const Group& group : judgement.set_aside) aside.insert(group.begin(), group.end());
   std::set<size_t> guilty;
   for (size_t node = 0; node < nodes_.size(); ++node) {
-    if (!is_accused(outliers, node)) continue;
+    if (!is_accused(outliers, node) || aside.contains(node)) continue;
     for (const Complaint& complaint : outliers.complaints(node)) {
       const auto verdict = holds(outliers, {node, complaint});
       if (!verdict) judgement.unconfirmed.push_back({node, complaint});

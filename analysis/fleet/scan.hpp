@@ -36,6 +36,9 @@ struct Judgement {
   std::vector<Charge> confirmed;
   std::vector<Charge> unconfirmed;  // for want of time or of a good partner
   std::vector<Charge> bad_paths;    // between nodes that are not to blame, both times that they were measured
+  // Groups in which no pair worked while others did. They may reach no other host by design, or have lost
+  // their switch, so no member is blamed.
+  std::vector<Group> set_aside;
 };
 
 // Decides which pairs to measure next, and what the readings mean. It measures nothing itself.
@@ -63,6 +66,7 @@ class Scan {
   std::vector<Pair> follow_up();
   void follow_up_in(const Group& group, const Outliers& outliers, std::vector<Pair>& pairs);
   void recheck_paths(const Judgement& judgement, std::vector<Pair>& pairs) const;
+  std::vector<Group> dead_groups(const Outliers& outliers) const;
   bool is_accused(const Outliers& outliers, size_t node) const;
   bool is_witness(const Outliers& outliers, size_t node) const;
   std::optional<bool> holds(const Outliers& outliers, const Charge& charge) const;

@@ -7,6 +7,7 @@
 #include "common/error.hpp"
 #include "harness/bulk/link.hpp"
 #include "harness/loops/calls.hpp"
+#include "harness/verbs/rights.hpp"
 
 namespace rdmabench {
 namespace {
@@ -150,7 +151,7 @@ std::unique_ptr<Link> make_rdma_link(const Domain& domain, const LinkShape& shap
 
 RegionHandle register_for_link(const Domain& domain, const Buffer& memory, bool calls) {
   return register_memory(domain.for_memory(), memory.data(), memory.size(),
-                         IBV_ACCESS_LOCAL_WRITE | (calls ? 0 : IBV_ACCESS_REMOTE_WRITE));
+                         payload_access(domain.workload()) | (calls ? 0 : IBV_ACCESS_REMOTE_WRITE));
 }
 
 }  // namespace rdmabench

@@ -49,6 +49,8 @@ class StreamSink final : public Drain {
 
   void accept(uint64_t number, uint64_t bytes) override;
   PartReceipt receipt() override { return receipt_; }
+  // An empty one ends the stream.
+  uint64_t parts() const { return receipt_.freed - (receipt_.finished ? 1 : 0); }
 
  private:
   const RingPlan& plan_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "common/buffer.hpp"
 #include "common/sysfs.hpp"
 #include "common/text.hpp"
 #include "harness/health/checks.hpp"
@@ -94,14 +95,14 @@ std::optional<Symptom> check_cpu_quota(const HostView& host) {
 }
 
 std::optional<Symptom> check_huge_pages(const HostView& host) {
-  if (read_field(host.root + "/proc/meminfo", "HugePages_Free") != "0") return std::nullopt;
+  if (has_free_huge_pages(host.root)) return std::nullopt;
   return Symptom{.check = "huge-pages",
                  .severity = Severity::note,
                  .seen = "no huge pages are free",
                  .matters =
                      "points with --huge-pages are skipped, and without them a large working set misses in "
                      "the NIC's translation cache",
-                 .fix = "run 'sysctl vm.nr_hugepages=512'"};
+                 .fix = fmt::format("run '{}'", command_to_reserve_huge_pages(host.root))};
 }
 
 }  // namespace

@@ -25,6 +25,15 @@ std::optional<Symptom> check_pcie_training(const HostView& /*host*/, const Devic
                          best->text(), shell_word(port.pcie->address.value_or("ADDRESS")))};
 }
 
+// A hypervisor's bridges report a link that they do not have.
+bool is_emulated(const std::filesystem::path& bridge) {
+  const std::string vendor = read_text(bridge / "vendor").value_or("");
+  const std::string model = vendor + ':' + read_text(bridge / "device").value_or("");
+  // QEMU's own, VMware's, and the old Intel and TI chips that QEMU imitates.
+  return vendor == "0x1b36" || vendor == "0x15ad" || model == "0x8086:0x3420" || model == "0x104c:0x8232" ||
+         model == "0x104c:0x8233";
+}
+
 // A PCIe switch on the way to the CPU may have a slower link than the card's own.
 std::optional<Symptom> check_pcie_rate(const HostView& host, const DeviceInfo& port) {
   if (!port.pcie) return std::nullopt;
@@ -36,7 +45,7 @@ std::optional<Symptom> check_pcie_rate(const HostView& host, const DeviceInfo& p
        bridge.has_relative_path(); bridge = bridge.parent_path()) {
     const auto link =
         PcieLink::of(read_text(bridge / "current_link_speed"), read_number(bridge / "current_link_width"));
-    if (!link || link->bits_per_second() >= slowest->bits_per_second()) continue;
+    if (!link || link->bits_per_second() >= slowest->bits_per_second() || is_emulated(bridge)) continue;
     slowest = link;
     address = bridge.filename();
   }
@@ -60,34 +69,15 @@ std::optional<Symptom> check_mtu(const HostView& /*host*/, const DeviceInfo& por
                  .fix = how_to_raise_mtu(port)};
 }
 
-// The address may be on a VLAN above the bond, or the GID on one of its members.
-std::optional<std::string> bond_of(const std::string& interfaces, const std::string& netdev) {
-  std::vector<std::string> candidates = {netdev,
-                                         read_link_name(interfaces + netdev + "/master").value_or(netdev)};
-  constexpr std::string_view lower = "lower_";
-  for (const std::string& entry : list_folder(interfaces + netdev)) {
-    if (entry.starts_with(lower)) candidates.push_back(entry.substr(lower.size()));
-  }
-  for (const std::string& name : candidates) {
-    if (read_text(interfaces + name + "/bonding/mode")) return name;
-  }
-  return std::nullopt;
-}
-
-std::optional<Symptom> check_bond(const HostView& host, const DeviceInfo& port) {
-  const std::string interfaces = host.root + "/sys/class/net/";
-  const auto bond =
-      port.netdev && port.kind != "simulated" ? bond_of(interfaces, *port.netdev) : std::nullopt;
-  if (!bond) return std::nullopt;
-  const std::string folder = interfaces + *bond + "/bonding/";
-  const std::string mode = split(read_text(folder + "mode").value_or(""), ' ').front();
-  const size_t members = split(read_text(folder + "slaves").value_or(""), ' ').size();
-  if (members < 2 || (mode != "802.3ad" && mode != "balance-xor")) return std::nullopt;
+std::optional<Symptom> check_bond(const HostView& /*host*/, const DeviceInfo& port) {
+  const auto members = port.link.bond_members;
+  if (!members) return std::nullopt;
   return Symptom{
       .check = "bond",
-      .seen = fmt::format("it is on {}, a bond of {} links in the mode {}", *bond, members, mode),
-      .matters = fmt::format("a QP stays on one link, so one QP reaches 1/{} of the bond's rate", members),
-      .fix = fmt::format("measure bandwidth with '--qps {}' or more", 4 * members)};
+      .severity = Severity::note,
+      .seen = fmt::format("it is on a bond of {} links", *members),
+      .matters = fmt::format("a QP stays on one link, so one QP reaches 1/{} of the bond's rate", *members),
+      .fix = fmt::format("leave --qps at its default, which for bandwidth is {} here", 4 * *members)};
 }
 
 std::optional<Symptom> check_nearby_cpus(const HostView& host, const DeviceInfo& port) {

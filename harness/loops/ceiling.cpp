@@ -44,6 +44,7 @@ double best_of_windows(Workload workload, uint64_t operations, Measure measure) 
   workload.qps = 1;
   workload.credit_batch = 0;
   workload.regions = 1;
+  workload.samples_arrivals = false;
   IdleDevice device{std::vector<uint64_t>(std::bit_ceil(workload.depth / workload.signal_every + 2))};
   ibv_qp qp{.qp_context = &device};
   ibv_cq cq{.cq_context = &device};

@@ -8,11 +8,16 @@ namespace {
 
 // Sets out what is offered, and returns when to stop posting. Requests that are late get as long again, so
 // that a stall at the end of the window still shows in the tail.
-Ticks make_offer(OpenLoopBooks& books, const Limit& limit) {
+Ticks make_offer(OpenLoopBooks& books, const Limit& limit, bool is_poisson) {
   const Ticks length = limit.duration ? Clock::get().ticks(*limit.duration) : 0;
   books.offered = limit.operations.value_or(UINT64_MAX);
   if (limit.duration) books.offered = std::min(books.offered, books.schedule.count_due_before(length));
   books.offered_in = books.offered == limit.operations ? books.schedule.due(books.offered) : length;
+  // A saturated rate is counted from gaps between completions, so an idle device must be held to the same.
+  if (is_poisson && books.offered > 1) {
+    const Ticks last = books.schedule.due(books.offered - 1);
+    books.offered_in = std::max(books.offered_in, last + last / (books.offered - 1));
+  }
   return limit.duration ? 2 * length : UINT64_MAX;
 }
 
@@ -25,11 +30,11 @@ Window send_on_schedule_with(Station& station, Watch& watch, const Limit& limit)
   OpenLoopBooks& books = *station.open_loop;
   const uint64_t mask = books.posted_at.size() - 1;
   SendQueue& sender = station.senders.front();
-  const Ticks give_up = make_offer(books, limit);
+  const Ticks give_up = make_offer(books, limit, station.workload.poisson);
   uint64_t most = books.offered;
   uint64_t posted = 0;
   uint64_t completed = 0;
-  Ticks quickest = UINT64_MAX;
+  Ticks quickest = books.quickest;
   Ticks due = books.schedule.due(0);
   Ticks now = 0;
 
@@ -60,8 +65,8 @@ Window send_on_schedule_with(Station& station, Watch& watch, const Limit& limit)
       watch.idle(posted < most && due > now ? start + due : UINT64_MAX);
     }
   }
-  // Even an idle device completes the last request a round trip after it was due.
-  return {.operations = completed, .ticks = std::max(books.offered_in, now - std::min(quickest, now))};
+  books.quickest = quickest;
+  return {.operations = completed, .ticks = now};
 }
 
 }  // namespace

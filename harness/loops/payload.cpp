@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstring>
+#include <ranges>
 
 #include "common/error.hpp"
 #include "harness/plan/window.hpp"
@@ -97,35 +99,85 @@ PayloadCheck Payload::check_inbox(const std::vector<Messages>& messages) const {
   if (inbox_ == nullptr) return check;
   for_each_slot([&](Place place) {
     const uint64_t uses = uses_of(place, messages);
+    uint64_t verified = uses > 0 ? workload_.size : 0;
     if (workload_.polls_memory()) {
-      if (place.slot == 0) check.verified_bytes += check_watched(place, messages.at(place.qp));
+      verified = place.slot == 0 ? check_watched(place, messages.at(place.qp)) : 0;
     } else if (is_write(workload_.op) && !workload_.reliable()) {
-      const uint64_t arrived = check_lossy(place);
-      check.verified_bytes += arrived;
-      if (uses > 0 && arrived < workload_.size) ++check.lost_slots;
+      verified = check_lossy(place);
+      if (uses > 0 && verified < workload_.size) ++check.lost_slots;
     } else if (is_atomic(workload_.op)) {
       check_atomic(place, uses);
-      check.verified_bytes += uses > 0 ? workload_.size : 0;
     } else if (uses > 0) {
-      check_filled(place, workload_.size);
-      check.verified_bytes += workload_.size;
+      check_filled(place, slot_in(inbox_, place));
     } else if (workload_.reliable()) {
       check_untouched(place);
     }
+    check.verified_bytes += verified;
+    // An atomic is one message, though both ends check it.
+    const bool counts_here = !is_atomic(workload_.op) || role_ == Role::source;
+    if (verified > 0 && verified == workload_.size && counts_here) ++check.messages;
   });
   return check;
 }
 
-void Payload::check_filled(Place place, size_t bytes) const {
+ArrivalCount Payload::count_arrivals(const std::vector<Messages>& messages) const {
+  const ArrivalSamples samples(workload_);
+  const size_t size = workload_.size;
+  ArrivalCount count;
+  double sampled = 0;
+  double arrived = 0;
+  for (size_t qp = 0; qp < workload_.qps; ++qp) {
+    const auto [first, sent] = messages.at(qp);
+    const std::byte* places =
+        inbox_ + workload_.qps * workload_.slots * workload_.stride + qp * samples.bytes();
+    for (uint64_t index = 0; index < samples.size() && samples.at(index).message < sent; ++index) {
+      const ArrivalSamples::Sample sample = samples.at(index);
+      const Place source{qp, (first + sample.message) % workload_.slots};
+      const std::span bytes(places + samples.offset_of(index), size);
+      // The places start as zeros, and a pattern has none. UC drops the rest of a message after a lost
+      // packet.
+      const bool has_arrived =
+          samples.stay_whole()
+              ? bytes.back() != std::byte{0}
+              : !pattern_of(Role::source, source).first_difference(bytes, size - sizeof(uint64_t), size);
+      const auto weight = static_cast<double>(std::min(sample.count, sent - sample.first));
+      ++count.samples;
+      sampled += weight;
+      arrived += has_arrived ? weight : 0;
+      count.check.lost_slots += has_arrived ? 0 : 1;
+      if (!has_arrived || !workload_.verify) continue;
+      count.check.verified_bytes += samples.stay_whole() ? size : sizeof(uint64_t);
+      if (!samples.stay_whole()) continue;
+      check_filled(source, bytes);
+      ++count.check.messages;
+    }
+    keep_going_();
+  }
+  if (arrived > 0)
+    count.received = std::llround(static_cast<double>(total_count(messages)) * arrived / sampled);
+  return count;
+}
+
+void Payload::check_arrival(size_t qp) const {
+  const auto bytes = slot_in(inbox_, {qp, 0});
+  const auto body = bytes.first(bytes.size() - 1);
+  await_rest_of_write(pattern_of(other_end(), {qp, 0}), body);
+  check_filled({qp, 0}, body);
+  if (!is_tag(bytes.back())) fail({qp, 0}, body.size(), bytes.back(), tag_of_slot(0));
+  // On UC a message that was given up for lost may be landing now.
+  if (workload_.reliable()) std::ranges::fill(body, poison);
+}
+
+void Payload::check_filled(Place place, std::span<const std::byte> bytes) const {
   const Pattern pattern = pattern_of(other_end(), place);
-  if (const auto offset = pattern.first_difference(slot_in(inbox_, place), 0, bytes))
-    fail(place, *offset, pattern.at(*offset));
+  if (const auto offset = pattern.first_difference(bytes, 0, bytes.size()))
+    fail(place, *offset, bytes[*offset], pattern.at(*offset));
 }
 
 void Payload::check_untouched(Place place) const {
   const auto bytes = slot_in(inbox_, place);
   const auto changed = std::ranges::find_if(bytes, [](std::byte value) { return value != poison; });
-  if (changed != bytes.end()) fail(place, changed - bytes.begin(), poison);
+  if (changed != bytes.end()) fail(place, changed - bytes.begin(), *changed, poison);
 }
 
 // The target holds the word after the last operation, and the source the word before it.
@@ -146,21 +198,19 @@ void Payload::check_atomic(Place place, uint64_t uses) const {
                                            : "suspect the NIC, its firmware or the memory"));
 }
 
+bool Payload::is_tag(std::byte last) const {
+  return std::ranges::any_of(std::views::iota(uint64_t{0}, workload_.slots),
+                             [&](uint64_t slot) { return last == tag_of_slot(slot); });
+}
+
 uint64_t Payload::check_watched(Place place, const Messages& messages) const {
+  const auto bytes = slot_in(inbox_, place);
   const size_t last = workload_.size - 1;
-  const std::byte tag = slot_in(inbox_, place)[last];
-  if (!workload_.reliable()) {
-    if (tag == poison) return 0;
-    check_filled(place, last);
-    for (uint64_t slot = 0; slot < workload_.slots; ++slot) {
-      if (tag == tag_of_slot(slot)) return workload_.size;
-    }
-    fail(place, last, tag_of_slot(0));
-  }
-  if (messages.count == 0) return 0;
-  check_filled(place, last);
+  const std::byte tag = bytes[last];
+  if (workload_.reliable() ? messages.count == 0 : tag == poison) return 0;
+  check_filled(place, bytes.first(last));
   const std::byte expected = tag_of_slot((messages.first + messages.count - 1) % workload_.slots);
-  if (tag != expected) fail(place, last, expected);
+  if (workload_.reliable() ? tag != expected : !is_tag(tag)) fail(place, last, tag, expected);
   return workload_.size;
 }
 
@@ -168,19 +218,19 @@ uint64_t Payload::check_watched(Place place, const Messages& messages) const {
 uint64_t Payload::check_lossy(Place place) const {
   const auto bytes = slot_in(inbox_, place);
   const Pattern pattern = pattern_of(other_end(), place);
+  if (!pattern.first_difference(bytes, 0, bytes.size())) return bytes.size();
   uint64_t arrived = 0;
   for (size_t from = 0; from < bytes.size(); from += smallest_mtu) {
     const size_t to = std::min(from + smallest_mtu, bytes.size());
     if (is_poison(bytes.subspan(from, to - from))) continue;
     if (const auto offset = pattern.first_difference(bytes, from, to))
-      fail(place, *offset, pattern.at(*offset));
+      fail(place, *offset, bytes[*offset], pattern.at(*offset));
     arrived += to - from;
   }
   return arrived;
 }
 
-void Payload::fail(Place place, size_t offset, std::byte expected) const {
-  const std::byte found = slot_in(inbox_, place)[offset];
+void Payload::fail(Place place, size_t offset, std::byte found, std::byte expected) const {
   throw Failure(fmt::format(
       "payload check failed: byte {} of slot {} of QP {} at the {} is {:#04x}, not {:#04x}; {}", offset,
       place.slot, place.qp, to_text(role_), std::to_integer<int>(found), std::to_integer<int>(expected),

@@ -59,6 +59,21 @@ class WatchedByte {
   std::byte seen_{};
 };
 
+// The next WRITE lands in the same buffer, so each is checked before anything answers it.
+class CheckedByte : public WatchedByte {
+ public:
+  explicit CheckedByte(Station& station) : WatchedByte(station), check_(station.check_arrival) {}
+
+  bool has_arrived() {
+    if (!WatchedByte::has_arrived()) return false;
+    check_(sender());
+    return true;
+  }
+
+ private:
+  const std::function<void(size_t)>& check_;
+};
+
 class ReceiveCompletion {
  public:
   explicit ReceiveCompletion(Station& station) : station_(station) {}
@@ -201,11 +216,13 @@ Window ping_by_clock(Station& station, Watch& watch, const Limit& limit) {
 }  // namespace
 
 Window ping(Station& station, Watch& watch, const Limit& limit) {
+  if (station.check_arrival) return ping_by_clock<CheckedByte>(station, watch, limit);
   return (station.workload.polls_memory() ? ping_by_clock<WatchedByte>
                                           : ping_by_clock<ReceiveCompletion>)(station, watch, limit);
 }
 
 void pong(Station& station, Watch& watch, const Announcement& sent) {
+  if (station.check_arrival) return pong_with<CheckedByte>(station, watch, sent);
   (station.workload.polls_memory() ? pong_with<WatchedByte> : pong_with<ReceiveCompletion>)(station, watch,
                                                                                             sent);
 }

@@ -69,20 +69,29 @@ struct WorkerReport {
   Duration began{};   // on its machine's monotonic clock
   Duration lasted{};  // at a target that times them, from the first arrival to the last
   std::optional<uint64_t> verified_bytes;
+  uint64_t checked_messages = 0;
   uint64_t lost_slots = 0;
+  std::optional<uint64_t> arrival_samples;  // from which `received` is estimated
+  std::optional<Duration> descheduled;
   Histogram latencies;
   std::map<std::string, Histogram> other_times;  // by the prefix of their metrics
 
   uint64_t offered = 0;  // by an open loop
   Duration offered_in{};
-  Draws drawn;   // the numbers that clients got, and those that were lost on their way to them
-  Draws issued;  // the numbers that a server's counters went through
+  Duration quickest{};  // of its round trips
+  Draws drawn;          // the numbers that clients got, and those that were lost on their way to them
+  Draws issued;         // the numbers that a server's counters went through
 
   std::optional<RingReport> ring;
 
   std::optional<Placement> placement;  // in one of a thread's reports
   NamedValues params;
   std::vector<std::string> warnings;
+
+  void count_checked(uint64_t bytes, uint64_t messages = 1) {
+    verified_bytes = verified_bytes.value_or(0) + bytes * messages;
+    if (bytes > 0) checked_messages += messages;
+  }
 };
 
 }  // namespace rdmabench

@@ -38,6 +38,7 @@ struct OpenLoopBooks {
   HistogramRecorder service;     // from then until it completed
   uint64_t offered = 0;          // in the last window
   Ticks offered_in = 0;
+  Ticks quickest = UINT64_MAX;  // from a post to its completion, in any window
 };
 
 }  // namespace rdmabench

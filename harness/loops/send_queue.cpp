@@ -56,6 +56,7 @@ void SendQueue::prepare() {
 
 // Fills in what depends on a request's place in the stream: its slot, and whether it is signalled.
 void SendQueue::stamp() {
+  lap_has_samples_ = false;
   const uint64_t slots = workload_.slots;
   const uint64_t stride = workload_.stride;
   const uint64_t remote_stride = layout_.remote_stride;
@@ -113,7 +114,23 @@ void SendQueue::spread_pieces() {
 void SendQueue::wrap() {
   before_lap_ += requests_.size();
   next_ = stop_ = requests_.data();
-  if (!repeats_) stamp();
+  if (!repeats_ || lap_has_samples_) stamp();
+  if (next_sampled_ < before_lap_ + requests_.size()) aim_samples();
+}
+
+void SendQueue::send_samples(const ArrivalSamples& samples) {
+  samples_ = &samples;
+  next_sample_ = next_sampled_ = 0;
+  aim_samples();
+}
+
+void SendQueue::aim_samples() {
+  lap_has_samples_ = true;
+  while (next_sampled_ < before_lap_ + requests_.size()) {
+    requests_[next_sampled_ - before_lap_].wr.rdma = {
+        layout_.first_sample + samples_->offset_of(next_sample_), layout_.remote->keys.back()};
+    next_sampled_ = ++next_sample_ < samples_->size() ? samples_->at(next_sample_).message : UINT64_MAX;
+  }
 }
 
 void SendQueue::begin_window(uint64_t requests) {

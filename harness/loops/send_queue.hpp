@@ -7,6 +7,7 @@
 #include "harness/loops/calls.hpp"
 #include "harness/loops/credits.hpp"
 #include "harness/loops/faults.hpp"
+#include "harness/plan/arrival_samples.hpp"
 #include "harness/verbs/region.hpp"
 
 namespace rdmabench {
@@ -38,6 +39,7 @@ class SendQueue {
     uint64_t first_slot = 0;  // in those
     Credits* credits = nullptr;
     Backlog* backlog = nullptr;
+    uint64_t first_sample = 0;  // the remote address of its ArrivalSamples
   };
 
   // Requests point back at the queue, so it stays where it is once prepare() has been called.
@@ -49,6 +51,8 @@ class SendQueue {
 
   // For a stream: allows this many requests, of which the last is signalled.
   void begin_window(uint64_t requests);
+  // Aims those messages of the window that has just begun at their places. They must outlive it.
+  void send_samples(const ArrivalSamples& samples);
   // Ends the window at the first point where the last request can be a signalled one.
   void cut_short();
 
@@ -102,6 +106,7 @@ class SendQueue {
   void starve();
   void wrap();
   void stamp();
+  void aim_samples();
   void scramble();
   void spread_pieces();
 
@@ -125,6 +130,10 @@ class SendQueue {
   bool starved_ = false;
   bool has_turn_ = false;
   SendQueue* next_starved_ = nullptr;
+  const ArrivalSamples* samples_ = nullptr;
+  uint64_t next_sample_ = 0;
+  uint64_t next_sampled_ = UINT64_MAX;  // that sample's message
+  bool lap_has_samples_ = false;
   const Workload& workload_;
   Layout layout_;
   RationedVector<ibv_send_wr> requests_;

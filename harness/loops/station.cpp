@@ -45,6 +45,9 @@ SendQueue::Layout send_layout(const Workload& workload, const Wiring& wiring, si
       .local = &local,
       .remote = &remote,
       .first_slot = qp * workload.slots};
+  if (workload.samples_arrivals)
+    layout.first_sample =
+        first_slot_of(remote, workload.qps, workload) + qp * ArrivalSamples(workload).bytes();
   ibv_send_wr& request = layout.request;
   request.opcode = opcode_of(op);
   // Some NICs read a length of 0 as 2 GiB.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -65,6 +66,7 @@ struct Station {
   std::vector<std::byte> last_seen;  // of each QP's watched byte
   uint64_t noticed = 0;              // changes of those
   Ticks longest_round_trip = 0;
+  std::function<void(size_t qp)> check_arrival;  // of each watched WRITE, in a check run
   std::unique_ptr<HistogramRecorder> latencies;
   std::unique_ptr<OpenLoopBooks> open_loop;
 

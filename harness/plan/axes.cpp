@@ -1,4 +1,6 @@
+#include <utility>
 #include "common/units.hpp"
+
 #include "harness/plan/axis.hpp"
 
 namespace rdmabench {
@@ -53,6 +55,11 @@ Axis power_of_two(Axis axis) {
   return axis;
 }
 
+Axis now_automatic(Axis axis) {
+  axis.first_default = std::exchange(axis.fallback, automatic);
+  return axis;
+}
+
 Axis where_listed(Axis axis) {
   axis.only_where_listed = true;
   return axis;
@@ -73,7 +80,8 @@ const std::vector<Axis>& all_axes() {
       count("depth", 't', automatic, 1, most_requests, "requests in flight on each QP"),
       count("rx_depth", 'r', automatic, 1, most_requests, "RECVs kept posted on each QP, or on the SRQ"),
       count("read_depth", 0, automatic, 1, 255, "READs and atomics that the NIC runs at once on each QP"),
-      count("qps", 'q', int64_t{1}, 1, 1 << 20, "QPs per thread"),
+      now_automatic(count("qps", 'q', int64_t{1}, 1, 1 << 20,
+                          "QPs per thread (default: 1, or more where one cannot fill the link)")),
       count("threads", 0, int64_t{1}, 1, 1024, "threads at each end of each flow"),
       power_of_two(bytes("mtu", 'm', automatic, 256, 4096, "path MTU")),
       toggle("bidirectional", 'b', "a second flow in the other direction, on its own threads and QPs"),
@@ -95,7 +103,8 @@ const std::vector<Axis>& all_axes() {
       toggle("nic_timestamps", 0, "also report the gaps between completions, by the NIC's clock"),
       choice("isolation", 0, {"auto", "shared", "context", "thread-domain"},
              "what each thread has to itself"),
-      toggle("relaxed_ordering", 0, "register payload buffers with PCIe relaxed ordering"),
+      now_automatic(toggle("relaxed_ordering", 0,
+                           "PCIe relaxed ordering for payload buffers (default: on unless one is polled)")),
       count("rx_postlist", 0, automatic, 1, 4096, "RECVs posted per call"),
       count("poll_batch", 0, automatic, 1, 1024, "most completions taken per poll"),
       power_of_two(bytes("align", 0, int64_t{64}, 1, 2 * mebibyte, "alignment of each message's buffer")),

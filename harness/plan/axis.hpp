@@ -25,6 +25,9 @@ struct Axis {
   bool power_of_two = false;
   bool only_where_listed = false;  // by a benchmark, among its key axes or its defaults
   std::string help;
+  // A fixed default that an automatic one has replaced. Point names still leave it out, since they never
+  // change.
+  std::optional<Value> first_default;
 
   std::string flag() const;
   bool accepts(const Value& value) const;

@@ -22,7 +22,10 @@ struct Capabilities {
   int64_t max_sges = 1;
   int64_t max_regions = 0;
   int64_t link_bits_per_second = 0;  // 0: unknown
+  int64_t bond_members = 1;
   bool atomics = false;
+  bool relaxed_ordering = true;  // whether it registers memory with that
+  bool strict_ordering = true;   // and without
   bool must_signal_all = false;
   bool extended_poll_takes_one = false;
   bool moves_data = true;

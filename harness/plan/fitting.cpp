@@ -7,10 +7,27 @@
 
 namespace rdmabench {
 
+int64_t qps_to_fill_link(const Params& point, const std::vector<Capabilities>& ports) {
+  // Smaller messages are limited by their rate, and not by the link.
+  if (point.number("size") < 4 * kibibyte) return 1;
+  // A QP stays on one link of a bond, and switches spread QPs by a hash, so each link gets several.
+  const int64_t members = std::ranges::max(ports, {}, &Capabilities::bond_members).bond_members;
+  // One QP of a ConnectX-7 or -8 READs at about 300 Gb/s at most.
+  const int64_t link = std::ranges::min(ports, {}, &Capabilities::link_bits_per_second).link_bits_per_second;
+  const int64_t wanted = members > 1                                           ? 4 * members
+                         : op_of(point) == Op::read && link >= 400'000'000'000 ? 4
+                                                                               : 1;
+  // A given working set must still hold a buffer for each QP and region.
+  const int64_t buffers = point.given("working_set").value_or(INT64_MAX) /
+                          static_cast<int64_t>(slot_stride(point)) / point.given("regions").value_or(1);
+  return buffers < wanted ? 1 : (wanted + point.number("threads") - 1) / point.number("threads");
+}
+
 Fitting::Fitting(const Point& point, const Settings& settings, const std::vector<Capabilities>& ports)
     : settings_(settings), ports_(ports), params_(point.requested()), loop_(point.benchmark->loop(params_)) {
   if (point.benchmark->tune) point.benchmark->tune(params_);
   params_.set("loop", to_text(loop_));
+  params_.settle("qps", loop_ == Loop::stream ? qps_to_fill_link(params_, ports) : 1);
   require(has_ring(loop_) || transport_of(params_) != Transport::tcp,
           "only stream and relay have a TCP baseline; use --transport rc");
   if (params_.number("background") > 0) return;
@@ -50,14 +67,14 @@ void Fitting::require_transport(Transport transport) const {
 void Fitting::require_defaults(std::initializer_list<const char*> axes) const {
   for (const char* name : axes) {
     const Axis& axis = *find_axis(name);
-    require(!params_.has(name) || params_.at(name) == axis.fallback,
+    require(!params_.has(name) || params_.at(name) == axis.first_default.value_or(axis.fallback),
             "{} does not apply to this benchmark; leave it out", axis.flag());
   }
 }
 
 void Fitting::require_plain_queues() {
-  require_defaults({"bidirectional", "srq", "events", "post_api", "lock_free_cq", "nic_timestamps",
-                    "relaxed_ordering", "align", "offset", "working_set"});
+  require_defaults({"bidirectional", "srq", "events", "post_api", "lock_free_cq", "nic_timestamps", "align",
+                    "offset", "working_set"});
   require(params_.word("poll_api") != "extended",
           "--poll-api does not apply to this benchmark; leave it out");
   params_.set("poll_api", std::string("poll-cq"));
@@ -69,6 +86,22 @@ int64_t Fitting::settle_mtu() {
   const int64_t mtu = params_.settle("mtu", lowest(&Capabilities::mtu));
   require_within("--mtu", mtu, &Capabilities::mtu);
   return mtu;
+}
+
+void Fitting::settle_ordering(const char* polled) {
+  if (params_.at("relaxed_ordering") == automatic) {
+    params_.set("relaxed_ordering",
+                polled == nullptr && std::ranges::all_of(ports_, &Capabilities::relaxed_ordering));
+  }
+  const bool relaxed = params_.flag("relaxed_ordering");
+  if (polled != nullptr) require(!relaxed, "relaxed ordering makes this unsafe: {}", polled);
+  for (const Capabilities& port : ports_) {
+    require(port.relaxed_ordering || !relaxed, "{} refuses relaxed ordering; leave out --relaxed-ordering",
+            port.name);
+    require(port.strict_ordering || relaxed, "{} registers memory only with relaxed ordering{}", port.name,
+            polled != nullptr ? fmt::format(", which makes this unsafe: {}", polled)
+                              : "; leave out --relaxed-ordering");
+  }
 }
 
 void Fitting::settle_connection(bool fetching, bool needs_cm) {
@@ -145,6 +178,9 @@ void Fitting::settle_length() {
   params_.set("warmup_ns", settings_.warmup.value_or(usual).count());
   params_.set("repetitions", int64_t{settings_.repetitions});
   params_.set("verify", settings_.verify && moves_data());
+  if (settings_.check_messages) params_.set("check_messages", *settings_.check_messages);
+  if (settings_.soak) params_.set("soak_ns", settings_.soak->count());
+  require(moves_data() || !settings_.soak, "a soak checks the data, and this device moves none");
 }
 
 }  // namespace rdmabench

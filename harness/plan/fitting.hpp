@@ -14,6 +14,9 @@ void require(bool condition, fmt::format_string<Args...> reason, Args&&... args)
   if (!condition) throw Unsupported(fmt::format(reason, std::forward<Args>(args)...));
 }
 
+// The default --qps of a stream of requests.
+int64_t qps_to_fill_link(const Params& point, const std::vector<Capabilities>& ports);
+
 // The steps of resolve() that every kind of loop shares. Each throws Unsupported.
 class Fitting {
  public:
@@ -32,6 +35,8 @@ class Fitting {
   void require_plain_queues();
 
   int64_t settle_mtu();
+  // `polled` says what polls a payload buffer, with a remedy, if anything does.
+  void settle_ordering(const char* polled = nullptr);
   void settle_connection(bool fetching, bool needs_cm = false);
   const Capabilities& least_inlining(Transport transport) const;
   // Returns whether such a message is inlined. The first call settles the axis.

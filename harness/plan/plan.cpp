@@ -28,6 +28,12 @@ Value default_value(const Benchmark& benchmark, const Axis& axis) {
   return own->second == "auto" ? automatic : parse_sweep(axis, own->second).front().value;
 }
 
+// The value that a point's name leaves out.
+Value unnamed_value(const Benchmark& benchmark, const Axis& axis) {
+  const Value value = default_value(benchmark, axis);
+  return value == automatic ? axis.first_default.value_or(value) : value;
+}
+
 // The key axes, then the others in alphabetical order.
 std::vector<Dimension> dimensions_of(const Benchmark& benchmark, const Surroundings& surroundings) {
   const auto& sweeps = surroundings.sweeps;
@@ -77,7 +83,7 @@ Value value_of(const Axis& axis, const Benchmark& benchmark,
     if (hops == chosen.size()) throw refuse("these axes refer to each other; give one of them values");
     item = chosen.at(item->same_as);
   }
-  Value value = item->same_as.empty() ? item->value : default_value(benchmark, *find_axis(item->same_as));
+  Value value = item->same_as.empty() ? item->value : unnamed_value(benchmark, *find_axis(item->same_as));
   if (value == automatic) throw refuse("that axis is chosen automatically here; give it a value too");
   if (!axis.accepts(value)) {
     throw refuse(fmt::format("'{}' is not allowed; use {}", to_text(value), axis.describe_values()));
@@ -103,9 +109,10 @@ Point make_point(const Benchmark& benchmark, const std::vector<Dimension>& dimen
     const std::string& followed = chosen.at(name)->same_as;
     if (!followed.empty()) point.axes.items.emplace_back(name, "=" + followed);
     if (!dimension.is_key && value == default_value(benchmark, *dimension.axis)) continue;
+    point.values.items.emplace_back(name, value);
+    if (!dimension.is_key && value == unnamed_value(benchmark, *dimension.axis)) continue;
     point.name += fmt::format("/{}:{}", name, to_text(value));
-    if (followed.empty()) point.axes.items.emplace_back(name, value);
-    point.values.items.emplace_back(name, std::move(value));
+    if (followed.empty()) point.axes.items.emplace_back(name, std::move(value));
   }
   return point;
 }

@@ -11,8 +11,9 @@ namespace rdmabench {
 struct Point {
   const Benchmark* benchmark = nullptr;
   std::string name;
-  NamedValues values;  // the parts of the name
-  NamedValues axes;    // the same for the result, but "=postlist" for an axis that follows another
+  NamedValues values;    // what was asked for
+  NamedValues axes;      // the parts of the name, but "=postlist" for an axis that follows another
+  NamedValues in_force;  // the params of the earlier measurement that it repeats, if any
 
   // A value for every axis that applies: those above, and the defaults.
   Params requested() const;
@@ -26,6 +27,8 @@ struct Settings {
   int repetitions = 5;
   bool rdma_cm = false;
   bool verify = true;
+  std::optional<int64_t> check_messages;
+  std::optional<Duration> soak;
   std::vector<int> cpus;
   std::vector<int> peer_cpus;
   // For streams and relays. The first two take the place of iterations and the duration.

@@ -21,8 +21,13 @@ class PairFitting : Fitting {
 
   Params resolve() {
     check_operation();
+    require(loop_ != Loop::stream || op_ != Op::write || transport_ != Transport::uc || size_ > 0,
+            "an empty UC WRITE leaves no sign of having arrived; use --op write-imm");
     check_size();
     check_loop();
+    settle_ordering(loop_ == Loop::ping_pong && op_ == Op::write
+                        ? "a WRITE ping-pong watches the last byte of one buffer; use --op write-imm"
+                        : nullptr);
     settle_connection(fetches(op_));
     params_.set("inlined", settle_inline(transport_, size_, !fetches(op_)));
     if (loop_ == Loop::open) settle_rate();
@@ -32,13 +37,16 @@ class PairFitting : Fitting {
     check_pieces();
     settle_buffers();
     settle_length();
+    if (loop_ == Loop::stream && op_ == Op::write && transport_ == Transport::uc)
+      params_.set("samples_arrivals", moves_data());
     return params_;
   }
 
   Params resolve_set_up() {
     const auto call = static_cast<SetUpCall>(params_.choice("call"));
+    if (params_.at("relaxed_ordering") == automatic) params_.set("relaxed_ordering", false);
     require_defaults({"op", "postlist", "signal_every", "inline", "rx_depth", "qps", "threads", "rx_postlist",
-                      "poll_batch"});
+                      "poll_batch", "relaxed_ordering"});
     require_plain_queues();
     require(call != SetUpCall::register_memory || size_ > 0,
             "an empty region cannot be registered; give a --size");
@@ -91,8 +99,6 @@ class PairFitting : Fitting {
     require(size_ > 0, "{}, and an empty message has none; use --op write-imm", polled);
     require(moves_data(), "{}, and this device moves no data", polled);
     require(!params_.flag("events"), "{}, and gets no completion event; use --op write-imm", polled);
-    require(!params_.flag("relaxed_ordering"), "{}, which relaxed ordering makes unsafe; use --op write-imm",
-            polled);
     require(!params_.given("working_set"), "{}, so it has no --working-set; use --op write-imm", polled);
   }
 
@@ -266,6 +272,7 @@ Params resolve_probe(const Params& foreground, const Settings& settings,
   static const Benchmark reads{.defaults = {{"op", "read"}, {"size", "8"}},
                                .loop = [](const Params&) { return Loop::batch; }};
   Point point{.benchmark = &reads};
+  point.values.items = {{"relaxed_ordering", foreground.at("relaxed_ordering")}};
   // It must wait in the same queues of the fabric as the load.
   for (const char* name : {"sl", "tclass", "pkey", "pkey_index"}) {
     if (const auto value = foreground.given(name)) point.values.items.emplace_back(name, *value);
@@ -282,10 +289,11 @@ Params resolve_probe(const Params& foreground, const Settings& settings,
 Params resolve_background(const Params& foreground, const Settings& settings,
                           const std::vector<Capabilities>& ports) {
   // Each READ is signalled, so that it is reposted as it completes.
-  static const Benchmark reads{.defaults = {{"op", "read"}, {"signal_every", "1"}}};
+  static const Benchmark reads{.defaults = {{"op", "read"}, {"signal_every", "1"}, {"qps", "1"}}};
   Point point{.benchmark = &reads};
   point.values.items = {{"size", foreground.at("background_size")},
-                        {"depth", foreground.at("background_depth")}};
+                        {"depth", foreground.at("background_depth")},
+                        {"relaxed_ordering", foreground.at("relaxed_ordering")}};
   for (const char* name : {"cpu_node", "memory_node"})
     point.values.items.emplace_back(name, foreground.at("background_node"));
   try {

@@ -31,12 +31,14 @@ class RingFitting : Fitting {
   void settle_transport() {
     if (is_tcp()) {
       require(params_.number("qps") == 1, "the TCP baseline is one connection; leave out --qps");
-      require_defaults({"mtu", "sl", "tclass", "flow_label", "pkey", "pkey_index"});
+      if (params_.at("relaxed_ordering") == automatic) params_.set("relaxed_ordering", false);
+      require_defaults({"mtu", "sl", "tclass", "flow_label", "pkey", "pkey_index", "relaxed_ordering"});
     } else {
       require(transport_of(params_) == Transport::rc,
               "a stream must lose nothing; use --transport rc or tcp");
       require_transport(Transport::rc);
       require(moves_data(), "parts are numbered and checked, and this device moves no data");
+      settle_ordering();
     }
     settle_mtu();
     settle_connection(false);

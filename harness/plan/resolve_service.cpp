@@ -64,6 +64,8 @@ class ServiceFitting : Fitting {
   }
 
   void settle_wire(Op op, Transport transport, bool fetching) {
+    settle_ordering(op == Op::write ? "this design watches the last byte of each request; use a SEND design"
+                                    : nullptr);
     params_.set("op", to_text(op));
     params_.set("transport", to_text(transport));
     require_transport(transport);

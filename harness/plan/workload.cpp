@@ -149,7 +149,9 @@ Workload::Workload(const Params& params)
       ring(has_ring(loop) ? RingPlan(params) : RingPlan()),
       limit(limit_of(params, "iterations", "duration_ns")),
       warmup(limit_of(params, "warmup_iterations", "warmup_ns")),
-      verify(params.flag("verify")) {
+      verify(params.flag("verify")),
+      check_rounds(params.given("check_rounds").value_or(0)),
+      samples_arrivals(params.has("samples_arrivals") && params.flag("samples_arrivals")) {
   const bool whole_batches = loop != Loop::batch || (batch % postlist == 0 && signal_every == batch);
   if (slots == 0 || slots * qps % regions != 0 || (loop == Loop::open && rate <= 0) || size > UINT32_MAX ||
       depth < least_depth(postlist, signal_every) || !whole_batches ||

@@ -167,11 +167,18 @@ struct Workload {
   Limit limit;
   Limit warmup;
   bool verify;
+  uint32_t check_rounds;  // of a check run, each as long as `limit`; 0 for a timed window
+  bool samples_arrivals;
 
   bool reliable() const { return transport == Transport::rc || transport == Transport::tcp; }
   bool polls_memory() const { return loop == Loop::ping_pong && op == Op::write; }
 
   bool is_server(Role role) const { return (role == Role::source) == (loop == Loop::fan_out); }
+  // The other loops check a round's messages after it, each in a buffer of its own.
+  bool checks_on_arrival() const { return check_rounds > 0 && (polls_memory() || has_server(loop)); }
+  uint64_t bytes_per_operation() const {
+    return loop == Loop::shipping ? service.shipped_size() : size + service.reply_size;
+  }
   uint32_t sges() const { return pieces.empty() || copies_pieces ? 1 : pieces.size(); }
   bool is_busy(Role role) const {
     return posts(role) || receives(role) || has_ring(loop) || (has_server(loop) && loop != Loop::atomics);

@@ -193,23 +193,31 @@ std::string arrivals_cell(const PointResult& point, std::optional<size_t> flow) 
   const auto sent = total_of(point, flow, &Tally::sent);
   if (!sent) return "";
   const auto received = total_of(point, flow, &Tally::received);
-  const uint64_t lost_slots = total_of(point, flow, &Tally::lost_slots).value_or(0);
   const uint64_t unanswered = total_of(point, flow, &Tally::unanswered).value_or(0);
-  return fmt::format("{}/{}{}", received ? std::to_string(*received) : "-", *sent,
-                     lost_slots > 0   ? fmt::format(" ({} lost)", counted(lost_slots, "slot"))
-                     : unanswered > 0 ? fmt::format(" ({} timed out)", unanswered)
-                                      : "");
+  return fmt::format("{}{}/{}{}", total_of(point, flow, &Tally::arrival_samples) ? "~" : "",
+                     received ? std::to_string(*received) : "-", *sent,
+                     unanswered > 0 ? fmt::format(" ({} timed out)", unanswered) : "");
+}
+
+std::string payload_cell(const PointResult& point, std::optional<size_t> flow) {
+  if (!total_of(point, flow, &Tally::verified_bytes)) return "not done";
+  const auto checked = total_of(point, flow, &Tally::checked_messages);
+  return checked ? fmt::format("passed {}", *checked) : "passed";
 }
 
 std::string legend(Points points) {
   const auto is_latency = [](const PointResult* point) { return point->latency_kind.has_value(); };
   std::string text =
-      "  +-: the 95% interval over the repetitions. payload: the check of the data that arrived.\n";
+      "  +-: the 95% interval over the repetitions. payload: the check of the data, and how many messages it "
+      "saw.\n";
   if (shown_value(*points.front(), "loop") == "relay") {
     text +=
         "  in flight, ring: the share of the parts that are on the hop, and that wait in the ring after "
         "it.\n";
   }
+  if (std::ranges::any_of(points,
+                          [](const PointResult* point) { return point->params.find("samples_arrivals"); }))
+    text += "  ~: the arrivals of UC WRITEs are estimated from a sample of them.\n";
   if (std::ranges::any_of(points, is_latency)) {
     text += "  trip: the times are half of a round trip, or a whole one. -: too few samples.\n";
   }
@@ -226,6 +234,11 @@ Table::Table(Points runnable)
   std::vector<std::string> names = axis_names(runnable);
   // The axis is only a limit: whether a point was inlined depends on its size too.
   if (std::ranges::find(names, "inline") != names.end()) names.emplace_back("inlined");
+  // The default is one QP, except where that cannot fill the link.
+  if (std::ranges::any_of(runnable, [](const PointResult* point) {
+        return point->params.find("qps") != nullptr && shown_value(*point, "qps") != "1";
+      }))
+    add_once(names, "qps");
   for (const std::string& name : names) {
     if (!is_same_for_all(runnable, name)) axis_columns_.push_back(axis_column(runnable, name));
   }
@@ -262,7 +275,7 @@ std::vector<Column> Table::columns(bool latency) const {
   for (const Figure& figure : more_figures_)
     all.push_back(
         column_for(figure.title, format_metric(figure.metric, figure.metric.ends_with("_ratio") ? 10 : 1e6)));
-  all.push_back(column_for("payload", "not done", true));
+  all.push_back(column_for("payload", "passed 100000", true));
   // Last, because the counts have no bound.
   if (counts_arrivals_) all.push_back(column_for("received/sent", "", true));
   return all;
@@ -284,7 +297,7 @@ void Table::add_figures(Cells& cells, const PointResult& point, std::optional<si
     const auto estimate = find_estimate(estimates, figure.metric);
     cells.push_back(estimate ? format_metric(figure.metric, estimate->value) : "-");
   }
-  cells.emplace_back(total_of(point, flow, &Tally::verified_bytes) ? "passed" : "not done");
+  cells.push_back(payload_cell(point, flow));
   if (counts_arrivals_) cells.push_back(arrivals_cell(point, flow));
 }
 

@@ -10,6 +10,7 @@
 #include "harness/health/checks.hpp"
 #include "harness/plan/doubts.hpp"
 #include "harness/plan/resolve.hpp"
+#include "harness/run/check_run.hpp"
 #include "harness/run/flows.hpp"
 #include "harness/run/patterns.hpp"
 #include "harness/run/placement.hpp"
@@ -59,7 +60,8 @@ int64_t Instrument::max_inline(const Benchmark& benchmark, const std::map<std::s
 Result Instrument::describe_set_up() {
   Result header{.launch_id = options_.meet.launch_id, .rendezvous = team().rendezvous_kind()};
   for (const Teammate& mate : team().ranks()) header.hosts.push_back(mate.host);
-  header.warnings = as_warnings(symptoms_of(team().ranks()));
+  header.warnings = team().warnings();
+  std::ranges::move(as_warnings(symptoms_of(team().ranks())), std::back_inserter(header.warnings));
   return header;
 }
 
@@ -69,7 +71,26 @@ FlowEnd Instrument::describe(const EndOrder& end) {
   return {end.rank, mate.host.hostname, device.name, device.port};
 }
 
-PreparedPoint Instrument::prepare(const Point& point, const Settings& settings) {
+// A point that repeats an earlier one asks only for what would otherwise differ, since many a value in force
+// follows from others and may not be given.
+PreparedPoint Instrument::prepare(Point point, const Settings& settings) {
+  for (;;) {
+    PreparedPoint prepared = prepare_as_asked(point, settings);
+    if (prepared.result.status == Status::skipped) return prepared;
+    const auto is_to_ask = [&](const auto& earlier) {
+      const Axis* axis = find_axis(earlier.first);
+      const Value* now = prepared.result.params.find(earlier.first);
+      return axis != nullptr && point.benchmark->takes(*axis) && axis->accepts(earlier.second) &&
+             earlier.second != automatic && point.values.find(earlier.first) == nullptr && now != nullptr &&
+             *now != earlier.second;
+    };
+    const auto differing = std::ranges::find_if(point.in_force.items, is_to_ask);
+    if (differing == point.in_force.items.end()) return prepared;
+    point.values.items.push_back(*differing);
+  }
+}
+
+PreparedPoint Instrument::prepare_as_asked(const Point& point, const Settings& settings) {
   team().note_progress();
   const auto& ranks = team().ranks();
   const Benchmark& benchmark = *point.benchmark;
@@ -129,7 +150,7 @@ void Instrument::fit(const Point& point, const Settings& settings, PreparedPoint
     add_probe_flow(order.flows);
   }
   prepared.warnings = place_threads(order.flows, params, settings, ranks, background, probe);
-  for (const std::string& doubt : doubts_about(point.requested(), params)) prepared.warnings.push_back(doubt);
+  for (const std::string& doubt : doubts_about(point, params)) prepared.warnings.push_back(doubt);
   order.params = params.values();
   order.background_params = background.values();
   const Workload workload(params);
@@ -144,14 +165,36 @@ Measurement Instrument::measure(Order order, uint64_t seed) {
   check_interrupt();
   order.seed = seed;
   const Workload workload{Params(order.params)};
-  Measurement measurement = tally_reports(workload, order, team().run(order), team().ranks());
+  const std::vector<RankReport> reports = team().run(order);
+  Measurement measurement = tally_reports(workload, order, reports, team().ranks());
+  std::ranges::copy(nodes_in_force(order, reports).items, std::back_inserter(measurement.params.items));
   for (const std::string& warning : as_warnings(rising_counters(measurement, to_text(workload.transport))))
     measurement.warnings.push_back(warning);
   overhead_.add_to(measurement, workload, std::ranges::count(order.flows, false, &FlowOrder::background));
   return measurement;
 }
 
-Measurement Instrument::repeat(const PreparedPoint& point, uint64_t seed) {
+void Instrument::check_payload(Measurement& measurement, Order timed, uint64_t seed, bool is_first) {
+  timed.seed = seed;
+  CheckRun check(timed, measurement.repetition, is_first, team().ranks());
+  // What a soak has seen is kept.
+  std::optional<InterruptHold> hold;
+  if (check.is_soak()) hold.emplace(false);
+  while (const auto order = check.next()) {
+    try {
+      check.take(team().run(*order));
+    } catch (const Unsupported&) {
+      if (!check.use_less_memory()) throw;
+    } catch (const Failure& failure) {
+      if (!check.is_soak()) throw;
+      throw Failure(fmt::format("{}. Before that, this part of the soak had found {} messages right",
+                                failure.what(), check.checked()));
+    }
+  }
+  check.add_to(measurement);
+}
+
+Measurement Instrument::repeat(const PreparedPoint& point, uint64_t seed, bool is_first) {
   const auto alone = point.alone ? std::optional(measure(*point.alone, ~seed)) : std::nullopt;
   Measurement measurement = measure(point.order, seed);
   if (alone) add_slowdown(measurement.repetition.total.metrics, alone->repetition.total.metrics);
@@ -159,6 +202,7 @@ Measurement Instrument::repeat(const PreparedPoint& point, uint64_t seed) {
   const auto negotiated = Params(measurement.params).given("mtu");
   if (point.asked_mtu && negotiated && *point.asked_mtu != *negotiated)
     throw Unsupported(fmt::format("rdma_cm takes the route's MTU, {}; leave out --mtu or -R", *negotiated));
+  check_payload(measurement, point.order, seed, is_first);
   for (const std::string& warning : point.warnings) add_once(measurement.warnings, warning);
   return measurement;
 }

@@ -37,17 +37,20 @@ class Instrument {
   // A result's launch, rendezvous and hosts, with warnings about them.
   Result describe_set_up();
 
-  PreparedPoint prepare(const Point& point, const Settings& settings);
+  PreparedPoint prepare(Point point, const Settings& settings);
 
-  // On fresh QPs and memory. Throws Unsupported or Failure for the point, and RunEnded for the run.
-  Measurement repeat(const PreparedPoint& point, uint64_t seed);
+  // On fresh QPs and memory. A point's first repetition is followed by its check run. Throws Unsupported or
+  // Failure for the point, and RunEnded for the run.
+  Measurement repeat(const PreparedPoint& point, uint64_t seed, bool is_first);
 
  private:
   std::vector<Capabilities> ports_in_use(const Benchmark& benchmark);
   int64_t max_inline(const Benchmark& benchmark, const std::map<std::string, std::string>& sweeps);
   FlowEnd describe(const EndOrder& end);
+  PreparedPoint prepare_as_asked(const Point& point, const Settings& settings);
   void fit(const Point& point, const Settings& settings, PreparedPoint& prepared);
   Measurement measure(Order order, uint64_t seed);
+  void check_payload(Measurement& measurement, Order timed, uint64_t seed, bool is_first);
 
   TeamOptions options_;
   std::optional<Team> team_;

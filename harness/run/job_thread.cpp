@@ -1,4 +1,5 @@
 #include "harness/run/job_thread.hpp"
+#include <utility>
 
 namespace rdmabench {
 
@@ -24,6 +25,18 @@ void JobThread::start(std::function<void()> job) {
 bool JobThread::wait(Duration longest) {
   std::unique_lock lock(mutex_);
   return changed_.wait_for(lock, longest, [this] { return !job_; });
+}
+
+bool JobThread::wait_while_progressing(Duration patience, const std::function<uint64_t()>& progress) {
+  uint64_t last = progress();
+  for (Deadline deadline = deadline_in(patience); !wait(std::chrono::milliseconds(100));) {
+    if (const uint64_t now = progress(); now != std::exchange(last, now)) {
+      deadline = deadline_in(patience);
+    } else if (has_passed(deadline)) {
+      return false;
+    }
+  }
+  return true;
 }
 
 void JobThread::serve() {

@@ -23,6 +23,8 @@ class JobThread {
 
   // Whether the job has ended by then.
   bool wait(Duration longest);
+  // The same, but the time counts from the last change in `progress`, which is called ten times a second.
+  bool wait_while_progressing(Duration patience, const std::function<uint64_t()>& progress);
 
  private:
   void serve();

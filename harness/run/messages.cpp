@@ -9,24 +9,26 @@
 
 namespace rdmabench {
 
-RDMABENCH_JSON(Topology::Cpu, id, node)
+RDMABENCH_JSON(Topology::Cpu, id, node, siblings)
 RDMABENCH_JSON(Topology, cpus, memory_nodes)
 RDMABENCH_JSON(Gid, index, bytes, type, netdev, visible, prefix_bits)
-RDMABENCH_JSON(PortSurvey, info, problem, needs_grh, gids, addresses)
+RDMABENCH_JSON(PortSurvey, info, problem, manages_nvswitches, needs_grh, gids, addresses,
+               netdev_bits_per_second)
 RDMABENCH_JSON(Survey, ports, why_none)
-RDMABENCH_JSON(PortRequest, devices, ports, gid_index, address)
+RDMABENCH_JSON(PortRequest, devices, ports, gid_index, address, excluded)
 RDMABENCH_JSON(Introduction, host, machine, topology, free_memory, survey, offered)
 RDMABENCH_JSON(PortChoice, info, gid, address, gid_was_asked, needs_grh, run_mark)
-RDMABENCH_JSON(Assignment, ports, rdma_cm)
+RDMABENCH_JSON(Assignment, ports, rdma_cm, on_trial)
 RDMABENCH_JSON(Capabilities, name, protocol, max_inline, mtu, max_message, max_qps, max_depth, max_cq_entries,
                max_srq_depth, max_reads_sent, max_reads_served, max_sges, max_regions, link_bits_per_second,
-               atomics, must_signal_all, extended_poll_takes_one, moves_data, rdma_cm_problem)
+               bond_members, atomics, relaxed_ordering, strict_ordering, must_signal_all,
+               extended_poll_takes_one, moves_data, rdma_cm_problem)
 RDMABENCH_JSON(Symptom, check, severity, subject, seen, matters, fix)
 RDMABENCH_JSON(OpenPort, info, capabilities, symptoms)
-RDMABENCH_JSON(EndOrder, rank, lane, cpus, memory_node, crowded, reads_counters, id, first_thread)
+RDMABENCH_JSON(EndOrder, rank, lane, cpus, leeway, memory_node, crowded, reads_counters, id, first_thread)
 RDMABENCH_JSON(FlowOrder, source, target, background, probe, index)
 RDMABENCH_JSON(Order, params, seed, flows, background_params, probe_params, all_flows, barrier, new_ports,
-               apart, ends_run)
+               apart, ends_run, reassigns)
 RDMABENCH_JSON(Abort, rank, status, cause)
 RDMABENCH_JSON(RegionName, address, keys)
 RDMABENCH_JSON(QpOffer, numbers, psn, service, ticket)
@@ -37,8 +39,8 @@ RDMABENCH_JSON(Draws, count, fingerprint)
 RDMABENCH_JSON(RingReport, bytes, cpu, busy, stalled, part_seconds_sent, part_seconds_held, intervals,
                worst_interval)
 RDMABENCH_JSON(WorkerReport, flow, is_source, operations, sent, unanswered, received, began, lasted,
-               verified_bytes, lost_slots, latencies, other_times, offered, offered_in, drawn, issued, ring,
-               placement, params, warnings)
+               verified_bytes, checked_messages, lost_slots, arrival_samples, descheduled, latencies,
+               other_times, offered, offered_in, quickest, drawn, issued, ring, placement, params, warnings)
 RDMABENCH_JSON(RankReport, workers, counters)
 
 std::vector<int> Order::group() const {

@@ -10,13 +10,15 @@
 #include "harness/health/symptom.hpp"
 #include "harness/loops/report.hpp"
 #include "harness/meet/rendezvous.hpp"
+#include "harness/run/cpu_claims.hpp"
 #include "harness/verbs/offer.hpp"
 
 namespace rdmabench {
 
 // What the ranks of a run tell each other. In the first step each rank sends an Introduction. In the second
-// it is sent its Assignment, and answers with its OpenPorts. In each later one it is sent its part of an
-// Order and answers with a RankReport. No rank but the leader hears of more ranks than it works with.
+// it is sent its Assignment, and answers with its OpenPorts; that is repeated if they fail a trial. In each
+// later one it is sent its part of an Order and answers with a RankReport. No rank but the leader hears of
+// more ranks than it works with.
 
 struct Introduction {
   HostInfo host;
@@ -32,6 +34,7 @@ using PortsByRank = std::map<int, std::vector<PortChoice>>;
 struct Assignment {
   PortsByRank ports;  // this rank's, and those that its orders have told it of
   bool rdma_cm = false;
+  bool on_trial = false;  // orders follow that try whether the ports reach each other
 };
 
 struct OpenPort {
@@ -44,6 +47,7 @@ struct EndOrder {
   int rank = 0;
   size_t lane = 0;
   std::vector<int> cpus;  // one for each thread
+  Leeway leeway = Leeway::none;
   int memory_node = 0;
   bool crowded = false;
   bool reads_counters = false;  // true at one of the ends that share a port
@@ -73,8 +77,9 @@ struct Order {
   size_t all_flows = 0;
   std::vector<int> barrier;  // as much of the group as this rank must know
   PortsByRank new_ports;
-  bool apart = false;  // from other groups, which have orders of their own
-  bool ends_run = false;
+  bool apart = false;      // from other groups, which have orders of their own
+  bool ends_run = false;   // or the trial of the ports
+  bool reassigns = false;  // after that trial: another Assignment follows
 
   // The ranks that have an end of some flow, in order.
   std::vector<int> group() const;

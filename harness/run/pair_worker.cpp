@@ -53,6 +53,12 @@ class PairWorker : public Worker {
     station_.emplace(workload_, seat_.role, wiring_to(partners.front().offer));
     for (uint32_t qp = 0; workload_.copies_pieces && qp < workload_.qps; ++qp)
       endpoint_.qps().qp(qp)->qp_context = const_cast<Workload*>(&workload_);
+    if (workload_.checks_on_arrival()) {
+      station_->check_arrival = [this](size_t qp) {
+        payload_.check_arrival(qp);
+        report_.count_checked(workload_.size);
+      };
+    }
     if (workload_.loop == Loop::open && seat_.role == Role::source) open_books();
     if (const auto mtu = endpoint_.qps().negotiated_mtu()) report_.params.items.emplace_back("mtu", *mtu);
     if (workload_.polls_memory()) note_write_order(endpoint_.qps().qp(0), workload_.size);
@@ -85,13 +91,17 @@ class PairWorker : public Worker {
     return total_count(sent_);
   }
 
-  void await_unreliable_writes() override {
+  void await_unreliable_writes(Phase phase) override {
+    const bool is_sampled = workload_.samples_arrivals && phase == Phase::timed;
+    if (!is_sampled && !workload_.verify) return;
     const auto start = std::chrono::steady_clock::now();
     for (bool any_arrived = false; !has_passed(start + straggler_wait(any_arrived));) {
       try {
-        const PayloadCheck check = payload_.check_inbox(sent_);
+        const ArrivalCount count =
+            is_sampled ? payload_.count_arrivals(sent_) : ArrivalCount{payload_.check_inbox(sent_)};
+        const PayloadCheck& check = count.check;
         if (check.lost_slots == 0) return;
-        any_arrived = check.verified_bytes > 0;
+        any_arrived = check.verified_bytes > 0 || count.received > 0;
       } catch (const Failure&) {
         // A packet may be half written. If it stays wrong, the check proper says so.
         any_arrived = true;
@@ -102,17 +112,22 @@ class PairWorker : public Worker {
 
   void clear_destinations() override {
     if (workload_.verify) payload_.poison_inbox();
+    // A datagram that came too late for its window may have been poisoned just now, and is no part of the
+    // next.
+    while (!workload_.reliable() && station_->absorb_completion()) keep_going();
     station_->forget_arrivals();
     take_times();
     if (gaps_) gaps_->previous = 0;
   }
 
   std::vector<WorkerReport> check_and_report() override {
-    if (workload_.verify) {
+    if (workload_.verify && !workload_.checks_on_arrival()) {
       const PayloadCheck check = payload_.check_inbox(is_send(workload_.op) ? received_ : sent_);
       report_.verified_bytes = check.verified_bytes;
+      report_.checked_messages += check.messages;
       report_.lost_slots = check.lost_slots;
     }
+    if (workload_.samples_arrivals && seat_.role == Role::target) count_arrivals();
     take_times();
     finish_report({endpoint_.outbox(), endpoint_.inbox()});
     return {report_};
@@ -159,6 +174,10 @@ class PairWorker : public Worker {
     const Limit limit = own_limit(phase);
     if (!seat_.background) {
       if (phase == Phase::timed) prepare_window(station, limit);
+      if (phase == Phase::timed && workload_.samples_arrivals) {
+        samples_.emplace(workload_);
+        for (SendQueue& sender : station.senders) sender.send_samples(*samples_);
+      }
       await_start(cues);
     }
     Watch watch = make_watch();
@@ -178,6 +197,15 @@ class PairWorker : public Worker {
     report_.lasted = duration_of(window.ticks);
   }
 
+  void count_arrivals() {
+    const ArrivalCount count = payload_.count_arrivals(sent_);
+    report_.received = count.received;
+    if (count.samples < total_count(sent_)) report_.arrival_samples = count.samples;
+    report_.lost_slots = count.check.lost_slots;
+    if (workload_.verify) *report_.verified_bytes += count.check.verified_bytes;
+    report_.checked_messages += count.check.messages;
+  }
+
   void take_times() {
     if (station_->latencies) report_.latencies = station_->latencies->take();
     if (gaps_) report_.other_times["completion_gap"] = gaps_->recorder.take();
@@ -187,12 +215,14 @@ class PairWorker : public Worker {
     report_.other_times["post_to_completion"] = books.service.take();
     report_.offered = books.offered;
     report_.offered_in = duration_of(books.offered_in);
+    report_.quickest = books.quickest == UINT64_MAX ? Duration::max() : duration_of(books.quickest);
   }
 
   uint64_t key_;
   Endpoint endpoint_;
   Payload payload_;
   std::unique_ptr<CompletionGaps> gaps_;
+  std::optional<ArrivalSamples> samples_;
   std::optional<Station> station_;
   std::vector<Messages> sent_;
   std::vector<Messages> received_;

@@ -30,6 +30,7 @@ class Placer {
   void place(EndOrder& end, Role role, bool is_peer) {
     if (const auto known = placed_.find(end.id); known != placed_.end()) {
       end.cpus = known->second->cpus;
+      end.leeway = known->second->leeway;
       end.memory_node = known->second->memory_node;
       return;
     }
@@ -38,8 +39,17 @@ class Placer {
     const auto nic_node = mate.lanes[end.lane].info.numa_node;
     auto& load = usage_.load[mate.machine];
     for (const uint64_t bytes : bytes_of_threads(end, role)) {
-      const auto cpus = candidates(mate, nic_node, is_peer);
-      end.cpus.push_back(*std::ranges::min_element(cpus, {}, [&](int cpu) { return load[cpu]; }));
+      bool is_listed = false;
+      const auto cpus = candidates(mate, nic_node, is_peer, is_listed);
+      end.cpus.push_back(std::ranges::min(cpus, {}, [&](int cpu) {
+        int on_siblings = 0;
+        for (const int sibling : is_listed ? std::vector<int>{} : mate.topology.siblings_of(cpu))
+          on_siblings += load[sibling];
+        return std::pair(load[cpu], on_siblings);
+      }));
+      const bool has_node =
+          nic_node || asked_node("cpu_node", mate, is_peer) || asked_node("memory_node", mate, is_peer);
+      end.leeway = is_listed ? Leeway::none : has_node ? Leeway::within_node : Leeway::any_node;
       if (workload_.is_busy(role)) ++load[end.cpus.back()];
       reserve_memory(mate, bytes);
     }
@@ -83,7 +93,7 @@ class Placer {
     return twin || (is_peer && !mate.local && !mate.launched) ? twin : asked_.given(axis);
   }
 
-  std::vector<int> candidates(const Teammate& mate, std::optional<int> nic_node, bool is_peer) {
+  std::vector<int> candidates(const Teammate& mate, std::optional<int> nic_node, bool is_peer, bool& listed) {
     const Topology& topology = mate.topology;
     const auto node = asked_node("cpu_node", mate, is_peer);
     const bool inherits =
@@ -97,7 +107,7 @@ class Placer {
       throw Unsupported(fmt::format("{} may not use CPU {}; choose from {}", mate.host.hostname, cpu,
                                     fmt::join(allowed, ",")));
     }
-    const bool listed = !cpus.empty();
+    listed = !cpus.empty();
     if (!listed) cpus = topology.cpus_on(node ? node : nic_node);
     if (node) std::erase_if(cpus, [&](int cpu) { return topology.node_of(cpu) != node; });
     if (!cpus.empty()) return cpus;
@@ -193,6 +203,23 @@ std::vector<std::string> place_threads(std::vector<FlowOrder>& flows, Params& pa
     params.set(prefix + std::string("memory_node"), int64_t{end->memory_node});
   }
   return usage.warnings;
+}
+
+NamedValues nodes_in_force(const Order& order, const std::vector<RankReport>& reports) {
+  const FlowOrder& first = order.flows.front();
+  Params nodes;
+  for (const RankReport& rank : reports) {
+    for (const WorkerReport& worker : rank.workers) {
+      const EndOrder& end = first.end(worker.is_source ? Role::source : Role::target);
+      const std::string prefix = worker.is_source == (first.source.rank == 0) ? "" : "peer_";
+      if (worker.flow != 0 || !worker.placement || end.leeway != Leeway::any_node ||
+          nodes.has(prefix + "cpu_node"))
+        continue;
+      nodes.set(prefix + "cpu_node", int64_t{worker.placement->cpu_node.value_or(0)});
+      if (const auto node = worker.placement->memory_node) nodes.set(prefix + "memory_node", int64_t{*node});
+    }
+  }
+  return nodes.values();
 }
 
 }  // namespace rdmabench

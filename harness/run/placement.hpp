@@ -16,4 +16,7 @@ std::vector<std::string> place_threads(std::vector<FlowOrder>& flows, Params& pa
                                        const Settings& settings, const std::vector<Teammate>& ranks,
                                        const Params& background = {}, const Params& probe = {});
 
+// The NUMA axes of the ends whose ranks were free to move them to another node.
+NamedValues nodes_in_force(const Order& order, const std::vector<RankReport>& reports);
+
 }  // namespace rdmabench

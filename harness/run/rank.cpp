@@ -19,6 +19,7 @@ void Rank::open_ports() {
   constexpr size_t most_ports = 256;
   if (assignment_.ports.at(rendezvous_.rank()).size() > most_ports)
     throw Failure("a rank can open at most " + std::to_string(most_ports) + " ports; name fewer devices");
+  ports_.clear();
   std::vector<OpenPort> opened;
   for (const PortChoice& choice : assignment_.ports.at(rendezvous_.rank())) {
     const Port& port = *ports_.emplace_back(std::make_unique<Port>(choice, hostname_, assignment_.rdma_cm));
@@ -37,10 +38,12 @@ Rank::Outcome Rank::take_part(const std::function<void()>& afterwards) {
     Order order = collect<Order>(rendezvous_, 0, "order").value();
     assignment_.ports.merge(order.new_ports);
     outcome.was_last = order.ends_run;
+    outcome.reassigns = order.reassigns;
     apart = order.apart;
     if (apart && rendezvous_.rank() != 0) rendezvous_.split_step({order.barrier});
     if (order.flows.empty()) return;
-    step.emplace(rendezvous_, assignment_, ports_, std::move(order));
+    if (!cpus_) cpus_.emplace(Topology::get(), ports_.at(0)->choice().run_mark);
+    step.emplace(rendezvous_, assignment_, ports_, *cpus_, std::move(order));
     publish(rendezvous_, "report", step->run(), {0});
   });
   if (const auto aborts = rendezvous_.aborts(); apart && !aborts.empty())
@@ -57,7 +60,11 @@ void Rank::join(const PortRequest& offered) {
     rendezvous_.end_step();
   };
   in_a_step([&] { introduce(offered); });
-  in_a_step([&] { open_ports(); });
+  for (Outcome outcome{.reassigns = true}; outcome.reassigns;) {
+    in_a_step([&] { open_ports(); });
+    outcome = {.was_last = !assignment_.on_trial};
+    while (!outcome.was_last) outcome = take_part([] {});
+  }
 }
 
 void follow(Rendezvous& rendezvous, const PortRequest& offered) {

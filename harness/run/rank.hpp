@@ -16,7 +16,7 @@ class Rank {
   // Its part in the first two steps. A failure in them is for the leader alone to hear.
   void introduce(const PortRequest& offered);
   void open_ports();
-  // Both of those steps, at any rank but 0.
+  // Both of those steps and any trial of the ports, at any rank but 0.
   void join(const PortRequest& offered);
 
   const Port& first_port() const { return *ports_.at(0); }
@@ -24,6 +24,7 @@ class Rank {
   // Does this rank's part of the next order, then `afterwards`, and ends the step.
   struct Outcome {
     bool was_last = false;
+    bool reassigns = false;
     std::vector<Abort> aborts;
   };
   Outcome take_part(const std::function<void()>& afterwards);
@@ -33,6 +34,7 @@ class Rank {
   std::string hostname_;
   Assignment assignment_;
   std::vector<std::unique_ptr<Port>> ports_;
+  std::optional<CpuClaims> cpus_;
 };
 
 // The whole of a run at any rank but 0. Throws RunEnded if it ends early.

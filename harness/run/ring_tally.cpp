@@ -90,14 +90,18 @@ void add_ring_figures(Measurement& measurement, const Workload& workload,
   }
   // The source's clock stops when it hears that the far end has everything.
   const HopReports whole{hops.front().sender, hops.back().receiver};
+  const auto descheduled = total.descheduled_seconds;
   total = flows.front();
   total.verified_bytes = flows.back().verified_bytes;
+  total.checked_messages = flows.back().checked_messages;
+  total.descheduled_seconds = descheduled;
   set_ring_rates(total, workload, {&whole, 1});
   add_intervals(measurement, {&whole, 1});
   for (size_t hop = 0; hop < hops.size(); ++hop) {
     add_hop_times(flows[hop], workload.ring, *hops[hop].sender);
     // The check at the far end covers every hop.
     flows[hop].verified_bytes = total.verified_bytes;
+    flows[hop].checked_messages = total.checked_messages;
   }
 }
 

@@ -52,7 +52,9 @@ class RingWorker : public Worker {
       StreamSink sink(workload_.ring, memory().data(), marks);
       cues.ready = true;
       receive_parts(hop, sink, report_);
-      if (workload_.verify) report_.verified_bytes = report_.ring->bytes;
+      if (!workload_.verify) return;
+      report_.verified_bytes = report_.ring->bytes;
+      report_.checked_messages = sink.parts();
     }
   }
 

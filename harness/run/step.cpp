@@ -7,8 +7,10 @@
 #include <cstdio>
 #include <set>
 
+#include "common/cpu_load.hpp"
 #include "common/error.hpp"
 #include "harness/bulk/junction.hpp"
+#include "harness/run/tally.hpp"
 #include "harness/verbs/counters.hpp"
 #include "harness/verbs/events.hpp"
 
@@ -58,14 +60,17 @@ class CounterWatch {
 // A thread inside a driver cannot be stopped, nor can its memory be freed under it.
 void wait_or_leave(JobThread& thread, Vitals& vitals, Duration timeout) {
   const Duration patience = std::max<Duration>(3 * timeout, 30s);
-  for (const Deadline deadline = deadline_in(patience); !thread.wait(100ms); vitals.note_progress()) {
-    if (!has_passed(deadline)) continue;
-    std::fprintf(stderr,
-                 "rdmabench: a call into the RDMA driver has not returned for %s; see dmesg. "
-                 "'rdmabench recover' rebuilds the result from its journal.\n",
-                 format_duration(patience).c_str());
-    _exit(1);
-  }
+  // Thousands of QPs can take longer than that to destroy.
+  const auto progress = [&] {
+    vitals.note_progress();
+    return verbs_objects_released.load();
+  };
+  if (thread.wait_while_progressing(patience, progress)) return;
+  std::fprintf(stderr,
+               "rdmabench: a call into the RDMA driver has not returned for %s; see dmesg. "
+               "'rdmabench recover' rebuilds the result from its journal.\n",
+               format_duration(patience).c_str());
+  _exit(1);
 }
 
 }  // namespace
@@ -86,10 +91,11 @@ void guard_step(Rendezvous& rendezvous, const std::function<void()>& work) {
 }
 
 Step::Step(Rendezvous& rendezvous, const Assignment& assignment,
-           const std::vector<std::unique_ptr<Port>>& ports, Order order)
+           const std::vector<std::unique_ptr<Port>>& ports, CpuClaims& cpus, Order order)
     : rendezvous_(rendezvous),
       assignment_(assignment),
       ports_(ports),
+      cpus_(cpus),
       order_(std::move(order)),
       workload_(Params(order_.params)),
       group_(order_.barrier) {
@@ -105,9 +111,12 @@ Step::~Step() {
 RankReport Step::run() {
   try {
     seat_members();
-    return members_.empty() ? RankReport{} : measure();
+    RankReport report = members_.empty() ? RankReport{} : measure();
+    release_cpus();
+    return report;
   } catch (...) {
     halt();
+    release_cpus();
     for (const End& end : ends_) {
       // A scan goes on with the other pairs.
       if (end.port != nullptr && !order_.apart) end.port->require_link();
@@ -149,9 +158,39 @@ void Step::seat_members() {
       }
     }
   }
+  find_idle_cpus();
   if (workload_.loop != Loop::relay || members_.size() != 2) return;
   junction_ = std::make_unique<Junction>(workload_, members_.front().seat.end.memory_node);
   for (Member& member : members_) member.seat.junction = junction_.get();
+}
+
+void Step::find_idle_cpus() {
+  const Topology& topology = Topology::get();
+  const std::set<int> busy = busy_cpus();
+  for (const bool polls : {true, false}) {
+    for (Member& member : members_) {
+      if (member.end->workload->is_busy(member.seat.role) != polls) continue;
+      EndOrder& end = member.seat.end;
+      int& cpu = end.cpus[member.seat.thread];
+      const Leeway leeway = end.crowded ? Leeway::none : end.leeway;
+      const auto [found, is_shared] =
+          polls ? cpus_.claim(cpu, leeway, busy)
+                : CpuClaims::Choice{cpus_.place_unclaimed(cpu, leeway, busy), false};
+      const int node = topology.node_of(found).value_or(0);
+      if (node != topology.node_of(cpu) && topology.has_memory_on(node)) end.memory_node = node;
+      end.crowded |= is_shared;
+      cpu = found;
+    }
+  }
+}
+
+void Step::release_cpus() {
+  cpus_.release_all();
+  for (const Member& member : members_) {
+    const auto descheduled = member.reports.empty() ? std::nullopt : member.reports.front().descheduled;
+    note_own_use(member.seat.end.cpus[member.seat.thread],
+                 descheduled && was_held_up(*descheduled, to_seconds(window_took_)));
+  }
 }
 
 void Step::start(Member& member, const Job& job) {
@@ -203,13 +242,23 @@ RankReport Step::measure() {
   }
   connect();
   if (*workload_.warmup.duration > Duration::zero()) {
-    run_window(Phase::warm_up, [] {});
+    run_window(Phase::warm_up, "warm-up", [] {});
     run_everywhere([](Member& member) { member.worker->clear_destinations(); });
   }
+  // A check run's last round is treated like a timed window, and its report counts the others too.
+  for (uint32_t round = 1; round < workload_.check_rounds; ++round) {
+    run_window(Phase::timed, fmt::format("round-{}", round), [] {});
+    run_everywhere([](Member& member) {
+      member.worker->check_and_report();
+      member.worker->clear_destinations();
+    });
+  }
   // Reading counters can take a NIC's firmware milliseconds, in which a sleeping core would go cold.
-  run_window(Phase::timed, [&] {
+  const Deadline began = std::chrono::steady_clock::now();
+  run_window(Phase::timed, "timed", [&] {
     for (CounterWatch& watch : counters) watch.begin();
   });
+  window_took_ = std::chrono::steady_clock::now() - began;
 
   RankReport report;
   for (CounterWatch& watch : counters) report.counters.push_back(watch.end(rendezvous_.rank()));
@@ -257,15 +306,14 @@ std::vector<std::vector<Partner>> Step::find_partners(const End& end) {
   return partners;
 }
 
-void Step::run_window(Phase phase, const std::function<void()>& while_workers_spin) {
-  const std::string name = phase == Phase::timed ? "timed" : "warm-up";
+void Step::run_window(Phase phase, const std::string& name, const std::function<void()>& while_workers_spin) {
   go_ = ended_ = released_ = false;
   for (Member& member : members_) {
     member.announced = not_announced;
     member.ready = !member.end->workload->is_busy(member.seat.role);
     if (member.ready) continue;
     start(member, [this, phase](Member& self) {
-      self.worker->run_window(phase, {self.ready, go_, self.announced, ended_, released_});
+      self.worker->run_watched(phase, {self.ready, go_, self.announced, ended_, released_});
     });
   }
   for (const Member& member : members_) {
@@ -290,7 +338,7 @@ void Step::run_window(Phase phase, const std::function<void()>& while_workers_sp
   }
   // A probe must not go on into the quiet, in which its samples would come much faster.
   if (probe_) ended_ = true;
-  announce(name + "-sent");
+  announce(phase, name + "-sent");
   ended_ = true;
   for (Member& member : members_) {
     if (!member.is_source()) wait_for(member);
@@ -301,7 +349,7 @@ void Step::run_window(Phase phase, const std::function<void()>& while_workers_sp
 }
 
 // Tells each target what its sources sent.
-void Step::announce(const std::string& key) {
+void Step::announce(Phase phase, const std::string& key) {
   for (const End& end : ends_) {
     if (end.seat().role != Role::source || end.seat().background) continue;
     std::vector<Statement> statements;
@@ -319,8 +367,8 @@ void Step::announce(const std::string& key) {
       const uint64_t expected = member->worker->learn(
           has_server(workload_.loop) ? heard : std::vector{heard.at(member->seat.thread)});
       member->announced.store(expected, std::memory_order_release);
-      if (workload_.reliable() || workload_.is_busy(Role::target) || !workload_.verify) continue;
-      start(*member, [](Member& self) { self.worker->await_unreliable_writes(); });
+      if (workload_.reliable() || workload_.is_busy(Role::target)) continue;
+      start(*member, [phase](Member& self) { self.worker->await_unreliable_writes(phase); });
     }
   }
 }

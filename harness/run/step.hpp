@@ -19,7 +19,7 @@ void guard_step(Rendezvous& rendezvous, const std::function<void()>& work);
 class Step {
  public:
   Step(Rendezvous& rendezvous, const Assignment& assignment, const std::vector<std::unique_ptr<Port>>& ports,
-       Order order);
+       CpuClaims& cpus, Order order);
   Step(const Step&) = delete;
   Step& operator=(const Step&) = delete;
   ~Step();
@@ -61,11 +61,13 @@ class Step {
   using Job = std::function<void(Member&)>;
 
   void seat_members();
+  void find_idle_cpus();
+  void release_cpus();
   std::vector<std::string> clear_events();
   RankReport measure();
   void connect();
-  void run_window(Phase phase, const std::function<void()>& while_workers_spin);
-  void announce(const std::string& key);
+  void run_window(Phase phase, const std::string& name, const std::function<void()>& while_workers_spin);
+  void announce(Phase phase, const std::string& key);
   void start(Member& member, const Job& job);
   void wait_for(Member& member);
   void run_everywhere(const Job& job);
@@ -75,11 +77,13 @@ class Step {
   Rendezvous& rendezvous_;
   const Assignment& assignment_;
   const std::vector<std::unique_ptr<Port>>& ports_;
+  CpuClaims& cpus_;
   Order order_;
   Workload workload_;
   std::optional<Workload> background_;
   std::optional<Workload> probe_;
   std::vector<int> group_;
+  Duration window_took_{};
   std::atomic<bool> go_{false};
   std::atomic<bool> ended_{false};
   std::atomic<bool> released_{false};

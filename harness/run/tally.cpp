@@ -16,11 +16,6 @@ void add_to(std::optional<uint64_t>& sum, std::optional<uint64_t> more) {
   if (more) sum = sum.value_or(0) + *more;
 }
 
-uint64_t payload_of_one(const Workload& workload) {
-  if (workload.loop == Loop::shipping) return workload.service.shipped_size();
-  return workload.size + workload.service.reply_size;
-}
-
 // The sum over some threads: one flow's, or all.
 class Sum {
  public:
@@ -28,6 +23,8 @@ class Sum {
 
   void add(const WorkerReport& worker, const std::string& machine) {
     add_to(tally_.verified_bytes, worker.verified_bytes);
+    if (worker.verified_bytes) add_to(tally_.checked_messages, worker.checked_messages);
+    descheduled_ = std::max(descheduled_, worker.descheduled);
     if (!workload_.reliable() && workload_.loop != Loop::set_up) add_losses(worker);
     drawn_.merge(worker.drawn);
     issued_.merge(worker.issued);
@@ -38,6 +35,7 @@ class Sum {
     completed_ += worker.operations;
     offered_ += worker.offered;
     offered_in_ = std::max(offered_in_, worker.offered_in);
+    quickest_ = std::min(quickest_, worker.quickest);
     latencies_.merge(worker.latencies);
     for (const auto& [prefix, times] : worker.other_times) other_times_[prefix].merge(times);
     if (worker.sent == 0) return;
@@ -70,8 +68,11 @@ class Sum {
     double sending = 0;
     for (const auto& [machine, span] : spans_)
       sending = std::max(sending, to_seconds(span.second - span.first));
+    if (workload_.loop == Loop::open && sending > 0) sending = open_loop_seconds(sending);
     // A receiver that is the slower end works off its queue after the senders have stopped.
     tally_.seconds = std::max(sending, to_seconds(longest_reception_));
+    // A receiver's watch also runs a little before and after the window.
+    if (descheduled_) tally_.descheduled_seconds = std::min(to_seconds(*descheduled_), tally_.seconds);
     tally_.operations = measures_latency(workload_.loop) ? completed_ : tally_.received.value_or(completed_);
     const bool nothing_landed =
         !has_server(workload_.loop) && workload_.size > 0 && tally_.verified_bytes == 0;
@@ -88,13 +89,23 @@ class Sum {
   }
 
  private:
+  // Even an idle device completes a request a round trip after it was due, which is no part of the rate. What
+  // is left spans the gaps between the completions, and there is one fewer of those.
+  double open_loop_seconds(double until_last_completion) const {
+    const auto count = static_cast<double>(completed_);
+    const double busy = completed_ > 1 ? (until_last_completion - to_seconds(quickest_)) * count / (count - 1)
+                                       : until_last_completion;
+    return std::max(busy, to_seconds(offered_in_));
+  }
+
   void add_losses(const WorkerReport& worker) {
     const bool answers = measures_latency(workload_.loop);
     add_to(tally_.received, worker.received);
+    add_to(tally_.arrival_samples, worker.arrival_samples);
     if (worker.is_source) {
       add_to(tally_.sent, worker.sent);
       if (answers) add_to(tally_.unanswered, worker.unanswered);
-    } else if (!answers && is_write(workload_.op) && workload_.verify) {
+    } else if (!answers && is_write(workload_.op) && (workload_.verify || workload_.samples_arrivals)) {
       add_to(tally_.lost_slots, worker.lost_slots);
     }
   }
@@ -104,9 +115,13 @@ class Sum {
     const auto operations = static_cast<double>(tally_.operations);
     const double rate = operations / tally_.seconds;
     metrics["ops_per_second"] = rate;
-    metrics["bits_per_second"] = rate * 8 * static_cast<double>(payload_of_one(workload_));
-    if (is_fan(workload_.loop)) {
+    metrics["bits_per_second"] = rate * 8 * static_cast<double>(workload_.bytes_per_operation());
+    if (!workload_.reliable() && !measures_latency(workload_.loop)) {
       metrics["sent_ops_per_second"] = static_cast<double>(completed_) / sending;
+      metrics["sent_bits_per_second"] =
+          *metrics["sent_ops_per_second"] * 8 * static_cast<double>(workload_.size);
+    }
+    if (is_fan(workload_.loop)) {
       metrics["ops_per_second_per_thread"] = rate / static_cast<double>(workload_.threads * ports);
     } else if (workload_.loop == Loop::open) {
       metrics["offered_ops_per_second"] = static_cast<double>(offered_) / to_seconds(offered_in_);
@@ -121,7 +136,9 @@ class Sum {
   uint64_t completed_ = 0;
   uint64_t offered_ = 0;
   Duration offered_in_{};
+  Duration quickest_ = Duration::max();
   Duration longest_reception_{};
+  std::optional<Duration> descheduled_;
   Draws drawn_;
   Draws issued_;
   Histogram latencies_;
@@ -139,7 +156,47 @@ void add_background_rates(Repetition& repetition, const Order& order) {
   }
 }
 
+// Without the time, which is in the result, so that every repetition gives the same words.
+void warn_of_descheduling(Measurement& measurement, const Order& order,
+                          const std::vector<RankReport>& reports, const std::vector<Teammate>& ranks) {
+  for (size_t rank = 0; rank < reports.size(); ++rank) {
+    for (const WorkerReport& worker : reports[rank].workers) {
+      const FlowOrder& flow = order.flows[worker.flow];
+      // Threads that were planned to share CPUs have a warning of their own.
+      if (flow.end(worker.is_source ? Role::source : Role::target).crowded || !worker.descheduled ||
+          !was_held_up(*worker.descheduled, measurement.repetition.flows[worker.flow].seconds))
+        continue;
+      add_once(
+          measurement.warnings,
+          fmt::format("a thread on {} was kept from running for over 5% of a repetition, so the figures "
+                      "are partly the scheduler's (descheduled_seconds has the times); stop the other work "
+                      "on its CPU, or give this process more CPUs or a higher CPU quota",
+                      ranks[rank].host.hostname));
+    }
+  }
+}
+
 }  // namespace
+
+bool was_held_up(Duration descheduled, double window_seconds) {
+  const double lost = std::min(to_seconds(descheduled), window_seconds);
+  return lost > 1e-3 && lost > 0.05 * window_seconds;
+}
+
+std::vector<uint64_t> tally_check(const Workload& workload, size_t flows,
+                                  const std::vector<RankReport>& reports) {
+  Sum total(workload);
+  std::vector<uint64_t> checked(flows);
+  for (const RankReport& rank : reports) {
+    for (const WorkerReport& worker : rank.workers) {
+      if (worker.flow >= flows) throw Failure("a rank reported on a flow that there is not");
+      total.add(worker, "");
+      checked[worker.flow] += worker.checked_messages;
+    }
+  }
+  total.check_numbers();
+  return checked;
+}
 
 void add_slowdown(Metrics& metrics, const Metrics& alone) {
   const auto ratio = [](std::optional<double> above, std::optional<double> below) {
@@ -193,6 +250,7 @@ Measurement tally_reports(const Workload& workload, const Order& order,
   }
   measurement.repetition.total = total.finish(ranks.front().lanes.size());
   add_background_rates(measurement.repetition, order);
+  warn_of_descheduling(measurement, order, reports, ranks);
   if (has_ring(workload.loop)) {
     add_ring_figures(measurement, workload, reports);
     return measurement;

@@ -6,10 +6,13 @@
 #include <algorithm>
 #include <numeric>
 
+#include <ranges>
 #include "common/clock.hpp"
 #include "common/error.hpp"
 #include "common/text.hpp"
+#include "harness/run/path_trial.hpp"
 #include "harness/run/step.hpp"
+#include "harness/verbs/network.hpp"
 
 namespace rdmabench {
 namespace {
@@ -21,6 +24,27 @@ void throw_for(const std::vector<Abort>& aborts) {
   std::vector<std::string> causes;
   for (const Abort& abort : aborts) add_once(causes, printable(abort.cause));
   throw Failure(fmt::format("{}", fmt::join(causes, ". Also, ")));
+}
+
+// -d is for this end, like the rest of it, but a scan's is for every host.
+void apply_exclusions(std::vector<Candidates>& ranks, const TeamOptions& options) {
+  std::set<std::string> found;
+  for (Candidates& rank : ranks) {
+    const bool is_leader = &rank == &ranks.front();
+    std::vector<std::string> names = is_leader ? std::vector<std::string>{} : options.peer.excluded;
+    if (is_leader || options.peer.devices.empty()) {
+      std::ranges::copy(rank.offered.excluded, std::back_inserter(names));
+      if (rank.local || !options.paths) std::ranges::copy(options.own.excluded, std::back_inserter(names));
+    }
+    for (std::string& name : exclude_devices(rank.survey, names)) found.insert(std::move(name));
+  }
+  for (const PortRequest* request : {&options.own, &options.peer}) {
+    for (const std::string& name : request->excluded) {
+      if (found.contains(name)) continue;
+      throw UsageError(
+          fmt::format("there is no device '{}' to leave out; 'rdmabench list devices' shows a host's", name));
+    }
+  }
 }
 
 void follow_locally(Rendezvous& rendezvous) {
@@ -48,7 +72,11 @@ Team::Team(const TeamOptions& options) {
     std::ranges::move(meet_locally(options.local_ranks, options.meet), std::back_inserter(rendezvous_));
   } else {
     // A mistake in this end's flags is reported without waiting for the agents.
-    if (!options.chooser) choose_ports({{.host = "this host", .survey = survey_ports()}}, options.own, {});
+    if (!options.chooser) {
+      Survey own = survey_ports();
+      exclude_devices(own, options.own.excluded);
+      choose_ports({{.host = "this host", .survey = own}}, options.own, {});
+    }
     rendezvous_.push_back(meet_agents(options.peers, options.meet));
   }
   everyone_.resize(leader().ranks());
@@ -59,7 +87,7 @@ Team::Team(const TeamOptions& options) {
   try {
     std::vector<Candidates> candidates;
     in_opening_step(options, [&] { candidates = hear_introductions(options); });
-    in_opening_step(options, [&] { assign_ports(candidates, options); });
+    settle_ports(std::move(candidates), options);
   } catch (const std::exception& error) {
     dismiss(error.what());
     if (dynamic_cast<const RunEnded*>(&error) != nullptr) throw;
@@ -94,14 +122,71 @@ std::vector<Candidates> Team::hear_introductions(const TeamOptions& options) {
     ranks_.push_back({them.host, them.machine, them.topology, them.free_memory, local});
     ranks_.back().launched = options.launched != nullptr;
   }
+  candidates.front().routes = Network().routes();
+  apply_exclusions(candidates, options);
   return candidates;
 }
 
-void Team::assign_ports(const std::vector<Candidates>& candidates, const TeamOptions& options) {
-  ports_ = options.chooser ? options.chooser(candidates, ranks_)
-                           : choose_ports(candidates, options.own, options.peer);
+std::vector<std::vector<PortChoice>> Team::choose(const std::vector<Candidates>& candidates,
+                                                  const TeamOptions& options) const {
+  return options.chooser ? options.chooser(candidates, ranks_)
+                         : choose_ports(candidates, options.own, options.peer);
+}
+
+// Addresses cannot tell whether two ports reach each other, so where there is a choice it is tried.
+void Team::settle_ports(std::vector<Candidates> candidates, const TeamOptions& options) {
+  constexpr size_t most_trials = 64;
+  const auto first_choice = ports_ = choose(candidates, options);
+  bool on_trial = options.paths && std::ranges::any_of(std::views::join(ports_), &PortChoice::has_rivals);
+  std::vector<std::string> dead_paths;
+  for (;;) {
+    in_opening_step(options, [&] { assign_ports(options, on_trial); });
+    if (!on_trial) break;
+    const auto dead = find_dead_path(*this, options);
+    end_trial(dead.has_value());
+    if (!dead) break;
+    const EndOrder& from = dead->flow.source;
+    const EndOrder& to = dead->flow.target;
+    const auto pair_in_use = [&] {
+      return PortPair(name_of_port(ports_[from.rank][std::min(from.lane, ports_[from.rank].size() - 1)].info),
+                      name_of_port(ports_[to.rank][to.lane].info));
+    };
+    std::vector<PortPair>& unreachable = candidates[to.rank].unreachable;
+    const PortPair failed = unreachable.emplace_back(pair_in_use());
+    dead_paths.push_back(fmt::format("{} on {} did not reach {} on {}", failed.first,
+                                     candidates[from.rank].host, failed.second, candidates[to.rank].host));
+    if (dead_paths.size() == 1) dead_paths.back() += fmt::format(" ({})", dead->cause);
+    if (options.meet.notice) options.meet.notice(dead_paths.back() + "; trying other ports");
+    try {
+      ports_ = choose(candidates, options);
+      on_trial = std::ranges::count(unreachable, pair_in_use()) == 0 && dead_paths.size() < most_trials;
+    } catch (const UsageError&) {
+      // The pairs that are left have no kind of address in common.
+      on_trial = false;
+    }
+    // The points will then say what is wrong with the likeliest pair.
+    if (!on_trial) ports_ = first_choice;
+  }
+  if (!dead_paths.empty()) {
+    warnings_.push_back(
+        fmt::format("{}. {}", fmt::join(dead_paths, "; "),
+                    on_trial ? "So other ports are used, which may be slower; -d and --peer-device name them"
+                             : "No other pair did better, so the first is used"));
+  }
+  for (const PortChoice& port : std::views::join(ports_)) {
+    if (port.warning) add_once(warnings_, *port.warning);
+  }
+}
+
+void Team::end_trial(bool reassigns) {
+  send_orders({}, {.ends_run = true, .reassigns = reassigns});
+  rank_->take_part([] {});
+}
+
+void Team::assign_ports(const TeamOptions& options, bool on_trial) {
+  told_of_.clear();
   for (const int rank : everyone_) {
-    publish(leader(), "assignment", Assignment{{{rank, ports_.at(rank)}}, options.rdma_cm}, {rank});
+    publish(leader(), "assignment", Assignment{{{rank, ports_.at(rank)}}, options.rdma_cm, on_trial}, {rank});
     told_of_.push_back({rank});
   }
   guard_step(leader(), [&] { rank_->open_ports(); });
@@ -116,6 +201,7 @@ void Team::take_lanes(int rank, std::vector<OpenPort> lanes) {
     throw Failure(fmt::format("rank {} opened other ports than it was asked to", rank));
   Teammate& mate = ranks_[rank];
   mate.lanes = std::move(lanes);
+  mate.host.devices.clear();
   for (const OpenPort& lane : mate.lanes) {
     const auto is_same = [&](const DeviceInfo& known) {
       return known.name == lane.info.name && known.port == lane.info.port;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "harness/meet/meet.hpp"
+#include "harness/plan/benchmark.hpp"
 #include "harness/run/rank.hpp"
 
 namespace rdmabench {
@@ -28,6 +29,9 @@ struct TeamOptions {
   std::shared_ptr<Rendezvous>
       launched;         // the leader's, if a launcher has started the ranks and they have met
   PortChooser chooser;  // in place of choose_ports()
+  // The flows that are tried where there is a choice of ports; none for a scan, which takes every port.
+  std::optional<Traffic> paths = Traffic::to_peers;
+  NamedValues path_axes;  // such as the partition, without which a good path may look dead
 
   int ranks() const;
 };
@@ -60,6 +64,8 @@ class Team {
   ~Team();
 
   const std::vector<Teammate>& ranks() const { return ranks_; }
+  // About the choice of ports.
+  const std::vector<std::string>& warnings() const { return warnings_; }
   std::string rendezvous_kind() const { return rendezvous_.front()->kind(); }
 
   // Keeps the other ranks waiting while the leader works between steps.
@@ -85,7 +91,11 @@ class Team {
 
  private:
   std::vector<Candidates> hear_introductions(const TeamOptions& options);
-  void assign_ports(const std::vector<Candidates>& candidates, const TeamOptions& options);
+  std::vector<std::vector<PortChoice>> choose(const std::vector<Candidates>& candidates,
+                                              const TeamOptions& options) const;
+  void settle_ports(std::vector<Candidates> candidates, const TeamOptions& options);
+  void assign_ports(const TeamOptions& options, bool on_trial);
+  void end_trial(bool reassigns);
   void take_lanes(int rank, std::vector<OpenPort> lanes);
   void in_opening_step(const TeamOptions& options, const std::function<void()>& work);
   void send_orders(std::map<int, Order> parts, const Order& for_the_idle);
@@ -99,6 +109,7 @@ class Team {
   std::vector<std::vector<PortChoice>> ports_;  // by rank, then lane
   std::vector<std::set<int>> told_of_;          // whose ports each rank knows
   std::map<int, std::string> unready_;
+  std::vector<std::string> warnings_;
   bool dismissed_ = false;
 };
 

@@ -47,6 +47,13 @@ Limit Worker::own_limit(Phase phase) const {
   return limit;
 }
 
+void Worker::run_watched(Phase phase, const Cues& cues) {
+  descheduling_.emplace();
+  run_window(phase, cues);
+  // A driven clock stands still for a thread that is not running.
+  if (Clock::get().driver == nullptr) report_.descheduled = descheduling_->so_far();
+}
+
 void Worker::await_start(const Cues& cues) {
   const Clock& clock = Clock::get();
   cues.ready = true;
@@ -58,6 +65,7 @@ void Worker::await_start(const Cues& cues) {
       sched_yield();
     }
   }
+  descheduling_->restart();
   report_.began = clock.time().time_since_epoch();
 }
 

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "common/descheduling.hpp"
 #include "harness/loops/loops.hpp"
 #include "harness/run/messages.hpp"
 
@@ -49,8 +50,8 @@ class Worker {
   virtual std::vector<Offer> offers() const = 0;
   virtual void connect(std::vector<Partner> partners) = 0;
 
-  // A target returns when the window has been announced and has arrived.
-  virtual void run_window(Phase phase, const Cues& cues) = 0;
+  // Runs the window, and notes for how much of it the thread was kept from running.
+  void run_watched(Phase phase, const Cues& cues);
 
   // What a source did in the last window. A target learns its partners', and says how many messages to
   // expect.
@@ -60,13 +61,15 @@ class Worker {
   // Keeps polling for a provider that sends UC and UD messages only from within the program's calls.
   void linger(const std::atomic<bool>& released);
   // Nothing tells the target of a UC WRITE when it has landed, but its memory.
-  virtual void await_unreliable_writes() {}
+  virtual void await_unreliable_writes(Phase /*phase*/) {}
 
   virtual void clear_destinations() = 0;
   // One for each flow that it is in.
   virtual std::vector<WorkerReport> check_and_report() = 0;
 
  protected:
+  // A target returns when the window has been announced and has arrived.
+  virtual void run_window(Phase phase, const Cues& cues) = 0;
   virtual bool poll_sends() = 0;
   virtual Watch make_watch() const { return watch_on(nullptr, nullptr); }
 
@@ -85,6 +88,9 @@ class Worker {
   Vitals& vitals_;
   Domain domain_;
   WorkerReport report_;
+
+ private:
+  std::optional<DeschedulingWatch> descheduling_;
 };
 
 // Pins this thread, and makes the worker that the loop needs.

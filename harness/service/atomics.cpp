@@ -97,7 +97,7 @@ class AtomicClients : public Part {
     report.lasted = duration_of(ticks_);
     report.latencies = latencies_.take();
     report.drawn = drawn_;
-    if (casting_.workload.verify) report.verified_bytes = drawn_.count * sizeof(uint64_t);
+    if (casting_.workload.verify) report.count_checked(sizeof(uint64_t), drawn_.count);
   }
 
  private:

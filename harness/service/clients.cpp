@@ -9,6 +9,11 @@
 namespace rdmabench {
 namespace {
 
+// For a check run, whose times do not count.
+struct AnySource {
+  static Ticks now() { return Clock::get().now(); }
+};
+
 template <typename Arrivals>
 class RequestingClients : public Exchange {
  public:
@@ -41,7 +46,9 @@ class RequestingClients : public Exchange {
     late_ = unanswered_ = 0;
     const uint64_t most = left_ = limit.operations.value_or(UINT64_MAX);
     const bool numbered = casting_.workload.loop == Loop::sequencer;
-    if (Clock::get().uses_counter) {
+    if (casting_.workload.checks_on_arrival()) {
+      numbered ? ask<AnySource, true, true>(watch, limit) : ask<AnySource, false, true>(watch, limit);
+    } else if (Clock::get().uses_counter) {
       numbered ? ask<CounterSource, true>(watch, limit) : ask<CounterSource, false>(watch, limit);
     } else {
       numbered ? ask<SoftwareSource, true>(watch, limit) : ask<SoftwareSource, false>(watch, limit);
@@ -73,10 +80,7 @@ class RequestingClients : public Exchange {
     if (!casting_.workload.verify) return;
     report.drawn = drawn_;
     report.verified_bytes = 0;
-    for (const std::byte* end : arrivals_.ends_in_use()) {
-      check_message(end);
-      *report.verified_bytes += casting_.service().reply_size;
-    }
+    check_messages(arrivals_.ends_in_use(), [&](uint64_t /*slot*/) -> WorkerReport& { return report; });
   }
 
  private:
@@ -91,7 +95,7 @@ class RequestingClients : public Exchange {
 
   // One clock reading ends the round trips of a batch of replies, and starts those of the requests that
   // follow.
-  template <typename Source, bool numbered>
+  template <typename Source, bool numbered, bool checking = false>
   void ask(Watch& watch, const Limit& limit) {
     const double ns_per_tick = Clock::get().ns_per_tick;
     Slot* const slots = slots_.data();
@@ -103,7 +107,7 @@ class RequestingClients : public Exchange {
     for (Slot& slot : slots_) ask_again<numbered>(slot, began_, watch);
     outlets_.flush();
     while (in_use_ > 0) {
-      const std::span<const Tail> replies = arrivals_.collect(outlets_);
+      const std::span<const Tail> replies = arrivals_.collect(outlets_, on_arrival<checking>());
       if (!replies.empty()) {
         const Ticks now = last_reply_ = Source::now();
         for (const Tail& reply : replies) {

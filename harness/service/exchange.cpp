@@ -54,9 +54,28 @@ uint64_t Exchange::check_message(const std::byte* end) const {
   if (tail.slot() >= all_slots()) fail_label(tail);
   const bool is_reply = !casting_.outfit().is_server;
   const uint64_t bytes = casting_.outfit().receive_bytes;
-  check_bytes(pattern_of(is_reply, is_reply ? worker_of(tail.slot()) : client_of(tail.slot())),
-              {end - bytes, end - tail_bytes()});
+  const Pattern pattern = pattern_of(is_reply, is_reply ? worker_of(tail.slot()) : client_of(tail.slot()));
+  const std::span body(end - bytes, end - tail_bytes());
+  if (casting_.outfit().receives == Carrier::watched_write) await_rest_of_write(pattern, body);
+  check_bytes(pattern, body);
   return tail.slot();
+}
+
+void Exchange::check_arrival(std::byte* end) {
+  checked_.resize(all_slots());
+  ++checked_[check_message(end)];
+  // On UC a request that was given up for lost may be landing now.
+  if (casting_.outfit().receives != Carrier::watched_write || casting_.workload.reliable())
+    std::fill(end - casting_.outfit().receive_bytes, end - tail_bytes(), poison);
+}
+
+void Exchange::check_messages(const std::vector<const std::byte*>& ends,
+                              const std::function<WorkerReport&(uint64_t slot)>& report_of) {
+  const uint64_t bytes = casting_.outfit().receive_bytes;
+  for (uint64_t slot = 0; slot < checked_.size(); ++slot)
+    report_of(slot).count_checked(bytes, checked_[slot]);
+  if (casting_.workload.checks_on_arrival()) return;
+  for (const std::byte* end : ends) report_of(check_message(end)).count_checked(bytes);
 }
 
 void Exchange::fail_label(const Tail& tail) const {

@@ -48,11 +48,14 @@ class ReceivedMessages {
   ReceivedMessages(const Casting& casting, const std::vector<uint64_t>& /*slots*/)
       : inlets_(casting.workload, casting.endpoint), tails_(casting.workload.poll_batch) {}
 
-  std::span<const Tail> collect(Outlets& outlets) {
+  // `check` sees the end of each message while its buffer is still this thread's.
+  template <typename Check>
+  std::span<const Tail> collect(Outlets& outlets, Check check) {
     Tail* tail = tails_.data();
     for (const ibv_wc& completion : inlets_.poll()) {
       Receipt& receipt = Inlets::receipt_of(completion);
       *tail++ = Tail::before(receipt.end);
+      check(receipt.end);
       receipt.mark = 0;
       inlets_.give_back(receipt);
     }
@@ -75,11 +78,13 @@ class WatchedMessages {
   // Watches these slots of the inbox.
   WatchedMessages(const Casting& casting, const std::vector<uint64_t>& slots);
 
-  std::span<const Tail> collect(Outlets& outlets) {
+  template <typename Check>
+  std::span<const Tail> collect(Outlets& outlets, Check check) {
     outlets.poll();
     Tail* tail = tails_.data();
     for (Spot& spot : spots_) {
       if (__atomic_load_n(spot.last, __ATOMIC_ACQUIRE) == spot.seen) continue;
+      check(reinterpret_cast<std::byte*>(spot.last + 1));
       *tail = Tail::before(reinterpret_cast<const std::byte*>(spot.last + 1));
       // From the copy, as after a timeout the next request may have landed meanwhile.
       spot.seen = be64toh(tail++->label);
@@ -119,11 +124,27 @@ class Exchange : public Part {
   uint32_t worker_of(uint64_t slot) const { return slot % casting_.workload.threads; }
 
   void fill_buffers(Outlet& outlet, const Pattern& pattern) const;
-  // The message must be that of the sender that its label names. Returns its slot.
-  uint64_t check_message(const std::byte* end) const;
   [[noreturn, gnu::cold]] void fail_label(const Tail& tail) const;
 
+  // For collect(): in a check run each message is checked as it comes, and otherwise none.
+  template <bool checking>
+  auto on_arrival() {
+    return [this](std::byte* end) {
+      if constexpr (checking) check_arrival(end);
+    };
+  }
+  // Checks and counts the messages that are in the buffers, unless each was checked as it came.
+  void check_messages(const std::vector<const std::byte*>& ends,
+                      const std::function<WorkerReport&(uint64_t slot)>& report_of);
+
   Outlets outlets_;
+
+ private:
+  // The message must be that of the sender that its label names. Returns its slot.
+  uint64_t check_message(const std::byte* end) const;
+  void check_arrival(std::byte* end);
+
+  std::vector<uint64_t> checked_;  // on arrival, by slot
 };
 
 }  // namespace rdmabench

@@ -80,16 +80,21 @@ class Scatterer : public Part {
       route->aim(request);
       if (++route == end_of_routes) route = first_route;
     };
+    // The window ends when every request has completed, so each QP's last list is signalled.
+    const int64_t last_lists = static_cast<int64_t>(outlets_.size()) * postlist;
     auto left = static_cast<int64_t>(most);
-    while (left >= postlist) {
+    while (left > last_lists) {
       outlets_.post(*outlet, postlist, watch, aim);
       left -= postlist;
       if (++outlet == end_of_outlets) outlet = first_outlet;
       if (!watch.busy()) continue;
-      if (watch.now() >= deadline) return most - left;
+      if (watch.now() >= deadline && left > last_lists) most -= std::exchange(left, last_lists) - last_lists;
       watch.give_way();
     }
-    if (left > 0) outlets_.post(*outlet, left, watch, aim);
+    for (; left > 0; left -= postlist) {
+      outlets_.post_last(*outlet, std::min(left, postlist), watch, aim);
+      if (++outlet == end_of_outlets) outlet = first_outlet;
+    }
     return most;
   }
 
@@ -142,15 +147,15 @@ class Gatherer : public Part {
     auto completions = inlets_.poll();
     if (completions.empty()) return false;
     if (first_arrival_ == 0) first_arrival_ = Clock::get().now();
-    if (at_server()) {
-      take_all<true>(completions, watch);
+    if (casting_.workload.checks_on_arrival()) {
+      at_server() ? take_all<true, true>(completions, watch) : take_all<false, true>(completions, watch);
     } else {
-      take_all<false>(completions, watch);
+      at_server() ? take_all<true, false>(completions, watch) : take_all<false, false>(completions, watch);
     }
     return true;
   }
 
-  template <bool with_immediates>
+  template <bool with_immediates, bool checking>
   void take_all(std::span<const ibv_wc> completions, Watch& watch) {
     const uint32_t first = first_immediate(casting_);
     const uint32_t clients = from_client_.size();
@@ -164,7 +169,13 @@ class Gatherer : public Part {
             fail_immediate(completion);
           ++from_client[client];
         }
-        receipt.mark = client;
+        if constexpr (checking) {
+          const std::span message(receipt.end - casting_.workload.size, receipt.end);
+          check_bytes(pattern_of(!at_server(), client), message);
+          std::ranges::fill(message, poison);
+        } else {
+          receipt.mark = client;
+        }
         inlets_.give_back(receipt);
       }
       received_ += completions.size();
@@ -183,7 +194,10 @@ class Gatherer : public Part {
   void check_buffers(std::span<WorkerReport> reports) {
     const uint64_t size = casting_.workload.size;
     const auto& crews = casting_.service().crews;
-    for (WorkerReport& report : reports) report.verified_bytes = 0;
+    for (WorkerReport& report : reports) {
+      report.verified_bytes = 0;
+      if (casting_.workload.checks_on_arrival()) report.checked_messages = *report.received;
+    }
     for (const Receipt& receipt : inlets_.receipts()) {
       if (receipt.mark == Receipt::unused) continue;
       try {
@@ -192,7 +206,7 @@ class Gatherer : public Part {
         if (!was_overwritten_late(receipt)) throw;
       }
       const Crew& crew = *std::prev(std::ranges::upper_bound(crews, receipt.mark, {}, &Crew::first_client));
-      *reports[at_server() ? crew.rank : 0].verified_bytes += size;
+      reports[at_server() ? crew.rank : 0].count_checked(size);
     }
   }
 

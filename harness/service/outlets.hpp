@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstring>
+#include <utility>
 #include <vector>
 
 #include "harness/loops/calls.hpp"
@@ -83,6 +84,19 @@ class Outlets {
     last->next = nullptr;
     post_or_fail(post_, outlet.qp, first);
     last->next = next;
+  }
+
+  // The same for an outlet's last requests before drain(), of which the last is signalled.
+  template <typename Aim>
+  void post_last(Outlet& outlet, int64_t count, Watch& watch, Aim aim) {
+    const int64_t last = (outlet.next - outlet.requests.data() + count - 1) % std::ssize(outlet.requests);
+    unsigned& flags = outlet.requests[last].send_flags;
+    const unsigned usual = std::exchange(flags, flags | IBV_SEND_SIGNALED);
+    post(outlet, count, watch, aim);
+    flags = usual;
+    // A completion frees a whole interval, so a short last one is charged as whole.
+    outlet.room -= signal_every_ - 1 - last % signal_every_;
+    outlet.next = outlet.requests.data();
   }
 
   // Retires what has completed, and says whether anything had.

@@ -32,10 +32,11 @@ class ReplyServer : public Exchange {
   }
 
   void run(Watch& watch, const Limit& /*limit*/, const Announcement& announced) override {
-    if (casting_.workload.loop == Loop::sequencer) {
-      serve<true>(watch, announced);
+    const bool numbered = casting_.workload.loop == Loop::sequencer;
+    if (casting_.workload.checks_on_arrival()) {
+      numbered ? serve<true, true>(watch, announced) : serve<false, true>(watch, announced);
     } else {
-      serve<false>(watch, announced);
+      numbered ? serve<true, false>(watch, announced) : serve<false, false>(watch, announced);
     }
     watch.set_patient(false);
     outlets_.drain(watch);
@@ -51,10 +52,9 @@ class ReplyServer : public Exchange {
   void check_and_report(const std::vector<Statement>& heard, std::span<WorkerReport> reports) override {
     if (!casting_.workload.verify) return;
     for (WorkerReport& report : reports) report.verified_bytes = 0;
-    for (const std::byte* end : arrivals_.ends_in_use()) {
-      const Crew& crew = casting_.service().crews[partner_of(check_message(end))];
-      *reports[crew.rank].verified_bytes += casting_.workload.size;
-    }
+    check_messages(arrivals_.ends_in_use(), [&](uint64_t slot) -> WorkerReport& {
+      return reports[casting_.service().crews[partner_of(slot)].rank];
+    });
     if (casting_.workload.loop == Loop::sequencer) account_for_numbers(heard, reports.front());
   }
 
@@ -66,12 +66,12 @@ class ReplyServer : public Exchange {
   };
 
   // Answers what a poll found in one batch, which for a sequencer also takes its numbers in one step.
-  template <bool numbered>
+  template <bool numbered, bool checking>
   void serve(Watch& watch, const Announcement& announced) {
     WayBack* const ways_back = ways_back_.data();
     const uint64_t slots = ways_back_.size();
     for (;;) {
-      const std::span<const Tail> requests = arrivals_.collect(outlets_);
+      const std::span<const Tail> requests = arrivals_.collect(outlets_, on_arrival<checking>());
       if (requests.empty()) {
         // By then the clients have had every reply that they will wait for.
         if (watch.idle() && announced.load(std::memory_order_acquire) != not_announced) return;

@@ -149,6 +149,7 @@ class ShippingClient : public Shipper {
     const Clock& clock = Clock::get();
     const Ticks first = clock.now();
     const Ticks deadline = deadline_of(limit, first);
+    const bool checks_all = casting_.workload.checks_on_arrival();
     Ticks end = first;
     for (done_ = 0; done_ < limit.operations.value_or(UINT64_MAX) && (end < deadline || done_ == 0);
          ++done_) {
@@ -158,7 +159,7 @@ class ShippingClient : public Shipper {
       Receipt& receipt = obtain_result(watch);
       end = clock.now();
       latencies_.record(nearest_nanosecond(end - start, clock.ns_per_tick));
-      if (casting_.workload.verify) check_result(sizeof(uint64_t));
+      if (casting_.workload.verify) check_result(checks_all ? service().output_size : sizeof(uint64_t));
       inlets_.give_back(receipt);
       outlets_.drain(watch);
       watch.busy();
@@ -180,7 +181,8 @@ class ShippingClient : public Shipper {
     describe_function(report);
     if (!casting_.workload.verify) return;
     if (done_ > 0) check_result(service().output_size);
-    report.verified_bytes = done_ > 0 ? service().shipped_size() : 0;
+    report.count_checked(service().shipped_size(),
+                         casting_.workload.checks_on_arrival() ? done_ : std::min<uint64_t>(done_, 1));
   }
 
  private:

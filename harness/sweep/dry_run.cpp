@@ -68,6 +68,9 @@ void add_to_forecast(Forecast& forecast, const Result& header, const PointResult
       find_benchmark(point.benchmark).also_alone && Params(point.params).given("background") > 0;
   forecast.seconds +=
       static_cast<double>(repetitions) * (also_alone ? 2 : 1) * seconds_per_repetition(header, point);
+  forecast.seconds += static_cast<double>(Params(point.params).given("soak_ns").value_or(0)) / 1e9 *
+                      static_cast<double>(repetitions) /
+                      static_cast<double>(repetitions + point.repetitions.size());
   forecast.is_guess |= point.params.find("duration_ns") == nullptr;
 }
 

@@ -22,6 +22,8 @@ Json settings_record(const Settings& settings) {
           {"bytes", settings.bytes},
           {"interval_ns", settings.interval},
           {"verify", settings.verify},
+          {"check_messages", settings.check_messages},
+          {"soak_ns", settings.soak},
           {"rdma_cm", settings.rdma_cm},
           {"cpus", settings.cpus},
           {"peer_cpus", settings.peer_cpus}};

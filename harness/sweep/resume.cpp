@@ -29,7 +29,10 @@ std::vector<std::string> changes_in_force(const PointResult& before, const Point
   std::vector<std::string> differences;
   for (const auto& [name, value] : now.params.items) {
     const Value* earlier = before.params.find(name);
-    if (earlier != nullptr && *earlier == value) continue;
+    // Which node has an idle CPU changes from moment to moment. One that was asked for is in the name.
+    if ((earlier != nullptr && *earlier == value) || name.ends_with("_node")) continue;
+    // This one is no setting, and so cannot be put back.
+    if (name == "samples_arrivals") continue;
     differences.push_back(fmt::format("for {}, {} was {} and is now {}", now.name, name,
                                       earlier != nullptr ? to_text(*earlier) : "not set", to_text(value)));
   }

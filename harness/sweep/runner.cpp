@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <filesystem>
 #include <random>
 
 #include "common/error.hpp"
@@ -193,7 +192,7 @@ class Runner {
     Measurement measurement;
     listener_->forget_series();
     try {
-      measurement = instrument_.repeat(prepared, turn.seed);
+      measurement = instrument_.repeat(prepared, turn.seed, turn.repetition == 0);
     } catch (const Unsupported& reason) {
       return end_as(Status::skipped, reason.what());
     } catch (const Failure& failure) {
@@ -231,9 +230,7 @@ uint64_t random_seed() {
 
 std::string path_for_result(const RunRequest& request) {
   if (!request.output.empty()) return request.output;
-  std::error_code ignored;
-  std::filesystem::create_directories(std::filesystem::path(request.default_output).parent_path(), ignored);
-  check_writable(request.default_output, "--output");
+  make_folder_for(request.default_output, "--output");
   return request.default_output;
 }
 

@@ -20,6 +20,8 @@ void GivenSettings::apply_to(Settings& settings) const {
   }
   if (warmup) settings.warmup = warmup;
   settings.repetitions = repetitions.value_or(settings.repetitions);
+  if (check_messages) settings.check_messages = check_messages;
+  if (soak) settings.soak = soak;
   settings.verify = verify.value_or(settings.verify);
 }
 

@@ -20,6 +20,8 @@ struct GivenSettings {
   std::optional<Duration> warmup;
   std::optional<int> repetitions;
   std::optional<bool> verify;
+  std::optional<int64_t> check_messages;
+  std::optional<Duration> soak;
 
   // A duration takes the place of iterations, and iterations of a duration.
   void apply_to(Settings& settings) const;
@@ -35,7 +37,8 @@ struct SuiteEntry {
   const Benchmark* benchmark = nullptr;
   Sweeps sweeps;  // with the suite's shared ones
   GivenSettings settings;
-  std::string place;  // in its file, for messages; empty for a plain benchmark
+  std::string place;              // in its file, for messages; empty for a plain benchmark
+  std::optional<Point> repeated;  // of an earlier result, in place of the sweeps
 };
 
 // What 'run' measures. A plain benchmark is a suite of one entry.
@@ -46,6 +49,7 @@ struct Suite {
   GivenSettings settings;
   std::vector<SuiteEntry> entries;
   SuiteCriteria criteria;
+  std::vector<std::string> warnings;
 };
 
 // The text of each file in benchmarks/suites, by its name.

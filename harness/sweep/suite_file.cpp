@@ -28,7 +28,8 @@ std::string nearest_axis(const std::string& word) {
 }
 
 const Words& setting_keys() {
-  static const Words keys = {"repetitions", "duration", "iterations", "warmup", "verify"};
+  static const Words keys = {"repetitions", "duration",       "iterations", "warmup",
+                             "verify",      "check_messages", "soak"};
   return keys;
 }
 
@@ -143,6 +144,8 @@ GivenSettings read_settings(const JsonNode& owner, const Words& further_keys = {
       if (key == "duration") given.duration = parse_positive_duration(member.spelled());
       if (key == "iterations") given.iterations = parse_iterations(member.spelled());
       if (key == "warmup") given.warmup = parse_duration(member.spelled());
+      if (key == "check_messages") given.check_messages = parse_count(member.spelled());
+      if (key == "soak") given.soak = parse_positive_duration(member.spelled());
       if (key == "verify") given.verify = member.flag();
     });
     if (given.duration && given.iterations) member.refuse("give iterations or a duration, not both");

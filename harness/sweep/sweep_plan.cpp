@@ -8,6 +8,7 @@
 #include "common/error.hpp"
 #include "common/point_filter.hpp"
 #include "common/text.hpp"
+#include "harness/sweep/like.hpp"
 
 namespace rdmabench {
 namespace {
@@ -15,7 +16,7 @@ namespace {
 bool measure_alike(const Settings& one, const Settings& other) {
   const auto essence = [](const Settings& settings) {
     return std::tie(settings.iterations, settings.duration, settings.warmup, settings.repetitions,
-                    settings.verify);
+                    settings.verify, settings.check_messages, settings.soak);
   };
   return essence(one) == essence(other);
 }
@@ -57,6 +58,7 @@ class PlanBuilder {
   struct Origin {
     const SuiteEntry* entry;
     std::shared_ptr<const Settings> settings;
+    size_t position;
   };
 
   void check_flags_apply() const {
@@ -109,6 +111,7 @@ class PlanBuilder {
   }
 
   std::vector<Point> points_of(const SuiteEntry& entry) const {
+    if (entry.repeated) return {*entry.repeated};
     try {
       return planner_(*entry.benchmark, sweeps_of(entry));
     } catch (const UsageError& error) {
@@ -122,12 +125,19 @@ class PlanBuilder {
     settings->duration = entry.benchmark->duration.value_or(settings->duration);
     for (const GivenSettings* given : {&suite_.settings, &entry.settings, &overrides_.settings})
       given->apply_to(*settings);
+    if (entry.repeated) take_settings_without_keys(*settings, Params(entry.repeated->in_force), overrides_);
+    if (!settings->verify && (settings->soak || settings->check_messages > 0))
+      throw UsageError("--soak and --check-messages are for the payload check, which is off; give --verify");
     for (Point& point : points_of(entry)) {
-      const auto [first, is_new] = origins_.try_emplace(point.name, Origin{&entry, settings});
+      const auto [first, is_new] = origins_.try_emplace(point.name, Origin{&entry, settings, points_.size()});
       if (is_new) {
         points_.push_back(std::move(point));
       } else if (!measure_alike(*first->second.settings, *settings)) {
         note_clash(point.name, *first->second.entry, entry);
+      } else if (Point& known = points_[first->second.position];
+                 point.values.items.size() > known.values.items.size()) {
+        // It asks for a value that names leave out, where the other leaves the choice open.
+        known = std::move(point);
       }
     }
     if (points_.size() > most_points) refuse_size(entry);
@@ -153,7 +163,7 @@ class PlanBuilder {
   const Planner& planner_;
   std::vector<Point> points_;
   std::unordered_map<std::string, Origin> origins_;
-  std::vector<std::string> warnings_;
+  std::vector<std::string> warnings_ = suite_.warnings;
 };
 
 }  // namespace

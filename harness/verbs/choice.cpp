@@ -5,7 +5,10 @@
 
 #include <algorithm>
 
+#include <functional>
+#include <map>
 #include "common/error.hpp"
+#include "common/text.hpp"
 #include "harness/verbs/port_claim.hpp"
 
 namespace rdmabench {
@@ -41,7 +44,7 @@ Wish wish_for(const Candidates& rank, const PortRequest& asked, size_t lane, boo
 }
 
 std::string name_of(const PortSurvey& port) {
-  return fmt::format("{} port {}", port.info.name, port.info.port);
+  return name_of_port(port.info);
 }
 
 // The ports that the flags name, usable or not.
@@ -59,7 +62,8 @@ std::vector<PortSurvey> named_ports(const Survey& survey, const Wish& wish) {
       ports.push_back(port);
   }
   if (!ports.empty()) return ports;
-  const auto& [devices, numbers, gid_index, address] = wish.allowed;
+  const auto& devices = wish.allowed.devices;
+  const auto& numbers = wish.allowed.ports;
   throw UsageError(fmt::format("{} has no device{}{}; choose from: {}", wish.host,
                                devices.empty() ? "" : fmt::format(" '{}'", fmt::join(devices, ",")),
                                numbers.empty() ? "" : fmt::format(" with port {}", fmt::join(numbers, ",")),
@@ -109,75 +113,41 @@ bool is_simulated(const PortSurvey& port) {
   return port.info.kind == "simulated";
 }
 
-bool can_talk(const PortSurvey& one, const PortSurvey& other) {
-  return one.protocol() == other.protocol() && is_simulated(one) == is_simulated(other);
-}
-
-bool share_subnet(const PortSurvey& one, const PortSurvey& other) {
-  return can_talk(one, other) && std::ranges::any_of(one.reach(), [&](const Gid& own) {
-           return own.visible && (own.type == "ib" || !own.is_link_local()) &&
-                  std::ranges::any_of(other.reach(),
-                                      [&](const Gid& gid) { return gid.visible && on_subnet_of(own, gid); });
-         });
-}
-
-// Compared member by member, so the order is the order of importance.
-struct PortMerit {
-  bool can_talk;
-  bool hardware;
-  bool on_subnet;
-  bool unused;
-  bool namesake;
-  double speed;
-
-  auto operator<=>(const PortMerit&) const = default;
-};
-
-std::string explain(const PortMerit& best, const std::vector<PortMerit>& all) {
-  const std::array<std::pair<bool PortMerit::*, const char*>, 5> merits = {{
-      {&PortMerit::can_talk, "of the peer's kind"},
-      {&PortMerit::hardware, "hardware"},
-      {&PortMerit::on_subnet, "on the peer's subnet"},
-      {&PortMerit::unused, "not in use already"},
-      {&PortMerit::namesake, "named like the peer's"},
-  }};
-  std::string why = "active";
-  for (const auto& [member, reason] : merits) {
-    if (best.*member && !std::ranges::all_of(all, member)) why += std::string(", ") + reason;
-  }
-  if (std::ranges::min(all, {}, &PortMerit::speed).speed < best.speed) why += ", faster";
-  return fmt::format("{}; the first such of {}", why, all.size());
-}
-
 struct Pick {
   PortSurvey port;  // its tables hold only what was chosen
   PortChoice choice;
   GidTable all_gids;  // whatever the flags say
 };
 
+// `rate` gives the merit of one of the ports. The peers are those whose addresses it should suit.
 Pick pick(const Survey& survey, const std::vector<PortSurvey>& ports, const Wish& wish,
-          const std::vector<PortSurvey>& peers, const std::vector<PortChoice>& taken) {
-  std::vector<PortMerit> merits;
+          const std::function<PathMerit(const PortSurvey&)>& rate, const std::vector<PortSurvey>& peers,
+          const std::vector<PortChoice>& taken) {
+  std::vector<PathMerit> merits;
   for (const PortSurvey& port : ports) {
-    const auto with_any_peer = [&](auto test) {
-      return std::ranges::any_of(peers, [&](const PortSurvey& peer) { return test(port, peer); });
-    };
-    const auto is_this = [&](const auto& other) {
-      return other.info.name == port.info.name && other.info.port == port.info.port;
-    };
-    merits.push_back({with_any_peer(can_talk), port.info.kind == "hardware", with_any_peer(share_subnet),
-                      std::ranges::none_of(taken, is_this), std::ranges::any_of(peers, is_this),
-                      port.info.link.bits_per_second.value_or(0)});
+    PathMerit& merit = merits.emplace_back(rate(port));
+    merit.unused = std::ranges::none_of(
+        taken, [&](const PortChoice& other) { return name_of_port(other.info) == name_of(port); });
+    merit.own_speed = speed_of(port);
   }
   const auto best = std::ranges::max_element(merits);
   PortSurvey port = ports[best - merits.begin()];
   PortChoice choice{.info = port.info,
                     .gid_was_asked = wish.allowed.gid_index.has_value(),
                     .needs_grh = port.needs_grh,
-                    .run_mark = mark_of_this_leader()};
+                    .run_mark = mark_of_this_leader(),
+                    .has_rivals = std::ranges::count(merits, true, &PathMerit::can_talk) > 1};
+  for (size_t index = 0; index < ports.size(); ++index) {
+    if (merits[index].routable || !merits[index].can_talk || has_routable_address(ports[index]) ||
+        speed_of(ports[index]) <= speed_of(port))
+      continue;
+    choice.warning =
+        fmt::format("{} on {} is faster than {}, but has only link-local addresses; give it one, or name it",
+                    name_of(ports[index]), wish.host, name_of(port));
+  }
   const bool asked = wish.allowed.devices.size() == 1 || wish.allowed.address;
   choice.info.choices.push_back(fmt::format("{}: {}", name_of(port),
-                                            ports.size() > 1 ? explain(*best, merits)
+                                            ports.size() > 1 ? explain_merit(*best, merits)
                                             : asked          ? "as asked"
                                                              : "the only active port"));
 
@@ -243,6 +213,18 @@ void check_lanes(const PortRequest& request, size_t lanes) {
 
 }  // namespace
 
+std::vector<std::string> exclude_devices(Survey& survey, const std::vector<std::string>& names) {
+  std::vector<std::string> found;
+  std::erase_if(survey.ports, [&](const PortSurvey& port) {
+    const bool is_named = std::ranges::count(names, port.info.name) > 0;
+    if (is_named) add_once(found, port.info.name);
+    return is_named;
+  });
+  if (!found.empty())
+    survey.why_none = fmt::format("'^{}' leaves out all that it has", fmt::join(found, ","));
+  return found;
+}
+
 std::string problem_with(const PortSurvey& port) {
   if (!port.problem.empty()) return port.problem;
   if (port.protocol() == "iwarp")
@@ -278,18 +260,33 @@ std::vector<std::vector<PortChoice>> choose_ports(const std::vector<Candidates>&
     const bool twins_given = !peer.devices.empty() || !peer.ports.empty() || peer.gid_index || peer.address;
     const auto mirrors_leader = [&](const Candidates& rank) { return rank.local && !twins_given; };
 
+    std::map<size_t, std::vector<PortSurvey>> ports_of_peers;
     std::vector<PortSurvey> peer_ports;
     for (size_t rank = 1; rank < ranks.size(); ++rank) {
       if (mirrors_leader(ranks[rank])) continue;
-      std::ranges::copy(usable_ports(ranks[rank].survey, wish_for(ranks[rank], peer, lane, true)),
-                        std::back_inserter(peer_ports));
+      ports_of_peers[rank] = usable_ports(ranks[rank].survey, wish_for(ranks[rank], peer, lane, true));
+      std::ranges::copy(ports_of_peers[rank], std::back_inserter(peer_ports));
     }
+    const auto rate_path = [&](const PortSurvey& from, size_t rank, const PortSurvey& to) {
+      return merit_of_path(from, to, !ranks[rank].local, ranks.front().routes, ranks[rank].unreachable);
+    };
+    // A port is as good as its best path to the peer that it suits least.
+    const auto rate_own = [&](const PortSurvey& port) {
+      std::optional<PathMerit> worst;
+      for (const auto& [rank, theirs] : ports_of_peers) {
+        PathMerit best = rate_path(port, rank, theirs.front());
+        for (const PortSurvey& other : theirs) best = std::max(best, rate_path(port, rank, other));
+        worst = std::min(best, worst.value_or(best));
+      }
+      return worst.value_or(merit_of_path(port, port, false, {}, {}));
+    };
     // Naming a local peer's port asks for a path between two.
     std::vector<PortChoice> taken = choices.front();
     if (ranks.back().local && !(peer.devices.empty() && peer.ports.empty())) {
       for (const PortSurvey& port : peer_ports) taken.push_back({.info = port.info});
     }
-    const Pick leader = pick(ranks.front().survey, own_ports, own_wish, peer_ports, taken);
+    Pick leader = pick(ranks.front().survey, own_ports, own_wish, rate_own, peer_ports, taken);
+    leader.choice.has_rivals &= !ports_of_peers.empty();
     choices.front().push_back(leader.choice);
 
     for (size_t rank = 1; rank < ranks.size(); ++rank) {
@@ -301,8 +298,10 @@ std::vector<std::vector<PortChoice>> choose_ports(const std::vector<Candidates>&
       if (ranks[rank].local && wish.allowed.devices.empty() && !wish.allowed.address) {
         wish.allowed.devices = {leader.port.info.name};
       }
-      const Pick follower = pick(ranks[rank].survey, usable_ports(ranks[rank].survey, wish), wish,
-                                 {leader.port}, choices[rank]);
+      const Pick follower = pick(
+          ranks[rank].survey, usable_ports(ranks[rank].survey, wish), wish,
+          [&](const PortSurvey& port) { return rate_path(leader.port, rank, port); }, {leader.port},
+          choices[rank]);
       check_pair(leader, own_wish, follower, wish);
       choices[rank].push_back(follower.choice);
     }

@@ -4,7 +4,10 @@
 
 #include <algorithm>
 
+#include "common/counter_kinds.hpp"
 #include "common/sysfs.hpp"
+#include "harness/verbs/ethtool.hpp"
+#include "harness/verbs/network.hpp"
 
 namespace rdmabench {
 namespace {
@@ -20,6 +23,13 @@ CounterValues read_folder(const std::string& folder) {
     if (const auto value = read_number(folder + name)) values.emplace(name, *value);
   }
   return values;
+}
+
+std::vector<std::string> physical_netdevs(const std::string& device_folder, const DeviceInfo& port) {
+  if (!port.netdev || port.link.protocol == "infiniband" || port.kind == "simulated") return {};
+  if (port.link.bond_members) return Network().bond_members(*port.netdev, port.name);
+  const auto own = Network::netdevs_of_port(device_folder, port.port);
+  return own.empty() ? std::vector{*port.netdev} : own;
 }
 
 }  // namespace
@@ -42,8 +52,16 @@ bool is_saturated(const std::string& name, uint64_t value) {
   return value == UINT64_MAX || value == (uint64_t{1} << (found == narrow.end() ? 32 : found->second)) - 1;
 }
 
-CounterReading read_counters_in(const std::string& port_folder) {
-  return {read_folder(port_folder + "/counters/"), read_folder(port_folder + "/hw_counters/")};
+CounterReading read_counters_in(const std::string& device_folder, const DeviceInfo& port) {
+  const std::string folder = fmt::format("{}/ports/{}", device_folder, port.port);
+  CounterReading reading{read_folder(folder + "/counters/"), read_folder(folder + "/hw_counters/")};
+  // Pauses are counted by the Ethernet device, and not by the RDMA port.
+  for (const std::string& netdev : physical_netdevs(device_folder, port)) {
+    for (const auto& [name, value] : read_ethtool_statistics(netdev)) {
+      if (counts_pause_frames(name)) reading.hardware[name] += value;
+    }
+  }
+  return reading;
 }
 
 Duration counter_lifespan(const Port& port) {
@@ -55,7 +73,7 @@ CounterReading read_counters(const Port& port) {
   // A provider that counts in user space brings its files up to date when the port is queried.
   ibv_port_attr ignored{};
   ibv_query_port(port.context(), port.number(), &ignored);
-  return read_counters_in(folder_of(port));
+  return read_counters_in(port.context()->device->ibdev_path, port.info());
 }
 
 CounterChanges changes_between(const CounterValues& before, const CounterValues& after) {

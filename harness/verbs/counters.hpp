@@ -22,7 +22,7 @@ struct CounterReading {
 Duration counter_lifespan(const Port& port);
 
 CounterReading read_counters(const Port& port);
-CounterReading read_counters_in(const std::string& port_folder);
+CounterReading read_counters_in(const std::string& device_folder, const DeviceInfo& port);
 
 // Port counters stick at their highest value, which has from 4 to 64 bits.
 bool is_saturated(const std::string& name, uint64_t value);

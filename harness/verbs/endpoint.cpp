@@ -4,6 +4,7 @@
 
 #include "common/descriptor.hpp"
 #include "common/error.hpp"
+#include "harness/plan/arrival_samples.hpp"
 
 namespace rdmabench {
 
@@ -32,14 +33,15 @@ void Endpoint::connect(const Partner& peer) {
 }
 
 void Endpoint::register_boxes() {
-  const RegionShape shape{.slots = workload_.slots * workload_.qps,
-                          .stride = workload_.stride,
-                          .align = workload_.align,
-                          .offset = workload_.offset,
-                          .headroom = workload_.transport == Transport::ud ? ud_header_bytes : 0,
-                          .huge_pages = workload_.huge_pages,
-                          .registrations = workload_.regions};
+  RegionShape shape{.slots = workload_.slots * workload_.qps,
+                    .stride = workload_.stride,
+                    .align = workload_.align,
+                    .offset = workload_.offset,
+                    .headroom = workload_.transport == Transport::ud ? ud_header_bytes : 0,
+                    .huge_pages = workload_.huge_pages,
+                    .registrations = workload_.regions};
   if (workload_.has_outbox(role_)) outbox_.emplace(domain_, shape, rights_.outbox);
+  if (workload_.samples_arrivals) shape.tailroom = ArrivalSamples(workload_).bytes() * workload_.qps;
   if (workload_.has_inbox(role_)) inbox_.emplace(domain_, shape, rights_.inbox);
   if (rights_.control)
     control_.emplace(domain_, RegionShape{.slots = workload_.qps, .stride = control_stride},

@@ -16,7 +16,7 @@ struct Gid {
   Bytes bytes{};
   std::string type;  // "ib", "v1", "v2" or "ip"
   std::string netdev;
-  bool visible = true;             // false where the netdev belongs to another network namespace
+  bool visible = true;             // false where it belongs to another network namespace
   std::optional<int> prefix_bits;  // of the 128
 
   bool is_ipv4() const;

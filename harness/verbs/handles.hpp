@@ -2,6 +2,7 @@
 
 #include <infiniband/verbs.h>
 
+#include <atomic>
 #include <memory>
 #include <string>
 
@@ -9,12 +10,16 @@ namespace rdmabench {
 
 void report_failed_release(int result);
 
+// By this process. It shows that a long teardown is not stuck.
+inline std::atomic<uint64_t> verbs_objects_released = 0;
+
 // Owners of verbs objects. Declare them in order of creation, and they are released in an order that works.
 template <auto release>
 struct Releaser {
   template <typename Object>
   void operator()(Object* object) const {
     if (const int result = release(object)) report_failed_release(result);
+    verbs_objects_released.fetch_add(1, std::memory_order_relaxed);
   }
 };
 

@@ -9,6 +9,7 @@
 #include "harness/verbs/addressing.hpp"
 #include "harness/verbs/events.hpp"
 #include "harness/verbs/gid_table.hpp"
+#include "harness/verbs/network.hpp"
 #include "harness/verbs/probe.hpp"
 
 namespace rdmabench {
@@ -73,7 +74,8 @@ void Port::require_link() const {
 std::string Port::addressing_advice() const {
   ibv_port_attr attributes{};
   ibv_query_port(context(), number(), &attributes);
-  GidTable others = read_gid_table(context(), number(), attributes, info().kind == "simulated");
+  GidTable others = read_gid_table(context(), number(), attributes);
+  if (info().kind != "simulated") Network::of_this_process().mark_own(others);
   std::erase_if(others, [&](const Gid& gid) { return !gid.visible || gid.index == info().gid_index; });
   return fmt::format(
       "check that {} can ping the peer's address{}",

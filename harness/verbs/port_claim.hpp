@@ -4,13 +4,12 @@
 #include <optional>
 #include <string>
 
-#include "common/descriptor.hpp"
+#include "common/byte_locks.hpp"
 
 namespace rdmabench {
 
-// Shows other runs on this host that a port is being measured, and notices theirs. It is a read lock on one
-// byte of a file that the port has in sysfs, at the run's mark. So nothing is written, any user can take it,
-// the ranks of one run do not see each other, and it goes however the process ends.
+// Shows other runs on this host that a port is being measured, and notices theirs. It locks the byte at the
+// run's mark in a file that the port has in sysfs, so the ranks of one run do not see each other.
 class PortClaim {
  public:
   PortClaim(const std::string& file, uint64_t run_mark, std::string port_name);
@@ -21,7 +20,7 @@ class PortClaim {
  private:
   bool is_shared() const;
 
-  Descriptor file_;
+  ByteLocks locks_;
   int64_t byte_;
   std::string port_name_;
   bool was_shared_ = false;

@@ -34,7 +34,14 @@ class Prober {
       const uint32_t middle = (works + fails) / 2;
       (create(transport, middle) ? works : fails) = middle;
     }
-    return works;
+    // A provider that ignores inlining, as mana does, takes any size.
+    return fails > 4096 && create(transport, mebibyte) ? 0 : works;
+  }
+
+  // The errno, or 0.
+  int refusal_of_region(unsigned access) const {
+    alignas(64) std::array<std::byte, 64> bytes{};
+    return try_to_register(domain_.get(), bytes.data(), bytes.size(), access) ? 0 : errno;
   }
 
   // Posts an empty, unsignalled datagram to the QP itself.
@@ -90,7 +97,8 @@ Capabilities probe_capabilities(ibv_context* context, const DeviceInfo& info) {
   Capabilities found{
       .protocol = info.link.protocol,
       .mtu = info.mtu,
-      .max_message = port.max_msg_sz,
+      // mana leaves it at 0. InfiniBand's own limit is 2 GiB.
+      .max_message = port.max_msg_sz > 0 ? port.max_msg_sz : 2 * gibibyte,
       .max_qps = device.max_qp,
       .max_depth = device.max_qp_wr,
       .max_cq_entries = device.max_cqe,
@@ -100,6 +108,7 @@ Capabilities probe_capabilities(ibv_context* context, const DeviceInfo& info) {
       .max_sges = device.max_sge,
       .max_regions = device.max_mr,
       .link_bits_per_second = static_cast<int64_t>(info.link.data_rate().value_or(0)),
+      .bond_members = info.link.bond_members.value_or(1),
       .atomics = device.atomic_cap != IBV_ATOMIC_NONE,
       .extended_poll_takes_one = info.driver == "rdma_rxe",
       .moves_data = read_number(std::string(context->device->ibdev_path) + "/moves_data") != 0,
@@ -113,6 +122,10 @@ Capabilities probe_capabilities(ibv_context* context, const DeviceInfo& info) {
     throw Failure(fmt::format("{} makes no QP of any kind: {}; {}", info.name, error_text(errno),
                               locked_memory_advice()));
   }
+  const int strict = prober.refusal_of_region(IBV_ACCESS_LOCAL_WRITE);
+  const int relaxed = prober.refusal_of_region(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_RELAXED_ORDERING);
+  found.strict_ordering = strict != EOPNOTSUPP || relaxed != 0;
+  found.relaxed_ordering = relaxed == 0 || strict != 0;
   // RC devices all have selective signalling, and are spared the stray datagram.
   found.must_signal_all = !found.max_inline.contains("rc") && prober.refuses_unsignalled();
   return found;

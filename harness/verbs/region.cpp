@@ -17,7 +17,7 @@ uint64_t bytes_for(const RegionShape& shape) {
   // A mapping starts on a page, so only a larger alignment needs room to be found in.
   const uint64_t lead = (shape.headroom + shape.align - 1) / shape.align * shape.align;
   const uint64_t slack = shape.align > 4 * kibibyte ? shape.align : 0;
-  return lead + slack + shape.offset + shape.slots * shape.stride;
+  return lead + slack + shape.offset + shape.slots * shape.stride + shape.tailroom;
 }
 
 std::byte* first_slot(const Buffer& buffer, const RegionShape& shape) {
@@ -48,17 +48,23 @@ RegionName Region::name(uint32_t ibv_mr::* key) const {
   return name;
 }
 
-RegionHandle register_memory(ibv_pd* domain, std::byte* start, size_t bytes, unsigned access) {
+RegionHandle try_to_register(ibv_pd* domain, std::byte* start, size_t bytes, unsigned access) {
   // The macro of the same name would pick the newer entry point for any flags that are not constant.
-  const bool optional_flags = (access & IBV_ACCESS_OPTIONAL_RANGE) != 0;
-  RegionHandle registration(
-      optional_flags ? ibv_reg_mr_iova2(domain, start, bytes, reinterpret_cast<uint64_t>(start), access)
-                     : (ibv_reg_mr)(domain, start, bytes, static_cast<int>(access)));
+  return RegionHandle((access & IBV_ACCESS_OPTIONAL_RANGE) != 0
+                          ? ibv_reg_mr_iova2(domain, start, bytes, reinterpret_cast<uint64_t>(start), access)
+                          : (ibv_reg_mr)(domain, start, bytes, static_cast<int>(access)));
+}
+
+RegionHandle register_memory(ibv_pd* domain, std::byte* start, size_t bytes, unsigned access) {
+  RegionHandle registration = try_to_register(domain, start, bytes, access);
+  // Some devices have only relaxed ordering. No point that watches a payload is planned on them, and a credit
+  // does not depend on the order of its bytes.
+  if (!registration && errno == EOPNOTSUPP)
+    registration = try_to_register(domain, start, bytes, access | IBV_ACCESS_RELAXED_ORDERING);
   if (registration) return registration;
   const int error = errno;
   const std::string cause = fmt::format("cannot register {}: {}", format_size(bytes), error_text(error));
   if (error == ENOMEM || error == EPERM) throw Unsupported(cause + "; " + locked_memory_advice(bytes));
-  if (optional_flags) throw Unsupported(cause + "; leave out --relaxed-ordering");
   throw Failure(cause + "; see dmesg");
 }
 

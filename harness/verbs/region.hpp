@@ -31,6 +31,7 @@ struct RegionShape {
   uint64_t headroom = 0;  // before the first slot
   bool huge_pages = false;
   uint64_t registrations = 1;  // each of as many whole slots
+  uint64_t tailroom = 0;       // after the last slot, in the last registration
 };
 
 // Registered memory, cut into equal slots.
@@ -59,6 +60,9 @@ inline RegionName local_name(const Region* region) {
 inline RegionName remote_name(const Region* region) {
   return region == nullptr ? RegionName{} : region->name(&ibv_mr::rkey);
 }
+
+// Null, with errno set, if the device refuses.
+RegionHandle try_to_register(ibv_pd* domain, std::byte* start, size_t bytes, unsigned access);
 
 // Throws Unsupported when the limit on locked memory is reached, else Failure.
 RegionHandle register_memory(ibv_pd* domain, std::byte* start, size_t bytes, unsigned access);

@@ -30,9 +30,13 @@ unsigned access_of_partners(const Workload& workload, const Outfit& outfit, bool
 
 }  // namespace
 
+unsigned payload_access(const Workload& workload) {
+  return local_write | (workload.relaxed_ordering ? IBV_ACCESS_RELAXED_ORDERING : 0);
+}
+
 Rights rights_in_pair(const Workload& workload, Role role, bool iwarp) {
   const unsigned peer = access_of_peer(workload, role);
-  const unsigned payload = local_write | (workload.relaxed_ordering ? IBV_ACCESS_RELAXED_ORDERING : 0);
+  const unsigned payload = payload_access(workload);
   const bool written = is_write(workload.op) || (iwarp && workload.op == Op::read);
   Rights rights{.qps = peer,
                 .outbox = payload | (peer & remote_read),
@@ -46,8 +50,8 @@ Rights rights_in_pair(const Workload& workload, Role role, bool iwarp) {
 Rights rights_in_service(const Workload& workload, const Outfit& outfit, bool iwarp) {
   const unsigned partners = access_of_partners(workload, outfit, iwarp);
   return {.qps = partners,
-          .outbox = local_write | (partners & remote_read),
-          .inbox = local_write | (partners & ~remote_read)};
+          .outbox = payload_access(workload) | (partners & remote_read),
+          .inbox = payload_access(workload) | (partners & ~remote_read)};
 }
 
 }  // namespace rdmabench

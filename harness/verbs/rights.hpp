@@ -15,6 +15,9 @@ struct Rights {
   std::optional<unsigned> control;  // if there is such a region
 };
 
+// What every payload buffer has, besides the rights of a peer.
+unsigned payload_access(const Workload& workload);
+
 Rights rights_in_pair(const Workload& workload, Role role, bool iwarp);
 Rights rights_in_service(const Workload& workload, const Outfit& outfit, bool iwarp);
 

@@ -6,8 +6,11 @@
 #include <map>
 #include <span>
 
+#include <fstream>
+#include <sstream>
 #include "common/error.hpp"
 #include "common/sysfs.hpp"
+#include "common/text.hpp"
 #include "harness/verbs/gid_table.hpp"
 
 namespace rdmabench {
@@ -62,10 +65,27 @@ std::optional<PcieInfo> pcie_of(const std::string& folder) {
                   read_number(function + "/max_link_width")};
 }
 
-LinkInfo link_of(ibv_device* device, const ibv_port_attr& port, const PortSurvey& survey) {
-  LinkInfo link{.protocol = device->transport_type == IBV_TRANSPORT_IWARP ? "iwarp"
-                            : port.link_layer == IBV_LINK_LAYER_ETHERNET  ? "roce"
-                                                                          : "infiniband"};
+// Of the GID that the port would use, since the first in its table may be another namespace's.
+std::string netdev_of(const PortSurvey& survey) {
+  const auto best = best_gid(survey.reach(), {});
+  return best ? best->gid.netdev : "";
+}
+
+void add_ethernet_rate(LinkInfo& link, const PortSurvey& survey, const Network& network) {
+  const auto members = network.bond_members(netdev_of(survey), survey.info.name);
+  if (members.empty()) {
+    if (survey.netdev_bits_per_second) link.bits_per_second = survey.netdev_bits_per_second;
+    return;
+  }
+  link.bits_per_second = 0;
+  for (const std::string& member : members)
+    *link.bits_per_second += network.bits_per_second(member).value_or(0);
+  if (members.size() > 1) link.bond_members = members.size();
+}
+
+LinkInfo link_of(const std::string& folder, const ibv_port_attr& port, const PortSurvey& survey,
+                 const Network& network) {
+  LinkInfo link = survey.info.link;
   // Software devices invent a speed.
   if (survey.info.kind == "software") return link;
   link.lanes = lanes_of_width(port.active_width);
@@ -74,12 +94,9 @@ LinkInfo link_of(ibv_device* device, const ibv_port_attr& port, const PortSurvey
   }
   if (survey.info.kind != "hardware") return link;
   // The newest speeds do not fit active_speed, and on Ethernet the kernel only approximates it.
-  const auto gigabits = read_number(fmt::format("{}/ports/{}/rate", device->ibdev_path, survey.info.port));
+  const auto gigabits = read_number(fmt::format("{}/ports/{}/rate", folder, survey.info.port));
   if (gigabits) link.bits_per_second = static_cast<double>(*gigabits) * 1e9;
-  if (link.protocol != "infiniband" && !survey.gids.empty()) {
-    const auto megabits = read_number("/sys/class/net/" + survey.gids.front().netdev + "/speed");
-    if (megabits) link.bits_per_second = static_cast<double>(*megabits) * 1e6;
-  }
+  if (link.protocol != "infiniband") add_ethernet_rate(link, survey, network);
   if (const auto share = share_left_by_line_coding(port.active_speed);
       share && link.bits_per_second && link.protocol == "infiniband") {
     link.data_bits_per_second = *link.bits_per_second * *share;
@@ -87,7 +104,15 @@ LinkInfo link_of(ibv_device* device, const ibv_port_attr& port, const PortSurvey
   return link;
 }
 
+// HGX servers have InfiniBand functions that reach only the host's NVSwitches. Only root may read the mark.
+bool manages_nvswitches(const std::string& folder) {
+  std::ostringstream data;
+  data << std::ifstream(folder + "/device/vpd", std::ios::binary).rdbuf();
+  return data.view().find("SW_MNG") != std::string_view::npos;
+}
+
 std::string problem_of(const ibv_port_attr& port, const PortSurvey& survey) {
+  if (survey.manages_nvswitches) return "it reaches only this host's NVSwitches; choose a port of the fabric";
   if (port.state == IBV_PORT_INIT && survey.protocol() == "infiniband") {
     return "it is waiting for a subnet manager; start opensm, or the switch's own";
   }
@@ -98,22 +123,14 @@ std::string problem_of(const ibv_port_attr& port, const PortSurvey& survey) {
   return "";
 }
 
-PortSurvey survey_port(ibv_context* context, DeviceInfo info, int number) {
-  PortSurvey survey{.info = std::move(info)};
-  survey.info.port = number;
+PortSurvey survey_port(ibv_context* context, DeviceInfo info, int number, const Network& network) {
+  info.port = number;
   ibv_port_attr port{};
-  if (const int error = ibv_query_port(context, number, &port)) {
-    survey.problem = "it cannot be queried: " + verb_error(error);
-    return survey;
-  }
-  survey.gids = read_gid_table(context, number, port, survey.info.kind == "simulated");
-  survey.info.link = link_of(context->device, port, survey);
-  survey.info.mtu = 128 << port.active_mtu;
-  if (survey.protocol() == "infiniband") survey.info.lid = port.lid;
-  if (survey.protocol() != "roce") survey.addresses = read_ip_addresses(context->device, number, survey.gids);
-  survey.needs_grh = survey.protocol() == "roce" || (port.flags & IBV_QPF_GRH_REQUIRED) != 0;
-  survey.problem = problem_of(port, survey);
-  return survey;
+  if (const int error = ibv_query_port(context, number, &port))
+    return {.info = std::move(info), .problem = "it cannot be queried: " + verb_error(error)};
+  return describe_port(context->device->ibdev_path, std::move(info),
+                       context->device->transport_type == IBV_TRANSPORT_IWARP, port,
+                       read_gid_table(context, number, port), network);
 }
 
 std::string cannot_open(int error) {
@@ -121,6 +138,34 @@ std::string cannot_open(int error) {
 }
 
 }  // namespace
+
+PortSurvey describe_port(const std::string& folder, DeviceInfo info, bool is_iwarp, const ibv_port_attr& port,
+                         GidTable gids, const Network& network) {
+  PortSurvey survey{.info = std::move(info), .gids = std::move(gids)};
+  survey.info.link.protocol = is_iwarp                                     ? "iwarp"
+                              : port.link_layer == IBV_LINK_LAYER_ETHERNET ? "roce"
+                                                                           : "infiniband";
+  if (survey.protocol() != "roce") {
+    std::vector<std::string> netdevs = Network::netdevs_of_port(folder, survey.info.port);
+    for (const Gid& gid : survey.gids) {
+      if (!gid.netdev.empty()) add_once(netdevs, gid.netdev);
+    }
+    survey.addresses = network.addresses_on(netdevs);
+  } else if (survey.info.kind != "simulated") {
+    network.mark_own(survey.gids);
+  }
+  if (survey.info.kind != "simulated")
+    survey.netdev_bits_per_second = network.bits_per_second(netdev_of(survey));
+  survey.info.link = link_of(folder, port, survey, network);
+  survey.info.mtu = 128 << port.active_mtu;
+  if (survey.protocol() == "infiniband") {
+    survey.info.lid = port.lid;
+    survey.manages_nvswitches = manages_nvswitches(folder);
+  }
+  survey.needs_grh = survey.protocol() == "roce" || (port.flags & IBV_QPF_GRH_REQUIRED) != 0;
+  survey.problem = problem_of(port, survey);
+  return survey;
+}
 
 DeviceInfo describe_device_at(const std::string& folder, const std::string& name,
                               const ibv_device_attr& attributes) {
@@ -164,6 +209,7 @@ std::optional<double> share_left_by_line_coding(int active_speed) {
 
 Survey survey_ports() {
   const DeviceList list;
+  const Network network = Network::of_this_process();
   Survey survey;
   for (ibv_device* device : list.devices()) {
     const ContextHandle context(ibv_open_device(device));
@@ -175,7 +221,7 @@ Survey survey_ports() {
       continue;
     }
     for (int port = 1; port <= attributes.phys_port_cnt; ++port) {
-      survey.ports.push_back(survey_port(context.get(), info, port));
+      survey.ports.push_back(survey_port(context.get(), info, port, network));
     }
   }
   if (survey.ports.empty()) survey.why_none = list.why_empty();

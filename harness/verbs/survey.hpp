@@ -7,6 +7,7 @@
 #include "common/host.hpp"
 #include "harness/verbs/gid.hpp"
 #include "harness/verbs/handles.hpp"
+#include "harness/verbs/network.hpp"
 
 namespace rdmabench {
 
@@ -14,9 +15,11 @@ namespace rdmabench {
 struct PortSurvey {
   DeviceInfo info;
   std::string problem;  // why it cannot be used; empty if it can
+  bool manages_nvswitches = false;
   bool needs_grh = false;
   GidTable gids;
-  GidTable addresses;  // for rdma_cm, where the GIDs are not IP addresses
+  GidTable addresses;                            // for rdma_cm, where the GIDs are not IP addresses
+  std::optional<double> netdev_bits_per_second;  // ranks software devices, which have no rate of their own
 
   const std::string& protocol() const { return info.link.protocol; }
   // The table that tells which ports can reach each other.
@@ -33,6 +36,10 @@ Survey survey_ports();
 // All but the port's own facts, from the device's folder in sysfs.
 DeviceInfo describe_device_at(const std::string& folder, const std::string& name,
                               const ibv_device_attr& attributes);
+
+// The rest, from what the verbs say of the port. The device is described already.
+PortSurvey describe_port(const std::string& folder, DeviceInfo info, bool is_iwarp, const ibv_port_attr& port,
+                         GidTable gids, const Network& network);
 
 // Throws Failure.
 ContextHandle open_device(const std::string& name);

@@ -22,7 +22,8 @@ from .fleet.scan import Scan
 from .looks import Look
 from .model import Point
 from .output import TABLE_FORMATS, files_of, replace_file
-from .reading import check_result, points_of, read_json
+from .reading import check_result, points_of
+from .user_files import print_line, read_json
 from .wording import printable
 
 
@@ -44,7 +45,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _say(message: str) -> None:
     for line in message.split("\n"):
-        print(f"{PROGRAM}: {printable(line)}", file=sys.stderr)
+        print_line(f"{PROGRAM}: {printable(line)}", sys.stderr)
 
 
 def _warning_text(message: str) -> str:
@@ -60,7 +61,7 @@ def _plot(options: argparse.Namespace, notes: list[str]) -> None:
     for sheet in sheets_for(options, notes):
         for name, content in files_of(sheet, look, formats, tables):
             replace_file(options.output / name, content, options.results)
-            print(printable(str(options.output / name)), flush=True)
+            print_line(printable(str(options.output / name)), sys.stdout)
 
 
 def _look(options: argparse.Namespace) -> Look:

@@ -42,7 +42,7 @@ def parser() -> argparse.ArgumentParser:
 
 
 def _add_output_flags(add: Callable[..., object]) -> None:
-    add("-o", "--output", metavar="DIR", required=True, type=Path, help="the folder; made if missing")
+    add("-o", "--output", metavar="DIR", required=True, type=_folder, help="the folder; made if missing")
     add("--style", choices=("screen", "paper"), default="screen", help="paper: at print size, with no title")
     add(
         "--width",
@@ -108,6 +108,12 @@ def _names(text: str) -> tuple[str, ...]:
     if "" in names:
         raise argparse.ArgumentTypeError(f"{text!r} has an empty name. Give names with commas between them.")
     return names
+
+
+def _folder(text: str) -> Path:
+    if text == "-":
+        raise argparse.ArgumentTypeError("figures are several files, so name a folder in place of '-'")
+    return Path(text)
 
 
 def _width(text: str) -> float:

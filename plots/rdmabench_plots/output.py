@@ -11,6 +11,7 @@ from .errors import PlotError
 from .figures import Sheet
 from .looks import Look
 from .table_formats import csv_text, latex_text, markdown_text
+from .user_files import unwritable
 
 FORMATS = ("png", "pdf", "svg")
 TABLE_FORMATS = ("latex", "markdown")
@@ -50,5 +51,4 @@ def replace_file(path: Path, content: bytes, inputs: Sequence[Path]) -> None:
         finally:
             temporary.unlink(missing_ok=True)
     except OSError as error:
-        cause = f"{path.parent} is not a folder" if isinstance(error, FileExistsError) else error.strerror
-        raise PlotError(f"cannot write {path}: {cause}. Give -o a folder that you can write to.") from error
+        raise unwritable(path, error, "Give -o a folder that you can write to.") from error

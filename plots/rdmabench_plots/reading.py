@@ -10,13 +10,13 @@ from typing import Any
 
 from .errors import PlotError
 from .model import AxisValue, Bucket, Device, Estimate, Flow, Interval, Point, Run
+from .user_files import REMEDY, read_json
 
 FORMAT_VERSION = 1
 
 Json = dict[str, Any]
 
 _UNRECORDED = "an unrecorded device"
-_REMEDY = "Give a file written by `rdmabench run -o FILE`."
 
 
 class _Devices:
@@ -57,17 +57,6 @@ def points_of(paths: Sequence[Path], documents: Sequence[Json]) -> list[Point]:
     return points
 
 
-def read_json(path: Path) -> object:
-    try:
-        return json.loads(path.read_bytes())
-    except OSError as error:
-        raise PlotError(f"cannot read {path}: {error.strerror}. {_REMEDY}") from error
-    except (ValueError, RecursionError) as error:
-        raise PlotError(
-            f"{path} is truncated, or is not JSON ({error}). If it is a copy, copy it again. {_REMEDY}"
-        ) from error
-
-
 def check_version(path: Path, document: Json) -> None:
     version = document.get("format_version")
     if isinstance(version, int) and version > FORMAT_VERSION:
@@ -76,16 +65,16 @@ def check_version(path: Path, document: Json) -> None:
             "Update rdmabench."
         )
     if version != FORMAT_VERSION:
-        raise PlotError(f"{path} has no valid format_version. {_REMEDY}")
+        raise PlotError(f"{path} has no valid format_version. {REMEDY}")
 
 
 def check_result(path: Path, document: object) -> Json:
     if not isinstance(document, dict) or document.get("format") != "rdmabench-result":
-        raise PlotError(f"{path} is not an rdmabench result. {_REMEDY}")
+        raise PlotError(f"{path} is not an rdmabench result. {REMEDY}")
     check_version(path, document)
     entries = document.get("points")
     if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
-        raise PlotError(f"{path} is damaged: it has no list of points. {_REMEDY}")
+        raise PlotError(f"{path} is damaged: it has no list of points. {REMEDY}")
     return document
 
 

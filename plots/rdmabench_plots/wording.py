@@ -53,6 +53,7 @@ _METRIC_TITLES = {
     "latency_p999_ns": "p99.9 latency",
     "latency_max_ns": "Maximum latency",
     "sent_ops_per_second": "Sent rate",
+    "sent_bits_per_second": "Sent throughput",
     "offered_ops_per_second": "Offered rate",
     "ops_per_second_per_thread": "Rate per thread",
     "swap_success_ratio": "Share of swaps that succeed",

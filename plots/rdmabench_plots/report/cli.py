@@ -8,11 +8,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..errors import PlotError
+from ..user_files import print_line
 from ..wording import printable
 from .contents import Report, gather
 from .inputs import read_inputs
 from .page import render
-from .saving import check_output, save
+from .saving import STANDARD_OUTPUT, check_output, save
 
 PROGRAM = "rdmabench report"
 # These go to `rdmabench compare` as they are, and it checks them.
@@ -54,7 +55,12 @@ def _parser() -> argparse.ArgumentParser:
         help="a result, or a file from `rdmabench compare --json`",
     )
     parser.add_argument(
-        "-o", "--output", metavar="PAGE", type=Path, default=Path("report.html"), help="default: report.html"
+        "-o",
+        "--output",
+        metavar="PAGE",
+        type=lambda text: STANDARD_OUTPUT if text == "-" else Path(text),
+        default=Path("report.html"),
+        help="or - for standard output (default: report.html)",
     )
     parser.add_argument("--title", metavar="TEXT", help="the page's heading (default: the results' labels)")
     group = parser.add_argument_group("passed on to `rdmabench compare`")
@@ -86,8 +92,8 @@ def _report(options: argparse.Namespace) -> None:
         _say(f"note: {note}")
     if backup:
         _say(f"note: {options.output} was not a report, and is kept as {backup}.")
-    if options.output != Path("/dev/stdout"):
-        print(printable(str(options.output)))
+    if options.output != STANDARD_OUTPUT:
+        print_line(printable(str(options.output)), sys.stdout)
 
 
 def _notes(report: Report, caught: Sequence[warnings.WarningMessage]) -> Iterator[str]:
@@ -98,4 +104,4 @@ def _notes(report: Report, caught: Sequence[warnings.WarningMessage]) -> Iterato
 
 
 def _say(message: str) -> None:
-    print(f"{PROGRAM}: {printable(message)}", file=sys.stderr)
+    print_line(f"{PROGRAM}: {printable(message)}", sys.stderr)

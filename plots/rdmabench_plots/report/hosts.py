@@ -56,6 +56,20 @@ def _link(link: Json) -> str:
         {"infiniband": "InfiniBand", "roce": "RoCE", "iwarp": "iWARP"}.get(str(protocol), protocol),
         rate and amount_text("bits_per_second", rate),
         lanes and counted(lanes, "lane"),
+        (members := link.get("bond_members")) and f"a bond of {members} links",
+    )
+
+
+def _command(words: list[str]) -> str:
+    """A stored result may hold a password, in a command such as `sshpass -p PASSWORD ssh`."""
+    flag, withheld = "--ssh-command", "(not recorded)"
+    return shlex.join(
+        withheld
+        if before in (flag, f"{flag}=")
+        else f"{flag}={withheld}"
+        if word.startswith(f"{flag}=")
+        else word
+        for before, word in zip(["", *words], words, strict=False)
     )
 
 
@@ -79,7 +93,7 @@ _HOST: _Wording = {
     "clock": ("Clock", _clock),
     "environment": ("Provider variables", lambda pairs: [f"{name}={value}" for name, value in pairs.items()]),
     "tool_version": ("Tool version", _plain),
-    "command_line": ("Command", shlex.join),
+    "command_line": ("Command", _command),
 }
 _DEVICE: _Wording = {
     "name": ("Device", _plain),

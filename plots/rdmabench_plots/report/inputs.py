@@ -13,7 +13,8 @@ from ..errors import PlotError
 from ..fleet.reading import is_scan, scan_of
 from ..fleet.scan import Scan
 from ..model import Point
-from ..reading import Json, check_result, points_of, read_json
+from ..reading import Json, check_result, points_of
+from ..user_files import read_json
 
 
 @dataclass(frozen=True)

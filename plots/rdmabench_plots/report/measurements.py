@@ -36,6 +36,7 @@ class _Measured:
     source: str
     anchor: str
     remarks: str
+    checked: int | None
     point: Point
 
 
@@ -49,7 +50,14 @@ def benchmark_tables(results: Sequence[Result]) -> list[Benchmark]:
         with blaming(result.path):
             for index, (point, entry) in enumerate(result.entries):
                 if point.status == "ok":
-                    member = _Measured(result.label, anchor_of(number, index), _remarks(point, entry), point)
+                    checked = entry.get("checked_messages")
+                    member = _Measured(
+                        result.label,
+                        anchor_of(number, index),
+                        _remarks(point, entry),
+                        None if checked is None else int(checked),
+                        point,
+                    )
                     groups[point.benchmark].append(member)
     return [_benchmark(name, f"table-{n}", members) for n, (name, members) in enumerate(groups.items(), 1)]
 
@@ -93,7 +101,8 @@ def _remarks(point: Point, entry: Json) -> str:
     remarks = ["saturated"] if point.saturated else []
     sent, received = entry.get("sent"), entry.get("received")
     if sent and received is not None and received < sent:
-        remarks.append(f"{100 * (sent - received) / sent:.3g}% lost")
+        is_estimate = any("arrival_samples" in one for one in entry.get("repetitions") or [])
+        remarks.append(f"{'about ' * is_estimate}{100 * (sent - received) / sent:.3g}% lost")
     if entry.get("payload_check") == "not_done":
         remarks.append("payload not checked")
     if warnings := entry.get("warnings"):
@@ -143,6 +152,7 @@ def _table(
         *(Column(axis_title(axis), any(not isinstance(p.axes[axis], str) for p in points)) for axis in axes),
         *(Column(metric_title(metric), is_number=True) for metric in metrics),
         Column("Round trip"),
+        Column("Messages checked", is_number=True),
         Column("Remarks"),
     ]
     rows = [
@@ -152,6 +162,7 @@ def _table(
                 *(_axis_cell(point, axis) for axis in axes),
                 *(estimate_cell(metric, point.metrics.get(metric)) for metric in metrics),
                 Cell(_ROUND_TRIPS.get(point.latency_kind, point.latency_kind or "") if several_kinds else ""),
+                count_cell(member.checked) if is_first and member.checked else Cell(),
                 Cell(member.remarks, tone="doubt") if member.remarks and is_first else Cell(),
             ],
             point.name,

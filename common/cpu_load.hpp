@@ -1,0 +1,17 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+namespace rdmabench {
+
+// The CPUs that other work keeps busy. The first call, and one after a pause, watches them for 60 ms.
+std::set<int> busy_cpus();
+
+// This process's own load on a CPU does not make it busy, unless it had to share the CPU.
+void note_own_use(int cpu, bool was_shared);
+
+// The CPUs that were mostly not idle between two readings of /proc/stat.
+std::set<int> cpus_busy_between(const std::string& before, const std::string& after);
+
+}  // namespace rdmabench

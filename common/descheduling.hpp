@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "common/units.hpp"
+
+namespace rdmabench {
+
+// How long the calling thread is kept from running: by other threads, a CPU quota or a hypervisor.
+class DeschedulingWatch {
+ public:
+  DeschedulingWatch();
+
+  // Cheap enough to stand just before a timed window.
+  void restart();
+  // Nothing for a thread that has slept, if the kernel keeps no scheduler statistics.
+  std::optional<Duration> so_far() const;
+
+ private:
+  struct Reading {
+    Deadline time;
+    Duration ran{};
+    int64_t sleeps = 0;
+  };
+
+  static Reading read();
+
+  std::optional<Duration> queued_;
+  Reading start_;
+};
+
+}  // namespace rdmabench

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "harness/run/team.hpp"
+
+namespace rdmabench {
+
+struct DeadPath {
+  FlowOrder flow;
+  std::string cause;
+};
+
+// Sends one small message along each flow between the team's open ports, and gives the first on which none
+// gets through. Throws RunEnded.
+std::optional<DeadPath> find_dead_path(Team& team, const TeamOptions& options);
+
+}  // namespace rdmabench
