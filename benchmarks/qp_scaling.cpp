@@ -15,6 +15,7 @@ std::string qps_that_fit(const Surroundings& here) {
 // number of requests, and each is reposted as it completes.
 void take_the_qps_in_turn(Params& point) {
   if (rate_or_latency(point) != Loop::stream) return;
+  point.settle("qps", 1);
   const int64_t qps = point.number("qps");
   const int64_t postlist = point.settle("postlist", 1);
   const auto least = static_cast<int64_t>(least_depth(postlist, point.settle("signal_every", postlist)));

@@ -21,14 +21,16 @@ class AtomicsProbe : public Probe {
   }
 
   void refine() override {
-    if (contended_ == nullptr) {
-      const Curve curve = clients_.curve(rate);
-      if (curve.size() < 2) return;
-      const int64_t clients = std::max<int64_t>(find_plateau(curve, near_the_best)->start.high, 4);
-      contended_ = &lab_.enter(on_words(1).with("clients", clients));
-      apart_ = &lab_.enter(on_words(clients).with("clients", clients));
-    }
-    lab_.measure({contended_, apart_}, 5);
+    // One disturbed reading can make the curve look level too soon.
+    for (const auto& spot : clients_.curve(rate)) lab_.repeat(clients_.at(spot.x), steady);
+    survey();
+    const Curve curve = clients_.curve(rate);
+    if (curve.size() < 2) return;
+    const int64_t clients = std::max<int64_t>(find_plateau(curve, near_the_best)->start.high, 4);
+    Trial* contended = &lab_.enter(on_words(1).with("clients", clients));
+    Trial* apart = &lab_.enter(on_words(clients).with("clients", clients));
+    if (lab_.measure({contended, apart}, 5) || contended_ == nullptr)
+      std::tie(contended_, apart_) = std::pair(contended, apart);
   }
 
   void conclude(Conclusions& conclusions) const override {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "characterize/probe.hpp"
+#include "common/statistics.hpp"
 
 namespace rdmabench::characterize {
 namespace {
@@ -65,7 +66,9 @@ class NumaProbe : public Probe {
       finding.cite({rates_[far]->result.name, rates_[near]->result.name});
       finding.text += fmt::format(", and bandwidth {:.2f} times", ratio);
     }
-    const bool clear = *finding.value > 1.02 && *finding.low > 1;
+    // One disturbed repetition on the near node must not hide it.
+    const bool clear =
+        *finding.value > 1.02 && latency(*slowest) > median((*fastest)->samples(Figure::median_latency));
     finding.text += clear ? "." : ": no clear penalty in latency.";
     if (clear) {
       conclusions.settings.push_back(fmt::format(

@@ -201,7 +201,7 @@ void RoundMeter::run(std::vector<Trial>& trials, size_t direction, Histogram& la
       trial.measured =
           tally_reports(Workload(Params(orders[index].params)), orders[index], outcomes[index].reports, ends);
       trial.check.emplace(orders[index], trial.measured.repetition, trial.tallies[direction].empty(),
-                          team_.ranks());
+                          team_.ranks(), room_for_checks_);
     } catch (const Failure& failure) {
       std::tie(trial.status, trial.cause) = std::pair(Status::failed, failure.what());
     }

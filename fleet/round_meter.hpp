@@ -33,6 +33,7 @@ class RoundMeter {
   void warn(const std::vector<std::string>& warnings);
 
   Team& team_;
+  uint64_t room_for_checks_ = UINT64_MAX;
   const Nodes& nodes_;
   const SweepPlan& plan_;
   uint64_t seed_;

@@ -57,6 +57,7 @@ Axis power_of_two(Axis axis) {
 
 Axis now_automatic(Axis axis) {
   axis.first_default = std::exchange(axis.fallback, automatic);
+  axis.words = {"auto"};
   return axis;
 }
 

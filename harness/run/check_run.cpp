@@ -36,8 +36,8 @@ double seconds_per_operation(std::span<const Tally> flows) {
 }  // namespace
 
 CheckRun::CheckRun(const Order& timed, const Repetition& measured, bool is_first,
-                   const std::vector<Teammate>& ranks)
-    : order_{.seed = timed.seed}, timed_(timed.params), workload_(timed_) {
+                   const std::vector<Teammate>& ranks, uint64_t& room)
+    : order_{.seed = timed.seed}, timed_(timed.params), workload_(timed_), room_(&room) {
   if (!workload_.verify || has_ring(workload_.loop) || workload_.bytes_per_operation() == 0) return;
   for (FlowOrder flow : timed.flows) {
     flow.source.reads_counters = flow.target.reads_counters = false;
@@ -45,6 +45,7 @@ CheckRun::CheckRun(const Order& timed, const Repetition& measured, bool is_first
   }
   checked_.resize(order_.flows.size());
   most_bytes_ = std::max(uint64_t{64} * mebibyte, workload_.stride * workload_.qps * workload_.postlist);
+  most_bytes_ = std::min(most_bytes_, room / workload_.threads);
   // With room to spare, should all the threads' buffers be on one host.
   for (const int rank : order_.group()) {
     most_bytes_ = std::min(most_bytes_, ranks[rank].free_memory.value_or(UINT64_MAX) / 8 /
@@ -151,6 +152,7 @@ void CheckRun::take(const std::vector<RankReport>& reports) {
 
 bool CheckRun::use_less_memory() {
   most_bytes_ = slots_ * workload_.stride * workload_.qps / 4;
+  *room_ = std::min(*room_, most_bytes_ * workload_.threads);
   return slots_ > slots_for(messages_);
 }
 

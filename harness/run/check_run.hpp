@@ -15,7 +15,9 @@ class CheckRun {
   static constexpr uint64_t usual_messages = 400;
 
   // Each point has one check run, after its first repetition. A soak is shared among all of them.
-  CheckRun(const Order& timed, const Repetition& measured, bool is_first, const std::vector<Teammate>& ranks);
+  // `room` is the memory that one end of a flow may take. It is lowered at a refusal, for later points too.
+  CheckRun(const Order& timed, const Repetition& measured, bool is_first, const std::vector<Teammate>& ranks,
+           uint64_t& room);
 
   bool is_soak() const { return soak_until_.has_value(); }
   // Nothing once it is over.
@@ -36,6 +38,7 @@ class CheckRun {
   Order order_;
   Params timed_;
   Workload workload_;
+  uint64_t* room_;
   uint64_t wanted_ = 0;          // messages, over all flows
   uint64_t to_fill_queues_ = 1;  // of one flow
   double seen_per_sent_ = 1;

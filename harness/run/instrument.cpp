@@ -176,7 +176,7 @@ Measurement Instrument::measure(Order order, uint64_t seed) {
 
 void Instrument::check_payload(Measurement& measurement, Order timed, uint64_t seed, bool is_first) {
   timed.seed = seed;
-  CheckRun check(timed, measurement.repetition, is_first, team().ranks());
+  CheckRun check(timed, measurement.repetition, is_first, team().ranks(), room_for_checks_);
   // What a soak has seen is kept.
   std::optional<InterruptHold> hold;
   if (check.is_soak()) hold.emplace(false);

@@ -53,6 +53,7 @@ class Instrument {
   void check_payload(Measurement& measurement, Order timed, uint64_t seed, bool is_first);
 
   TeamOptions options_;
+  uint64_t room_for_checks_ = UINT64_MAX;
   std::optional<Team> team_;
   OverheadNotes overhead_;
 };

@@ -60,8 +60,16 @@ def test_an_open_loop_keeps_its_pace_until_the_link_is_full(rig):
     assert extremes(below) == (800_000, 800_000)
     assert extremes(below, "lateness") == (0, 0)
     assert extremes(above) == (800_000, 800_000 + 99 * 400_000)
-    # The window ends the quickest round trip before the last completion.
-    assert value(above, "ops_per_second") == exactly(100 / (99 * 800e-6))
+    assert value(above, "bits_per_second") == exactly(10e6)
+
+
+@pytest.mark.parametrize("count", [1, 2, 7])
+@pytest.mark.parametrize("arrivals", ["constant", "poisson"])
+def test_a_short_open_loop_never_reads_above_the_link_rate(rig, arrivals, count):
+    words = f"load-latency --arrivals {arrivals} --rate 9Mbps,1Gbps -s 1000"
+    near, above = rig.run(words, device=rig.profile(link_gbps=0.01), length=once(count)).verified()
+    assert value(near, "bits_per_second") <= 10e6 * (1 + 1e-12)
+    assert value(above, "bits_per_second") == exactly(10e6)
 
 
 def test_a_rate_in_bits_is_rounded_to_whole_requests(rig):

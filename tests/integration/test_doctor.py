@@ -1,13 +1,14 @@
 """`rdmabench doctor` on healthy and on broken hosts and paths, and the checks that `run` shares with it."""
 
 import json
+import re
 
 import jsonschema
 import pytest
 
 from disturbances import as_nobody, changed, interface_mtu, netem
 from machines import ROOT
-from rig import PROGRAM
+from rig import PROGRAM, load_result
 
 VALIDATOR = jsonschema.Draft202012Validator(json.loads((ROOT / "results/doctor.schema.json").read_text()))
 
@@ -97,9 +98,13 @@ def test_a_warning_fails_only_a_strict_examination_and_stays_in_a_result(rig):
 @pytest.mark.on("sim")
 def test_the_locked_memory_that_doctor_asks_for_is_enough(rig):
     for name in "latency", "bandwidth":
-        device = rig.profile(memlock_bytes=20 << 20)
-        run = rig.run(f"{name} -c rc", device=device, length=["-n", "2", "--repetitions", "1"])
-        assert run.having("ok") == run.points
+        device = rig.profile(memlock_bytes=28 << 20)
+        run = rig.start(f"{name} -c rc", device=device, length=["-n", "2", "--repetitions", "1"])
+        assert run.job.wait() == 0, str(run.job)
+        # A check run finds the limit by meeting it, which the simulated NIC reports.
+        assert set(re.findall(r"rule (\d+) broken", run.job.stderr)) <= {"62"}
+        for point in load_result(run.path)["points"]:
+            assert (point["status"], point["checked_messages"] >= 400) == ("ok", True), point["name"]
 
 
 @pytest.mark.on("rxe")

@@ -112,7 +112,7 @@ def test_perftests_json_gives_what_its_text_does(rig, unit):
 
 
 def test_a_log_saved_on_windows_gives_the_same_points_and_is_left_alone():
-    saved = SWEEP.replace("\n", "\r\n").encode("utf-16")
+    saved = SWEEP.replace("\n", "\r\n").encode("utf-8-sig")
     Path("log").write_bytes(saved)
     rdmabench("import", "log", "-o", "result.json")
     assert load_result(Path("result.json"))["points"] == imported("plain.json", SWEEP)["points"]

@@ -166,13 +166,27 @@ def test_every_qp_gets_its_turn_at_scarce_shared_credits(rig):
         ("--op read -c rc -I max", "--inline has no effect on read"),
         ("--op send -c rc -r 16", "too few RECVs"),
         ("--op write -c rc -l 64", "one whole postlist"),
-        ("--op write -c uc", "nothing counts arrivals"),
+        ("--op send -c ud --mtu 1024", "--mtu has no effect on send on UD"),
     ],
 )
 def test_a_point_that_will_not_show_what_its_flags_suggest_has_a_warning(rig, flags, warning):
     run = rig.run(f"bandwidth -s 8 {flags}")
     assert warning in " ".join(run.point["warnings"])
     assert warning in run.job.stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "flag"),
+    [
+        ("setup-cost --call register-memory -s 4K --mtu 1024", "--mtu"),
+        ("setup-cost --call create-cq --sl 1", "--sl"),
+        ("rpc --design rc-send --poll-batch 4", "--poll-batch"),
+        ("stream -s 64K --soak 1s", "--soak"),
+    ],
+)
+def test_a_flag_that_a_benchmark_records_but_does_not_use_has_a_warning(rig, words, flag):
+    for point in rig.run(words).points:
+        assert f"{flag} has no effect" in " ".join(point["warnings"]), point["name"]
 
 
 def test_a_whole_run_is_clean_under_valgrind(rig):

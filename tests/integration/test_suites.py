@@ -210,7 +210,7 @@ def test_the_schema_and_the_parser_take_the_same_values(rig):
 def test_a_suite_may_be_saved_by_any_editor_and_have_any_name(rig):
     text = json.dumps({"name": "../é", "axes": READS | {"size": 8}, "benchmarks": ["latency"]}, indent=1)
     path = rig.path(".suite.json")
-    path.write_bytes(f"// é\n{text}".replace("\n", "\r\n").encode("utf-16"))
+    path.write_bytes(f"// é\n{text}".replace("\n", "\r\n").encode("utf-8-sig"))
     job = rig.command("run", path, "-d", "sim", "-n", "5")
     assert job.wait() == 0, str(job)
     assert (

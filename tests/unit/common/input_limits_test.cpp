@@ -63,7 +63,7 @@ TEST_F(Files, ThatAreTooLargeAreRefusedUnread) {
   put("sparse", "{");
   std::filesystem::resize_file("sparse", largest_user_file + 1);
   EXPECT_THAT([] { read_user_text("sparse"); }, is_refused_with("is over 2 GiB"));
-  EXPECT_THAT([] { read_user_text("/dev/zero"); }, is_refused_with("zero bytes"));
+  EXPECT_THAT([] { read_user_text("/dev/zero"); }, is_refused_with("not UTF-8 text"));
   EXPECT_THAT([] { read_user_text("/dev/urandom", mebibyte); }, is_refused_with("is over 1 MiB"));
   put("exact", "1234");
   EXPECT_EQ(read_user_text("exact", 4), "1234");

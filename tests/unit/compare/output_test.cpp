@@ -14,7 +14,7 @@ Result noisy_run() {
 std::vector<std::string> second_look(const Side& candidate) {
   const Comparison comparison = compare(side_of({noisy_run()}), candidate, {});
   return commands_to_measure_again(
-      comparison, candidate,
+      comparison, side_of({noisy_run()}), candidate,
       {.baseline = {"before.json"}, .flags = {"--threshold", "5%"}, .new_result = "again"});
 }
 

@@ -48,7 +48,8 @@ PointResult MadeUpNic::prepare(const Spec& spec, const Timing& timing) {
   const std::vector<Point> plan = make_plan(find_benchmark(spec.benchmark), {.sweeps = spec.axes});
   if (plan.size() != 1)
     throw std::logic_error("a key axis of " + spec.benchmark + " was left to its default");
-  PointResult point{.name = plan[0].name, .benchmark = spec.benchmark, .axes = plan[0].axes};
+  const Point named = with_name_of(spec, plan[0]);
+  PointResult point{.name = named.name, .benchmark = spec.benchmark, .axes = named.axes};
   try {
     const Params params = resolve(plan[0], {}, {ends_.own, ends_.peer});
     point.params = params.values();
@@ -92,11 +93,15 @@ double MadeUpNic::rate_of(const Params& params) const {
   const double threads = number_of(params, "threads");
   const double cpu = model_.request_ns + model_.doorbell_ns / number_of(params, "postlist") +
                      model_.completion_ns / number_of(params, "signal_every") + host_cost(params);
+  double bits = model_.link_bits_per_second * model_.payload_share;
+  if (!params.flag("relaxed_ordering")) bits *= model_.strict_ordering_share;
+  if (op_of(params) == Op::read)
+    bits = std::min(bits, threads * number_of(params, "qps") * model_.reads_of_one_qp);
   const double one_way =
       std::min({threads * 1e9 / cpu,
                 threads * number_of(params, "qps") * number_of(params, "depth") * 1e9 / round_trip,
                 1e9 / (1e9 / model_.most_ops_per_second + miss_share(params) * model_.miss_ns / 8),
-                model_.link_bits_per_second * model_.payload_share / 8 / number_of(params, "size")});
+                bits / 8 / number_of(params, "size")});
   return one_way * (params.flag("bidirectional") ? 1.9 : 1);
 }
 

@@ -19,6 +19,8 @@ struct NicModel {
   int64_t inlining_pays_to = 220;
   double link_bits_per_second = 100e9;
   double payload_share = 0.93;
+  double strict_ordering_share = 1;  // of the bandwidth
+  double reads_of_one_qp = 1e15;     // in bits per second
   double doorbell_ns = 100;
   double completion_ns = 40;
   double request_ns = 20;

@@ -36,7 +36,7 @@ struct Studied {
 
 // Whatever happened, every finding has a value or a reason, and cites only points that were measured.
 void expect_well_formed(const Study::Outcome& outcome) {
-  EXPECT_EQ(outcome.conclusions.findings.size(), 16);
+  EXPECT_EQ(outcome.conclusions.findings.size(), 17);
   for (const Finding& finding : outcome.conclusions.findings) {
     EXPECT_NE(finding.value.has_value(), finding.reason.has_value()) << finding.key;
     EXPECT_FALSE(finding.text.empty()) << finding.key;
@@ -97,6 +97,21 @@ TEST(Study, FindsEverythingAndEndsEarly) {
   EXPECT_THAT(nic.page(), HasSubstr("NUMA node 0 (--cpu-node 0"));
   EXPECT_THAT(nic.page(), Not(testing::AnyOf(HasSubstr("--budget"), HasSubstr("\x1b"))));
   EXPECT_LE(std::ranges::count(nic.page(), '\n'), 60);
+}
+
+TEST(Study, MeasuresBothOrderingsAndGivesReadsTheQpsThatTheyNeed) {
+  const Studied nic = study_of({.link_bits_per_second = 800e9,
+                                .strict_ordering_share = 0.75,
+                                .reads_of_one_qp = 280e9,
+                                .scatter = 0,
+                                .disturbed = 0},
+                               1h);
+  EXPECT_NEAR(nic.value("relaxed_ordering_gain"), 1 / 0.75, 1e-9);
+  EXPECT_THAT(nic.page(), HasSubstr("IBV_ACCESS_RELAXED_ORDERING"));
+  EXPECT_NEAR(nic.value("peak_bits_per_second"), 744e9, 1);
+  EXPECT_NEAR(nic.detail<double>("peak_bits_per_second", "read_bits_per_second"), 744e9, 1);
+  EXPECT_EQ(nic.detail<int64_t>("peak_bits_per_second", "read_qps"), 4);
+  EXPECT_EQ(nic.detail<int64_t>("peak_bits_per_second", "send_qps"), 1);
 }
 
 TEST(Study, FindsASoftKneeInAMinute) {

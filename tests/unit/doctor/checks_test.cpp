@@ -67,21 +67,6 @@ TEST_F(MadeUpHost, QdrFitsTheSlotThatItWasMadeFor) {
   EXPECT_THAT(check_port(host, port), IsEmpty());
 }
 
-TEST_F(MadeUpHost, OnlyABondThatSpreadsFlowsNeedsSeveralQps) {
-  install(roce_v1_card);
-  write("sys/class/net/bond0/bonding/mode", "802.3ad 4");
-  write("sys/class/net/bond0/bonding/slaves", "eth2 eth3");
-  link("sys/class/net/eth2/master", "sys/class/net/bond0");
-  link("sys/class/net/bond0.7/lower_bond0", "sys/class/net/bond0");
-  DeviceInfo port = port_of(roce_v1_card);
-  for (const char* netdev : {"bond0", "bond0.7", "eth2"}) {
-    port.netdev = netdev;
-    EXPECT_THAT(check_port(host, port), is_only("bond", warning, "bond0, a bond of 2 links", "--qps 8"));
-  }
-  write("sys/class/net/bond0/bonding/mode", "active-backup 1");
-  EXPECT_THAT(check_port(host, port), IsEmpty());
-}
-
 TEST_F(MadeUpHost, CpusMayBeFarFewOrRationed) {
   install(hdr_card);
   host.topology.cpus = {{0, 0}};

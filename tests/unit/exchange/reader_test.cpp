@@ -48,21 +48,24 @@ class Reader : public Files {
   }
 };
 
-TEST_F(Reader, EveryEncodingAndLineEndGivesTheSameText) {
-  std::vector<std::string> files = {"a 5 µs\n😀\n",
-                                    "\xef\xbb\xbf"
-                                    "a 5 µs\r\n😀\r\n",
-                                    "a 5 µs\r😀\r"};
-  for (const bool big_endian : {false, true}) {
-    files.push_back(wide_bytes<char16_t>(u"\ufeffa 5 µs\r\n😀\r\n", big_endian));
-    files.push_back(wide_bytes<char16_t>(u"a 5 µs\r\n😀\r\n", big_endian));
-    files.push_back(wide_bytes<char32_t>(U"\ufeffa 5 µs\n😀\n", big_endian));
-  }
-  for (const std::string& bytes : files) {
+TEST_F(Reader, AMarkAndEveryLineEndGiveTheSameText) {
+  for (const std::string bytes : {"a 5 µs\n😀\n", "\ufeffa 5 µs\r\n😀\r\n", "a 5 µs\r😀\r"}) {
     put("text", bytes);
     EXPECT_EQ(read_user_text("text"), "a 5 µs\n😀\n");
     EXPECT_EQ(contents("text"), bytes);
   }
+}
+
+TEST_F(Reader, WhatIsNotUtf8GetsOneMessage) {
+  std::vector<std::string> files = {"a 5 \xb5s\n", "\x1f\x8b\x08", "\x28\xb5\x2f\xfd",
+                                    std::string("PK\3\4\x14\0\0\0\x08", 9)};
+  for (const bool big_endian : {false, true}) {
+    files.push_back(wide_bytes<char16_t>(u"\ufeffa 5 µs\r\n😀\r\n", big_endian));
+    files.push_back(wide_bytes<char16_t>(u"a 5 us\r\n", big_endian));
+    files.push_back(wide_bytes<char32_t>(U"\ufeffa 5 µs\n😀\n", big_endian));
+  }
+  for (const std::string& bytes : files)
+    expect_refusal(bytes, "is not UTF-8 text; save it as UTF-8, and unpack it first if it is compressed");
 }
 
 TEST_F(Reader, TheStoredSampleOpensWhole) {
@@ -86,7 +89,7 @@ TEST_F(Reader, EveryCutIsCalledTruncated) {
     for (const std::string& tail : {std::string(), std::string("\n"), std::string(3, '\0')})
       expect_refusal(text.substr(0, length) + tail, "truncated");
   }
-  expect_refusal(wide_bytes<char16_t>(u"\ufeff{\"format\"", false).substr(0, 9), "truncated");
+  expect_refusal("{\"label\": \"\xc2", "truncated");
 }
 
 TEST_F(Reader, ForeignFilesAreNamedForWhatTheyAre) {
@@ -96,7 +99,6 @@ TEST_F(Reader, ForeignFilesAreNamedForWhatTheyAre) {
   expect_refusal("{\"run\":{}}\n{\"point\":{}}\n", "rdmabench recover");
   expect_refusal("{\"a\": 1]", "not JSON");
   expect_refusal(std::string(100'000, '[') + std::string(100'000, ']'), "nests");
-  expect_refusal(std::string("\xff\xfe\x00\xdc\x41\x00", 6), "not valid UTF-16");
   for (const char* json :
        {"[]", "7", "null", R"({"benchmarks": []})", R"({"format": "rdmabench-comparison"})"})
     expect_refusal(json, "not an rdmabench result");

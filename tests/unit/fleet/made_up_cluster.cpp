@@ -126,8 +126,10 @@ class PlayedRanks final : public Backend {
   void obey(int rank, uint64_t step) {
     const auto order = look_up<Order>(scribe_, 0, "");
     if (order.flows.empty()) return finish(rank, step);
+    const Params params(order.params);
+    const auto check_rounds = params.given("check_rounds");
     if (const auto life = fleet_.dying_after.find(rank - 1);
-        life != fleet_.dying_after.end() && windows_[rank]++ == life->second) {
+        !check_rounds && life != fleet_.dying_after.end() && windows_[rank]++ == life->second) {
       windows_[rank] = -1;
       inbox_.push_back({.kind = Message::Kind::fault, .from = rank, .cause = "it crashed"});
       return;
@@ -136,9 +138,10 @@ class PlayedRanks final : public Backend {
     if (fleet_.broken.contains(node_at(flow.source)) || fleet_.broken.contains(node_at(flow.target)))
       return answer(rank, step, "aborts", std::vector<Abort>{{rank, Status::failed, "retries exceeded"}});
     WorkerReport worker{.verified_bytes = 8};
-    if (flow.source.rank == rank) {
+    if (check_rounds) {
+      worker.checked_messages = *check_rounds * params.number("iterations");
+    } else if (flow.source.rank == rank) {
       const double speed = fleet_.speed_between(node_at(flow.source), node_at(flow.target), random_);
-      const Params params(order.params);
       const auto latency = static_cast<uint64_t>(healthy_latency / speed);
       worker = {.is_source = true, .lasted = std::chrono::seconds(1)};
       worker.operations = worker.sent =

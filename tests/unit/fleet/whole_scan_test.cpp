@@ -62,6 +62,36 @@ TEST_F(WholeScan, AUniformlyBadFleetFallsShortAndHasNoSuspects) {
   EXPECT_THAT(dump(found["shortfalls"]), HasSubstr("47% of its line rate"));
 }
 
+TEST_F(WholeScan, ARailOnWhichNoPairWorksIsSetAsideAndItsNodesAreNotBlamed) {
+  MadeUpFleet fleet{.hosts = 8, .nics = 2, .noise = 0};
+  for (size_t node = 0; node < 16; node += 2) fleet.broken.insert(node);
+  const FleetOutcome outcome = scan_made_up(fleet, "aside");
+  EXPECT_TRUE(outcome.set_rail_aside);
+  EXPECT_FALSE(outcome.found_fault);
+  fleet.speeds[5] = 0.5;
+  scan(fleet);
+  EXPECT_THAT(suspects, ElementsAre("node0002/nic1 slow"));
+  EXPECT_EQ(found["set_aside"].size(), 8);
+  EXPECT_THAT(dump(found["notes"]), HasSubstr("-d '^nic0'"));
+}
+
+TEST_F(WholeScan, AFleetInWhichNothingWorksIsAFault) {
+  scan({.hosts = 4, .broken = {0, 1, 2, 3}});
+  EXPECT_TRUE(found_fault);
+  EXPECT_THAT(found["set_aside"], IsEmpty());
+}
+
+TEST_F(WholeScan, LeavesOutTheFunctionsThatManageNvswitches) {
+  MadeUpFleet fleet{.hosts = 6, .nics = 2, .noise = 0};
+  fleet.alter = [](int, PortSurvey& port) {
+    port.manages_nvswitches = port.info.name == "nic0";
+    if (port.manages_nvswitches) port.problem = "it reaches only this host's NVSwitches";
+  };
+  scan(fleet);
+  EXPECT_FALSE(found_fault);
+  EXPECT_EQ(found["nodes"].size(), 6);
+}
+
 TEST_F(WholeScan, SaysWhenThereAreTooFewNodesOrNics) {
   scan({.hosts = 4, .speeds = {{1, 0.1}}}, {.expected_nics = 2});
   EXPECT_THAT(suspects, IsEmpty());

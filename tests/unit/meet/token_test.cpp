@@ -83,7 +83,7 @@ TEST_F(Tokens, WhatIsNoTokenIsRefusedAndNotQuoted) {
     EXPECT_THAT(thrown_by<UsageError>([&] { find(path); }),
                 AllOf(HasSubstr(path), HasSubstr("one line"), testing::Not(HasSubstr("hunter"))));
   }
-  EXPECT_THAT(thrown_by<UsageError>([&] { find("/dev/zero"); }), HasSubstr("zero bytes"));
+  EXPECT_THAT(thrown_by<UsageError>([&] { find("/dev/zero"); }), HasSubstr("not UTF-8 text"));
 }
 
 TEST_F(Tokens, TheHomeMustKeepItPrivate) {

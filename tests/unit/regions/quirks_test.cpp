@@ -52,7 +52,7 @@ class Quirk : public testing::Test {
     sweeps.insert({{"op", "write"}, {"transport", "rc"}, {"size", "64"}});
     Instrument instrument({.meet = {.timeout = std::chrono::seconds(60)}});
     const Point point = instrument.plan(find_benchmark(benchmark), sweeps).front();
-    return instrument.repeat(instrument.prepare(point, {.iterations = 20, .warmup = Duration(1)}), 1);
+    return instrument.repeat(instrument.prepare(point, {.iterations = 20, .warmup = Duration(1)}), 1, true);
   }
 };
 

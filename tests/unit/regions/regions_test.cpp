@@ -18,13 +18,7 @@ struct Registrations {
   bool all_were_blank = true;
 } registrations;
 
-}  // namespace
-
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the linker's names
-extern "C" ibv_mr* __real_ibv_reg_mr(ibv_pd* domain, void* start, size_t bytes, int access);
-extern "C" int __real_ibv_dereg_mr(ibv_mr* region);
-
-extern "C" ibv_mr* __wrap_ibv_reg_mr(ibv_pd* domain, void* start, size_t bytes, int access) {
+void note_registration(void* start, size_t bytes, unsigned access) {
   const std::lock_guard lock(registrations.mutex);
   ++registrations.live;
   if ((access & IBV_ACCESS_REMOTE_ATOMIC) != 0) registrations.remote_rights += 'a';
@@ -32,7 +26,25 @@ extern "C" ibv_mr* __wrap_ibv_reg_mr(ibv_pd* domain, void* start, size_t bytes, 
   if ((access & IBV_ACCESS_REMOTE_WRITE) != 0) registrations.remote_rights += 'w';
   registrations.all_were_blank &=
       std::ranges::all_of(std::span(static_cast<char*>(start), bytes), [](char byte) { return byte == 0; });
+}
+
+}  // namespace
+
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the linker's names
+extern "C" ibv_mr* __real_ibv_reg_mr(ibv_pd* domain, void* start, size_t bytes, int access);
+extern "C" ibv_mr* __real_ibv_reg_mr_iova2(ibv_pd* domain, void* start, size_t bytes, uint64_t iova,
+                                           unsigned access);
+extern "C" int __real_ibv_dereg_mr(ibv_mr* region);
+
+extern "C" ibv_mr* __wrap_ibv_reg_mr(ibv_pd* domain, void* start, size_t bytes, int access) {
+  note_registration(start, bytes, access);
   return __real_ibv_reg_mr(domain, start, bytes, access);
+}
+
+extern "C" ibv_mr* __wrap_ibv_reg_mr_iova2(ibv_pd* domain, void* start, size_t bytes, uint64_t iova,
+                                           unsigned access) {
+  note_registration(start, bytes, access);
+  return __real_ibv_reg_mr_iova2(domain, start, bytes, iova, access);
 }
 
 extern "C" int __wrap_ibv_dereg_mr(ibv_mr* region) {
@@ -55,7 +67,7 @@ std::string rights_for(const std::string& benchmark, const Sweeps& sweeps) {
     const Point point = instrument.plan(find_benchmark(benchmark), sweeps).front();
     const PreparedPoint prepared = instrument.prepare(point, {.iterations = 20, .warmup = 1ms});
     registrations.remote_rights.clear();
-    instrument.repeat(prepared, 1);
+    instrument.repeat(prepared, 1, false);
   }
   EXPECT_EQ(registrations.live, 0);
   EXPECT_TRUE(registrations.all_were_blank);

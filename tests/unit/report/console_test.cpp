@@ -94,10 +94,10 @@ TEST(Console, RateTableIsPinned) {
   from  rank 0 on host-a, nic0 port 1
   to    rank 1 on host-a, nic0 port 1
   op write, transport rc, 3 repetitions
-  +-: the 95% interval over the repetitions. payload: the check of the data that arrived.
+  +-: the 95% interval over the repetitions. payload: the check of the data, and how many messages it saw.
 
   size  message rate  throughput     +-  payload
-------  ------------  ----------  -----  --------
+------  ------------  ----------  -----  -------------
    8 B   1.00 Mops/s   1.00 Gb/s  24.8%  passed
   64 B  FAILED: retry exceeded
 64 KiB   20.0 kops/s   20.0 Mb/s      -  passed
@@ -122,7 +122,7 @@ TEST(Console, LatencyRowsShowMissingPercentilesAndTheTrip) {
   EXPECT_THAT(table, ContainsRegex("min +mean +p50 +p99 +p99.9 +max +p50 \\+- +trip +payload"));
   EXPECT_THAT(table, ContainsRegex("write +rc +2 B( +100 ns){4} +- +100 ns +0.0% +half +not done\n"));
   EXPECT_THAT(table, ContainsRegex("read +rc +2 B( +2.50 us){3} +- +- +2.50 us +- +whole +not done\n"));
-  EXPECT_LE(widest_line(table), 122);
+  EXPECT_EQ(widest_line(table), 126);
 }
 
 TEST(Console, SaysWhatIsNotHardwareOrNotTheWire) {
