@@ -19,10 +19,10 @@ CounterKind kind_of_counter(const std::string& name) {
   if (has_any_word(name, {"cnp", "ecn", "xmit_wait", "slow_restart"}) || counts_pause_frames(name))
     return CounterKind::congestion;
   // Not "err" alone: ack_deferred is traffic.
-  if (has_any_word(name,
-                   {"_err",   "error",   "errs", "drop",   "discard", "retr",      "timeout",   "nak",
-                    "rnr",    "out_of_", "dup",  "downed", "invalid", "violation", "overrun",   "overflow",
-                    "exceed", "fail",    "bad_", "icrc",   "missing", "mismatch",  "unanswered"}))
+  if (has_any_word(name, {"_err",     "error",      "errs",    "drop",    "discard", "retr",     "timeout",
+                          "nak",      "rnr",        "out_of_", "dup",     "downed",  "invalid",  "violation",
+                          "overrun",  "overflow",   "exceed",  "fail",    "bad_",    "icrc",     "missing",
+                          "mismatch", "unanswered", "oflow",   "no_perm", "unsup_",  "unaligned"}))
     return CounterKind::error;
   return CounterKind::traffic;
 }

@@ -35,6 +35,15 @@ std::map<int, int64_t> idle_balances(const std::string& statistics) {
   return balances;
 }
 
+// Where nothing else is ready to run, several times over, no CPU is busy and the sample can be spared.
+void wait_unless_idle(Deadline until) {
+  for (int idle_looks = 0; idle_looks < 5 && !has_passed(until);) {
+    std::this_thread::sleep_for(2ms);
+    idle_looks =
+        read_text("/proc/loadavg").value_or("").find(" 1/") == std::string::npos ? 0 : idle_looks + 1;
+  }
+}
+
 class LoadWatch {
  public:
   std::set<int> busy() {
@@ -42,7 +51,8 @@ class LoadWatch {
     if (has_passed(last_use_ + 1s)) {
       own_use_.clear();
       begin_sample();
-      std::this_thread::sleep_until(sample_due_);
+      busy_.clear();
+      wait_unless_idle(sample_due_);
     }
     if (has_passed(sample_due_)) {
       const std::string before = statistics_;

@@ -85,8 +85,8 @@ void CheckRun::aim(const Repetition& measured, std::optional<int64_t> asked) {
 uint64_t CheckRun::slots_for(uint64_t messages) const {
   const uint64_t per_slot = workload_.stride * workload_.qps;
   const uint64_t all = divided_up(messages, uint64_t{workload_.threads} * workload_.qps);
-  const uint64_t roomy =
-      std::max<uint64_t>(workload_.loop == Loop::ping_pong ? 1 : workload_.depth, 4 * mebibyte / per_slot);
+  const bool is_stream = workload_.loop == Loop::stream || workload_.loop == Loop::open;
+  const uint64_t roomy = std::max<uint64_t>(is_stream ? workload_.depth : 1, 4 * mebibyte / per_slot);
   const uint64_t slots = round_up(std::min({all, roomy, most_bytes_ / per_slot}), workload_.batch);
   return std::max(round_up(slots, workload_.regions), workload_.slots);
 }

@@ -62,7 +62,8 @@ GivenSettings settings_like(const Params& params) {
                       .soak = time("soak_ns")};
   if (const auto count = above_zero("repetitions"))
     given.repetitions = std::min<int64_t>(*count, most_repetitions);
-  if (params.has("verify")) given.verify = params.at("verify") == Value(true);
+  // A set-up call moves no data, so there it was nobody's choice.
+  if (params.has("verify") && !params.has("call")) given.verify = params.at("verify") == Value(true);
   return given;
 }
 

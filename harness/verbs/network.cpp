@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <ifaddrs.h>
 #include <netinet/in.h>
+#include <netpacket/packet.h>
 
 #include <algorithm>
 #include <bit>
@@ -10,6 +11,7 @@
 #include <fstream>
 #include <sstream>
 
+#include <span>
 #include "common/sysfs.hpp"
 #include "common/text.hpp"
 
@@ -26,26 +28,22 @@ Gid::Bytes bytes_of(const sockaddr& address, int family) {
   return bytes;
 }
 
-GidTable interface_addresses() {
-  GidTable addresses;
-  ifaddrs* list = nullptr;
-  if (getifaddrs(&list) != 0) return addresses;
-  for (const ifaddrs* entry = list; entry != nullptr; entry = entry->ifa_next) {
-    if (entry->ifa_addr == nullptr || entry->ifa_netmask == nullptr) continue;
-    const int family = entry->ifa_addr->sa_family;
-    if (family != AF_INET && family != AF_INET6) continue;
-    // The ones of an IPv4 mask come after the 96 bits of the mapping, of which 16 are ones.
-    int prefix_bits = family == AF_INET ? 96 - 16 : 0;
-    for (const uint8_t byte : bytes_of(*entry->ifa_netmask, family)) prefix_bits += std::popcount(byte);
-    const std::string label = entry->ifa_name;
-    addresses.push_back({.index = static_cast<int>(addresses.size()),
-                         .bytes = bytes_of(*entry->ifa_addr, family),
-                         .type = "ip",
-                         .netdev = label.substr(0, label.find(':')),
-                         .prefix_bits = prefix_bits});
+void note_interface(const ifaddrs& entry, Network& network) {
+  const std::string label = entry.ifa_name;
+  const int family = entry.ifa_addr->sa_family;
+  if (family == AF_PACKET) {
+    const auto& link = reinterpret_cast<const sockaddr_ll&>(*entry.ifa_addr);
+    network.macs[label] = fmt::format("{:02x}", fmt::join(std::span(link.sll_addr).first(6), ":"));
   }
-  freeifaddrs(list);
-  return addresses;
+  if ((family != AF_INET && family != AF_INET6) || entry.ifa_netmask == nullptr) return;
+  // The ones of an IPv4 mask come after the 96 bits of the mapping, of which 16 are ones.
+  int prefix_bits = family == AF_INET ? 96 - 16 : 0;
+  for (const uint8_t byte : bytes_of(*entry.ifa_netmask, family)) prefix_bits += std::popcount(byte);
+  network.addresses.push_back({.index = static_cast<int>(network.addresses.size()),
+                               .bytes = bytes_of(*entry.ifa_addr, family),
+                               .type = "ip",
+                               .netdev = label.substr(0, label.find(':')),
+                               .prefix_bits = prefix_bits});
 }
 
 // The netdevs that a link named PREFIX_NAME in the folder leads to.
@@ -67,7 +65,14 @@ bool is_made_from_mac(const Gid& gid, const std::string& mac) {
 }  // namespace
 
 Network Network::of_this_process() {
-  return {.addresses = interface_addresses()};
+  Network network;
+  ifaddrs* list = nullptr;
+  if (getifaddrs(&list) != 0) return network;
+  for (const ifaddrs* entry = list; entry != nullptr; entry = entry->ifa_next) {
+    if (entry->ifa_addr != nullptr) note_interface(*entry, network);
+  }
+  freeifaddrs(list);
+  return network;
 }
 
 GidTable Network::routes() const {
@@ -135,9 +140,10 @@ void Network::mark_own(GidTable& table) const {
     const auto address = std::ranges::find(addresses, gid.bytes, &Gid::bytes);
     if (address != addresses.end()) gid.prefix_bits = address->prefix_bits;
     if (gid.netdev.empty()) continue;
-    const auto mac = read_text(folder_of(gid.netdev) + "/address");
-    gid.visible = address != addresses.end() ? mac || address->netdev == gid.netdev
-                                             : gid.is_link_local() && mac && is_made_from_mac(gid, *mac);
+    const auto mac = macs.find(gid.netdev);
+    gid.visible = address != addresses.end()
+                      ? mac != macs.end() || address->netdev == gid.netdev
+                      : gid.is_link_local() && mac != macs.end() && is_made_from_mac(gid, mac->second);
   }
 }
 

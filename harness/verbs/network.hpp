@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,6 +13,7 @@ namespace rdmabench {
 struct Network {
   std::string root;  // of /sys and /proc; empty but in tests
   GidTable addresses;
+  std::map<std::string, std::string> macs;  // by netdev; sysfs may be that of another namespace
 
   static Network of_this_process();
 

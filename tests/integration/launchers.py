@@ -4,7 +4,7 @@ import secrets
 import subprocess
 from pathlib import Path
 
-from rig import PROGRAM, Run
+from rig import PROGRAM, SHORT_CHECK, Run
 
 HEALTHY = {"latency_ns": 10_000, "link_gbps": 1}
 MPIRUN = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--mca", "btl", "self,vader"]
@@ -27,7 +27,10 @@ def mpirun_on_both_hosts(rig, ranks, *words):
     settings |= {"oob_tcp_if_include": "eth0", "btl_tcp_if_include": "eth0"}
     command = [*MPIRUN[:2], "--bind-to", "none", "--host", f"host1:{ranks // 2},node2:{ranks // 2}"]
     command += [word for setting in settings.items() for word in ("--mca", *setting)]
-    return Run(start_server(rig, [*command, PROGRAM, "run", *words, "--timeout", "60s", "-o", path]), path)
+    return Run(
+        start_server(rig, [*command, PROGRAM, "run", *words, *SHORT_CHECK, "--timeout", "60s", "-o", path]),
+        path,
+    )
 
 
 def processes_naming(text):

@@ -18,6 +18,9 @@ from machines import DEADLINE, ROOT, Job, ThisMachine, boot_guests, read, shut_d
 PROGRAM = Path(os.environ.get("RDMABENCH", ROOT / "build/rdmabench"))
 VALIDATOR = jsonschema.Draft202012Validator(json.loads((ROOT / "results/result.schema.json").read_text()))
 BRIEFLY = ["-n", "60", "--warmup", "1ms", "--repetitions", "1"]
+# Emulated guests take seconds over the usual 400 messages.
+SHORT_CHECK = ["--check-messages", "12"]
+SET_THEIR_OWN_CHECK = {"--check-messages", "--no-verify", "--like", "stream", "relay", "setup-cost"}
 ALL_OPERATIONS = "write,read,send,write-imm,send-imm,fetch-add,compare-swap"
 SUITES = sorted(path.stem for path in (ROOT / "benchmarks/suites").glob("*.json"))
 BENCHMARKS = ["latency", "bandwidth", "postlist", "postlist-latency", "inline", "unsignaled", "numa-loopback"]
@@ -153,6 +156,8 @@ class Rig:
         path = self.path(".json")
         device = self.device if device is None else ["-d", device]
         arguments = ["run", *words.split(), *more, *device, *peer, *length, "-o", path]
+        if not self.device and not SET_THEIR_OWN_CHECK.intersection(arguments):
+            arguments += SHORT_CHECK
         return Run(self.command(*arguments, environment=environment), path)
 
     def run(self, words, *more, status=0, **options):

@@ -14,6 +14,14 @@ def test_its_flags_mean_what_ours_do(rig):
     assert points[0]["params"] == points[1]["params"]
 
 
+def test_its_flags_may_be_shortened_and_run_together(rig):
+    theirs = "--conn=RC --report_gbit --data_validation --tx-dep 32 -Fbq2"
+    points = [
+        rig.run(f"bandwidth --op write -s 32 {flags}").point for flags in (theirs, "-c rc -t 32 -b -q 2")
+    ]
+    assert points[0]["params"] == points[1]["params"]
+
+
 def test_all_sizes_are_its_23(rig):
     run = rig.run("bandwidth --op write -c rc -aF --ib-dev=sim --iters=5 --benchmark_list_tests", length=[])
     assert [int(name.rpartition(":")[2]) for name in run.job.stdout.split()] == [2**n for n in range(1, 24)]
@@ -30,6 +38,12 @@ def test_a_label_is_left_alone(rig):
         ("-p 18515", "--peer B:"),
         ("--use_cuda=0", "host memory"),
         ("--output=bandwidth", "export"),
+        ("127.0.0.1", "--peer 127.0.0.1"),
+        ("-zR", "-R connects"),
+        ("--numa_node=0", "--cpu-node"),
+        ("--pin_cores=1", "--cpus"),
+        ("--use_data_direct", "host memory"),
+        ("--run_inf", "run stream"),
     ],
 )
 def test_one_that_we_lack_says_what_to_use(rig, flag, advice):

@@ -1,0 +1,104 @@
+"""A baseline outlives changes of default: `run --like`, on results that an earlier release wrote."""
+
+import json
+import shlex
+
+import pytest
+
+from machines import ROOT
+from rig import Run, load_result
+
+pytestmark = pytest.mark.on("sim")
+
+FORMATS = ROOT / "tests/formats"
+# The suite that gave result-1-defaults.json.
+SUITE = {
+    "name": "defaults",
+    "settings": {"repetitions": 2, "iterations": 200},
+    "benchmarks": [
+        {"benchmark": "bandwidth", "axes": {"op": ["write", "read"], "transport": "rc", "size": "64K"}},
+        {"benchmark": "bandwidth", "axes": {"op": "write", "transport": "uc", "size": 64}},
+        {"benchmark": "latency", "axes": {"op": ["write", "send"], "transport": "rc", "size": 8}},
+    ],
+}
+
+
+def like(rig, result, *flags, status=0):
+    path = rig.path(".json")
+    return Run(rig.command("run", "--like", result, *flags, "-o", path), path).finish(status)
+
+
+def in_force(points):
+    """Which CPU and node a thread gets is the host's affair."""
+    free = ("samples_arrivals", "cpu_node", "memory_node", "peer_cpu_node", "peer_memory_node")
+    return {
+        point["name"]: {name: value for name, value in point["params"].items() if name not in free}
+        for point in points
+        if point["status"] == "ok"
+    }
+
+
+def compared(rig, *words):
+    job = rig.command("compare", *words, "--format", "json")
+    job.wait()
+    return json.loads(job.stdout)
+
+
+@pytest.mark.parametrize("name", ["result-1.json", "result-1-defaults.json", "fleet-1.json"])
+def test_a_stored_result_is_measured_again_with_the_values_that_were_in_force(rig, name):
+    stored = load_result(FORMATS / name)["points"]
+    again = like(rig, FORMATS / name).points
+    assert {point["name"]: point["status"] for point in again} == {p["name"]: p["status"] for p in stored}
+    assert in_force(again) == in_force(stored)
+
+
+@pytest.fixture
+def baseline_and_candidate(rig):
+    (suite := rig.path(".suite.json")).write_text(json.dumps(SUITE))
+    candidate = rig.run(str(suite), length=[])
+    # As if the stored one had been measured on this machine.
+    stored = load_result(FORMATS / "result-1-defaults.json")
+    for old, new in zip(stored["hosts"], candidate.result["hosts"], strict=True):
+        old |= {key: new[key] for key in new if key not in ("command_line", "tool_version")}
+    (baseline := rig.path(".json")).write_text(json.dumps(stored))
+    return baseline, candidate
+
+
+def test_compare_says_that_a_default_has_changed_and_its_commands_mend_that(rig, baseline_and_candidate):
+    baseline, candidate = baseline_and_candidate
+    comparison = compared(rig, baseline, candidate.path)
+    assert (comparison["verdict"], comparison["exit_status"]) == ("invalid", 2)
+    (problem,) = comparison["problems"]
+    assert "the default of relaxed_ordering has changed" in problem
+    assert "the default of qps has changed" in problem
+
+    measure, judge = map(shlex.split, comparison["measure_again"])
+    assert measure[1:4] == ["run", "--like", str(baseline)]
+    assert rig.command(*measure[1:]).wait() == 0
+    again = compared(rig, *judge[2:])
+    assert again["problems"] == []
+    assert len({row["point"] for row in again["rows"]}) == 5
+
+
+def test_another_difference_is_not_put_down_to_a_default(rig, baseline_and_candidate):
+    baseline, candidate = baseline_and_candidate
+    candidate.result["hosts"][0]["kernel"] = "another"
+    candidate.path.write_text(json.dumps(candidate.result))
+    comparison = compared(rig, baseline, candidate.path)
+    assert "default" not in comparison["problems"][0]
+    assert comparison["measure_again"] == []
+
+
+def test_flags_choose_points_and_lengths_but_no_axes(rig):
+    stored = FORMATS / "result-1-defaults.json"
+    point = like(rig, stored, "--benchmark_filter=op:read", "--repetitions", "3").point
+    assert (len(point["repetitions"]), point["params"]["qps"]) == (3, 1)
+    assert "leave out --size" in like(rig, stored, "-s", "8", status=2).text
+    assert "not an rdmabench result" in like(rig, FORMATS / "suite-1.json", status=2).text
+
+
+def test_no_program_to_run_is_taken_from_a_file(rig):
+    stored = load_result(FORMATS / "result-1-defaults.json")
+    stored["suite"]["command"] += ["--remote-program", "/bin/false", "--no-token", "--ssh-command", "false"]
+    (path := rig.path(".json")).write_text(json.dumps(stored))
+    assert f"as in {path}: -d sim\n" in like(rig, path).job.stderr
