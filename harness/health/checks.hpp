@@ -21,9 +21,6 @@ struct HostView {
   }
 };
 
-// What the default sweeps of `latency` and `bandwidth` lock with both ends in one process.
-constexpr uint64_t memory_of_default_sweeps = 28 * mebibyte;
-
 // Memlock, governor, clock, CPUs and huge pages. What does not matter to that kind of device is a note.
 Symptoms check_host(const HostView& host, const DeviceInfo& device);
 

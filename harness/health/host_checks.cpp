@@ -8,20 +8,28 @@
 #include "common/text.hpp"
 #include "harness/health/checks.hpp"
 #include "harness/verbs/locked_memory.hpp"
+#include "harness/plan/fitting.hpp"
 
 namespace rdmabench {
 namespace {
 
+// With both ends in one process. Each QP has 8 MiB at each end, and as much again for a UC WRITE's samples.
+uint64_t memory_of_default_sweeps(const LinkInfo& link) {
+  const auto rate = static_cast<int64_t>(link.data_rate().value_or(0));
+  return (4 + 24 * qps_to_fill_link(rate, link.bond_members.value_or(1), Op::read)) * mebibyte;
+}
+
 std::optional<Symptom> check_memlock(const HostView& host, const DeviceInfo& device) {
+  const uint64_t needed = memory_of_default_sweeps(device.link);
   const LockedMemory memory = LockedMemory::read(host.root);
-  if (!memory.limit || *memory.limit >= memory_of_default_sweeps) return std::nullopt;
+  if (!memory.limit || *memory.limit >= needed) return std::nullopt;
   if (memory.exempt && device.driver != "siw") return std::nullopt;
   return Symptom{
       .check = "memlock",
       .seen = fmt::format("the locked-memory limit is {}", format_size(*memory.limit)),
       .matters = fmt::format("the default sweeps of latency and bandwidth need up to {}, others more, and "
                              "a point that does not fit is skipped",
-                             format_size(memory_of_default_sweeps)),
+                             format_size(needed)),
       .fix = how_to_raise_memlock};
 }
 

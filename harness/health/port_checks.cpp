@@ -6,6 +6,7 @@
 #include "common/sysfs.hpp"
 #include "common/text.hpp"
 #include "harness/health/checks.hpp"
+#include "harness/plan/fitting.hpp"
 
 namespace rdmabench {
 namespace {
@@ -77,7 +78,7 @@ std::optional<Symptom> check_bond(const HostView& /*host*/, const DeviceInfo& po
       .severity = Severity::note,
       .seen = fmt::format("it is on a bond of {} links", *members),
       .matters = fmt::format("a QP stays on one link, so one QP reaches 1/{} of the bond's rate", *members),
-      .fix = fmt::format("leave --qps at its default, which for bandwidth is {} here", 4 * *members)};
+      .fix = fmt::format("leave --qps at its default, which for bandwidth is {} here", qps_to_fill_link(0, *members, Op::write))};
 }
 
 std::optional<Symptom> check_nearby_cpus(const HostView& host, const DeviceInfo& port) {

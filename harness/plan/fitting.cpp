@@ -7,27 +7,33 @@
 
 namespace rdmabench {
 
-int64_t qps_to_fill_link(const Params& point, const std::vector<Capabilities>& ports) {
+int64_t qps_to_fill_link(int64_t bits_per_second, int64_t bond_members, Op op) {
+  // A QP stays on one link of a bond, and switches spread QPs by a hash, so each link gets several.
+  if (bond_members > 1) return 4 * bond_members;
+  // One QP of a ConnectX-7 or -8 READs at about 300 Gb/s at most.
+  return op == Op::read && bits_per_second >= 400'000'000'000 ? 4 : 1;
+}
+
+namespace {
+
+int64_t default_qps_of_stream(const Params& point, const std::vector<Capabilities>& ports) {
   // Smaller messages are limited by their rate, and not by the link.
   if (point.number("size") < 4 * kibibyte) return 1;
-  // A QP stays on one link of a bond, and switches spread QPs by a hash, so each link gets several.
-  const int64_t members = std::ranges::max(ports, {}, &Capabilities::bond_members).bond_members;
-  // One QP of a ConnectX-7 or -8 READs at about 300 Gb/s at most.
-  const int64_t link = std::ranges::min(ports, {}, &Capabilities::link_bits_per_second).link_bits_per_second;
-  const int64_t wanted = members > 1                                           ? 4 * members
-                         : op_of(point) == Op::read && link >= 400'000'000'000 ? 4
-                                                                               : 1;
+  const int64_t wanted = qps_to_fill_link(std::ranges::min(ports, {}, &Capabilities::link_bits_per_second).link_bits_per_second,
+                                          std::ranges::max(ports, {}, &Capabilities::bond_members).bond_members, op_of(point));
   // A given working set must still hold a buffer for each QP and region.
   const int64_t buffers = point.given("working_set").value_or(INT64_MAX) /
                           static_cast<int64_t>(slot_stride(point)) / point.given("regions").value_or(1);
   return buffers < wanted ? 1 : (wanted + point.number("threads") - 1) / point.number("threads");
 }
 
+}  // namespace
+
 Fitting::Fitting(const Point& point, const Settings& settings, const std::vector<Capabilities>& ports)
     : settings_(settings), ports_(ports), params_(point.requested()), loop_(point.benchmark->loop(params_)) {
   if (point.benchmark->tune) point.benchmark->tune(params_);
   params_.set("loop", to_text(loop_));
-  params_.settle("qps", loop_ == Loop::stream ? qps_to_fill_link(params_, ports) : 1);
+  params_.settle("qps", loop_ == Loop::stream ? default_qps_of_stream(params_, ports) : 1);
   require(has_ring(loop_) || transport_of(params_) != Transport::tcp,
           "only stream and relay have a TCP baseline; use --transport rc");
   if (params_.number("background") > 0) return;

@@ -14,8 +14,8 @@ void require(bool condition, fmt::format_string<Args...> reason, Args&&... args)
   if (!condition) throw Unsupported(fmt::format(reason, std::forward<Args>(args)...));
 }
 
-// The default --qps of a stream of requests.
-int64_t qps_to_fill_link(const Params& point, const std::vector<Capabilities>& ports);
+// With large messages, over all of a flow's threads.
+int64_t qps_to_fill_link(int64_t bits_per_second, int64_t bond_members, Op op);
 
 // The steps of resolve() that every kind of loop shares. Each throws Unsupported.
 class Fitting {

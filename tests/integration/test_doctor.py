@@ -96,10 +96,11 @@ def test_a_warning_fails_only_a_strict_examination_and_stays_in_a_result(rig):
 
 
 @pytest.mark.on("sim")
-def test_the_locked_memory_that_doctor_asks_for_is_enough(rig):
-    for name in "latency", "bandwidth":
-        device = rig.profile(memlock_bytes=28 << 20)
-        run = rig.start(f"{name} -c rc", device=device, length=["-n", "2", "--repetitions", "1"])
+@pytest.mark.parametrize(("gigabits", "mebibytes"), [(200, 28), (400, 100)])
+def test_the_locked_memory_that_doctor_asks_for_is_enough(rig, gigabits, mebibytes):
+    for words in "latency -c rc", "bandwidth -c rc", "bandwidth --op write -c uc -s 8,8M":
+        device = rig.profile(memlock_bytes=mebibytes << 20, link_gbps=gigabits)
+        run = rig.start(words, device=device, length=["-n", "2", "--repetitions", "1"])
         assert run.job.wait() == 0, str(run.job)
         # A check run finds the limit by meeting it, which the simulated NIC reports.
         assert set(re.findall(r"rule (\d+) broken", run.job.stderr)) <= {"62"}

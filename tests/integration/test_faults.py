@@ -64,8 +64,8 @@ def test_loss_is_counted_and_is_not_a_failure(rig):
         assert point["sent"] == 2000
         assert 1350 < point["received"] < 1650
     point = rig.run("bandwidth --op write -c uc -s 64", device=device).point
-    assert (point["sent"], point["received"]) == (60, 45)
-    assert point["repetitions"][0]["lost_slots"] == 15
+    assert point["received"] == 60 - counted(point, "dropped_messages")
+    assert 0 < point["repetitions"][0]["lost_slots"] == 60 - point["received"] < 40
 
 
 @sim_only

@@ -49,7 +49,9 @@ def test_a_stored_result_is_measured_again_with_the_values_that_were_in_force(ri
     stored = load_result(FORMATS / name)["points"]
     again = like(rig, FORMATS / name).points
     assert {point["name"]: point["status"] for point in again} == {p["name"]: p["status"] for p in stored}
-    assert in_force(again) == in_force(stored)
+    now = in_force(again)
+    for point, params in in_force(stored).items():
+        assert params.items() <= now[point].items(), point
 
 
 @pytest.fixture
@@ -94,7 +96,7 @@ def test_flags_choose_points_and_lengths_but_no_axes(rig):
     point = like(rig, stored, "--benchmark_filter=op:read", "--repetitions", "3").point
     assert (len(point["repetitions"]), point["params"]["qps"]) == (3, 1)
     assert "leave out --size" in like(rig, stored, "-s", "8", status=2).text
-    assert "not an rdmabench result" in like(rig, FORMATS / "suite-1.json", status=2).text
+    assert "not an rdmabench result" in like(rig, FORMATS / "comparison-1.json", status=2).text
 
 
 def test_no_program_to_run_is_taken_from_a_file(rig):

@@ -158,7 +158,7 @@ def test_a_password_in_the_ssh_command_is_recorded_nowhere(flag):
     for line in (
         "report old.json -o -",
         "compare old.json old.json --json -",
-        "export old.json --format json",
+        "export old.json --format google-benchmark",
     ):
         done = rdmabench(*shlex.split(line))
         assert done.stdout, done.stderr

@@ -15,7 +15,7 @@ def test_its_flags_mean_what_ours_do(rig):
 
 
 def test_its_flags_may_be_shortened_and_run_together(rig):
-    theirs = "--conn=RC --report_gbit --data_validation --tx-dep 32 -Fbq2"
+    theirs = "--connection RC --report_gbit --data_validation --tx-dep 32 -Fbq2"
     points = [
         rig.run(f"bandwidth --op write -s 32 {flags}").point for flags in (theirs, "-c rc -t 32 -b -q 2")
     ]

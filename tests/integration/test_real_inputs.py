@@ -50,7 +50,7 @@ def test_a_command_that_is_not_all_there_proves_no_unit(rig):
     job = rig.command("import", log, "-o", rig.path(".json"))
     assert job.wait() == 2
     assert "--unit" in job.stderr
-    assert list(figures(rig, text, flags=["--unit", "Gb/s"])[0].values()) == [195.25]
+    assert list(figures(rig, text, flags=["--unit", "Gb/s", "--size", "64K"])[0].values()) == [195.25]
 
 
 def test_rows_of_runs_that_overlap_get_only_what_the_runs_share(rig):

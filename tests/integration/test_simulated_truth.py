@@ -178,9 +178,9 @@ def test_a_point_that_will_not_show_what_its_flags_suggest_has_a_warning(rig, fl
 @pytest.mark.parametrize(
     ("words", "flag"),
     [
-        ("setup-cost --call register-memory -s 4K --mtu 1024", "--mtu"),
+        ("setup-cost --call register -s 4K --mtu 1024", "--mtu"),
         ("setup-cost --call create-cq --sl 1", "--sl"),
-        ("rpc --design rc-send --poll-batch 4", "--poll-batch"),
+        ("rpc --design rc-write --poll-batch 4", "--poll-batch"),
         ("stream -s 64K --soak 1s", "--soak"),
     ],
 )
