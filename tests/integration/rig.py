@@ -18,7 +18,7 @@ from machines import DEADLINE, ROOT, Job, ThisMachine, boot_guests, read, shut_d
 PROGRAM = Path(os.environ.get("RDMABENCH", ROOT / "build/rdmabench"))
 VALIDATOR = jsonschema.Draft202012Validator(json.loads((ROOT / "results/result.schema.json").read_text()))
 BRIEFLY = ["-n", "60", "--warmup", "1ms", "--repetitions", "1"]
-# Emulated guests take seconds over the usual 400 messages.
+# For emulated guests, crowded ranks and long sweeps, which take seconds over the usual 400 messages.
 SHORT_CHECK = ["--check-messages", "12"]
 SET_THEIR_OWN_CHECK = {"--check-messages", "--no-verify", "--like", "stream", "relay", "setup-cost"}
 ALL_OPERATIONS = "write,read,send,write-imm,send-imm,fetch-add,compare-swap"

@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from rig import BENCHMARKS, PROGRAM, counted, once, value
+from rig import BENCHMARKS, PROGRAM, SHORT_CHECK, counted, once, value
 
 pytestmark = pytest.mark.on("sim")
 
@@ -96,7 +96,7 @@ EVERYWHERE = ["UD has only", "needs RC", "must fit the MTU"]
 def test_every_default_sweep_on_every_profile_runs_or_skips_for_the_right_reason(rig, profile):
     for benchmark in BENCHMARKS:
         nothing_runs = profile == "efa" and benchmark not in ("latency", "bandwidth", "postlist")
-        length = ["-n", "8", "--warmup", "0", "--repetitions", "1"]
+        length = [*once(8), *SHORT_CHECK]
         run = rig.run(benchmark, device=f"sim:{profile}", length=length, status=2 if nothing_runs else 0)
         assert f"profile {profile}" in run.job.stdout or nothing_runs
         for point in run.having("skipped"):
@@ -185,14 +185,16 @@ def test_a_point_that_will_not_show_what_its_flags_suggest_has_a_warning(rig, fl
     ],
 )
 def test_a_flag_that_a_benchmark_records_but_does_not_use_has_a_warning(rig, words, flag):
-    for point in rig.run(words).points:
+    run = rig.run(words)
+    assert f"{flag} has no effect" in run.job.stderr
+    for point in run.having():
         assert f"{flag} has no effect" in " ".join(point["warnings"]), point["name"]
 
 
 def test_a_whole_run_is_clean_under_valgrind(rig):
     sweep = ["bandwidth", "-d", "sim", "-s", "64", "-n", "50", "--repetitions", "2", "--timeout", "120s"]
     memcheck = ["valgrind", "-q", "--fair-sched=yes", "--error-exitcode=99"]
-    job = rig.command("with-sim", "--", *memcheck, PROGRAM, "run", *sweep, "-o", rig.path(".json"))
+    job = rig.command("with-sim", "--", *memcheck, PROGRAM, "run", *sweep, *SHORT_CHECK, "-o", rig.path(".json"))
     assert job.wait() == 0, str(job)
 
 

@@ -10,7 +10,7 @@ import jsonschema
 import pytest
 
 from machines import ROOT, read, wait_until
-from rig import PROGRAM, SUITES, Run, load_result
+from rig import PROGRAM, SHORT_CHECK, SUITES, Run, load_result
 
 SCHEMA = json.loads((ROOT / "results/suite.schema.json").read_text())
 READS = {"op": "read", "transport": "rc"}
@@ -134,7 +134,7 @@ def test_a_printed_suite_fits_the_schema_and_runs_unchanged(rig, name):
     jsonschema.validate(without_comments(job.stdout), SCHEMA)
     path = rig.path(".suite.json")
     path.write_text(job.stdout)
-    run = rig.run(str(path), length=["-n", "20", "--warmup", "0", "--repetitions", "1"])
+    run = rig.run(str(path), *SHORT_CHECK, length=["-n", "20", "--warmup", "0", "--repetitions", "1"])
     assert [point["name"] for point in run.points] == names_planned(rig, "run", name, "-d", "sim")
     assert len(run.verified()) > 0.9 * len(run.points)
     listing = rig.command("list", "suites")

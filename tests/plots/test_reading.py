@@ -5,6 +5,8 @@ import json
 import pytest
 
 from figure_contents import values_by_label, words
+from rdmabench_plots import user_files
+from rdmabench_plots.errors import PlotError
 from rdmabench_plots.reading import read_points
 from synthetic_results import rate_point, result, write
 
@@ -17,13 +19,29 @@ def labels(paths):
     return [point.run.label for point in read_points(paths)]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
     text = json.dumps(document(label="Zürich"), indent=1, ensure_ascii=False).replace("\n", "\r\n")
     path = tmp_path / "a.json"
     path.write_bytes(text.encode(encoding))
     (point,) = read_points([path])
     assert (point.run.label, point.metrics["ops_per_second"].value) == ("Zürich", 5)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-32", "latin-1"])
+def test_any_other_encoding_gets_one_message(tmp_path, encoding):
+    path = tmp_path / "a.json"
+    path.write_bytes(json.dumps(document(label="Zürich"), ensure_ascii=False).encode(encoding))
+    with pytest.raises(PlotError, match="is not UTF-8 text"):
+        read_points([path])
+
+
+def test_a_file_that_would_not_fit_in_memory_is_not_parsed(tmp_path, monkeypatch):
+    monkeypatch.setattr(user_files, "_free_memory", lambda: 80 << 20)
+    path = tmp_path / "a.json"
+    path.write_text("[" + "0," * 2_000_000 + "0]")
+    with pytest.raises(PlotError, match="more memory than is free"):
+        read_points([path])
 
 
 def test_axes_come_from_the_name_when_they_are_absent(tmp_path):
