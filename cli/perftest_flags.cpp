@@ -57,6 +57,7 @@ const std::map<std::string, std::string>& perftest_equals() {
       {"--events", "--events"},
       {"--gid-index", "--gid-index"},
       {"--ib-port", "--ib-port"},
+      {"--mtu", "--mtu"},
       {"--output", "--output"},
       {"--rx-depth", "--rx-depth"},
       {"--tclass", "--tclass"},
@@ -96,7 +97,8 @@ constexpr auto perftest_advice = std::to_array<PerftestAdvice>({
     {"--mr_per_qp", "use 'run mr-scaling --regions'"},
     {"--dont_xchg_versions", "the other end must be 'rdmabench serve', of the same version"},
     {"-u --qp-timeout --retry_count -L --hop_limit --wait_destroy --vector --inline_recv "
-     "--disable_dynamic_polling --use_ooo --congest_type --connectionless --unsolicited_write",
+     "--disable_dynamic_polling --use_ooo --congest_type --connectionless --unsolicited_write --use-null-mr "
+     "--flows --payload_file_path --no_lock --disable_ddp --report-min-bw",
      "it cannot be set; leave it out. --timeout bounds every wait"},
     {"-g --mcg -M --MGID", "multicast is not supported; 'run ud-fanout' sends to many by unicast"},
     {"--use_cuda --use_cuda_bus_id --use_cuda_dmabuf --use_rocm --use_neuron --use_hl --mmap --mmap-offset "
@@ -129,6 +131,13 @@ bool is_text_next(const Arguments& words) {
   return !words.empty() && (words.back() == "--label" || words.back() == "--benchmark_filter");
 }
 
+bool is_value_of_toggle(const std::string& text) {
+  const std::string first = split(text, ',').front();
+  return text.starts_with('=') ||
+         std::ranges::count(std::array{"on", "off", "true", "false", "yes", "no", "0", "1"},
+                            lower_case(first)) > 0;
+}
+
 // "-aF" is two flags, and "-T96" a flag with its value.
 Arguments apart_from_perftests_letters(const Arguments& arguments) {
   constexpr std::string_view without_value = "aFNOzRCHUVg";
@@ -141,8 +150,7 @@ Arguments apart_from_perftests_letters(const Arguments& arguments) {
     const bool is_text = is_text_next(words);
     // Our own -b and -e may have a value, such as "off".
     while (!is_text && (starts_with_one_of(word, without_value) ||
-                        (starts_with_one_of(word, "be") &&
-                         std::string_view("=01otfyn").find(word[2]) == std::string_view::npos))) {
+                        (starts_with_one_of(word, "be") && !is_value_of_toggle(word.substr(2))))) {
       words.push_back(word.substr(0, 2));
       word.erase(1, 1);
     }

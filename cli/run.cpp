@@ -73,6 +73,22 @@ int exit_status_of(const Result& result) {
   return status_of_plan(result.points);
 }
 
+// Of the first point.
+NamedValues axes_of_the_path(const RunRequest& request) {
+  const SuiteEntry& entry = request.suite.entries.front();
+  Sweeps sweeps = request.overrides.sweeps;
+  sweeps.insert(entry.sweeps.begin(), entry.sweeps.end());
+  NamedValues axes;
+  for (const std::string name : {"sl", "tclass", "pkey", "pkey_index"}) {
+    if (const Value* value = entry.repeated ? entry.repeated->values.find(name) : nullptr)
+      axes.items.emplace_back(name, *value);
+    if (!sweeps.contains(name)) continue;
+    const SweepItem first = parse_sweep(*find_axis(name), sweeps.at(name)).front();
+    if (first.same_as.empty()) axes.items.emplace_back(name, first.value);
+  }
+  return axes;
+}
+
 void say_where_it_is(const Result& result, const RunRequest& request) {
   print_notice("the result is in " +
                name_of_output(request.output.empty() ? request.default_output : request.output));
@@ -108,6 +124,7 @@ int run_command(const Arguments& arguments) {
   flags->own.apply();
   RunRequest& request = flags->request;
   if (request.suite.entries.empty()) request.suite = load_suite(flags->name);
+  request.team.path_axes = axes_of_the_path(request);
   if (flags->inherited) print_notice(*flags->inherited);
   request.team.meet.notice = print_notice;
   name_the_launch(request);

@@ -121,6 +121,9 @@ class RunParser {
       again.result_.inherited =
           fmt::format("as in {}: {}", *like_, fmt::join(std::views::transform(arguments, shell_quoted), " "));
     }
+    if (std::ranges::count(arguments, "--ssh") > 0 && uses_of_flags(given, "--ssh-command=").empty())
+      *again.result_.inherited +=
+          "; an --ssh-command is never taken from a file, so give it if there was one";
     arguments.insert(arguments.end(), given.begin(), given.end());
     return again.parse(arguments);
   }
@@ -267,18 +270,6 @@ class RunParser {
                  [](const std::string&) { throw UsageError("use --warmup"); });
   }
 
-  // Of the first point.
-  NamedValues axes_of_the_path() const {
-    NamedValues axes;
-    for (const std::string name : {"sl", "tclass", "pkey", "pkey_index"}) {
-      const auto sweep = overrides_.sweeps.find(name);
-      if (sweep == overrides_.sweeps.end()) continue;
-      const SweepItem first = parse_sweep(*find_axis(name), sweep->second).front();
-      if (first.same_as.empty()) axes.items.emplace_back(name, first.value);
-    }
-    return axes;
-  }
-
   void check_together() {
     TeamOptions& team = request_.team;
     if (result_.name.empty()) throw UsageError("name " + describe_what_runs());
@@ -307,7 +298,6 @@ class RunParser {
     if (!team.meet.registry && !team.peers.empty()) team.meet.registry = registry_from_environment();
     team.own = result_.own.request;
     team.peer = peer_.request;
-    team.path_axes = axes_of_the_path();
     stream_.apply(result_.name, result_.ranks_given, request_);
     overrides_.ends.rdma_cm = team.rdma_cm;
     if (verify_ || no_verify_) overrides_.settings.verify = verify_;

@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 #include <string>
+#include <string_view>
 
 namespace rdmabench {
 
@@ -26,6 +27,11 @@ struct Failure : std::runtime_error {
 struct RunEnded : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
+
+// Whether a failure's message is that of the payload check.
+inline bool tells_of_damage(std::string_view cause) {
+  return cause.find("payload check failed") != std::string_view::npos;
+}
 
 std::string error_text(int error_number);
 

@@ -142,19 +142,27 @@ bool is_about_ranks(std::string_view word) {
   return equals != std::string_view::npos && std::ranges::count(keys, lower_case(word.substr(0, equals))) > 0;
 }
 
-// Open MPI and DeepSpeed follow a host with "slots=8", LSF with "8", and Grid Engine with "8 QUEUE RANGE".
+// Open MPI and DeepSpeed follow a host with "slots=8", Torque with "np=8" and its properties, LSF with "8",
+// and Grid Engine with "8 QUEUE RANGE".
 std::vector<std::string_view> hosts_on_line(std::string_view line) {
   const std::vector<std::string_view> words = entries_of_host_list(line);
+  const auto word_at = [&](size_t at) { return at < words.size() ? words[at] : std::string_view(); };
   std::vector<std::string_view> hosts;
+  bool is_past_hosts = false;
   for (size_t at = 0; at < words.size(); ++at) {
     // Open MPI allows spaces around the "=".
-    const bool is_spaced_setting = at + 1 < words.size() && words[at + 1].starts_with('=');
-    if (at > 0 && is_about_ranks(std::string(words[at]) + (is_spaced_setting ? "=" : ""))) {
-      at += !is_spaced_setting ? 0 : words[at + 1] == "=" ? 2 : 1;
-    } else if (hosts.empty() || to_unsigned(hosts.front()) || !to_unsigned(words[at])) {
+    const std::string word = std::string(words[at]) + (word_at(at + 1).starts_with('=') ? "=" : "");
+    if (at > 0 && is_about_ranks(word)) {
+      is_past_hosts = true;
+    } else if (is_past_hosts) {
+      // Any other setting is kept, to be refused.
+      if (word.find('=') != std::string::npos && !word.starts_with('=')) hosts.push_back(words[at]);
+    } else if (hosts.empty() || to_unsigned(hosts.front()) || !to_unsigned(word)) {
       hosts.push_back(words[at]);
-    } else if (at + 1 < words.size() && words[at + 1].find('@') != std::string_view::npos) {
-      break;
+    } else {
+      const std::string_view next = word_at(at + 1);
+      is_past_hosts = next.find('@') != std::string_view::npos || next.ends_with(".q") ||
+                      (at + 2 < words.size() && to_unsigned(words[at + 2]).value_or(0) == 0);
     }
   }
   return hosts;
@@ -165,6 +173,9 @@ std::vector<std::string_view> hosts_on_line(std::string_view line) {
 std::vector<std::string_view> without_counts(std::vector<std::string_view> entries) {
   constexpr uint64_t lowest_port = 1024;
   for (std::string_view& entry : entries) {
+    // MVAPICH adds a device to that.
+    if (std::ranges::count(entry, ':') == 2 && entry.find('_', entry.rfind(':')) != std::string_view::npos)
+      entry = entry.substr(0, entry.rfind(':'));
     const size_t colon = entry.rfind(':');
     const bool is_bare_ipv6 = colon != entry.find(':') && entry[colon - 1] != ']';
     if (colon == std::string_view::npos || colon == 0 || is_bare_ipv6) continue;

@@ -141,8 +141,10 @@ Result read_journal(const std::string& path) {
   }
   Json first = try_parse_json(line);
   if (!first.contains("run") || !first["run"].contains("format_version")) {
-    throw UsageError(fmt::format(
-        "'{}' is not a journal; give the RESULT.json.journal that a killed run left, unchanged", path));
+    throw UsageError(
+        fmt::format("'{}' is not a journal; give the RESULT.json.journal that a killed run left, unchanged: "
+                    "in UTF-8, and not compressed",
+                    path));
   }
   if (first["run"]["format_version"] != result_format_version || first["journal_version"] > journal_version) {
     throw UsageError(fmt::format("'{}' was written by a newer rdmabench; recover it with that one", path));

@@ -4,12 +4,17 @@
 #include <filesystem>
 #include <fstream>
 
+#include "common/error.hpp"
 #include "common/text.hpp"
 
 namespace rdmabench {
 
 std::optional<std::string> read_text(const std::string& path) {
   std::ifstream file(path);
+  // Taking this for a missing file could pass a simulated device off as a real one.
+  if (!file && errno == EMFILE)
+    throw UsageError("cannot read " + path + ": " + error_text(EMFILE) +
+                     "; raise the limit with 'ulimit -n'");
   std::string text;
   std::getline(file, text, '\0');
   if (trim(text).empty()) return std::nullopt;

@@ -198,11 +198,16 @@ class Inquiry {
         rails.insert(nodes_[node].rail());
         found_.set_aside.push_back(nodes_[node].name);
       }
-      found_.notes.push_back(
-          fmt::format("No pair works on the rail {}, so its {} nodes are set aside and not judged. If it "
-                      "should reach other "
-                      "hosts, check its switch and routes; if not, leave it out with -d '^{}'.",
-                      fmt::join(rails, ", "), group.size(), nodes_[group.front()].device.name));
+      const DeviceInfo& device = nodes_[group.front()].device;
+      const bool has_other_port = std::ranges::any_of(nodes_, [&](const Node& node) {
+        return node.device.name == device.name && node.device.port != device.port;
+      });
+      found_.notes.push_back(fmt::format(
+          "No pair works on the rail {}, so its {} nodes are set aside and not judged. If it should reach "
+          "other hosts, check its switch and routes; if not, {}.",
+          fmt::join(rails, ", "), group.size(),
+          has_other_port ? "name the other ports with -i"
+                         : fmt::format("leave it out with -d '^{}'", device.name)));
     }
     std::set<std::string> doubtful;
     for (const Charge& charge : judgement_.unconfirmed) doubtful.insert(nodes_[charge.subject].name);

@@ -23,7 +23,16 @@ std::string reason_of(const Occurrence& occurrence) {
 }
 
 bool has_damaged_data(const Occurrence& failure) {
-  return reason_of(failure).find("payload check failed") != std::string::npos;
+  return tells_of_damage(reason_of(failure));
+}
+
+// As perftest's has, and that of a stored result without samples.
+bool has_only_sent_rate(const Occurrences& side) {
+  const NamedValues& params = side.front().point->params;
+  const auto is = [&](const char* name, const std::string& word) {
+    return params.find(name) != nullptr && to_text(*params.find(name)) == word;
+  };
+  return is("op", "write") && is("transport", "uc") && params.find("samples_arrivals") == nullptr;
 }
 
 // Counts, QP numbers and addresses differ from run to run.
@@ -194,9 +203,17 @@ class Judge {
 
   bool add_change(const std::string& name, const std::string& metric, double threshold,
                   const Occurrences& before, const Occurrences& after) {
-    const auto old = replicates_of(before, metric);
-    const auto now = replicates_of(after, metric);
+    const bool as_sent = has_only_sent_rate(before) != has_only_sent_rate(after);
+    const auto replicates = [&](const Occurrences& side) {
+      const bool has_both = as_sent && has_metric(*side.front().point, "sent_" + metric);
+      return replicates_of(side, has_both ? "sent_" + metric : metric);
+    };
+    const auto old = replicates(before);
+    const auto now = replicates(after);
     if (!old || !now) return false;
+    if (as_sent)
+      doubts_.add("One side did not count the UC WRITEs that arrived, so the rates of sending are judged",
+                  name);
     const LogEstimate ratio = estimate_ratio(old->estimate, now->estimate);
     const Margin margin{threshold, judged_metric(metric).higher_is_better};
     Row row{.point = name,

@@ -15,6 +15,7 @@ namespace {
 
 struct ChangedDefault {
   const char* setting;
+  const char* flags;
   const char* first_value;
   const char* consequences;  // the settings and facts that follow from it
 };
@@ -22,8 +23,8 @@ struct ChangedDefault {
 // Any other value that was asked for is in a point's name. So where one name has two, the second is a
 // default.
 constexpr auto changes_of_default = std::to_array<ChangedDefault>({
-    {"relaxed_ordering", "off", ""},
-    {"qps", "1", "depth signal_every working_set rx_depth rx_postlist credit_batch"},
+    {"relaxed_ordering", "--relaxed-ordering=", "off", ""},
+    {"qps", "-q= --qps=", "1", "depth signal_every working_set rx_depth rx_postlist credit_batch"},
 });
 
 // Everything about a port, and the values that are fitted to it.
@@ -31,6 +32,12 @@ constexpr const char* consequences_of_port =
     "kind board driver protocol link_rate link_width mtu pcie_width pcie_speed placement inline inlined "
     "read_depth "
     "qps depth signal_every working_set rx_depth rx_postlist credit_batch";
+
+bool was_given(const Side& side, std::string_view flags) {
+  return std::ranges::any_of(side.launches(), [&](const Launch& launch) {
+    return !uses_of_flags(stored_suite(launch).command, flags).empty();
+  });
+}
 
 bool names_no_port(const Side& side) {
   return std::ranges::all_of(side.launches(), [](const Launch& launch) {
@@ -54,8 +61,10 @@ std::optional<std::string> changed_defaults(const std::vector<Difference>& diffe
     if (difference.what == "device" && !candidate.is_of_scans() && names_no_port(baseline) &&
         names_no_port(candidate))
       explain("another port was chosen by default", consequences_of_port);
-    for (const auto& [setting, first_value, consequences] : changes_of_default) {
-      if (difference.allowed || difference.what != setting || difference.baseline != first_value) continue;
+    for (const auto& [setting, flags, first_value, consequences] : changes_of_default) {
+      if (difference.allowed || difference.what != setting || difference.baseline != first_value ||
+          was_given(baseline, flags))
+        continue;
       explain(fmt::format("the default of {} has changed", setting), consequences);
       explained.insert(setting);
     }

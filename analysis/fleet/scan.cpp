@@ -1,6 +1,7 @@
 #include "analysis/fleet/scan.hpp"
 
 #include <algorithm>
+#include "common/error.hpp"
 
 namespace rdmabench::fleet {
 namespace {
@@ -104,7 +105,15 @@ std::vector<Group> Scan::dead_groups(const Outliers& outliers) const {
     const auto works = [&](size_t node) { return outliers.works(node); };
     const auto was_tried = [&](size_t node) { return !readings_.of_node[node].empty(); };
     any_works |= std::ranges::any_of(group, works);
-    if (std::ranges::none_of(group, works) && std::ranges::any_of(group, was_tried)) dead.push_back(group);
+    // Data that arrived damaged had a path.
+    const auto had_damage = [&](size_t node) {
+      return std::ranges::any_of(readings_.of_node[node], [&](size_t reading) {
+        return tells_of_damage(readings_.all[reading].failure.value_or(""));
+      });
+    };
+    if (std::ranges::none_of(group, works) && std::ranges::any_of(group, was_tried) &&
+        std::ranges::none_of(group, had_damage))
+      dead.push_back(group);
   }
   return any_works ? dead : std::vector<Group>{};
 }

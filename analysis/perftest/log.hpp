@@ -28,7 +28,8 @@ struct Command {
   Test test;
   Fields banner;  // what the banner would say
   Fields extras;  // what no banner says
-  bool in_background = false;
+  bool names_server = false;
+  bool is_waited_for = false;  // it was typed at a prompt, and not put in the background
 };
 
 struct Row {
@@ -48,13 +49,15 @@ struct Run {
   int banners = 0;
   bool awaited_client = false;
   Fields fields;
-  std::set<std::string> psns;  // drawn at random, so they identify the connection
+  std::set<std::string> psns;      // drawn at random, so they identify the connection
+  std::set<std::string> disputed;  // the fields in which its banners differ
   std::vector<std::string> lids;
   std::vector<std::string> gids;
   bool saw_remote = false;
   std::vector<Row> rows;
   bool died = false;            // an error ended its table
   bool was_waited_for = false;  // by a shell, or stopped with Ctrl-C, so that it had ended before the next
+  bool has_other_end = false;   // earlier in the log, whose rows may be among its own
   bool overlaps = false;        // another run, with which it shares its rows
   std::vector<std::string> errors;
   std::vector<std::string> doubts;
@@ -83,6 +86,9 @@ std::optional<Test> parse_program(const std::string& word);
 
 // Nothing unless the words run one perftest program. A sentence about one is no command.
 std::optional<Command> parse_command(const std::vector<std::string>& words);
+
+// For output that may be of either: a client's command before a server's, or else what they share.
+Command either_of(Command one, const Command& other);
 
 // Adds the --out_json documents in the text, valid or not, and blanks them out of it.
 void take_json_runs(std::string& text, const std::string& file, Log& log);

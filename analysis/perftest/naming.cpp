@@ -36,7 +36,7 @@ std::map<std::string, Group> by_name(std::vector<Reading>& readings) {
 }
 
 bool is_copy(const Reading& one, const Reading& other) {
-  if (one.run == other.run) return !one.run->overlaps;
+  if (one.run == other.run) return !one.run->overlaps || one.run->has_other_end;
   if (!one.run->psns.empty() && !other.run->psns.empty() && !share_connection(*one.run, *other.run))
     return false;
   return is_server(*one.run) != is_server(*other.run) ||

@@ -9,6 +9,17 @@
 namespace rdmabench::perftest {
 namespace {
 
+// Of the mark that begins or ends emphasis here; 0 if none does.
+size_t length_of_emphasis(std::string_view line, size_t at) {
+  for (const std::string_view mark : {"__", "<b>", "</b>", "<strong>", "</strong>", "<code>", "</code>"}) {
+    if (line.substr(at).starts_with(mark)) return mark.size();
+  }
+  const auto is_in_word = [&](size_t index) {
+    return index < line.size() && std::isalnum(static_cast<unsigned char>(line[index])) != 0;
+  };
+  return line[at] == '_' && is_in_word(at - 1) != is_in_word(at + 1) ? 1 : 0;
+}
+
 // Without colours, no-break spaces, a table's bars, and the marks of bold, code and escapes.
 std::string plain_line(std::string_view line) {
   const bool is_table = trim(line).starts_with('|') || std::ranges::count(line, '|') >= 4;
@@ -20,8 +31,8 @@ std::string plain_line(std::string_view line) {
     } else if (rest.starts_with("\xc2\xa0") || rest.starts_with("&nbsp;")) {
       plain += ' ';
       at += rest.front() == '&' ? 5 : 1;
-    } else if (rest.starts_with("__")) {
-      ++at;
+    } else if (const size_t mark = length_of_emphasis(line, at)) {
+      at += mark - 1;
     } else if (rest.front() == '\\' && rest.size() > 1 &&
                std::ispunct(static_cast<unsigned char>(rest[1])) != 0) {
       continue;
@@ -49,6 +60,14 @@ bool continues_header(const std::string& header, std::string_view next) {
          start_of_header(words_of(header));
 }
 
+// A mail wraps a line without a backslash.
+bool continues_command(const std::string& command, std::string_view next) {
+  next = without_quote_marks(next);
+  const size_t dashes = std::min(next.find_first_not_of('-'), next.size() - 1);
+  return next.starts_with('-') && dashes <= 2 &&
+         std::isalpha(static_cast<unsigned char>(next[dashes])) != 0 && parse_command(words_of(command));
+}
+
 }  // namespace
 
 std::vector<PlainLine> plain_lines(std::string_view text) {
@@ -65,7 +84,8 @@ std::vector<PlainLine> plain_lines(std::string_view text) {
         lines.empty() || lines.back().text.size() > longest_joined ? nullptr : &lines.back().text;
     if (last != nullptr && trim(*last).ends_with('\\')) {
       last->replace(last->rfind('\\'), std::string::npos, ' ' + std::string(without_quote_marks(line.text)));
-    } else if (last != nullptr && continues_header(*last, line.text)) {
+    } else if (last != nullptr &&
+               (continues_header(*last, line.text) || continues_command(*last, line.text))) {
       *last += ' ' + std::string(without_quote_marks(line.text));
     } else {
       lines.push_back(std::move(line));

@@ -16,7 +16,9 @@ class Describer {
       : run_(run), figures_(figures), point_(point) {}
 
   void describe(const Row& row, const Hints& hints) {
-    const std::string op = !row.op.empty() ? row.op : run_.test ? run_.test->op : hints.op;
+    const std::string op = !row.op.empty()                       ? row.op
+                           : run_.test && !run_.test->op.empty() ? run_.test->op
+                                                                 : hints.op;
     const std::string transport =
         run_.field("connectiontype").empty() ? hints.transport : key_of(run_.field("connectiontype"));
     if (!figures_.size) return set("flows", whole(row, "flows"), true);

@@ -46,7 +46,7 @@ std::optional<size_t> start_of_header(std::span<const std::string> words) {
   for (size_t at = 0; at < words.size(); ++at) {
     if (words[at] == "#bytes" || words[at] == "#flows") return at;
     const size_t next = at + 1 < words.size() && words[at + 1] == "#" ? at + 2 : at + 1;
-    if (words[at] == "bytes" && next < words.size() && key_of(words[next]) == "iterations") return at;
+    if (key_of(words[at]) == "bytes" && next < words.size() && key_of(words[next]) == "iterations") return at;
   }
   return std::nullopt;
 }
@@ -62,7 +62,7 @@ std::optional<Header> parse_header(const std::vector<std::string>& words) {
   for (const std::string& word : titles) {
     if (word == "#") continue;
     title += word;
-    if (!title.starts_with('#') && !title.ends_with(']') && title != "tpsaverage" && !is_count(title))
+    if (!title.starts_with('#') && !title.ends_with(']') && title != "tpsaverage" && !is_count(key_of(title)))
       continue;
     const size_t bracket = title.find('[');
     const std::string& column = header.columns.emplace_back(key_of(title.substr(0, bracket)));

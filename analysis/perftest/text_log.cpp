@@ -9,6 +9,7 @@
 
 #include <span>
 #include "analysis/perftest/log.hpp"
+#include "analysis/perftest/notes.hpp"
 #include "analysis/perftest/plain_lines.hpp"
 #include "analysis/perftest/table.hpp"
 #include "common/text.hpp"
@@ -20,14 +21,6 @@ using Words = std::vector<std::string>;
 
 bool mentions(std::string_view line, std::string_view phrase) {
   return line.find(phrase) != std::string_view::npos;
-}
-
-// Of a label such as "write" or "RDMA Read:". Empty for any other words.
-std::string op_in_label(std::span<const std::string> words) {
-  std::string key;
-  for (const std::string& word : words) key += key_of(word);
-  if (key.starts_with("rdma")) key.erase(0, 4);
-  return key == "write" || key == "read" || key == "send" ? key : "";
 }
 
 // The GPU that perftest says it uses, and where that is.
@@ -81,10 +74,21 @@ bool reports_error(const std::string& line) {
       [&](const char* phrase) { return mentions(lower, phrase); });
 }
 
+bool is_quote_mark(const std::string& word) {
+  return word.find_first_not_of('>') == std::string::npos;
+}
+
+bool starts_with_test(const Words& words) {
+  const auto first =
+      std::ranges::find_if(words, [](const std::string& word) { return !key_of(word).empty(); });
+  return first != words.end() && (parse_program(*first) || !op_in_label({first, 1}).empty());
+}
+
 // --output prints "%lf".
 bool is_bare_figure(const Words& words) {
-  return words.size() == 1 && words[0].size() > 7 && words[0].find('.') == words[0].size() - 7 &&
-         to_number(words[0]);
+  const std::string& last = words.back();
+  return std::all_of(words.begin(), words.end() - 1, is_quote_mark) && last.size() > 7 &&
+         last.find('.') == last.size() - 7 && to_number(last);
 }
 
 class TextReader {
@@ -99,13 +103,14 @@ class TextReader {
     if (completes_row(words, plain.is_cut_off)) return;
     if (words.empty() || read_title(line) || read_header(words) || read_rows(words, plain.is_cut_off)) return;
     if (auto command = parse_command(words)) {
-      if (stage_ != Stage::nothing && !commanded_anew_ && !(command_ && command_->in_background))
+      if (stage_ != Stage::nothing && !commanded_anew_ && (command_ ? command_ : command)->is_waited_for)
         run().was_waited_for = true;
-      command_ = std::move(command);
+      command_ = commanded_anew_ && command_ ? either_of(*command_, *command) : *command;
       commanded_anew_ = true;
+      has_announced_gpu_ = false;
       label_.clear();
     } else if (is_bare_figure(words)) {
-      read_bare_figure(words[0]);
+      read_bare_figure(words.back());
     } else if (!read_address(words) && !read_fields(line)) {
       read_remark(line);
     }
@@ -120,14 +125,23 @@ class TextReader {
 
   // A command stands for every run after it that it could have made: both ends', or a loop's.
   void begin_run(const std::optional<Test>& title, const std::string& kind) {
+    if (stage_ == Stage::table && !run().was_waited_for && header_)
+      open_tables_.insert_or_assign(header_->columns.size(), std::pair(log_.runs.size() - 1, *header_));
     // One end's banner may come late, among the other's rows.
     if (stage_ != Stage::table || commanded_anew_ || title != run().test) header_.reset();
     log_.runs.push_back(
         {.file = file_, .line = line_, .test = title, .fields = std::exchange(preamble_, {})});
     run().awaited_client = std::exchange(awaiting_client_, false);
+    const auto differ = [](const std::string& one, const std::string& other) {
+      return !one.empty() && !other.empty() && one != other;
+    };
+    // Each run of one command announces its GPU, if one does.
+    const bool lacks_gpu =
+        std::exchange(has_announced_gpu_, run().fields.contains("memory")) && !has_announced_gpu_;
     if (command_ &&
-        ((title && title->op != command_->test.op) || (!kind.empty() && kind != command_->test.kind)))
+        ((title && (lacks_gpu || differ(title->op, command_->test.op))) || differ(kind, command_->test.kind)))
       command_.reset();
+    if (command_ && command_->extras.contains("renumbered")) run().fields.erase("cudadevice");
     if (command_) run().fields.insert(command_->extras.begin(), command_->extras.end());
     if (command_ && !title) {
       run().test = command_->test;
@@ -183,6 +197,7 @@ class TextReader {
     const auto words = std::span(all).subspan(std::min(header_->prefix_words, all.size()));
     std::vector<Row> rows = parse_rows(*header_, words);
     if (rows.empty()) rows = parse_rows(*header_, all);
+    if (rows.empty() && !is_cut_off && read_row_of_open_table(all)) return true;
     if (!rows.empty() && is_cut_off && lacks_decimals(*header_, all.back())) {
       complain("the file is truncated in this row, which is left out");
       rows.pop_back();
@@ -194,16 +209,34 @@ class TextReader {
     return true;
   }
 
+  // A bandwidth test and a latency test may run at once, and a row's width tells whose it is.
+  bool read_row_of_open_table(const Words& words) {
+    const auto table = open_tables_.find(words.size());
+    if (table == open_tables_.end()) return false;
+    const auto& [owner, header] = table->second;
+    std::vector<Row> rows = header.kind() == header_->kind() ? std::vector<Row>{} : parse_rows(header, words);
+    for (Row& row : rows) {
+      row.line = line_;
+      row.block = block_;
+      log_.runs[owner].rows.push_back(row);
+    }
+    return !rows.empty();
+  }
+
   // A mail may have wrapped the row on the line before.
   bool completes_row(Words words, bool is_cut_off) {
     if (!part_of_row_) return false;
     auto [line, whole] = *std::exchange(part_of_row_, std::nullopt);
-    std::erase_if(words,
-                  [](const std::string& word) { return word.find_first_not_of('>') == std::string::npos; });
+    std::erase_if(words, is_quote_mark);
     // The columns after the counts have decimals, unlike the start of a next row.
     const bool goes_on = !words.empty() && !to_unsigned(words.front()) &&
                          !(is_cut_off && lacks_decimals(*header_, words.back()));
     whole.insert(whole.end(), words.begin(), words.end());
+    if (goes_on && whole.size() < header_->columns.size() &&
+        std::ranges::all_of(words, [](const std::string& word) { return to_number(word).has_value(); })) {
+      part_of_row_ = {line, whole};
+      return true;
+    }
     const size_t line_now = std::exchange(line_, line);
     std::vector<Row> rows =
         goes_on && whole.size() == header_->columns.size() ? parse_rows(*header_, whole) : std::vector<Row>{};
@@ -219,18 +252,20 @@ class TextReader {
   }
 
   void add_rows(std::vector<Row> rows, const Words& words) {
-    if (is_superseded_) {
+    const std::span names(words.begin(), std::ranges::find_if(words, [](const std::string& word) {
+                            return to_number(word).has_value();
+                          }));
+    const std::string device = run().banners > 0 ? "" : device_among(names);
+    if (is_superseded_ || (!device.empty() && device != run().field("device") && !run().rows.empty())) {
       const auto header = header_;
       begin_run(std::nullopt, header->kind());
       header_ = header;
       stage_ = Stage::table;
       rows_before_header_ = 0;
     }
+    if (!device.empty()) run().fields["device"] = device;
     const bool has_banner = run().banners > 0;
     std::string op = has_banner ? "" : label_;
-    const std::span names(words.begin(), std::ranges::find_if(words, [](const std::string& word) {
-                            return to_number(word).has_value();
-                          }));
     if (const std::string own = op_in_label(names); !own.empty() && !has_banner) op = own;
     for (const std::string& word : words) {
       // A program's name does not tell an atomic's kind or immediate data, which a banner does.
@@ -249,26 +284,28 @@ class TextReader {
 
   // Notes that name another test end what a command or a banner proves about the tables after them.
   void read_note(const Words& words) {
-    const std::string label = op_in_label(words);
-    const auto is_other_test = [&](const std::string& word) {
-      const auto program = parse_program(word);
-      std::string op = program ? program->op : op_in_label({&word, 1});
-      if (op.empty() && word.ends_with('s')) op = op_in_label(std::array{word.substr(0, word.size() - 1)});
-      const auto differs = [&](const Test& test) { return !test.op.starts_with(op); };
-      return !op.empty() &&
-             (commanded_anew_ ? command_ && differs(command_->test)
-                              : stage_ != Stage::nothing && run().test && differs(*run().test));
-    };
+    const bool has_rows = stage_ != Stage::nothing && !run().rows.empty();
     const bool is_within_output =
         stage_ != Stage::nothing && stage_ != Stage::table_closed && run().banners > 0;
-    if (is_within_output) return;
-    if (std::ranges::any_of(words, is_other_test)) {
+    if (is_job_notice(words) || (is_within_output && !(has_rows && starts_with_test(words)))) return;
+    const auto test = commanded_anew_ && command_ ? command_->test
+                      : stage_ != Stage::nothing  ? run().test
+                                                  : std::nullopt;
+    if (test && !test->op.empty() && names_other_test(words, *test)) {
       command_.reset();
       commanded_anew_ = false;
-      if (stage_ != Stage::nothing) run().was_waited_for = is_superseded_ = true;
+      if (stage_ != Stage::nothing) is_superseded_ = true;
+    }
+    for (const auto& [key, named] :
+         {std::pair{"device", device_among(words)}, {"connectiontype", transport_among(words)}}) {
+      if (!has_rows || commanded_anew_ || named.empty() || run().field(key).empty() ||
+          named == run().field(key))
+        continue;
+      if (command_) command_->banner.erase(key);
+      is_superseded_ = true;
     }
     if (std::ranges::any_of(words, [](const std::string& word) { return !key_of(word).empty(); }))
-      label_ = label;
+      label_ = op_in_label(words);
   }
 
   void read_bare_figure(const std::string& word) {
@@ -281,7 +318,8 @@ class TextReader {
   }
 
   bool read_address(const Words& words) {
-    if (stage_ != Stage::banner && stage_ != Stage::addresses) return false;
+    const bool awaits_another = stage_ == Stage::table && run().banners > 1 && run().rows.empty();
+    if (stage_ != Stage::banner && stage_ != Stage::addresses && !awaits_another) return false;
     bool found = false;
     for (size_t index = 0; index + 1 < words.size(); ++index) {
       const std::string& next = words[index + 1];
@@ -291,7 +329,7 @@ class TextReader {
       if (words[index] == "GID:") add_once(run().gids, next);
       found = found || next == "address:" || words[index] == "GID:";
     }
-    if (found && !run().psns.empty()) stage_ = Stage::addresses;
+    if (found && !run().psns.empty() && !awaits_another) stage_ = Stage::addresses;
     return found;
   }
 
@@ -302,9 +340,9 @@ class TextReader {
     if (stage_ != Stage::banner) begin_run(std::nullopt, "");
     for (const auto& [key, value] : fields) {
       // There is no telling which of two ends a line is from.
-      const bool ends_differ = run().banners > 1 && (key == "device" || key == "gidindex") &&
-                               run().fields.contains(key) && run().field(key) != value;
-      run().fields[key] = ends_differ ? "" : value;
+      const bool ends_differ = run().banners > 1 && run().fields.contains(key) && run().field(key) != value;
+      if (ends_differ) run().disputed.insert(key);
+      run().fields[key] = ends_differ && (key == "device" || key == "gidindex") ? "" : value;
     }
     return !fields.empty();
   }
@@ -313,8 +351,11 @@ class TextReader {
     if (mentions(line, "Waiting for client")) awaiting_client_ = true;
     note_gpu(line, preamble_);
     if (mentions(line, "SIMULATED NIC")) preamble_["simulated"] = "on";
-    if (reports_error(line)) return read_error(line);
-    read_note(words_of(line));
+    const Words words = words_of(line);
+    const bool may_be_heading =
+        stage_ != Stage::nothing && !run().rows.empty() && !commanded_anew_ && trim(line).ends_with(':');
+    if (reports_error(line) && !may_be_heading) return read_error(line);
+    read_note(words);
     if (stage_ == Stage::nothing) return;
     if (mentions(line, "-----")) ++block_;
     if (mentions(line, "Local results")) direction_ = "local";
@@ -326,7 +367,7 @@ class TextReader {
     if (stage_ == Stage::table && mentions(line, "-----") && run().rows.size() > rows_before_header_)
       stage_ = Stage::table_closed;
     // Another program's table may follow, with numbers that would fit.
-    if (stage_ == Stage::table_closed && trim(line).starts_with('#') && words_of(line).size() > 2) {
+    if (stage_ == Stage::table_closed && trim(line).starts_with('#') && words.size() > 2) {
       header_.reset();
       missed_header_ = true;
     }
@@ -357,9 +398,12 @@ class TextReader {
   std::string label_;                                    // the operation that a note gives the rows below it
   bool is_superseded_ = false;                           // the run is, by such a note
 
+  std::map<size_t, std::pair<size_t, Header>> open_tables_;  // by width: earlier runs that may print more
+
   // What comes before a run's banner.
   std::optional<Command> command_;
   bool commanded_anew_ = false;
+  bool has_announced_gpu_ = false;  // the last run of that command has
   bool awaiting_client_ = false;
   Fields preamble_;
 };

@@ -7,8 +7,8 @@
 #include "common/sysfs.hpp"
 #include "common/text.hpp"
 #include "harness/health/checks.hpp"
-#include "harness/verbs/locked_memory.hpp"
 #include "harness/plan/fitting.hpp"
+#include "harness/verbs/locked_memory.hpp"
 
 namespace rdmabench {
 namespace {

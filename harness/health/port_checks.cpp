@@ -78,7 +78,8 @@ std::optional<Symptom> check_bond(const HostView& /*host*/, const DeviceInfo& po
       .severity = Severity::note,
       .seen = fmt::format("it is on a bond of {} links", *members),
       .matters = fmt::format("a QP stays on one link, so one QP reaches 1/{} of the bond's rate", *members),
-      .fix = fmt::format("leave --qps at its default, which for bandwidth is {} here", qps_to_fill_link(0, *members, Op::write))};
+      .fix = fmt::format("leave --qps at its default, which for bandwidth is {} here",
+                         qps_to_fill_link(0, *members, Op::write))};
 }
 
 std::optional<Symptom> check_nearby_cpus(const HostView& host, const DeviceInfo& port) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <cmath>
 #include "common/pattern.hpp"
 
 namespace rdmabench {
@@ -9,16 +10,24 @@ namespace {
 
 // More than any NIC could send on one QP in the window.
 double most_messages(const Workload& workload) {
-  if (workload.limit.operations) return static_cast<double>(*workload.limit.operations / workload.qps + 1);
+  if (workload.limit.operations)
+    return std::floor(static_cast<double>(*workload.limit.operations) / workload.qps) + 1;
   const double rate = std::min(1e9, 4e12 / 8 / static_cast<double>(workload.size));
   return rate * to_seconds(*workload.limit.duration) / workload.qps + workload.depth;
+}
+
+// Small samples lie side by side. Overlapping ones need lanes, and so many would strain the NIC's page cache.
+uint64_t step_between_places(const Workload& workload) {
+  const uint64_t least = std::clamp<uint64_t>(workload.align, 64, 4 * kibibyte);
+  return workload.size <= kibibyte ? round_up(workload.size, least) : least;
 }
 
 }  // namespace
 
 ArrivalSamples::ArrivalSamples(const Workload& workload)
-    : step_(std::clamp<uint64_t>(workload.align, 64, 4 * kibibyte)),
-      per_stage_(std::max<uint64_t>(std::max<uint64_t>(128 * kibibyte / step_, 256) / workload.qps, 4)),
+    : step_(step_between_places(workload)),
+      per_stage_(
+          std::max<uint64_t>(std::clamp<uint64_t>(512 * kibibyte / step_, 256, 2048) / workload.qps, 4)),
       // A working set that was asked for must take most of the traffic.
       first_interval_(workload.slots > 1 && workload.slots * workload.stride > 4 * kibibyte ? 4 : 1),
       stay_whole_(workload.size <= step_) {
@@ -28,7 +37,7 @@ ArrivalSamples::ArrivalSamples(const Workload& workload)
   do ++stages_;
   while (stages_ < most_stages && static_cast<double>(at(size()).first) < messages);
   // Relaxed ordering lets neighbouring WRITEs pass each other, so neighbours go to different lanes.
-  lanes_ = std::clamp<uint64_t>(64 * kibibyte / workload.stride / workload.qps, 1, size());
+  lanes_ = stay_whole_ ? 1 : std::clamp<uint64_t>(64 * kibibyte / workload.stride / workload.qps, 1, size());
   lane_bytes_ = round_up(workload.size, step_) + (size() - 1) / lanes_ * step_;
 }
 

@@ -8,8 +8,8 @@ namespace rdmabench {
 
 // A UC WRITE gives its target no completion, so only memory can show that it arrived. Some of a window's
 // WRITEs therefore go to places whose last bytes nothing else writes: each of the first few thousand, then
-// one in 4, one in 16 and so on. A place ends a little below the one before it, so each costs a cache line
-// and not a whole message. All of this is for one QP.
+// one in 4, one in 16 and so on. A large one ends a little below the one before it, so each costs a cache
+// line and not a whole message. All of this is for one QP.
 class ArrivalSamples {
  public:
   explicit ArrivalSamples(const Workload& workload);

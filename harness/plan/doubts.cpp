@@ -92,7 +92,9 @@ std::vector<std::string> doubts_about(const Point& point, const Params& in_force
     doubts.emplace_back("--iterations is too small to give every QP one whole postlist; raise it");
   }
   if (workload.op == Op::write && !workload.reliable() && !workload.samples_arrivals)
-    doubts.emplace_back("this device moves no data, so a UC WRITE's rate is that of sending");
+    doubts.emplace_back(
+        "with no data to leave a sign of its arrival, a UC WRITE's rate is that of sending; --op write-imm "
+        "counts loss");
   return doubts;
 }
 

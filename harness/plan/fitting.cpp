@@ -19,8 +19,9 @@ namespace {
 int64_t default_qps_of_stream(const Params& point, const std::vector<Capabilities>& ports) {
   // Smaller messages are limited by their rate, and not by the link.
   if (point.number("size") < 4 * kibibyte) return 1;
-  const int64_t wanted = qps_to_fill_link(std::ranges::min(ports, {}, &Capabilities::link_bits_per_second).link_bits_per_second,
-                                          std::ranges::max(ports, {}, &Capabilities::bond_members).bond_members, op_of(point));
+  const int64_t wanted =
+      qps_to_fill_link(std::ranges::min(ports, {}, &Capabilities::link_bits_per_second).link_bits_per_second,
+                       std::ranges::max(ports, {}, &Capabilities::bond_members).bond_members, op_of(point));
   // A given working set must still hold a buffer for each QP and region.
   const int64_t buffers = point.given("working_set").value_or(INT64_MAX) /
                           static_cast<int64_t>(slot_stride(point)) / point.given("regions").value_or(1);

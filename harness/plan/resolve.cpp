@@ -21,8 +21,6 @@ class PairFitting : Fitting {
 
   Params resolve() {
     check_operation();
-    require(loop_ != Loop::stream || op_ != Op::write || transport_ != Transport::uc || size_ > 0,
-            "an empty UC WRITE leaves no sign of having arrived; use --op write-imm");
     check_size();
     check_loop();
     settle_ordering(loop_ == Loop::ping_pong && op_ == Op::write
@@ -38,7 +36,7 @@ class PairFitting : Fitting {
     settle_buffers();
     settle_length();
     if (loop_ == Loop::stream && op_ == Op::write && transport_ == Transport::uc)
-      params_.set("samples_arrivals", moves_data());
+      params_.set("samples_arrivals", moves_data() && size_ > 0);
     return params_;
   }
 

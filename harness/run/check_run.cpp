@@ -167,10 +167,11 @@ void CheckRun::add_to(Measurement& measurement) const {
   for (size_t flow = 0; flow < checked_.size(); ++flow)
     flows[flow].checked_messages = flows[flow].checked_messages.value_or(0) + checked_[flow];
   if ((is_cut_short_ || checked() < wanted_) && checked() < usual_messages) {
-    measurement.warnings.push_back(fmt::format(
-        "the link is slow, so to save time the payload check saw under {0} messages of some points, "
-        "and may miss rare damage; give --check-messages {0} to wait for them",
-        usual_messages));
+    measurement.warnings.push_back(
+        fmt::format("the link is slow or loses messages, so to save time the payload check saw under {0} "
+                    "messages of some points, "
+                    "and may miss rare damage; give --check-messages {0} to wait for them",
+                    usual_messages));
   }
   if (soak_until_ && !has_passed(*soak_until_))
     measurement.warnings.emplace_back("a signal ended the soak early");

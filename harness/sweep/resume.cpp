@@ -63,6 +63,19 @@ BegunPoint take_up_point(PointResult point, const PointResult& prepared, int rep
 
 }  // namespace
 
+void keep_earlier_defaults(SweepPlan& plan, const Result& earlier) {
+  std::unordered_map<std::string_view, const NamedValues*> params;
+  for (const PointResult& point : earlier.points) params.emplace(point.name, &point.params);
+  for (PlannedPoint& planned : plan.points) {
+    const auto begun = params.find(planned.point.name);
+    if (begun == params.end() || !planned.point.in_force.items.empty()) continue;
+    for (const Axis& axis : all_axes()) {
+      const Value* value = axis.first_default ? begun->second->find(axis.name) : nullptr;
+      if (value != nullptr) planned.point.in_force.items.emplace_back(axis.name, *value);
+    }
+  }
+}
+
 BegunPoints take_up(Result& earlier, const Result& set_up, const SweepPlan& plan,
                     const std::vector<PointResult>& prepared) {
   if (!earlier.complete && !earlier.sections.contains(plan_section)) {
@@ -82,6 +95,10 @@ BegunPoints take_up(Result& earlier, const Result& set_up, const SweepPlan& plan
     // It was kept only for the series of a stream that the run's end broke off.
     if (point.repetitions.empty() && point.reason && point.reason == earlier.stopped) continue;
     const size_t position = found->second;
+    // Rates of sending and of arriving must not be averaged.
+    if (is_unfinished(point) && prepared[position].params.find("samples_arrivals") != nullptr &&
+        point.params.find("samples_arrivals") == nullptr)
+      continue;
     points[position] =
         take_up_point(std::move(point), prepared[position], plan.points[position].settings->repetitions);
   }

@@ -14,4 +14,7 @@ namespace rdmabench {
 BegunPoints take_up(Result& earlier, const Result& set_up, const SweepPlan& plan,
                     const std::vector<PointResult>& prepared);
 
+// A point that was begun goes on with its values, though their defaults have changed since.
+void keep_earlier_defaults(SweepPlan& plan, const Result& earlier);
+
 }  // namespace rdmabench

@@ -73,6 +73,7 @@ class Runner {
     if (!request_.suite.entries.front().place.empty()) instrument_.team();
     make_plan();
     make_header();
+    if (earlier) keep_earlier_defaults(plan_, *earlier);
     planned_.reserve(plan_.points.size());
     for (size_t position = 0; position < plan_.points.size(); ++position)
       planned_.push_back(prepare(position).result);
@@ -185,6 +186,7 @@ class Runner {
     if (!is_new && (begun->second.has_ended || std::ssize(begun->second.point.repetitions) > turn.repetition))
       return;
     const PreparedPoint prepared = prepare(turn.position);
+    const bool was_checked = !is_new && begun->second.point.total(&Tally::checked_messages);
     if (is_new) file_->begin_point(turn.position, prepared.result);
     const auto end_as = [&](Status status, std::optional<std::string> reason) {
       reporter_->end_point(file_->end_point(turn.position, status, std::move(reason)));
@@ -192,7 +194,7 @@ class Runner {
     Measurement measurement;
     listener_->forget_series();
     try {
-      measurement = instrument_.repeat(prepared, turn.seed, turn.repetition == 0);
+      measurement = instrument_.repeat(prepared, turn.seed, !was_checked);
     } catch (const Unsupported& reason) {
       return end_as(Status::skipped, reason.what());
     } catch (const Failure& failure) {

@@ -134,7 +134,9 @@ PortSurvey survey_port(ibv_context* context, DeviceInfo info, int number, const 
 }
 
 std::string cannot_open(int error) {
-  return fmt::format("it cannot be opened: {}; check the permissions in /dev/infiniband", error_text(error));
+  return fmt::format(
+      "it cannot be opened: {}; {}", error_text(error),
+      error == EMFILE ? "raise the limit with 'ulimit -n'" : "check the permissions in /dev/infiniband");
 }
 
 }  // namespace

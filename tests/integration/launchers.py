@@ -16,7 +16,20 @@ def mpirun(rig, words, devices, *more, options=(), path=None):
     path = path or rig.path(".json")
     command = [*MPIRUN, *options]
     for device in devices:
-        command += ["-n", "1", PROGRAM, "run", *words.split(), *SHORT_CHECK, *more, "-d", device, "-o", path, ":"]
+        command += [
+            "-n",
+            "1",
+            PROGRAM,
+            "run",
+            *words.split(),
+            *SHORT_CHECK,
+            *more,
+            "-d",
+            device,
+            "-o",
+            path,
+            ":",
+        ]
     return Run(start_server(rig, command[:-1]), path)
 
 

@@ -2,10 +2,11 @@
 
 import json
 import shlex
+import signal
 
 import pytest
 
-from machines import ROOT
+from machines import ROOT, read, wait_until
 from rig import Run, load_result
 
 pytestmark = pytest.mark.on("sim")
@@ -89,6 +90,59 @@ def test_another_difference_is_not_put_down_to_a_default(rig, baseline_and_candi
     comparison = compared(rig, baseline, candidate.path)
     assert "default" not in comparison["problems"][0]
     assert comparison["measure_again"] == []
+
+
+def test_a_value_that_the_user_chose_is_not_put_down_to_a_default(rig):
+    runs = [rig.run(f"bandwidth --op write -c rc -s 64 {flag}") for flag in ("--relaxed-ordering off", "")]
+    assert "default" not in compared(rig, *(run.path for run in runs))["problems"][0]
+
+
+def as_released(run):
+    """Without what counts the arrivals of UC WRITEs."""
+    del run.point["params"]["samples_arrivals"]
+    for repetition in run.point["repetitions"]:
+        metrics = repetition["metrics"]
+        for rate in ("ops_per_second", "bits_per_second"):
+            metrics[rate] = metrics.pop(f"sent_{rate}")
+    run.path.write_text(json.dumps(run.result))
+
+
+@pytest.mark.usefixtures("driven_clock")
+def test_a_stored_rate_of_sending_is_held_against_the_rate_of_sending(rig):
+    options = {"device": rig.profile(loss=0.5, link_gbps=4), "length": ["-n", "100", "--repetitions", "3"]}
+    before, after = (rig.run("bandwidth --op write -c uc -s 64K", **options) for _ in range(2))
+    as_released(before)
+    (row,) = compared(rig, before.path, after.path, "--ignore-counter", "dropped_messages")["rows"]
+    assert (row["verdict"], row["candidate"]) == ("pass", pytest.approx(4e9))
+
+
+def test_a_run_that_began_under_other_defaults_resumes_with_them(rig):
+    words = [
+        "bandwidth",
+        "--op",
+        "read",
+        "-c",
+        "rc",
+        "-s",
+        "64K",
+        "-d",
+        "sim",
+        "-D",
+        "100ms",
+        "--repetitions",
+        "20",
+    ]
+    path = rig.path(".json")
+    first = Run(rig.command("run", *words, "-q", "1", "--relaxed-ordering", "off", "-o", path), path)
+    wait_until(lambda: '"repetition"' in read(first.journal), "a repetition")
+    first.job.send(signal.SIGINT)
+    assert not first.finish(1).result["complete"]
+    point = Run(rig.command("run", *words, "-o", path, "--resume"), path).finish().point
+    assert (len(point["repetitions"]), point["params"]["qps"], point["params"]["relaxed_ordering"]) == (
+        20,
+        1,
+        False,
+    )
 
 
 def test_flags_choose_points_and_lengths_but_no_axes(rig):

@@ -22,6 +22,10 @@ def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def files_here():
+    return sorted(path.name for path in Path().iterdir())
+
+
 def rdmabench(*words, before=(), **options):
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
     return subprocess.run([*before, PROGRAM, *words], text=True, timeout=DEADLINE, check=False, **options)
@@ -59,7 +63,7 @@ def test_a_comparison_that_cannot_be_made_leaves_no_older_verdict():
     files = ["--junit", "a", "--json", "b", "--markdown", "c"]
     rdmabench("compare", SAMPLE, SAMPLE, *files)
     assert rdmabench("compare", SAMPLE, "missing.json", *files).returncode == 2
-    assert sorted(os.listdir()) == ["a.1", "b.1", "c.1"]
+    assert files_here() == ["a.1", "b.1", "c.1"]
     Path("a").write_text("notes")
     rdmabench("compare", SAMPLE, "missing.json", *files)
     assert Path("a").read_text() == "notes"
@@ -83,12 +87,12 @@ def test_a_dash_is_standard_output_which_then_has_nothing_else(words, start):
     assert done.stdout.startswith(start), done.stderr
     if start == "{" and json.loads(done.stdout)["format"] == "rdmabench-result":
         VALIDATOR.validate(json.loads(done.stdout))
-    assert os.listdir() == []
+    assert files_here() == []
 
 
 def test_figures_cannot_go_to_standard_output():
     done = rdmabench("plot", SAMPLE, "-o", "-")
-    assert (done.returncode, os.listdir()) == (2, [])
+    assert (done.returncode, files_here()) == (2, [])
     assert "name a folder" in done.stderr
 
 
@@ -116,7 +120,9 @@ def test_a_pipe_that_nothing_reads_is_refused_before_the_run():
 
 def test_a_low_descriptor_limit_is_named():
     said = [rdmabench(*RUN, "-o", "a", before=["prlimit", f"--nofile={n}"]).stderr for n in range(4, 14)]
-    assert not any("free some space" in text for text in said)
+    assert not any(
+        wrong in text for text in said for wrong in ("free some space", "permissions", "cannot talk")
+    )
     assert any("Too many open files; raise the limit with 'ulimit -n'" in text for text in said)
 
 

@@ -114,7 +114,9 @@ def test_a_check_that_is_off_cannot_be_lengthened(rig):
 
 @sim_only
 @pytest.mark.usefixtures("driven_clock")
-@pytest.mark.parametrize("flags", ["-s 64", "-s 4K", "-s 64K", "-s 4K -q 4 -l 4", "-s 4K --no-verify"])
+@pytest.mark.parametrize(
+    "flags", ["-s 64", "-s 256", "-s 4K", "-s 64K", "-s 4K -q 4 -l 4", "-s 4K --no-verify"]
+)
 def test_a_uc_write_rate_is_of_what_arrived(rig, flags):
     device = rig.profile(loss=0.5, link_gbps=4)
     point = rig.run(f"bandwidth --op write -c uc {flags}", device=device, length=once(1000)).point
@@ -131,8 +133,18 @@ def test_in_a_long_window_the_arrivals_are_estimated_and_marked_so(rig, loss):
     device = rig.profile(loss=loss, link_gbps=4)
     run = rig.run("bandwidth --op write -c uc -s 4K", device=device, length=once(100_000))
     assert run.point["repetitions"][0]["arrival_samples"] > 700
-    assert value(run.point, "bits_per_second") == pytest.approx(4e9 * (1 - loss), rel=loss and 0.08 or 1e-9)
+    assert value(run.point, "bits_per_second") == pytest.approx(4e9 * (1 - loss), rel=0.08 if loss else 1e-9)
     assert f"~{run.point['received']}/100000" in run.job.stdout
+
+
+@sim_only
+@pytest.mark.usefixtures("driven_clock")
+@pytest.mark.parametrize("size", ["64", "256", "4K"])
+def test_the_samples_hardly_slow_a_nic_with_a_small_page_cache(rig, size):
+    device = rig.profile(link_gbps=100, request_ns=50, page_cache_entries=64, page_cache_miss_ns=400)
+    run = rig.run(f"bandwidth --op write -c rc,uc -s {size}", device=device, length=once(300_000))
+    reliable, sampled = (value(point, "bits_per_second") for point in run.verified())
+    assert sampled == pytest.approx(reliable, rel=0.02)
 
 
 @pytest.mark.on("rxe-pair")

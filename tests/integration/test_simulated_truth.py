@@ -166,11 +166,12 @@ def test_every_qp_gets_its_turn_at_scarce_shared_credits(rig):
         ("--op read -c rc -I max", "--inline has no effect on read"),
         ("--op send -c rc -r 16", "too few RECVs"),
         ("--op write -c rc -l 64", "one whole postlist"),
+        ("--op write -c uc -s 0", "that of sending"),
         ("--op send -c ud --mtu 1024", "--mtu has no effect on send on UD"),
     ],
 )
 def test_a_point_that_will_not_show_what_its_flags_suggest_has_a_warning(rig, flags, warning):
-    run = rig.run(f"bandwidth -s 8 {flags}")
+    run = rig.run(f"bandwidth {'' if '-s' in flags.split() else '-s 8'} {flags}")
     assert warning in " ".join(run.point["warnings"])
     assert warning in run.job.stderr
 
@@ -194,7 +195,9 @@ def test_a_flag_that_a_benchmark_records_but_does_not_use_has_a_warning(rig, wor
 def test_a_whole_run_is_clean_under_valgrind(rig):
     sweep = ["bandwidth", "-d", "sim", "-s", "64", "-n", "50", "--repetitions", "2", "--timeout", "120s"]
     memcheck = ["valgrind", "-q", "--fair-sched=yes", "--error-exitcode=99"]
-    job = rig.command("with-sim", "--", *memcheck, PROGRAM, "run", *sweep, *SHORT_CHECK, "-o", rig.path(".json"))
+    job = rig.command(
+        "with-sim", "--", *memcheck, PROGRAM, "run", *sweep, *SHORT_CHECK, "-o", rig.path(".json")
+    )
     assert job.wait() == 0, str(job)
 
 

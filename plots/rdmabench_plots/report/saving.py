@@ -32,7 +32,7 @@ def save(path: Path, page: bytes) -> Path | None:
     """Replaces an earlier report. Any other file is kept, and its new name returned."""
     try:
         if path == STANDARD_OUTPUT or (path.exists() and not path.is_file()):
-            with open(
+            with os.fdopen(
                 os.dup(sys.stdout.fileno()) if path == STANDARD_OUTPUT else _open_stream(path), "wb"
             ) as stream:
                 stream.write(page)

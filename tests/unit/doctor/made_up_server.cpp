@@ -106,12 +106,12 @@ Candidates MadeUpServer::candidates() const {
   Candidates all{.host = name_, .routes = network_.routes()};
   for (const Nic& nic : nics_) {
     const std::string folder = root() + "/sys/class/infiniband/" + nic.name;
-    const ibv_port_attr port{
-        .state = IBV_PORT_ACTIVE,
-        .active_mtu = IBV_MTU_4096,
-        .lid = 1,
-        .active_width = 2,
-        .link_layer = nic.on_infiniband ? IBV_LINK_LAYER_INFINIBAND : IBV_LINK_LAYER_ETHERNET};
+    const ibv_port_attr port{.state = IBV_PORT_ACTIVE,
+                             .active_mtu = IBV_MTU_4096,
+                             .lid = 1,
+                             .active_width = 2,
+                             .link_layer = static_cast<uint8_t>(nic.on_infiniband ? IBV_LINK_LAYER_INFINIBAND
+                                                                                  : IBV_LINK_LAYER_ETHERNET)};
     all.survey.ports.push_back(describe_port(folder, describe_device_at(folder, nic.name, {}), false, port,
                                              gids_.at(nic.name), network_));
   }

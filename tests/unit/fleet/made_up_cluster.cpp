@@ -136,7 +136,7 @@ class PlayedRanks final : public Backend {
     }
     const FlowOrder& flow = order.flows.front();
     if (fleet_.broken.contains(node_at(flow.source)) || fleet_.broken.contains(node_at(flow.target)))
-      return answer(rank, step, "aborts", std::vector<Abort>{{rank, Status::failed, "retries exceeded"}});
+      return answer(rank, step, "aborts", std::vector<Abort>{{rank, Status::failed, fleet_.failure}});
     WorkerReport worker{.verified_bytes = 8};
     if (check_rounds) {
       worker.checked_messages = *check_rounds * params.number("iterations");
@@ -216,7 +216,7 @@ int feed(Scan& scan, const MadeUpFleet& fleet, uint64_t seed) {
                         fleet.speed_between(pair.second, pair.first, random));
       };
       if (fleet.broken.contains(pair.first) || fleet.broken.contains(pair.second)) {
-        scan.record({pair, {std::nullopt, std::nullopt}, "retries exceeded"});
+        scan.record({pair, {std::nullopt, std::nullopt}, fleet.failure});
       } else {
         scan.record({pair, {healthy_latency / worse(), healthy_rate * worse()}});
       }

@@ -19,6 +19,7 @@ struct MadeUpFleet {
   std::map<size_t, double> speeds;  // 1 for the rest
   std::set<std::pair<size_t, size_t>> slow_paths;
   std::set<size_t> broken;
+  std::string failure = "retries exceeded";  // of those
   std::function<void(int host, PortSurvey&)> alter = [](int, PortSurvey&) {};
   std::map<int, int> dying_after;  // hosts, and the windows that they last
 

@@ -75,6 +75,12 @@ TEST_F(WholeScan, ARailOnWhichNoPairWorksIsSetAsideAndItsNodesAreNotBlamed) {
   EXPECT_THAT(dump(found["notes"]), HasSubstr("-d '^nic0'"));
 }
 
+TEST_F(WholeScan, ARailThatDamagesDataIsAFault) {
+  scan({.hosts = 2, .nics = 2, .broken = {0}, .failure = "payload check failed"});
+  EXPECT_TRUE(found_fault);
+  EXPECT_THAT(found["set_aside"], IsEmpty());
+}
+
 TEST_F(WholeScan, AFleetInWhichNothingWorksIsAFault) {
   scan({.hosts = 4, .broken = {0, 1, 2, 3}});
   EXPECT_TRUE(found_fault);
