@@ -63,6 +63,9 @@ void Pattern::fill(std::span<std::byte> slot) const {
 std::optional<size_t> Pattern::first_difference(std::span<const std::byte> slot, size_t from,
                                                 size_t to) const {
   for (size_t offset = from; offset < to;) {
+    // The CPU's own prefetcher stops at the end of each page.
+    for (size_t line = offset + 2048; line < std::min(offset + 2048 + block_bytes, to); line += 64)
+      __builtin_prefetch(&slot[line]);
     const Block block = block_of(key_, offset / block_bytes);
     const auto right = std::as_bytes(std::span(block)).subspan(offset % block_bytes);
     const auto found = slot.subspan(offset, std::min(right.size(), to - offset));

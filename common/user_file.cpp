@@ -58,10 +58,11 @@ std::string read_user_bytes(const std::string& path, size_t largest) {
 // better.
 bool is_utf8_text(std::string_view bytes) {
   bytes = bytes.substr(0, bytes.find_last_not_of('\0') + 1);
+  // A log may hold a stray zero, but no text begins with a line that has one.
+  if (bytes.substr(0, bytes.find('\n')).find('\0') != std::string_view::npos) return false;
   using Utf8 = boost::locale::utf::utf_traits<char>;
   for (auto at = bytes.begin(); at != bytes.end();) {
-    const auto character = Utf8::decode(at, bytes.end());
-    if (character == 0 || character == boost::locale::utf::illegal) return false;
+    if (Utf8::decode(at, bytes.end()) == boost::locale::utf::illegal) return false;
   }
   return true;
 }

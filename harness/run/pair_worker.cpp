@@ -100,6 +100,8 @@ class PairWorker : public Worker {
         const ArrivalCount count =
             is_sampled ? payload_.count_arrivals(sent_) : ArrivalCount{payload_.check_inbox(sent_)};
         const PayloadCheck& check = count.check;
+        // In a check run nothing writes to a slot twice, so there is no need to read them all again.
+        if (check.lost_slots == 0 && workload_.check_rounds > 0) settled_ = check;
         if (check.lost_slots == 0) return;
         any_arrived = check.verified_bytes > 0 || count.received > 0;
       } catch (const Failure&) {
@@ -122,7 +124,8 @@ class PairWorker : public Worker {
 
   std::vector<WorkerReport> check_and_report() override {
     if (workload_.verify && !workload_.checks_on_arrival()) {
-      const PayloadCheck check = payload_.check_inbox(is_send(workload_.op) ? received_ : sent_);
+      const PayloadCheck check = settled_ ? *std::exchange(settled_, {})
+                                          : payload_.check_inbox(is_send(workload_.op) ? received_ : sent_);
       report_.verified_bytes = check.verified_bytes;
       report_.checked_messages += check.messages;
       report_.lost_slots = check.lost_slots;
@@ -223,6 +226,7 @@ class PairWorker : public Worker {
   Payload payload_;
   std::unique_ptr<CompletionGaps> gaps_;
   std::optional<ArrivalSamples> samples_;
+  std::optional<PayloadCheck> settled_;
   std::optional<Station> station_;
   std::vector<Messages> sent_;
   std::vector<Messages> received_;

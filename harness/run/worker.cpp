@@ -99,7 +99,8 @@ void Worker::finish_report(std::initializer_list<const Region*> regions) {
                     seat_.end.cpus[seat_.thread], cpu));
   }
   for (const Region* region : regions) {
-    if (region == nullptr) continue;
+    // Asking is slow, and a check run, which would ask in every round, gives no figure.
+    if (region == nullptr || workload_.check_rounds > 0) continue;
     const auto node = report_.placement->memory_node = region->buffer().node_found();
     report_.placement->page_bytes = region->buffer().page_bytes();
     if (node && *node != seat_.end.memory_node) {

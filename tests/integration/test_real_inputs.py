@@ -207,6 +207,7 @@ CHANGED = {
     "escaped": PLAIN.replace("#", "\\#").replace("[", "\\[").replace("_", "\\_"),
     "bold": PLAIN.replace("96.00", "**96.00**"),
     "html": PLAIN.replace("96.00", "<b>96.00</b>").replace("96.10", "_96.10_"),
+    "a stray zero": PLAIN.replace("Ethernet", "Ether\0net"),
     "capitals": PLAIN.replace("#bytes", "Bytes").replace("#iterations", "Iterations"),
     "code": PLAIN.replace("96.00", "`96.00`"),
     "wrapped row": PLAIN.replace("0.183105", "\n0.183105"),
