@@ -36,12 +36,14 @@ std::map<int, int64_t> idle_balances(const std::string& statistics) {
 }
 
 // Where nothing else is ready to run, several times over, no CPU is busy and the sample can be spared.
-void wait_unless_idle(Deadline until) {
-  for (int idle_looks = 0; idle_looks < 5 && !has_passed(until);) {
+bool is_plainly_idle() {
+  // This process's other threads may not have gone to sleep yet.
+  int idle_looks = 0;
+  for (int busy_looks = 0; idle_looks < 5 && busy_looks < 2;) {
     std::this_thread::sleep_for(2ms);
-    idle_looks =
-        read_text("/proc/loadavg").value_or("").find(" 1/") == std::string::npos ? 0 : idle_looks + 1;
+    ++(read_text("/proc/loadavg").value_or("").find(" 1/") == std::string::npos ? busy_looks : idle_looks);
   }
+  return idle_looks == 5;
 }
 
 class LoadWatch {
@@ -50,9 +52,10 @@ class LoadWatch {
     const std::scoped_lock lock(mutex_);
     if (has_passed(last_use_ + 1s)) {
       own_use_.clear();
-      begin_sample();
       busy_.clear();
-      wait_unless_idle(sample_due_);
+      const bool is_idle = is_plainly_idle();
+      begin_sample();
+      if (!is_idle) std::this_thread::sleep_until(sample_due_);
     }
     if (has_passed(sample_due_)) {
       const std::string before = statistics_;

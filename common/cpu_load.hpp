@@ -5,7 +5,7 @@
 
 namespace rdmabench {
 
-// The CPUs that other work keeps busy. The first call, and one after a pause, watches them for up to 60 ms.
+// The CPUs that other work keeps busy. The first call, and one after a pause, may watch them for 60 ms.
 std::set<int> busy_cpus();
 
 // This process's own load on a CPU does not make it busy, unless it had to share the CPU.

@@ -92,7 +92,8 @@ def rig(request, open_rigs, tmp_path_factory):
     if open_rigs and open_rigs[0].target != request.param:
         open_rigs.pop().close()
     if not open_rigs:
-        open_rigs.append(Rig(request.param, tmp_path_factory.mktemp(kind_of(request.param))))
+        folder = tmp_path_factory.mktemp(kind_of(request.param))
+        open_rigs.append(Rig(request.param, folder, request.config.getoption("--core")))
     yield open_rigs[0]
     if request.param in GUESTS:
         note_coverage(request.node, open_rigs[0])

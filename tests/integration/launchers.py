@@ -41,7 +41,7 @@ def mpirun_on_both_hosts(rig, ranks, *words):
     command = [*MPIRUN[:2], "--bind-to", "none", "--host", f"host1:{ranks // 2},node2:{ranks // 2}"]
     command += [word for setting in settings.items() for word in ("--mca", *setting)]
     return Run(
-        start_server(rig, [*command, PROGRAM, "run", *words, *SHORT_CHECK, "--timeout", "60s", "-o", path]),
+        start_server(rig, [*command, PROGRAM, "run", *words, *rig.check, "--timeout", "60s", "-o", path]),
         path,
     )
 

@@ -125,7 +125,9 @@ def counted(point, name):
 
 
 class Rig:
-    def __init__(self, target, folder):
+    def __init__(self, target, folder, is_core=False):
+        # A check run costs a guest as much as the repetition, so the core tests leave it to those about it.
+        self.check = ["--check-messages", "0"] if is_core else SHORT_CHECK
         self.target = target
         self.folder = folder
         self.kind, _, name = target.partition(":")
@@ -157,7 +159,7 @@ class Rig:
         device = self.device if device is None else ["-d", device]
         arguments = ["run", *words.split(), *more, *device, *peer, *length, "-o", path]
         if not self.device and not SET_THEIR_OWN_CHECK.intersection(arguments):
-            arguments += SHORT_CHECK
+            arguments += self.check
         return Run(self.command(*arguments, environment=environment), path)
 
     def run(self, words, *more, status=0, **options):

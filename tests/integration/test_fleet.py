@@ -17,7 +17,7 @@ from launchers import (
     start_sshd,
 )
 from machines import read, wait_until
-from rig import BRIEFLY, PROGRAM, SHORT_CHECK, Run, load_result, value
+from rig import BRIEFLY, PROGRAM, Run, load_result, value
 
 
 def suspects_of(run):
@@ -199,7 +199,7 @@ def test_ssh_starts_an_agent_on_the_other_host(rig):
 def test_srun_ranks_on_both_hosts_tell_a_dead_rail_from_a_working_one(rig):
     srun, path = start_slurm(rig), rig.path(".json")
     words = ["fleet", "--benchmark_filter", "latency", "-n", "20", "--repetitions", "1", "--timeout", "60s"]
-    words += SHORT_CHECK
+    words += rig.check
     with netem(rig.far, "loss 100%", "eth1"):
         job = start_server(rig, [*srun, "-n", "4", PROGRAM, "run", *words, "-o", path])
         run = Run(job, path).finish(3)

@@ -15,7 +15,7 @@ EVERY_SHAPE = [
     "postlist-latency -l 4",
     "load-latency --rate 1Gbps",
     "scatter-gather --pieces 4",
-    "mr-scaling --regions 16",
+    "mr-scaling --op write,read --regions 16 --working-set 64K",
     "rpc -s 32 --clients 2 --window 4",
     "function-shipping --input-size 4K --compute 1us",
     "ud-fanout -q 1 -l 4",
@@ -36,6 +36,15 @@ def ran(run):
 def test_enough_messages_are_seen_to_find_damage_to_one_in_a_hundred(rig, words):
     for point in rig.run(words, length=once(16)).verified():
         assert 0.99 ** point["checked_messages"] < 0.02, point["name"]
+
+
+@pytest.mark.on("rxe")
+@pytest.mark.parametrize(
+    "words", ["latency -s 64", "bandwidth -s 64", "rpc --clients 2 --window 2", "ud-fanout -q 1 -l 4"]
+)
+def test_each_kind_of_check_run_works_on_kernel_verbs(rig, words):
+    for point in rig.run(f"{words} --check-messages 40", length=once(4)).verified():
+        assert point["checked_messages"] > 40, point["name"]
 
 
 @sim_only
@@ -70,7 +79,7 @@ def test_the_check_is_whole_at_ten_gigabits_and_its_time_is_bounded_below(rig, g
 
 
 @pytest.mark.on("rxe", "siw")
-@pytest.mark.core("rxe", "siw")
+@pytest.mark.core("rxe")
 def test_by_default_a_point_has_its_400_messages_or_says_that_the_link_is_too_slow(rig):
     job = rig.command("run", "bandwidth", "-c", "rc", "-s", "4K", *once(60), "-o", path := rig.path(".json"))
     for point in Run(job, path).finish().verified():
@@ -78,7 +87,7 @@ def test_by_default_a_point_has_its_400_messages_or_says_that_the_link_is_too_sl
         assert 1 < point["checked_messages"] < 402 if is_cut_short else point["checked_messages"] >= 400
 
 
-@pytest.mark.core("rxe-pair")
+@pytest.mark.core("rxe-pair", "siw-pair")
 def test_the_count_is_recorded_and_shown_and_no_part_of_the_figures(rig):
     run = rig.run("bandwidth --op write,read,send -c rc -s 4K --check-messages 100", length=once(10))
     for point in run.verified():
@@ -96,7 +105,6 @@ def test_a_soak_finds_one_damaged_message_in_a_million(rig):
     assert "messages right" in run.point["reason"]
 
 
-@pytest.mark.core("rxe")
 def test_a_soak_lasts_until_a_signal_and_keeps_what_it_saw(rig):
     run = rig.start("bandwidth --op send -c rc -s 64 --soak 1h --check-messages 0", length=once(10))
     run.wait_for_first_point()

@@ -3,7 +3,7 @@
 import pytest
 
 from disturbances import as_nobody
-from rig import PROGRAM, Run, once
+from rig import PROGRAM, Run
 
 # Only in a guest is nothing else running.
 pytestmark = pytest.mark.on("rxe")
@@ -33,7 +33,8 @@ def test_runs_of_different_users_that_start_together_get_different_cpus(rig):
 @pytest.mark.parametrize("busy", [0, 1])
 def test_a_busy_cpu_is_passed_over(rig, busy):
     keep_busy(rig, busy)
-    assert sender_of(rig.run(WRITES, length=once(60))) == 1 - busy
+    # An emulated CPU is busy with the program's own start at first. The result has the last repetition's CPU.
+    assert sender_of(rig.run(WRITES, length=["-D", "200ms", "--repetitions", "3"])) == 1 - busy
 
 
 @pytest.mark.on("sim", "rxe")
