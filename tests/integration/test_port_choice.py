@@ -31,15 +31,21 @@ def management_port_and_routed_rail(rig):
 
 
 @pytest.mark.on("rxe-pair", "siw-pair")
-def test_a_fast_routed_port_is_preferred_and_the_next_is_tried_if_it_does_not_reach(rig):
+def test_a_fast_routed_port_is_preferred_unless_it_is_left_out(rig):
     slow, fast = f"{rig.driver}0", f"{rig.driver}1"
     with management_port_and_routed_rail(rig):
         run = rig.run(READ)
         assert ports_of(run) == [fast, fast]
         assert "did not reach" not in run.text
         assert ports_of(rig.run(READ, device=f"^{fast}")) == [slow, slow]
-        with netem(rig.far, "loss 100%", "eth1"):
-            run = rig.run(f"{READ} --timeout 4s")
+
+
+# The kernel's siw does not return from a connect to a host that is silent.
+@pytest.mark.on("rxe-pair")
+def test_the_next_port_is_tried_if_the_best_does_not_reach_the_peer(rig):
+    slow, fast = "rxe0", "rxe1"
+    with management_port_and_routed_rail(rig), netem(rig.far, "loss 100%", "eth1"):
+        run = rig.run(f"{READ} --timeout 4s")
     assert run.verified()
     assert ports_of(run)[0] == slow
     assert f"{fast} port 1 on host1 did not reach {fast} port 1" in " ".join(run.result["warnings"])
