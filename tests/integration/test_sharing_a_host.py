@@ -23,13 +23,14 @@ def keep_busy(rig, cpu):
 
 def test_runs_of_different_users_that_start_together_get_different_cpus(rig):
     rig.near.shell("chmod a+rw /dev/infiniband/*")
-    words = [PROGRAM, "run", *WRITES.split(), "-D", "3s", "--repetitions", "1", "--warmup", "0", "-o", "-"]
+    words = [PROGRAM, "run", *WRITES.split(), "-D", "6s", "--repetitions", "1", "--warmup", "0", "-o", "-"]
     jobs = [rig.near.start([*prefix, *words]) for prefix in ([], as_nobody())]
     rig.background += jobs
     runs = [Run(job, job.stem.with_suffix(".out")).finish() for job in jobs]
     assert sorted(map(sender_of, runs)) == [0, 1]
 
 
+@pytest.mark.core()
 @pytest.mark.parametrize("busy", [0, 1])
 def test_a_busy_cpu_is_passed_over(rig, busy):
     keep_busy(rig, busy)
