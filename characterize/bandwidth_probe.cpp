@@ -4,6 +4,7 @@
 #include "analysis/curves/levels.hpp"
 #include "characterize/ceilings.hpp"
 #include "characterize/probe.hpp"
+#include "harness/plan/fitting.hpp"
 
 namespace rdmabench::characterize {
 namespace {
@@ -64,7 +65,7 @@ class BandwidthProbe : public Probe {
   // Two QPs may well share one link of a bond, so there a step without gain proves nothing.
   void climb_qps(Sweep& sweep) const {
     const int64_t members = std::max(lab_.ends().own.bond_members, lab_.ends().peer.bond_members);
-    sweep.climb(geometric_series(1, std::max<int64_t>(8, 4 * members), 2), bits,
+    sweep.climb(geometric_series(1, std::max<int64_t>(8, qps_to_fill_link(0, members, Op::write)), 2), bits,
                 [&](const Curve& curve) { return members == 1 && has_stopped_gaining(curve); });
   }
 

@@ -48,7 +48,7 @@ bool has_alternating_rates(const Run& run) {
     };
     return std::abs(rate(one) - rate(other)) <= 0.1 * rate(one);
   };
-  for (size_t at = 3; at < run.rows.size() && !is_sweep(run); ++at) {
+  for (size_t at = 3; at < run.rows.size(); ++at) {
     if (agree(at, at - 2) && agree(at - 1, at - 3) && !agree(at, at - 1)) return true;
   }
   return false;
