@@ -102,6 +102,7 @@ def test_the_locked_memory_that_doctor_asks_for_is_enough(rig, gigabits, mebibyt
         device = rig.profile(memlock_bytes=mebibytes << 20, link_gbps=gigabits)
         run = rig.start(words, device=device, length=["-n", "2", "--repetitions", "1"])
         assert run.job.wait() == 0, str(run.job)
+        assert "did not release" not in run.job.stderr
         # A check run finds the limit by meeting it, which the simulated NIC reports.
         assert set(re.findall(r"rule (\d+) broken", run.job.stderr)) <= {"62"}
         for point in load_result(run.path)["points"]:

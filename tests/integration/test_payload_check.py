@@ -110,7 +110,7 @@ def test_a_soak_lasts_until_a_signal_and_keeps_what_it_saw(rig):
     run.wait_for_first_point()
     rig.near.shell("sleep 2")
     run.job.send(signal.SIGINT)
-    point = run.finish(run.job.wait()).point
+    point = run.finish(1).point
     assert point["checked_messages"] > 10
     assert "a signal ended the soak early" in point["warnings"]
 

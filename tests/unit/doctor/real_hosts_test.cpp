@@ -172,7 +172,8 @@ TEST_F(RealHosts, ABondThatSpreadsFlowsGetsSeveralQpsForEachLink) {
     EXPECT_EQ(run.port.link.data_rate(), 200e9);
     EXPECT_EQ(run.params.number("qps"), 8);
     EXPECT_THAT(run.source.cpus, ElementsAre(1));
-    EXPECT_THAT(run.symptoms, is_only("bond", Severity::note, "a bond of 2 links", "8"));
+    EXPECT_THAT(run.symptoms, is_only("bond", Severity::note, "a bond of 2 links",
+                                      "--qps at its default, which for bandwidth is 8 here"));
   }
   const DefaultRun spare(bonded(1, "bond0", "active-backup 1"), bonded(2, "bond0", "active-backup 1"));
   EXPECT_EQ(spare.port.link.data_rate(), 100e9);
