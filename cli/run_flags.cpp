@@ -187,8 +187,11 @@ class RunParser {
 
   void add_course() {
     flags_.group("The run");
-    flags_.swept_toggle("--shuffle", "measure the repetitions in a random order (default: on for a suite)",
+    flags_.swept_toggle("--shuffle", "measure in shuffled rounds, each a new launch (default: on for a suite)",
                         on_or_off(overrides_.shuffle));
+    flags_.value("--extra-time", "TIME|N%",
+                 "to repeat what the host disturbed, and for noisy points (default: 100% with thresholds)",
+                 [&](const std::string& text) { overrides_.extra_time = parse_extra_time(text); });
     flags_.value("--seed", "N", "of the payloads and that order (default: random, and recorded)",
                  [&](const std::string& text) { request_.seed = parse_in_range(text, 0, largest_seed); });
     flags_.toggle("--dry-run", "print the plan and how long it will take, and measure nothing",

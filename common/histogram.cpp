@@ -3,6 +3,14 @@
 #include <cmath>
 
 namespace rdmabench {
+namespace {
+
+// The small term keeps 0.99 x 10,000 from being rounded up to rank 9,901.
+uint64_t nearest_rank(double q, uint64_t count) {
+  return static_cast<uint64_t>(std::ceil(q * static_cast<double>(count) - 1e-6));
+}
+
+}  // namespace
 
 uint64_t Buckets::lowest(unsigned index) {
   const unsigned shift = std::max(index >> step_bits, 1U) - 1;
@@ -19,9 +27,12 @@ void Histogram::merge(const Histogram& other) {
 
 std::optional<double> Histogram::quantile(double q) const {
   constexpr uint64_t samples_beyond = 100;
-  // The small term keeps 0.99 x 10,000 from being rounded up to rank 9,901.
-  const auto rank = static_cast<uint64_t>(std::ceil(q * static_cast<double>(count) - 1e-6));
-  if (count == 0 || (q > 0.5 && count - rank < samples_beyond)) return std::nullopt;
+  if (count == 0 || (q > 0.5 && count - nearest_rank(q, count) < samples_beyond)) return std::nullopt;
+  return sample_quantile(q);
+}
+
+double Histogram::sample_quantile(double q) const {
+  const uint64_t rank = nearest_rank(q, count);
   uint64_t seen = 0;
   for (const auto& [index, samples] : buckets) {
     seen += samples;
@@ -30,7 +41,7 @@ std::optional<double> Histogram::quantile(double q) const {
         (static_cast<double>(Buckets::lowest(index)) + static_cast<double>(Buckets::highest(index))) / 2;
     return std::clamp(middle, static_cast<double>(min), static_cast<double>(max));
   }
-  return std::nullopt;
+  return static_cast<double>(max);
 }
 
 Histogram HistogramRecorder::take() {

@@ -36,6 +36,8 @@ struct Histogram {
 
   // The nearest-rank quantile. Above the median it is given only with 100 samples beyond it.
   std::optional<double> quantile(double q) const;
+  // The same however few samples there are, but for none.
+  double sample_quantile(double q) const;
 };
 
 // What a timed loop writes into: fixed size, and no branch but the two for minimum and maximum.

@@ -75,6 +75,12 @@ Metrics histogram_metrics(const Histogram& histogram, const std::string& prefix)
   };
 }
 
+bool Tally::was_disturbed() const {
+  constexpr double least_share = 0.02;
+  constexpr double least_seconds = 200e-6;
+  return descheduled_seconds > std::max(least_share * seconds, least_seconds);
+}
+
 void PointResult::add_intervals(const std::vector<Stretch>& series) {
   const Stretch origin = next_origin(*this);
   for (const Stretch& stretch : series) intervals.push_back(counted_from(origin, stretch));
@@ -86,6 +92,12 @@ void PointResult::add(const Measurement& measurement) {
     worst_interval = counted_from(next_origin(*this), *worst);
   add_intervals(measurement.intervals);
   repetitions.push_back(measurement.repetition);
+  set_aside.insert(set_aside.end(), measurement.set_aside.begin(), measurement.set_aside.end());
+  // A noisy point may get more repetitions than were planned.
+  for (auto& [param, value] : params.items) {
+    auto* count = param == "repetitions" ? std::get_if<int64_t>(&value) : nullptr;
+    if (count != nullptr) *count = std::max<int64_t>(*count, std::ssize(repetitions));
+  }
   latencies.resize(measurement.latencies.size());
   for (size_t flow = 0; flow < latencies.size(); ++flow) latencies[flow].merge(measurement.latencies[flow]);
   placement = measurement.placement;

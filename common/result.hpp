@@ -46,11 +46,17 @@ struct Tally {
   std::optional<uint64_t> checked_messages;
   std::optional<uint64_t> arrival_samples;    // where `received` is estimated from them
   std::optional<double> descheduled_seconds;  // of the thread that was kept from running longest
+  std::optional<double> sample_p99_ns;        // where the samples are too few for the metric
+
+  // Whether the host kept a thread from running for enough of the window to show in the figures.
+  bool was_disturbed() const;
 };
 
 struct Repetition {
   Tally total;
   std::vector<Tally> flows;
+  std::optional<int64_t> launch;                     // from 1; each opens the devices anew
+  std::vector<std::optional<double>> host_probe_ns;  // by rank; nothing for one without a polling thread
 };
 
 struct FlowEnd {
@@ -96,6 +102,14 @@ struct Stretch {
   double bits_per_second() const { return seconds > 0 ? 8 * static_cast<double>(bytes) / seconds : 0; }
 };
 
+// A repetition that was measured again. It is no part of its point's figures.
+struct SetAside {
+  std::string reason;
+  Repetition repetition;
+  Histogram histogram;
+  std::vector<PortCounters> counters;
+};
+
 // Everything that one repetition adds to its point: a line of the journal.
 struct Measurement {
   Repetition repetition;
@@ -107,6 +121,7 @@ struct Measurement {
   std::vector<std::string> warnings;
   std::vector<Stretch> intervals;
   std::optional<Stretch> worst_interval;
+  std::vector<SetAside> set_aside;  // the attempts before this one
 };
 
 enum class Status { ok, skipped, failed };
@@ -131,6 +146,7 @@ struct PointResult {
   std::vector<std::string> warnings;
   std::vector<Stretch> intervals;  // of one repetition after another, on one clock
   std::optional<Stretch> worst_interval;
+  std::vector<SetAside> set_aside;
 
   void add(const Measurement& measurement);
   // As the next repetition's. One that broke off leaves nothing else.
@@ -175,6 +191,7 @@ RDMABENCH_DECLARE_JSON(Histogram);
 RDMABENCH_DECLARE_JSON(Placement);
 RDMABENCH_DECLARE_JSON(PortCounters);
 RDMABENCH_DECLARE_JSON(Stretch);
+RDMABENCH_DECLARE_JSON(SetAside);
 RDMABENCH_DECLARE_JSON(Measurement);
 RDMABENCH_DECLARE_JSON(Status);
 // Reading gives back a point's description and outcome, without what add() builds up.

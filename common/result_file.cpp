@@ -63,6 +63,7 @@ std::vector<Measurement> as_measurements(const PointResult& point) {
   last.counters = point.counters;
   last.overhead = point.overhead;
   last.warnings = point.warnings;
+  last.set_aside = point.set_aside;
   return measurements;
 }
 
@@ -112,6 +113,7 @@ ResultFile::ResultFile(const std::string& path, Result header, BegunPoints earli
     const PointResult& point = begun.point;
     PointResult description = point;
     description.repetitions.clear();
+    description.set_aside.clear();
     append("begin", position, description);
     for (const Measurement& measurement : as_measurements(point)) append("repetition", position, measurement);
     if (const auto rest = series_of(point, point.repetitions.size()).intervals; !rest.empty())

@@ -132,12 +132,12 @@ void from_json(const Json& json, Histogram& value) {
 
 #define RDMABENCH_TALLY_MEMBERS                                                               \
   operations, seconds, descheduled_seconds, verified_bytes, checked_messages, sent, received, \
-      arrival_samples, unanswered, lost_slots, bytes, metrics
+      arrival_samples, unanswered, lost_slots, bytes, sample_p99_ns, metrics
 
 void to_json(Json& json, const Tally& value) {
   RDMABENCH_WRITE_MEMBERS(RDMABENCH_TALLY_MEMBERS)
   drop_nulls(json, {"checked_messages", "arrival_samples", "unanswered", "lost_slots", "bytes",
-                    "descheduled_seconds"});
+                    "descheduled_seconds", "sample_p99_ns"});
   if (value.seconds == 0) drop_unknown(json, {"operations", "seconds"});
   if (!value.sent) drop_nulls(json, {"sent", "received"});
 }
@@ -149,13 +149,15 @@ void from_json(const Json& json, Tally& value) {
 // A lone flow would only repeat the total.
 void to_json(Json& json, const Repetition& value) {
   json = value.total;
+  if (value.launch) json["launch"] = value.launch;
+  if (!value.host_probe_ns.empty()) json["host_probe_ns"] = value.host_probe_ns;
   if (value.flows.size() > 1) json["flows"] = value.flows;
 }
 
 void from_json(const Json& json, Repetition& value) {
   json.get_to(value.total);
   value.flows = {value.total};
-  RDMABENCH_READ_MEMBERS(flows)
+  RDMABENCH_READ_MEMBERS(flows, launch, host_probe_ns)
 }
 
 void to_json(Json& json, const PortCounters& value) {
@@ -177,8 +179,19 @@ void from_json(const Json& json, Stretch& value) {
   RDMABENCH_READ_MEMBERS(repetition, start_seconds, seconds, bytes);
 }
 
+void to_json(Json& json, const SetAside& value) {
+  json = value.repetition;
+  RDMABENCH_WRITE_MEMBERS(reason, counters)
+  if (value.histogram.count > 0) json["histogram"] = value.histogram;
+}
+
+void from_json(const Json& json, SetAside& value) {
+  json.get_to(value.repetition);
+  RDMABENCH_READ_MEMBERS(reason, counters, histogram)
+}
+
 RDMABENCH_JSON(Measurement, repetition, latencies, placement, counters, params, overhead, warnings, intervals,
-               worst_interval)
+               worst_interval, set_aside)
 
 void to_json(Json& json, const PointResult& value) {
   RDMABENCH_WRITE_MEMBERS(name, benchmark, axes, params, status, reason, path, latency_kind)
@@ -201,6 +214,7 @@ void to_json(Json& json, const PointResult& value) {
   if (!value.repetitions.empty()) {
     RDMABENCH_WRITE_MEMBERS(repetitions, placement, counters, overhead, warnings)
   }
+  if (!value.set_aside.empty()) json["set_aside"] = value.set_aside;
   if (!value.intervals.empty()) {
     RDMABENCH_WRITE_MEMBERS(worst_interval, intervals)
     drop_nulls(json, {"worst_interval"});

@@ -5,8 +5,21 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <random>
 
 using namespace simnic;
+
+namespace {
+
+double draw_pace(const Profile& profile) {
+  static std::atomic<uint32_t> openings = 0;
+  if (profile.launch_spread == 0) return 1;
+  std::seed_seq seeds{static_cast<uint32_t>(profile.seed), openings++};
+  std::mt19937_64 random(seeds);
+  return std::lognormal_distribution<double>(0, profile.launch_spread)(random);
+}
+
+}  // namespace
 
 void Context::raise(const ibv_async_event& event) {
   const std::lock_guard lock(events_mutex);
@@ -59,6 +72,7 @@ ibv_context* ibv_open_device(ibv_device* device) {
   install_receive_verbs(*opened);
   install_send_verbs(*opened);
   if (!nic().profile.moves_data) install_null_verbs(*opened, /*with_events=*/false);
+  opened->pace = draw_pace(nic().profile);
   ++nic().open_contexts;
   return &opened->context;
 }

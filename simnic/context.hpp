@@ -17,6 +17,7 @@ using UseCount = std::atomic<int>;
 
 struct Context : verbs_context {
   UseCount domains = 0;
+  double pace = 1;  // multiplies the profile's delay and costs
   std::mutex events_mutex;
   std::deque<ibv_async_event> events;
 

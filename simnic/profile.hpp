@@ -56,6 +56,7 @@ struct Profile {
   double link_gbps = 0;  // 0: no limit
   double doorbell_ns = 0;
   double request_ns = 0;
+  double launch_spread = 0;
   uint32_t qp_cache_entries = 0;  // 0: every QP fits
   double qp_cache_miss_ns = 0;
   uint32_t region_cache_entries = 0;

@@ -48,9 +48,10 @@ int SendQueue::check_room() const {
 
 void SendQueue::ring_doorbell(size_t first_new, Time now) {
   const Profile& profile = nic().profile;
-  const Time request_cost = from_ns(profile.request_ns);
+  const double pace = Context::of(qp_.qp_base.context).pace;
+  const Time request_cost = from_ns(pace * profile.request_ns);
   const Time batch_cost = (pending_.size() - first_new) * request_cost;
-  const Time doorbell_cost = from_ns(profile.doorbell_ns) + qp_cache_penalty() + hold_ups(first_new);
+  const Time doorbell_cost = from_ns(pace * profile.doorbell_ns) + qp_cache_penalty() + hold_ups(first_new);
   Time ready_at = nic().ports[qp_.port()].pipeline.reserve(now, doorbell_cost + batch_cost) - batch_cost;
   counters.add(doorbells);
   for (size_t index = first_new; index < pending_.size(); ++index) {
@@ -151,7 +152,7 @@ void SendQueue::depart() {
     link_free_at_ = to->receive.reserve(from->transmit.reserve(start, duration) - duration, duration);
   }
 
-  const Time latency = from_ns(profile.latency_ns);
+  const Time latency = from_ns(Context::of(qp_.qp_base.context).pace * profile.latency_ns);
   const bool reliable = qp_.record.type == IBV_QPT_RC;
   request.arrives_at = link_free_at_ + latency;
   if (fetches(request.opcode)) {

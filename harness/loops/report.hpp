@@ -73,6 +73,7 @@ struct WorkerReport {
   uint64_t lost_slots = 0;
   std::optional<uint64_t> arrival_samples;  // from which `received` is estimated
   std::optional<Duration> descheduled;
+  std::optional<Duration> host_probe;
   Histogram latencies;
   std::map<std::string, Histogram> other_times;  // by the prefix of their metrics
 

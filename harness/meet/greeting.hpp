@@ -13,7 +13,7 @@ namespace rdmabench {
 
 // Raise it when ranks of the old and the new version would misunderstand each other, here or in the values
 // that they publish.
-constexpr int protocol_version = 3;
+constexpr int protocol_version = 4;
 
 // The most that an agent parses for a caller that has not proved the token.
 constexpr size_t largest_hello = 4 * kibibyte;

@@ -31,7 +31,11 @@ std::string closing_line(const Result& result, size_t planned) {
   std::string text = fmt::format("{} ok, {} skipped, {} failed", count(Status::ok) - unfinished,
                                  count(Status::skipped), count(Status::failed));
   if (unfinished > 0) text += fmt::format(", {} unfinished", unfinished);
+  size_t set_aside = 0;
+  for (const PointResult& point : result.points) set_aside += point.set_aside.size();
   if (planned > result.points.size()) text += fmt::format(", {} not run", planned - result.points.size());
+  if (set_aside > 0)
+    text += fmt::format("; the host disturbed {}, set aside and measured again", counted(set_aside, "repetition"));
   if (result.stopped) text += "; the run stopped: " + printable(*result.stopped);
   return text + '\n';
 }

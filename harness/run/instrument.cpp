@@ -6,6 +6,7 @@
 
 #include "common/error.hpp"
 #include "common/interrupt.hpp"
+#include "common/pattern.hpp"
 #include "common/text.hpp"
 #include "harness/health/checks.hpp"
 #include "harness/plan/doubts.hpp"
@@ -18,6 +19,24 @@
 #include "harness/run/tally.hpp"
 
 namespace rdmabench {
+namespace {
+
+// Threads that were planned to share CPUs always disturb each other, and a stream's series is one of a kind.
+bool can_be_retried(const Order& order) {
+  return !has_ring(Workload(Params(order.params)).loop) &&
+         std::ranges::none_of(order.flows,
+                              [](const FlowOrder& flow) { return flow.source.crowded || flow.target.crowded; });
+}
+
+SetAside as_set_aside(Measurement measurement, PointResult point) {
+  point.latencies = std::move(measurement.latencies);
+  const Tally& total = measurement.repetition.total;
+  return {fmt::format("a thread was kept from running for {:.0f}% of the window",
+                      100 * total.descheduled_seconds.value_or(0) / total.seconds),
+          std::move(measurement.repetition), point.pooled_latency(), std::move(measurement.counters)};
+}
+
+}  // namespace
 
 Team& Instrument::team() {
   return team_ ? *team_ : team_.emplace(options_);
@@ -194,7 +213,7 @@ void Instrument::check_payload(Measurement& measurement, Order timed, uint64_t s
   check.add_to(measurement);
 }
 
-Measurement Instrument::repeat(const PreparedPoint& point, uint64_t seed, bool is_first) {
+Measurement Instrument::attempt(const PreparedPoint& point, uint64_t seed) {
   const auto alone = point.alone ? std::optional(measure(*point.alone, ~seed)) : std::nullopt;
   Measurement measurement = measure(point.order, seed);
   if (alone) add_slowdown(measurement.repetition.total.metrics, alone->repetition.total.metrics);
@@ -202,6 +221,18 @@ Measurement Instrument::repeat(const PreparedPoint& point, uint64_t seed, bool i
   const auto negotiated = Params(measurement.params).given("mtu");
   if (point.asked_mtu && negotiated && *point.asked_mtu != *negotiated)
     throw Unsupported(fmt::format("rdma_cm takes the route's MTU, {}; leave out --mtu or -R", *negotiated));
+  return measurement;
+}
+
+Measurement Instrument::repeat(const PreparedPoint& point, uint64_t seed, bool is_first,
+                               const RetryPolicy& retries) {
+  std::vector<SetAside> set_aside;
+  Measurement measurement = attempt(point, seed);
+  while (retries && can_be_retried(point.order) && retries(measurement.repetition.total.was_disturbed())) {
+    set_aside.push_back(as_set_aside(std::move(measurement), point.result));
+    measurement = attempt(point, mix_bits(seed + set_aside.size()));
+  }
+  measurement.set_aside = std::move(set_aside);
   check_payload(measurement, point.order, seed, is_first);
   for (const std::string& warning : point.warnings) add_once(measurement.warnings, warning);
   return measurement;

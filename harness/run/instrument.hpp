@@ -39,9 +39,14 @@ class Instrument {
 
   PreparedPoint prepare(Point point, const Settings& settings);
 
+  void relaunch() { team().relaunch(options_); }
+
+  // Is told of each attempt at a repetition, and says whether to set it aside and make another.
+  using RetryPolicy = std::function<bool(bool was_disturbed)>;
+
   // On fresh QPs and memory. A point's first repetition is followed by its check run. Throws Unsupported or
   // Failure for the point, and RunEnded for the run.
-  Measurement repeat(const PreparedPoint& point, uint64_t seed, bool is_first);
+  Measurement repeat(const PreparedPoint& point, uint64_t seed, bool is_first, const RetryPolicy& retries = {});
 
  private:
   std::vector<Capabilities> ports_in_use(const Benchmark& benchmark);
@@ -50,6 +55,7 @@ class Instrument {
   PreparedPoint prepare_as_asked(const Point& point, const Settings& settings);
   void fit(const Point& point, const Settings& settings, PreparedPoint& prepared);
   Measurement measure(Order order, uint64_t seed);
+  Measurement attempt(const PreparedPoint& point, uint64_t seed);
   void check_payload(Measurement& measurement, Order timed, uint64_t seed, bool is_first);
 
   TeamOptions options_;

@@ -16,7 +16,7 @@
 namespace rdmabench {
 
 // What the ranks of a run tell each other. In the first step each rank sends an Introduction. In the second
-// it is sent its Assignment, and answers with its OpenPorts; that is repeated if they fail a trial. In each
+// it is sent its Assignment, and answers with its OpenPorts; that is repeated if they fail a trial, and for each launch. In each
 // later one it is sent its part of an Order and answers with a RankReport. No rank but the leader hears of
 // more ranks than it works with.
 
@@ -78,8 +78,8 @@ struct Order {
   std::vector<int> barrier;  // as much of the group as this rank must know
   PortsByRank new_ports;
   bool apart = false;      // from other groups, which have orders of their own
-  bool ends_run = false;   // or the trial of the ports
-  bool reassigns = false;  // after that trial: another Assignment follows
+  bool ends_run = false;   // or a launch, or the trial of the ports
+  bool reassigns = false;  // after that: another Assignment follows
 
   // The ranks that have an end of some flow, in order.
   std::vector<int> group() const;

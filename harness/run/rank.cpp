@@ -1,5 +1,7 @@
 #include "harness/run/rank.hpp"
 
+#include <malloc.h>
+
 #include "common/buffer.hpp"
 #include "common/error.hpp"
 #include "harness/health/checks.hpp"
@@ -19,7 +21,12 @@ void Rank::open_ports() {
   constexpr size_t most_ports = 256;
   if (assignment_.ports.at(rendezvous_.rank()).size() > most_ports)
     throw Failure("a rank can open at most " + std::to_string(most_ports) + " ports; name fewer devices");
-  ports_.clear();
+  // Nothing of an earlier launch is left: no device context, choice of cores or page of the heap.
+  if (!ports_.empty()) {
+    ports_.clear();
+    cpus_.reset();
+    malloc_trim(0);
+  }
   std::vector<OpenPort> opened;
   for (const PortChoice& choice : assignment_.ports.at(rendezvous_.rank())) {
     const Port& port = *ports_.emplace_back(std::make_unique<Port>(choice, hostname_, assignment_.rdma_cm));
@@ -53,25 +60,33 @@ Rank::Outcome Rank::take_part(const std::function<void()>& afterwards) {
   return outcome;
 }
 
+void Rank::in_a_step_with_the_leader(const std::function<void()>& work) {
+  rendezvous_.split_step({{0, rendezvous_.rank()}});
+  guard_step(rendezvous_, work);
+  rendezvous_.end_step();
+}
+
+Rank::Outcome Rank::take_orders() {
+  Outcome outcome;
+  while (!outcome.was_last) outcome = take_part([] {});
+  return outcome;
+}
+
+void Rank::take_assignment() {
+  do {
+    in_a_step_with_the_leader([&] { open_ports(); });
+  } while (assignment_.on_trial && take_orders().reassigns);
+}
+
 void Rank::join(const PortRequest& offered) {
-  const auto in_a_step = [&](const std::function<void()>& work) {
-    rendezvous_.split_step({{0, rendezvous_.rank()}});
-    guard_step(rendezvous_, work);
-    rendezvous_.end_step();
-  };
-  in_a_step([&] { introduce(offered); });
-  for (Outcome outcome{.reassigns = true}; outcome.reassigns;) {
-    in_a_step([&] { open_ports(); });
-    outcome = {.was_last = !assignment_.on_trial};
-    while (!outcome.was_last) outcome = take_part([] {});
-  }
+  in_a_step_with_the_leader([&] { introduce(offered); });
+  take_assignment();
 }
 
 void follow(Rendezvous& rendezvous, const PortRequest& offered) {
   Rank rank(rendezvous);
   rank.join(offered);
-  while (!rank.take_part([] {}).was_last) {
-  }
+  while (rank.take_orders().reassigns) rank.take_assignment();
 }
 
 }  // namespace rdmabench

@@ -18,6 +18,8 @@ class Rank {
   void open_ports();
   // Both of those steps and any trial of the ports, at any rank but 0.
   void join(const PortRequest& offered);
+  // The second step and any trial, which are repeated for each launch.
+  void take_assignment();
 
   const Port& first_port() const { return *ports_.at(0); }
 
@@ -28,8 +30,12 @@ class Rank {
     std::vector<Abort> aborts;
   };
   Outcome take_part(const std::function<void()>& afterwards);
+  // Until one is the last of the run, of a launch or of a trial.
+  Outcome take_orders();
 
  private:
+  void in_a_step_with_the_leader(const std::function<void()>& work);
+
   Rendezvous& rendezvous_;
   std::string hostname_;
   Assignment assignment_;

@@ -83,6 +83,9 @@ class Sum {
           tally_.sent.value_or(completed_)));
     }
     tally_.metrics = histogram_metrics(latencies_);
+    constexpr uint64_t fewest_for_p99 = 100;
+    if (latencies_.count >= fewest_for_p99 && !latencies_.quantile(0.99))
+      tally_.sample_p99_ns = latencies_.sample_quantile(0.99);
     for (const auto& [prefix, times] : other_times_) tally_.metrics.merge(histogram_metrics(times, prefix));
     if (measures_rate(workload_.loop)) add_rates(sending, ports);
     return tally_;
@@ -154,6 +157,19 @@ void add_background_rates(Repetition& repetition, const Order& order) {
       sum = sum.value_or(0) + *repetition.flows[flow].metrics.at(name);
     }
   }
+}
+
+// Of each rank's slowest thread.
+std::vector<std::optional<double>> host_probes(const std::vector<RankReport>& reports) {
+  std::vector<std::optional<double>> probes;
+  for (size_t rank = 0; rank < reports.size(); ++rank) {
+    for (const WorkerReport& worker : reports[rank].workers) {
+      if (!worker.host_probe) continue;
+      probes.resize(reports.size());
+      probes[rank] = std::max(probes[rank].value_or(0), static_cast<double>(worker.host_probe->count()));
+    }
+  }
+  return probes;
 }
 
 // Without the time, which is in the result, so that every repetition gives the same words.
@@ -249,6 +265,7 @@ Measurement tally_reports(const Workload& workload, const Order& order,
     if (measures_latency(workload.loop)) measurement.latencies.push_back(flow.latencies());
   }
   measurement.repetition.total = total.finish(ranks.front().lanes.size());
+  measurement.repetition.host_probe_ns = host_probes(reports);
   add_background_rates(measurement.repetition, order);
   warn_of_descheduling(measurement, order, reports, ranks);
   if (has_ring(workload.loop)) {

@@ -143,7 +143,7 @@ void Team::settle_ports(std::vector<Candidates> candidates, const TeamOptions& o
     in_opening_step(options, [&] { assign_ports(options, on_trial); });
     if (!on_trial) break;
     const auto dead = find_dead_path(*this, options);
-    end_trial(dead.has_value());
+    end_orders(dead.has_value());
     if (!dead) break;
     const EndOrder& from = dead->flow.source;
     const EndOrder& to = dead->flow.target;
@@ -178,9 +178,20 @@ void Team::settle_ports(std::vector<Candidates> candidates, const TeamOptions& o
   }
 }
 
-void Team::end_trial(bool reassigns) {
+void Team::end_orders(bool reassigns) {
   send_orders({}, {.ends_run = true, .reassigns = reassigns});
   rank_->take_part([] {});
+}
+
+void Team::relaunch(const TeamOptions& options) {
+  end_orders(true);
+  try {
+    in_opening_step(options, [&] { assign_ports(options, false); });
+  } catch (const RunEnded&) {
+    throw;
+  } catch (const std::exception& error) {
+    throw RunEnded(fmt::format("the devices could not be opened for a new launch: {}", error.what()));
+  }
 }
 
 void Team::assign_ports(const TeamOptions& options, bool on_trial) {

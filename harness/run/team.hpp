@@ -75,6 +75,9 @@ class Team {
   // had it, or RunEnded.
   std::vector<RankReport> run(const Order& order);
 
+  // Has every rank close its devices and open them anew. Throws RunEnded.
+  void relaunch(const TeamOptions& options);
+
   // Runs orders of one or two ranks each at once. What goes wrong in one leaves the others alone.
   std::vector<GroupOutcome> run_apart(const std::vector<Order>& orders);
 
@@ -95,7 +98,7 @@ class Team {
                                               const TeamOptions& options) const;
   void settle_ports(std::vector<Candidates> candidates, const TeamOptions& options);
   void assign_ports(const TeamOptions& options, bool on_trial);
-  void end_trial(bool reassigns);
+  void end_orders(bool reassigns);
   void take_lanes(int rank, std::vector<OpenPort> lanes);
   void in_opening_step(const TeamOptions& options, const std::function<void()>& work);
   void send_orders(std::map<int, Order> parts, const Order& for_the_idle);

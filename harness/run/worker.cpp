@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #include "common/error.hpp"
+#include "common/host_probe.hpp"
 #include "harness/plan/window.hpp"
 #include "harness/verbs/events.hpp"
 
@@ -48,10 +49,12 @@ Limit Worker::own_limit(Phase phase) const {
 }
 
 void Worker::run_watched(Phase phase, const Cues& cues) {
+  // On a driven clock neither the host's speed nor a thread's waiting shows in a figure.
+  const bool host_counts = Clock::get().driver == nullptr;
+  if (host_counts && phase == Phase::timed && workload_.check_rounds == 0) report_.host_probe = probe_host();
   descheduling_.emplace();
   run_window(phase, cues);
-  // A driven clock stands still for a thread that is not running.
-  if (Clock::get().driver == nullptr) report_.descheduled = descheduling_->so_far();
+  if (host_counts) report_.descheduled = descheduling_->so_far();
 }
 
 void Worker::await_start(const Cues& cues) {

@@ -50,7 +50,7 @@ class Worker {
   virtual std::vector<Offer> offers() const = 0;
   virtual void connect(std::vector<Partner> partners) = 0;
 
-  // Runs the window, and notes for how much of it the thread was kept from running.
+  // Runs the window, and notes the host's speed and for how long the thread was kept from running.
   void run_watched(Phase phase, const Cues& cues);
 
   // What a source did in the last window. A target learns its partners', and says how many messages to

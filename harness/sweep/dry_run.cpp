@@ -115,13 +115,22 @@ std::string describe_forecast(const Forecast& forecast) {
                      forecast.is_guess ? "very roughly" : "about", format_wait(forecast.seconds));
 }
 
-std::string describe_plan(const Result& header, const std::vector<PointResult>& planned, bool shuffled) {
+std::string describe_extra_time(const ExtraTime& extra) {
+  if (extra.is_none()) return "";
+  const std::string time = format_wait(to_seconds(extra.time));
+  const std::string share = fmt::format("{:g}%", 100 * extra.share);
+  return fmt::format(" (on a noisy host, up to {} more)", extra.share == 0                 ? time
+                                                          : extra.time == Duration::zero() ? share
+                                                                                           : share + " or " + time);
+}
+
+std::string describe_plan(const Result& header, const std::vector<PointResult>& planned, const SweepPlan& plan) {
   std::string text;
   for (const BenchmarkPoints& group : by_benchmark(planned)) text += describe_benchmark_plan(header, group);
   const Forecast forecast = forecast_run(header, planned);
-  text += fmt::format("In all: {}; {} skipped; {}.\n", describe_forecast(forecast),
+  text += fmt::format("In all: {}{}; {} skipped; {}.\n", describe_forecast(forecast), describe_extra_time(plan.extra_time),
                       std::ranges::count(planned, Status::skipped, &PointResult::status),
-                      shuffled ? "shuffled" : "in this order");
+                      plan.shuffled ? "shuffled" : "in this order");
   if (forecast.is_guess)
     text += "The time that iterations take is a guess from the kind of device; --duration makes it sure.\n";
   return text;

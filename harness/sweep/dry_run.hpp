@@ -5,6 +5,7 @@
 
 #include "common/result.hpp"
 #include "common/units.hpp"
+#include "harness/sweep/sweep_plan.hpp"
 
 namespace rdmabench {
 
@@ -22,8 +23,11 @@ Forecast forecast_run(const Result& header, const std::vector<PointResult>& plan
 // "960 repetitions of 96 points, about 9 min 50 s".
 std::string describe_forecast(const Forecast& forecast);
 
+// " (on a noisy host, up to 2 min more)", or nothing.
+std::string describe_extra_time(const ExtraTime& extra);
+
 // Each benchmark's points and their lengths, what is skipped and why, and the time that it all takes.
-std::string describe_plan(const Result& header, const std::vector<PointResult>& planned, bool shuffled);
+std::string describe_plan(const Result& header, const std::vector<PointResult>& planned, const SweepPlan& plan);
 
 // The same points for programs: each one's name, benchmark, axes and params, and the reason if it is skipped.
 std::string plan_as_json(const std::vector<PointResult>& planned);

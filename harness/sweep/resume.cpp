@@ -33,15 +33,17 @@ std::vector<std::string> changes_in_force(const PointResult& before, const Point
     if ((earlier != nullptr && *earlier == value) || name.ends_with("_node")) continue;
     // This one is no setting, and so cannot be put back.
     if (name == "samples_arrivals") continue;
+    // A noisy point gets more than were planned, and the plan's own number is compared with the plan.
+    if (name == "repetitions" && earlier != nullptr && *earlier > value) continue;
     differences.push_back(fmt::format("for {}, {} was {} and is now {}", now.name, name,
                                       earlier != nullptr ? to_text(*earlier) : "not set", to_text(value)));
   }
   return differences;
 }
 
-BegunPoint take_up_point(PointResult point, const PointResult& prepared, int repetitions) {
-  const bool has_ended =
-      point.status != Status::ok || std::cmp_greater_equal(point.repetitions.size(), repetitions);
+BegunPoint take_up_point(PointResult point, const PointResult& prepared, int repetitions, bool may_get_more) {
+  const bool has_ended = point.status != Status::ok ||
+                         (!may_get_more && std::cmp_greater_equal(point.repetitions.size(), repetitions));
   if (is_unfinished(point)) {
     std::erase(point.warnings, unfinished_warning);
     Params params(point.params);
@@ -100,7 +102,7 @@ BegunPoints take_up(Result& earlier, const Result& set_up, const SweepPlan& plan
         point.params.find("samples_arrivals") == nullptr)
       continue;
     points[position] =
-        take_up_point(std::move(point), prepared[position], plan.points[position].settings->repetitions);
+        take_up_point(std::move(point), prepared[position], plan.points[position].settings->repetitions, plan.adds_repetitions);
   }
   for (size_t position = 0; earlier.complete && position < prepared.size(); ++position) {
     if (!points.contains(position)) refuse_changes("plan", {prepared[position].name + " is new"});

@@ -6,6 +6,7 @@
 
 #include "common/error.hpp"
 #include "common/interrupt.hpp"
+#include "common/pattern.hpp"
 #include "common/result_file.hpp"
 #include "common/text.hpp"
 #include "harness/bulk/stream_listener.hpp"
@@ -41,14 +42,14 @@ class Runner {
     for (const std::string& warning : header_.warnings)
       fmt::print(messages, "warning: {}\n", printable(warning));
     fmt::print(plan, "{}",
-               as_json ? plan_as_json(planned_) : describe_plan(header_, planned_, plan_.shuffled));
+               as_json ? plan_as_json(planned_) : describe_plan(header_, planned_, plan_));
     return std::move(planned_);
   }
 
   Result run(std::FILE* table, std::FILE* messages) {
     if (!request_.output.empty()) check_writable(request_.output, "--output");
     get_ready();
-    const bool in_order = !plan_.shuffled && !request_.resume;
+    const bool in_order = !plan_.shuffled && !request_.resume && !plan_.adds_repetitions;
     reporter_ = make_console_reporter(table, messages, in_order ? Rows::as_points_end : Rows::at_the_end);
     Result result = header_.complete ? already_complete() : measure(in_order);
     reporter_->end_run(result);
@@ -108,7 +109,11 @@ class Runner {
                       *request_.seed, earlier.seed));
     }
     earlier_points_ = take_up(earlier, header_, plan_, planned_);
-    for (const auto& [position, begun] : earlier_points_) planned_[position] = begun.point;
+    for (const auto& [position, begun] : earlier_points_) {
+      planned_[position] = begun.point;
+      for (const Repetition& repetition : begun.point.repetitions)
+        launch_ = std::max(launch_, repetition.launch.value_or(1) + 1);
+    }
     seed_ = earlier.seed;
     header_ = std::move(earlier);
     header_.stopped.reset();
@@ -141,13 +146,14 @@ class Runner {
   Result measure(bool in_order) {
     open_file();
     if (!in_order) {
-      notice(fmt::format("{} {}: {}{}; the tables follow at the end",
+      notice(fmt::format("{} {}: {}{}{}; the tables follow at the end",
                          request_.resume ? "resuming" : "running", request_.suite.name,
-                         describe_forecast(forecast_run(header_, planned_)),
+                         describe_forecast(forecast_run(header_, planned_)), describe_extra_time(plan_.extra_time),
                          plan_.shuffled ? fmt::format(", shuffled with seed {}", seed_) : ""));
     }
     reporter_->begin_run(header_, planned_);
     listener_.emplace([this](const std::string& line) { reporter_->show_interval(line); });
+    budget_.emplace(plan_.extra_time, forecast_run(header_, planned_).repetitions);
     std::optional<std::string> stopped;
     try {
       record_skipped();
@@ -155,6 +161,7 @@ class Runner {
       repetitions.reserve(plan_.points.size());
       for (const PlannedPoint& planned : plan_.points) repetitions.push_back(planned.settings->repetitions);
       for_each_turn(repetitions, plan_.shuffled, seed_, [&](const Turn& turn) { take(turn); });
+      if (plan_.adds_repetitions) add_repetitions();
       // A stream that a signal cuts short still gives its figures.
       check_interrupt();
     } catch (const RunEnded& end) {
@@ -180,12 +187,89 @@ class Runner {
     return !series.empty();
   }
 
+  // In rounds, while there is time. The points end afterwards.
+  void add_repetitions() {
+    constexpr size_t most_times_the_plan = 10;
+    std::vector<size_t> noisy;
+    for (const auto& [position, begun] : file_->points()) {
+      if (!begun.has_ended) noisy.push_back(position);
+    }
+    const std::vector<size_t> open = noisy;
+    const auto count_at = [&](size_t position) { return file_->points().at(position).point.repetitions.size(); };
+    const auto needs_no_more = [&](size_t position) {
+      const BegunPoint& begun = file_->points().at(position);
+      instrument_.team().note_progress();
+      return begun.has_ended || request_.can_be_judged(header_, begun.point);
+    };
+    const auto has_enough = [&](size_t position) {
+      return count_at(position) >= most_times_the_plan * plan_.points[position].settings->repetitions;
+    };
+    for (int64_t round = -1;; --round) {
+      std::erase_if(noisy, needs_no_more);
+      if (!budget_->has_time() || std::ranges::all_of(noisy, has_enough)) break;
+      if (round == -1)
+        notice(fmt::format("giving more repetitions to {}, too noisy to judge", counted(noisy.size(), "point")));
+      for_each_turn(std::vector(noisy.size(), 1), true, mix_bits(seed_ + round), [&](const Turn& turn) {
+        const size_t position = noisy[turn.position];
+        if (budget_->has_time() && !has_enough(position))
+          take({position, static_cast<int>(count_at(position)), turn.seed, round});
+      });
+    }
+    if (!noisy.empty()) {
+      notice(fmt::format("{} still noisy, such as {}, so 'compare' may not be able to tell there; keep the hosts "
+                         "idle, or raise --extra-time or --duration",
+                         counted(noisy.size(), "point") + (noisy.size() == 1 ? " is" : " are"),
+                         plan_.points[noisy.front()].point.name));
+    }
+    for (const size_t position : open) {
+      if (!file_->points().at(position).has_ended) reporter_->end_point(file_->end_point(position, Status::ok));
+    }
+  }
+
+  // So a point's repetitions differ by all that opening the devices and choosing the cores can change.
+  void launch_for(int64_t round) {
+    if (std::exchange(round_, round).value_or(round) == round || !plan_.shuffled) return;
+    const Result before = instrument_.describe_set_up();
+    instrument_.relaunch();
+    ++launch_;
+    if (const auto changes = set_up_differences(before, instrument_.describe_set_up()); !changes.empty())
+      throw RunEnded("the set-up changed during the run: " + changes.front());
+  }
+
+  // With any retries, which are paid for out of the extra time.
+  Measurement repeat(const PreparedPoint& prepared, const Turn& turn, bool is_first) {
+    Deadline began = std::chrono::steady_clock::now();
+    const auto retries = [&](bool was_disturbed) {
+      const Deadline now = std::chrono::steady_clock::now();
+      if (!budget_->grant_retry(was_disturbed, now - began)) return false;
+      began = now;
+      return true;
+    };
+    Measurement measurement = instrument_.repeat(prepared, turn.seed, is_first, retries);
+    const Duration took = std::chrono::steady_clock::now() - began;
+    if (is_planned(turn)) {
+      budget_->count_planned(took);
+    } else {
+      budget_->spend(took);
+    }
+    measurement.repetition.launch = launch_;
+    for (SetAside& attempt : measurement.set_aside) attempt.repetition.launch = launch_;
+    return measurement;
+  }
+
+  bool is_planned(const Turn& turn) const {
+    return turn.repetition < plan_.points[turn.position].settings->repetitions;
+  }
+
   void take(const Turn& turn) {
     const auto begun = file_->points().find(turn.position);
     const bool is_new = begun == file_->points().end();
     if (!is_new && (begun->second.has_ended || std::ssize(begun->second.point.repetitions) > turn.repetition))
       return;
-    const PreparedPoint prepared = prepare(turn.position);
+    launch_for(turn.round);
+    PreparedPoint prepared = prepare(turn.position);
+    // The planned repetitions have had all of a soak's time.
+    if (!is_planned(turn)) std::erase_if(prepared.order.params.items, [](const auto& item) { return item.first == "soak_ns"; });
     const bool was_checked = !is_new && begun->second.point.total(&Tally::checked_messages);
     if (is_new) file_->begin_point(turn.position, prepared.result);
     const auto end_as = [&](Status status, std::optional<std::string> reason) {
@@ -194,7 +278,7 @@ class Runner {
     Measurement measurement;
     listener_->forget_series();
     try {
-      measurement = instrument_.repeat(prepared, turn.seed, !was_checked);
+      measurement = repeat(prepared, turn, !was_checked);
     } catch (const Unsupported& reason) {
       return end_as(Status::skipped, reason.what());
     } catch (const Failure& failure) {
@@ -206,8 +290,8 @@ class Runner {
       throw;
     }
     file_->add(turn.position, measurement);
-    reporter_->end_repetition();
-    if (turn.repetition + 1 == plan_.points[turn.position].settings->repetitions)
+    if (is_planned(turn)) reporter_->end_repetition();
+    if (!plan_.adds_repetitions && turn.repetition + 1 == plan_.points[turn.position].settings->repetitions)
       end_as(Status::ok, std::nullopt);
   }
 
@@ -221,6 +305,9 @@ class Runner {
   std::optional<ResultFile> file_;
   std::unique_ptr<Reporter> reporter_;
   std::optional<StreamListener> listener_;
+  std::optional<TimeBudget> budget_;
+  std::optional<int64_t> round_;  // of the last turn; the rounds that are added count down from -1
+  int64_t launch_ = 1;
 };
 
 }  // namespace

@@ -21,6 +21,8 @@ struct RunRequest {
   std::string started_at;
   std::optional<uint64_t> seed;  // by default a random one, or that of the run that is resumed
   bool resume = false;
+  // Whether a point is steady enough for 'compare', given the result's heading.
+  std::function<bool(const Result&, const PointResult&)> can_be_judged;
 };
 
 // JSON readers that use doubles keep this many bits.

@@ -12,13 +12,13 @@ void for_each_turn(const std::vector<int>& repetitions, bool shuffled, uint64_t 
                    const std::function<void(const Turn&)>& take) {
   const size_t points = repetitions.size();
   std::vector<int> taken(points);
-  const auto take_next = [&](size_t position) {
+  const auto take_next = [&](size_t position, int64_t round) {
     const int repetition = taken[position]++;
-    take({position, repetition, mix_bits(seed + 1 + repetition * points + position)});
+    take({position, repetition, mix_bits(seed + 1 + repetition * points + position), round});
   };
   if (!shuffled || points == 0) {
     for (size_t position = 0; position < points; ++position) {
-      while (taken[position] < repetitions[position]) take_next(position);
+      while (taken[position] < repetitions[position]) take_next(position, 0);
     }
     return;
   }
@@ -32,7 +32,7 @@ void for_each_turn(const std::vector<int>& repetitions, bool shuffled, uint64_t 
     for (size_t left = points; left > 1; --left) std::swap(order[left - 1], order[random() % left]);
     for (const size_t position : order) {
       // A point with fewer repetitions than there are rounds sits out some, at even intervals.
-      if (taken[position] * rounds < (round + 1) * repetitions[position]) take_next(position);
+      if (taken[position] * rounds < (round + 1) * repetitions[position]) take_next(position, round);
     }
   }
 }

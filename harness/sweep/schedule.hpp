@@ -11,6 +11,7 @@ struct Turn {
   size_t position = 0;  // in the plan
   int repetition = 0;
   uint64_t seed = 0;  // of its payloads
+  int64_t round = 0;
 };
 
 // The order of a run's repetitions, given how many each point has. Unshuffled, it is point by point.

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "harness/plan/plan.hpp"
+#include "harness/sweep/extra_time.hpp"
 #include "harness/sweep/suite_criteria.hpp"
 
 namespace rdmabench {
@@ -46,6 +47,7 @@ struct Suite {
   std::string name;
   std::string description;
   bool shuffle = false;
+  std::optional<ExtraTime> extra_time;
   GivenSettings settings;
   std::vector<SuiteEntry> entries;
   SuiteCriteria criteria;

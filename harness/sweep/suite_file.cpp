@@ -189,9 +189,11 @@ Suite parse_suite(const std::string& text, const std::string& file) {
     if (suite.name.empty()) name->refuse("the name is empty; give one, or leave it out for the file's");
   }
   if (const auto description = root.find("description")) suite.description = description->text();
-  suite.settings = read_settings(root, {"shuffle"});
+  suite.settings = read_settings(root, {"shuffle", "extra_time"});
   if (const auto settings = root.find("settings")) {
     if (const auto shuffle = settings->find("shuffle")) suite.shuffle = shuffle->flag();
+    if (const auto extra = settings->find("extra_time"))
+      extra->checking([&] { suite.extra_time = parse_extra_time(extra->spelled()); });
   }
   const JsonNode benchmarks = root.at("benchmarks");
   const auto items = benchmarks.items();

@@ -47,6 +47,11 @@ class PlanBuilder {
     if (overrides_.ends.forever && points_.size() > 1)
       throw UsageError("--forever measures one point; give each axis one value, or use --duration");
     SweepPlan plan{.shuffled = overrides_.shuffle.value_or(suite_.shuffle), .warnings = std::move(warnings_)};
+    const ExtraTime usual = suite_.criteria.thresholds.empty() ? ExtraTime{} : extra_time_of_a_gate;
+    plan.extra_time = overrides_.extra_time.value_or(suite_.extra_time.value_or(usual));
+    // A count on the command line is exact, unless time beyond it is given there too.
+    plan.adds_repetitions =
+        !plan.extra_time.is_none() && (overrides_.extra_time || !overrides_.settings.repetitions);
     for (Point& point : points_) {
       auto settings = origins_.at(point.name).settings;
       plan.points.push_back({std::move(point), std::move(settings)});

@@ -14,6 +14,7 @@ struct Overrides {
   Sweeps sweeps;
   GivenSettings settings;
   std::optional<bool> shuffle;
+  std::optional<ExtraTime> extra_time;
   std::string filter;
   Settings ends;  // what no suite can give: the CPUs, and rdma_cm
 };
@@ -26,6 +27,8 @@ struct PlannedPoint {
 struct SweepPlan {
   std::vector<PlannedPoint> points;  // each benchmark's together, and no two of one name
   bool shuffled = false;
+  ExtraTime extra_time;
+  bool adds_repetitions = false;  // to the points that are too noisy to be judged
   std::vector<std::string> warnings;
 };
 
