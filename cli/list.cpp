@@ -7,6 +7,7 @@
 #include "cli/device_flags.hpp"
 #include "cli/simulator.hpp"
 #include "common/error.hpp"
+#include "common/metrics.hpp"
 #include "harness/plan/axis.hpp"
 #include "harness/plan/benchmark.hpp"
 #include "harness/sweep/suite.hpp"
@@ -46,6 +47,16 @@ void list_axes() {
                axis.short_flag == 0 ? "" : fmt::format("-{}", axis.short_flag), axis.flag(), axis.help,
                axis.only_where_listed ? " (only where a benchmark lists it)" : "", "", axis.describe_values(),
                to_text(axis.fallback));
+  }
+}
+
+void list_metrics() {
+  fmt::print("Metrics, with their short names and which way is better:\n");
+  for (const Metric& metric : all_metrics()) {
+    const char* better = metric.better == Better::higher  ? "higher"
+                         : metric.better == Better::lower ? "lower"
+                                                          : "neither";
+    fmt::print("  {:<32}{:<11}{:<9}{}\n", metric.name, metric.short_name, better, metric.help);
   }
 }
 
@@ -101,7 +112,8 @@ int list_command(const Arguments& arguments) {
   std::string topic;
   std::string suite;
   DeviceFlags device;
-  flags.positional("topic", "benchmarks, axes, suites, profiles or devices (default: all)", topic);
+  flags.positional(
+      "topic", "benchmarks, axes, suites, profiles, devices or metrics (default: all but metrics)", topic);
   flags.positional("suite", "after 'suites': the built-in suite to print", suite);
   device.add_to(flags);
   if (!flags.parse(arguments)) return exit_ok;
@@ -116,14 +128,15 @@ int list_command(const Arguments& arguments) {
   const std::map<std::string, void (*)()> topics = {{"benchmarks", list_benchmarks},
                                                     {"axes", list_axes},
                                                     {"suites", list_suites},
-                                                    {"profiles", list_profiles}};
+                                                    {"profiles", list_profiles},
+                                                    {"metrics", list_metrics}};
   if (topics.contains(topic)) {
     topics.at(topic)();
     return exit_ok;
   }
   if (!topic.empty())
     throw UsageError(fmt::format(
-        "there is no list of '{}'; ask for benchmarks, axes, suites, profiles or devices", topic));
+        "there is no list of '{}'; ask for benchmarks, axes, suites, profiles, devices or metrics", topic));
   for (const auto list : {list_benchmarks, list_suites, list_axes, list_profiles}) {
     list();
     fmt::print("\n");

@@ -1,11 +1,19 @@
 pkg_check_modules(numa REQUIRED IMPORTED_TARGET numa)
 
+# The table of metrics lies in the Python package, so that every way of installing that takes it along.
+set(metrics ${PROJECT_SOURCE_DIR}/plots/rdmabench_plots/metrics.json)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${metrics})
+file(READ ${metrics} rows)
+file(CONFIGURE OUTPUT metrics.inc CONTENT "R\"metrics(@rows@)metrics\"" @ONLY)
+
 add_library(rdmabench_common STATIC
   buffer.cpp byte_locks.cpp clock.cpp command_words.cpp counter_kinds.cpp cpu_load.cpp criteria.cpp descheduling.cpp
   descriptor.cpp error.cpp files.cpp histogram.cpp host.cpp
-  host_list.cpp interrupt.cpp journal.cpp json.cpp json_shape.cpp pattern.cpp pcie_link.cpp point_filter.cpp
+  host_list.cpp interrupt.cpp journal.cpp json.cpp json_shape.cpp metrics.cpp nearest.cpp
+  pattern.cpp pcie_link.cpp point_filter.cpp
   range.cpp ration.cpp result.cpp result_file.cpp result_json.cpp result_reader.cpp statistics.cpp
   sysfs.cpp text.cpp topology.cpp units.cpp user_file.cpp)
+target_include_directories(rdmabench_common PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(rdmabench_common
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
   PRIVATE PkgConfig::numa boost_headers)

@@ -3,12 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <cmath>
-#include <numeric>
 #include <optional>
-#include <vector>
 
 #include "common/error.hpp"
 #include "common/text.hpp"
@@ -16,39 +13,6 @@
 
 namespace rdmabench {
 namespace {
-
-constexpr auto metric_table = std::to_array<JudgedMetric>({
-    {"ops_per_second", "rate", true},
-    {"bits_per_second", "bandwidth", true},
-    {"latency_min_ns", "min", false},
-    {"latency_mean_ns", "mean", false},
-    {"latency_p50_ns", "p50", false},
-    {"latency_p99_ns", "p99", false},
-    {"latency_p999_ns", "p999", false},
-    {"latency_max_ns", "max", false},
-    {"sent_ops_per_second", "", true},
-    {"sent_bits_per_second", "", true},
-    {"ops_per_second_per_thread", "", true},
-    {"background_bits_per_second", "", true},
-    {"worst_interval_bits_per_second", "", true},
-    {"swap_success_ratio", "", true},
-    {"slowdown_ratio", "", false},
-    {"tail_slowdown_ratio", "", false},
-});
-
-size_t edits_between(std::string_view from, std::string_view to) {
-  std::vector<size_t> row(to.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : from) {
-    size_t diagonal = row[0]++;
-    for (size_t index = 1; index < row.size(); ++index) {
-      const size_t replaced = diagonal + (letter == to[index - 1] ? 0 : 1);
-      diagonal = row[index];
-      row[index] = std::min({replaced, row[index] + 1, row[index - 1] + 1});
-    }
-  }
-  return row.back();
-}
 
 struct Amount {
   double number;
@@ -74,28 +38,58 @@ bool is_one_of(std::string_view word, std::initializer_list<std::string_view> wo
   return std::ranges::find(words, word) != words.end();
 }
 
-double parse_bound(std::string_view metric, std::string_view text) {
-  const auto amount = split_amount(text);
-  const auto refuse = [&](std::string_view examples) {
-    return UsageError(fmt::format("'{}' is not a value of {}; write it like {}", text, metric, examples));
-  };
-  if (metric.ends_with("_ns")) {
-    // A bare number is seconds in every flag, and nanoseconds by the metric's name.
-    if (!amount || amount->unit.empty() || amount->unit == "%") throw refuse("3us or 800ns");
-    return static_cast<double>(parse_duration(text).count());
+// The number, with any decimal prefix, if one of those units follows it.
+std::optional<double> prefixed(const Amount& amount, std::initializer_list<std::string_view> units) {
+  const Amount bare = without_prefix(amount);
+  return is_one_of(bare.unit, units) ? std::optional(bare.number) : std::nullopt;
+}
+
+double parse_bound(const Metric& metric, std::string_view text) {
+  // Text that is no amount gets a unit that no metric takes.
+  const Amount amount = split_amount(text).value_or(Amount{0, "%%"});
+  const Amount lower{amount.number, lower_case(amount.unit)};
+  const bool is_time = !amount.unit.empty() && !amount.unit.starts_with('%');
+  const auto nanoseconds = [&] { return static_cast<double>(parse_duration(text).count()); };
+  std::optional<double> bound;
+  std::string_view examples;
+  switch (metric.unit) {
+    case MetricUnit::ns:
+      // A bare number is seconds in every flag, and nanoseconds by the metric's name.
+      if (is_time) bound = nanoseconds();
+      examples = "3us or 800ns";
+      break;
+    case MetricUnit::seconds:
+      if (is_time || amount.unit.empty()) bound = nanoseconds() / 1e9;
+      examples = "2s or 50ms";
+      break;
+    case MetricUnit::ns_per_byte:
+      if (is_one_of(amount.unit, {"", "ns", "ns/B", "ns/byte"})) bound = amount.number;
+      examples = "0.2ns/B";
+      break;
+    case MetricUnit::ratio:
+      if (is_one_of(amount.unit, {"", "x", "%"})) bound = amount.number / (amount.unit == "%" ? 100 : 1);
+      examples = "1.5 or 90%";
+      break;
+    case MetricUnit::bits_per_second:
+      // By case, since GB/s would be bytes.
+      bound = prefixed(amount, {"", "bps", "b/s", "bit/s", "bits/s", "b/sec"});
+      examples = "90Gbps or 90% of line rate";
+      break;
+    case MetricUnit::ops_per_second:
+      bound = prefixed(lower, {"", "ops", "ops/s", "op/s", "pps"});
+      examples = "2Mops";
+      break;
+    case MetricUnit::files_per_second:
+      bound = prefixed(lower, {"", "files/s"});
+      examples = "5000 or 5k";
+      break;
+    case MetricUnit::count:
+      bound = prefixed(lower, {""});
+      examples = "0 or 10k";
+      break;
   }
-  if (metric.ends_with("_ratio")) {
-    if (!amount || !is_one_of(amount->unit, {"", "x", "%"})) throw refuse("1.5 or 90%");
-    return amount->unit == "%" ? amount->number / 100 : amount->number;
-  }
-  const auto rate = amount ? std::optional(without_prefix(*amount)) : std::nullopt;
-  if (metric.ends_with("bits_per_second")) {
-    // By case, since GB/s would be bytes.
-    if (rate && is_one_of(rate->unit, {"", "bps", "b/s", "bit/s", "bits/s", "b/sec"})) return rate->number;
-    throw refuse("90Gbps or 90% of line rate");
-  }
-  if (rate && is_one_of(lower_case(rate->unit), {"", "ops", "ops/s", "op/s", "pps"})) return rate->number;
-  throw refuse("2Mops");
+  if (bound) return *bound;
+  throw UsageError(fmt::format("'{}' is not a value of {}; write it like {}", text, metric.name, examples));
 }
 
 std::optional<double> share_of_line_rate(std::string_view text) {
@@ -109,29 +103,13 @@ std::optional<double> share_of_line_rate(std::string_view text) {
 
 }  // namespace
 
-std::span<const JudgedMetric> judged_metrics() {
-  return metric_table;
-}
-
-const JudgedMetric& judged_metric(std::string_view name) {
-  const std::string spelled = lower_case(trim(name));
-  const auto distance = [&](const JudgedMetric& metric) {
-    const size_t to_name = edits_between(spelled, metric.name);
-    return metric.short_name.empty() ? to_name : std::min(to_name, edits_between(spelled, metric.short_name));
-  };
-  const JudgedMetric& nearest = *std::ranges::min_element(metric_table, {}, distance);
-  if (distance(nearest) == 0) return nearest;
-  throw UsageError(fmt::format("there is no metric '{}'; the nearest is {}", name, nearest.name));
-}
-
-std::string format_metric(std::string_view metric, double value) {
-  if (metric.ends_with("_ns")) return format_time(value);
-  if (metric.ends_with("_ratio")) return fmt::format("{:.3f}", value);
-  return format_rate(value, metric.ends_with("bits_per_second") ? "b/s" : "ops/s");
-}
-
 Threshold parse_threshold(std::string_view metric, std::string_view text) {
-  const JudgedMetric* judged = trim(metric) == "all" ? nullptr : &judged_metric(metric);
+  const Metric* judged = trim(metric) == "all" ? nullptr : &metric_named(metric);
+  if (judged != nullptr && judged->better == Better::neither) {
+    throw UsageError(fmt::format(
+        "{} is neither better nor worse when it rises, so it takes no threshold; put a limit on it instead",
+        judged->name));
+  }
   const auto amount = split_amount(text);
   if (!amount || !is_one_of(amount->unit, {"", "%"}) || amount->number == 0)
     throw UsageError(fmt::format("'{}' is not a threshold; write a percentage above 0, like 5%", text));
@@ -139,11 +117,11 @@ Threshold parse_threshold(std::string_view metric, std::string_view text) {
     throw UsageError(fmt::format("the threshold '{}' can be read two ways; write {:g}% or {:g}%", text,
                                  amount->number * 100, amount->number));
   }
-  if (amount->number >= 100 && (judged == nullptr || judged->higher_is_better)) {
+  if (amount->number >= 100 && (judged == nullptr || judged->better == Better::higher)) {
     throw UsageError(fmt::format(
         "no rate can fall by '{}'; use less than 100%, or give that threshold to a latency alone", text));
   }
-  return {judged == nullptr ? "all" : std::string(judged->name), amount->number / 100};
+  return {judged == nullptr ? "all" : judged->name, amount->number / 100};
 }
 
 AbsoluteLimit parse_limit(std::string_view text) {
@@ -154,17 +132,18 @@ AbsoluteLimit parse_limit(std::string_view text) {
         "'{}' is not a limit; write it like 'latency_p99_ns <= 3us' or 'bits_per_second >= 90% of line rate'",
         text));
   }
-  AbsoluteLimit limit{std::string(text), std::string(judged_metric(trim(text.substr(0, sign))).name)};
+  const Metric& metric = metric_named(trim(text.substr(0, sign)));
+  AbsoluteLimit limit{std::string(text), metric.name};
   const bool or_equal = text.substr(sign + 1).starts_with('=');
   using enum AbsoluteLimit::Relation;
   limit.relation = text[sign] == '>' ? (or_equal ? at_least : above) : (or_equal ? at_most : below);
 
   const std::string_view bound = trim(text.substr(sign + (or_equal ? 2 : 1)));
   const auto share = share_of_line_rate(bound);
-  if (share && !limit.metric.ends_with("bits_per_second"))
+  if (share && metric.unit != MetricUnit::bits_per_second)
     throw UsageError(fmt::format("'{}': a share of the line rate is a limit on bits_per_second", text));
   limit.of_line_rate = share.has_value();
-  limit.bound = share ? *share : parse_bound(limit.metric, bound);
+  limit.bound = share ? *share : parse_bound(metric, bound);
   return limit;
 }
 

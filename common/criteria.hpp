@@ -1,26 +1,13 @@
 #pragma once
 
-#include <span>
 #include <string>
 #include <string_view>
+
+#include "common/metrics.hpp"
 
 namespace rdmabench {
 
 // What results are judged by: thresholds on a change, and absolute limits.
-
-struct JudgedMetric {
-  std::string_view name;
-  std::string_view short_name;  // also accepted from users; may be empty
-  bool higher_is_better;
-};
-
-std::span<const JudgedMetric> judged_metrics();
-
-// By its name or its short name. Throws UsageError, with the nearest valid name.
-const JudgedMetric& judged_metric(std::string_view name);
-
-// "12.3 Gb/s", "2.50 us": the unit follows from the metric's name.
-std::string format_metric(std::string_view metric, double value);
 
 // The loss that counts as a regression.
 struct Threshold {

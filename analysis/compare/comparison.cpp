@@ -165,7 +165,7 @@ class Judge {
     // Under overload the latency grows for as long as the run lasts.
     if (is_open_loop(point) && point.saturated().value_or(false))
       return doubts_.add("Only the rate is judged where the baseline was saturated", name);
-    for (const JudgedMetric& judged : judged_metrics()) {
+    for (const Metric& judged : all_metrics()) {
       const std::string metric(judged.name);
       if (metric == "ops_per_second" || metric == "bits_per_second" || !has_metric(point, metric)) continue;
       if (metric != "latency_p50_ns" && metric != "latency_p99_ns" && !rules_.names(metric)) continue;
@@ -215,7 +215,7 @@ class Judge {
       doubts_.add("One side did not count the UC WRITEs that arrived, so the rates of sending are judged",
                   name);
     const LogEstimate ratio = estimate_ratio(old->estimate, now->estimate);
-    const Margin margin{threshold, judged_metric(metric).higher_is_better};
+    const Margin margin{threshold, metric_named(metric).better == Better::higher};
     Row row{.point = name,
             .metric = metric,
             .baseline = old->centre(),

@@ -7,7 +7,7 @@ namespace {
 
 constexpr int comparison_format_version = 1;
 
-Json end_of(const std::optional<Interval>& interval, double Interval::* end) {
+Json end_of(const std::optional<Interval>& interval, double Interval::*end) {
   return interval ? Json(*interval.*end) : Json();
 }
 
@@ -30,7 +30,8 @@ Json row_json(const Row& value) {
   RDMABENCH_WRITE_MEMBERS(baseline, candidate, change)
   json["low"] = end_of(value.interval, &Interval::low);
   json["high"] = end_of(value.interval, &Interval::high);
-  json["higher_is_better"] = value.metric ? Json(judged_metric(*value.metric).higher_is_better) : Json();
+  json["higher_is_better"] =
+      value.metric ? Json(metric_named(*value.metric).better == Better::higher) : Json();
   RDMABENCH_WRITE_MEMBERS(threshold, reason, baseline_replicates, candidate_replicates)
   json["replication"] = value.replication ? Json(name_of(*value.replication)) : Json();
   if (value.change) {

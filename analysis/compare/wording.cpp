@@ -37,7 +37,7 @@ std::string limit_text(const Row& row) {
 }
 
 std::string short_name(const Row& row) {
-  const JudgedMetric& metric = judged_metric(*row.metric);
+  const Metric& metric = metric_named(*row.metric);
   return std::string(metric.short_name.empty() ? metric.name : metric.short_name);
 }
 

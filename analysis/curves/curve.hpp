@@ -5,6 +5,8 @@
 #include <span>
 #include <vector>
 
+#include "common/metrics.hpp"
+
 namespace rdmabench {
 
 struct CurvePoint {
@@ -14,8 +16,6 @@ struct CurvePoint {
 
 // In ascending order of x.
 using Curve = std::vector<CurvePoint>;
-
-enum class Better { lower, higher };
 
 // Two neighbouring values of x, with something between them.
 struct Bracket {

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "common/error.hpp"
+#include "common/metrics.hpp"
 #include "common/text.hpp"
 #include "common/units.hpp"
 
@@ -16,17 +17,10 @@ namespace {
 using Cells = std::vector<std::string>;
 using Column = Table::Column;
 
-struct LatencyFigure {
-  const char* title;
-  const char* metric;
-};
+constexpr std::array latency_figures = {"latency_min_ns", "latency_mean_ns", "latency_p50_ns",
+                                        "latency_p99_ns", "latency_p999_ns", "latency_max_ns"};
 
-constexpr auto latency_figures = std::to_array<LatencyFigure>({{"min", "latency_min_ns"},
-                                                               {"mean", "latency_mean_ns"},
-                                                               {"p50", "latency_p50_ns"},
-                                                               {"p99", "latency_p99_ns"},
-                                                               {"p99.9", "latency_p999_ns"},
-                                                               {"max", "latency_max_ns"}});
+constexpr int ratio_decimals = 2;
 
 // Worth stating even where the harness chose them.
 constexpr std::array main_settings = {"op",           "transport", "size",   "postlist",
@@ -132,19 +126,8 @@ std::vector<Figure> more_figures_of(Points points) {
     return std::ranges::count(point->flows, "background", &Flow::role) > 0;
   };
   if (std::ranges::any_of(points, has_background))
-    figures.push_back({"background", "background_bits_per_second"});
+    figures.push_back({metric_named("background_bits_per_second").heading, "background_bits_per_second"});
   return figures;
-}
-
-// The unit is in the metric's name.
-std::string format_metric(std::string_view metric, double value) {
-  if (metric.ends_with("_ns")) return format_time(value);
-  if (metric.ends_with("_ns_per_byte"))
-    return value < 1 ? fmt::format("{:.3f} ns/B", value) : format_time(value) + "/B";
-  if (metric.ends_with("_seconds")) return format_time(value * 1e9);
-  if (metric.ends_with("_ratio")) return fmt::format("{:.2f}", value);
-  if (metric.ends_with("_count")) return fmt::format("{:.0f}", value);
-  return format_rate(value, metric.ends_with("bits_per_second") ? "b/s" : "ops/s");
 }
 
 std::optional<Estimate> find_estimate(const Estimates& estimates, const std::string& metric) {
@@ -160,27 +143,37 @@ std::string margin_cell(const std::optional<Estimate>& estimate) {
   return fmt::format("{:.{}f}%", percent, percent < 99.95 ? 1 : 0);
 }
 
+std::string metric_cell(const Estimates& estimates, const std::string& metric) {
+  const auto estimate = find_estimate(estimates, metric);
+  return estimate ? format_metric(metric, estimate->value, ratio_decimals) : "-";
+}
+
+Column metric_column(const std::string& heading, const Metric& metric) {
+  const double widest = metric.unit == MetricUnit::ratio ? 10 : 1e6;
+  return column_for(heading, format_metric(metric.name, widest, ratio_decimals));
+}
+
+Column metric_column(std::string_view name) {
+  const Metric& metric = metric_named(name);
+  return metric_column(metric.heading, metric);
+}
+
 Cells latency_cells(const Estimates& estimates, const std::string& kind) {
   Cells cells;
-  for (const LatencyFigure& figure : latency_figures) {
-    const auto estimate = find_estimate(estimates, figure.metric);
-    cells.push_back(estimate ? format_time(estimate->value) : "-");
-  }
+  for (const char* metric : latency_figures) cells.push_back(metric_cell(estimates, metric));
   cells.push_back(margin_cell(find_estimate(estimates, "latency_p50_ns")));
   cells.emplace_back(kind == "half_round_trip" ? "half" : "whole");
   return cells;
 }
 
 Cells rate_cells(const Estimates& estimates) {
-  const auto operations = find_estimate(estimates, "ops_per_second");
-  const auto bits = find_estimate(estimates, "bits_per_second");
-  return {operations ? format_rate(operations->value, "ops/s") : "-",
-          bits ? format_rate(bits->value, "b/s") : "-", margin_cell(operations)};
+  return {metric_cell(estimates, "ops_per_second"), metric_cell(estimates, "bits_per_second"),
+          margin_cell(find_estimate(estimates, "ops_per_second"))};
 }
 
 // Of one flow, or without one, of the whole point.
 std::optional<uint64_t> total_of(const PointResult& point, std::optional<size_t> flow,
-                                 std::optional<uint64_t> Tally::* count) {
+                                 std::optional<uint64_t> Tally::*count) {
   if (!flow) return point.total(count);
   std::optional<uint64_t> sum;
   for (const Repetition& repetition : point.repetitions) {
@@ -266,15 +259,14 @@ std::vector<Column> Table::columns(bool latency) const {
   std::vector<Column> all = axis_columns_;
   if (flow_column_) all.push_back(*flow_column_);
   if (latency) {
-    for (const LatencyFigure& figure : latency_figures) all.push_back(column_for(figure.title, "1.00 us"));
+    for (const char* metric : latency_figures) all.push_back(metric_column(metric));
     all.insert(all.end(), {column_for("p50 +-", "10.0%"), column_for("trip", "whole", true)});
   } else {
-    all.insert(all.end(), {column_for("message rate", "1.00 Mops/s"), column_for("throughput", "1.00 Gb/s"),
+    all.insert(all.end(), {metric_column("ops_per_second"), metric_column("bits_per_second"),
                            column_for("+-", "10.0%")});
   }
   for (const Figure& figure : more_figures_)
-    all.push_back(
-        column_for(figure.title, format_metric(figure.metric, figure.metric.ends_with("_ratio") ? 10 : 1e6)));
+    all.push_back(metric_column(figure.title, metric_named(figure.metric)));
   all.push_back(column_for("payload", "passed 100000", true));
   // Last, because the counts have no bound.
   if (counts_arrivals_) all.push_back(column_for("received/sent", "", true));
@@ -293,10 +285,7 @@ void Table::add_figures(Cells& cells, const PointResult& point, std::optional<si
   const Cells figures =
       point.latency_kind ? latency_cells(estimates, *point.latency_kind) : rate_cells(estimates);
   cells.insert(cells.end(), figures.begin(), figures.end());
-  for (const Figure& figure : more_figures_) {
-    const auto estimate = find_estimate(estimates, figure.metric);
-    cells.push_back(estimate ? format_metric(figure.metric, estimate->value) : "-");
-  }
+  for (const Figure& figure : more_figures_) cells.push_back(metric_cell(estimates, figure.metric));
   cells.push_back(payload_cell(point, flow));
   if (counts_arrivals_) cells.push_back(arrivals_cell(point, flow));
 }

@@ -8,7 +8,7 @@
 
 #include "common/error.hpp"
 #include "common/json.hpp"
-#include "harness/sweep/nearest.hpp"
+#include "common/nearest.hpp"
 
 namespace rdmabench {
 namespace {

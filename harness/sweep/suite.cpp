@@ -8,8 +8,8 @@
 #include <ranges>
 
 #include "common/error.hpp"
+#include "common/nearest.hpp"
 #include "common/user_file.hpp"
-#include "harness/sweep/nearest.hpp"
 
 namespace rdmabench {
 

@@ -7,10 +7,10 @@
 
 #include "common/error.hpp"
 #include "common/json.hpp"
+#include "common/nearest.hpp"
 #include "common/text.hpp"
 #include "common/user_file.hpp"
 #include "harness/sweep/json_node.hpp"
-#include "harness/sweep/nearest.hpp"
 #include "harness/sweep/suite.hpp"
 
 namespace rdmabench {

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from .metrics import find_metric
 from .model import AxisValue
 
 LATENCY_KINDS = {"half_round_trip": "half a round trip", "round_trip": "whole round trip"}
@@ -43,38 +44,15 @@ _AXIS_TITLES = {
     "sender": "Sending rank",
     "receiver": "Receiving rank",
 }
-_METRIC_TITLES = {
-    "ops_per_second": "Message rate",
-    "bits_per_second": "Payload throughput",
-    "latency_p50_ns": "Median latency",
-    "latency_min_ns": "Minimum latency",
-    "latency_mean_ns": "Mean latency",
-    "latency_p99_ns": "p99 latency",
-    "latency_p999_ns": "p99.9 latency",
-    "latency_max_ns": "Maximum latency",
-    "sent_ops_per_second": "Sent rate",
-    "sent_bits_per_second": "Sent throughput",
-    "offered_ops_per_second": "Offered rate",
-    "ops_per_second_per_thread": "Rate per thread",
-    "swap_success_ratio": "Share of swaps that succeed",
-    "slowest_flow_bits_per_second": "Slowest flow",
-    "fairness_ratio": "Fairness (Jain's index)",
-    "fair_share_ratio": "Throughput ÷ an equal share",
-    "probe_latency_p50_ns": "Median probe latency",
-    "probe_latency_p99_ns": "p99 probe latency",
-    "probe_latency_max_ns": "Maximum probe latency",
-    "congestion_count": "Congestion counts",
-    "retransmission_count": "Retransmission counts",
-    "slowdown_ratio": "Slowdown",
-    "tail_slowdown_ratio": "Tail slowdown",
-    "source_cpu_ns_per_byte": "Sender's CPU",
-    "target_cpu_ns_per_byte": "Receiver's CPU",
-    **{f"{stage}_seconds": stage.capitalize() for stage in ("reading", "network", "checksum", "writing")},
-    "worst_interval_bits_per_second": "Worst interval",
-    "background_bits_per_second": "Background throughput",
-}
 _MOST_LISTED = 20
 _PREFIXES = ("", "k", "M", "G", "T")
+_UNIT_STEPS = {
+    "ns": ["ns", "µs", "ms", "s"],
+    "ns_per_byte": ["ns/B", "µs/B", "ms/B"],
+    "bits_per_second": [prefix + "b/s" for prefix in _PREFIXES],
+    "ops_per_second": [prefix + "ops/s" for prefix in _PREFIXES],
+    "files_per_second": [prefix + "/s" for prefix in _PREFIXES],
+}
 
 
 def size_text(size: float) -> str:
@@ -86,15 +64,12 @@ def size_text(size: float) -> str:
 
 
 def units_of(metric: str) -> list[str]:
-    """The metric's base unit, then each that is a thousand times the last. Empty for a plain number."""
-    if metric.endswith("_ns"):
-        return ["ns", "µs", "ms", "s"]
-    if metric.endswith("_ns_per_byte"):
-        return ["ns/B", "µs/B", "ms/B"]
-    if "_per_second" not in metric:
-        return []
-    unit = "b/s" if "bits_per_second" in metric else "ops/s" if "ops_per_second" in metric else "/s"
-    return [prefix + unit for prefix in _PREFIXES]
+    """The base unit, then each that is a thousand times the last. Empty for a plain number.
+
+    For an amount that is no metric's, the name of a unit in the table, such as "ns", stands for the metric.
+    """
+    known = find_metric(metric)
+    return list(_UNIT_STEPS.get(known.unit if known else metric, []))
 
 
 def unit_for(metric: str, amount: float) -> tuple[str, float]:
@@ -117,9 +92,9 @@ def is_byte_axis(axis: str) -> bool:
 
 
 def metric_title(metric: str) -> str:
-    return _METRIC_TITLES.get(metric) or _capitalized(
-        metric.removesuffix("_ns").replace("_", " ").replace("p999", "p99.9")
-    )
+    """A metric of a later release keeps its whole name, which has its unit."""
+    known = find_metric(metric)
+    return known.title if known else _capitalized(metric.replace("_", " "))
 
 
 def axis_title(axis: str) -> str:
@@ -141,8 +116,8 @@ def value_text(axis: str, value: AxisValue) -> str:
         return size_text(value)
     if axis == "time":
         return f"{value:.12g} s"
-    metric = "ops_per_second" if axis == "rate" else axis
-    unit, factor = unit_for(metric, value)
+    base = "ops_per_second" if axis == "rate" else "ns" if axis.endswith("_ns") else ""
+    unit, factor = unit_for(base, value)
     return f"{value / factor:.12g} {unit if value else ''}".rstrip()
 
 

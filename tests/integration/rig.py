@@ -17,6 +17,7 @@ from machines import DEADLINE, ROOT, Job, ThisMachine, boot_guests, read, shut_d
 
 PROGRAM = Path(os.environ.get("RDMABENCH", ROOT / "build/rdmabench"))
 VALIDATOR = jsonschema.Draft202012Validator(json.loads((ROOT / "results/result.schema.json").read_text()))
+METRICS = {row["name"] for row in json.loads((ROOT / "plots/rdmabench_plots/metrics.json").read_text())}
 BRIEFLY = ["-n", "60", "--warmup", "1ms", "--repetitions", "1"]
 # For emulated guests, crowded ranks and long sweeps, which take seconds over the usual 400 messages.
 SHORT_CHECK = ["--check-messages", "12"]
@@ -45,6 +46,9 @@ def load_result(path):
     VALIDATOR.validate(result)
     names = [point["name"] for point in result["points"]]
     assert len(set(names)) == len(names)
+    tallies = (tally for point in result["points"] for tally in (point, *point.get("flows", [])))
+    unknown = {name for tally in tallies for name in tally.get("metrics", {})} - METRICS
+    assert not unknown, f"plots/rdmabench_plots/metrics.json lacks {sorted(unknown)}"
     return result
 
 

@@ -78,7 +78,7 @@ def _amount(unit: str, amount: Any) -> str:
         return _bytes(amount)
     if unit == "count":
         return f"{amount:,.0f}"
-    return amount_text(f"_{unit}", amount) + ("×" if unit == "ratio" else "")
+    return amount_text(unit, amount) + ("×" if unit == "ratio" else "")
 
 
 def _bytes(size: float) -> str:

@@ -46,7 +46,7 @@ def _clock(clock: Json) -> str:
     times = (("resolution_ns", "resolution"), ("cost_ns", "a reading costs"))
     return _joined(
         clock.get("source"),
-        *(f"{words} {amount_text(key, clock[key])}" for key, words in times if clock.get(key)),
+        *(f"{words} {amount_text('ns', clock[key])}" for key, words in times if clock.get(key)),
     )
 
 

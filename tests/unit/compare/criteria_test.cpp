@@ -1,3 +1,5 @@
+#include <set>
+
 #include "tests/unit/compare/sides.hpp"
 
 namespace rdmabench::gate {
@@ -29,6 +31,50 @@ TEST(Criteria, ReadLimitsInBaseUnits) {
   EXPECT_TRUE(share.of_line_rate);
   EXPECT_DOUBLE_EQ(share.bound, 0.9);
   EXPECT_EQ(share.relation, AbsoluteLimit::Relation::at_least);
+}
+
+TEST(Criteria, ReadLimitsInEveryUnit) {
+  EXPECT_DOUBLE_EQ(parse_limit("retransmission_count <= 0").bound, 0);
+  EXPECT_DOUBLE_EQ(parse_limit("congestion_count < 10k").bound, 1e4);
+  EXPECT_DOUBLE_EQ(parse_limit("stalled_seconds < 50ms").bound, 0.05);
+  EXPECT_DOUBLE_EQ(parse_limit("writing_seconds < 2").bound, 2);
+  EXPECT_DOUBLE_EQ(parse_limit("source_cpu_ns_per_byte < 0.25 ns/B").bound, 0.25);
+  EXPECT_DOUBLE_EQ(parse_limit("files_per_second > 5k").bound, 5000);
+  EXPECT_DOUBLE_EQ(parse_limit("fairness >= 95%").bound, 0.95);
+  EXPECT_DOUBLE_EQ(parse_limit("ops_per_second_per_thread > 1Mops").bound, 1e6);
+  EXPECT_TRUE(parse_limit("slowest >= 40% of line rate").of_line_rate);
+  for (const char* text :
+       {"congestion_count < 5%", "congestion_count < 3us", "stalled_seconds < 5%", "stalled_seconds < soon",
+        "source_cpu_ns_per_byte < 1us", "files_per_second > 1Gbps"})
+    EXPECT_THROW(parse_limit(text), UsageError) << text;
+}
+
+TEST(Criteria, TakeEveryMetricButAThresholdNeedsADirection) {
+  for (const Metric& metric : all_metrics()) {
+    EXPECT_EQ(parse_limit(metric.name + " < " + format_metric(metric.name, 2)).bound, 2) << metric.name;
+    if (metric.better == Better::neither) {
+      EXPECT_THAT([&] { parse_threshold(metric.name, "5%"); },
+                  ThrowsMessage<UsageError>(HasSubstr("takes no threshold; put a limit on it")));
+    } else {
+      EXPECT_EQ(parse_threshold(metric.name, "5%").metric, metric.name);
+    }
+  }
+  EXPECT_EQ(metric_named("offered_ops_per_second").better, Better::neither);
+}
+
+TEST(MetricTable, HasEachSpellingOnce) {
+  std::set<std::string> gauges;
+  for (const Metric& metric : all_metrics()) {
+    EXPECT_EQ(find_metric(metric.name), &metric);
+    EXPECT_EQ(&metric_named(metric.short_name.empty() ? metric.name : metric.short_name), &metric);
+    EXPECT_TRUE(gauges.insert(metric.prometheus).second) << metric.name;
+  }
+}
+
+TEST(MetricTable, GuessesNothingOfALaterReleasesMetric) {
+  EXPECT_EQ(find_metric("jitter_ns"), nullptr);
+  EXPECT_EQ(find_metric("p99"), nullptr);
+  EXPECT_EQ(format_metric("jitter_ns", 1500), "1500");
 }
 
 TEST(Criteria, RefuseLimitsInTheWrongUnit) {

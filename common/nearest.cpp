@@ -1,4 +1,4 @@
-#include "harness/sweep/nearest.hpp"
+#include "common/nearest.hpp"
 
 #include <algorithm>
 

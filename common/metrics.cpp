@@ -1,0 +1,101 @@
+#include "common/metrics.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <vector>
+
+#include "common/error.hpp"
+#include "common/json.hpp"
+#include "common/nearest.hpp"
+#include "common/text.hpp"
+#include "common/units.hpp"
+
+namespace rdmabench {
+namespace {
+
+constexpr std::string_view metric_rows =
+#include "metrics.inc"
+    ;
+
+Metric metric_from(const Json& row) {
+  using enum MetricUnit;
+  static const std::map<std::string, MetricUnit> units = {{"ops_per_second", ops_per_second},
+                                                          {"bits_per_second", bits_per_second},
+                                                          {"files_per_second", files_per_second},
+                                                          {"ns", ns},
+                                                          {"seconds", seconds},
+                                                          {"ns_per_byte", ns_per_byte},
+                                                          {"ratio", ratio},
+                                                          {"count", count}};
+  static const std::map<std::string, Better> directions = {
+      {"higher", Better::higher}, {"lower", Better::lower}, {"neither", Better::neither}};
+  const auto text = [&](const char* key) { return row.at(key).get<std::string>(); };
+  return {.name = text("name"),
+          .short_name = row.value("short_name", ""),
+          .title = text("title"),
+          .unit = units.at(text("unit")),
+          .better = directions.at(text("better")),
+          .heading = row.value("heading", text("title")),
+          .prometheus = row.value("prometheus", text("name")),
+          .help = text("help")};
+}
+
+}  // namespace
+
+std::span<const Metric> all_metrics() {
+  static const std::vector<Metric> table = [] {
+    std::vector<Metric> metrics;
+    for (const Json& row : parse_json(metric_rows)) metrics.push_back(metric_from(row));
+    return metrics;
+  }();
+  return table;
+}
+
+const Metric* find_metric(std::string_view name) {
+  const auto table = all_metrics();
+  const auto found = std::ranges::find(table, name, &Metric::name);
+  return found == table.end() ? nullptr : &*found;
+}
+
+const Metric& metric_named(std::string_view typed) {
+  const std::string spelled = lower_case(trim(typed));
+  std::vector<std::string> spellings;
+  for (const Metric& metric : all_metrics()) {
+    for (const std::string& spelling : {metric.name, metric.short_name}) {
+      if (spelling.empty()) continue;
+      if (spelling == spelled) return metric;
+      spellings.push_back(spelling);
+    }
+  }
+  throw UsageError(
+      fmt::format("there is no metric '{}'; the nearest is {}, and 'rdmabench list metrics' has all", typed,
+                  metric_named(nearest_word(spelled, spellings)).name));
+}
+
+std::string format_metric(std::string_view name, double value, int decimals_of_ratio) {
+  if (const Metric* metric = find_metric(name)) {
+    switch (metric->unit) {
+      case MetricUnit::ops_per_second:
+        return format_rate(value, "ops/s");
+      case MetricUnit::bits_per_second:
+        return format_rate(value, "b/s");
+      case MetricUnit::files_per_second:
+        return format_rate(value, "files/s");
+      case MetricUnit::ns:
+        return format_time(value);
+      case MetricUnit::seconds:
+        return format_time(value * 1e9);
+      case MetricUnit::ns_per_byte:
+        return value < 1 ? fmt::format("{:.3f} ns/B", value) : format_time(value) + "/B";
+      case MetricUnit::ratio:
+        return fmt::format("{:.{}f}", value, decimals_of_ratio);
+      case MetricUnit::count:
+        return fmt::format("{:.0f}", value);
+    }
+  }
+  return fmt::format("{:g}", value);
+}
+
+}  // namespace rdmabench

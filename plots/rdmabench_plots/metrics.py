@@ -1,0 +1,36 @@
+"""The table of metrics. The program is built with the same metrics.json."""
+
+import json
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Literal
+
+Better = Literal["higher", "lower", "neither"]
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    unit: str
+    better: Better
+    title: str
+
+
+METRICS = {
+    row["name"]: Metric(row["name"], row["unit"], row["better"], row["title"])
+    for row in json.loads(files(__package__).joinpath("metrics.json").read_text(encoding="utf-8"))
+}
+
+# The plots derive this from the flows, so no result has it and no threshold can name it.
+FAIR_SHARE = Metric("fair_share_ratio", "ratio", "neither", "Throughput ÷ an equal share")
+
+
+def find_metric(name: str) -> Metric | None:
+    """None for a metric of a later release."""
+    return FAIR_SHARE if name == FAIR_SHARE.name else METRICS.get(name)
+
+
+def better(metric: str) -> Better:
+    """The direction in which the metric improves. That of an unknown metric is "neither"."""
+    known = find_metric(metric)
+    return known.better if known else "neither"
