@@ -7,6 +7,7 @@
 
 #include <fstream>
 #include <regex>
+#include "analysis/compare/history.hpp"
 #include "analysis/compare/output.hpp"
 #include "analysis/compare/retry.hpp"
 #include "cli/commands.hpp"
@@ -22,6 +23,7 @@ namespace {
 using ComparisonWriter = std::string (*)(const gate::Comparison&);
 
 const std::map<std::string, ComparisonWriter> comparison_writers = {{"text", gate::as_text},
+ {"full", gate::as_full_text},
                                                                     {"markdown", gate::as_markdown},
                                                                     {"json", gate::as_json},
                                                                     {"junit", gate::as_junit}};
@@ -91,7 +93,7 @@ class CompareParser {
   }
 
   void add_sides() {
-    flags_.positional("BASELINE", "a result, or a folder of results; leave it out to check limits alone",
+    flags_.positional("BASELINE", "a result, or a folder of earlier results; leave it out to check limits alone",
                       named_[0]);
     flags_.positional("CANDIDATE", "the same, from after the change", named_[1]);
     flags_.group("Several files a side; each is then one replicate");
@@ -113,6 +115,8 @@ class CompareParser {
                 judging("--allow-change", gate::add_allowed_changes));
     flags_.list("--expect", "WHAT[@END]=VALUE,...", "what the candidate must have, like firmware=28.39.1002",
                 judging("--expect", gate::add_expectations));
+    flags_.value("--launch-noise", "N%", "the least by which a point differs between launches (default: learned)",
+                 [this](const std::string& text) { gate::set_launch_noise(request_.options, text); });
     flags_.list("--ignore-counter", "NAME,...", "error counters that may rise, as on a shared port",
                 judging("--ignore-counter", gate::add_ignored_counters));
   }
@@ -120,10 +124,10 @@ class CompareParser {
   void add_output() {
     flags_.group("Output; a file that is there is kept");
     flags_.value(
-        "--format", "FORMAT", "of stdout: text (the default), markdown, json or junit",
+        "--format", "FORMAT", "of stdout: text (one screen; the default), full, markdown, json or junit",
         [this](const std::string& text) {
           if (!comparison_writers.contains(text))
-            throw UsageError(fmt::format("'{}' is not allowed; use text, markdown, json or junit", text));
+            throw UsageError(fmt::format("'{}' is not allowed; use text, full, markdown, json or junit", text));
           request_.format = text;
         });
     const auto add_file = [this](const std::string& format, const std::string& help) {
@@ -161,15 +165,14 @@ class CompareParser {
   std::array<std::string, 2> named_;
 };
 
-void check_comparison_outputs(const CompareRequest& request, const gate::Side& baseline,
-                              const gate::Side& candidate) {
+void check_comparison_outputs(const CompareRequest& request, std::span<const std::vector<gate::Launch>> sides) {
   std::map<std::filesystem::path, std::string> taken;
   const auto place = [](const std::string& path) {
     std::error_code ignored;
     return std::filesystem::weakly_canonical(std::filesystem::absolute(resolve_links(path)), ignored);
   };
-  for (const gate::Side* side : {&baseline, &candidate}) {
-    for (const gate::Launch& launch : side->launches()) taken[place(launch.file)] = "an input";
+  for (const auto& side : sides) {
+    for (const gate::Launch& launch : side) taken[place(launch.file)] = "an input";
   }
   for (const auto& [format, path] : request.files) {
     check_writable(path, "--" + format);
@@ -213,9 +216,16 @@ bool write_comparison_files(const gate::Comparison& comparison, const CompareReq
 
 gate::Comparison compare_as_asked(const CompareRequest& request) {
   std::vector<std::string> notes;
-  const auto [baseline, candidate] = gate::read_sides(request.baseline, request.candidate, notes);
-  check_comparison_outputs(request, baseline, candidate);
+  auto sides = gate::read_sides(request.baseline, request.candidate, notes);
+  check_comparison_outputs(request, sides);
+  auto& [before, after] = sides;
+  std::vector<std::string> remarks;
+  if (before.size() > 1 && after.size() == 1)
+    before = gate::recall_history(std::move(before), after.front(), request.options, remarks);
+  const gate::Side baseline(std::move(before));
+  const gate::Side candidate(std::move(after));
   gate::Comparison comparison = gate::compare(baseline, candidate, request.options);
+  comparison.remarks.insert(comparison.remarks.begin(), remarks.begin(), remarks.end());
   comparison.notes.insert(comparison.notes.end(), notes.begin(), notes.end());
   comparison.measure_again = gate::commands_to_measure_again(
       comparison, baseline, candidate,

@@ -7,6 +7,7 @@
 #include <random>
 #include <sstream>
 
+#include "analysis/compare/figures.hpp"
 #include "analysis/export/google_benchmark.hpp"
 #include "analysis/fleet/by_node.hpp"
 #include "cli/cluster.hpp"
@@ -138,6 +139,7 @@ int run_command(const Arguments& arguments) {
   if (flags->scans()) return run_scan(*flags);
   if (flags->dry_run) return status_of_plan(rehearse_sweep(request, flags->plan_as_json, stdout, stderr));
   check_google_output(*flags);
+  request.can_be_judged = gate::can_be_judged;
   const Result result = run_sweep(request, flags->google.format == "console" ? stdout : nullptr, stderr);
   say_where_it_is(result, request);
   write_google_outputs(result, flags->google);

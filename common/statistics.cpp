@@ -1,12 +1,16 @@
 #include "common/statistics.hpp"
 
 #include <algorithm>
+#include <boost/math/special_functions/beta.hpp>
 #include <boost/math/distributions/students_t.hpp>
 #include <cmath>
 #include <numeric>
 #include <vector>
 
 namespace rdmabench {
+
+// In long double Boost's start-up code overflows under valgrind, which has only 64 bits for it.
+using InDouble = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
 
 double mean(std::span<const double> values) {
   return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
@@ -26,9 +30,13 @@ double standard_deviation(std::span<const double> values) {
 }
 
 double t_quantile(double freedom, double probability) {
-  // In long double Boost's start-up code overflows under valgrind, which has only 64 bits for it.
-  using InDouble = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
   return quantile(boost::math::students_t_distribution<double, InDouble>(freedom), probability);
+}
+
+double chance_of_at_least(size_t successes, size_t trials, double share) {
+  if (successes == 0) return 1;
+  return boost::math::ibeta(static_cast<double>(successes), static_cast<double>(trials - successes + 1), share,
+                            InDouble());
 }
 
 Estimate estimate_mean(std::span<const double> values) {

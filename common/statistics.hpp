@@ -19,6 +19,9 @@ double standard_deviation(std::span<const double> values);
 // Of Student's t distribution.
 double t_quantile(double freedom, double probability);
 
+// Of that many successes in the trials, by the binomial distribution.
+double chance_of_at_least(size_t successes, size_t trials, double share);
+
 // The mean with Student's 95% interval, cut off at 0. One value has no interval.
 Estimate estimate_mean(std::span<const double> values);
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "analysis/compare/wording.hpp"
@@ -13,36 +14,95 @@
 namespace rdmabench::gate {
 namespace {
 
-void note_replication(Comparison& comparison) {
+// Whether every repetition of every point had the devices opened anew.
+bool samples_launches(const Launch& launch) {
+  return std::ranges::all_of(launch.result.points, [](const PointResult& point) {
+    std::set<std::optional<int64_t>> launches;
+    for (const Repetition& repetition : point.repetitions) launches.insert(repetition.launch);
+    return launches.size() == point.repetitions.size();
+  });
+}
+
+void note_replication(const Side& baseline, const Side& candidate, Comparison& comparison) {
   constexpr size_t advised = 5;
+  const bool is_history = (baseline.launches().size() > 1) != (candidate.launches().size() > 1);
   std::set<Replication> levels;
   bool too_few = false;
   for (const Row& row : comparison.rows) {
     if (row.replication) levels.insert(*row.replication);
-    too_few |= row.interval && std::min(row.baseline_replicates, row.candidate_replicates) < advised;
+    const size_t of_files = baseline.launches().size() > 1 ? row.baseline_replicates : row.candidate_replicates;
+    too_few |= row.mann_whitney_p && std::min(row.baseline_replicates, row.candidate_replicates) < advised;
+    too_few |= is_history && row.interval && of_files < advised;
   }
   std::vector<std::string> notes;
   if (levels.contains(Replication::none)) {
-    notes.emplace_back(
-        "With one value a side there is no interval, and noise cannot be told from a change. Imported "
-        "figures "
-        "are then judged by the threshold alone, and any figure by a limit alone.");
+    comparison.remarks.emplace_back(
+        "With one value a side there is no interval, and noise cannot be told from a change. Imported figures are "
+        "then judged by the threshold alone, and any figure by a limit alone.");
   }
   if (levels.contains(Replication::repetition)) {
-    notes.emplace_back(
-        "Where a side has a point in one file, each repetition is a replicate. Repetitions share a launch "
-        "and a "
-        "boot, so this cannot show what a new launch or a reboot changes by itself; several files a side "
-        "can.");
+    const bool relaunched = std::ranges::all_of(baseline.launches(), samples_launches) &&
+                            std::ranges::all_of(candidate.launches(), samples_launches);
+    notes.push_back(fmt::format(
+        "Where a side has a point in one file, each repetition is a replicate. {}, so this cannot show what {} "
+        "changes at all points alike; several files a side can.",
+        relaunched ? "Each had a launch of its own, in one process and boot" : "Repetitions share a launch and a boot",
+        relaunched ? "a reboot" : "a new launch or a reboot"));
   }
   if (levels.contains(Replication::file)) {
-    notes.emplace_back(
-        "Each file is a replicate. Unless they come from separate boots, this cannot show what a reboot "
-        "changes by itself, and it says nothing of other hosts.");
+    notes.push_back(fmt::format(
+        "{}. Unless they come from separate boots, this cannot show what a reboot changes by itself, and it says "
+        "nothing of other hosts.",
+        is_history ? "The one result is held against the spread that each point has shown between the other side's files"
+                   : "Each file is a replicate"));
   }
   if (too_few)
     notes.push_back(fmt::format("Fewer than {} replicates a side are thin evidence; use 10.", advised));
   comparison.notes.insert(comparison.notes.begin(), notes.begin(), notes.end());
+}
+
+// A point counts with the figure that lost most.
+std::string describe_set_aside(const Comparison& comparison, const Side& side, SetAsideCounts Row::* counts) {
+  std::map<std::string_view, SetAsideCounts> points;
+  for (const Row& row : comparison.rows) {
+    SetAsideCounts& most = points[row.point];
+    const SetAsideCounts& own = row.*counts;
+    most = {std::max(most.disturbed, own.disturbed), std::max(most.outliers, own.outliers),
+            std::max(most.files, own.files)};
+  }
+  SetAsideCounts sum;
+  for (const auto& [name, most] : points) {
+    sum = {sum.disturbed + most.disturbed, sum.outliers + most.outliers, sum.files + (most.files > 0 ? 1 : 0)};
+    for (const Occurrence& occurrence : side.find(std::string(name))) sum.disturbed += occurrence.point->set_aside.size();
+  }
+  std::vector<std::string> parts;
+  if (sum.disturbed > 0) parts.push_back(count_of(sum.disturbed, "disturbed repetition"));
+  if (sum.outliers > 0) parts.push_back(count_of(sum.outliers, "outlier"));
+  if (sum.files > 0) parts.push_back("a bad result at " + count_of(sum.files, "point"));
+  return some_of(parts);
+}
+
+void remark_on_noise(const Side& baseline, const Side& candidate, Comparison& comparison) {
+  constexpr double notable_host_change = 0.05;
+  constexpr double notable_launch_noise = 0.01;
+  if (const auto& host = comparison.host_change; host && std::abs(host->log_ratio) > notable_host_change) {
+    comparison.remarks.push_back(
+        host->log_ratio > 0
+            ? fmt::format("The host {} was {:.0f}% slower for the candidate; check its load, clock rate and BIOS settings.",
+                          host->host, 100 * std::expm1(host->log_ratio))
+            : fmt::format("The hosts were {:.0f}% faster for the candidate, which can hide a loss where the CPU is the limit.",
+                          100 * std::expm1(-host->log_ratio)));
+  }
+  if (comparison.launch_noise > notable_launch_noise) {
+    comparison.remarks.push_back(fmt::format(
+        "Points move both ways by about {:.1f}% more than their replicates explain; the intervals allow for that.",
+        100 * comparison.launch_noise));
+  }
+  const std::string before = describe_set_aside(comparison, baseline, &Row::baseline_set_aside);
+  const std::string after = describe_set_aside(comparison, candidate, &Row::candidate_set_aside);
+  if (before.empty() && after.empty()) return;
+  comparison.remarks.push_back(fmt::format("Set aside in the baseline: {}. In the candidate: {}.",
+                                           before.empty() ? "nothing" : before, after.empty() ? "nothing" : after));
 }
 
 void note_what_is_not_hardware(const Launch& launch, std::vector<std::string>& notes) {
@@ -130,8 +190,7 @@ void note_worse_nodes(Comparison& comparison) {
     hosts.push_back(node.substr(0, node.find('/')));
   }
   if (nodes.empty()) return;
-  comparison.notes.insert(comparison.notes.begin(),
-                          fmt::format("Nodes that got worse: {}. Their hosts: {}",
+  comparison.remarks.push_back(fmt::format("Nodes that got worse: {}. Their hosts: {}",
                                       some_of({nodes.begin(), nodes.end()}, 40), compress_host_list(hosts)));
 }
 
@@ -182,16 +241,17 @@ SideSummary summarize(const Side& side) {
 }
 
 void add_caveats(const Side& baseline, const Side& candidate, bool is_filtered, Comparison& comparison) {
-  note_replication(comparison);
+  note_worse_nodes(comparison);
+  note_replication(baseline, candidate, comparison);
+  remark_on_noise(baseline, candidate, comparison);
   note_shared_launches(baseline, candidate, comparison.notes);
-  note_order(baseline, candidate, comparison.notes);
+  note_order(baseline, candidate, comparison.remarks);
   for (const Side* side : {&baseline, &candidate}) {
     note_early_ends(*side, is_filtered, comparison);
     for (const Launch& launch : side->launches()) note_what_is_not_hardware(launch, comparison.notes);
   }
   note_own_warnings(baseline, candidate, "baseline", comparison.notes);
   note_own_warnings(candidate, baseline, "candidate", comparison.notes);
-  note_worse_nodes(comparison);
   require_every_point(comparison);
 }
 

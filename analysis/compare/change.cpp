@@ -43,6 +43,26 @@ Interval LogEstimate::interval(double tail) const {
   return {std::exp(value - width), std::exp(value + width)};
 }
 
+LogEstimate LogEstimate::widened(const Spread& more) const {
+  if (!has_interval() || more.variance <= 0 || more.freedom <= 0) return *this;
+  const double sum = variance() + more.variance;
+  return {value, std::sqrt(sum),
+          sum * sum / (variance() * variance() / freedom + more.variance * more.variance / more.freedom)};
+}
+
+Spread borrow_strength(const Spread& own, std::span<const Spread> of_like_points) {
+  constexpr size_t fewest_points = 8;
+  constexpr double enough_freedom = 9;
+  if (own.freedom >= enough_freedom || of_like_points.size() < fewest_points) return own;
+  std::vector<double> variances;
+  // The median of an estimated variance lies below the true one, by Wilson and Hilferty's factor.
+  for (const Spread& other : of_like_points)
+    variances.push_back(other.variance / std::pow(1 - 2 / (9 * other.freedom), 3));
+  const double mixed =
+      (own.freedom * own.variance + (enough_freedom - own.freedom) * median(variances)) / enough_freedom;
+  return {std::max(own.variance, mixed), enough_freedom};
+}
+
 LogEstimate estimate_log_mean(std::span<const double> values, double least_deviation) {
   const std::vector<double> logs = logarithms(values);
   if (logs.size() < 2) return {.value = logs.front()};
@@ -53,11 +73,8 @@ LogEstimate estimate_log_mean(std::span<const double> values, double least_devia
 LogEstimate estimate_ratio(const LogEstimate& baseline, const LogEstimate& candidate) {
   const double difference = candidate.value - baseline.value;
   if (!baseline.has_interval() || !candidate.has_interval()) return {.value = difference};
-  const double before = baseline.standard_error * baseline.standard_error;
-  const double after = candidate.standard_error * candidate.standard_error;
-  const double variance = before + after;
-  return {difference, std::sqrt(variance),
-          variance * variance / (before * before / baseline.freedom + after * after / candidate.freedom)};
+  return LogEstimate{difference, baseline.standard_error, baseline.freedom}.widened(
+      {candidate.variance(), candidate.freedom});
 }
 
 double Margin::measure(double log_ratio) const {
@@ -99,6 +116,7 @@ double mann_whitney_p(std::span<const double> first, std::span<const double> sec
 bool falls_in_two_groups(std::span<const double> values, double share) {
   constexpr size_t fewest = 5;
   if (values.size() < fewest) return false;
+  if (std::ranges::min(values) <= 0) return false;
   std::vector<double> logs = logarithms(values);
   std::ranges::sort(logs);
   for (size_t split = 1; split < logs.size(); ++split) {

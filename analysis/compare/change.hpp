@@ -11,10 +11,23 @@ namespace rdmabench::gate {
 // Worst first.
 enum class Verdict { failed, missing, regressed, inconclusive, pass, improved };
 
+inline bool is_good(Verdict verdict) {
+  return verdict >= Verdict::pass;
+}
+
 struct Interval {
   double low = 0;
   double high = 0;
 };
+
+// A variance of logarithms, and the degrees of freedom with which it is known.
+struct Spread {
+  double variance = 0;
+  double freedom = 0;
+};
+
+// A point's spread between a few files, made surer by the spreads of like points.
+Spread borrow_strength(const Spread& own, std::span<const Spread> of_like_points);
 
 // An estimate of a logarithm: of candidate / baseline, or of one figure.
 struct LogEstimate {
@@ -23,6 +36,9 @@ struct LogEstimate {
   double freedom = 0;  // 0 for a single value, which has no interval
 
   bool has_interval() const { return freedom > 0; }
+  double variance() const { return standard_error * standard_error; }
+  // With an independent error added. One without an interval stays so.
+  LogEstimate widened(const Spread& more) const;
   // Of the ratio or the figure itself, leaving `tail` out on each side.
   Interval interval(double tail = 0.025) const;
 };

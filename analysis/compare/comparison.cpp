@@ -3,17 +3,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cctype>
-#include <cmath>
 
 #include "analysis/compare/caveats.hpp"
 #include "analysis/compare/error_counters.hpp"
 #include "analysis/compare/limits.hpp"
 #include "analysis/compare/set_up.hpp"
+#include "analysis/compare/verdicts.hpp"
 #include "analysis/compare/wording.hpp"
 #include "common/error.hpp"
-#include "common/units.hpp"
 
 namespace rdmabench::gate {
 namespace {
@@ -24,15 +22,6 @@ std::string reason_of(const Occurrence& occurrence) {
 
 bool has_damaged_data(const Occurrence& failure) {
   return tells_of_damage(reason_of(failure));
-}
-
-// As perftest's has, and that of a stored result without samples.
-bool has_only_sent_rate(const Occurrences& side) {
-  const NamedValues& params = side.front().point->params;
-  const auto is = [&](const char* name, const std::string& word) {
-    return params.find(name) != nullptr && to_text(*params.find(name)) == word;
-  };
-  return is("op", "write") && is("transport", "uc") && params.find("samples_arrivals") == nullptr;
 }
 
 // Counts, QP numbers and addresses differ from run to run.
@@ -88,18 +77,13 @@ class Judge {
     const std::vector<std::string> names = selected_names();
     for (const std::string& name : names) judge_point(name);
     compare_set_ups(baseline_, candidate_, names, options_, comparison_);
-    for (const Test& test : tests_) decide_row(test);
+    changes_.decide_all();
+    if (has_baseline() && comparison_.count(Verdict::failed) == 0) require_asked_metrics();
     limits_.report_unused(comparison_);
     doubts_.write_to(comparison_.notes);
   }
 
  private:
-  struct Test {
-    size_t row;
-    LogEstimate ratio;
-    Margin margin;
-  };
-
   bool has_baseline() const { return !baseline_.launches().empty(); }
 
   std::vector<std::string> selected_names() const {
@@ -145,7 +129,7 @@ class Judge {
     if (reference.size() < before.size() || measured.size() < after.size())
       doubts_.add("Some files failed or skipped a point as the baseline did, and the rest are compared",
                   name);
-    add_changes(name, reference, measured);
+    changes_.add_point(name, reference, measured);
   }
 
   void leave_out(const std::string& name, const Occurrences& before, const Occurrences& after) {
@@ -156,101 +140,19 @@ class Judge {
       doubts_.add("Warning: what failed in the baseline fails still, which is no regression", name);
   }
 
-  void add_changes(const std::string& name, const Occurrences& before, const Occurrences& after) {
-    const size_t rows_before = comparison_.rows.size();
-    const PointResult& point = *before.front().point;
-    for (const char* rate : rates_in_order(point)) {
-      if (add_change(name, rate, rules_.threshold(rate), before, after)) break;
+  // A filter may have left out the points that have it.
+  void require_asked_metrics() {
+    for (const std::string& metric : rules_.metrics_of_flags()) {
+      const auto has_it = [&](const Launch& launch) {
+        return std::ranges::any_of(launch.result.points, [&](const PointResult& point) {
+          return has_metric(point, metric) || has_metric(point, twin_of(metric));
+        });
+      };
+      if (std::ranges::any_of(baseline_.launches(), has_it) || std::ranges::any_of(candidate_.launches(), has_it))
+        continue;
+      comparison_.problems.push_back(fmt::format(
+          "The threshold on {} checked nothing: no point that ran has it. Leave it out, or measure that.", metric));
     }
-    // Under overload the latency grows for as long as the run lasts.
-    if (is_open_loop(point) && point.saturated().value_or(false))
-      return doubts_.add("Only the rate is judged where the baseline was saturated", name);
-    for (const Metric& judged : all_metrics()) {
-      const std::string metric(judged.name);
-      if (metric == "ops_per_second" || metric == "bits_per_second" || !has_metric(point, metric)) continue;
-      if (metric != "latency_p50_ns" && metric != "latency_p99_ns" && !rules_.names(metric)) continue;
-      if (!add_change(name, metric, rules_.threshold(metric), before, after))
-        do_without(name, metric, before, after);
-    }
-    if (comparison_.rows.size() == rows_before)
-      add_row(name, Verdict::missing, "the two sides have no figure in common");
-  }
-
-  // A tail that has grown can leave too few samples to show it, with the median as it was. The mean shows it.
-  void do_without(const std::string& name, const std::string& metric, const Occurrences& before,
-                  const Occurrences& after) {
-    const bool has_stand_in = metric == "latency_p99_ns" && !rules_.names("latency_mean_ns") &&
-                              replicates_of(before, metric) &&
-                              add_change(name, "latency_mean_ns", rules_.threshold(metric), before, after);
-    doubts_.add(
-        has_stand_in
-            ? "The mean is judged in place of p99, for which the candidate has too few samples"
-            : metric + " is not judged, for want of samples on a side (a longer --duration gives more)",
-        name);
-  }
-
-  static bool is_open_loop(const PointResult& point) { return has_metric(point, "offered_ops_per_second"); }
-
-  // The two rates are one figure, so only one is judged: the one that is usual at that size.
-  std::array<const char*, 2> rates_in_order(const PointResult& point) const {
-    const auto* size = std::get_if<int64_t>(point.params.find("size"));
-    const bool names_bits = rules_.names("bits_per_second");
-    const bool is_large = size != nullptr && *size >= 4 * kibibyte;
-    if (names_bits == rules_.names("ops_per_second") ? is_large : names_bits)
-      return {"bits_per_second", "ops_per_second"};
-    return {"ops_per_second", "bits_per_second"};
-  }
-
-  bool add_change(const std::string& name, const std::string& metric, double threshold,
-                  const Occurrences& before, const Occurrences& after) {
-    const bool as_sent = has_only_sent_rate(before) != has_only_sent_rate(after);
-    const auto replicates = [&](const Occurrences& side) {
-      const bool has_both = as_sent && has_metric(*side.front().point, "sent_" + metric);
-      return replicates_of(side, has_both ? "sent_" + metric : metric);
-    };
-    const auto old = replicates(before);
-    const auto now = replicates(after);
-    if (!old || !now) return false;
-    if (as_sent)
-      doubts_.add("One side did not count the UC WRITEs that arrived, so the rates of sending are judged",
-                  name);
-    const LogEstimate ratio = estimate_ratio(old->estimate, now->estimate);
-    const Margin margin{threshold, metric_named(metric).better == Better::higher};
-    Row row{.point = name,
-            .metric = metric,
-            .baseline = old->centre(),
-            .candidate = now->centre(),
-            .change = std::expm1(ratio.value),
-            .threshold = margin.share,
-            .baseline_replicates = old->values.size(),
-            .candidate_replicates = now->values.size(),
-            .replication = std::min(old->level, now->level),
-            .two_groups = falls_in_two_groups(old->values, margin.share) ||
-                          falls_in_two_groups(now->values, margin.share),
-            .severity = margin.measure(ratio.value)};
-    if (ratio.has_interval()) {
-      const Interval interval = ratio.interval();
-      row.interval = {interval.low - 1, interval.high - 1};
-      row.mann_whitney_p = mann_whitney_p(old->values, now->values);
-    }
-    if (row.two_groups)
-      doubts_.add(
-          "The replicates fall into two groups, so something disturbed some, and the interval is rough",
-          name);
-    // An old log cannot be measured again, but a run of one repetition can.
-    if (ratio.has_interval() || old->is_lone_import() || now->is_lone_import()) {
-      tests_.push_back({comparison_.rows.size(), ratio, margin});
-    } else {
-      row.verdict = Verdict::inconclusive;
-      row.reason = fmt::format("one repetition in the {} gives no interval",
-                               old->values.size() == 1 ? "baseline" : "candidate");
-    }
-    comparison_.rows.push_back(std::move(row));
-    return true;
-  }
-
-  void decide_row(const Test& test) {
-    comparison_.rows[test.row].verdict = decide(test.ratio, test.margin, tests_.size());
   }
 
   const Side& baseline_;
@@ -261,7 +163,7 @@ class Judge {
   LimitChecker limits_;
   ErrorCounters counters_;
   Doubts doubts_;
-  std::vector<Test> tests_;
+  ChangeJudge changes_{rules_, options_, comparison_, doubts_};
 };
 
 }  // namespace
@@ -274,6 +176,10 @@ Outcome Comparison::outcome() const {
   if (!problems.empty()) return Outcome::invalid;
   if (count(Verdict::failed) + count(Verdict::regressed) > 0) return Outcome::regressed;
   return count(Verdict::inconclusive) > 0 ? Outcome::inconclusive : Outcome::pass;
+}
+
+bool Comparison::is_held_back_by_launch_noise() const {
+  return 2 * static_cast<size_t>(std::ranges::count(rows, launch_noise_reason, &Row::reason)) > count(Verdict::inconclusive);
 }
 
 Replication Comparison::replication() const {

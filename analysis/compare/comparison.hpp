@@ -5,12 +5,23 @@
 #include <vector>
 
 #include "analysis/compare/change.hpp"
+#include "analysis/compare/host_speed.hpp"
+#include "analysis/compare/replicates.hpp"
 #include "analysis/compare/rules.hpp"
 #include "analysis/compare/side.hpp"
 
 namespace rdmabench::gate {
 
 // results/comparison.schema.json describes the JSON form of these.
+
+// What a figure does not rest on.
+struct SetAsideCounts {
+  size_t disturbed = 0;  // repetitions in which a thread was kept from running
+  size_t outliers = 0;   // repetitions far worse than the others
+  size_t files = 0;      // far worse than the others
+};
+
+constexpr const char* launch_noise_reason = "launches differ by too much to tell";
 
 // One check of one point: a metric's change, a limit, or with no metric whether the point worked.
 struct Row {
@@ -32,6 +43,10 @@ struct Row {
   bool two_groups = false;
   std::optional<std::string> reason;
   double severity = 0;  // orders the rows of one verdict
+  std::optional<std::string> flow;  // for a figure of one flow
+  SetAsideCounts baseline_set_aside;
+  SetAsideCounts candidate_set_aside;
+  std::optional<double> host_change;  // of the probe's time during this point
 };
 
 struct Difference {
@@ -62,14 +77,19 @@ struct Comparison {
   SideSummary candidate;
   std::vector<Difference> differences;
   std::vector<std::string> problems;  // each makes the comparison invalid
+  std::vector<std::string> remarks;   // notes that bear on what to do, and so are shown first
   std::vector<std::string> notes;
   std::vector<Row> rows;  // worst first
   std::vector<LeftOut> not_compared;
+  double launch_noise = 0;  // the largest that was added to a rate or a median, as a share
+  std::optional<HostChange> host_change;
   bool defaults_changed = false;           // and explain why the set-ups differ
   std::vector<std::string> measure_again;  // shell commands
 
   Outcome outcome() const;
   size_t count(Verdict verdict) const;
+  // Whether that is the reason for most of the inconclusive rows.
+  bool is_held_back_by_launch_noise() const;
   // The weakest that any change has, or with no baseline any limit.
   Replication replication() const;
 };

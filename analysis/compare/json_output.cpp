@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "analysis/compare/output.hpp"
 #include "analysis/compare/wording.hpp"
 #include "common/json.hpp"
@@ -23,9 +25,16 @@ Json difference_json(const Difference& value) {
   return json;
 }
 
+Json set_aside_json(const SetAsideCounts& value) {
+  Json json;
+  RDMABENCH_WRITE_MEMBERS(disturbed, outliers, files)
+  return json;
+}
+
 Json row_json(const Row& value) {
   Json json;
   RDMABENCH_WRITE_MEMBERS(point, metric)
+  if (value.flow) json["flow"] = value.flow;
   json["verdict"] = name_of(value.verdict);
   RDMABENCH_WRITE_MEMBERS(baseline, candidate, change)
   json["low"] = end_of(value.interval, &Interval::low);
@@ -35,7 +44,9 @@ Json row_json(const Row& value) {
   RDMABENCH_WRITE_MEMBERS(threshold, reason, baseline_replicates, candidate_replicates)
   json["replication"] = value.replication ? Json(name_of(*value.replication)) : Json();
   if (value.change) {
-    RDMABENCH_WRITE_MEMBERS(mann_whitney_p, two_groups)
+    RDMABENCH_WRITE_MEMBERS(mann_whitney_p, two_groups, host_change)
+    json["baseline_set_aside"] = set_aside_json(value.baseline_set_aside);
+    json["candidate_set_aside"] = set_aside_json(value.candidate_set_aside);
   }
   if (value.limit) {
     RDMABENCH_WRITE_MEMBERS(limit, bound)
@@ -56,7 +67,9 @@ std::string as_json(const Comparison& comparison) {
   json["candidate"] = side_json(comparison.candidate);
   json["replication"] = name_of(comparison.replication());
   json["problems"] = comparison.problems;
-  json["notes"] = comparison.notes;
+  json["notes"] = all_notes(comparison);
+  json["launch_noise"] = comparison.launch_noise;
+  json["host_change"] = comparison.host_change ? Json(std::expm1(comparison.host_change->log_ratio)) : Json();
   json["measure_again"] = comparison.measure_again;
   for (const char* list : {"differences", "rows", "not_compared"}) json[list] = Json::array();
   for (const Difference& difference : comparison.differences)

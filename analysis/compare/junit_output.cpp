@@ -95,7 +95,7 @@ std::vector<std::string> remarks_on(const Comparison& comparison) {
   if (comparison.baseline) remarks.push_back("Baseline: " + describe(*comparison.baseline));
   remarks.push_back("Candidate: " + describe(comparison.candidate));
   for (const Difference& difference : comparison.differences) remarks.push_back(describe(difference));
-  remarks.insert(remarks.end(), comparison.notes.begin(), comparison.notes.end());
+  std::ranges::move(all_notes(comparison), std::back_inserter(remarks));
   remarks.insert(remarks.end(), comparison.measure_again.begin(), comparison.measure_again.end());
   return remarks;
 }
@@ -109,7 +109,7 @@ std::string as_junit(const Comparison& comparison) {
               fmt::to_string(fmt::join(comparison.problems, " ")));
   for (const Row& row : comparison.rows) {
     const std::string name =
-        row.metric ? fmt::format("{} {}", row.point, row.limit.value_or(*row.metric)) : row.point;
+        row.metric ? fmt::format("{} {}", subject_of(row), row.limit.value_or(*row.metric)) : row.point;
     suite.add(benchmark_in(row.point), name, element_for(row.verdict), name_of(row.verdict), describe(row));
   }
   for (const LeftOut& left_out : comparison.not_compared)

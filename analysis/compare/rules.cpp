@@ -22,12 +22,8 @@ std::string as_key(std::string_view name) {
   return key;
 }
 
-// At one size a point's two rates are one figure, so a threshold on either holds for both.
 std::optional<double> threshold_among(const Criteria& criteria, const std::string& metric) {
-  const std::string twin = metric == "ops_per_second"    ? "bits_per_second"
-                           : metric == "bits_per_second" ? "ops_per_second"
-                                                         : metric;
-  for (const std::string& key : {metric, twin, std::string("all")}) {
+  for (const std::string& key : {metric, twin_of(metric), std::string("all")}) {
     if (const auto found = criteria.thresholds.find(key); found != criteria.thresholds.end())
       return found->second;
   }
@@ -36,6 +32,7 @@ std::optional<double> threshold_among(const Criteria& criteria, const std::strin
 
 StoredSuite parse_suite(const Json& json) {
   StoredSuite suite;
+  read_member(json, "name", suite.name);
   read_member(json, "command", suite.command);
   const Json thresholds = json.value("thresholds", Json::object());
   for (const auto& [metric, value] : thresholds.items())
@@ -84,6 +81,18 @@ void add_ignored_counters(Options& options, const std::string& text) {
   for (const std::string& name : split(text, ',')) options.ignored_counters.insert(name);
 }
 
+void set_launch_noise(Options& options, const std::string& text) {
+  options.launch_noise = parse_threshold("all", text).share;
+}
+
+bool is_rate(const std::string& metric) {
+  return twin_of(metric) != metric;
+}
+
+std::string twin_of(const std::string& metric) {
+  return metric == "ops_per_second" ? "bits_per_second" : metric == "bits_per_second" ? "ops_per_second" : metric;
+}
+
 StoredSuite stored_suite(const Launch& launch) {
   const auto section = launch.result.sections.find("suite");
   if (section == launch.result.sections.end()) return {};
@@ -114,13 +123,20 @@ Rules::Rules(Criteria of_flags, const Side& baseline, const Side& candidate, std
 }
 
 double Rules::threshold(const std::string& metric) const {
-  const bool is_tail = metric.starts_with("latency_p99") || metric == "latency_max_ns";
+  const bool is_tail = metric.find("_p99") != std::string::npos || metric.ends_with("_max_ns");
   return threshold_among(flags_, metric)
       .value_or(threshold_among(suite_, metric).value_or(is_tail ? 0.15 : 0.05));
 }
 
 bool Rules::names(const std::string& metric) const {
   return flags_.thresholds.contains(metric) || suite_.thresholds.contains(metric);
+}
+
+std::set<std::string> Rules::metrics_of_flags() const {
+  std::set<std::string> metrics;
+  for (const auto& [metric, share] : flags_.thresholds) metrics.insert(metric);
+  metrics.erase("all");
+  return metrics;
 }
 
 std::vector<const PointLimit*> Rules::limits_on(const std::string& point) const {

@@ -36,6 +36,7 @@ struct Options {
   std::set<std::string> allowed_changes;
   std::vector<Expectation> expectations;
   std::set<std::string> ignored_counters;
+  double launch_noise = 0;  // the least that is assumed, as a share
 };
 
 // Each takes a flag's text, and throws UsageError.
@@ -44,9 +45,15 @@ void add_limit(Options& options, const std::string& text);            // "p99 <=
 void add_allowed_changes(Options& options, const std::string& text);  // "mtu,link-rate"
 void add_expectations(Options& options, const std::string& text);     // "firmware=28.39", "firmware@b=28.39"
 void add_ignored_counters(Options& options, const std::string& text);
+void set_launch_noise(Options& options, const std::string& text);  // "2%"
+
+// At one size a point's two rates are one figure, so a threshold on either holds for both.
+bool is_rate(const std::string& metric);
+std::string twin_of(const std::string& metric);
 
 // What a result keeps of the suite that made it.
 struct StoredSuite {
+  std::string name;
   std::vector<std::string> command;
   Criteria criteria;
 };
@@ -58,9 +65,11 @@ StoredSuite stored_suite(const Launch& launch);
 class Rules {
  public:
   Rules(Criteria of_flags, const Side& baseline, const Side& candidate, std::vector<std::string>& notes);
+  explicit Rules(Criteria of_suite) : suite_(std::move(of_suite)) {}
 
   double threshold(const std::string& metric) const;
   bool names(const std::string& metric) const;
+  std::set<std::string> metrics_of_flags() const;
 
   const std::vector<PointLimit>& limits_of_flags() const { return flags_.limits; }
   const std::vector<PointLimit>& limits_of_suite() const { return suite_.limits; }

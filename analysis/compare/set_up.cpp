@@ -106,9 +106,9 @@ void add_host(Facts& facts, const HostInfo& host, bool imported, const char* cal
   facts.add("environment", where, variables.empty() ? "none" : fmt::to_string(fmt::join(variables, " ")));
 }
 
-Facts facts_of_ends(const Side& side) {
+Facts facts_of_ends(std::span<const Launch> launches) {
   Facts facts;
-  for (const Launch& launch : side.launches()) {
+  for (const Launch& launch : launches) {
     for (const HostInfo& host : launch.result.hosts) add_host(facts, host, launch.is_imported());
     if (launch.is_imported()) continue;
     facts.add("ranks", "the run", std::to_string(launch.result.hosts.size()));
@@ -272,7 +272,32 @@ Words found_for(const Expectation& expected, const Launch& launch) {
   return found;
 }
 
+std::vector<Difference> differences_between(const Launch& one, const Launch& other, const Words& allowed) {
+  Differences differences(allowed);
+  differences.add(facts_of_ends({&one, 1}), facts_of_ends({&other, 1}), "", false);
+  std::map<std::string_view, const PointResult*> others;
+  for (const PointResult& point : other.result.points) others.emplace(point.name, &point);
+  for (const PointResult& point : one.result.points) {
+    const auto twin = others.find(point.name);
+    if (twin == others.end() || point.status != Status::ok || twin->second->status != Status::ok) continue;
+    differences.add(facts_of_point({{&one, &point}}), facts_of_point({{&other, twin->second}}), point.name,
+                    one.is_imported() || other.is_imported());
+  }
+  return differences.list();
+}
+
 }  // namespace
+
+bool are_comparable(const Launch& baseline, const Launch& candidate, const Options& options) {
+  return std::ranges::all_of(differences_between(baseline, candidate, options.allowed_changes), &Difference::allowed);
+}
+
+bool are_replicates(const Launch& one, const Launch& other, const Options& options) {
+  const bool may_mix_firmware = options.allowed_changes.contains("firmware");
+  return std::ranges::all_of(differences_between(one, other, {}), [&](const Difference& difference) {
+    return difference.what == "firmware" ? may_mix_firmware : difference.allowed;
+  });
+}
 
 void compare_set_ups(const Side& baseline, const Side& candidate, const std::vector<std::string>& points,
                      const Options& options, Comparison& comparison) {
@@ -285,7 +310,7 @@ void compare_set_ups(const Side& baseline, const Side& candidate, const std::vec
     for (const auto& [node, facts] : after) of_nodes.add(before[node], facts, node, false);
     comparison.differences = of_nodes.list(after.size());
   } else {
-    differences.add(facts_of_ends(baseline), facts_of_ends(candidate), "", false);
+    differences.add(facts_of_ends(baseline.launches()), facts_of_ends(candidate.launches()), "", false);
   }
   for (const std::string& name : points) {
     const Occurrences before = with_status(baseline.find(name), Status::ok);

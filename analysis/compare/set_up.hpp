@@ -13,6 +13,11 @@ namespace rdmabench::gate {
 void compare_set_ups(const Side& baseline, const Side& candidate, const std::vector<std::string>& points,
                      const Options& options, Comparison& comparison);
 
+// Whether no difference between the two files would make a comparison invalid.
+bool are_comparable(const Launch& baseline, const Launch& candidate, const Options& options);
+// The same, for two files of one side, which must have one firmware too.
+bool are_replicates(const Launch& one, const Launch& other, const Options& options);
+
 // Throws UsageError for an expectation of something that results do not record.
 void check_expectations(const Side& candidate, const std::vector<Expectation>& expectations,
                         std::vector<std::string>& problems);

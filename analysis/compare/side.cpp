@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <filesystem>
 #include <set>
 
@@ -64,61 +63,6 @@ std::vector<std::string> results_in(const std::string& folder, std::vector<std::
   return results;
 }
 
-std::optional<double> usable(const Metrics& metrics, const std::string& metric) {
-  const auto found = metrics.find(metric);
-  if (found == metrics.end() || !found->second) return std::nullopt;
-  // A time of 0 was shorter than the clock's step.
-  if (metric.ends_with("_ns")) return std::max(*found->second, 1.0);
-  return *found->second > 0 ? found->second : std::nullopt;
-}
-
-std::vector<double> repetition_values(const PointResult& point, const std::string& metric) {
-  std::vector<double> values;
-  for (const Repetition& repetition : point.repetitions) {
-    const auto value = usable(repetition.total.metrics, metric);
-    if (!value) return {};
-    values.push_back(*value);
-  }
-  return values;
-}
-
-std::optional<double> value_of_file(const PointResult& point, const std::string& metric) {
-  const std::vector<double> values = repetition_values(point, metric);
-  if (values.empty()) return usable(histogram_metrics(point.pooled_latency()), metric);
-  return std::exp(estimate_log_mean(values, 0).value);
-}
-
-// As a share of the value. Rounding to a clock's step has a deviation of that step over the root of 12.
-double resolution_of(const Occurrence& occurrence, const std::string& metric, double value) {
-  constexpr double of_histogram = 0.004;
-  constexpr double of_rates = 1e-4;
-  const auto& hosts = occurrence.launch->result.hosts;
-  const double clock_ns = hosts.empty() ? 0 : hosts.front().clock.resolution_ns / std::sqrt(12);
-  if (metric.ends_with("_ns")) return std::max(of_histogram, clock_ns / value);
-  const double window_ns = occurrence.point->repetitions.front().total.seconds * 1e9;
-  return window_ns > 0 ? std::max(of_rates, clock_ns / window_ns) : of_rates;
-}
-
-std::optional<Replicates> described(std::vector<double> values, Replication level,
-                                    const Occurrences& measured, const std::string& metric) {
-  if (values.empty()) return std::nullopt;
-  Replicates replicates{.level = values.size() > 1 ? level : Replication::none,
-                        .estimate = estimate_log_mean(values, resolution_of(measured[0], metric, values[0])),
-                        .imported = measured[0].launch->is_imported()};
-  replicates.values = std::move(values);
-  return replicates;
-}
-
-std::optional<Replicates> one_for_each_file(const Occurrences& measured, const std::string& metric) {
-  std::vector<double> values;
-  for (const Occurrence& occurrence : measured) {
-    const auto value = value_of_file(*occurrence.point, metric);
-    if (!value || occurrence.point->repetitions.empty()) return std::nullopt;
-    values.push_back(*value);
-  }
-  return described(std::move(values), Replication::file, measured, metric);
-}
-
 std::vector<Launch> read_launches(const std::vector<std::string>& paths, std::vector<std::string>& notes) {
   std::vector<Launch> launches;
   for (const std::string& path : paths) {
@@ -163,7 +107,7 @@ bool Side::is_of_scans() const {
   return !launches_.empty() && fleet::is_scan(launches_.front().result);
 }
 
-std::pair<Side, Side> read_sides(const std::vector<std::string>& baseline,
+std::array<std::vector<Launch>, 2> read_sides(const std::vector<std::string>& baseline,
                                  const std::vector<std::string>& candidate, std::vector<std::string>& notes) {
   std::array sides = {read_launches(baseline, notes), read_launches(candidate, notes)};
   std::vector<Result*> scans;
@@ -181,32 +125,13 @@ std::pair<Side, Side> read_sides(const std::vector<std::string>& baseline,
     throw UsageError(
         fmt::format("'{}' is not from 'run fleet', as others are; compare a scan with a scan", other->file));
   fleet::regroup_by_node(scans);
-  return {Side(std::move(sides[0])), Side(std::move(sides[1]))};
+  return sides;
 }
 
 Occurrences with_status(const Occurrences& all, Status status) {
   Occurrences some = all;
   std::erase_if(some, [&](const Occurrence& occurrence) { return occurrence.point->status != status; });
   return some;
-}
-
-bool has_metric(const PointResult& point, const std::string& metric) {
-  return !point.repetitions.empty() && point.repetitions.front().total.metrics.contains(metric);
-}
-
-double Replicates::centre() const {
-  const auto [least, most] = std::ranges::minmax(values);
-  return std::clamp(std::exp(estimate.value), least, most);
-}
-
-std::optional<Replicates> replicates_of(const Occurrences& measured, const std::string& metric) {
-  if (measured.size() != 1) return one_for_each_file(measured, metric);
-  return described(repetition_values(*measured[0].point, metric), Replication::repetition, measured, metric);
-}
-
-std::optional<Replicates> replicates_or_pooled(const Occurrences& measured, const std::string& metric) {
-  auto replicates = replicates_of(measured, metric);
-  return replicates ? replicates : one_for_each_file(measured, metric);
 }
 
 }  // namespace rdmabench::gate

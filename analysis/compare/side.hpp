@@ -1,11 +1,11 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
-#include "analysis/compare/change.hpp"
 #include "common/result.hpp"
 
 namespace rdmabench::gate {
@@ -45,33 +45,10 @@ class Side {
 
 // Each path is a result or a folder of them. What a folder holds besides is named in `notes`. Fleet scans are
 // regrouped by node. Throws UsageError.
-std::pair<Side, Side> read_sides(const std::vector<std::string>& baseline,
-                                 const std::vector<std::string>& candidate, std::vector<std::string>& notes);
+std::array<std::vector<Launch>, 2> read_sides(const std::vector<std::string>& baseline,
+                                              const std::vector<std::string>& candidate,
+                                              std::vector<std::string>& notes);
 
 Occurrences with_status(const Occurrences& all, Status status);
-
-// Whether the point measures it, even if it had too few samples for a value.
-bool has_metric(const PointResult& point, const std::string& metric);
-
-// What one replicate is. Weakest first.
-enum class Replication { none, repetition, file };
-
-struct Replicates {
-  std::vector<double> values;
-  Replication level = Replication::none;
-  LogEstimate estimate;
-  bool imported = false;
-
-  // The geometric mean.
-  double centre() const;
-  bool is_lone_import() const { return imported && values.size() == 1; }
-};
-
-// A value for each file if there are several, and else for each repetition. Nothing unless all have the
-// metric: those with enough samples for a percentile are the faster ones.
-std::optional<Replicates> replicates_of(const Occurrences& measured, const std::string& metric);
-
-// The same, but a percentile that only a file's pooled samples give is taken as one value.
-std::optional<Replicates> replicates_or_pooled(const Occurrences& measured, const std::string& metric);
 
 }  // namespace rdmabench::gate

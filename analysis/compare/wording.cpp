@@ -43,15 +43,16 @@ std::string short_name(const Row& row) {
 
 std::vector<std::string> change_cells(const Row& row) {
   return {name_of(row.verdict),
-          row.point,
+          subject_of(row),
           short_name(row),
           figure(row, row.baseline),
           figure(row, row.candidate),
-          percent(*row.change),
+          row.change ? percent(*row.change) : "-",
           interval_text(row),
           threshold_text(row),
           fmt::format("{}/{}", row.baseline_replicates, row.candidate_replicates),
-          row.mann_whitney_p ? fmt::format("{:.2g}", *row.mann_whitney_p) : "-"};
+          row.mann_whitney_p ? fmt::format("{:.2g}", *row.mann_whitney_p) : "-",
+          row.reason.value_or("")};
 }
 
 std::vector<std::string> limit_cells(const Row& row) {
@@ -102,8 +103,18 @@ std::string describe(const Difference& difference) {
                      difference.candidate, difference.allowed ? "" : "  NOT COMPARABLE");
 }
 
+std::string subject_of(const Row& row) {
+  return row.flow ? fmt::format("{}, {}", row.point, *row.flow) : row.point;
+}
+
+std::vector<std::string> brief_cells(const Row& row) {
+  return {name_of(row.verdict), row.point, short_name(row),
+          fmt::format("{} -> {}", figure(row, row.baseline), figure(row, row.candidate)), percent(*row.change)};
+}
+
 std::string describe(const Row& row) {
   if (!row.metric) return *row.reason;
+  if (!row.limit && !row.change) return fmt::format("{} cannot be judged: {}", *row.metric, *row.reason);
   const std::string text =
       row.limit ? fmt::format("{} against the limit {}", figure(row, row.candidate), limit_text(row))
                 : fmt::format("{} went from {} to {}, {} against a threshold of {}", *row.metric,
@@ -129,13 +140,27 @@ std::string verdict_line(const Comparison& comparison) {
       level == Replication::none ? "not replicated" : fmt::format("replicated by {}", name_of(level)));
 }
 
-std::string advice_to_measure_again(const Comparison& comparison) {
+std::vector<std::string> all_notes(const Comparison& comparison) {
+  std::vector<std::string> notes = comparison.remarks;
+  notes.insert(notes.end(), comparison.notes.begin(), comparison.notes.end());
+  return notes;
+}
+
+std::string next_step(const Comparison& comparison) {
   if (comparison.defaults_changed)
     return "A default has changed. To measure the candidate as the baseline was:";
-  if (comparison.count(Verdict::inconclusive) == 0 || comparison.outcome() == Outcome::invalid) return "";
-  const std::string start = "Cannot tell at the inconclusive points. Measure them again, once";
-  if (comparison.measure_again.empty()) return start + ", with more replicates.";
-  return start + (comparison.baseline ? " (and for the baseline too, if its set-up can be restored):" : ":");
+  if (comparison.outcome() == Outcome::invalid) return "";
+  std::string step;
+  if (comparison.outcome() == Outcome::regressed) {
+    step = comparison.baseline ? "Do not roll this change out. " : "Do not put this set-up to use. ";
+    if (comparison.count(Verdict::inconclusive) == 0) return step + "Look first at " + comparison.rows.front().point + '.';
+  }
+  if (comparison.count(Verdict::inconclusive) == 0) return "";
+  if (comparison.baseline && comparison.is_held_back_by_launch_noise())
+    step += "More repetitions will not tell: that takes several results a side, best from separate boots. ";
+  step += "Measure the inconclusive points again, once";
+  if (comparison.measure_again.empty()) return step + ", with more replicates.";
+  return step + (comparison.baseline ? " (and for the baseline too, if its set-up can be restored):" : ":");
 }
 
 std::vector<Table> tables_of(const Comparison& comparison) {
@@ -143,7 +168,7 @@ std::vector<Table> tables_of(const Comparison& comparison) {
   Table limits{"Limits", {"Verdict", "Point", "Limit", "Value", "95% interval", "n", "Reason"}};
   Table changes{"Changes, worst first",
                 {"Verdict", "Point", "Metric", "Baseline", "Candidate", "Change", "95% interval", "Threshold",
-                 "n", "Rank p"}};
+                 "n", "Rank p", "Reason"}};
   Table left_out{"Not compared", {"Points", "Reason"}};
   for (const Row& row : comparison.rows) {
     if (!row.metric) {

@@ -21,13 +21,19 @@ bool is_known(const std::string& value);
 
 std::string describe(const SideSummary& side);
 std::string describe(const Difference& difference);
+// The point, with the flow if the row is one flow's.
+std::string subject_of(const Row& row);
+// Of a row that has a change: its verdict, point, metric, values and change.
+std::vector<std::string> brief_cells(const Row& row);
 // One sentence that stands without the table.
 std::string describe(const Row& row);
 
 // "REGRESSED: 2 regressed, 198 pass."
 std::string verdict_line(const Comparison& comparison);
-// What to say above the commands, or in their place.
-std::string advice_to_measure_again(const Comparison& comparison);
+// The remarks, and then the other notes.
+std::vector<std::string> all_notes(const Comparison& comparison);
+// What to do, above any commands that do it.
+std::string next_step(const Comparison& comparison);
 
 struct Table {
   std::string title;

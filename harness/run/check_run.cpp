@@ -162,7 +162,8 @@ uint64_t CheckRun::checked() const {
 
 void CheckRun::add_to(Measurement& measurement) const {
   if (checked_.empty()) return;
-  auto& [total, flows] = measurement.repetition;
+  Tally& total = measurement.repetition.total;
+  std::vector<Tally>& flows = measurement.repetition.flows;
   total.checked_messages = total.checked_messages.value_or(0) + checked();
   for (size_t flow = 0; flow < checked_.size(); ++flow)
     flows[flow].checked_messages = flows[flow].checked_messages.value_or(0) + checked_[flow];

@@ -81,7 +81,8 @@ void add_intervals(Measurement& measurement, std::span<const HopReports> sources
 
 void add_ring_figures(Measurement& measurement, const Workload& workload,
                       const std::vector<RankReport>& reports) {
-  auto& [total, flows] = measurement.repetition;
+  Tally& total = measurement.repetition.total;
+  std::vector<Tally>& flows = measurement.repetition.flows;
   const auto hops = by_hop(reports, flows.size());
   for (size_t hop = 0; hop < hops.size(); ++hop) set_ring_rates(flows[hop], workload, {&hops[hop], 1});
   if (workload.loop != Loop::relay) {

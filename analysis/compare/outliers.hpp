@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+namespace rdmabench::gate {
+
+// Of a normal distribution: its standard deviation, over the median distance from its centre.
+constexpr double deviation_per_median = 1.4826;
+
+// Marks the values that are over four robust deviations above their median. They are logarithms, signed so that
+// more is worse. Among fewer than five, none is marked.
+std::vector<bool> outliers_among(std::span<const double> losses);
+
+struct Outliers {
+  size_t count = 0;
+  size_t among = 0;
+
+  void operator+=(const Outliers& more) {
+    count += more.count;
+    among += more.among;
+  }
+};
+
+// Whether chance would give so many at none of the `tests`, where this share is usual. Any host is taken to
+// disturb one repetition in fifty.
+bool are_too_many(const Outliers& outliers, double usual_share, size_t tests);
+
+// Whether the second share is above the first beyond doubt.
+bool have_become_more(const Outliers& before, const Outliers& after);
+
+}  // namespace rdmabench::gate
