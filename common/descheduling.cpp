@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ctime>
 
+#include "common/interrupt.hpp"
 #include "common/sysfs.hpp"
 #include "common/text.hpp"
 
@@ -20,7 +21,7 @@ std::optional<Duration> time_queued() {
 
 }  // namespace
 
-DeschedulingWatch::DeschedulingWatch() : queued_(time_queued()), start_(read()) {}
+DeschedulingWatch::DeschedulingWatch() : queued_(time_queued()), continued_(times_continued()), start_(read()) {}
 
 DeschedulingWatch::Reading DeschedulingWatch::read() {
   rusage usage{};
@@ -38,8 +39,9 @@ void DeschedulingWatch::restart() {
 std::optional<Duration> DeschedulingWatch::so_far() const {
   const Reading now = read();
   const Duration off_cpu = std::max<Duration>(now.time - start_.time - (now.ran - start_.ran), {});
-  // A thread that never slept wanted all of that time. This also shows what a hypervisor took.
-  if (now.sleeps == start_.sleeps) return off_cpu;
+  // A thread that never slept wanted all of that time. This also shows what a hypervisor took. The kernel counts
+  // a stop as a sleep.
+  if (now.sleeps == start_.sleeps || times_continued() != continued_) return off_cpu;
   const auto queued = time_queued();
   return queued && queued_ ? std::optional(std::min(*queued - *queued_, off_cpu)) : std::nullopt;
 }

@@ -7,7 +7,7 @@
 
 namespace rdmabench {
 
-// How long the calling thread is kept from running: by other threads, a CPU quota or a hypervisor.
+// How long the calling thread is kept from running: by other threads, a CPU quota, a hypervisor or SIGSTOP.
 class DeschedulingWatch {
  public:
   DeschedulingWatch();
@@ -27,6 +27,7 @@ class DeschedulingWatch {
   static Reading read();
 
   std::optional<Duration> queued_;
+  uint64_t continued_;
   Reading start_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <mutex>
 
 #include "common/clock.hpp"
 #include "common/error.hpp"
@@ -21,6 +22,13 @@ void on_signal(int number) {
   std::raise(number);
 }
 
+sigset_t only_sigcont() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGCONT);
+  return signals;
+}
+
 }  // namespace
 
 void catch_interrupts() {
@@ -36,6 +44,19 @@ void catch_interrupts() {
   std::signal(SIGPIPE, SIG_IGN);
   // A write past `ulimit -f` then fails as one to a full disk does.
   std::signal(SIGXFSZ, SIG_IGN);
+  // Blocked, it still continues the process and stays pending, where a handler would interrupt system calls.
+  const sigset_t signals = only_sigcont();
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+}
+
+uint64_t times_continued() {
+  static std::mutex mutex;
+  static uint64_t times = 0;
+  const sigset_t signals = only_sigcont();
+  const timespec at_once{};
+  const std::scoped_lock lock(mutex);
+  if (sigtimedwait(&signals, nullptr, &at_once) == SIGCONT) ++times;
+  return times;
 }
 
 bool interrupted() {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 namespace rdmabench {
 
 // From here on SIGINT, SIGTERM and SIGHUP only set a flag, so that a run can end in order. A signal that
@@ -7,6 +9,9 @@ namespace rdmabench {
 void catch_interrupts();
 
 bool interrupted();
+
+// How often the process was continued after a stop, as by Ctrl-Z or a batch system, since catch_interrupts().
+uint64_t times_continued();
 
 // Throws RunEnded once interrupted.
 void check_interrupt();

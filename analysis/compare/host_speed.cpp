@@ -1,7 +1,9 @@
 #include "analysis/compare/host_speed.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "common/statistics.hpp"
@@ -22,6 +24,23 @@ std::map<size_t, std::vector<double>> probes_of(const Occurrences& measured) {
   return probes;
 }
 
+double deviation_of(std::span<const double> values) {
+  return values.size() > 1 ? standard_deviation(values) : 0;
+}
+
+// As they do in a run of many ranks on few CPUs.
+bool senders_share_cpus(const Occurrence& occurrence) {
+  const auto& hosts = occurrence.launch->result.hosts;
+  std::set<std::pair<std::string, int>> taken;
+  return std::ranges::any_of(occurrence.point->placement, [&](const Placement& thread) {
+    return thread.role == "source" && static_cast<size_t>(thread.rank) < hosts.size() &&
+           !taken.emplace(hosts[thread.rank].hostname, thread.cpu).second;
+  });
+}
+
+// The probe is other work than the benchmark's, which may suffer more.
+constexpr double most_loss_per_slowdown = 1.5;
+
 }  // namespace
 
 std::optional<HostChange> change_of_hosts(const Occurrences& before, const Occurrences& after) {
@@ -32,9 +51,32 @@ std::optional<HostChange> change_of_hosts(const Occurrences& before, const Occur
     const auto& hosts = after.front().launch->result.hosts;
     if (old == earlier.end() || rank >= hosts.size()) continue;
     const double log_ratio = mean(now) - mean(old->second);
-    if (!worst || log_ratio > worst->log_ratio) worst = {hosts[rank].hostname, log_ratio};
+    if (worst && log_ratio <= worst->log_ratio) continue;
+    worst = {hosts[rank].hostname, log_ratio, std::max(deviation_of(now), deviation_of(old->second))};
   }
   return worst;
+}
+
+double loss_from_speed(const HostChange& change, const Replicates& before, const Replicates& after) {
+  if (change.log_ratio <= 0) return 0;
+  if (change.log_ratio > 2 * change.deviation) return most_loss_per_slowdown * change.log_ratio;
+  // The host's speed varied as much within a side, so the figure has shown how far it follows.
+  const auto spread = [](const Replicates& side) {
+    return std::sqrt(side.estimate.variance() * (side.estimate.freedom + 1));
+  };
+  const double follows = 2 * std::max(spread(before), spread(after)) / change.deviation;
+  return std::min(follows, most_loss_per_slowdown) * change.log_ratio;
+}
+
+double loss_from_descheduling(const Occurrence& point, const Replicates& before, const Replicates& after) {
+  // The share is one thread's, and the two ends of a round trip lose their times one after the other.
+  constexpr double ends = 2;
+  constexpr double highest_share = 0.99;
+  if (senders_share_cpus(point)) return 0;
+  const auto slowdown = [](const Replicates& side) {
+    return -std::log1p(-std::min(side.descheduled_share, double{highest_share}));
+  };
+  return most_loss_per_slowdown * ends * std::max(slowdown(after) - slowdown(before), 0.0);
 }
 
 }  // namespace rdmabench::gate

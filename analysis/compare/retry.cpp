@@ -146,7 +146,7 @@ std::vector<std::string> commands_to_measure_again(const Comparison& comparison,
 
   // The few points of a second look cannot show the noise between launches, so it is handed on.
   Command more = filter_flag("--filter", names);
-  if (comparison.launch_noise >= 0.001)
+  if (comparison.launch_noise >= 0.005)
     more.insert(more.end(), {"--launch-noise", fmt::format("{:.1f}%", 100 * comparison.launch_noise)});
   lines.push_back(comparing_line(invocation, is_one_file ? folder + ".json" : folder, more));
   return lines;

@@ -63,6 +63,8 @@ std::string differences(const Comparison& comparison) {
 // Those that spoil the comparison, then the firmware, then the rest.
 std::string chief_differences(std::vector<Difference> all) {
   constexpr size_t most = 3;
+  // Each run takes the cores that are idle.
+  std::erase_if(all, [](const Difference& one) { return one.what == "cpus"; });
   std::ranges::stable_sort(all, {}, [](const Difference& one) { return std::pair(one.allowed, one.what != "firmware"); });
   std::string text;
   for (size_t index = 0; index < std::min(all.size(), most); ++index) {

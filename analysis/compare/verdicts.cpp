@@ -233,13 +233,11 @@ Row ChangeJudge::row_of(const Test& test) const {
 
 // A regression is the NIC's only if it still stands when the host is given all the blame that it can bear.
 void ChangeJudge::spare_the_nic(const Test& test, Row& row) const {
-  // The probe is other work than the benchmark's, which may suffer more.
-  constexpr double most_per_probe = 1.5;
   const auto& [old, now] = test.sides;
-  const double slower = test.host ? std::max(test.host->log_ratio, 0.0) : 0;
-  const double busier = std::max(now.descheduled_share - old.descheduled_share, 0.0);
+  const double slower = test.host ? loss_from_speed(*test.host, old, now) : 0;
+  const double busier = loss_from_descheduling(test.after.front(), old, now);
   LogEstimate rest = test.ratio.widened(test.launch_noise);
-  rest.value -= signed_loss(most_per_probe * (slower + busier), test.margin);
+  rest.value -= signed_loss(slower + busier, test.margin);
   const Margin half{test.margin.share / 2, test.margin.higher_is_better};
   if (decide(rest, half, tests_.size()) != Verdict::regressed) {
     row.reason = slower > busier ? fmt::format("the host {} was slower, which may explain it", test.host->host)

@@ -226,6 +226,7 @@ def _wrapped(label: str, page_width: float) -> str:
 def _phrases(change: Change) -> list[str]:
     axes = axes_in_name(change.point)
     metric = [metric_title(change.metric).lower()] if change.metric else []
+    metric += [change.flow] if change.flow else []
     if "node" in axes:
         quantity = settings_text(item for item in axes.items() if item[0] not in ("node", "measure"))
         return [str(axes["node"]), *filter(None, [quantity]), *metric]

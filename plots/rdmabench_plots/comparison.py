@@ -31,6 +31,11 @@ class Change:
     threshold: float | None
     higher_is_better: bool
     reason: str | None
+    flow: str | None = None
+
+    @property
+    def subject(self) -> str:
+        return f"{self.point}, {self.flow}" if self.flow else self.point
 
 
 @dataclass(frozen=True)
@@ -97,7 +102,7 @@ def _table_row(change: Change) -> list[str]:
     amounts = (change.baseline, change.candidate)
     ends = [percent_text(end) for end in (change.low, change.high) if end is not None]
     return [
-        change.point,
+        change.subject,
         metric_title(change.metric) if change.metric else MISSING,
         change.verdict,
         *(MISSING if amount is None else amount_text(change.metric or "", amount) for amount in amounts),
@@ -148,4 +153,5 @@ def _change(row: Json) -> Change:
         threshold=number("threshold"),
         higher_is_better=row.get("higher_is_better") is not False,
         reason=str(row["reason"]) if row.get("reason") else None,
+        flow=str(row["flow"]) if row.get("flow") else None,
     )

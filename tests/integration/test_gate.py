@@ -35,7 +35,13 @@ def judged(*words, status):
 
 
 def verdicts(comparison):
-    return {row["point"]: row["verdict"] for row in comparison["rows"]}
+    """Each point's worst."""
+    return {row["point"]: row["verdict"] for row in reversed(comparison["rows"])}
+
+
+def row_for(comparison, metric):
+    (row,) = (row for row in comparison["rows"] if row["metric"] == metric)
+    return row
 
 
 def with_medians(result, path, small=STEADY, large=STEADY):
@@ -44,7 +50,8 @@ def with_medians(result, path, small=STEADY, large=STEADY):
     for point in result["points"]:
         medians = small if point["name"] == SMALL else large
         for repetition, median in zip(point["repetitions"], medians, strict=False):
-            repetition["metrics"]["latency_p50_ns"] = median
+            repetition["metrics"].update(latency_p50_ns=median, latency_mean_ns=median)
+            repetition["descheduled_seconds"] = 0
     path.parent.mkdir(exist_ok=True)
     path.write_text(json.dumps(result))
     return path
@@ -66,6 +73,7 @@ def reads(rig):
 
 
 @pytest.mark.on("sim")
+@pytest.mark.usefixtures("driven_clock")
 def test_a_costlier_doorbell_is_a_regression_in_every_format(rig, tmp_path):
     old = rig.run(READS, device=rig.profile(firmware="1.0", doorbell_ns=2000), length=TEN_TIMES).path
     new = rig.run(READS, device=rig.profile(firmware="1.1", doorbell_ns=1_000_000), length=TEN_TIMES).path
@@ -78,7 +86,7 @@ def test_a_costlier_doorbell_is_a_regression_in_every_format(rig, tmp_path):
     comparison = json.loads((tmp_path / "gate.json").read_text())
     SCHEMA.validate(comparison)
     assert verdicts(comparison) == {SMALL: "regressed", LARGE: "regressed"}
-    assert len(ElementTree.parse(tmp_path / "gate.xml").findall("testsuite/testcase/failure")) == 2
+    assert len(ElementTree.parse(tmp_path / "gate.xml").findall("testsuite/testcase/failure")) == 4
     assert f"| regressed | {SMALL} | p50 |" in (tmp_path / "gate.md").read_text()
     assert ElementTree.parse(tmp_path / "gate.svg").getroot().tag.endswith("svg")
 
@@ -102,14 +110,71 @@ def test_a_costlier_doorbell_is_a_regression_in_every_format(rig, tmp_path):
     ],
 )
 def test_the_verdict_turns_at_the_threshold(rig, words, key, verdicts_by_factor):
+    metrics = 1 if key == "request_ns" else 2
+
     def measure(factor):
         return rig.run(words, device=rig.profile(**{key: 1000 * factor}), length=TEN_TIMES).path
 
     before = measure(1)
     for factor, verdict in verdicts_by_factor.items():
-        (row,) = judged(before, measure(factor), status=int(verdict == "regressed"))["rows"]
-        assert row["verdict"] == verdict
-        assert row["change"] == pytest.approx((1 / factor if key == "request_ns" else factor) - 1)
+        rows = judged(before, measure(factor), status=int(verdict == "regressed"))["rows"]
+        change = pytest.approx((1 / factor if key == "request_ns" else factor) - 1)
+        assert [(row["verdict"], row["change"]) for row in rows] == [(verdict, change)] * metrics
+
+
+@pytest.mark.on("sim")
+@pytest.mark.usefixtures("driven_clock")
+@pytest.mark.parametrize(
+    ("stall_every", "stall_ns", "regressed"),
+    [
+        (50, 2_000_000, {"latency_mean_ns", "latency_p99_ns"}),
+        (200, 8_000_000, {"latency_mean_ns"}),
+        (50, 20_000, {"latency_p99_ns"}),
+    ],
+)
+def test_stalls_that_leave_the_median_alone_are_a_regression(rig, stall_every, stall_ns, regressed):
+    def measure(**stalls):
+        profile = rig.profile(latency_ns=20_000, **stalls)
+        return rig.run("latency --op read -c rc -s 8", device=profile, length=[]).path
+
+    comparison = judged(measure(), measure(stall_every=stall_every, stall_ns=stall_ns), status=1)
+    assert {row["metric"] for row in comparison["rows"] if row["verdict"] == "regressed"} == regressed
+
+
+@pytest.mark.on("sim")
+@pytest.mark.usefixtures("driven_clock")
+def test_one_slow_link_of_eight_is_a_regression_of_its_flow(rig):
+    def measure(gbps_of_rank_3):
+        agents = [
+            rig.serve(device=rig.profile(link_gbps=gbps_of_rank_3 if rank == 3 else 10))[1] for rank in range(1, 8)
+        ]
+        words = "permutation --pattern ring --op write -c rc -s 64K -t 4"
+        length = ["-n", "20", "--warmup", "0", "--repetitions", "3", "--check-messages", "0"]
+        return rig.run(words, device=rig.profile(link_gbps=10), peer=["--peer", ",".join(agents)], length=length).path
+
+    words = [measure(10), measure(7), "--allow-change", "link-rate,placement", "--threshold", "bandwidth=29.9%,fairness=5%"]
+    comparison = judged(*words, status=1)
+    (row,) = (row for row in comparison["rows"] if row["verdict"] != "pass")
+    assert row["flow"].startswith("rank 3 ")
+    assert row["change"] == pytest.approx(-0.3)
+    assert row_for(comparison, "fairness_ratio")["baseline"] == pytest.approx(1)
+    assert row["flow"] in compare(*words, status=1).stdout
+
+
+@pytest.mark.on("sim")
+def test_one_night_is_held_against_the_folder_that_it_lies_in(reads, tmp_path):
+    def night(day, small, firmware="2.0"):
+        reads["started_at"] = f"2026-03-{day:02}T02:00:00Z"
+        reads["hosts"][0]["devices"][0]["firmware"] = firmware
+        restless = 1000 * (1.1 if day % 2 else 0.9)
+        return with_medians(reads, tmp_path / f"nights/{day}.json", [small + day % 3] * 10, [restless] * 10)
+
+    for day in range(1, 21):
+        night(day, 500 if day < 6 else 1000, "1.0" if day < 6 else "2.0")
+    comparison = judged(tmp_path / "nights", night(21, 1080), status=1)
+    assert verdicts(comparison) == {SMALL: "regressed", LARGE: "inconclusive"}
+    assert "15 of the 21 results; left out: 1 the candidate itself, 5 of another" in comparison["notes"][0]
+    judged(tmp_path / "nights", night(21, 1000), "--filter", "size:8$", status=0)
 
 
 @pytest.mark.on("rxe-pair")
@@ -119,7 +184,7 @@ def test_a_delay_on_the_wire_is_a_regression(rig):
     with netem(rig.far, "delay 200ms", "eth1"):
         after = rig.run(words, device="rxe1", length=length).path
     comparison = judged(before, after, "--allow-change", "placement", status=1)
-    assert [row["verdict"] for row in comparison["rows"] if row["metric"]] == ["regressed"]
+    assert row_for(comparison, "latency_p50_ns")["verdict"] == "regressed"
     assert comparison["candidate"]["devices"] == ["rxe1 (software)"]
 
 
@@ -129,8 +194,9 @@ def test_the_printed_commands_measure_the_inconclusive_point_and_compare_it(read
     after = with_medians(reads, tmp_path / "it's after.json", small=NOISY)
     first = judged(before, after, "--threshold", "7%", "--allow-change", "placement", status=3)
     assert verdicts(first) == {SMALL: "inconclusive", LARGE: "pass"}
-    (row,) = follow_advice(first, tmp_path)["rows"]
-    assert (row["point"], row["candidate_replicates"], row["threshold"]) == (SMALL, 20, 0.07)
+    row = row_for(follow_advice(first, tmp_path), "latency_p50_ns")
+    measured = row["candidate_replicates"] + sum(row["candidate_set_aside"].values())
+    assert (row["point"], measured, row["threshold"]) == (SMALL, 20, 0.07)
     assert [point["name"] for point in load_result(tmp_path / "it's after-again.json")["points"]] == [SMALL]
 
 

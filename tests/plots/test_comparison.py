@@ -45,6 +45,11 @@ def test_each_row_has_its_change_its_interval_and_the_side_that_is_worse(draw):
     assert_nothing_overlaps_or_is_cut_off(figure)
 
 
+def test_a_row_of_one_flow_names_it(draw):
+    rows = [change("permutation/size:8", -0.3, "regressed", flow=f"rank {rank} to rank 0") for rank in (1, 2)]
+    assert row_names(draw(a=comparison(rows))["comparison"]) == ["rank 1 to rank 0", "rank 2 to rank 0"]
+
+
 def test_it_names_the_devices_and_says_what_is_not_hardware_or_the_wire(draw):
     document = comparison(ROWS, "rxe0 (software)", notes=["Loopback figures say nothing about a wire."])
     text = words(draw(a=document)["comparison"])

@@ -94,7 +94,7 @@ def _row(change: Change, entry: Json) -> Row:
     return Row(
         [
             Cell(verdict, place, tone=f"verdict {_TONES.get(verdict, '')}"),
-            Cell(change.point, tone="name"),
+            Cell(change.subject, tone="name"),
             Cell(metric_title(metric)),
             amount_cell(metric, change.baseline),
             amount_cell(metric, change.candidate),

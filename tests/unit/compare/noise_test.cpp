@@ -62,6 +62,15 @@ TEST(HostSpeed, TakesTheBlameThatItCanBear) {
   EXPECT_EQ(compared(rate_point("p"), slow_in(10, 0.3)).outcome(), Outcome::inconclusive);
 }
 
+TEST(HostSpeed, DoesNotExcuseAFigureThatHasShownItselfIndifferent) {
+  const auto on_a_restless_host = [](double rate, double probe_ns) {
+    PointResult point = on_a_host(rate, probe_ns);
+    for (size_t index = 0; index < 5; ++index) point.repetitions[index].host_probe_ns[1] = 1.4 * probe_ns;
+    return point;
+  };
+  EXPECT_EQ(compared(on_a_restless_host(1e6, 1000), on_a_restless_host(8.5e5, 1200)).outcome(), Outcome::regressed);
+}
+
 Result suite_with(const std::vector<double>& factors) {
   std::vector<PointResult> points;
   for (const double factor : factors) points.push_back(rate_point("p" + std::to_string(points.size()), steady(1e6 * factor)));
