@@ -183,7 +183,7 @@ Profile read_profile(const json& object) {
   reader.number("link_gbps", profile.link_gbps, 100'000);
   reader.number("doorbell_ns", profile.doorbell_ns, longest_ns);
   reader.number("request_ns", profile.request_ns, longest_ns);
-  reader.number("launch_spread", profile.launch_spread, 0.5);
+  reader.number("launch_spread", profile.launch_spread, 1);
   reader.whole("qp_cache_entries", profile.qp_cache_entries, 0, 1 << 24);
   reader.number("qp_cache_miss_ns", profile.qp_cache_miss_ns, longest_ns);
   reader.whole("region_cache_entries", profile.region_cache_entries, 0, 1 << 20);
