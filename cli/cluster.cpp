@@ -12,6 +12,7 @@ namespace rdmabench {
 
 Cluster::Cluster(RunFlags& flags)
     : team_(flags.request.team), launched_(detect_launch(flags.cluster.launcher)) {
+  adopt_slurm_node_name(launched_.launcher);
   if (launched_.launcher != Launcher::none) {
     meet_the_launched(flags);
   } else if (flags.cluster.ssh) {
@@ -30,9 +31,9 @@ void Cluster::meet_the_launched(const RunFlags& flags) {
   const bool by_mpi = launched_.launcher == Launcher::mpi;
   if (!team_.peers.empty() || flags.ranks_given || (by_mpi && team_.meet.registry)) {
     throw UsageError(fmt::format(
-        "{} has started {} ranks, which meet each other; leave out --peer, --hosts{}, or give --launcher "
+        "{} has started the ranks, which meet each other; leave out --peer, --hosts{}, or give --launcher "
         "none",
-        by_mpi ? "mpirun" : "srun", launched_.ranks, by_mpi ? ", --ranks and --registry" : " and --ranks"));
+        by_mpi ? "mpirun" : "srun", by_mpi ? ", --ranks and --registry" : " and --ranks"));
   }
   // Before there are other threads, and before MPI can change the affinity.
   Topology::get();

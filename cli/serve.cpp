@@ -11,6 +11,7 @@
 #include "common/interrupt.hpp"
 #include "common/text.hpp"
 #include "copy/agent.hpp"
+#include "harness/launch/launcher.hpp"
 #include "harness/launch/lifeline.hpp"
 #include "harness/meet/meet.hpp"
 #include "harness/meet/time_cap.hpp"
@@ -46,7 +47,7 @@ bool parse(const Arguments& arguments, ServeFlags& given) {
               [&](const std::string& text) { given.name = text; });
   flags.value("--registry", "HOST[:PORT]", "that memcached (default: $HRD_REGISTRY_IP)",
               [&](const std::string& text) { given.registry = text; });
-  flags.toggle("--attached", "serve one run, and end sooner with stdin; this is how --ssh starts it",
+  flags.toggle("--attached", "serve one run, or end if stdin does first; this is how --ssh starts it",
                given.attached);
   given.token.add_to(flags);
   given.device.add_to(flags);
@@ -58,7 +59,7 @@ bool parse(const Arguments& arguments, ServeFlags& given) {
               [&](const std::string& text) { given.pool_bytes = parse_size(text); });
   given.caps.add_to(flags);
   if (!flags.parse(arguments)) return false;
-  // The address that ssh came in on is one that the client can reach, whatever it calls this host.
+  // The address that ssh came in on is the likeliest to be reached, whatever the client calls this host.
   const char* connection = std::getenv("SSH_CONNECTION");
   const auto ends = split(connection == nullptr ? "" : connection, ' ');
   if (given.attached && !given.listen && ends.size() == 4) given.listen = ends[2];
@@ -103,6 +104,7 @@ int serve_command(const Arguments& arguments) {
   ServeFlags given;
   if (!parse(arguments, given)) return exit_ok;
   given.device.apply();
+  adopt_slurm_node_name(Launcher::none);
   catch_interrupts();
   raise_resource_limits();
   Topology::get();
@@ -125,11 +127,13 @@ int serve_command(const Arguments& arguments) {
   std::optional<Lifeline> lifeline;
   if (given.attached) lifeline.emplace(STDIN_FILENO, deadline_in(std::chrono::hours(1)));
   while (auto rendezvous = door->wait_for_run()) {
-    if (lifeline) lifeline->lift_deadline();
     if (rendezvous->is_copy()) {
+      if (lifeline) lifeline->lift_deadline();
       copies.receive(std::move(rendezvous));
       continue;
     }
+    // The run notices by itself if its client goes, and must not end because a jump host has.
+    lifeline.reset();
     const std::string outcome = serve_run(*rendezvous, given, copies);
     rendezvous.reset();
     if (given.attached) break;

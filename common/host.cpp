@@ -12,6 +12,7 @@
 #include "common/clock.hpp"
 #include "common/command_words.hpp"
 #include "common/error.hpp"
+#include "common/host_name.hpp"
 #include "common/sysfs.hpp"
 #include "common/topology.hpp"
 
@@ -56,7 +57,7 @@ HostInfo describe_this_host() {
   const auto governor = read_text(
       fmt::format("/sys/devices/system/cpu/cpu{}/cpufreq/scaling_governor", topology.cpus.front().id));
   return {
-      .hostname = system.nodename,
+      .hostname = this_host_name(),
       .kernel = system.release,
       .architecture = system.machine,
       .cpu = {read_field("/proc/cpuinfo", "model name"), static_cast<int>(topology.cpus.size()), governor},

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
 #include <climits>
 
 #include "common/error.hpp"
@@ -31,22 +33,38 @@ std::optional<Launched> slurm_launch() {
   return launch_in(Launcher::slurm, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS");
 }
 
-std::optional<Launched> likeliest_launch() {
-  // mpirun starts its helpers through srun, and srun sets MPI's PMI variables. These are mpirun's alone.
-  const bool by_mpirun =
-      std::getenv("OMPI_COMM_WORLD_SIZE") != nullptr || std::getenv("MPI_LOCALNRANKS") != nullptr;
-  const auto slurm = by_mpirun ? std::nullopt : slurm_launch();
-  return slurm ? slurm : mpi_launch();
+bool is_set(const char* variable) {
+  return std::getenv(variable) != nullptr;
+}
+
+// These launchers give a rank, but no size.
+bool has_only_a_rank() {
+  return std::ranges::any_of(
+      std::array{"PMI_ID", "PMI_RANK", "PMIX_RANK", "PALS_RANKID", "ALPS_APP_PE", "MV2_COMM_WORLD_RANK"}, is_set);
+}
+
+// mpirun starts its helpers through srun, or is run in a shell that srun started, and srun sets MPI's
+// variables too. So it takes a sign that is mpirun's alone.
+bool is_mpirun_within(const Launched& step) {
+  const char* pmix_job = std::getenv("PMIX_NAMESPACE");
+  return is_set("PMI_ID") || number_in_environment("PMI_SIZE").value_or(step.ranks) != step.ranks ||
+         (pmix_job != nullptr && !std::string_view(pmix_job).starts_with("slurm."));
+}
+
+constexpr Launched left_to_mpi_init{.launcher = Launcher::mpi, .ranks = 0};
+
+Launched likeliest_launch() {
+  const bool by_mpirun = is_set("OMPI_COMM_WORLD_SIZE") || is_set("MPI_LOCALNRANKS");
+  const auto step = by_mpirun ? std::nullopt : slurm_launch();
+  if (step && !is_mpirun_within(*step)) return *step;
+  return mpi_launch().value_or(has_only_a_rank() ? left_to_mpi_init : Launched{});
 }
 
 Launched launch_by(Launcher launcher) {
   if (launcher == Launcher::none) return {};
-  const bool by_mpi = launcher == Launcher::mpi;
-  if (const auto found = by_mpi ? mpi_launch() : std::nullopt) return *found;
-  // With PMIx, srun sets none of MPI's variables.
-  if (const auto step = slurm_launch()) return {launcher, step->rank, step->ranks};
-  throw UsageError(fmt::format("--launcher: this was not started by {}; start it so, or leave the flag out",
-                               by_mpi ? "mpirun" : "srun"));
+  if (launcher == Launcher::mpi) return mpi_launch().value_or(left_to_mpi_init);
+  if (const auto step = slurm_launch()) return *step;
+  throw UsageError("--launcher: this was not started by srun; start it so, or leave the flag out");
 }
 
 }  // namespace
@@ -61,12 +79,15 @@ std::optional<int> number_in_environment(const char* name) {
 }
 
 Launched detect_launch(std::optional<Launcher> asked) {
-  const Launched found = asked ? launch_by(*asked) : likeliest_launch().value_or(Launched{});
-  return found.ranks > 1 ? found : Launched{};
+  const Launched found = asked ? launch_by(*asked) : likeliest_launch();
+  return found.ranks == 1 ? Launched{} : found;
 }
 
-std::unique_ptr<Rendezvous> meet_launched(const Launched& launched, const LaunchOptions& options) {
-  return (launched.launcher == Launcher::mpi ? meet_through_mpi : meet_through_slurm)(launched, options);
+std::unique_ptr<Rendezvous> meet_launched(Launched& launched, const LaunchOptions& options) {
+  auto rendezvous = (launched.launcher == Launcher::mpi ? meet_through_mpi : meet_through_slurm)(launched, options);
+  launched.rank = rendezvous->rank();
+  launched.ranks = rendezvous->ranks();
+  return rendezvous;
 }
 
 }  // namespace rdmabench

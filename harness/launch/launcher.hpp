@@ -15,12 +15,15 @@ enum class Launcher { none, mpi, slurm };
 struct Launched {
   Launcher launcher = Launcher::none;
   int rank = 0;
-  int ranks = 1;
+  int ranks = 1;  // 0 where only MPI_Init can tell
 };
 
 // From the environment; `asked` overrides what that suggests. A single rank counts as not launched. Throws
 // UsageError.
 Launched detect_launch(std::optional<Launcher> asked);
+
+// In a Slurm job, this host goes by its NodeName from here on, since scontrol knows no other.
+void adopt_slurm_node_name(Launcher launcher);
 
 struct LaunchOptions {
   MeetOptions meet;
@@ -29,8 +32,8 @@ struct LaunchOptions {
   std::optional<std::string> leader;  // where Slurm's ranks find rank 0, as HOST[:PORT]
 };
 
-// Every rank calls it. Throws UsageError, or RunEnded.
-std::unique_ptr<Rendezvous> meet_launched(const Launched& launched, const LaunchOptions& options);
+// Every rank calls it. It completes `launched`. Throws UsageError, or RunEnded.
+std::unique_ptr<Rendezvous> meet_launched(Launched& launched, const LaunchOptions& options);
 
 // Nothing if the variable is not set. Throws UsageError unless it is a whole number.
 std::optional<int> number_in_environment(const char* name);

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "common/error.hpp"
+#include "common/host_name.hpp"
 #include "common/interrupt.hpp"
 #include "harness/launch/launcher.hpp"
 #include "harness/launch/mpi_module.hpp"
@@ -66,12 +67,20 @@ MpiWire& start_mpi(const Launched& launched, const LaunchOptions& options) {
     setenv("OMPI_MCA_btl", "^openib,ofi,uct,usnic", 0);
     setenv("OMPI_MCA_osc", "^ucx", 0);
   }
+  // Without a launcher, Open MPI would start a daemon for this one rank.
+  setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
   MpiWire* wire = nullptr;
   call_or_leave("MPI_Init", 1, [&] { wire = reinterpret_cast<decltype(&rdmabench_start_mpi)>(start)(); });
   if (wire == nullptr)
     throw UsageError("this MPI cannot be called from several threads; use srun or --hosts");
   on_exit(finalize_at_exit, wire);
-  if (wire->ranks() != launched.ranks) {
+  // Under another MPI's launcher every copy believes that it is alone, and would measure loopback.
+  if (launched.ranks == 0 && wire->ranks() == 1) {
+    throw UsageError(
+        "MPI sees only this rank, so it was not started by mpirun, or not by that of the MPI that rdmabench "
+        "was built with; use that one, or for a single rank give --launcher none");
+  }
+  if (launched.ranks != 0 && wire->ranks() != launched.ranks) {
     throw UsageError(
         fmt::format("the launcher started {} ranks, but MPI sees {}; use the mpirun of the MPI that "
                     "rdmabench was built with",

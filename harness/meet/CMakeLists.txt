@@ -3,8 +3,8 @@ pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 add_library(rdmabench_meet STATIC
   address.cpp advertiser.cpp attendance.cpp backend.cpp connection.cpp greeting.cpp invitation.cpp lifelines.cpp
   meet.cpp memory_backend.cpp poll_pause.cpp registry_backend.cpp registry_claim.cpp registry_client.cpp
-  registry_door.cpp registry_keys.cpp secret_key.cpp session.cpp silence.cpp sockets.cpp step_record.cpp
-  tcp_backend.cpp tcp_client.cpp tcp_door.cpp time_cap.cpp token.cpp watchdog.cpp wire.cpp)
+  registry_door.cpp registry_keys.cpp registry_stats.cpp secret_key.cpp session.cpp silence.cpp sockets.cpp
+  step_record.cpp tcp_backend.cpp tcp_client.cpp tcp_door.cpp time_cap.cpp token.cpp watchdog.cpp wire.cpp)
 target_link_libraries(rdmabench_meet PUBLIC rdmabench_common PRIVATE PkgConfig::sodium)
 
 option(RDMABENCH_MEMCACHED "Meet through memcached, with libmemcached" ON)

@@ -18,9 +18,11 @@ struct Roster {
   int rank = 0;
   std::vector<std::string> names;  // by rank: an address, an agent's name, or empty
   Duration timeout{};
-  // The leader's alone: whether the run goes on when a rank is lost, and why some never came.
+  // The leader's alone: whether the run goes on when a rank is lost, why some never came, and the hosts that
+  // `names` does not tell.
   bool outlives_ranks = false;
   std::map<int, std::string> absent;
+  std::map<int, std::string> hosts;
   bool is_copy = false;  // of files, and no measurement
 
   int ranks() const { return static_cast<int>(names.size()); }

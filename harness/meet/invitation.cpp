@@ -1,22 +1,15 @@
 #include "harness/meet/invitation.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cctype>
 
 #include "common/error.hpp"
 #include "common/host.hpp"
+#include "common/host_name.hpp"
 
 namespace rdmabench {
-
-std::string this_host_name() {
-  std::array<char, 256> name{};
-  gethostname(name.data(), name.size() - 1);
-  return name.data();
-}
 
 Invitation::Invitation(const std::vector<std::string>& agents, const MeetOptions& options)
     : run_(new_run_id(options)),
@@ -25,6 +18,7 @@ Invitation::Invitation(const std::vector<std::string>& agents, const MeetOptions
               .timeout = checked_timeout(options),
               .outlives_ranks = options.outlives_ranks,
               .absent = options.absent,
+              .hosts = options.hosts,
               .is_copy = options.is_copy},
       patience_(std::clamp(options.wait_for_agents, Duration::zero(), longest_wait)),
       deadline_(deadline_in(patience_)),

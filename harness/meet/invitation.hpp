@@ -47,8 +47,6 @@ class Invitation {
 // An agent that is up and free answers within this, so a client waits that long without a word.
 constexpr Duration time_to_answer = std::chrono::seconds(1);
 
-std::string this_host_name();
-
 // The launch id, made unique.
 std::string new_run_id(const MeetOptions& options);
 

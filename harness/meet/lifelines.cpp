@@ -1,11 +1,10 @@
 #include "harness/meet/lifelines.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
-#include <sstream>
 
 #include "common/error.hpp"
+#include "harness/meet/registry_stats.hpp"
 #include "harness/meet/sockets.hpp"
 
 namespace rdmabench {
@@ -15,9 +14,7 @@ using namespace std::chrono_literals;
 
 constexpr Duration overdue_after = 500ms;  // two heartbeats
 constexpr Duration listing_interval = 200ms;
-constexpr Duration longest_answer = 2s;
 constexpr Duration longest_knock = 200ms;
-constexpr size_t longest_listing = 16 * mebibyte;
 
 // Nothing listens on a lifeline's port, so a host that is up refuses at once.
 Silence knock_at(const std::string& lifeline) {
@@ -35,14 +32,8 @@ Silence knock_at(const std::string& lifeline) {
 
 }  // namespace
 
-Lifelines::Lifelines(const Address& registry, std::vector<int> to_watch) : unknown_(std::move(to_watch)) {
-  try {
-    int ignored = 0;
-    for (const SocketAddress& address : resolve(registry)) {
-      if (!socket_) socket_ = connect_to(address, deadline_in(longest_answer), ignored);
-    }
-  } catch (const UsageError&) {  // NOLINT(bugprone-empty-catch): the run's own connection reports it
-  }
+Lifelines::Lifelines(const Address& registry, std::vector<int> to_watch)
+    : socket_(call_registry(registry)), unknown_(std::move(to_watch)) {
   const auto listed = open_connections();
   if (listed && listed->contains(local_address(socket_).text())) own_ = local_address(socket_).text();
 }
@@ -93,30 +84,15 @@ Silence Lifelines::silence_of(int rank) const {
   return ranks_.contains(rank) ? ranks_.at(rank).silence : Silence::unexplained;
 }
 
-// libmemcached does not tell its socket's address, so this one request is made by hand.
 std::optional<std::set<std::string>> Lifelines::open_connections() {
-  constexpr std::string_view request = "stats conns\r\n";
-  if (!socket_ || send(socket_.get(), request.data(), request.size(), MSG_NOSIGNAL) < 0) return std::nullopt;
-  std::string answer;
-  for (const Deadline deadline = deadline_in(longest_answer); !answer.ends_with("END\r\n");) {
-    wait_for(socket_.get(), POLLIN, 50);
-    std::array<char, 16 * kibibyte> bytes;
-    const ssize_t count = recv(socket_.get(), bytes.data(), bytes.size(), 0);
-    if (count > 0) answer.append(bytes.data(), count);
-    const bool is_closed = count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR);
-    if (!is_closed && !has_passed(deadline) && answer.size() < longest_listing &&
-        answer.find("ERROR") == std::string::npos)
-      continue;
+  const auto listed = list_connections(socket_);
+  if (!listed) {
     // The socket stays open for the others to see, but a late answer must not be taken for the next.
     own_.clear();
     return std::nullopt;
   }
-  // The lines are like "STAT 26:addr tcp:10.0.0.2:40312".
   std::set<std::string> addresses;
-  std::istringstream words(answer);
-  for (std::string word; words >> word;) {
-    if (word.ends_with(":addr") && words >> word) addresses.insert(word.substr(word.find(':') + 1));
-  }
+  for (const auto& [descriptor, address] : *listed) addresses.insert(address);
   return addresses;
 }
 

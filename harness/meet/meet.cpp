@@ -7,6 +7,7 @@
 #include "harness/meet/memory_backend.hpp"
 #include "harness/meet/registry_backend.hpp"
 #include "harness/meet/registry_client.hpp"
+#include "harness/meet/registry_stats.hpp"
 #include "harness/meet/session.hpp"
 #include "harness/meet/tcp_client.hpp"
 
@@ -17,6 +18,8 @@ std::vector<std::unique_ptr<Backend>> make_local_backends(Roster roster, const M
   if (!options.registry) return make_memory_backends(roster.ranks());
   const Address address = parse_address(*options.registry, default_registry_port);
   const std::string run = new_run_id(options);
+  const int64_t connections = 1 + connections_of_backend * roster.ranks();
+  check_connection_limit(address, connections, connections);
   Registry registry(address, roster.timeout);
   create_inboxes(registry, run, roster);
   const Token token = Token::random();

@@ -23,6 +23,7 @@ struct MeetOptions {
   std::optional<std::string> registry;                  // memcached's HOST[:PORT]
   bool outlives_ranks = false;                          // those that are lost, or cannot be had
   std::map<int, std::string> absent;                    // ranks not to look for, with the causes
+  std::map<int, std::string> hosts;                     // by rank, where a launcher knows them
   Notice notice;                                        // "waiting for ..."
   Token token;                                          // the agents'
   bool is_copy = false;

@@ -52,6 +52,7 @@ class Registry {
   std::unique_lock<std::mutex> begin_request();
   bool succeeded(int code);
 
+  Address address_;
   std::string description_;
   std::mutex mutex_;
   std::unique_ptr<memcached_st, void (*)(memcached_st*)> client_;

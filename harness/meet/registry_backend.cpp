@@ -11,6 +11,7 @@
 #include "harness/meet/lifelines.hpp"
 #include "harness/meet/poll_pause.hpp"
 #include "harness/meet/registry_keys.hpp"
+#include "harness/meet/registry_stats.hpp"
 #include "harness/meet/secret_key.hpp"
 #include "harness/meet/wire.hpp"
 
@@ -30,7 +31,8 @@ Duration key_lifetime(const Roster& roster) {
 class RegistryBackend final : public Backend {
  public:
   RegistryBackend(const Address& address, std::string run, Roster roster, const Token& token)
-      : roster_(std::move(roster)),
+      : address_(address),
+        roster_(std::move(roster)),
         run_(std::move(run)),
         inbox_(inbox_key(run_, roster_.rank)),
         key_(SecretKey(token).derive({"run", run_})),
@@ -38,6 +40,7 @@ class RegistryBackend final : public Backend {
         registry_(address, roster_.timeout),
         // Heartbeats pass only between the leader and each follower.
         lifelines_(address, roster_.rank == 0 ? roster_.others() : std::vector{0}) {
+    if (roster_.rank == 0) use_at_start_ = connection_use(address_);
     const std::string key = lifeline_key(run_, roster_.rank);
     unless_down([&] { registry_.set(key, values_key_.seal(lifelines_.own(), key), key_lifetime(roster_)); });
   }
@@ -202,10 +205,24 @@ class RegistryBackend final : public Backend {
   void find_lifelines() {
     for (const int rank : lifelines_.to_look_for()) {
       const std::string key = lifeline_key(run_, rank);
-      if (const auto item = registry_.get(key)) lifelines_.watch(rank, values_key_.open(item->value, key));
+      if (const auto item = registry_.get(key)) {
+        lifelines_.watch(rank, values_key_.open(item->value, key));
+      } else if (!roster_.absent.contains(rank) && has_passed(joining_due_)) {
+        check_for_refusals();
+      }
     }
   }
 
+  // Other clients can take the room that was there when the run began. A rank that is then turned away cannot
+  // say so, and would be blamed for its silence.
+  void check_for_refusals() {
+    const auto before = std::exchange(use_at_start_, std::nullopt);
+    const auto now = before ? connection_use(address_) : std::nullopt;
+    if (now && (now->is_full || now->refusals > before->refusals))
+      throw RegistryDown(out_of_connections(address_));
+  }
+
+  const Address address_;
   const Roster roster_;
   const std::string run_;
   const std::string inbox_;
@@ -219,6 +236,8 @@ class RegistryBackend final : public Backend {
   // The control thread's own.
   Streams receiving_;
   Lifelines lifelines_;
+  std::optional<ConnectionUse> use_at_start_;  // at the leader, until it has been compared
+  const Deadline joining_due_ = deadline_in(roster_.timeout / 2);
   size_t bytes_read_ = 0;
   bool broken_ = false;
 

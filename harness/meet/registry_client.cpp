@@ -11,6 +11,7 @@
 #include "harness/meet/registry_backend.hpp"
 #include "harness/meet/registry_claim.hpp"
 #include "harness/meet/registry_keys.hpp"
+#include "harness/meet/registry_stats.hpp"
 #include "harness/meet/session.hpp"
 #include "harness/meet/wire.hpp"
 
@@ -140,6 +141,8 @@ std::unique_ptr<Rendezvous> meet_through_registry(const Address& registry,
   }
   Invitation invitation(names, options);
   const Roster& roster = invitation.roster();
+  const int64_t connections = connections_of_rank * roster.ranks();
+  check_connection_limit(registry, connections, 1);
   Registry connection(registry, roster.timeout);
   Claims claims(connection, invitation);
 
@@ -149,6 +152,8 @@ std::unique_ptr<Rendezvous> meet_through_registry(const Address& registry,
     } catch (const RegistryDown&) {
       throw;
     } catch (const UsageError& error) {
+      // The agent may be missing only because the registry turned it away.
+      check_connection_limit(registry, connections, connections_of_rank);
       invitation.do_without(rank, error.what());
       return true;
     }
@@ -157,6 +162,10 @@ std::unique_ptr<Rendezvous> meet_through_registry(const Address& registry,
     std::this_thread::sleep_for(poll_interval);
     check_interrupt();
   }
+  // An agent that is waiting lacks only its lifeline.
+  check_connection_limit(registry, connections,
+                         connections_of_backend + std::ssize(invitation.reservation_order()) +
+                             connections_of_rank * std::ssize(roster.absent));
   create_inboxes(connection, invitation.run(), roster);
   // First, so that agents already started hear of it if another cannot be.
   auto session =

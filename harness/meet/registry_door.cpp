@@ -48,7 +48,11 @@ class RegistryDoor final : public Door {
         const auto claim = registry->get(claim_key_);
         if (std::exchange(is_down, false)) tell(registry->describe() + " is back");
         if (claim) {
-          if (auto session = answer(*registry, *claim)) return session;
+          if (const auto start = answer(*registry, *claim)) {
+            // The registry may have no room for this connection beside the run's.
+            registry.reset();
+            return start_session(start->roster, make_registry_backend(address_, start->run, start->roster, token_));
+          }
           pause = pause_once_claimed;
         }
       } catch (const RegistryDown& error) {
@@ -61,9 +65,10 @@ class RegistryDoor final : public Door {
   }
 
  private:
-  std::unique_ptr<Rendezvous> answer(Registry& registry, const Registry::Item& claim) {
+  // Returns the start of a run.
+  std::optional<Greeting> answer(Registry& registry, const Registry::Item& claim) {
     try {
-      const Greeting greeting = decode_greeting(claim.value);
+      Greeting greeting = decode_greeting(claim.value);
       if (greeting.phase == Phase::hello) {
         answer_hello(registry, claim, greeting);
       } else if (greeting.phase == Phase::start) {
@@ -72,8 +77,7 @@ class RegistryDoor final : public Door {
         if (answer_to(greeting, token_).phase != Phase::welcome) throw Malformed("a start without a welcome");
         nonce_.reset();
         registry.remove(claim_key_);
-        return start_session(greeting.roster,
-                             make_registry_backend(address_, greeting.run, greeting.roster, token_));
+        return greeting;
       }
     } catch (const Forged&) {
       registry.remove(claim_key_);
@@ -82,7 +86,7 @@ class RegistryDoor final : public Door {
       registry.remove(claim_key_);
       tell("turned away a caller: it is not an rdmabench client");
     }
-    return nullptr;
+    return std::nullopt;
   }
 
   void answer_hello(Registry& registry, const Registry::Item& claim, const Greeting& hello) {

@@ -49,6 +49,10 @@ std::string claim_key(std::string_view incarnation) {
   return "rdmabench:claim:" + field(incarnation);
 }
 
+std::string roll_key(std::string_view name) {
+  return "rdmabench:roll:" + field(name);
+}
+
 std::string inbox_key(std::string_view run, int rank) {
   return fmt::format("rdmabench:{}:inbox:{}", field(run), rank);
 }

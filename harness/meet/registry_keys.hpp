@@ -23,6 +23,9 @@ std::string incarnation_in(const std::string& advertised);
 // Holds the latest greeting between that agent and the one client that has claimed it.
 std::string claim_key(std::string_view incarnation);
 
+// Where a rank that srun started says which node it is on.
+std::string roll_key(std::string_view name);
+
 // Holds the messages that a rank has not read yet.
 std::string inbox_key(std::string_view run, int rank);
 

@@ -45,7 +45,9 @@ class Session final : public Rendezvous {
   Duration timeout() const override { return roster_.timeout; }
   bool is_copy() const override { return roster_.is_copy; }
   Vitals& vitals() override { return vitals_; }
-  std::string name_of(int other) const override { return roster_.names.at(other); }
+  std::string name_of(int other) const override {
+    return roster_.hosts.contains(other) ? roster_.hosts.at(other) : roster_.names.at(other);
+  }
 
   void publish(const std::string& key, const Json& value, const std::vector<int>& readers) override {
     std::string text = dump(value);

@@ -88,14 +88,22 @@ Connection reserve_by_name(Invitation& invitation, int rank) {
 
 std::unique_ptr<Rendezvous> meet_over_tcp(const std::vector<std::string>& peers, const MeetOptions& options) {
   std::vector<std::string> names;
+  MeetOptions with_hosts = options;
   for (const std::string& peer : peers) {
+    const int rank = static_cast<int>(names.size()) + 1;
+    // A port that the user did not give must not end up in a list of hosts to drain.
+    with_hosts.hosts.emplace(rank, peer);
+    if (options.absent.contains(rank)) {
+      names.push_back(peer);
+      continue;
+    }
     const Address address = parse_address(peer, default_agent_port);
-    names.push_back(options.absent.contains(static_cast<int>(names.size()) + 1) ? peer : address.text());
+    names.push_back(address.text());
     // A mistyped name is reported before any agent is waited for.
     if (!options.outlives_ranks) resolve(address);
   }
 
-  Invitation invitation(names, options);
+  Invitation invitation(names, with_hosts);
   std::map<int, Connection> connections;
   for (const int rank : invitation.reservation_order()) {
     try {

@@ -2,8 +2,10 @@
 
 import secrets
 import subprocess
+from dataclasses import dataclass
 from pathlib import Path
 
+from machines import Job
 from rig import PROGRAM, SHORT_CHECK, Run
 
 HEALTHY = {"latency_ns": 10_000, "link_gbps": 1}
@@ -65,19 +67,34 @@ def start_server(rig, words, environment=None, on=None):
     return job
 
 
-def slurm_nodes(rig):
+def slurm_nodes(rig, names):
     """By name. Guests are told each other's, since ranks look up the step's first node."""
     if not rig.is_pair:
-        return {"only": rig.near}
+        return dict.fromkeys(names, rig.near)
     nodes = {"host1": rig.near, "host2": rig.far}
     for guest in rig.machines:
         guest.shell("".join(f"echo {node.address} {name} >>/etc/hosts\n" for name, node in nodes.items()))
     return nodes
 
 
+@dataclass
+class Slurm:
+    environment: dict[str, Path]
+    daemons: dict[str, Job]  # each node's slurmd
+
+    def command(self, *words):
+        return ["env", f"SLURM_CONF={self.environment['SLURM_CONF']}", *words]
+
+
 def start_slurm(rig):
     """Returns srun's first words."""
-    nodes = slurm_nodes(rig)
+    slurm = start_slurm_nodes(rig, ["only"])
+    return slurm.command("srun", "--overcommit", "--nodes", len(slurm.daemons))
+
+
+def start_slurm_nodes(rig, names, site_settings=""):
+    """A slurmd for each name on this machine, or one on each guest of a pair."""
+    nodes = slurm_nodes(rig, names)
     shared = rig.path(".slurm")
     shared.mkdir()
     # Left to choose, slurmd wants mounted cgroups, and for version 2 a systemd. None is used here.
@@ -87,51 +104,74 @@ def start_slurm(rig):
     folder = Path("/dev/shm", shared.name) if rig.is_pair else shared
     key, munge = secrets.token_hex(64), folder / "munge"
     files = [f"--{name}-file={folder / name}" for name in ("key", "pid", "log", "seed")]
-    for node in nodes.values():
-        node.shell(f"mkdir -p {folder}/spool; umask 077; echo {key} >{folder}/key")
+    for node in rig.machines:
+        node.shell(f"mkdir -p {folder}; umask 077; echo {key} >{folder}/key")
         munged = ["/usr/sbin/munged", "--foreground", "--force", f"--socket={munge}", *files]
         start_server(rig, munged, on=node).wait_for_text("work threads")
     user = rig.near.shell("id -un").strip()
+    node_lines = "\n".join(
+        f"NodeName={name} NodeHostname={node.shell('hostname -s').strip()} NodeAddr={node.address} "
+        f"Port={rig.free_port()} CPUs=2"
+        for name, node in nodes.items()
+    )
     settings.write_text(
         f"""ClusterName=test
         SlurmctldHost={rig.near.shell("hostname -s").strip()}({rig.near.address})
         SlurmctldPort={rig.free_port()}
-        SlurmdPort={rig.free_port()}
         CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
         MessageTimeout=60
         SlurmUser={user}
         SlurmdUser={user}
         AuthInfo=socket={munge}
         StateSaveLocation={folder}
-        SlurmdSpoolDir={folder}/spool
+        SlurmdSpoolDir={folder}/spool-%n
         SlurmctldPidFile={folder}/slurmctld.pid
-        SlurmdPidFile={folder}/slurmd.pid
+        SlurmdPidFile={folder}/slurmd-%n.pid
         ProctrackType=proctrack/linuxproc
         TaskPlugin=task/none
         MpiDefault=none
         MailProg=/bin/true
         ReturnToService=2
         SlurmdParameters=config_overrides
-        NodeName={",".join(nodes)} NodeAddr={",".join(node.address for node in nodes.values())} CPUs=2
+        {site_settings}
+        {node_lines}
         PartitionName=all Nodes=ALL Default=YES State=UP
         """
     )
     environment = {"SLURM_CONF": settings}
     start_server(rig, ["/usr/sbin/slurmctld", "-D", "-c"], environment).wait_for_text("primary controller")
-    for name, node in nodes.items():
-        slurmd = ["/usr/sbin/slurmd", "-D", "-N", name]
-        start_server(rig, slurmd, environment, on=node).wait_for_text("slurmd started")
-    return ["env", f"SLURM_CONF={settings}", "srun", "--overcommit", "--nodes", len(nodes)]
+    daemons = {
+        name: start_server(rig, ["/usr/sbin/slurmd", "-D", "-N", name], environment, on=node)
+        for name, node in nodes.items()
+    }
+    for daemon in daemons.values():
+        daemon.wait_for_text("slurmd started")
+    return Slurm(environment, daemons)
 
 
-def start_sshd(rig):
-    """Returns the text for --ssh-command. Every host whose name starts with 'node' is the rig's far one."""
+def lost_hosts(result):
+    """The suspects that never came or dropped out, whatever the load made of the others' speeds."""
+    return [
+        (suspect["rank"], suspect["host"])
+        for suspect in result["suspects"]
+        if any(evidence["kind"] == "lost" for evidence in suspect["evidence"])
+    ]
+
+
+def ssh_folder(rig):
     folder = rig.path(".ssh")
     folder.mkdir()
     for key in ("host", "user"):
         subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / key], check=True)
+    (folder / "known_hosts").write_text("here " + (folder / "host.pub").read_text())
+    return folder
+
+
+def sshd(rig, folder, settings=""):
+    """A server on the rig's far host with the keys in that folder, and its port."""
     port = rig.free_port()
-    (folder / "sshd_config").write_text(
+    config = folder / f"sshd_config-{port}"
+    config.write_text(
         f"""ListenAddress {rig.far.address}:{port}
         HostKey {folder}/host
         AuthorizedKeysFile {folder}/user.pub
@@ -141,12 +181,19 @@ def start_sshd(rig):
         PasswordAuthentication no
         KbdInteractiveAuthentication no
         SetEnv HOME={folder}
+        {settings}
         """
     )
-    (folder / "known_hosts").write_text("here " + (folder / "host.pub").read_text())
+    rig.far.shell("((EUID != 0)) || mkdir -p /run/sshd")
+    server = start_server(rig, ["/usr/sbin/sshd", "-D", "-e", "-f", config], on=rig.far)
+    server.wait_for_text("Server listening")
+    return server, port
+
+
+def ssh_command(rig, folder, hosts):
+    """The text for --ssh-command. Every name leads to the far host, and to a closed port unless `hosts` gives one."""
     (folder / "ssh_config").write_text(
-        f"""Host node* {rig.far.address}
-        Port {port}
+        f"""{hosts}
         Host *
         Port {rig.free_port()}
         HostName {rig.far.address}
@@ -154,9 +201,13 @@ def start_sshd(rig):
         IdentityFile {folder}/user
         IdentityAgent none
         UserKnownHostsFile {folder}/known_hosts
+        KexAlgorithms curve25519-sha256
         """
     )
-    rig.far.shell("((EUID != 0)) || mkdir -p /run/sshd")
-    server = start_server(rig, ["/usr/sbin/sshd", "-D", "-e", "-f", folder / "sshd_config"], on=rig.far)
-    server.wait_for_text("Server listening")
     return f"ssh -F {folder}/ssh_config"
+
+
+def start_sshd(rig):
+    """Returns the text for --ssh-command. Every host whose name starts with 'node' is the rig's far one."""
+    folder = ssh_folder(rig)
+    return ssh_command(rig, folder, f"Host node* {rig.far.address}\nPort {sshd(rig, folder)[1]}")

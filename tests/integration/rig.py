@@ -188,9 +188,10 @@ class Rig:
     def free_port(self):
         return next(filter(is_free, PORTS))
 
-    def memcached(self, port=None):
+    def memcached(self, port=None, options=()):
         address, port = self.near.address, port or self.free_port()
-        server = self.near.start(["memcached", "-u", "root", "-U", "0", "-t", "1", "-l", address, "-p", port])
+        words = ["memcached", "-u", "root", "-U", "0", "-t", "1", "-l", address, "-p", port, *options]
+        server = self.near.start(words)
         self.background.append(server)
         reach = f"(exec 3<>/dev/tcp/{address}/{port}) 2>/dev/null"
         self.near.shell(f"for try in $(seq 300); do {reach} && exit 0; sleep 0.1; done; exit 1")

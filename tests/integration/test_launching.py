@@ -3,14 +3,17 @@
 import os
 import shutil
 import signal
+import subprocess
 
 import pytest
 
-from launchers import HEALTHY, MPIRUN, mpirun, processes_naming, start_slurm, start_sshd
-from machines import wait_until
+from launchers import HEALTHY, MPIRUN, mpirun, processes_naming, start_server, start_slurm, start_sshd
+from machines import ROOT, wait_until
 from rig import BRIEFLY, PROGRAM, Run, load_result
 
 pytestmark = pytest.mark.on("sim")
+
+SECOND_OF_TWO = {"SLURM_PROCID": "1", "SLURM_STEP_NUM_TASKS": "2", "SLURM_JOB_ID": "7", "SLURM_STEP_ID": "0"}
 
 
 def ranks_in_flows(point):
@@ -59,6 +62,37 @@ def test_without_its_mpi_module_it_runs_alone_and_says_what_is_missing(rig):
     job = rig.near.start([*MPIRUN, "-n", "2", *words])
     assert job.wait() == 2
     assert "built without MPI" in job.stderr
+
+
+def test_a_launcher_that_gives_no_size_is_not_taken_for_loopback(rig):
+    """With -pmi-port MPICH's launcher sets PMI_ID alone, as Cray's sets PALS_RANKID."""
+    folder = rig.path(".mpich")
+    folder.mkdir()
+    for name in ("rdmabench", "librdmabench-simnic.so"):
+        shutil.copy(PROGRAM.with_name(name), folder)
+    module = [ROOT / "harness/launch/mpi_module.cpp", "-o", folder / "librdmabench-mpi.so"]
+    subprocess.run(["mpicxx.mpich", "-std=c++20", "-shared", "-fPIC", "-I", ROOT, *module], check=True)
+
+    def incast(program, *flags, environment=None):
+        mpiexec = ["mpiexec.mpich", "-launcher", "fork", "-hosts", "127.0.0.1", "-localhost", "127.0.0.1"]
+        path = rig.path(".json")
+        words = [program, "run", "incast", "-s", "4K", "-d", "sim", *BRIEFLY, *flags, "-o", path]
+        # UCX would take the simulated NIC for one that it can use.
+        environment = {"UCX_TLS": "self,posix"} | (environment or {})
+        return Run(start_server(rig, [*mpiexec, "-pmi-port", "-n", "3", *words], environment), path)
+
+    # As in a shell that srun started.
+    in_a_step = {"SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "1"}
+    for flags, environment in ([], None), (["--launcher", "mpi"], None), ([], in_a_step):
+        run = incast(folder / "rdmabench", *flags, environment=environment).finish()
+        assert run.result["rendezvous"] == "mpi"
+        assert ranks_in_flows(run.verified()[0]) == {(1, 0), (2, 0)}
+
+    # This one has Open MPI's module.
+    run = incast(PROGRAM)
+    assert run.job.wait() != 0
+    assert "the MPI that rdmabench was built with" in run.text
+    assert not run.path.exists()
 
 
 def test_srun_ranks_meet_through_tcp_or_memcached(rig):
@@ -121,6 +155,13 @@ def test_ssh_starts_agents_and_leaves_none_behind(rig):
         ("--ssh", {}, "name them with --hosts"),
         ("--partners 2", {}, "is for 'rdmabench run fleet'"),
         ("--launcher mpi", {}, "not started by mpirun"),
+        ("--ranks 3", {"PALS_RANKID": "1"}, "mpirun has started"),
+        ("--ranks 3", {"PMIX_RANK": "1"}, "mpirun has started"),
+        ("--ranks 3", SECOND_OF_TWO | {"PMIX_RANK": "1", "PMIX_NAMESPACE": "prterun@1"}, "mpirun has started"),
+        ("--ranks 3", SECOND_OF_TWO | {"PMIX_RANK": "1", "PMIX_NAMESPACE": "slurm.pmix.7.0"}, "srun has started"),
+        ("--ranks 3", SECOND_OF_TWO | {"PALS_RANKID": "1"}, "srun has started"),
+        # No resolver asks a server about a name this long.
+        ("", SECOND_OF_TWO | {"SLURM_STEP_NODELIST": "n" * 70 + "[1-2]"}, "with --leader"),
         ("--ranks 3", {"SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "2"}, "--launcher none"),
         ("", {"OMPI_COMM_WORLD_RANK": "x", "OMPI_COMM_WORLD_SIZE": "2"}, "no number"),
     ],

@@ -66,6 +66,21 @@ def test_the_keys_of_a_killed_agent_do_not_mislead(rig):
     assert rig.run(SWEEP, peer=["--registry", registry]).result["rendezvous"] == "memcached"
 
 
+@pytest.mark.on("sim")
+def test_a_registry_with_too_few_connections_is_named_and_no_rank(rig):
+    registry = rig.memcached(options=["-c", "40"])
+    run = rig.run("incast -s 4K --ranks 24 --registry", registry, status=2)
+    assert "needs 49 connections" in run.text and "limit of 40" in run.text and "larger -c" in run.text
+    # Ten waiting agents fit, but not with the third connection that each opens for a run.
+    names = [f"agent{number}" for number in range(10)]
+    for name in names:
+        rig.serve("--name", name, "--registry", registry)
+    run = rig.run("fleet --hosts", ",".join(names), "--registry", registry, status=2)
+    assert "needs 33 connections" in run.text and "Suspect" not in run.text
+    run = rig.run("incast -s 4K --hosts", names[0], "--registry", registry)
+    assert run.verified()
+
+
 def test_a_mistake_at_the_agent_reaches_the_client(rig):
     agent, address = rig.serve()
     run = rig.run(SWEEP, "--peer-device", "nonesuch", peer=["--peer", address], status=2)

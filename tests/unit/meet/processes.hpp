@@ -36,7 +36,7 @@ int free_port();
 // A real memcached on the loopback address.
 class Memcached {
  public:
-  Memcached() { start(); }
+  explicit Memcached(int most_connections = 1024) : most_connections_(most_connections) { start(); }
 
   void start();
   void stop() { server_.reset(); }
@@ -46,6 +46,7 @@ class Memcached {
   std::vector<std::string> keys() const;
 
  private:
+  int most_connections_;
   int port_ = free_port();
   std::optional<Child> server_;
 };

@@ -3,7 +3,10 @@
 #include <csignal>
 
 #include "common/json.hpp"
+#include "harness/meet/registry_backend.hpp"
 #include "harness/meet/registry_keys.hpp"
+#include "harness/meet/registry_stats.hpp"
+#include "harness/meet/session.hpp"
 #include "tests/unit/meet/meeting_place.hpp"
 
 namespace rdmabench {
@@ -139,6 +142,39 @@ TEST_F(InRegistry, AnIdleAgentSurvivesARestart) {
   memcached.start();
   EXPECT_THAT(agent.next_line(), HasSubstr("is back"));
   EXPECT_NO_THROW(meet_agents({"b"}, place.options)->end_step());
+}
+
+// As other clients would.
+std::vector<Descriptor> take_all_connections(const Address& registry) {
+  std::vector<Descriptor> taken;
+  for (Descriptor socket; list_connections(socket = call(registry.text()));) taken.push_back(std::move(socket));
+  return taken;
+}
+
+TEST_F(InRegistry, TheRoomForClientsIsWhatTheServerGives) {
+  const Memcached small(40);
+  const Address address = parse_address(small.address(), 0);
+  const ConnectionUse use = connection_use(address).value();
+  EXPECT_EQ(use.limit, 40);
+  std::vector<Descriptor> taken;
+  // The server may not have seen the earlier connections close yet.
+  EXPECT_TRUE(eventually([&] {
+    std::ranges::move(take_all_connections(address), std::back_inserter(taken));
+    return std::ssize(taken) == use.limit - use.own_files;
+  }));
+  EXPECT_THAT(thrown_by<UsageError>([&] { open_registry_door(small.address(), "b", Token::random(), {}); }),
+              HasSubstr("limit of connections"));
+}
+
+TEST_F(InRegistry, ARankThatIsTurnedAwayIsNotBlamed) {
+  const Memcached small(40);
+  const Address address = parse_address(small.address(), 0);
+  const Roster roster{.names = {"a", "b"}, .timeout = 2s};
+  Registry registry(address, roster.timeout);
+  create_inboxes(registry, "run", roster);
+  auto backend = make_registry_backend(address, "run", roster, Token::random());
+  take_all_connections(address);
+  EXPECT_THAT(end_of_run(*start_session(roster, std::move(backend))), HasSubstr("limit of connections"));
 }
 
 TEST_F(InRegistry, ALifetimeOfMonthsIsNotTakenForADate) {
