@@ -40,7 +40,8 @@ bool is_set(const char* variable) {
 // These launchers give a rank, but no size.
 bool has_only_a_rank() {
   return std::ranges::any_of(
-      std::array{"PMI_ID", "PMI_RANK", "PMIX_RANK", "PALS_RANKID", "ALPS_APP_PE", "MV2_COMM_WORLD_RANK"}, is_set);
+      std::array{"PMI_ID", "PMI_RANK", "PMIX_RANK", "PALS_RANKID", "ALPS_APP_PE", "MV2_COMM_WORLD_RANK"},
+      is_set);
 }
 
 // mpirun starts its helpers through srun, or is run in a shell that srun started, and srun sets MPI's
@@ -84,7 +85,8 @@ Launched detect_launch(std::optional<Launcher> asked) {
 }
 
 std::unique_ptr<Rendezvous> meet_launched(Launched& launched, const LaunchOptions& options) {
-  auto rendezvous = (launched.launcher == Launcher::mpi ? meet_through_mpi : meet_through_slurm)(launched, options);
+  auto rendezvous =
+      (launched.launcher == Launcher::mpi ? meet_through_mpi : meet_through_slurm)(launched, options);
   launched.rank = rendezvous->rank();
   launched.ranks = rendezvous->ranks();
   return rendezvous;

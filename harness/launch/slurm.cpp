@@ -1,5 +1,6 @@
 // Slurm tells each rank its number and the hosts, but nothing of the others' ports. So each follower becomes
-// an agent for this one run and calls rank 0 to say where it is; rank 0 then meets them as it would any agents.
+// an agent for this one run and calls rank 0 to say where it is; rank 0 then meets them as it would any
+// agents.
 
 #include <fmt/format.h>
 
@@ -108,13 +109,15 @@ class Roll {
     std::vector<std::string> silent = step_.hosts;
     std::erase_if(silent, [&](const std::string& node) { return heard.contains(node); });
     const auto cause = [&](const std::string& what) {
-      return fmt::format("{} within {}: see its output, and {}. In a shell that srun started, give --launcher none",
-                         what, format_duration(meet.wait_for_agents), remedy);
+      return fmt::format(
+          "{} within {}: see its output, and {}. In a shell that srun started, give --launcher none", what,
+          format_duration(meet.wait_for_agents), remedy);
     };
     // The fault is then likelier to be at this end.
     if (!is_complete() && !silent.empty() && silent.size() + 1 == step_.hosts.size())
       throw UsageError(cause(fmt::format("no node but {} called rank 0", step_.own_node)));
-    // Every silent node has a rank, but nothing says which one, so those that are left are dealt out in order.
+    // Every silent node has a rank, but nothing says which one, so those that are left are dealt out in
+    // order.
     const size_t unplaced = std::ranges::count(nodes_, "");
     size_t dealt = 0;
     for (int rank = 1; rank < ranks(); ++rank) {
@@ -142,8 +145,8 @@ class TcpRollCall {
 
   // The followers' addresses.
   std::vector<std::string> take(MeetOptions& meet) {
-    for (const Deadline deadline = deadline_in(meet.wait_for_agents); !roll_.is_complete() && !has_passed(deadline);
-         check_interrupt()) {
+    for (const Deadline deadline = deadline_in(meet.wait_for_agents);
+         !roll_.is_complete() && !has_passed(deadline); check_interrupt()) {
       SocketAddress from;
       while (Descriptor socket = accept_from(listener_, from))
         callers_.push_back({Connection(std::move(socket)), from.numeric().host});
@@ -152,8 +155,10 @@ class TcpRollCall {
       for (const Caller& caller : callers_) requests.push_back(caller.connection.poll_request());
       if (!roll_.is_complete()) poll_until(requests, deadline_in(100ms));
     }
-    roll_.close(meet, fmt::format("check that it can reach port {} of rank 0, whose address --leader HOST[:PORT] gives",
-                                  local_address(listener_).port));
+    roll_.close(
+        meet,
+        fmt::format("check that it can reach port {} of rank 0, whose address --leader HOST[:PORT] gives",
+                    local_address(listener_).port));
     for (const auto& [rank, cause] : meet.absent) agents_[rank - 1] = meet.hosts[rank];
     return agents_;
   }
@@ -203,8 +208,8 @@ std::vector<std::string> call_roll_in_registry(const SlurmStep& step, int ranks,
   check_connection_limit(address, connections_of_rank * ranks, 1);
   Registry registry(address, meet.timeout);
   Roll roll(step, ranks);
-  for (const Deadline deadline = deadline_in(meet.wait_for_agents); !roll.is_complete() && !has_passed(deadline);
-       check_interrupt()) {
+  for (const Deadline deadline = deadline_in(meet.wait_for_agents);
+       !roll.is_complete() && !has_passed(deadline); check_interrupt()) {
     std::this_thread::sleep_for(50ms);
     for (int rank = 1; rank < ranks; ++rank) {
       const auto call = roll.has_called(rank) ? std::nullopt : registry.get(step.key_of_call(rank));

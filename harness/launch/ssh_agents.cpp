@@ -131,7 +131,8 @@ bool SshAgents::advance(Login& login, MeetOptions& meet) const {
     attempt.deadline = deadline_in(meet.wait_for_agents);
   if (attempt.process != 0) {
     if (!has_passed(attempt.deadline)) return false;
-    attempt.stop(SIGTERM);
+    // Not its proxy, which may be the ControlMaster of other logins.
+    kill(attempt.process, SIGTERM);
     give_up_on(login, "no answer in time; " + attempt.log.last_words(), meet);
     return true;
   }
@@ -147,10 +148,11 @@ bool SshAgents::advance(Login& login, MeetOptions& meet) const {
 
 void SshAgents::give_up_on(const Login& login, const std::string& trouble, MeetOptions& meet) const {
   if (!login.attempt->log.blames_the_host(login.attempt->process == 0)) {
-    throw UsageError(fmt::format(
-        "ssh did not get past the jump host or proxy for {0} ({1}), so nothing is known about {0}: check that "
-        "'ssh {2} true' works, and the jump host's MaxStartups and AllowTcpForwarding",
-        login.given.host, printable(trouble), printable(login.destination)));
+    throw UsageError(
+        fmt::format("ssh did not get past the jump host or proxy for {0} ({1}), so nothing is known about "
+                    "{0}: check that "
+                    "'ssh {2} true' works, and the jump host's MaxStartups and AllowTcpForwarding",
+                    login.given.host, printable(trouble), printable(login.destination)));
   }
   const std::string& cause = meet.absent[login.rank] = fmt::format(
       "cannot start an agent on {0} ({1}): check that 'ssh {0} {2} --version' works without a prompt",
@@ -158,8 +160,8 @@ void SshAgents::give_up_on(const Login& login, const std::string& trouble, MeetO
   if (!meet.outlives_ranks) throw UsageError(cause);
 }
 
-// The agent listens where ssh came in. If ssh did not call that very address, then this host may have no route
-// to it, which is no fault of the agent's host.
+// The agent listens where ssh came in. If ssh did not call that very address, then this host may have no
+// route to it, which is no fault of the agent's host.
 std::string SshAgents::reachable_address(const Login& login, const MeetOptions& meet) {
   const Address advertised = parse_address(*login.address, 0);
   const auto dialled = login.attempt->log.dialled_address();
@@ -176,7 +178,8 @@ std::string SshAgents::reachable_address(const Login& login, const MeetOptions& 
     return choice.text();
   }
   throw UsageError(fmt::format(
-      "the agent on {} has started, but this host cannot reach it at {} ({}). ssh only starts the agents, and "
+      "the agent on {} has started, but this host cannot reach it at {} ({}). ssh only starts the agents, "
+      "and "
       "the run needs a direct TCP route to them: run rdmabench on the jump host or on one of the nodes, or "
       "open that port",
       login.given.host, advertised.text(), error_text(error_number)));

@@ -19,9 +19,14 @@ constexpr std::string_view logged_in = "debug1: Sending command";
 
 // These lines come with -v, or follow from the cause.
 bool is_ssh_chatter(std::string_view line) {
-  constexpr std::array<std::string_view, 7> starts = {
-      "debug",          "OpenSSH_",         "Authenticated to ",           "Transferred: ",
-      "Bytes per second", "stdio forwarding", "Connection closed by UNKNOWN"};
+  constexpr std::array<std::string_view, 8> starts = {"debug",
+                                                      "OpenSSH_",
+                                                      "Authenticated to ",
+                                                      "Transferred: ",
+                                                      "Bytes per second",
+                                                      "stdio forwarding",
+                                                      "Connection closed by UNKNOWN",
+                                                      "Killed by signal 1."};
   return line.empty() ||
          std::ranges::any_of(starts, [&](std::string_view start) { return line.starts_with(start); });
 }
@@ -47,7 +52,7 @@ std::optional<std::string> SshLog::dialled_address() const {
 bool SshLog::was_dropped() const {
   // When a proxy gives up, the ssh behind it sees a hang-up too.
   constexpr std::array<std::string_view, 6> lasting = {
-      "open failed: ",          next_hop_failed_in_master,    "ssh: connect to host ",
+      "open failed: ",          next_hop_failed_in_master,      "ssh: connect to host ",
       "ssh: Could not resolve", "Host key verification failed", "Permission denied ("};
   return has(no_introduction) && !has(logged_in) &&
          std::ranges::none_of(lasting, [&](std::string_view phrase) { return has(phrase); });

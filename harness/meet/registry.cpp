@@ -21,7 +21,9 @@ time_t expiry(Duration lifetime) {
 }  // namespace
 
 Registry::Registry(const Address& address, Duration timeout)
-    : address_(address), description_("the registry " + address.text()), client_(memcached_create(nullptr), memcached_free) {
+    : address_(address),
+      description_("the registry " + address.text()),
+      client_(memcached_create(nullptr), memcached_free) {
   if (!client_) throw std::bad_alloc();
   // Ctrl-C has to wait for a request, so a long timeout is not passed on in full.
   const uint64_t milliseconds = std::clamp<Duration>(timeout, 2s, 30s) / 1ms;
@@ -95,10 +97,12 @@ bool Registry::succeeded(int code) {
     case MEMCACHED_DATA_EXISTS:
       return false;
     default:
-      if (const auto use = code == MEMCACHED_TIMEOUT ? std::nullopt : connection_use(address_); use && use->is_full)
+      if (const auto use = code == MEMCACHED_TIMEOUT ? std::nullopt : connection_use(address_);
+          use && use->is_full)
         throw RegistryDown(failure_.emplace(out_of_connections(address_)));
       failure_ = fmt::format(
-          "cannot use {} ({}): check that memcached is running there, listens on that address and has connections to spare",
+          "cannot use {} ({}): check that memcached is running there, listens on that address and has "
+          "connections to spare",
           description_, lower_case(memcached_strerror(client_.get(), static_cast<memcached_return_t>(code))));
       throw RegistryDown(*failure_);
   }

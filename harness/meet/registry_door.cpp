@@ -51,7 +51,8 @@ class RegistryDoor final : public Door {
           if (const auto start = answer(*registry, *claim)) {
             // The registry may have no room for this connection beside the run's.
             registry.reset();
-            return start_session(start->roster, make_registry_backend(address_, start->run, start->roster, token_));
+            return start_session(start->roster,
+                                 make_registry_backend(address_, start->run, start->roster, token_));
           }
           pause = pause_once_claimed;
         }

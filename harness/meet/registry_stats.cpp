@@ -93,7 +93,8 @@ void check_connection_limit(const Address& registry, int64_t in_all, int64_t sti
   const auto use = connection_use(registry);
   if (!use) return;
   if (use->is_full)
-    throw RegistryDown(fmt::format("this run needs {} connections, but {}", in_all, out_of_connections(registry)));
+    throw RegistryDown(
+        fmt::format("this run needs {} connections, but {}", in_all, out_of_connections(registry)));
   const int64_t for_clients = use->limit - use->own_files;
   if (in_all <= for_clients && still_to_open <= for_clients - use->clients) return;
   throw RegistryDown(fmt::format(

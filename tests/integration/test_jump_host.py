@@ -36,12 +36,12 @@ def test_24_logins_stay_within_the_default_limit(rig):
     assert "MaxStartups" not in jump.stderr
 
 
-def test_dropped_logins_are_tried_again_and_only_a_dead_host_is_a_suspect(rig):
-    jump, flags = behind_a_jump_host(rig, "MaxStartups 1")
-    run = rig.run("fleet --hosts node[1-3],unplugged", *flags, status=1)
+def test_dropped_logins_are_tried_again_and_only_a_hosts_own_fault_makes_it_a_suspect(rig):
+    jump, flags = behind_a_jump_host(rig, "MaxStartups 1", "Host node4\nUser nonesuch")
+    run = rig.run("fleet --hosts node[1-4],unplugged", *flags, status=1)
     assert "MaxStartups" in jump.stderr
-    assert lost_hosts(run.result) == [(4, "unplugged")]
-    assert "Connection refused" in run.text
+    assert lost_hosts(run.result) == [(4, "node4"), (5, "unplugged")]
+    assert "Permission denied" in run.text and "Connection refused" in run.text
 
 
 @pytest.mark.parametrize(

@@ -7,12 +7,23 @@ import subprocess
 
 import pytest
 
-from launchers import HEALTHY, MPIRUN, mpirun, processes_naming, start_server, start_slurm, start_sshd
+from launchers import (
+    HEALTHY,
+    MPIRUN,
+    lost_hosts,
+    mpirun,
+    processes_naming,
+    start_server,
+    start_slurm,
+    start_sshd,
+)
 from machines import ROOT, wait_until
 from rig import BRIEFLY, PROGRAM, Run, load_result
 
 pytestmark = pytest.mark.on("sim")
 
+# No resolver asks a server about a name this long.
+NO_SUCH_HOST = "n" * 70
 SECOND_OF_TWO = {"SLURM_PROCID": "1", "SLURM_STEP_NUM_TASKS": "2", "SLURM_JOB_ID": "7", "SLURM_STEP_ID": "0"}
 
 
@@ -157,11 +168,18 @@ def test_ssh_starts_agents_and_leaves_none_behind(rig):
         ("--launcher mpi", {}, "not started by mpirun"),
         ("--ranks 3", {"PALS_RANKID": "1"}, "mpirun has started"),
         ("--ranks 3", {"PMIX_RANK": "1"}, "mpirun has started"),
-        ("--ranks 3", SECOND_OF_TWO | {"PMIX_RANK": "1", "PMIX_NAMESPACE": "prterun@1"}, "mpirun has started"),
-        ("--ranks 3", SECOND_OF_TWO | {"PMIX_RANK": "1", "PMIX_NAMESPACE": "slurm.pmix.7.0"}, "srun has started"),
+        (
+            "--ranks 3",
+            SECOND_OF_TWO | {"PMIX_RANK": "1", "PMIX_NAMESPACE": "prterun@1"},
+            "mpirun has started",
+        ),
+        (
+            "--ranks 3",
+            SECOND_OF_TWO | {"PMIX_RANK": "1", "PMIX_NAMESPACE": "slurm.pmix.7.0"},
+            "srun has started",
+        ),
         ("--ranks 3", SECOND_OF_TWO | {"PALS_RANKID": "1"}, "srun has started"),
-        # No resolver asks a server about a name this long.
-        ("", SECOND_OF_TWO | {"SLURM_STEP_NODELIST": "n" * 70 + "[1-2]"}, "with --leader"),
+        ("", SECOND_OF_TWO | {"SLURM_STEP_NODELIST": NO_SUCH_HOST + "[1-2]"}, "with --leader"),
         ("--ranks 3", {"SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "2"}, "--launcher none"),
         ("", {"OMPI_COMM_WORLD_RANK": "x", "OMPI_COMM_WORLD_SIZE": "2"}, "no number"),
     ],
@@ -169,6 +187,11 @@ def test_ssh_starts_agents_and_leaves_none_behind(rig):
 def test_mistakes_are_named(rig, flags, environment, cause):
     run = rig.run("incast " + flags.format(port=rig.free_port()), status=2, environment=environment)
     assert cause in run.job.stderr
+
+
+def test_an_absent_agent_is_named_without_a_port_that_was_not_given(rig):
+    run = rig.run("fleet --hosts", f"{rig.serve()[1]},{NO_SUCH_HOST}", status=1)
+    assert lost_hosts(run.result) == [(2, NO_SUCH_HOST)]
 
 
 def test_a_batch_script_is_no_launch(rig):

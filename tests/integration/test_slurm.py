@@ -74,11 +74,18 @@ def test_layouts_and_names(rig):
     assert f"give --leader {NODES[2]}" in run.text
 
     # Healthy nodes that cannot reach rank 0 are no suspects.
-    only_rank_0 = ["bash", "-c", '[[ $SLURM_PROCID != 0 ]] || exec "$1" run fleet -d sim --timeout 100ms', "_"]
+    only_rank_0 = [
+        "bash",
+        "-c",
+        '[[ $SLURM_PROCID != 0 ]] || exec "$1" run fleet -d sim --timeout 100ms',
+        "_",
+    ]
     run = start("-N3", *only_rank_0).finish(2)
     assert f"no node but {NODES[0]} called" in run.text
 
     # mpirun may hand on another node's variables.
-    run = start("-w", NODES[1], "-n1", *MPIRUN, *ONLY_HERE, "-n", "2", "-x", f"SLURMD_NODENAME={NODES[3]}").finish()
+    run = start(
+        "-w", NODES[1], "-n1", *MPIRUN, *ONLY_HERE, "-n", "2", "-x", f"SLURMD_NODENAME={NODES[3]}"
+    ).finish()
     assert run.result["rendezvous"] == "mpi"
     assert [host["hostname"] for host in run.result["hosts"]] == [NODES[1]] * 2

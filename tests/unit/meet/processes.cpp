@@ -83,7 +83,8 @@ void Memcached::start() {
     // -u matters only to root. Staying root keeps the signal that ends it with the test. Without the LRU
     // maintainer no key moves while keys() lists them.
     execlp("memcached", "memcached", "-l", "127.0.0.1", "-p", std::to_string(port_).c_str(), "-U", "0", "-t",
-           "1", "-u", "root", "-o", "no_lru_maintainer", "-c", std::to_string(most_connections_).c_str(), nullptr);
+           "1", "-u", "root", "-o", "no_lru_maintainer", "-c", std::to_string(most_connections_).c_str(),
+           nullptr);
     throw std::runtime_error("cannot run memcached: install it with ci/install");
   });
   for (const Deadline deadline = deadline_in(20s); !try_to_call(address());

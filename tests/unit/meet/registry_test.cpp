@@ -147,7 +147,8 @@ TEST_F(InRegistry, AnIdleAgentSurvivesARestart) {
 // As other clients would.
 std::vector<Descriptor> take_all_connections(const Address& registry) {
   std::vector<Descriptor> taken;
-  for (Descriptor socket; list_connections(socket = call(registry.text()));) taken.push_back(std::move(socket));
+  for (Descriptor socket; list_connections(socket = call(registry.text()));)
+    taken.push_back(std::move(socket));
   return taken;
 }
 
