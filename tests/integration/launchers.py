@@ -114,10 +114,13 @@ def start_slurm_nodes(rig, names, site_settings=""):
         f"Port={rig.free_port()} CPUs=2"
         for name, node in nodes.items()
     )
+    # Rank 0's port follows from the job's id, so tests that run at once need different ids.
+    port = rig.free_port()
     settings.write_text(
         f"""ClusterName=test
         SlurmctldHost={rig.near.shell("hostname -s").strip()}({rig.near.address})
-        SlurmctldPort={rig.free_port()}
+        SlurmctldPort={port}
+        FirstJobId={10 * port}
         CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
         MessageTimeout=60
         SlurmUser={user}
@@ -191,7 +194,7 @@ def sshd(rig, folder, settings=""):
 
 
 def ssh_command(rig, folder, hosts):
-    """The text for --ssh-command. Every name leads to the far host, and to a closed port unless `hosts` gives one."""
+    """For --ssh-command. Every name leads to the far host, at a closed port unless `hosts` gives one."""
     (folder / "ssh_config").write_text(
         f"""{hosts}
         Host *

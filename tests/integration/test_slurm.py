@@ -36,9 +36,11 @@ def test_the_manuals_script_outlives_a_rank_and_its_suspects_can_be_drained(rig)
     )
     (folder / "rdmabench").chmod(0o755)
     sbatch = slurm.command(f"PATH={folder}:{os.environ['PATH']}", "sbatch", "--nodes=4", "--chdir", folder)
-    assert start_server(rig, [*sbatch, folder / "script"]).wait() == 0
-    wait_until((folder / "fleet-1.html").exists, lambda: read(folder / "slurm-1.out"), 120)
-    result = load_result(folder / "fleet-1.json")
+    submission = start_server(rig, [*sbatch, "--parsable", folder / "script"])
+    assert submission.wait() == 0
+    job = submission.stdout.strip()
+    wait_until((folder / f"fleet-{job}.html").exists, lambda: read(folder / f"slurm-{job}.out"), 120)
+    result = load_result(folder / f"fleet-{job}.json")
     assert result["complete"]
     assert [host["hostname"].split(".")[0] for host in result["hosts"]] == NODES
     assert lost_hosts(result) == [(2, NODES[2])]
