@@ -101,10 +101,15 @@ void read_heading(const Json& json, Result& result) {
 }  // namespace
 
 Result read_result(const std::string& path) {
+  Json json;
+  return read_result(path, json);
+}
+
+Result read_result(const std::string& path, Json& json) {
   const std::string text = read_user_text(path);
   if (text.starts_with("{\"run\":"))
     throw UsageError(fmt::format("'{}' is a journal; 'rdmabench recover' makes a result of it", path));
-  const Json json = parse_user_json(text, path, "a result; 'rdmabench import' makes one of a perftest log");
+  json = parse_user_json(text, path, "a result; 'rdmabench import' makes one of a perftest log");
   Result result;
   std::string place = "its heading";
   const auto damaged = [&](std::string_view cause) {

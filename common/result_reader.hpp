@@ -11,4 +11,7 @@ namespace rdmabench {
 // newer file.
 Result read_result(const std::string& path);
 
+// The same, and the file's whole document.
+Result read_result(const std::string& path, Json& json);
+
 }  // namespace rdmabench

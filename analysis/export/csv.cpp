@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <set>
 #include <unordered_map>
@@ -95,31 +94,41 @@ void add_settings(CsvTable& table, const PointResult& point, const std::set<std:
   }
 }
 
-void begin_point_row(CsvTable& table, const ExportedFile& file, const PointResult& point) {
-  const Origin origin = origin_of(point, file.result.hosts);
-  const std::array<std::pair<const char*, std::string>, 14> cells = {{
-      {"file", file.name},
-      {"label", file.result.label.value_or("")},
-      {"launch_id", file.result.launch_id},
-      {"started_at", file.result.started_at},
-      {"name", point.name},
-      {"benchmark", point.benchmark},
-      {"status", status_name(point.status)},
-      {"reason", point.reason.value_or("")},
-      {"hosts", listed(origin.hosts)},
-      {"devices", listed(origin.devices)},
-      {"device_kind", listed(origin.kinds)},
-      {"firmware", listed(origin.firmwares)},
-      {"path", point.path.value_or("")},
-      {"latency_kind", point.latency_kind.value_or("")},
-  }};
+using TextCells = std::vector<std::pair<const char*, std::string>>;
+
+void add_texts(CsvTable& table, const TextCells& cells) {
+  for (const auto& [column, text] : cells) table.set(ColumnGroup::point, column, text_cell(text));
+}
+
+TextCells file_cells(const ExportedFile& file) {
+  return {{"file", file.name},
+          {"label", file.result.label.value_or("")},
+          {"launch_id", file.result.launch_id},
+          {"started_at", file.result.started_at}};
+}
+
+// With a flow, the row describes that flow's two ends alone.
+void begin_point_row(CsvTable& table, const ExportedFile& file, const PointResult& point,
+                     const Flow* flow = nullptr) {
+  const auto& hosts = file.result.hosts;
+  const Origin origin = flow != nullptr ? origin_of(*flow, hosts) : origin_of(point, hosts);
+  const auto latency_kind = flow != nullptr ? latency_kind_of(point, *flow) : point.latency_kind;
+  TextCells cells = file_cells(file);
+  cells.insert(cells.end(), {{"name", point.name},
+                             {"benchmark", point.benchmark},
+                             {"status", status_name(point.status)},
+                             {"reason", point.reason.value_or("")},
+                             {"hosts", listed(origin.hosts)},
+                             {"devices", listed(origin.devices)},
+                             {"device_kind", listed(origin.kinds)},
+                             {"firmware", listed(origin.firmwares)},
+                             {"path", point.path.value_or("")},
+                             {"latency_kind", latency_kind.value_or("")}});
   std::set<std::string> taken = {"repetition", "operations", "seconds",          "verified_bytes",
                                  "sent",       "received",   "checked_messages", "descheduled_seconds"};
   table.begin_row();
-  for (const auto& [column, text] : cells) {
-    table.set(ColumnGroup::point, column, text_cell(text));
-    taken.insert(column);
-  }
+  add_texts(table, cells);
+  for (const auto& cell : cells) taken.insert(cell.first);
   // An open loop's offered rate, say, may be both a setting and a metric.
   if (!point.repetitions.empty()) {
     for (const auto& metric : point.repetitions.front().total.metrics) taken.insert(metric.first);
@@ -127,14 +136,64 @@ void begin_point_row(CsvTable& table, const ExportedFile& file, const PointResul
   add_settings(table, point, taken);
 }
 
+void add_estimates(CsvTable& table, const Estimates& estimates) {
+  for (const auto& [metric, estimate] : estimates) {
+    table.set(ColumnGroup::metric, metric, estimate ? fmt::format("{}", estimate->value) : "");
+    table.set(ColumnGroup::metric, metric + "_low", estimate ? number_cell(estimate->low) : "");
+    table.set(ColumnGroup::metric, metric + "_high", estimate ? number_cell(estimate->high) : "");
+  }
+}
+
 void add_point_row(CsvTable& table, const ExportedFile& file, const PointResult& point) {
   begin_point_row(table, file, point);
   if (point.status != Status::ok) return;
   table.set(ColumnGroup::count, "checked_messages", number_cell(point.total(&Tally::checked_messages)));
-  for (const auto& [metric, estimate] : point.estimates()) {
-    table.set(ColumnGroup::metric, metric, estimate ? fmt::format("{}", estimate->value) : "");
-    table.set(ColumnGroup::metric, metric + "_low", estimate ? number_cell(estimate->low) : "");
-    table.set(ColumnGroup::metric, metric + "_high", estimate ? number_cell(estimate->high) : "");
+  add_estimates(table, point.estimates());
+}
+
+// A point without flows, such as an imported one, gets its own row, so that it is not silently missing.
+void add_flow_rows(CsvTable& table, const ExportedFile& file, const PointResult& point) {
+  if (point.flows.empty()) {
+    begin_point_row(table, file, point);
+    if (point.status == Status::ok) add_estimates(table, point.estimates());
+  }
+  for (size_t index = 0; index < point.flows.size(); ++index) {
+    const Flow& flow = point.flows[index];
+    begin_point_row(table, file, point, &flow);
+    table.set(ColumnGroup::point, "flow", std::to_string(index + 1));
+    add_texts(table, {{"role", flow.role.value_or("")}});
+    for (const auto& [side, end] : {std::pair{"from", &flow.from}, std::pair{"to", &flow.to}}) {
+      table.set(ColumnGroup::point, fmt::format("{}_rank", side), std::to_string(end->rank));
+      table.set(ColumnGroup::point, fmt::format("{}_host", side), text_cell(end->host));
+      table.set(ColumnGroup::point, fmt::format("{}_device", side), text_cell(end->device));
+      table.set(ColumnGroup::point, fmt::format("{}_port", side), std::to_string(end->port));
+    }
+    add_estimates(table, file.figures_of_flow(point, index));
+  }
+}
+
+void add_node_row(CsvTable& table, const ExportedFile& file, const ScannedNode& node) {
+  const FlowEnd end{node.rank, node.host, node.device};
+  const Origin origin = origin_of(Flow{end, end}, file.result.hosts);
+  table.begin_row();
+  add_texts(table, file_cells(file));
+  add_texts(table, {{"verdict", file.scan ? file.scan->verdict : ""},
+                    {"node", node.name},
+                    {"status", node.status},
+                    {"evidence", listed(node.evidence)},
+                    {"reason", node.reason},
+                    {"host", node.host},
+                    {"device", node.device}});
+  table.set(ColumnGroup::point, "port", number_cell(node.port));
+  table.set(ColumnGroup::point, "rank", std::to_string(node.rank));
+  add_texts(
+      table,
+      {{"model", node.model}, {"device_kind", listed(origin.kinds)}, {"firmware", listed(origin.firmwares)}});
+  for (const NodeFigure& figure : node.figures) {
+    const std::string column = figure.quantity + '/' + figure.metric;
+    table.set(ColumnGroup::metric, column, number_cell(figure.value));
+    table.set(ColumnGroup::metric, column + "_median", number_cell(figure.median));
+    table.set(ColumnGroup::metric, column + "_limit", number_cell(figure.limit));
   }
 }
 
@@ -159,16 +218,33 @@ void add_repetition_rows(CsvTable& table, const ExportedFile& file, const PointR
   }
 }
 
+CsvTable table_of_nodes(std::span<const ExportedFile> files, bool only_suspects) {
+  CsvTable table;
+  // A scan without suspects still gets a header.
+  add_node_row(table, {}, {});
+  table.drop_row();
+  for (const ExportedFile& file : files) {
+    if (!file.scan) continue;
+    for (const ScannedNode& node : file.scan->nodes) {
+      add_node_row(table, file, node);
+      if (only_suspects && !node.is_suspect()) table.drop_row();
+    }
+  }
+  return table;
+}
+
 }  // namespace
 
-std::string export_csv(std::span<const ExportedFile> files, CsvRows rows) {
+std::string export_csv(std::span<const ExportedFile> files, ExportRows rows) {
+  using enum ExportRows;
+  if (rows == nodes || rows == suspects) return table_of_nodes(files, rows == suspects).text();
+  const auto add_rows = rows == points ? add_point_row : rows == flows ? add_flow_rows : add_repetition_rows;
   CsvTable table;
   // A result without points still gets a header.
   begin_point_row(table, {}, {});
   table.drop_row();
   for (const ExportedFile& file : files) {
-    for (const PointResult& point : file.result.points)
-      (rows == CsvRows::points ? add_point_row : add_repetition_rows)(table, file, point);
+    for (const PointResult& point : file.result.points) add_rows(table, file, point);
   }
   return table.text();
 }

@@ -14,6 +14,7 @@
 #include "analysis/export/export.hpp"
 #include "analysis/export/origin.hpp"
 #include "analysis/export/words.hpp"
+#include "analysis/fleet/by_node.hpp"
 #include "common/error.hpp"
 
 // Only members that every release from 1.7 on has are used. Those that changed (error_occurred, skipped)
@@ -56,7 +57,8 @@ std::optional<Sample> sample_of(const Tally& tally, const PointResult& point) {
   const auto rate = rate_of(tally, point);
   Sample sample{.iterations =
                     static_cast<benchmark::IterationCount>(std::max<uint64_t>(tally.operations, 1))};
-  if (point.latency_kind || point.benchmark == "latency" || !rate) {
+  const bool is_background = point.flows.size() == 1 && point.flows[0].role == "background";
+  if (point.latency_kind || (point.benchmark == "latency" && !is_background) || !rate) {
     // perftest's -D gives only the mean.
     const auto ns =
         finite_metric(tally, tally.metrics.contains("latency_p50_ns") ? "latency_p50_ns" : "latency_mean_ns");
@@ -220,6 +222,54 @@ void report_runs(const std::vector<Run>& runs, Context custom, const std::string
   out.flush();
 }
 
+PointResult flow_as_point(const PointResult& point, size_t index) {
+  const Flow& flow = point.flows[index];
+  PointResult own{.name = fmt::format("{}/{}:{}/from:{}/to:{}", point.name, flow.role.value_or("flow"),
+                                      index + 1, flow.from.rank, flow.to.rank),
+                  .benchmark = point.benchmark,
+                  .params = point.params,
+                  .status = point.status,
+                  .path = point.path,
+                  .latency_kind = latency_kind_of(point, flow),
+                  .flows = {flow}};
+  for (const Repetition& repetition : point.repetitions) {
+    if (index < repetition.flows.size()) own.repetitions.push_back({repetition.flows[index]});
+  }
+  return own;
+}
+
+// The format knows only points, so each flow or node becomes one.
+std::vector<PointResult> points_for(const Result& result, ExportRows rows) {
+  if (rows == ExportRows::nodes) {
+    Result scan = result;
+    fleet::regroup_by_node({&scan});
+    return std::move(scan.points);
+  }
+  std::vector<PointResult> points;
+  for (const PointResult& point : result.points) {
+    if (rows != ExportRows::flows || point.flows.empty()) {
+      points.push_back(point);
+      continue;
+    }
+    for (size_t flow = 0; flow < point.flows.size(); ++flow) points.push_back(flow_as_point(point, flow));
+  }
+  return points;
+}
+
+Context context_of(const ExportedFile& file) {
+  Context context = context_of(file.result);
+  context["file"] = clean_text(file.name);
+  if (!file.scan) return context;
+  std::set<std::string> suspects;
+  for (const ScannedNode& node : file.scan->nodes) {
+    if (node.is_suspect())
+      suspects.insert(node.name.empty() ? fmt::format("{}@{}", node.host, node.rank) : node.name);
+  }
+  context["scan_verdict"] = clean_text(file.scan->verdict);
+  context["scan_suspects"] = joined(suspects);
+  return context;
+}
+
 }  // namespace
 
 void write_google_benchmark(const Result& result, const std::string& format, std::ostream& out) {
@@ -230,24 +280,25 @@ void write_google_benchmark(const Result& result, const std::string& format, std
   report_runs(runs, context_of(result), format, out);
 }
 
-std::string export_google_benchmark(std::span<const ExportedFile> files) {
+std::string export_google_benchmark(std::span<const ExportedFile> files, ExportRows rows) {
+  std::vector<std::vector<PointResult>> points;
   std::map<std::string, int> takers;
   for (const ExportedFile& file : files) {
-    for (const PointResult& point : file.result.points) ++takers[point.name];
+    for (const PointResult& point : points.emplace_back(points_for(file.result, rows))) ++takers[point.name];
   }
   std::vector<Run> runs;
   Context context = {
       {"note", "date, host_name, the CPUs and the load are those of the export, not of the run"}};
   for (size_t index = 0; index < files.size(); ++index) {
-    const auto& [name, result] = files[index];
+    const ExportedFile& file = files[index];
     const std::string prefix = files.size() > 1 ? fmt::format("result_{}_", index + 1) : "";
-    context[prefix + "file"] = clean_text(name);
-    for (const auto& [key, value] : context_of(result)) {
+    for (const auto& [key, value] : context_of(file)) {
       if (!value.empty()) context[prefix + key] = value;
     }
-    for (const PointResult& point : result.points) {
+    for (const PointResult& point : points[index]) {
       if (point.status != Status::ok) continue;
-      add_runs(runs, point, result.hosts, takers[point.name] > 1 ? point.name + "/file:" + name : point.name);
+      add_runs(runs, point, file.result.hosts,
+               takers[point.name] > 1 ? point.name + "/file:" + file.name : point.name);
     }
   }
   std::ostringstream text;

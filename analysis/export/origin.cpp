@@ -31,4 +31,8 @@ Origin origin_of(const PointResult& point, const std::vector<HostInfo>& hosts) {
   return origin;
 }
 
+Origin origin_of(const Flow& flow, const std::vector<HostInfo>& hosts) {
+  return origin_of(PointResult{.flows = {flow}}, hosts);
+}
+
 }  // namespace rdmabench

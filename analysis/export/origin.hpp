@@ -17,5 +17,6 @@ struct Origin {
 };
 
 Origin origin_of(const PointResult& point, const std::vector<HostInfo>& hosts);
+Origin origin_of(const Flow& flow, const std::vector<HostInfo>& hosts);
 
 }  // namespace rdmabench

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <cctype>
 #include <ctime>
 #include <map>
@@ -8,6 +9,9 @@
 #include "analysis/export/export.hpp"
 #include "analysis/export/origin.hpp"
 #include "analysis/export/words.hpp"
+#include "analysis/fleet/node.hpp"
+#include "common/json.hpp"
+#include "common/metrics.hpp"
 #include "common/text.hpp"
 
 namespace rdmabench {
@@ -38,7 +42,8 @@ std::string label_text(const Labels& labels) {
   return pairs.empty() ? "" : fmt::format("{{{}}}", fmt::join(pairs, ","));
 }
 
-// The format wants a metric's samples together, and no series twice.
+// The format wants a metric's samples together, and no series twice. A gauge's help must never be reworded:
+// node_exporter drops the gauge from a file whose help differs from that in another, such as last week's.
 class Gauges {
  public:
   void add(const std::string& name, const std::string& help, const std::string& labels, double value) {
@@ -69,24 +74,64 @@ struct InBaseUnits {
   double divisor = 1;
 };
 
-// Prometheus has seconds and bytes where we have ns and bits, and keeps some endings for other types.
-InBaseUnits in_base_units(const std::string& metric) {
-  InBaseUnits converted;
-  std::vector<std::string> words = split(snake_case(metric), '_');
-  for (std::string& word : words) {
-    if (word != "ns" && word != "bits") continue;
-    converted.divisor *= word == "ns" ? 1e9 : 8;
-    word = word == "ns" ? "seconds" : "bytes";
+// Prometheus has seconds and bytes where we have ns and bits. A later release's metric stays as it is.
+InBaseUnits in_base_units(const std::string& name) {
+  const Metric* metric = find_metric(name);
+  if (metric == nullptr) return {snake_case(name)};
+  const bool has_ns = metric->unit == MetricUnit::ns || metric->unit == MetricUnit::ns_per_byte;
+  return {metric->prometheus, has_ns ? 1e9 : metric->unit == MetricUnit::bits_per_second ? 8 : 1};
+}
+
+// The owner is "flow" or "node". It starts the gauge's name, so that no sum mixes these with the points'.
+void add_figure_of(Gauges& gauges, const std::string& owner, const std::string& metric,
+                   const std::string& series, double value) {
+  const auto [name, divisor] = in_base_units(metric);
+  gauges.add(owner + '_' + name, fmt::format("One {}'s {}, in base units.", owner, snake_case(metric)),
+             series, value / divisor);
+}
+
+// Every state has a series, so that none comes or goes when the state changes.
+void add_states(Gauges& gauges, const std::string& name, const std::string& help, Labels labels,
+                const char* label, std::span<const char* const> states, const std::string& present) {
+  for (const char* state : states) {
+    labels[label] = state;
+    gauges.add(name, help, label_text(labels), present == state ? 1 : 0);
   }
-  if (std::set<std::string>{"count", "sum", "total", "bucket"}.contains(words.back()))
-    words.emplace_back("value");
-  converted.name = fmt::format("{}", fmt::join(words, "_"));
-  return converted;
+}
+
+Labels with_labels(Labels labels, const Labels& more) {
+  for (const auto& [name, value] : more) labels[name] = value;
+  return labels;
+}
+
+std::string suite_name_of(const Result& result) {
+  if (const auto suite = result.sections.find("suite"); suite != result.sections.end()) {
+    const Json name = parse_json(suite->second).value("name", Json());
+    if (name.is_string()) return name;
+  }
+  return result.sections.contains("imported") ? "import" : result.sections.contains("copy") ? "copy" : "";
+}
+
+// Nothing here may change from one night to the next, as a result's file name, launch and peers do.
+Labels result_labels(const ExportedFile& file, const std::string& name) {
+  std::set<std::string> devices;
+  // Any host may lead a scan, whose figures are no more that host's than another's.
+  if (!file.scan && !file.result.hosts.empty()) {
+    for (const DeviceInfo& device : file.result.hosts.front().devices) devices.insert(fleet::rail_of(device));
+  }
+  const std::string suite = suite_name_of(file.result);
+  const std::string device = listed(devices);
+  return {{"export", !name.empty()    ? name
+                     : device.empty() ? suite
+                                      : suite + '@' + device},
+          {"suite", suite},
+          {"device", device},
+          {"label", file.result.label.value_or("")}};
 }
 
 Labels point_labels(Labels labels, const PointResult& point, const std::vector<HostInfo>& hosts) {
-  static const std::set<std::string> reserved = {"file",     "label", "status",  "job",
-                                                 "instance", "le",    "quantile"};
+  static const std::set<std::string> reserved = {"status",   "flow", "role",    "job",
+                                                 "instance", "le",   "quantile"};
   labels["point"] = point.name;
   labels["benchmark"] = point.benchmark;
   labels["device_kind"] = listed(origin_of(point, hosts).kinds);
@@ -101,13 +146,10 @@ Labels point_labels(Labels labels, const PointResult& point, const std::vector<H
   return labels;
 }
 
-void add_point(Gauges& gauges, Labels labels, const PointResult& point) {
+void add_point(Gauges& gauges, const Labels& labels, const PointResult& point) {
   const std::string series = label_text(labels);
-  for (const Status status : {Status::ok, Status::skipped, Status::failed}) {
-    labels["status"] = status_name(status);
-    gauges.add("point_status", "1 for the status that the point has.", label_text(labels),
-               point.status == status ? 1 : 0);
-  }
+  add_states(gauges, "point_status", "1 for the status that the point has.", labels, "status",
+             std::array{"ok", "skipped", "failed"}, status_name(point.status));
   if (point.status != Status::ok) return;
   for (const auto& [metric, estimate] : point.estimates()) {
     if (!estimate) continue;
@@ -123,6 +165,60 @@ void add_point(Gauges& gauges, Labels labels, const PointResult& point) {
   }
 }
 
+void add_flows(Gauges& gauges, Labels labels, const ExportedFile& file, const PointResult& point) {
+  for (size_t index = 0; index < point.flows.size(); ++index) {
+    const Flow& flow = point.flows[index];
+    labels["flow"] = std::to_string(index + 1);
+    labels["role"] = flow.role.value_or("");
+    labels["latency_kind"] = latency_kind_of(point, flow).value_or("");
+    for (const auto& [side, end] : {std::pair{"from", &flow.from}, std::pair{"to", &flow.to}}) {
+      labels[fmt::format("{}_rank", side)] = std::to_string(end->rank);
+      labels[fmt::format("{}_host", side)] = end->host;
+      labels[fmt::format("{}_device", side)] = end->device;
+      labels[fmt::format("{}_port", side)] = std::to_string(end->port);
+    }
+    const std::string series = label_text(labels);
+    for (const auto& [metric, estimate] : file.figures_of_flow(point, index)) {
+      if (estimate) add_figure_of(gauges, "flow", metric, series, estimate->value);
+    }
+  }
+}
+
+void add_node(Gauges& gauges, Labels labels, const ScannedNode& node, const std::vector<HostInfo>& hosts) {
+  const FlowEnd end{node.rank, node.host, node.device};
+  // A launcher may give a node another rank each night, so the rank names only a suspect without a port.
+  labels = with_labels(labels, {{"node", node.name},
+                                {"host", node.host},
+                                {"device", node.device},
+                                {"device_kind", listed(origin_of(Flow{end, end}, hosts).kinds)},
+                                {"rank", node.name.empty() ? std::to_string(node.rank) : ""}});
+  add_states(gauges, "node_status", "1 for the status that a scan gave the node.", labels, "status",
+             node_statuses, node.status);
+  if (node.is_suspect()) {
+    gauges.add("suspect_info", "A suspect of a scan, with the kinds of evidence against it.",
+               label_text(with_labels(labels, {{"evidence", listed(node.evidence)}})), 1);
+  }
+  for (const NodeFigure& figure : node.figures) {
+    labels["quantity"] = figure.quantity;
+    if (figure.value) add_figure_of(gauges, "node", figure.metric, label_text(labels), *figure.value);
+  }
+}
+
+void add_scan(Gauges& gauges, const Labels& labels, const ScanSummary& scan,
+              const std::vector<HostInfo>& hosts) {
+  add_states(gauges, "scan_verdict", "1 for the verdict of the scan.", labels, "verdict", scan_verdicts,
+             scan.verdict);
+  gauges.add("scan_suspects", "How many suspects the scan found.", label_text(labels),
+             static_cast<double>(std::ranges::count_if(scan.nodes, &ScannedNode::is_suspect)));
+  for (const ScannedNode& node : scan.nodes) add_node(gauges, labels, node, hosts);
+  for (const auto& [first, second] : scan.bad_paths) {
+    gauges.add("bad_path_info", "A path that is bad between two good nodes.",
+               label_text(with_labels(
+                   labels, {{"first", std::min(first, second)}, {"second", std::max(first, second)}})),
+               1);
+  }
+}
+
 void add_heading(Gauges& gauges, const Labels& labels, const Result& result) {
   gauges.add("result_complete", "1 if every planned point has an outcome.", label_text(labels),
              result.complete ? 1 : 0);
@@ -133,13 +229,12 @@ void add_heading(Gauges& gauges, const Labels& labels, const Result& result) {
   }
   for (const HostInfo& host : result.hosts) {
     for (const DeviceInfo& device : host.devices) {
-      Labels described = labels;
-      described.insert({{"rank", std::to_string(host.rank)},
-                        {"host", host.hostname},
-                        {"device", device.name},
-                        {"device_kind", device.kind},
-                        {"driver", device.driver.value_or("")},
-                        {"firmware", device.firmware.value_or("")}});
+      const Labels described = with_labels(labels, {{"rank", std::to_string(host.rank)},
+                                                    {"host", host.hostname},
+                                                    {"device", device.name},
+                                                    {"device_kind", device.kind},
+                                                    {"driver", device.driver.value_or("")},
+                                                    {"firmware", device.firmware.value_or("")}});
       gauges.add("device_info", "A device that took part.", label_text(described), 1);
     }
   }
@@ -147,14 +242,20 @@ void add_heading(Gauges& gauges, const Labels& labels, const Result& result) {
 
 }  // namespace
 
-std::string export_prometheus(std::span<const ExportedFile> files) {
+std::string export_prometheus(std::span<const ExportedFile> files, const std::string& name) {
   Gauges gauges;
-  for (const auto& [name, result] : files) {
-    // A nightly job's file has a new name each night, which must not start new series.
-    const Labels labels = {{"file", files.size() > 1 ? name : ""}, {"label", result.label.value_or("")}};
+  for (const ExportedFile& file : files) {
+    const Result& result = file.result;
+    Labels labels = result_labels(file, name);
+    labels["file"] = files.size() > 1 ? file.name : "";
     add_heading(gauges, labels, result);
-    for (const PointResult& point : result.points)
-      add_point(gauges, point_labels(labels, point, result.hosts), point);
+    if (file.scan) add_scan(gauges, labels, *file.scan, result.hosts);
+    for (const PointResult& point : result.points) {
+      const Labels of_point = point_labels(labels, point, result.hosts);
+      add_point(gauges, of_point, point);
+      // A scan draws new pairs each time, which would be new series each night. Its nodes stand for them.
+      if (!file.scan) add_flows(gauges, of_point, file, point);
+    }
   }
   return gauges.text();
 }

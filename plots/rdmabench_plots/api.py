@@ -49,11 +49,13 @@ class Results:
             parsed.append(Condition(axis, "=", tuple(map(str, some))))
         return Results(select(self._points, parsed))
 
-    def rows(self) -> list[Row]:
-        """One dictionary for each metric of each point, in base units. All have the same keys."""
-        return result_rows(self._points)
+    def rows(self, per: Literal["point", "flow"] = "point") -> list[Row]:
+        """One dictionary for each metric of each point or flow, in base units. All have the same keys."""
+        if per not in ("point", "flow"):
+            raise PlotError(f"there are no rows per {per!r}. Give per='point' or per='flow'.")
+        return result_rows(self._points, per_flow=per == "flow")
 
-    def frame(self) -> "DataFrame":
+    def frame(self, per: Literal["point", "flow"] = "point") -> "DataFrame":
         """`rows` as a pandas frame. Raises ImportError without pandas."""
         try:
             import pandas
@@ -61,7 +63,7 @@ class Results:
             raise ImportError(
                 "frame() needs pandas. Install it (Debian: python3-pandas), or use rows() instead."
             ) from error
-        return pandas.DataFrame(self.rows())
+        return pandas.DataFrame(self.rows(per))
 
     def draw(
         self,

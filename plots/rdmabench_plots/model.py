@@ -46,13 +46,14 @@ class Device:
 
 @dataclass(frozen=True)
 class Flow:
-    """One of several that share a point. `sender` and `receiver` are ranks."""
+    """`sender` and `receiver` are ranks. A flow with a role is no part of its point's total."""
 
     sender: int
     receiver: int
     source: Device
     target: Device
-    throughput: Estimate
+    metrics: Mapping[str, Estimate]
+    role: str | None = None
 
 
 @dataclass(frozen=True, eq=False)

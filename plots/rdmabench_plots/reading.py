@@ -3,7 +3,7 @@
 import json
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -143,16 +143,14 @@ def _point(entry: Json, run: Run, devices: _Devices) -> Point:
             Interval(float(one["start_seconds"]), float(one["seconds"]), _amounts(one["metrics"]))
             for one in entry.get("intervals") or []
         ),
-        flows=tuple(_flows(flows, devices, loopback)) if len(flows) > 1 else (),
+        flows=tuple(_flow(flow, devices, loopback) for flow in entry.get("flows") or []),
     )
 
 
-def _flows(flows: list[Json], devices: _Devices, loopback: bool) -> Iterator[Flow]:
-    for flow in flows:
-        measured = {"": (flow.get("metrics") or {}).get("bits_per_second")}
-        for throughput in _estimates(measured).values():
-            source, target = (devices.at(flow[end], loopback) for end in ("from", "to"))
-            yield Flow(int(flow["from"]["rank"]), int(flow["to"]["rank"]), source, target, throughput)
+def _flow(flow: Json, devices: _Devices, loopback: bool) -> Flow:
+    source, target = (devices.at(flow[end], loopback) for end in ("from", "to"))
+    ranks = int(flow["from"]["rank"]), int(flow["to"]["rank"])
+    return Flow(*ranks, source, target, _estimates(flow.get("metrics") or {}), flow.get("role"))
 
 
 def _with_logged_devices(points: list[Point], imported: Json) -> list[Point]:

@@ -1,6 +1,7 @@
 """Points as tidy rows: one observation each, in base units."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from .captions import devices_text
 from .charts import Kind
@@ -13,19 +14,35 @@ Row = dict[str, str | int | float | bool | None]
 
 # The least like a real NIC comes first.
 _KINDS = ("simulated", "software")
+_FLOW_COLUMNS = ("flow", "role", "from_rank", "from_host", "from_device", "to_rank", "to_host", "to_device")
 
 
-def result_rows(points: Sequence[Point]) -> list[Row]:
-    """A row for each metric of each point, and one for a point that has none. All have the same keys."""
+def result_rows(points: Sequence[Point], per_flow: bool = False) -> list[Row]:
+    """A row for each metric of each point or flow, and one for any that has none. All have the same keys."""
     columns = dict.fromkeys(axis for point in points for axis in (*point.axes, *point.params))
     rows: list[Row] = []
     for point in points:
         asked = {axis: value for axis, value in point.axes.items() if not str(value).startswith("=")}
-        settings = {**columns, **point.params, **asked}
+        identity = _identity(point, {**columns, **point.params, **asked})
         outcome: Row = {"status": point.status, "reason": point.reason, "saturated": point.saturated}
-        start, end = _identity(point, settings), outcome | _origin(point, anonymous=False)
-        rows += [start | _observation(point, metric) | end for metric in point.metrics or [None]]
+        for part, place in _flows_as_points(point) if per_flow else [(point, {})]:
+            start, end = identity | place, outcome | _origin(part, anonymous=False)
+            rows += [start | _observation(part, metric) | end for metric in part.metrics or [None]]
     return rows
+
+
+def _flows_as_points(point: Point) -> list[tuple[Point, Row]]:
+    """Each with the columns that say which flow it is. An imported point has no flows, and stands for itself."""
+    parts: list[tuple[Point, Row]] = []
+    for number, flow in enumerate(point.flows, start=1):
+        kind = point.latency_kind if flow.role is None else "round_trip" if flow.role == "probe" else None
+        part = replace(
+            point, metrics=flow.metrics, latency_kind=kind, sources=(flow.source,), targets=(flow.target,)
+        )
+        start = (flow.sender, flow.source.host, flow.source.name)
+        end = (flow.receiver, flow.target.host, flow.target.name)
+        parts.append((part, dict(zip(_FLOW_COLUMNS, (number, flow.role, *start, *end), strict=True))))
+    return parts or [(point, dict.fromkeys(_FLOW_COLUMNS))]
 
 
 def figure_rows(subject: Subject, panels: Sequence[Panel], anonymous: bool) -> list[Row]:

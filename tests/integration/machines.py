@@ -4,6 +4,7 @@ import itertools
 import os
 import secrets
 import shlex
+import shutil
 import signal
 import subprocess
 import time
@@ -25,6 +26,13 @@ def wait_until(condition, what, seconds=DEADLINE):
 
 def read(path):
     return path.read_text(errors="replace") if path.exists() else ""
+
+
+def unpacked_program(name):
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rdmabench/bin"
+    program = shutil.which(name) or shutil.which(name, path=cache)
+    assert program, f"{name} is missing; 'ci/install test' fetches it"
+    return program
 
 
 class Job:

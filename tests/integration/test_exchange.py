@@ -3,14 +3,13 @@
 import csv
 import io
 import json
-import os
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from machines import DEADLINE, ROOT, wait_until
+from machines import DEADLINE, ROOT, unpacked_program, wait_until
 from rig import PROGRAM, VALIDATOR, load_result, value
 
 SAMPLE = ROOT / "tests/formats/result-1.json"
@@ -179,9 +178,7 @@ def test_csv_holds_the_figures_of_every_file():
 
 
 def test_promtool_accepts_the_gauges_and_a_rewrite_leaves_no_backup():
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rdmabench/bin"
-    promtool = shutil.which("promtool") or shutil.which("promtool", path=cache)
-    assert promtool, "promtool is missing; ci/install fetches it"
+    promtool = unpacked_program("promtool")
     imported("old.json", SWEEP + PING_PONG, "--label", 'a "b"\\\nc')
     Path("nic.prom").write_text("something else\n")
     for _ in range(2):
@@ -211,6 +208,10 @@ def test_google_benchmarks_format_is_chosen_by_the_ending():
         ("", "name the results"),
         ("result.json --format xml", "use csv"),
         ("result.json --format prometheus --per repetition", "only to CSV"),
+        ("result.json --format google-benchmark --per suspect", "only to CSV"),
+        ("result.json -o nic.prom --per flow", "always has the flows"),
+        ("result.json --per node", "not a result of 'run fleet'"),
+        ("result.json --name nic", "only to Prometheus"),
         ("result.json result.json", "twice"),
         ("result.json -o ./result.json", "is an input"),
         ("result.json cut.json -o table.csv", "'cut.json' is truncated"),

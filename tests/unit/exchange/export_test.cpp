@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "common/json.hpp"
+#include "common/metrics.hpp"
 #include "common/text.hpp"
 #include "tests/unit/report/made_up_results.hpp"
 
@@ -35,7 +36,7 @@ std::vector<std::string> column_of(const std::string& csv, const std::string& na
 }
 
 TEST(ExportCsv, ARowForEachPoint) {
-  const std::string csv = export_csv(std::vector{three_points("a")}, CsvRows::points);
+  const std::string csv = export_csv(std::vector{three_points("a")}, ExportRows::points);
   EXPECT_THAT(column_of(csv, "status"), ElementsAre("ok", "ok", "failed"));
   EXPECT_THAT(column_of(csv, "param_status"), ElementsAre("", "odd", ""));
   EXPECT_THAT(column_of(csv, "size"), ElementsAre("125", "", ""));
@@ -48,12 +49,12 @@ TEST(ExportCsv, ARowForEachPoint) {
 
 TEST(ExportCsv, ARowForEachRepetitionOfEveryFile) {
   const std::string csv =
-      export_csv(std::vector{three_points("a"), {"b", {}}, three_points("c")}, CsvRows::repetitions);
+      export_csv(std::vector{three_points("a"), {"b", {}}, three_points("c")}, ExportRows::repetitions);
   EXPECT_THAT(column_of(csv, "file"), ElementsAre("a", "a", "a", "a", "c", "c", "c", "c"));
   EXPECT_THAT(column_of(csv, "repetition"), ElementsAre("1", "2", "1", "", "1", "2", "1", ""));
   EXPECT_THAT(column_of(csv, "ops_per_second"),
               ElementsAre("1000000", "3000000", "", "", "1000000", "3000000", "", ""));
-  EXPECT_THAT(export_csv({}, CsvRows::points), testing::MatchesRegex("file,label,[a-z_,]*\n"));
+  EXPECT_THAT(export_csv({}, ExportRows::points), testing::MatchesRegex("file,label,[a-z_,]*\n"));
 }
 
 TEST(ExportCsv, TextStaysText) {
@@ -70,7 +71,8 @@ TEST(ExportCsv, TextStaysText) {
                                     {"\x1b[2J\xff", " [2J\uFFFD"}}) {
     ExportedFile file = three_points("a");
     file.result.label = label;
-    EXPECT_THAT(export_csv({&file, 1}, CsvRows::points), HasSubstr(std::string("\na,") + cell + ",7f3a9c,"));
+    EXPECT_THAT(export_csv({&file, 1}, ExportRows::points),
+                HasSubstr(std::string("\na,") + cell + ",7f3a9c,"));
   }
 }
 
@@ -78,8 +80,9 @@ TEST(ExportPrometheus, BaseUnitsAndNoFiguresOfFailedPoints) {
   ExportedFile file = three_points("a");
   file.result.label = "x\"\\\ny";
   file.result.started_at = "1970-01-02T00:00:01Z";
-  const std::string text = export_prometheus({&file, 1});
-  EXPECT_THAT(text, HasSubstr(R"(rdmabench_bytes_per_second{benchmark="rate",device_kind="simulated",)"
+  const std::string text = export_prometheus({&file, 1}, "nic");
+  EXPECT_THAT(text, HasSubstr(R"(rdmabench_bytes_per_second{benchmark="rate",device="nic0",)"
+                              R"(device_kind="simulated",export="nic",)"
                               R"(label="x\"\\\ny",path="wire",point="rate/size:125",size="125"} 250000000)"
                               "\n"));
   EXPECT_THAT(text,
@@ -87,6 +90,21 @@ TEST(ExportPrometheus, BaseUnitsAndNoFiguresOfFailedPoints) {
   EXPECT_THAT(text, HasSubstr(R"(point="broken",status="failed"} 1)"));
   EXPECT_THAT(text, HasSubstr("y\"} 86401\n"));
   EXPECT_THAT(text, Not(testing::ContainsRegex("point=\"broken\"}|p99|file=")));
+}
+
+TEST(ExportPrometheus, ALaterReleasesMetricIsCarriedAsItIs) {
+  ExportedFile file = three_points("a");
+  file.result.points[1].repetitions[0].total.metrics["jitter_ns"] = 1500;
+  EXPECT_THAT(export_prometheus({&file, 1}), testing::ContainsRegex("\nrdmabench_jitter_ns[{][^\n]* 1500\n"));
+  EXPECT_THAT(column_of(export_csv({&file, 1}, ExportRows::points), "jitter_ns"),
+              ElementsAre("", "1500", ""));
+}
+
+TEST(ExportPrometheus, EveryGaugeOfTheTableIsNamedForItsBaseUnit) {
+  for (const Metric& metric : all_metrics()) {
+    EXPECT_THAT(metric.prometheus, Not(testing::ContainsRegex("bits|_ns$|_ns_|_(count|sum|total|bucket)$")));
+    EXPECT_THAT(metric.prometheus, Not(testing::ContainsRegex("^(flow|node|scan|result)_")));
+  }
 }
 
 TEST(ExportGoogleBenchmark, NamesThatFilesShareAreToldApart) {

@@ -1,0 +1,84 @@
+#include "analysis/export/scan_summary.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "analysis/fleet/by_node.hpp"
+#include "common/json.hpp"
+
+namespace rdmabench {
+namespace {
+
+// A member that is missing or null gives the type's empty value.
+template <typename T>
+T member_of(const Json& json, const char* key) {
+  const auto found = json.find(key);
+  return found == json.end() || found->is_null() ? T{} : found->get<T>();
+}
+
+using JsonList = std::vector<Json>;
+
+ScannedNode node_at(const Json& json, const char* name_key) {
+  return {.name = member_of<std::string>(json, name_key),
+          .rank = json.at("rank"),
+          .host = json.at("host"),
+          .device = member_of<std::string>(json, "device"),
+          .port = member_of<std::optional<int>>(json, "port")};
+}
+
+std::vector<ScannedNode> measured_nodes(const Json& found) {
+  std::map<std::pair<std::string, std::string>, Json> norms;
+  for (const Json& norm : found.at("norms")) norms[{norm.at("model"), norm.at("quantity")}] = norm;
+  const auto set_aside = member_of<std::set<std::string>>(found, "set_aside");
+  std::vector<ScannedNode> nodes;
+  for (const Json& json : found.at("nodes").get<JsonList>()) {
+    ScannedNode& node = nodes.emplace_back(node_at(json, "name"));
+    node.model = json.at("model");
+    for (const Json& quantity : found.at("quantities")) {
+      const Json& norm = norms[{node.model, quantity.at("name")}];
+      node.figures.push_back({quantity.at("name"), quantity.at("metric"),
+                              json.at("values").at(node.figures.size()).get<std::optional<double>>(),
+                              member_of<std::optional<double>>(norm, "median"),
+                              member_of<std::optional<double>>(norm, "limit")});
+    }
+    const bool is_judged =
+        !set_aside.contains(node.name) && !node.figures.empty() &&
+        std::ranges::all_of(node.figures, [](const NodeFigure& one) { return one.value && one.limit; });
+    node.status = is_judged ? "good" : "unjudged";
+  }
+  return nodes;
+}
+
+void add_suspect(std::vector<ScannedNode>& nodes, const Json& json) {
+  const ScannedNode accused = node_at(json, "node");
+  auto node = std::ranges::find_if(
+      nodes, [&](const ScannedNode& one) { return one.name == accused.name && one.rank == accused.rank; });
+  if (node == nodes.end()) node = nodes.insert(node, accused);
+  node->status = "suspect";
+  node->reason = json.at("reason");
+  for (const Json& evidence : json.at("evidence")) node->evidence.insert(evidence.at("kind"));
+}
+
+}  // namespace
+
+ScanSummary summarize_scan(const Result& result) {
+  const Json found = parse_json(result.sections.at(fleet::fleet_section));
+  ScanSummary scan{.nodes = measured_nodes(found)};
+  const auto suspects = result.sections.find(fleet::suspects_section);
+  if (suspects != result.sections.end()) {
+    for (const Json& suspect : parse_json(suspects->second).get<JsonList>()) add_suspect(scan.nodes, suspect);
+  }
+  for (const Json& path : member_of<JsonList>(found, "bad_paths"))
+    scan.bad_paths.emplace_back(path.at("first"), path.at("second"));
+  const bool is_good =
+      result.complete && suspects != result.sections.end() && !scan.nodes.empty() &&
+      std::ranges::count(scan.nodes, "good", &ScannedNode::status) == std::ssize(scan.nodes) &&
+      std::ranges::count(result.points, Status::failed, &PointResult::status) == 0 &&
+      scan.bad_paths.empty() && member_of<JsonList>(found, "shortfalls").empty();
+  scan.verdict = std::ranges::any_of(scan.nodes, &ScannedNode::is_suspect) ? "suspects"
+                 : is_good                                                 ? "good"
+                                                                           : "cannot_tell";
+  return scan;
+}
+
+}  // namespace rdmabench

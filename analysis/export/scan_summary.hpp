@@ -1,0 +1,53 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "common/result.hpp"
+
+namespace rdmabench {
+
+// What the exports take from the "fleet" and "suspects" of a scan's result.
+
+inline constexpr std::array scan_verdicts = {"good", "suspects", "cannot_tell"};
+inline constexpr std::array node_statuses = {"good", "suspect", "unjudged"};
+
+struct NodeFigure {
+  std::string quantity;
+  std::string metric;
+  std::optional<double> value;
+  // Of the node's model.
+  std::optional<double> median;
+  std::optional<double> limit;
+};
+
+// A node, or a suspect rank that brought no port, which has no name, device or port.
+struct ScannedNode {
+  std::string name;
+  int rank = 0;
+  std::string host;
+  std::string device;
+  std::optional<int> port;
+  std::string model;
+  std::string status;
+  std::vector<NodeFigure> figures;
+  // Why it is a suspect.
+  std::set<std::string> evidence;
+  std::string reason;
+
+  bool is_suspect() const { return status == "suspect"; }
+};
+
+struct ScanSummary {
+  std::string verdict;
+  std::vector<ScannedNode> nodes;
+  std::vector<std::pair<std::string, std::string>> bad_paths;
+};
+
+// Throws Json::exception for damaged findings.
+ScanSummary summarize_scan(const Result& result);
+
+}  // namespace rdmabench
