@@ -186,13 +186,15 @@ void add_node_row(CsvTable& table, const ExportedFile& file, const ScannedNode& 
                     {"device", node.device}});
   table.set(ColumnGroup::point, "port", number_cell(node.port));
   table.set(ColumnGroup::point, "rank", std::to_string(node.rank));
-  add_texts(
-      table,
-      {{"model", node.model}, {"device_kind", listed(origin.kinds)}, {"firmware", listed(origin.firmwares)}});
+  add_texts(table, {{"model", node.model},
+                    {"rail", node.rail},
+                    {"device_kind", listed(origin.kinds)},
+                    {"firmware", listed(origin.firmwares)}});
   for (const NodeFigure& figure : node.figures) {
     const std::string column = figure.quantity + '/' + figure.metric;
     table.set(ColumnGroup::metric, column, number_cell(figure.value));
     table.set(ColumnGroup::metric, column + "_median", number_cell(figure.median));
+    table.set(ColumnGroup::metric, column + "_best", number_cell(figure.best));
     table.set(ColumnGroup::metric, column + "_limit", number_cell(figure.limit));
   }
 }

@@ -9,7 +9,6 @@
 #include "analysis/export/export.hpp"
 #include "analysis/export/origin.hpp"
 #include "analysis/export/words.hpp"
-#include "analysis/fleet/node.hpp"
 #include "common/json.hpp"
 #include "common/metrics.hpp"
 #include "common/text.hpp"
@@ -117,7 +116,8 @@ Labels result_labels(const ExportedFile& file, const std::string& name) {
   std::set<std::string> devices;
   // Any host may lead a scan, whose figures are no more that host's than another's.
   if (!file.scan && !file.result.hosts.empty()) {
-    for (const DeviceInfo& device : file.result.hosts.front().devices) devices.insert(fleet::rail_of(device));
+    for (const DeviceInfo& device : file.result.hosts.front().devices)
+      devices.insert(device.port > 1 ? fmt::format("{}/{}", device.name, device.port) : device.name);
   }
   const std::string suite = suite_name_of(file.result);
   const std::string device = listed(devices);
@@ -211,6 +211,9 @@ void add_scan(Gauges& gauges, const Labels& labels, const ScanSummary& scan,
   gauges.add("scan_suspects", "How many suspects the scan found.", label_text(labels),
              static_cast<double>(std::ranges::count_if(scan.nodes, &ScannedNode::is_suspect)));
   for (const ScannedNode& node : scan.nodes) add_node(gauges, labels, node, hosts);
+  for (const std::string& rail : scan.bad_rails)
+    gauges.add("bad_rail_info", "A rail that is bad as a whole.",
+               label_text(with_labels(labels, {{"rail", rail}})), 1);
   for (const auto& [first, second] : scan.bad_paths) {
     gauges.add("bad_path_info", "A path that is bad between two good nodes.",
                label_text(with_labels(

@@ -29,22 +29,20 @@ ScannedNode node_at(const Json& json, const char* name_key) {
 std::vector<ScannedNode> measured_nodes(const Json& found) {
   std::map<std::pair<std::string, std::string>, Json> norms;
   for (const Json& norm : found.at("norms")) norms[{norm.at("model"), norm.at("quantity")}] = norm;
-  const auto set_aside = member_of<std::set<std::string>>(found, "set_aside");
   std::vector<ScannedNode> nodes;
   for (const Json& json : found.at("nodes").get<JsonList>()) {
     ScannedNode& node = nodes.emplace_back(node_at(json, "name"));
     node.model = json.at("model");
+    node.rail = member_of<std::string>(json, "rail");
+    node.status = json.value("verdict", "unjudged");
     for (const Json& quantity : found.at("quantities")) {
       const Json& norm = norms[{node.model, quantity.at("name")}];
       node.figures.push_back({quantity.at("name"), quantity.at("metric"),
                               json.at("values").at(node.figures.size()).get<std::optional<double>>(),
                               member_of<std::optional<double>>(norm, "median"),
+                              member_of<std::optional<double>>(norm, "best"),
                               member_of<std::optional<double>>(norm, "limit")});
     }
-    const bool is_judged =
-        !set_aside.contains(node.name) && !node.figures.empty() &&
-        std::ranges::all_of(node.figures, [](const NodeFigure& one) { return one.value && one.limit; });
-    node.status = is_judged ? "good" : "unjudged";
   }
   return nodes;
 }
@@ -56,7 +54,8 @@ void add_suspect(std::vector<ScannedNode>& nodes, const Json& json) {
   if (node == nodes.end()) node = nodes.insert(node, accused);
   node->status = "suspect";
   node->reason = json.at("reason");
-  for (const Json& evidence : json.at("evidence")) node->evidence.insert(evidence.at("kind"));
+  for (const Json& evidence : json.at("evidence"))
+    node->evidence.insert(evidence.at("kind").get<std::string>());
 }
 
 }  // namespace
@@ -70,14 +69,11 @@ ScanSummary summarize_scan(const Result& result) {
   }
   for (const Json& path : member_of<JsonList>(found, "bad_paths"))
     scan.bad_paths.emplace_back(path.at("first"), path.at("second"));
-  const bool is_good =
-      result.complete && suspects != result.sections.end() && !scan.nodes.empty() &&
-      std::ranges::count(scan.nodes, "good", &ScannedNode::status) == std::ssize(scan.nodes) &&
-      std::ranges::count(result.points, Status::failed, &PointResult::status) == 0 &&
-      scan.bad_paths.empty() && member_of<JsonList>(found, "shortfalls").empty();
-  scan.verdict = std::ranges::any_of(scan.nodes, &ScannedNode::is_suspect) ? "suspects"
-                 : is_good                                                 ? "good"
-                                                                           : "cannot_tell";
+  for (const Json& rail : member_of<JsonList>(found, "bad_rails"))
+    scan.bad_rails.insert(rail.at("rail").get<std::string>());
+  // A file without a verdict is from a scan that looked only for outliers, and so never showed a fleet good.
+  const bool has_suspect = std::ranges::any_of(scan.nodes, &ScannedNode::is_suspect);
+  scan.verdict = found.value("verdict", has_suspect ? "bad" : "inconclusive");
   return scan;
 }
 

@@ -12,8 +12,8 @@ namespace rdmabench {
 
 // What the exports take from the "fleet" and "suspects" of a scan's result.
 
-inline constexpr std::array scan_verdicts = {"good", "suspects", "cannot_tell"};
-inline constexpr std::array node_statuses = {"good", "suspect", "unjudged"};
+inline constexpr std::array scan_verdicts = {"good", "bad", "inconclusive"};
+inline constexpr std::array node_statuses = {"good", "suspect", "impaired", "unjudged"};
 
 struct NodeFigure {
   std::string quantity;
@@ -21,6 +21,7 @@ struct NodeFigure {
   std::optional<double> value;
   // Of the node's model.
   std::optional<double> median;
+  std::optional<double> best;
   std::optional<double> limit;
 };
 
@@ -32,6 +33,7 @@ struct ScannedNode {
   std::string device;
   std::optional<int> port;
   std::string model;
+  std::string rail;
   std::string status;
   std::vector<NodeFigure> figures;
   // Why it is a suspect.
@@ -44,6 +46,7 @@ struct ScannedNode {
 struct ScanSummary {
   std::string verdict;
   std::vector<ScannedNode> nodes;
+  std::set<std::string> bad_rails;
   std::vector<std::pair<std::string, std::string>> bad_paths;
 };
 

@@ -32,7 +32,7 @@ def result_rows(points: Sequence[Point], per_flow: bool = False) -> list[Row]:
 
 
 def _flows_as_points(point: Point) -> list[tuple[Point, Row]]:
-    """Each with the columns that say which flow it is. An imported point has no flows, and stands for itself."""
+    """Each with the columns that say which flow it is. A point without flows stands for itself."""
     parts: list[tuple[Point, Row]] = []
     for number, flow in enumerate(point.flows, start=1):
         kind = point.latency_kind if flow.role is None else "round_trip" if flow.role == "probe" else None

@@ -178,13 +178,13 @@ def test_a_scan_gives_its_verdict_nodes_and_suspects(rig, tmp_path):
     statuses = ["suspect" if node["rank"] == 5 else "good" for node in nodes]
     assert [verdict_of(path) for path in (good.path, bad.path, SMALL_SCAN)] == [
         "good",
-        "suspects",
-        "cannot_tell",
+        "bad",
+        "inconclusive",
     ]
 
     rows = table(bad.path, "--per", "node")
     assert [(row["node"], row["status"], row["verdict"]) for row in rows] == [
-        (node["name"], status, "suspects") for node, status in zip(nodes, statuses, strict=True)
+        (node["name"], status, "bad") for node, status in zip(nodes, statuses, strict=True)
     ]
     columns = [f"{one['name']}/{one['metric']}" for one in bad.result["fleet"]["quantities"]]
     assert [[float(row[column]) for column in columns] for row in rows] == [node["values"] for node in nodes]
@@ -209,7 +209,7 @@ def test_a_scan_gives_its_verdict_nodes_and_suspects(rig, tmp_path):
 
     report = json.loads(export(bad.path, "--format", "google-benchmark", "--per", "node"))
     assert [report["context"][key] for key in ("scan_verdict", "scan_suspects")] == [
-        "suspects",
+        "bad",
         suspect["node"],
     ]
     rates = {
@@ -226,7 +226,17 @@ def test_a_scan_gives_its_verdict_nodes_and_suspects(rig, tmp_path):
     assert [alert["node"] for alert in fired["SuspectNode"]] == [suspect["node"]]
     assert set(alerts(tmp_path, gauges(SMALL_SCAN))) == {"ScanNotGood"}
 
-    assert verdict_of(changed(good.path, tmp_path, lambda scan: scan.update(complete=False))) == "cannot_tell"
+    def blame(scan):
+        scan["fleet"] |= {
+            "verdict": "bad",
+            "bad_rails": [{"rail": "sim0"}],
+            "bad_paths": [{"first": "b", "second": "a"}],
+        }
+
+    blamed = gauges(changed(good.path, tmp_path, blame))
+    assert by_label(blamed, "bad_rail_info", "rail") == {"sim0": 1}
+    assert by_label(blamed, "bad_path_info", "first", second="b") == {"a": 1}
+    assert set(alerts(tmp_path, blamed)) == {"ScanNotGood"}
 
 
 def test_a_rank_that_never_came_is_a_suspect_without_a_node(rig, tmp_path):
@@ -241,7 +251,7 @@ def test_a_rank_that_never_came_is_a_suspect_without_a_node(rig, tmp_path):
         *((rank, "'=n\"9", "suspect") for rank in "34"),
     ]
     assert by_label(gauges(path), "suspect_info", "rank", host=r"=n\"9", evidence="lost") == {"3": 1, "4": 1}
-    assert verdict_of(path) == "suspects"
+    assert verdict_of(path) == "bad"
 
 
 @pytest.mark.parametrize(
