@@ -73,14 +73,20 @@ Column axis_column(Points points, const std::string& name) {
 }
 
 std::optional<std::string> describe_length(Points points) {
-  for (const char* name : {"repetitions", "iterations", "duration_ns"}) {
+  for (const char* name : {"iterations", "duration_ns"}) {
     if (!is_same_for_all(points, name)) return std::nullopt;
   }
   const auto number = [&](const char* name) {
     return std::get_if<int64_t>(points.front()->params.find(name));
   };
-  if (number("repetitions") == nullptr) return std::nullopt;
-  std::string text = counted(*number("repetitions"), "repetition");
+  std::vector<int64_t> counts;
+  for (const PointResult* point : points) {
+    const auto* count = std::get_if<int64_t>(point->params.find("repetitions"));
+    if (count == nullptr) return std::nullopt;
+    counts.push_back(*count);
+  }
+  const auto [fewest, most] = std::ranges::minmax(counts);
+  std::string text = (fewest == most ? "" : fmt::format("{} to ", fewest)) + counted(most, "repetition");
   if (const auto* iterations = number("iterations")) return text + " of " + counted(*iterations, "iteration");
   if (const auto* duration = number("duration_ns"))
     return text + " of " + format_duration(Duration(*duration));

@@ -14,6 +14,7 @@
 #include "harness/report/heading.hpp"
 #include "harness/run/instrument.hpp"
 #include "harness/sweep/dry_run.hpp"
+#include "harness/sweep/extra_rounds.hpp"
 #include "harness/sweep/record.hpp"
 #include "harness/sweep/resume.hpp"
 #include "harness/sweep/schedule.hpp"
@@ -187,42 +188,16 @@ class Runner {
     return !series.empty();
   }
 
-  // In rounds, while there is time. The points end afterwards.
+  // The points stay open until then.
   void add_repetitions() {
-    constexpr size_t most_times_the_plan = 10;
-    std::vector<size_t> noisy;
-    for (const auto& [position, begun] : file_->points()) {
-      if (!begun.has_ended) noisy.push_back(position);
-    }
-    const std::vector<size_t> open = noisy;
-    const auto count_at = [&](size_t position) { return file_->points().at(position).point.repetitions.size(); };
-    const auto needs_no_more = [&](size_t position) {
-      const BegunPoint& begun = file_->points().at(position);
+    const auto can_be_judged = [&](const PointResult& point) {
       instrument_.team().note_progress();
-      return begun.has_ended || request_.can_be_judged(header_, begun.point);
+      return request_.can_be_judged(header_, point);
     };
-    const auto has_enough = [&](size_t position) {
-      return count_at(position) >= most_times_the_plan * plan_.points[position].settings->repetitions;
-    };
-    for (int64_t round = -1;; --round) {
-      std::erase_if(noisy, needs_no_more);
-      if (!budget_->has_time() || std::ranges::all_of(noisy, has_enough)) break;
-      if (round == -1)
-        notice(fmt::format("giving more repetitions to {}, too noisy to judge", counted(noisy.size(), "point")));
-      for_each_turn(std::vector(noisy.size(), 1), true, mix_bits(seed_ + round), [&](const Turn& turn) {
-        const size_t position = noisy[turn.position];
-        if (budget_->has_time() && !has_enough(position))
-          take({position, static_cast<int>(count_at(position)), turn.seed, round});
-      });
-    }
-    if (!noisy.empty()) {
-      notice(fmt::format("{} still noisy, such as {}, so 'compare' may not be able to tell there; keep the hosts "
-                         "idle, or raise --extra-time or --duration",
-                         counted(noisy.size(), "point") + (noisy.size() == 1 ? " is" : " are"),
-                         plan_.points[noisy.front()].point.name));
-    }
-    for (const size_t position : open) {
-      if (!file_->points().at(position).has_ended) reporter_->end_point(file_->end_point(position, Status::ok));
+    ExtraRounds{plan_, file_->points(), *budget_, can_be_judged, [&](const Turn& turn) { take(turn); },
+                [&](const std::string& text) { notice(text); }}.run(seed_);
+    for (const auto& [position, begun] : file_->points()) {
+      if (!begun.has_ended) reporter_->end_point(file_->end_point(position, Status::ok));
     }
   }
 
@@ -306,7 +281,7 @@ class Runner {
   std::unique_ptr<Reporter> reporter_;
   std::optional<StreamListener> listener_;
   std::optional<TimeBudget> budget_;
-  std::optional<int64_t> round_;  // of the last turn; the rounds that are added count down from -1
+  std::optional<int64_t> round_;  // of the last turn
   int64_t launch_ = 1;
 };
 

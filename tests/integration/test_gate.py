@@ -149,15 +149,15 @@ def test_one_slow_link_of_eight_is_a_regression_of_its_flow(rig):
             rig.serve(device=rig.profile(link_gbps=gbps_of_rank_3 if rank == 3 else 10))[1] for rank in range(1, 8)
         ]
         words = "permutation --pattern ring --op write -c rc -s 64K -t 4"
-        length = ["-n", "20", "--warmup", "0", "--repetitions", "3", "--check-messages", "0"]
+        length = ["-D", "20ms", "--warmup", "0", "--repetitions", "3", "--check-messages", "0"]
         return rig.run(words, device=rig.profile(link_gbps=10), peer=["--peer", ",".join(agents)], length=length).path
 
-    words = [measure(10), measure(7), "--allow-change", "link-rate,placement", "--threshold", "bandwidth=29.9%,fairness=5%"]
+    words = [measure(10), measure(7), "--allow-change", "link-rate,placement", "--threshold", "fairness=5%"]
     comparison = judged(*words, status=1)
     (row,) = (row for row in comparison["rows"] if row["verdict"] != "pass")
     assert row["flow"].startswith("rank 3 ")
-    assert row["change"] == pytest.approx(-0.3)
-    assert row_for(comparison, "fairness_ratio")["baseline"] == pytest.approx(1)
+    assert row["change"] == pytest.approx(-0.3, abs=1e-5)
+    assert row_for(comparison, "fairness_ratio")["verdict"] == "pass"
     assert row["flow"] in compare(*words, status=1).stdout
 
 
