@@ -1,5 +1,6 @@
 """The public interface. Only drawing needs matplotlib, and only `Results.frame` needs pandas."""
 
+import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from os import PathLike
@@ -7,11 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from .choices import Choice, subjects_for
-from .conditions import Condition, axis_name, parse_conditions, select
+from .conditions import RUN_AXES, Condition, axis_name, parse_conditions, select
 from .errors import NothingMeasuredError, PlotError
+from .folders import DAMAGED, read_files, whole_points
 from .looks import Look
-from .model import Point
-from .reading import read_points
+from .model import Point, Run
+from .reading import check_result, results_of
 from .rows import Row, result_rows
 from .subjects import Subject
 from .wording import listing
@@ -19,6 +21,8 @@ from .wording import listing
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from pandas import DataFrame
+
+    from .history.tracks import History
 
 Value = str | int | float | bool
 # One pair of axes has no panels to spill into, so it holds as many lines as can be told apart.
@@ -28,8 +32,8 @@ _MOST_SERIES = (24, 24)
 class Results:
     """The points of one or more result files. `load` makes one."""
 
-    def __init__(self, points: Sequence[Point]) -> None:
-        self._points = points
+    def __init__(self, points: Sequence[Point], empty_runs: Sequence[Run] = ()) -> None:
+        self._points, self._empty_runs = points, empty_runs
 
     def __len__(self) -> int:
         """The number of points, skipped and failed ones too."""
@@ -47,11 +51,26 @@ class Results:
         for axis, wanted in values.items():
             some = [wanted] if isinstance(wanted, str) or not isinstance(wanted, Iterable) else wanted
             parsed.append(Condition(axis, "=", tuple(map(str, some))))
-        return Results(select(self._points, parsed))
+        keeps_empty = not any(condition.axis in RUN_AXES for condition in parsed)
+        return Results(select(self._points, parsed), self._empty_runs if keeps_empty else ())
 
     def rows(self) -> list[Row]:
         """One dictionary for each metric of each point, in base units. All have the same keys."""
         return result_rows(self._points)
+
+    def history(self, y: str | Sequence[str] = ()) -> list[Row]:
+        """One dictionary for each night of each point and metric, with its date, firmware, label and level."""
+        from .history.rows import night_rows
+
+        histories = self._histories(Choice(x="date", y=_names(y)))
+        return night_rows([track for history in histories for track in history.tracks], anonymous=False)
+
+    def level_changes(self, y: str | Sequence[str] = ()) -> list[Row]:
+        """One dictionary for each step or drift of each point and metric, with what changed in the set-up."""
+        from .history.rows import change_rows
+
+        events = [one for history in self._histories(Choice(x="date", y=_names(y))) for one in history.events]
+        return change_rows([change for event in events for change in event.changes], anonymous=False)
 
     def frame(self) -> "DataFrame":
         """`rows` as a pandas frame. Raises ImportError without pandas."""
@@ -79,21 +98,46 @@ class Results:
         The arguments are those of `rdmabench plot`. Raises PlotError, having drawn nothing, if the choice
         would mix unlike points or need several panels.
         """
+        from .history.choosing import HISTORY_AXES
+        from .history.figures import draw_onto as draw_history_onto
         from .own_axes import draw_onto
 
         choice = Choice(
             kind, x and axis_name(x), _names(y), None if series is None else _names(series), (), ratio_to
         )
+        if choice.x in HISTORY_AXES:
+            return draw_history_onto(axes, self._histories(choice), choice.x, legend)
         try:
-            subjects, _ = subjects_for(self._points, choice, _MOST_SERIES)
+            subjects, _ = subjects_for(whole_points(self._points), choice, _MOST_SERIES)
         except NothingMeasuredError as error:
             raise PlotError(f"nothing to draw: {error}") from error
         return draw_onto(axes, _as_one_panel(subjects), legend)
 
+    def _histories(self, choice: Choice) -> "list[History]":
+        from .history.choosing import histories_of
+
+        results: dict[Run, list[Point]] = {run: [] for run in self._empty_runs}
+        for point in self._points:
+            results.setdefault(point.run, []).append(point)
+        notes: list[str] = []
+        histories = histories_of(results, choice, notes)
+        for note in notes:
+            warnings.warn(note, stacklevel=3)
+        return histories
+
 
 def load(*paths: str | PathLike[str]) -> Results:
-    """Reads result files. Raises PlotError for one that is missing, damaged or not a result."""
-    return Results(read_points([Path(path) for path in paths]))
+    """Reads result files, and the results in folders.
+
+    Raises PlotError for a file that is missing, damaged or not a result. One in a folder is left out, with a
+    warning if it is damaged.
+    """
+    notes: list[str] = []
+    files = read_files([Path(path) for path in paths], notes)
+    results = results_of([path for path, _ in files], [check_result(*file) for file in files])
+    for note in (note for note in notes if note.startswith(DAMAGED)):
+        warnings.warn(note, stacklevel=2)
+    return Results([point for _, own in results for point in own], [run for run, own in results if not own])
 
 
 def paper_style() -> AbstractContextManager[Any]:

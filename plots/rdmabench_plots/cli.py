@@ -4,9 +4,8 @@ import argparse
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from .captions import left_out_text, partial_runs
 from .changes import draw_comparison
@@ -14,16 +13,20 @@ from .choices import Choice, subjects_for
 from .comparison import Comparison, comparison_of, is_comparison
 from .conditions import parse_conditions, select
 from .errors import NothingMeasuredError, PlotError
-from .figures import Names, Sheet, draw_sheets
+from .figures import MOST_PANELS, Names, Sheet, draw_sheets
 from .flags import PROGRAM, parser
 from .fleet.figures import draw_scans
-from .fleet.reading import is_scan, narrowed, scan_of
+from .fleet.reading import narrowed, scan_of
 from .fleet.scan import Scan
+from .folders import read_files, whole_points
+from .history.choosing import Results, histories_of, history_axis, narrowed_results
+from .history.figures import draw_histories, most_telling
+from .history.tracks import History, Track
 from .looks import Look
 from .model import Point
 from .output import TABLE_FORMATS, files_of, replace_file
-from .reading import check_result, points_of
-from .user_files import print_line, read_json
+from .reading import Json, results_of
+from .user_files import print_line
 from .wording import printable
 
 
@@ -72,14 +75,23 @@ def sheets_for(options: argparse.Namespace, notes: list[str]) -> Iterator[Sheet]
     """Every mistake in the inputs or the flags is found before the first sheet."""
     choice = Choice(options.kind, options.x, options.y or (), options.series, options.facet, options.ratio_to)
     conditions = [condition for text in options.where for condition in parse_conditions(text)]
-    points, scans, results, comparisons = _read(options.results, notes)
+    files = read_files(options.results, notes)
+    results = [(path, document) for path, document in files if not is_comparison(document)]
+    comparisons = [_with_rows(path, comparison_of(path, one)) for path, one in files if is_comparison(one)]
     if not results and (choice != Choice() or conditions):
         raise PlotError(
             "a comparison has one figure, and takes no --kind, --x, --y, --series, --facet, --where or "
             "--ratio-to. Leave them out, or give the result files instead."
         )
     look, names = _look(options), Names(options.name)
-    if results:
+    runs = dict(results_of([path for path, _ in results], [document for _, document in results]))
+    if x := history_axis(runs, choice, any(path.is_dir() for path in options.results)):
+        choice = replace(choice, x=x)
+        histories = histories_of(narrowed_results(runs, conditions), choice, notes)
+        tracks = _tracks_to_draw(histories, notes, options.all_pages)
+        yield from (sheet for sheet, _ in draw_histories(histories, choice, look, names, tracks))
+    elif results:
+        points, scans = _points_and_scans(results, runs, notes)
         points = select(points, conditions)
         scans = _scans_to_draw(scans, points, choice)
         in_scans = {point.run for scan in scans for point in scan.points}
@@ -88,7 +100,8 @@ def sheets_for(options: argparse.Namespace, notes: list[str]) -> Iterator[Sheet]
             subjects, unsuited = subjects_for(others, choice, look.most_series)
         except NothingMeasuredError as error:
             if not scans:
-                raise PlotError(f"nothing to draw in {', '.join(map(str, results))}: {error}") from error
+                where = ", ".join(str(path) for path, _ in results)
+                raise PlotError(f"nothing to draw in {where}: {error}") from error
             subjects, unsuited = [], []
         notes += [*_omissions(points), *unsuited]
         yield from (sheet for sheet, _ in draw_scans(scans, look, names))
@@ -108,24 +121,29 @@ def _scans_to_draw(scans: Sequence[Scan], chosen: Sequence[Point], choice: Choic
     return [] if choice.is_custom else list(scans)
 
 
-def _read(
-    paths: Sequence[Path], notes: list[str]
-) -> tuple[list[Point], list[Scan], list[Path], list[Comparison]]:
-    documents: list[tuple[Path, Any]] = [(path, read_json(path)) for path in paths]
-    results = [(path, check_result(path, one)) for path, one in documents if not is_comparison(one)]
-    points = points_of([path for path, _ in results], [document for _, document in results])
-    notes += [f"{path} has no points." for path, document in results if not document["points"]]
-    comparisons = [
-        _with_rows(path, comparison_of(path, one)) for path, one in documents if is_comparison(one)
-    ]
-    rest = iter(points)
-    shares = [list(islice(rest, len(document["points"]))) for _, document in results]
-    scans = [
-        scan_of(path, document, own[0].run.label, own)
-        for (path, document), own in zip(results, shares, strict=True)
-        if own and is_scan(document)
-    ]
-    return points, scans, [path for path, _ in results], comparisons
+def _tracks_to_draw(histories: Sequence[History], notes: list[str], all_pages: bool) -> set[Track]:
+    count = sum(len(history.tracks) for history in histories)
+    if all_pages or count <= MOST_PANELS:
+        return most_telling(histories, count)
+    notes.append(
+        f"the history has {count:,} panels, and only {MOST_PANELS} were drawn, those that changed first. "
+        "Pick some with --where or --y, or add --all-pages."
+    )
+    return most_telling(histories, MOST_PANELS)
+
+
+def _points_and_scans(
+    results: Sequence[tuple[Path, Json]], runs: Results, notes: list[str]
+) -> tuple[list[Point], list[Scan]]:
+    points, scans = [], []
+    for (path, document), (run, abridged) in zip(results, runs.items(), strict=True):
+        own = whole_points(abridged)
+        points += own
+        if not own:
+            notes.append(f"{path} has no points.")
+        elif run.is_scan:
+            scans.append(scan_of(path, document, run.label, own))
+    return points, scans
 
 
 def _with_rows(path: Path, comparison: Comparison) -> Comparison:

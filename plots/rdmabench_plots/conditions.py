@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .errors import PlotError
-from .model import AxisValue, Point
+from .model import AxisValue, Point, Run
 from .wording import listing
 
 _CONDITION = re.compile(r"\s*([A-Za-z_][\w-]*)\s*(<=|>=|!=|==|=|:|<|>)\s*(\S.*?)\s*", re.DOTALL)
@@ -23,6 +23,8 @@ _DECIMAL = {
     for suffix in ("", "ops", "ops/s")
 }
 _TIMES = {"": 1.0, "ns": 1.0, "us": 1e3, "µs": 1e3, "ms": 1e6, "s": 1e9}
+RUN_AXES = ("label", "date", "firmware", "host", "device")
+_DAY = re.compile(r"\d{4}(-\d\d){0,2}")
 _SWITCHES = {"true": "on", "false": "off"}
 
 
@@ -80,14 +82,29 @@ def select(points: Sequence[Point], conditions: Sequence[Condition]) -> list[Poi
 
 def _readings(point: Point, axis: str) -> list[AxisValue]:
     """What was asked for and, where that was a word such as `max` or nothing, the value in force."""
-    if axis in ("benchmark", "label"):
-        return [point.benchmark if axis == "benchmark" else point.run.label]
     asked = point.axes.get(axis)
+    if axis == "benchmark":
+        return [point.benchmark]
+    if axis in RUN_AXES and asked is None:
+        return list(_readings_of_run(point.run, axis))
     in_force = point.params.get(axis) if asked is None or isinstance(asked, str) else None
     return [value for value in (asked, in_force) if value is not None]
 
 
+def _readings_of_run(run: Run, axis: str) -> list[str]:
+    if axis == "label":
+        return [run.label, run.set_up.label or run.label]
+    if axis == "date":
+        return [run.set_up.date.date().isoformat()] if run.set_up.date else []
+    return run.set_up.values_of(axis)
+
+
 def _matches(condition: Condition, value: AxisValue) -> bool:
+    if condition.axis == "date":
+        if not all(map(_DAY.fullmatch, condition.values)):
+            raise PlotError(f"--where {condition}: that is not a date. Write one like 2026-03-14 or 2026-03.")
+        holds = _ORDERINGS.get(condition.relation, operator.eq)
+        return any(holds(str(value)[: len(text)], text) for text in condition.values)
     if condition.relation in _ORDERINGS:
         bound = _amount(condition.axis, condition.values[0])
         if bound is None:

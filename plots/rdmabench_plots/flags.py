@@ -18,6 +18,7 @@ _EXAMPLES = f"""examples:
   {PROGRAM} nic.json -o figures --style paper --format pdf,svg
   {PROGRAM} latency.json -o figures --x size --y latency_p99_ns --series transport --facet op
   {PROGRAM} before.json after.json -o figures --ratio-to before.json --where 'size<=4K'
+  {PROGRAM} nightly/ -o figures --x firmware --y latency_p99_ns
   {PROGRAM} comparison.json -o figures"""
 
 
@@ -25,14 +26,14 @@ def parser() -> argparse.ArgumentParser:
     result = argparse.ArgumentParser(
         prog=PROGRAM,
         description="Draws each benchmark's figures, or one of your choice, with its data as CSV.\n"
-        "Several results overlay under their labels.",
+        "Several results overlay under their labels, and a folder of nightly ones gives their history.",
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         # An abbreviation that works today would break when a flag is added.
         allow_abbrev=False,
     )
     result.add_argument(
-        "results", metavar="RESULT", nargs="+", type=Path, help="a result, or a file from `compare --json`"
+        "results", metavar="RESULT", nargs="+", type=Path, help="a result, a folder of them, or a file from `compare --json`"
     )
     _add_output_flags(result.add_argument_group("what is written").add_argument)
     _add_choice_flags(
@@ -72,17 +73,17 @@ def _add_output_flags(add: Callable[..., object]) -> None:
 
 def _add_choice_flags(add: Callable[..., object]) -> None:
     add("--kind", choices=KINDS, help="default: line")
-    add("--x", metavar="AXIS", type=axis_name, help="an axis, a metric, repetition or time")
+    add("--x", metavar="AXIS", type=axis_name, help="an axis, a metric, repetition, time, or for a history date, firmware or label")
     add(
-        "--y", metavar="METRICS", type=_names, help="such as ops_per_second, or latency_p50_ns,latency_p99_ns"
+        "--y", metavar="METRICS", type=axis_names, help="such as ops_per_second, or latency_p50_ns,latency_p99_ns"
     )
     add(
         "--series",
         metavar="AXES",
-        type=_names,
+        type=axis_names,
         help="a line for each value; a heat map's rows. Any other swept axis then needs --facet or --where",
     )
-    add("--facet", metavar="AXES", type=_names, help="a panel for each value")
+    add("--facet", metavar="AXES", type=axis_names, help="a panel for each value")
     add(
         "--where",
         metavar="CONDITION",
@@ -103,7 +104,7 @@ def _some_of(known: Sequence[str]) -> Callable[[str], list[str]]:
     return parse
 
 
-def _names(text: str) -> tuple[str, ...]:
+def axis_names(text: str) -> tuple[str, ...]:
     names = tuple(dict.fromkeys(axis_name(word) for word in text.split(",")))
     if "" in names:
         raise argparse.ArgumentTypeError(f"{text!r} has an empty name. Give names with commas between them.")

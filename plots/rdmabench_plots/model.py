@@ -1,7 +1,8 @@
 """A result file, as far as figures need it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 from typing import NamedTuple
 
 AxisValue = int | float | str
@@ -55,6 +56,37 @@ class Flow:
     throughput: Estimate
 
 
+class End(NamedTuple):
+    host: str
+    port: str
+    kind: str
+
+
+class Fact(NamedTuple):
+    """Something about a set-up, such as the firmware at rank 0."""
+
+    what: str
+    where: str
+
+
+@dataclass(frozen=True)
+class SetUp:
+    """When and on what a run was measured. `date` is in UTC, and `label` is as the user gave it."""
+
+    date: "datetime | None" = None
+    is_dated_by_name: bool = False
+    label: str = ""
+    launch_id: str = ""
+    ends: tuple[End, ...] = ()
+    facts: Mapping[Fact, str] = field(default_factory=dict)
+    # For each rank, how long a fixed piece of work took its host, or 0.
+    host_probe_ns: tuple[float, ...] = ()
+
+    def values_of(self, what: str) -> list[str]:
+        """Each once, in the order of the ranks."""
+        return list(dict.fromkeys(value for fact, value in self.facts.items() if fact.what == what))
+
+
 @dataclass(frozen=True, eq=False)
 class Run:
     """What the points of one file share."""
@@ -65,6 +97,10 @@ class Run:
     max_inline: Mapping[str, int]
     file: str = ""
     imported_from: str | None = None
+    set_up: SetUp = field(default_factory=SetUp)
+    is_scan: bool = False
+    # Its points lack their histograms, repetitions, intervals and flows.
+    is_abridged: bool = False
 
 
 @dataclass(frozen=True)
@@ -87,3 +123,4 @@ class Point:
     repetitions: tuple[Mapping[str, float], ...] = ()
     intervals: tuple[Interval, ...] = ()
     flows: tuple[Flow, ...] = ()
+    placement: tuple[tuple[Fact, str], ...] = ()

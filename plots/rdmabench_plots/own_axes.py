@@ -1,5 +1,8 @@
 """Draws a subject onto a caller's axes. The legend and the devices hang below, where they cover no data."""
 
+from collections.abc import Mapping, Sequence
+
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.transforms import offset_copy
@@ -23,19 +26,23 @@ def draw_onto(axes: Axes, subject: Subject, legend: bool) -> str:
     painter.paint(axes, panel)
     if subject.chart.kind is Kind.HEAT_MAP:
         painter.add_color_bar(axes, ax=axes)
+    points = explanations.points_behind(subject, subject.panels)
+    notes = [*captions.provenance(points, anonymous=True), *explanations.essential_notes(subject, [panel])]
+    hang_below(axes, painter.legend() if legend else {}, captions.caveats(points), notes)
+    return explanations.caption(subject, subject.panels, "Error bars are", anonymous=True)
+
+
+def hang_below(axes: Axes, entries: Mapping[str, Artist], caveats: Sequence[str], notes: Sequence[str]) -> None:
     figure = axes.figure
     renderer = RendererAgg(1, 1, figure.dpi)
     width, height = inner_size(axes)
     depth = (axes.bbox.y0 - axes.xaxis.get_tightbbox(renderer).y0) / figure.dpi + _GAP
     labels_depth = depth
-    if legend and (entries := painter.legend()):
+    if entries:
         below = offset_copy(axes.transAxes, figure, y=-depth)
         box = fitted_legend(axes, entries, width, bbox_to_anchor=(0.5, 0), bbox_transform=below)
         depth += box.get_window_extent(renderer).height / figure.dpi + _GAP
-    points = explanations.points_behind(subject, subject.panels)
-    notes = [*captions.provenance(points, anonymous=True), *explanations.essential_notes(subject, [panel])]
-    caveats = [f"{caveat}." for caveat in captions.caveats(points)]
-    for words, color in ((caveats, WARNING_COLOR), (notes, "0.25")):
+    for words, color in (([f"{caveat}." for caveat in caveats], WARNING_COLOR), (notes, "0.25")):
         if words:
             text = axes.text(0, 0, wrap(" ".join(words), width, SMALL_TYPE), fontsize=SMALL_TYPE, color=color)
             text.set(
@@ -48,7 +55,6 @@ def draw_onto(axes: Axes, subject: Subject, legend: bool) -> str:
     if figure.figure.get_layout_engine() is None:
         lacking = max(depth - labels_depth, depth - axes.bbox.y0 / figure.dpi)
         _give_up_room(axes, min(lacking / height, 0.5))
-    return explanations.caption(subject, subject.panels, "Error bars are", anonymous=True)
 
 
 def _give_up_room(axes: Axes, share: float) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 
 from .errors import PlotError
 from .model import AxisValue, Bucket, Device, Estimate, Flow, Interval, Point, Run
+from .set_up import host_probe_of, placement_of, set_up_of
 from .user_files import REMEDY, read_json
 
 FORMAT_VERSION = 1
@@ -17,6 +18,24 @@ FORMAT_VERSION = 1
 Json = dict[str, Any]
 
 _UNRECORDED = "an unrecorded device"
+
+
+class Abridged(Json):
+    """A result with only what a history needs, which is about a tenth of it."""
+
+    _OF_A_POINT = (
+        *("name", "benchmark", "axes", "params", "status", "reason", "path"),
+        *("latency_kind", "metrics", "saturated", "placement"),
+    )
+    _OF_A_FLOW = ("from", "to", "role")
+
+    def __init__(self, document: Json) -> None:
+        super().__init__(document, points=[self._point(entry) for entry in document["points"]])
+        self.host_probe_ns = host_probe_of(document)
+
+    def _point(self, entry: Json) -> Json:
+        flows = [{key: flow[key] for key in self._OF_A_FLOW if key in flow} for flow in entry.get("flows") or []]
+        return {key: entry[key] for key in self._OF_A_POINT if key in entry} | {"flows": flows}
 
 
 class _Devices:
@@ -42,19 +61,27 @@ def read_points(paths: Sequence[Path]) -> list[Point]:
 
 def points_of(paths: Sequence[Path], documents: Sequence[Json]) -> list[Point]:
     """The same, for documents that have been read and have passed `check_result`."""
-    points = []
-    for path, document, label in zip(paths, documents, _labels(paths, documents), strict=True):
+    return [point for _, points in results_of(paths, documents) for point in points]
+
+
+def results_of(
+    paths: Sequence[Path], documents: Sequence[Json], labels: Sequence[str] = ()
+) -> list[tuple[Run, list[Point]]]:
+    """The same, file by file, so that one without points has its place."""
+    results = []
+    for path, document, label in zip(paths, documents, labels or _labels(paths, documents), strict=True):
         try:
             run = _run(document, label, path)
             devices = _Devices(document["hosts"])
             own = [_point(entry, run, devices) for entry in document["points"]]
-            points += _with_logged_devices(own, document["imported"]) if "imported" in document else own
+            own = _with_logged_devices(own, document["imported"]) if "imported" in document else own
+            results.append((run, own))
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
             raise PlotError(
                 f"{path} is damaged: {cause}. Check it against results/result.schema.json, or measure again."
             ) from error
-    return points
+    return results
 
 
 def check_version(path: Path, document: Json) -> None:
@@ -105,6 +132,7 @@ def _labels(paths: Sequence[Path], documents: Sequence[Json]) -> list[str]:
 def _run(document: Json, label: str, path: Path) -> Run:
     devices = document["hosts"][0]["devices"] if document["hosts"] else []
     limits = (devices[0].get("max_inline") if devices else None) or {}
+    probe = document.host_probe_ns if isinstance(document, Abridged) else host_probe_of(document)
     return Run(
         label=label,
         complete=bool(document.get("complete", True)),
@@ -114,6 +142,9 @@ def _run(document: Json, label: str, path: Path) -> Run:
         imported_from=str(document["imported"].get("tool", "another tool"))
         if "imported" in document
         else None,
+        set_up=set_up_of(path, document, probe),
+        is_scan="fleet" in document,
+        is_abridged=isinstance(document, Abridged),
     )
 
 
@@ -144,6 +175,7 @@ def _point(entry: Json, run: Run, devices: _Devices) -> Point:
             for one in entry.get("intervals") or []
         ),
         flows=tuple(_flows(flows, devices, loopback)) if len(flows) > 1 else (),
+        placement=placement_of(entry.get("placement") or []),
     )
 
 

@@ -6,10 +6,11 @@ from itertools import count, pairwise
 
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from .model import AxisValue
-from .typesetting import POINTS_PER_INCH, shorten, text_width, type_size, wrap
+from .typesetting import POINTS_PER_INCH, SMALL_TYPE, shorten, text_width, type_size, wrap
 from .wording import amount_text, is_byte_axis, printable, unit_for, value_text
 
 # Beyond this ratio, a linear axis flattens the small values into its floor.
@@ -38,6 +39,11 @@ def set_label(axis: Axis, *phrases: str) -> None:
     if text_width(text, size) > room:
         text = ",\n".join(wrap(phrase, room, size) for phrase in phrases)
     axis.set_label_text(text, **_LITERAL)
+
+
+def annotate(axes: Axes, text: str, place: tuple[float, float], **properties: object) -> Text:
+    """`place` is a value of x, and a share of the axes' height."""
+    return axes.annotate(text, place, xycoords=axes.get_xaxis_transform(), **_LITERAL, **properties)
 
 
 class SweepScale:
@@ -162,18 +168,24 @@ def _fit(axis: Axis, ticks: Mapping[float, str]) -> bool:
     )
 
 
-def label_categories(axis: Axis, names: Sequence[str]) -> None:
+def label_categories(axis: Axis, names: Sequence[str], are_words: bool = False) -> None:
     """Names the positions 0, 1, 2 and so on. Crowded words are slanted, and crowded numbers thinned out."""
     size = type_size(f"{axis.axis_name}tick.labelsize")
     ticks = {float(index): shorten(name, 1.1, size) for index, name in enumerate(names)}
     if _fit(axis, ticks):
         _set_ticks(axis, ticks)
-    elif axis.axis_name == "x" and not all(name[:1].isdigit() for name in names):
+    elif axis.axis_name == "x" and (are_words or not all(name[:1].isdigit() for name in names)):
         stride = math.ceil(len(names) * 1.5 * size / POINTS_PER_INCH / inner_size(axis.axes)[0])
         _set_ticks(axis, dict(list(ticks.items())[::stride]), rotation=40, ha="right", rotation_mode="anchor")
     else:
         first = math.ceil(len(names) / _MOST_TICKS)
         _set_first_that_fits(axis, (dict(list(ticks.items())[::stride]) for stride in count(first)))
+
+
+def label_rows(axis: Axis, names: Mapping[float, str], inches: float) -> None:
+    """Names the given positions in small type, with no tick marks."""
+    _set_ticks(axis, {place: shorten(name, inches, SMALL_TYPE) for place, name in names.items()})
+    axis.set_tick_params(length=0, labelsize=SMALL_TYPE)
 
 
 def scale_linearly(axis: Axis, metric: str, highest: float, lowest: float = 0) -> str:

@@ -137,5 +137,11 @@ class Styles:
         return COLORS[index]
 
 
+def lone_styles(count: int) -> list[Style]:
+    """For series that differ in one way only, and have no labels yet."""
+    colors = COLORS if count <= len(COLORS) else [to_hex(_RAMP(0.88 * at / (count - 1))) for at in range(count)]
+    return [Style("", colors[at], _MARKERS[at % len(_MARKERS)], "solid", False, "") for at in range(count)]
+
+
 def tint(color: str, whiteness: float) -> str:
     return str(to_hex([part + (1 - part) * whiteness for part in to_rgb(color)]))

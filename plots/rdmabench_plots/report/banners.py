@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ..captions import KIND_WARNINGS, caveats, left_out_text
 from ..comparison import Comparison
 from ..errors import blaming
+from ..model import Point
 from ..wording import counted
 from .inputs import Result
 from .verdicts import Judgement
@@ -20,8 +21,9 @@ class Banner:
     command: str = ""
 
 
-def device_warnings(results: Sequence[Result], comparison: Comparison | None) -> list[str]:
-    measured = [point for result in results for point in result.points if point.status == "ok"]
+def device_warnings(results: Sequence[Result], comparison: Comparison | None, earlier: Sequence[Point]) -> list[str]:
+    """`earlier` are points that stand for a history, which has the latest result in it."""
+    measured = earlier or [point for result in results for point in result.points if point.status == "ok"]
     warnings = caveats(measured)
     # With nothing measured, the devices are still what they are.
     others = [*(comparison.caveats if comparison else []), *([] if measured else _kinds_listed(results))]

@@ -7,7 +7,11 @@ import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from ..choices import Choice
+from ..conditions import parse_conditions
 from ..errors import PlotError
+from ..flags import axis_names
+from ..history.choosing import HISTORY_AXES
 from ..user_files import print_line
 from ..wording import printable
 from .contents import Report, gather
@@ -52,7 +56,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="FILE",
         nargs="+",
         type=Path,
-        help="a result, or a file from `rdmabench compare --json`",
+        help="a result, a folder of them, or a file from `rdmabench compare --json`",
     )
     parser.add_argument(
         "-o",
@@ -63,6 +67,10 @@ def _parser() -> argparse.ArgumentParser:
         help="or - for standard output (default: report.html)",
     )
     parser.add_argument("--title", metavar="TEXT", help="the page's heading (default: the results' labels)")
+    add = parser.add_argument_group("the history of a folder of results").add_argument
+    add("--x", choices=HISTORY_AXES, help="what its points are drawn against (default: date)")
+    add("--y", metavar="METRICS", type=axis_names, default=(), help="default: each point's rate or latencies")
+    add("--where", metavar="CONDITION", action="append", default=[], help="like op=read or 'date>=2026-03'")
     group = parser.add_argument_group("passed on to `rdmabench compare`")
     for flag, metavar, purpose in _COMPARE_FLAGS:
         group.add_argument(
@@ -78,17 +86,19 @@ def _parser() -> argparse.ArgumentParser:
 
 def _report(options: argparse.Namespace) -> None:
     check_output(options.output, options.files)
+    conditions = [condition for text in options.where for condition in parse_conditions(text)]
     # A large result is millions of objects with no cycles, which the collector would scan again and again.
     gc.disable()
     try:
-        inputs = read_inputs(options.files)
+        inputs = read_inputs(options.files, Choice(x=options.x, y=options.y), conditions)
         gc.freeze()
     finally:
         gc.enable()
+    check_output(options.output, inputs.read)
     with warnings.catch_warnings(record=True) as caught:
         report = gather(inputs, options.compare_flags or [], options.title)
     backup = save(options.output, render(report).encode())
-    for note in dict.fromkeys(_notes(report, caught)):
+    for note in dict.fromkeys([*_notes(report, caught), *inputs.notes]):
         _say(f"note: {note}")
     if backup:
         _say(f"note: {options.output} was not a report, and is kept as {backup}.")

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..captions import provenance
+from ..errors import PlotError
 from ..figures import Names
+from ..folders import DAMAGED
 from .banners import Banner, device_warnings, shortfall_banners, source_banners, stamp_for, verdict_banners
 from .findings import Study, studies
 from .gate import NoVerdictError, comparison_for
+from .history import Chronicle, chronicles_of, history_banners
 from .hosts import Sheet, host_sheets, run_sheets
 from .inputs import Inputs
 from .measurements import Benchmark, benchmark_tables, summary_table
@@ -27,6 +30,8 @@ class Report:
     provenance: Sequence[str]
     stamp: str
     banners: Sequence[Banner]
+    chronicles: Sequence[Chronicle]
+    latest: str
     fleets: Sequence[Fleet]
     findings: Sequence[Study]
     summary: Table
@@ -51,10 +56,11 @@ def gather(inputs: Inputs, compare_flags: Sequence[str], title: str | None) -> R
     judgement, verdict = _judge(inputs, compare_flags)
     comparison = judgement.comparison if judgement else None
     benchmarks, names = benchmark_tables(sweeps), Names()
-    caveats = device_warnings(results, comparison)
+    histories = inputs.histories
+    caveats = device_warnings(results, comparison, [one.point for history in histories for one in history.tracks])
     return Report(
         title=title or (comparison.title if comparison and not results else _title(inputs)),
-        files=[path.name for path in inputs.paths],
+        files=[*inputs.sources, *(path.name for path in inputs.paths)],
         provenance=[
             *(scan.provenance for scan in scans),
             *provenance([point for point in points if point.status == "ok"]),
@@ -63,9 +69,13 @@ def gather(inputs: Inputs, compare_flags: Sequence[str], title: str | None) -> R
         banners=[
             *source_banners(results, caveats),
             *verdict,
+            *(history_banners(histories) if histories else []),
+            *(Banner("doubt", DAMAGED, note[len(DAMAGED) + 1 :]) for note in inputs.notes if note.startswith(DAMAGED)),
             *(banner for fleet in fleets for banner in fleet.banners),
             *shortfall_banners(results),
         ],
+        chronicles=chronicles_of(histories, inputs.choice, names),
+        latest=results[-1].path.name if histories else "",
         fleets=fleets,
         findings=studies(sweeps),
         summary=summary_table(sweeps, benchmarks),
@@ -82,6 +92,11 @@ def gather(inputs: Inputs, compare_flags: Sequence[str], title: str | None) -> R
 
 
 def _judge(inputs: Inputs, flags: Sequence[str]) -> tuple[Judgement | None, list[Banner]]:
+    if flags and inputs.histories:
+        raise PlotError(
+            f"{flags[0].partition('=')[0]} has nothing to act on: a history has no verdict. "
+            "Give it to `rdmabench compare --json FILE`, and name that file here."
+        )
     try:
         source = comparison_for(inputs, flags)
     except NoVerdictError as error:
@@ -93,6 +108,8 @@ def _judge(inputs: Inputs, flags: Sequence[str]) -> tuple[Judgement | None, list
 
 
 def _title(inputs: Inputs) -> str:
+    if inputs.histories:
+        return f"History of {', '.join(source.rstrip('/') for source in inputs.sources)}"
     *first, last = [result.label for result in inputs.results]
     if len(first) >= _MOST_LABELS_IN_TITLE:
         return f"{first[0]} and {len(first)} other results"

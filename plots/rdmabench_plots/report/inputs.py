@@ -1,20 +1,24 @@
-"""Reads the files named on the command line: results, and perhaps a comparison."""
+"""Reads the files named on the command line: results, folders of them, and perhaps a comparison."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
-from typing import Any
 
+from ..choices import Choice
 from ..comparison import is_comparison
+from ..conditions import Condition
 from ..errors import PlotError
 from ..fleet.reading import is_scan, scan_of
 from ..fleet.scan import Scan
-from ..model import Point
-from ..reading import Json, check_result, points_of
-from ..user_files import read_json
+from ..folders import read_files, whole
+from ..history.choosing import DATE, histories_of, history_axis, narrowed_results
+from ..history.tracks import History
+from ..model import Point, Run
+from ..reading import Json, results_of
+from ..wording import counted
 
 
 @dataclass(frozen=True)
@@ -36,31 +40,54 @@ class Result:
 
 @dataclass(frozen=True)
 class Inputs:
+    """With histories, `results` is only the latest one."""
+
     results: Sequence[Result]
     comparison: tuple[Path, Json] | None
+    # Every file that was used, with those in folders.
+    read: Sequence[Path]
+    histories: Sequence[History] = ()
+    choice: Choice = field(default_factory=Choice)
+    # The folders, or else a count of the files, that the histories came from.
+    sources: Sequence[str] = ()
+    notes: Sequence[str] = ()
 
     @property
     def paths(self) -> list[Path]:
         return [result.path for result in self.results] + ([self.comparison[0]] if self.comparison else [])
 
 
-def read_inputs(paths: Sequence[Path]) -> Inputs:
-    results, comparisons = [], []
-    for path in paths:
-        document: Any = read_json(path)
-        if is_comparison(document):
-            comparisons.append((path, document))
-        else:
-            results.append((path, check_result(path, document)))
+def read_inputs(paths: Sequence[Path], choice: Choice, conditions: Sequence[Condition]) -> Inputs:
+    notes: list[str] = []
+    files = read_files(paths, notes)
+    results = [(path, document) for path, document in files if not is_comparison(document)]
+    comparisons = [(path, document) for path, document in files if is_comparison(document)]
     if len(comparisons) > 1:
         names = " and ".join(str(path) for path, _ in comparisons)
         raise PlotError(f"{names} are comparisons, and a report shows one. Make a report of each.")
-    return Inputs(_results(results), comparisons[0] if comparisons else None)
+    comparison = comparisons[0] if comparisons else None
+    read = [path for path, _ in files]
+    runs = results_of([path for path, _ in results], [document for _, document in results])
+    folders = [f"{path.resolve().name}/" for path in paths if path.is_dir()]
+    x = history_axis(dict(runs), choice, bool(folders))
+    if not (x or choice.y or conditions):
+        if any(run.is_abridged for run, _ in runs):
+            results = [(path, whole(path, document)) for path, document in results]
+            runs = results_of([path for path, _ in results], [document for _, document in results])
+        return Inputs(_results(results, runs), comparison, read, notes=notes)
+    if not results:
+        raise PlotError("--x, --y and --where draw a history, which a comparison lacks. Give the results too.")
+    choice = replace(choice, x=x or DATE)
+    histories = histories_of(narrowed_results(dict(runs), conditions), choice, notes)
+    last = max((one.timeline.runs[-1] for one in histories), key=lambda run: run.set_up.date or datetime.min)
+    path, document = results[[run for run, _ in runs].index(last)]
+    document = whole(path, document)
+    latest = _results([(path, document)], results_of([path], [document]))
+    return Inputs(latest, comparison, read, histories, choice, folders or [counted(len(results), "result")], notes)
 
 
-def _results(files: Sequence[tuple[Path, Json]]) -> list[Result]:
-    points = iter(points_of([path for path, _ in files], [document for _, document in files]))
-    shares = [list(islice(points, len(document["points"]))) for _, document in files]
+def _results(files: Sequence[tuple[Path, Json]], runs: Sequence[tuple[Run, list[Point]]]) -> list[Result]:
+    shares = [points for _, points in runs]
     labels = [
         own[0].run.label if own else str(document.get("label") or path.stem)
         for (path, document), own in zip(files, shares, strict=True)

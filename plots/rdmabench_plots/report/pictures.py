@@ -15,6 +15,8 @@ from ..errors import NothingMeasuredError
 from ..figures import Names, Sheet, draw_sheets
 from ..fleet.figures import draw_scans
 from ..fleet.scan import Scan
+from ..history.figures import FEWEST_FOR_AN_OVERVIEW, draw_overview, draw_tracks
+from ..history.tracks import History, Track
 from ..looks import Look
 from ..model import Point
 from ..subjects import Subject
@@ -55,6 +57,17 @@ def draw_fleets(scans: Sequence[Scan], names: Names) -> list[Picture]:
         _picture(sheet, drawing.title, marks_of_spots(drawing.spots()), "fleet")
         for sheet, drawing in draw_scans(scans, _LOOK, names)
     ]
+
+
+def draw_history(history: History, tracks: set[Track], choice: Choice, names: Names) -> list[Picture]:
+    """The overview, then those of the history's tracks that are in `tracks`."""
+    sheets = []
+    if history.timeline.is_dated and len(history.tracks) >= FEWEST_FOR_AN_OVERVIEW:
+        sheets.append(draw_overview(history, _LOOK, names, lists_events=False))
+    if own := [track for track in history.tracks if track in tracks]:
+        subject = "Points that changed" if all(track.changes for track in own) else "Points"
+        sheets += draw_tracks([history], own, choice, _LOOK, names, ("history", f"{subject}, by {choice.x}"))
+    return [_picture(sheet, drawing.title, marks_of_spots(drawing.spots())) for sheet, drawing in sheets]
 
 
 def draw_changes(comparison: Comparison, names: Names) -> list[Picture]:

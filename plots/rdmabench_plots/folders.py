@@ -1,0 +1,95 @@
+"""Reads the files and folders that a user names."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from .comparison import is_comparison
+from .errors import PlotError, blaming
+from .fleet.reading import is_scan
+from .model import Point
+from .reading import Abridged, Json, check_result, results_of
+from .user_files import read_json
+from .wording import listing
+
+# A year of results would take gigabytes whole, and a history needs no histograms or repetitions.
+_FEWEST_TO_ABRIDGE = 10
+DAMAGED = "A file was left out:"
+
+
+def read_files(paths: Sequence[Path], notes: list[str]) -> list[tuple[Path, Json]]:
+    """Results, of which many are abridged, and the comparisons that were named. Adds what it left out."""
+    listed = [(path, _files_in(path) if path.is_dir() else None) for path in paths]
+    abridge = sum(1 if files is None else len(files) for _, files in listed) >= _FEWEST_TO_ABRIDGE
+    documents = []
+    for path, files in listed:
+        if files is None:
+            document: Any = read_json(path)
+            documents.append((path, document if is_comparison(document) else _result(path, document, abridge)))
+        else:
+            documents += _results_in(path, files, abridge, notes)
+    return documents
+
+
+def whole(path: Path, document: Json) -> Json:
+    return check_result(path, read_json(path)) if isinstance(document, Abridged) else document
+
+
+def whole_points(points: Sequence[Point]) -> list[Point]:
+    """The same points with their histograms and repetitions, for which abridged files are read again."""
+    found = {}
+    for run in {point.run for point in points if point.run.is_abridged}:
+        path = Path(run.file)
+        ((_, own),) = results_of([path], [check_result(path, read_json(path))], labels=[run.label])
+        found[run] = {point.name: point for point in own}
+    try:
+        return [found[point.run][point.name] if point.run in found else point for point in points]
+    except KeyError as error:
+        raise PlotError(f"a result has lost its point {error} since it was loaded. Load it again.") from error
+
+
+def _files_in(folder: Path) -> list[Path]:
+    try:
+        return sorted(
+            path
+            for path in folder.iterdir()
+            if ".json" in path.name and not path.name.startswith(".") and path.is_file()
+        )
+    except OSError as error:
+        raise PlotError(f"cannot list {folder}: {error.strerror}. Check its permissions.") from error
+
+
+def _result(path: Path, document: object, abridge: bool) -> Json:
+    result = check_result(path, document)
+    # A pipe cannot be read again, and a scan has no history.
+    if not abridge or not path.is_file() or is_scan(result):
+        return result
+    with blaming(path):
+        return Abridged(result)
+
+
+def _results_in(
+    folder: Path, files: Sequence[Path], abridge: bool, notes: list[str]
+) -> Iterator[tuple[Path, Json]]:
+    """One night's damaged file must not end the history of all the others."""
+    others, damaged, count = [], [], 0
+    for path in files:
+        try:
+            # Numbered backups and journals do not end in .json.
+            document = read_json(path) if path.suffix == ".json" else None
+            if isinstance(document, dict) and document.get("format") == "rdmabench-result":
+                yield path, _result(path, document, abridge)
+                count += 1
+            else:
+                others.append(path.name)
+        except PlotError as error:
+            damaged.append(str(error))
+    if not count:
+        raise PlotError(
+            damaged[0] if damaged else f"{folder} holds no result. Give a folder with .json files from `run -o`."
+        )
+    notes += [f"{DAMAGED} {cause}" for cause in damaged]
+    if others:
+        notes.append(f"Left out of {folder}, as backups, journals or no results: {listing(others)}.")
