@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,14 +23,15 @@ DAMAGED = "A file was left out:"
 def read_files(paths: Sequence[Path], notes: list[str]) -> list[tuple[Path, Json]]:
     """Results, of which many are abridged, and the comparisons that were named. Adds what it left out."""
     listed = [(path, _files_in(path) if path.is_dir() else None) for path in paths]
-    abridge = sum(1 if files is None else len(files) for _, files in listed) >= _FEWEST_TO_ABRIDGE
-    documents = []
+    count = sum(1 if files is None else len(files) for _, files in listed)
+    accept = partial(_abridged, earlier={}) if count >= _FEWEST_TO_ABRIDGE else check_result
+    documents: list[tuple[Path, Json]] = []
     for path, files in listed:
         if files is None:
             document: Any = read_json(path)
-            documents.append((path, document if is_comparison(document) else _result(path, document, abridge)))
+            documents.append((path, document if is_comparison(document) else accept(path, document)))
         else:
-            documents += _results_in(path, files, abridge, notes)
+            documents += _results_in(path, files, accept, notes)
     return documents
 
 
@@ -61,17 +63,17 @@ def _files_in(folder: Path) -> list[Path]:
         raise PlotError(f"cannot list {folder}: {error.strerror}. Check its permissions.") from error
 
 
-def _result(path: Path, document: object, abridge: bool) -> Json:
+def _abridged(path: Path, document: object, earlier: dict[str, Json]) -> Json:
     result = check_result(path, document)
     # A pipe cannot be read again, and a scan has no history.
-    if not abridge or not path.is_file() or is_scan(result):
+    if not path.is_file() or is_scan(result):
         return result
     with blaming(path):
-        return Abridged(result)
+        return Abridged(result, earlier)
 
 
 def _results_in(
-    folder: Path, files: Sequence[Path], abridge: bool, notes: list[str]
+    folder: Path, files: Sequence[Path], accept: Callable[[Path, object], Json], notes: list[str]
 ) -> Iterator[tuple[Path, Json]]:
     """One night's damaged file must not end the history of all the others."""
     others, damaged, count = [], [], 0
@@ -80,7 +82,7 @@ def _results_in(
             # Numbered backups and journals do not end in .json.
             document = read_json(path) if path.suffix == ".json" else None
             if isinstance(document, dict) and document.get("format") == "rdmabench-result":
-                yield path, _result(path, document, abridge)
+                yield path, accept(path, document)
                 count += 1
             else:
                 others.append(path.name)

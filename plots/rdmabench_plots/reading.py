@@ -29,13 +29,18 @@ class Abridged(Json):
     )
     _OF_A_FLOW = ("from", "to", "role")
 
-    def __init__(self, document: Json) -> None:
-        super().__init__(document, points=[self._point(entry) for entry in document["points"]])
+    def __init__(self, document: Json, earlier: dict[str, Json]) -> None:
+        """`earlier` holds the last point of each name, whose parts are shared where they are the same."""
+        super().__init__(document, points=[self._point(entry, earlier) for entry in document["points"]])
         self.host_probe_ns = host_probe_of(document)
 
-    def _point(self, entry: Json) -> Json:
+    def _point(self, entry: Json, earlier: dict[str, Json]) -> Json:
         flows = [{key: flow[key] for key in self._OF_A_FLOW if key in flow} for flow in entry.get("flows") or []]
-        return {key: entry[key] for key in self._OF_A_POINT if key in entry} | {"flows": flows}
+        point = {key: entry[key] for key in self._OF_A_POINT if key in entry} | {"flows": flows}
+        before = earlier.get(entry["name"], {})
+        point |= {key: value for key, value in before.items() if key in point and point[key] == value}
+        earlier[entry["name"]] = point
+        return point
 
 
 class _Devices:
@@ -203,7 +208,12 @@ def _with_logged_devices(points: list[Point], imported: Json) -> list[Point]:
 
 
 def _axis_values(values: Json) -> dict[str, AxisValue]:
-    return {axis: _axis_value(value) for axis, value in values.items() if value is not None}
+    return {
+        # A year of results has over a million of these, and most need no second look.
+        axis: value if type(value) in (int, str) else _axis_value(value)
+        for axis, value in values.items()
+        if value is not None
+    }
 
 
 def _axis_value(value: object) -> AxisValue:

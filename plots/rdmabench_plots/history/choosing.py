@@ -12,7 +12,7 @@ from ..choices import Choice
 from ..conditions import RUN_AXES, Condition, select
 from ..errors import PlotError
 from ..model import Point, Run
-from ..wording import counted, listing
+from ..wording import listing
 from .testbeds import days_of, testbeds_of
 from .timeline import Timeline
 from .tracks import History, history_of
@@ -125,7 +125,7 @@ def _usable(results: Results, choice: Choice, notes: list[str]) -> list[Run]:
         return runs
     remedy = "Put the day in the file's name, as in 2026-03-14.json, or use --x label."
     if len(undated) == len(runs):
-        raise PlotError(f"none of the {counted(len(runs), 'result')} has a date. {remedy}")
+        raise PlotError(f"no result has a date. {remedy}")
     notes.append(f"Left out of the history, as they have no date: {_files(undated)}. {remedy}")
     return [run for run in runs if run.set_up.date]
 

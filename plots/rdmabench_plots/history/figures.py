@@ -34,7 +34,7 @@ _MOST_TESTBEDS_SIDE_BY_SIDE = 4
 _MOST_EVENTS_LISTED = 12
 _SCREEN_WIDTH = 13.0
 _HOW_TO_READ = {
-    True: "A dot is a night, and the line is the level.",
+    True: "A dot is a night. Beside a change of level is what changed in the set-up then.",
     False: "A dot is a night, in order of date. A box holds the middle half, around the median. A percentage is "
     "from the median before, and in colour where the level changed just then.",
 }
@@ -65,7 +65,7 @@ def draw_overview(history: History, look: Look, names: Names, stem: str = "", li
     title = f"{subject} of {counted(len({track.point.name for track in history.tracks}), 'point')}"
     numbered = list(enumerate(history.events, start=1))
     lines = [
-        f"{number}. {words.event_line(event, anonymous)} {'; '.join(words.sizes(event.changes)[:3])}."
+        f"{number}. {words.event_line(event, anonymous, with_sizes=True)}"
         for number, event in numbered[-2 * _MOST_EVENTS_LISTED :]
     ]
     if len(lines) < len(numbered):
@@ -81,7 +81,7 @@ def draw_overview(history: History, look: Look, names: Names, stem: str = "", li
         text.title,
         figure,
         partial(rows.level_rows, history.tracks, anonymous),
-        partial(rows.change_table, history.tracks, _caption(replace(text, notes=text.notes[-2:])), anonymous),
+        partial(rows.change_table, history.tracks, _caption(replace(text, notes=text.notes[-1:])), anonymous),
         lambda: [(axes, spots) for spots in overview.spots()],
     )
     return _sheet(names.take(f"history {stem} overview"), drawing)
@@ -102,19 +102,18 @@ def draw_histories(
             figures[benchmark, track.metric].append(track)
         for (benchmark, metric), tracks in figures.items():
             name = f"{stem} {benchmark}-{metric.removeprefix(f'{benchmark}_')}-by-{choice.x}"
-            title = metric_title(metric)
-            title = f"{benchmark}: {title[:1].lower()}{title[1:]} by {choice.x}"
+            title = f"{benchmark}: {words.metric_words(metric)} by {choice.x}"
             yield from draw_tracks(some, tracks, choice, look, names, (name, title))
 
 
 def figure_groups(histories: Sequence[History], choice: Choice) -> list[list[History]]:
     """Testbeds share figures, as series, where that is asked for or where few stand side by side."""
-    testbeds = {history.timeline.testbed.title(False) for history in histories}
+    testbeds = {history.timeline.testbed.identity for history in histories}
     few = choice.x != DATE and len(testbeds) <= _MOST_TESTBEDS_SIDE_BY_SIDE and HOST not in (choice.facets or ())
     series = choice.series or ()
     groups: dict[object, list[History]] = defaultdict(list)
     for history in histories:
-        testbed = () if few or HOST in series else history.timeline.testbed.title(False)
+        testbed = () if few or HOST in series else history.timeline.testbed.identity
         groups[testbed, tuple(one for one in history.timeline.settings if one[0] not in series)].append(history)
     return list(groups.values())
 
@@ -207,7 +206,8 @@ def _event_lines(tracks: Sequence[Track], anonymous: bool) -> list[str]:
     events.sort(key=lambda event: event.timeline.dates[event.night])
     several = len({track.timeline for track in tracks}) > 1
     lines = [
-        (f"{event.timeline.testbed.title(anonymous)}, " if several else "") + words.event_line(event, anonymous)
+        f"Level changed{f' on {event.timeline.testbed.title(anonymous)}' if several else ''}, "
+        + words.event_line(event, anonymous)
         for event in events[-_MOST_EVENTS_LISTED:]
     ]
     earlier = len(events) - len(lines)
@@ -220,11 +220,11 @@ def _words(
     notes = list(notes)
     for history in histories:
         if points := [track.point for track in tracks if track.timeline is history.timeline]:
-            latest = max((point.run for point in points), key=history.timeline.runs.index)
-            (devices,) = captions.provenance([point for point in points if point.run is latest], anonymous)
-            notes += [words.coverage(history), f"The latest: {devices.removeprefix(f'{latest.label}: ')}"]
-    place = f": {words.history_title(histories[0], anonymous)}" if len(histories) == 1 and not anonymous else ""
-    return Words(title + place.replace(":", ", on", 1), captions.caveats([track.point for track in tracks]), notes)
+            latest = max(points, key=lambda point: history.timeline.runs.index(point.run))
+            (devices,) = captions.provenance([latest], anonymous)
+            notes.append(f"{words.coverage(history)} The latest: {devices.removeprefix(f'{latest.run.label}: ')}")
+    place = f", on {words.history_title(histories[0], anonymous)}" if len(histories) == 1 and not anonymous else ""
+    return Words(title + place, captions.caveats([track.point for track in tracks]), notes)
 
 
 def _caption(text: Words) -> str:

@@ -8,11 +8,15 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy
 
-Array = numpy.ndarray[Any, Any]
+# Before numpy 1.22, its array type takes no parameters at run time.
+if TYPE_CHECKING:
+    Array = numpy.ndarray[Any, Any]
+else:
+    Array = numpy.ndarray
 
 FEWEST_NIGHTS = 6
 SMALLEST_SHIFT = 0.03
@@ -22,13 +26,12 @@ PLAUSIBLE = 8.0
 _COST_OF_A_BAD_NIGHT = 10.0
 _COST_OF_A_SHIFT = 25.0
 _GREATEST_DISCOUNT = 9.0
-_EXTRA_COST_OF_A_DRIFT = 8.0
+_EXTRA_COST_OF_A_DRIFT = 10.0
+_SHORTEST_DRIFT = 10
 _STANDARD_ERRORS = 4.5
 # A histogram's buckets are wider than this, so a steadier series only looks so.
 _LEAST_NOISE = 0.003
-_RESTLESS_SHIFTS = 3
 _NIGHTS_FOR_NOISE = 20
-_LARGEST_WANDER = 0.08
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,8 @@ class Shift:
     after: float
     # For a step, each index at which it may have started, and how much worse that fits than the best.
     costs: Mapping[int, float] = field(default_factory=dict)
+    # For a drift, the one step that would fit nearly as well, if there is one.
+    as_step: Shift | None = None
 
     @property
     def is_drift(self) -> bool:
@@ -126,10 +131,10 @@ class _Series:
         rises = numpy.diff(levels)
         turns = [at for at in range(1, len(rises)) if rises[at] * rises[at - 1] < 0]
         smallest = math.log1p(SMALLEST_SHIFT) / self._noise
-        if len(rises) >= _RESTLESS_SHIFTS and numpy.abs(rises).min() < smallest:
-            # A point that keeps moving up and down, as some do with each boot, must move further than usual.
-            usual = float(numpy.median(numpy.abs(rises)))
-            smallest = max(smallest, min(2.2 * usual, math.log1p(_LARGEST_WANDER) / self._noise))
+        minor = numpy.abs(rises)[numpy.abs(rises) < smallest]
+        if len(minor) > 1 and len(turns) > 1:
+            # A point that keeps moving up and down a little, as some do with each boot, must move further.
+            smallest = max(smallest, 2 * float(numpy.median(minor)))
         bounds, reached = [0, *turns, len(rises)], 0
         for at in range(len(bounds) - 1):
             for shift in self._explain(edges[bounds[at] : bounds[at + 1] + 2], smallest, reached):
@@ -179,12 +184,13 @@ class _Series:
         best = int(costs.argmin())
         first, last = int(start[best, 0]), int(end[best, 0])
         as_steps = (residuals[good] ** 2).sum() + _COST_OF_A_SHIFT * (len(levels) - 2)
-        if last - first < FEWEST_NIGHTS or costs[best] + _EXTRA_COST_OF_A_DRIFT > as_steps:
+        if last - first < _SHORTEST_DRIFT or costs[best] + _EXTRA_COST_OF_A_DRIFT > as_steps:
             return None
         low = scores.mean() - rises[best] * shapes[best].mean()
         origin = logarithms(self._values)[0]
         before, after = (math.exp(origin + score * self._noise) for score in (low, low + rises[best]))
-        return Shift(first, last, before, after)
+        is_close = len(levels) == 2 and as_steps - costs[best] < _COST_OF_A_SHIFT
+        return Shift(first, last, before, after, as_step=self._step(*edges) if is_close else None)
 
     def _level(self, start: int, end: int) -> float:
         return float(numpy.median(self.scores[start:end]))

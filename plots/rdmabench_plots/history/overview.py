@@ -22,7 +22,7 @@ from ..spots import Spot
 from ..typesetting import POINTS_PER_INCH, SMALL_TYPE, text_width
 from ..wording import amount_text, metric_title
 from . import words
-from .levels import logarithms
+from .levels import Array, logarithms
 from .panels import DIRECTION_COLORS, scale_by_date, troubles_of
 from .tracks import History, Track
 
@@ -67,7 +67,7 @@ class Overview:
             legend["failed"] = Patch(facecolor=_FAILED)
         ticks = [-_FULL_COLOR_AT, -_FULL_COLOR_AT / 2, 0, _FULL_COLOR_AT / 2, _FULL_COLOR_AT]
         bar = axes.figure.colorbar(cells, cax=color_bar, ticks=ticks)
-        bar.set_ticklabels([f"{abs(tick):.0%}\n{'better' if tick > 0 else 'worse'}" if tick else "as at\nfirst" for tick in ticks])
+        bar.set_ticklabels([f"{abs(tick):.0%}\n{'better' if tick > 0 else 'worse'}" if tick else "first\nlevel" for tick in ticks])
         scale_by_date(axes, [self._history.timeline])
         axes.set(xlim=(edges[0], edges[-1]), ylim=(self._edges[-1], 0), facecolor=_NO_VALUE)
         axes.grid(False)
@@ -88,7 +88,7 @@ class Overview:
                 spots.append(Spot((left + right) / 2, self._middles[track], lines, right - left, self._edges[row + 1] - self._edges[row]))
             yield spots
 
-    def _columns(self) -> tuple[numpy.ndarray, Sequence[float]]:
+    def _columns(self) -> tuple[Array, Sequence[float]]:
         """The column of each night, and the columns' edges. A gap is a column of its own."""
         timeline, places = self._history.timeline, self._places
         half, gaps = timeline.period / timedelta(days=2), set(timeline.gaps)
@@ -123,7 +123,7 @@ class Overview:
         if quiet := [self._places[event.night] for event in history.quiet_events]:
             style = {"marker": "v", "markersize": 4, "color": "0.6", "markeredgewidth": 0, "linestyle": "none"}
             axes.plot(quiet, [1] * len(quiet), transform=axes.get_xaxis_transform(), clip_on=False, **style)
-            legend["set-up changed, and no level"] = Line2D([], [], **style)
+            legend["set-up changed, with no step"] = Line2D([], [], **style)
         # The rows' names will take some of the width.
         days_per_inch = (axes.get_xlim()[1] - axes.get_xlim()[0]) / (0.55 * inner_size(axes)[0])
         reached = [-math.inf] * 2
@@ -138,5 +138,4 @@ class Overview:
 
 
 def _group_title(track: Track) -> str:
-    title = metric_title(track.metric)
-    return f"{track.point.benchmark}, {title[:1].lower()}{title[1:]}"
+    return f"{track.point.benchmark}, {words.metric_words(track.metric)}"

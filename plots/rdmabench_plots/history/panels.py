@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 import numpy
 from matplotlib import dates
@@ -22,6 +23,7 @@ from ..typesetting import POINTS_PER_INCH, SMALL_TYPE, text_width
 from ..wording import amount_text, axis_title, metric_title, printable
 from . import words
 from .choosing import DATE, category_of
+from .levels import Array
 from .rows import quartiles, spread_text, values_by
 from .timeline import Timeline
 from .tracks import Change, History, Track, direction_of, share_of
@@ -32,8 +34,9 @@ _LOGARITHMIC_ABOVE = 8
 # At least this much shows either side of a level, so that noise looks small.
 _LEAST_REACH = 0.06
 _LINE_HEIGHT = 1.25 * SMALL_TYPE / POINTS_PER_INCH
-_MOST_JOINED = 40
+_FEW_NIGHTS = 40
 _FOOT = 0.025
+_MOST_LABEL_ROWS = 4
 # What a night without a value is called, and its marker and colour.
 _TROUBLES = {
     "failed": ("x", DIRECTION_COLORS["worse"]),
@@ -52,6 +55,14 @@ class Line:
     history: History
 
 
+class _Frame(NamedTuple):
+    """The range in which a panel's dots lie, and the number of lines of text above it."""
+
+    bottom: float
+    top: float
+    label_rows: int
+
+
 class HistoryPainter:
     """Holds what the panels of one page share: the x axis, and one legend."""
 
@@ -64,6 +75,7 @@ class HistoryPainter:
         names = [] if x == DATE else dict.fromkeys(category_of(run, x) for run in runs)
         self._categories = {name: place for place, name in enumerate(names)}
         self._places = {one: dates.date2num(one.dates) for one in self._timelines}
+        self._frames: dict[Axes, _Frame] = {}
         self.legend: dict[str, Artist] = {
             line.label: self._styles[line.style].line(linestyle="solid") for line in lines if line.label
         }
@@ -89,7 +101,7 @@ class HistoryPainter:
 
     def spots(self, axes: Axes, lines: Sequence[Line]) -> Iterator[list[Spot]]:
         """What pointing at each night or group says."""
-        bottom, top = axes.get_ylim()
+        bottom, top, _ = self._frames[axes]
         for number, line in enumerate(lines):
             track, timeline = line.track, line.track.timeline
             if self._x != DATE:
@@ -117,15 +129,17 @@ class HistoryPainter:
         lowest, highest = math.inf, 0.0
         for track in tracks:
             reach = math.exp(min(max(_LEAST_REACH, 3.5 * track.noise), 2))
-            usual = numpy.quantile(track.values, [0.05, 0.95] if len(track.values) > _MOST_JOINED else [0, 1])
+            usual = numpy.quantile(track.values, [0.05, 0.95] if len(track.values) > _FEW_NIGHTS else [0, 1])
             groups = values_by(track, self._x).values() if self._x != DATE else []
-            middles = [quartiles(values)[1] for values in groups if len(values) > 2]
+            middles = [quartiles(values)[1] for values in groups if len(values) > 2 or len(groups) <= _FEW_NIGHTS]
             # Few nights tell little about their noise.
-            reach = reach if len(track.values) > _MOST_JOINED else math.exp(_LEAST_REACH)
+            reach = reach if len(track.values) > _FEW_NIGHTS else math.exp(_LEAST_REACH)
             lowest = min(lowest, min(track.levels) / reach, usual[0] / 1.01, *(one / 1.01 for one in middles))
             highest = max(highest, max(track.levels) * reach, usual[1] * 1.01, *(one * 1.01 for one in middles))
-        is_marked = self._x != DATE or any(track.changes for track in tracks)
-        room = min(2.3 * _LINE_HEIGHT / inner_size(axes)[1], 0.3) if is_marked else 0.03
+        events = len({change.event for track in tracks for change in track.changes})
+        rows = min(events, _MOST_LABEL_ROWS) if self._x == DATE else 1
+        room = min((rows + 0.5) * _LINE_HEIGHT / inner_size(axes)[1], 0.4)
+        self._frames[axes] = _Frame(lowest, highest, rows)
         above, below = room / (1 - room), 0.07
         metric, unit = tracks[0].metric, ""
         if lowest > 0 and highest / lowest > _LOGARITHMIC_ABOVE:
@@ -147,19 +161,15 @@ class HistoryPainter:
             self.legend["no result"] = Patch(facecolor=GAP_COLOR)
         nights = {one.night for one in timeline.differences if not one.is_routine and any(map(one.concerns, names))}
         if nights:
-            style = {"color": "0.55", "linewidth": 0.7, "linestyle": (0, (1, 2))}
+            style = {"color": "0.68", "linewidth": 0.7, "linestyle": (0, (1, 2))}
             axes.vlines(places[sorted(nights)], 0, 1, transform=axes.get_xaxis_transform(), zorder=1, **style)
             self.legend["set-up changed"] = Line2D([], [], **style)
 
     def _draw_nights(self, axes: Axes, line: Line) -> None:
         track, color = line.track, self._styles[line.style].color
         places = self._places[track.timeline]
-        xs, few = places[list(track.nights)], len(track.nights) <= _MOST_JOINED
-        self._draw_dots(axes, line, xs, track.values, 3.5 if few else 2.2)
-        estimates = [track.points[night].metrics[track.metric] for night in track.nights] if few else []
-        if bars := [(xs[at], one.low, one.high) for at, one in enumerate(estimates) if one.margin is not None]:
-            axes.vlines(*numpy.transpose(bars), color=tint(color, 0.55), linewidth=0.8, zorder=1.5)
-            self.legend["95% interval within a night"] = Line2D([], [], color="0.6", linestyle="none", marker="|", markersize=9)
+        xs = places[list(track.nights)]
+        self._draw_dots(axes, line, xs)
         if line.history.is_judged:
             axes.plot(xs, track.levels, color=color, linewidth=1.3, drawstyle="steps-post", label="_level", zorder=3)
             if not line.label:
@@ -170,20 +180,28 @@ class HistoryPainter:
             axes.plot(places[nights], [_FOOT] * len(nights), transform=axes.get_xaxis_transform(), label=f"_{trouble}", **style)
             self.legend[trouble] = Line2D([], [], **style)
 
-    def _draw_dots(self, axes: Axes, line: Line, xs: numpy.ndarray, values: Sequence[float], size: float) -> None:
-        style, ys = self._styles[line.style], numpy.array(values)
-        bottom, top = axes.get_ylim()
+    def _draw_dots(self, axes: Axes, line: Line, xs: Array) -> None:
+        """`xs` has a place for each of the track's values. Where those are few, each has its interval."""
+        track, style = line.track, self._styles[line.style]
+        ys, few = numpy.array(track.values), len(xs) <= _FEW_NIGHTS
+        estimates = [track.points[night].metrics[track.metric] for night in track.nights] if few else []
+        if bars := [(xs[at], one.low, one.high) for at, one in enumerate(estimates) if one.margin is not None]:
+            axes.vlines(*numpy.transpose(bars), color=tint(style.color, 0.55), linewidth=0.8, zorder=1.5)
+            sample = Line2D([], [], color="0.6", linestyle="none", marker="|", markersize=9)
+            self.legend["95% interval within a night"] = sample
+        bottom, top, _ = self._frames[axes]
         plain = {"linestyle": "none", "color": tint(style.color, 0.4), "markeredgewidth": 0}
-        axes.plot(xs, ys, marker=style.marker, markersize=size, label=line.label or "_nights", zorder=2, **plain)
+        within = (bottom <= ys) & (ys <= top)
+        axes.plot(xs[within], ys[within], marker=style.marker, markersize=4 if few else 2.2, label=line.label or "_nights", zorder=2, **plain)
         for marker, beyond, edge in (("^", ys > top, top), ("v", ys < bottom, bottom)):
             if beyond.any():
-                axes.plot(xs[beyond], [edge] * beyond.sum(), marker=marker, markersize=4, clip_on=False, label="_off the scale", **plain)
+                axes.plot(xs[beyond], [edge] * beyond.sum(), marker=marker, markersize=4, label="_off the scale", **plain)
                 self.legend["off the scale"] = Line2D([], [], marker="^", markersize=4, **{**plain, "color": "0.5"})
 
     def _mark_changes(self, axes: Axes, changes: Sequence[Change]) -> None:
         """Each event once, with the largest of its changes here. The words go to the larger events first."""
         largest = {one.event: one for one in sorted(changes, key=lambda one: abs(one.share))}
-        labels = _Labels(axes)
+        labels = _Labels(axes, self._frames[axes].label_rows)
         for change in sorted(largest.values(), key=lambda one: -abs(one.share)):
             places, color = self._places[change.track.timeline], DIRECTION_COLORS[change.direction]
             start, end = places[change.night], places[change.end]
@@ -201,18 +219,18 @@ class HistoryPainter:
 
     def _draw_spread(self, axes: Axes, line: Line, offset: float, width: float) -> None:
         """Each night is a dot, in order of date from left to right. The box holds the middle half."""
-        xs: list[float] = []
-        ys: list[float] = []
+        track = line.track
+        groups = numpy.array([self._categories[category_of(track.timeline.runs[at], self._x)] for at in track.nights])
+        xs = groups + float(offset)
         boxes: list[tuple[float, float]] = []
         medians: list[tuple[float, float]] = []
         for name, values in values_by(line.track, self._x).items():
             middle = self._categories[name] + offset
-            xs += [middle + 0.9 * width * ((at + 0.5) / len(values) - 0.5) for at in range(len(values))]
-            ys += values
+            xs[groups == self._categories[name]] += 0.9 * width * ((numpy.arange(len(values)) + 0.5) / len(values) - 0.5)
             (low, median, high), left, right = quartiles(values), middle - width / 2, middle + width / 2
             boxes += [(left, low), (right, low), (right, high), (left, high), (left, low), (math.nan, math.nan)]
             medians += [(left, median), (right, median), (math.nan, math.nan)]
-        self._draw_dots(axes, line, numpy.array(xs), ys, 3.5 if len(ys) <= _MOST_JOINED else 2.2)
+        self._draw_dots(axes, line, xs)
         color = self._styles[line.style].color
         axes.plot(*numpy.transpose(boxes), color=color, linewidth=0.6, label="_middle half", zorder=3)
         axes.plot(*numpy.transpose(medians), color=color, linewidth=1.6, label="_median", zorder=3)
@@ -229,7 +247,7 @@ class HistoryPainter:
             if one.what == self._x and not change.is_drift and (not one.is_routine or one.night == change.night)
         }
         has_room = inner_size(axes)[0] / len(self._categories) > text_width("+10.0%", SMALL_TYPE)
-        labels = _Labels(axes)
+        labels = _Labels(axes, self._frames[axes].label_rows)
         for at in (at for at in range(1, len(names)) if has_room or names[at] in shifted):
             before, after = medians[names[at - 1]], medians[names[at]]
             color = DIRECTION_COLORS[direction_of(track.metric, before, after)] if names[at] in shifted else "0.4"
@@ -237,11 +255,11 @@ class HistoryPainter:
 
 
 class _Labels:
-    """Two lines of text along the top of the axes, in which nothing overlaps."""
+    """Lines of text along the top of the axes, in which nothing overlaps."""
 
-    def __init__(self, axes: Axes) -> None:
+    def __init__(self, axes: Axes, rows: int) -> None:
         self._axes, self._width = axes, inner_size(axes)[0]
-        self._taken: list[list[tuple[float, float]]] = [[], []]
+        self._taken: list[list[tuple[float, float]]] = [[] for _ in range(rows)]
 
     def add(self, x: float, texts: Sequence[str], color: str, centred: bool = False) -> None:
         """Takes the first of the texts that has room."""
@@ -270,11 +288,11 @@ def scale_by_date(axes: Axes, timelines: Sequence[Timeline]) -> None:
     margin = max(0.015 * (last - first), min(one.period for one in timelines) / 2, timedelta(seconds=5))
     locator = dates.AutoDateLocator(dates.UTC, minticks=3, maxticks=max(int(inner_size(axes)[0] / 0.48), 5))
     axes.xaxis_date(dates.UTC)
+    axes.set_xlim(*dates.date2num([first - margin, last + margin]))
     axes.xaxis.set_major_locator(locator)
     axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, dates.UTC, show_offset=False))
-    axes.set_xlim(*dates.date2num([first - margin, last + margin]))
     axes.grid(False, axis="x")
-    set_label(axes.xaxis, "Date (UTC)", " to ".join(dict.fromkeys(f"{one:%Y-%m-%d}" for one in (first, last))))
+    set_label(axes.xaxis, "Date (UTC)")
 
 
 def troubles_of(track: Track) -> dict[str, list[int]]:

@@ -31,14 +31,19 @@ class Testbed:
         """What no series may mix."""
         return self.runs[0].imported_from, frozenset(end.kind for end in self.ends)
 
+    @property
+    def identity(self) -> tuple[object, ...]:
+        return self.ends, self.nature, self.is_pooled
+
     def title(self, anonymous: bool) -> str:
         ends = dict.fromkeys(
             end.port if anonymous or self.is_pooled or not end.host else f"{end.host}/{end.port}"
             for end in self.ends
         )
         names = [name for name in ends if name] or ["an unrecorded device"]
-        text = (" → " if len(names) == 2 else ", ").join(names[:_MOST_ENDS_NAMED])
+        text = (" → " if len(self.ends) == 2 else ", ").join(names[:_MOST_ENDS_NAMED])
         more = f" and {len(names) - _MOST_ENDS_NAMED} more" if len(names) > _MOST_ENDS_NAMED else ""
+        more += f" ({len(self.ends)} ends)" if len(self.ends) > max(len(names), 2) else ""
         tool = f", by {tool}" if (tool := self.runs[0].imported_from) else ""
         return text + more + (" on various hosts" if self.is_pooled else "") + tool
 

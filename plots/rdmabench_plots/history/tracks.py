@@ -171,7 +171,10 @@ def history_of(timeline: Timeline, metrics: Sequence[str]) -> History:
         for shift in find_shifts(track.values[: track.dated], nights - {0, *range(track.dated, len(track.nights) + 1)}):
             if track not in probes or abs(math.log(shift.after / shift.before)) > math.log1p(_SLOWER_HOST):
                 found.append((track, shift))
-    steps = _steps(timeline, [one for one in found if not one[1].is_drift], {one.night for one in changed})
+    set_up_nights = {one.night for one in changed}
+    eventful = set_up_nights | {track.nights[shift.start] for track, shift in found if not shift.is_drift}
+    found = [(track, _settled(track, shift, eventful)) for track, shift in found]
+    steps = _steps(timeline, [one for one in found if not one[1].is_drift], set_up_nights)
     events = []
     for event, members in (*steps, *_drifts(timeline, [one for one in found if one[1].is_drift])):
         events.append(event)
@@ -225,6 +228,12 @@ def _probes(timeline: Timeline) -> Iterator[tuple[Track, int]]:
     for rank in range(max(map(len, times))):
         nights = [night for night, own in enumerate(times) if rank < len(own) and own[rank]]
         yield Track(timeline, "host_probe_ns", {}, nights, [times[night][rank] for night in nights]), rank
+
+
+def _settled(track: Track, shift: Shift, eventful: set[int]) -> Shift:
+    """Noise can blur a step into a short drift. It is a step if something else happened just then."""
+    step = shift.as_step
+    return step if step and any(track.nights[index] in eventful for index in step.costs) else shift
 
 
 def _steps(

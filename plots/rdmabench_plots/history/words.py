@@ -48,12 +48,12 @@ def size(share: float) -> str:
 
 
 def sizes(changes: Sequence[Change]) -> list[str]:
-    """For example: Message rate worse, −9.1% to −12.0% at 14 points."""
+    """For example: message rate worse, −9.1% to −12.0% at 14 points."""
     groups: dict[tuple[str, str], list[float]] = {}
     for change in sorted(changes, key=lambda one: one.direction != "worse"):
         groups.setdefault((change.track.metric, change.direction), []).append(change.share)
     return [
-        f"{metric_title(metric)} {direction}, "
+        f"{metric_words(metric)} {direction}, "
         + " to ".join(dict.fromkeys(size(pick(shares, key=abs)) for pick in (min, max)))
         + f" at {counted(len(shares), 'point')}"
         for (metric, direction), shares in groups.items()
@@ -101,11 +101,21 @@ def brief_causes(change: Change, anonymous: bool) -> list[str]:
     return [whole, ", ".join(names), *([f"{names[0]} and more"] if len(names) > 1 else [])]
 
 
-def event_line(event: Event, anonymous: bool, most: int = 5) -> str:
-    lines = causes(event, anonymous)
-    more = [f"and {len(lines) - most} more"] if len(lines) > most else []
+def event_line(event: Event, anonymous: bool, with_sizes: bool = False) -> str:
     remark = f" ({text})" if (text := doubt(event)) else ""
-    return f"{when(event)}{remark}: {'; '.join([*lines[:most], *more])}."
+    moved = f"{_first_few(sizes(event.changes), 3)}. In the set-up, " if with_sizes else ""
+    return f"{when(event)}{remark}: {moved}{_first_few(causes(event, anonymous), 5)}."
+
+
+def _first_few(lines: Sequence[str], most: int) -> str:
+    more = [f"and {len(lines) - most} more"] if len(lines) > most else []
+    return "; ".join([*lines[:most], *more])
+
+
+def metric_words(metric: str) -> str:
+    """Its title, within a sentence."""
+    title = metric_title(metric)
+    return title if title[1:2].isupper() else title[:1].lower() + title[1:]
 
 
 def point_title(track: Track) -> str:
@@ -147,7 +157,7 @@ def clipped(value: str) -> str:
 
 def _hosts(event: Event) -> list[str]:
     return [
-        f"the host of rank {rank} got {'slower' if share > 0 else 'faster'}: "
-        f"a fixed piece of work takes {abs(share):.0%} {'more' if share > 0 else 'less'} time"
+        f"the host got {'slower' if share > 0 else 'faster'} at rank {rank} "
+        f"(a fixed piece of work takes {abs(share):.0%} {'more' if share > 0 else 'less'} time)"
         for rank, share in sorted(event.host_slowdowns.items())
     ]

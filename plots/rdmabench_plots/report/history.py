@@ -73,7 +73,7 @@ def history_banners(histories: Sequence[History]) -> Iterator[Banner]:
         latest = max(events, key=lambda event: event.timeline.dates[event.last])
         worse = any(change.direction == "worse" for event in events for change in event.changes)
         place = f" on {latest.timeline.testbed.title(False)}" if len(histories) > 1 else ""
-        text = f"The latest{place}, {words.event_line(latest, False)} {'; '.join(words.sizes(latest.changes)[:3])}."
+        text = f"The latest{place}, {words.event_line(latest, False, with_sizes=True)}"
         yield Banner("doubt" if worse else "good", f"{counted(len(events), 'change')} of level.", text, "history")
 
 
@@ -84,7 +84,8 @@ def _remark(wanted: Sequence[Track], drawn: set[Track]) -> str:
 
 
 def _date_cell(event: Event) -> Cell:
-    return Cell(words.when(event), event.night, words.doubt(event), "date")
+    aside = f"a drift, until {words.day(event.timeline, event.last)}" if event.is_drift else words.doubt(event)
+    return Cell(words.day(event.timeline, event.night), event.night, aside, "date")
 
 
 def _events(history: History) -> Table:
@@ -106,7 +107,7 @@ def _events(history: History) -> Table:
 
 
 def _lines_cell(lines: Sequence[str], tone: str, most: int = 6) -> Cell:
-    return Cell("; ".join(lines[:most]), tone=tone, more=lines[most:])
+    return Cell(lines[0], tone=tone, more=lines[most:], lines=lines[1:most])
 
 
 def _step_cells(track: Track, before: float, after: float) -> list[Cell]:

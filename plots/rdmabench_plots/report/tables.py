@@ -9,7 +9,10 @@ from ..wording import amount_text
 
 
 class Cell(NamedTuple):
-    """Sorts by `order` if it has one. `aside` is small print, and `tone` a class of the style sheet."""
+    """Sorts by `order` if it has one. `aside` is small print, and `tone` a class of the style sheet.
+
+    `lines` follow the text, and `more` is folded away.
+    """
 
     text: str = ""
     order: float | None = None
@@ -17,6 +20,7 @@ class Cell(NamedTuple):
     tone: str = ""
     link: str = ""
     more: Sequence[str] = ()
+    lines: Sequence[str] = ()
 
 
 class Column(NamedTuple):
