@@ -59,7 +59,7 @@ class Results:
         return result_rows(self._points)
 
     def history(self, y: str | Sequence[str] = ()) -> list[Row]:
-        """One dictionary for each night of each point and metric, with its date, firmware, label and level."""
+        """One dictionary for each night of each point and metric, with date, firmware, label and level."""
         from .history.rows import night_rows
 
         histories = self._histories(Choice(x="date", y=_names(y)))

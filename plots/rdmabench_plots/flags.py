@@ -33,7 +33,11 @@ def parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     result.add_argument(
-        "results", metavar="RESULT", nargs="+", type=Path, help="a result, a folder of them, or a file from `compare --json`"
+        "results",
+        metavar="RESULT",
+        nargs="+",
+        type=Path,
+        help="a result, a folder of them, or a file from `compare --json`",
     )
     _add_output_flags(result.add_argument_group("what is written").add_argument)
     _add_choice_flags(
@@ -73,9 +77,17 @@ def _add_output_flags(add: Callable[..., object]) -> None:
 
 def _add_choice_flags(add: Callable[..., object]) -> None:
     add("--kind", choices=KINDS, help="default: line")
-    add("--x", metavar="AXIS", type=axis_name, help="an axis, a metric, repetition, time, or for a history date, firmware or label")
     add(
-        "--y", metavar="METRICS", type=axis_names, help="such as ops_per_second, or latency_p50_ns,latency_p99_ns"
+        "--x",
+        metavar="AXIS",
+        type=axis_name,
+        help="an axis, a metric, repetition, time, or for a history date, firmware or label",
+    )
+    add(
+        "--y",
+        metavar="METRICS",
+        type=axis_names,
+        help="such as ops_per_second, or latency_p50_ns,latency_p99_ns",
     )
     add(
         "--series",

@@ -24,7 +24,7 @@ def read_files(paths: Sequence[Path], notes: list[str]) -> list[tuple[Path, Json
     """Results, of which many are abridged, and the comparisons that were named. Adds what it left out."""
     listed = [(path, _files_in(path) if path.is_dir() else None) for path in paths]
     count = sum(1 if files is None else len(files) for _, files in listed)
-    accept = partial(_abridged, earlier={}) if count >= _FEWEST_TO_ABRIDGE else check_result
+    accept = partial(_accepted, earlier={} if count >= _FEWEST_TO_ABRIDGE else None)
     documents: list[tuple[Path, Json]] = []
     for path, files in listed:
         if files is None:
@@ -63,10 +63,11 @@ def _files_in(folder: Path) -> list[Path]:
         raise PlotError(f"cannot list {folder}: {error.strerror}. Check its permissions.") from error
 
 
-def _abridged(path: Path, document: object, earlier: dict[str, Json]) -> Json:
+def _accepted(path: Path, document: object, earlier: dict[str, Json] | None) -> Json:
+    """With `earlier`, the result is abridged."""
     result = check_result(path, document)
     # A pipe cannot be read again, and a scan has no history.
-    if not path.is_file() or is_scan(result):
+    if earlier is None or not path.is_file() or is_scan(result):
         return result
     with blaming(path):
         return Abridged(result, earlier)
@@ -90,7 +91,9 @@ def _results_in(
             damaged.append(str(error))
     if not count:
         raise PlotError(
-            damaged[0] if damaged else f"{folder} holds no result. Give a folder with .json files from `run -o`."
+            damaged[0]
+            if damaged
+            else f"{folder} holds no result. Give a folder with .json files from `run -o`."
         )
     notes += [f"{DAMAGED} {cause}" for cause in damaged]
     if others:

@@ -32,7 +32,9 @@ def draw_onto(axes: Axes, subject: Subject, legend: bool) -> str:
     return explanations.caption(subject, subject.panels, "Error bars are", anonymous=True)
 
 
-def hang_below(axes: Axes, entries: Mapping[str, Artist], caveats: Sequence[str], notes: Sequence[str]) -> None:
+def hang_below(
+    axes: Axes, entries: Mapping[str, Artist], caveats: Sequence[str], notes: Sequence[str]
+) -> None:
     figure = axes.figure
     renderer = RendererAgg(1, 1, figure.dpi)
     width, height = inner_size(axes)

@@ -35,7 +35,9 @@ class Abridged(Json):
         self.host_probe_ns = host_probe_of(document)
 
     def _point(self, entry: Json, earlier: dict[str, Json]) -> Json:
-        flows = [{key: flow[key] for key in self._OF_A_FLOW if key in flow} for flow in entry.get("flows") or []]
+        flows = [
+            {key: flow[key] for key in self._OF_A_FLOW if key in flow} for flow in entry.get("flows") or []
+        ]
         point = {key: entry[key] for key in self._OF_A_POINT if key in entry} | {"flows": flows}
         before = earlier.get(entry["name"], {})
         point |= {key: value for key, value in before.items() if key in point and point[key] == value}

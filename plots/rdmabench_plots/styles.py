@@ -139,7 +139,9 @@ class Styles:
 
 def lone_styles(count: int) -> list[Style]:
     """For series that differ in one way only, and have no labels yet."""
-    colors = COLORS if count <= len(COLORS) else [to_hex(_RAMP(0.88 * at / (count - 1))) for at in range(count)]
+    colors = (
+        COLORS if count <= len(COLORS) else [to_hex(_RAMP(0.88 * at / (count - 1))) for at in range(count)]
+    )
     return [Style("", colors[at], _MARKERS[at % len(_MARKERS)], "solid", False, "") for at in range(count)]
 
 

@@ -29,12 +29,15 @@ NOISES = {
     "2%": lambda random: _normal(random, 0.02),
     "5%": lambda random: _normal(random, 0.05),
     "1% with heavy tails (Student's t, 3 degrees)": lambda random: 0.01 * random.standard_t(3, NIGHTS),
-    "1%, and one night in 20 is 10% to 40% worse": lambda random: _normal(random, 0.01)
-    + numpy.log1p(-(random.random(NIGHTS) < 0.05).astype(float) * random.uniform(0.1, 0.4, NIGHTS)),
+    "1%, and one night in 20 is 10% to 40% worse": lambda random: (
+        _normal(random, 0.01)
+        + numpy.log1p(-(random.random(NIGHTS) < 0.05).astype(float) * random.uniform(0.1, 0.4, NIGHTS))
+    ),
     "2%, correlated 0.6 with the night before": _correlated,
     "1%, then 5% for the last ten weeks": lambda random: _normal(random, numpy.where(DAYS < 295, 0.01, 0.05)),
-    "1%, and each monthly boot is off by 1%": lambda random: _normal(random, 0.01)
-    + random.normal(0, 0.01, NIGHTS)[DAYS // 30],
+    "1%, and each monthly boot is off by 1%": lambda random: (
+        _normal(random, 0.01) + random.normal(0, 0.01, NIGHTS)[DAYS // 30]
+    ),
 }
 
 

@@ -29,6 +29,8 @@ def test_the_public_names_are_these():
     assert [name for name in dir(rdmabench_plots.Results) if name[0] != "_"] == [
         "draw",
         "frame",
+        "history",
+        "level_changes",
         "rows",
         "where",
     ]

@@ -81,7 +81,9 @@ def loss(documents):
     """Of the first point's median, from the first firmware to the second."""
     rates = {"1.9": [], "1.10": []}
     for one in documents:
-        rates[one["hosts"][0]["devices"][0]["firmware"]].append(one["points"][0]["metrics"]["ops_per_second"]["value"])
+        rates[one["hosts"][0]["devices"][0]["firmware"]].append(
+            one["points"][0]["metrics"]["ops_per_second"]["value"]
+        )
     return f"−{1 - median(rates['1.10']) / median(rates['1.9']):.1%}"
 
 
@@ -98,8 +100,9 @@ def test_a_folder_gives_its_history_on_a_time_axis(folder):
     assert list(line(axes, "_nights").get_ydata()) == rates == [row["value"] for row in sheet.rows()]
     assert line(axes, "_level change").get_xdata()[0] == dates.date2num(START + timedelta(days=12))
     assert [text.get_text() for text in axes.texts] == [f"{loss(documents)}: firmware 1.9 → 1.10"]
-    for text in ("SIMULATED NIC", "22 results, 2026-03-01 to 2026-03-24 (UTC): 1 gap.", "no result"):
+    for text in ("SIMULATED NIC", "22 results, 2026-03-01 to 2026-03-24 (UTC): 1 gap."):
         assert text in words(sheet.figure)
+    assert "no result" in [text.get_text() for text in sheet.figure.legends[0].get_texts()]
 
 
 def test_few_named_files_still_overlay_and_a_folder_may_be_drawn_in_other_ways(folder):
@@ -111,7 +114,9 @@ def test_few_named_files_still_overlay_and_a_folder_may_be_drawn_in_other_ways(f
 
 
 def test_histograms_come_back_when_a_figure_of_many_results_needs_them(folder):
-    documents = [night(number) | {"points": [latency_point("latency", {"size": 8}, 1000)]} for number in range(10)]
+    documents = [
+        night(number) | {"points": [latency_point("latency", {"size": 8}, 1000)]} for number in range(10)
+    ]
     path = folder(documents)
     (sheet,) = plotted(path, "--kind", "cdf", "--where", "date=2026-03-02")[0].values()
     assert sum(row["samples"] for row in sheet.rows()) == 10000
@@ -157,17 +162,33 @@ def _probe(*times):
         (_device(), _device(mtu=1024), "nothing recorded changed"),
         (_device(), _device(firmware="2"), "firmware 1.9 → 2 at rank 1"),
         (_device(mtu=4096), _device(mtu=1024), "MTU 4096 → 1024"),
-        (_device(driver="m", driver_version="1"), _device(driver="m", driver_version="2"), "driver m 1 → m 2"),
+        (
+            _device(driver="m", driver_version="1"),
+            _device(driver="m", driver_version="2"),
+            "driver m 1 → m 2",
+        ),
         (_device(pcie={"width": 16}), _device(pcie={"width": 8}), "PCIe width x16 → x8"),
-        (_device(link={"bits_per_second": 2e11}), _device(link={"bits_per_second": 1e11}), "link rate 200 Gb/s → 100 Gb/s"),
+        (
+            _device(link={"bits_per_second": 2e11}),
+            _device(link={"bits_per_second": 1e11}),
+            "link rate 200 Gb/s → 100 Gb/s",
+        ),
         (_host(), _host(kernel="6.2"), "kernel 6.1 → 6.2 at rank 0"),
         (_host(), _host(hostname="gamma"), "host alpha → gamma at rank 0"),
         (_host(cpu={"governor": "a"}), _host(cpu={"governor": "b"}), "governor a → b"),
         (_host(tool_version="1"), _host(tool_version="2"), "rdmabench version 1 → 2"),
-        (_host(environment={"A": "1"}), _host(environment={"A": "1", "B": "2"}), "environment unset → B=2 at rank 0"),
+        (
+            _host(environment={"A": "1"}),
+            _host(environment={"A": "1", "B": "2"}),
+            "environment unset → B=2 at rank 0",
+        ),
         (_params(depth=128), _params(depth=16), "depth 128 → 16"),
         (_probe(100, 100), _probe(100, 104), "nothing recorded changed"),
-        (_probe(100, 100), _probe(100, 112), "the host got slower at rank 1 (a fixed piece of work takes 12% more time)"),
+        (
+            _probe(100, 100),
+            _probe(100, 112),
+            "the host got slower at rank 1 (a fixed piece of work takes 12% more time)",
+        ),
     ],
 )
 def test_a_mark_says_what_changed_in_the_set_up(folder, before, after, said):
@@ -188,7 +209,11 @@ def test_a_step_while_a_point_failed_goes_with_the_flash_in_that_time(folder):
     for document in documents[10:15]:
         document["points"][0] = unmeasured("postlist", {"size": 8}, "failed")
     (row,) = rdmabench_plots.load(folder(documents)).level_changes()
-    assert [row[key][:10] for key in ("earliest", "date", "latest")] == ["2026-03-11", "2026-03-13", "2026-03-16"]
+    assert [row[key][:10] for key in ("earliest", "date", "latest")] == [
+        "2026-03-11",
+        "2026-03-13",
+        "2026-03-16",
+    ]
     assert row["set_up"] == "firmware 1.9 → 1.10"
 
 
@@ -212,9 +237,14 @@ def test_nights_without_a_value_are_marked(folder):
     documents[4] |= {"complete": False, "points": [], "hosts": documents[4]["hosts"][:1]}
     (sheet,) = plotted(folder(documents), "--where", "size=8")[0].values()
     (axes,) = sheet.figure.axes
-    for number, label in enumerate(("_failed", "_skipped, or without a value", "_run stopped early"), start=2):
+    for number, label in enumerate(
+        ("_failed", "_skipped, or without a value", "_run stopped early"), start=2
+    ):
         assert list(line(axes, label).get_xdata()) == [dates.date2num(START + timedelta(days=number))]
-    assert [(row["status"], row["value"]) for row in sheet.rows()[2:4]] == [("failed", None), ("skipped", None)]
+    assert [(row["status"], row["value"]) for row in sheet.rows()[2:4]] == [
+        ("failed", None),
+        ("skipped", None),
+    ]
     assert "1 with failed points, 1 incomplete." in words(sheet.figure)
 
 
@@ -243,9 +273,16 @@ def test_nodes_that_a_scheduler_picked_are_one_history_that_says_so(folder):
 
 
 def test_dates_are_put_in_utc(folder):
-    starts = ["2026-03-02T01:00:00+09:00", "2026-03-01T12:00:00.25-0530", "2026-03-01T17:00:00Z", "2026-03-01 18:00"]
+    starts = [
+        "2026-03-02T01:00:00+09:00",
+        "2026-03-01T12:00:00.25-0530",
+        "2026-03-01T17:00:00Z",
+        "2026-03-01 18:00",
+    ]
     rows = rdmabench_plots.load(folder([night(0, started_at=start) for start in starts])).history()
-    assert [row["date"] for row in rows] == [f"2026-03-01T{time}:00Z" for time in ("16:00", "17:00", "17:30", "18:00")]
+    assert [row["date"] for row in rows] == [
+        f"2026-03-01T{time}:00Z" for time in ("16:00", "17:00", "17:30", "18:00")
+    ]
 
 
 def test_logs_without_a_date_go_by_their_names_or_only_by_label(tmp_path):
@@ -315,7 +352,10 @@ def test_a_paper_has_an_overview_and_tables_and_names_no_host(folder, tmp_path):
     rows = list(csv.DictReader((out / "history-overview.csv").open()))
     assert [row["kind"] for row in rows] == ["start", "step", "start", "start", "start", "start"]
     assert rows[1]["set_up"] == "firmware 1.9 → 1.10; host changed at rank 1"
-    assert "| 2026-03-13 | postlist: 8 B | Message rate | firmware, host |" in (out / "history-overview.md").read_text()
+    assert (
+        "| 2026-03-13 | postlist: 8 B | Message rate | firmware, host |"
+        in (out / "history-overview.md").read_text()
+    )
     assert next(csv.DictReader((out / "postlist-ops-per-second-by-date.csv").open()))["label"] == "'=1+1"
     assert not [path.name for path in out.iterdir() for host in ("beta", "gamma") if host in path.read_text()]
 
@@ -370,7 +410,12 @@ def test_the_report_leads_with_what_changed(folder):
     assert overview.attributes["id"] == "figure-history-overview"
     marks = [mark[-1] for mark in json.loads(panels.all("script")[0].text)]
     rate = documents[12]["points"][0]["metrics"]["ops_per_second"]["value"]
-    assert marks[12] == ["2026-03-13", f"{rate / 1e3:.0f} kops/s", f"level {loss(documents)}", "firmware 1.9 → 1.10"]
+    assert marks[12] == [
+        "2026-03-13",
+        f"{rate / 1e3:.0f} kops/s",
+        f"level {loss(documents)}",
+        "firmware 1.9 → 1.10",
+    ]
     assert len(page.part("tables").rows) == len(SIZES)
 
 
@@ -382,6 +427,9 @@ def test_the_report_takes_x_and_y_and_says_when_it_cannot_tell(folder, capsys):
     marks = json.loads(page.part("history").all("script")[0].text)
     assert [mark[-1][0] for mark in marks] == ["1.9", "1.10"]
     assert marks[0][-1][1].endswith("Mb/s of 2 nights")
-    for flags, message in ((["--threshold", "3%"], "no verdict"), (["-o", str(path / "run-0.json")], "inputs")):
+    for flags, message in (
+        (["--threshold", "3%"], "no verdict"),
+        (["-o", str(path / "run-0.json")], "inputs"),
+    ):
         assert report_main([str(path), "-o", str(path / "page.html"), *flags]) == 2
         assert message in capsys.readouterr().err

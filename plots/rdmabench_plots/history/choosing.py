@@ -36,7 +36,7 @@ def history_axis(results: Results, choice: Choice, has_folder: bool) -> str | No
     for run, points in results.items():
         for name in {point.name for point in points if run.set_up.date and not run.is_scan}:
             repeats[name].append(run)
-    most = max(repeats.values(), key=len, default=[])
+    most: list[Run] = max(repeats.values(), key=len, default=[])
     for testbed in testbeds_of(sorted(most, key=_in_order), idle=()):
         days = len(days_of(testbed.runs))
         if days >= _MANY or (has_folder and (days >= _DAYS_IN_A_FOLDER or len(testbed.runs) >= _MANY)):
@@ -70,7 +70,9 @@ def histories_of(results: Results, choice: Choice, notes: list[str]) -> list[His
         timelines = [one for one in timelines if len(one.runs) > 1]
     drawn = {run for timeline in timelines for run in timeline.runs}
     if alone := [run for runs in groups.values() for run in runs if run not in drawn]:
-        notes.append(f"Left out of the history, as the only result of their hosts and ports: {_files(alone)}.")
+        notes.append(
+            f"Left out of the history, as the only result of their hosts and ports: {_files(alone)}."
+        )
     histories = [history for one in timelines if (history := history_of(one, choice.y)).tracks]
     if not histories:
         raise PlotError(

@@ -35,30 +35,30 @@ _MOST_EVENTS_LISTED = 12
 _SCREEN_WIDTH = 13.0
 _HOW_TO_READ = {
     True: "A dot is a night. Beside a change of level is what changed in the set-up then.",
-    False: "A dot is a night, in order of date. A box holds the middle half, around the median. A percentage is "
-    "from the median before, and in colour where the level changed just then.",
+    False: "A dot is a night, in order of date. A box holds the middle half, around the median. "
+    "A percentage is from the median before, and in colour where the level changed just then.",
 }
 
 _Panel = tuple[str, list[Line]]
 
 
 def most_telling(histories: Sequence[History], most: int, only_changed: bool = False) -> set[Track]:
-    """The events take turns to name their largest change, newest first. Any room left goes to other tracks."""
-    turns = sorted(
-        ((turn, -event.night, change.track)
+    """The events take turns to name their largest change, newest first. Other tracks get any room left."""
+    turns = [
+        ((0, turn, -event.night), change.track)
         for history in histories
         for event in history.events
-        for turn, change in enumerate(sorted(event.changes, key=lambda one: -abs(one.share)))),
-        key=lambda entry: entry[:2],
-    )
-    others = sorted(
-        ((place, track) for history in histories for place, track in enumerate(history.tracks) if not only_changed),
-        key=lambda entry: entry[0],
-    )
-    return set(list(dict.fromkeys(entry[-1] for entry in (*turns, *others)))[:most])
+        for turn, change in enumerate(sorted(event.changes, key=lambda one: -abs(one.share)))
+    ]
+    if not only_changed:
+        turns += [((1, place, 0), track) for one in histories for place, track in enumerate(one.tracks)]
+    turns.sort(key=lambda turn: turn[0])
+    return set(list(dict.fromkeys(track for _, track in turns))[:most])
 
 
-def draw_overview(history: History, look: Look, names: Names, stem: str = "", lists_events: bool = True) -> tuple[Sheet, Drawing]:
+def draw_overview(
+    history: History, look: Look, names: Names, stem: str = "", lists_events: bool = True
+) -> tuple[Sheet, Drawing]:
     overview, anonymous = Overview(history), look.paper
     metrics = {track.metric for track in history.tracks}
     subject = metric_title(metrics.pop()) if len(metrics) == 1 else "History"
@@ -90,7 +90,7 @@ def draw_overview(history: History, look: Look, names: Names, stem: str = "", li
 def draw_histories(
     histories: Sequence[History], choice: Choice, look: Look, names: Names, drawn: set[Track]
 ) -> Iterator[tuple[Sheet, Drawing]]:
-    """An overview of each history, then a figure for each benchmark and metric, with the tracks in `drawn`."""
+    """An overview of each history, then a figure for each benchmark and metric of the tracks in `drawn`."""
     parts = figure_groups(histories, choice)
     for some in parts:
         stem = words.history_title(some[0], look.paper)[:50] if len(parts) > 1 else ""
@@ -109,12 +109,18 @@ def draw_histories(
 def figure_groups(histories: Sequence[History], choice: Choice) -> list[list[History]]:
     """Testbeds share figures, as series, where that is asked for or where few stand side by side."""
     testbeds = {history.timeline.testbed.identity for history in histories}
-    few = choice.x != DATE and len(testbeds) <= _MOST_TESTBEDS_SIDE_BY_SIDE and HOST not in (choice.facets or ())
+    few = (
+        choice.x != DATE
+        and len(testbeds) <= _MOST_TESTBEDS_SIDE_BY_SIDE
+        and HOST not in (choice.facets or ())
+    )
     series = choice.series or ()
     groups: dict[object, list[History]] = defaultdict(list)
     for history in histories:
         testbed = () if few or HOST in series else history.timeline.testbed.identity
-        groups[testbed, tuple(one for one in history.timeline.settings if one[0] not in series)].append(history)
+        groups[testbed, tuple(one for one in history.timeline.settings if one[0] not in series)].append(
+            history
+        )
     return list(groups.values())
 
 
@@ -150,7 +156,10 @@ def draw_tracks(
             else partial(rows.category_table, shown, x, _caption(text), anonymous)
         )
         spots = partial(_spots, painter, page.panels, some)
-        yield _sheet(names.take(heading[0]), Drawing(text.title, figure, partial(rows.night_rows, shown, anonymous), table, spots))
+        yield _sheet(
+            names.take(heading[0]),
+            Drawing(text.title, figure, partial(rows.night_rows, shown, anonymous), table, spots),
+        )
 
 
 def draw_onto(axes: Axes, histories: Sequence[History], x: str, legend: bool) -> str:
@@ -158,13 +167,17 @@ def draw_onto(axes: Axes, histories: Sequence[History], x: str, legend: bool) ->
     tracks = [track for history in histories for track in history.tracks]
     metrics = list(dict.fromkeys(track.metric for track in tracks))
     if any(units_of(metric) != units_of(metrics[0]) for metric in metrics):
-        raise PlotError(f"{listing(metrics)} differ in unit. Pick one with y=, and draw each on axes of its own.")
+        raise PlotError(
+            f"{listing(metrics)} differ in unit. Pick one with y=, and draw each on axes of its own."
+        )
     every = {"benchmark", "metric", *(axis for track in tracks for axis in track.point.axes)}
     ((title, lines),) = _panels(histories, tracks, every, anonymous=True)
     painter = HistoryPainter(x, lines, anonymous=True)
     painter.paint(axes, lines)
     benchmarks = ", ".join(dict.fromkeys(track.point.benchmark for track in tracks))
-    text = _words(f"{', '.join(filter(None, (benchmarks, title)))}, by {x}", histories, tracks, [], anonymous=True)
+    text = _words(
+        f"{', '.join(filter(None, (benchmarks, title)))}, by {x}", histories, tracks, [], anonymous=True
+    )
     entries: Mapping[str, Artist] = painter.legend if legend else {}
     hang_below(axes, entries, text.caveats, text.notes)
     return _caption(replace(text, notes=[_HOW_TO_READ[x == DATE], *_event_lines(tracks, True), *text.notes]))
@@ -177,13 +190,22 @@ def _panels(
     owners = {history.timeline: history for history in histories}
     testbeds = {history.timeline: words.history_title(history, anonymous) for history in histories}
     if len(set(testbeds.values())) < len(testbeds):
-        testbeds = {one: f"{title} ({number})" for number, (one, title) in enumerate(testbeds.items(), start=1)}
-    own = {track: {"benchmark": track.point.benchmark, "metric": track.metric, **track.point.axes} for track in tracks}
-    common = {axis for axis, value in own[tracks[0]].items() if all(one.get(axis) == value for one in own.values())}
+        testbeds = {
+            one: f"{title} ({number})" for number, (one, title) in enumerate(testbeds.items(), start=1)
+        }
+    own: dict[Track, dict[str, AxisValue]] = {
+        track: {"benchmark": track.point.benchmark, "metric": track.metric, **track.point.axes}
+        for track in tracks
+    }
+    common = {
+        axis for axis, value in own[tracks[0]].items() if all(one.get(axis) == value for one in own.values())
+    }
     panels: dict[tuple[tuple[str, AxisValue], ...], list[Line]] = defaultdict(list)
     styles: dict[str, int] = {}
     for track, settings in own.items():
-        named = {axis: value for axis, value in settings.items() if axis not in common & {"benchmark", "metric"}}
+        named = {
+            axis: value for axis, value in settings.items() if axis not in common & {"benchmark", "metric"}
+        }
         in_label = {axis: value for axis, value in named.items() if axis in series and axis not in common}
         label = ": ".join(filter(None, (testbeds[track.timeline] * (len(histories) > 1), _text(in_label))))
         line = Line(label, styles.setdefault(label, len(styles)), track, owners[track.timeline])
@@ -198,7 +220,9 @@ def _panels(
 
 def _text(settings: Mapping[str, AxisValue]) -> str:
     axes = settings_text(item for item in settings.items() if item[0] != "metric")
-    return ": ".join(filter(None, (axes, metric_title(str(settings["metric"])) if "metric" in settings else "")))
+    return ": ".join(
+        filter(None, (axes, metric_title(str(settings["metric"])) if "metric" in settings else ""))
+    )
 
 
 def _event_lines(tracks: Sequence[Track], anonymous: bool) -> list[str]:
@@ -222,8 +246,14 @@ def _words(
         if points := [track.point for track in tracks if track.timeline is history.timeline]:
             latest = max(points, key=lambda point: history.timeline.runs.index(point.run))
             (devices,) = captions.provenance([latest], anonymous)
-            notes.append(f"{words.coverage(history)} The latest: {devices.removeprefix(f'{latest.run.label}: ')}")
-    place = f", on {words.history_title(histories[0], anonymous)}" if len(histories) == 1 and not anonymous else ""
+            notes.append(
+                f"{words.coverage(history)} The latest: {devices.removeprefix(f'{latest.run.label}: ')}"
+            )
+    place = (
+        f", on {words.history_title(histories[0], anonymous)}"
+        if len(histories) == 1 and not anonymous
+        else ""
+    )
     return Words(title + place, captions.caveats([track.point for track in tracks]), notes)
 
 
@@ -231,7 +261,9 @@ def _caption(text: Words) -> str:
     return " ".join([f"{text.title}.", *text.notes, *(f"{caveat}." for caveat in text.caveats)])
 
 
-def _spots(painter: HistoryPainter, all_axes: Sequence[Axes], panels: Sequence[_Panel]) -> list[tuple[Axes, Sequence[Spot]]]:
+def _spots(
+    painter: HistoryPainter, all_axes: Sequence[Axes], panels: Sequence[_Panel]
+) -> list[tuple[Axes, Sequence[Spot]]]:
     return [(axes, spots) for at, axes in enumerate(all_axes) for spots in painter.spots(axes, panels[at][1])]
 
 

@@ -23,7 +23,7 @@ SMALLEST_SHIFT = 0.03
 # A night whose cost as the first of a new level is within this of the best cannot be ruled out.
 PLAUSIBLE = 8.0
 # However bad a night is, it costs no more than this, so that it takes three to pay for a new level.
-_COST_OF_A_BAD_NIGHT = 10.0
+_COST_OF_A_BAD_NIGHT = 11.0
 _COST_OF_A_SHIFT = 25.0
 _GREATEST_DISCOUNT = 9.0
 _EXTRA_COST_OF_A_DRIFT = 10.0
@@ -87,7 +87,7 @@ def _loss(residuals: Array) -> Array:
 
 
 def _partition(scores: Array, suspected: Collection[int]) -> list[int]:
-    """The edges of the cheapest division into flat stretches, by dynamic programming over a grid of levels."""
+    """The edges of the cheapest division into flat stretches, by dynamic programming over levels."""
     count = len(scores)
     prices = [_COST_OF_A_SHIFT] * count
     for index in suspected:
@@ -119,7 +119,7 @@ class _Series:
         while len(edges) > 2:
             levels = self._levels(edges)
             residuals = self.scores - numpy.repeat(levels, numpy.diff(edges))
-            variances = [self._variance(residuals, edges[at], edges[at + 1]) for at in range(len(levels))]
+            variances = [_variance(residuals, edges[at], edges[at + 1]) for at in range(len(levels))]
             strengths = numpy.abs(numpy.diff(levels)) / numpy.sqrt(numpy.add(variances[1:], variances[:-1]))
             if strengths.min() >= _STANDARD_ERRORS * _persistence(residuals):
                 break
@@ -157,7 +157,10 @@ class _Series:
 
     def _step(self, start: int, edge: int, end: int) -> Shift:
         scores = self.scores[start:end]
-        gains = _loss(scores - self._level(start, edge)) - _loss(scores - self._level(edge, end))
+        old, new = self._level(start, edge), self._level(edge, end)
+        # Beside a large step, a night that is a little off its level still plainly belongs to it.
+        unit = max(abs(new - old) / 8, 1)
+        gains = _loss((scores - old) / unit) - _loss((scores - new) / unit)
         costs = numpy.cumsum(gains)[:-1]
         costs -= costs.min()
         best = start + 1 + int(costs.argmin())
@@ -198,12 +201,16 @@ class _Series:
     def _levels(self, edges: Sequence[int]) -> list[float]:
         return [self._level(edges[at], edges[at + 1]) for at in range(len(edges) - 1)]
 
-    def _variance(self, residuals: Array, start: int, end: int) -> float:
-        """That of a stretch's level. It is as noisy as the whole series, or its neighbourhood, if not more."""
-        margin = max(_NIGHTS_FOR_NOISE - (end - start), 0)
-        nearby = (residuals[max(start - margin, 0) : end], residuals[start : end + margin])
-        noise = max(noise_of(some * self._noise) for some in nearby)
-        return max(noise / self._noise, 1) ** 2 / (end - start)
+
+def _variance(residuals: Array, start: int, end: int) -> float:
+    """That of a stretch's level, whose nights may be noisier than those of the whole series."""
+    margin = max(_NIGHTS_FOR_NOISE - (end - start), 0)
+    noises = [1.0]
+    for nearby in (residuals[max(start - margin, 0) : end], residuals[start : end + margin]):
+        spread = float(numpy.median(numpy.abs(nearby))) / 0.674
+        # Differences see a streak within a noisy stretch, but a few bad nights can spoil too many of them.
+        noises.append(min(noise_of(nearby), 3 * spread) if len(nearby) >= _NIGHTS_FOR_NOISE else spread)
+    return max(noises) ** 2 / (end - start)
 
 
 def _persistence(residuals: Array) -> float:

@@ -107,7 +107,11 @@ class HistoryPainter:
             if self._x != DATE:
                 offset, _ = _slot(number, len(lines))
                 yield [
-                    Spot(self._categories[name] + offset, quartiles(own)[1], [words.clipped(name), line.label, *spread_text(track.metric, own)])
+                    Spot(
+                        self._categories[name] + offset,
+                        quartiles(own)[1],
+                        [words.clipped(name), line.label, *spread_text(track.metric, own)],
+                    )
                     for name, own in values_by(track, self._x).items()
                 ]
                 continue
@@ -119,7 +123,12 @@ class HistoryPainter:
                 Spot(
                     self._places[timeline][night],
                     min(max(value := track.values[index], bottom), top),
-                    [words.day(timeline, night), line.label, amount_text(track.metric, value), *marks.get(night, [])],
+                    [
+                        words.day(timeline, night),
+                        line.label,
+                        amount_text(track.metric, value),
+                        *marks.get(night, []),
+                    ],
                 )
                 for index, night in enumerate(track.nights)
             ]
@@ -131,11 +140,15 @@ class HistoryPainter:
             reach = math.exp(min(max(_LEAST_REACH, 3.5 * track.noise), 2))
             usual = numpy.quantile(track.values, [0.05, 0.95] if len(track.values) > _FEW_NIGHTS else [0, 1])
             groups = values_by(track, self._x).values() if self._x != DATE else []
-            middles = [quartiles(values)[1] for values in groups if len(values) > 2 or len(groups) <= _FEW_NIGHTS]
+            middles = [
+                quartiles(values)[1] for values in groups if len(values) > 2 or len(groups) <= _FEW_NIGHTS
+            ]
             # Few nights tell little about their noise.
             reach = reach if len(track.values) > _FEW_NIGHTS else math.exp(_LEAST_REACH)
             lowest = min(lowest, min(track.levels) / reach, usual[0] / 1.01, *(one / 1.01 for one in middles))
-            highest = max(highest, max(track.levels) * reach, usual[1] * 1.01, *(one * 1.01 for one in middles))
+            highest = max(
+                highest, max(track.levels) * reach, usual[1] * 1.01, *(one * 1.01 for one in middles)
+            )
         events = len({change.event for track in tracks for change in track.changes})
         rows = min(events, _MOST_LABEL_ROWS) if self._x == DATE else 1
         room = min((rows + 0.5) * _LINE_HEIGHT / inner_size(axes)[1], 0.4)
@@ -157,9 +170,13 @@ class HistoryPainter:
         half = timeline.period / timedelta(days=2)
         if len(self._timelines) == 1 and timeline.gaps:
             spans = [(places[at - 1] + half, places[at] - places[at - 1] - 2 * half) for at in timeline.gaps]
-            axes.broken_barh(spans, (0, 1), transform=axes.get_xaxis_transform(), facecolor=GAP_COLOR, zorder=0)
+            axes.broken_barh(
+                spans, (0, 1), transform=axes.get_xaxis_transform(), facecolor=GAP_COLOR, zorder=0
+            )
             self.legend["no result"] = Patch(facecolor=GAP_COLOR)
-        nights = {one.night for one in timeline.differences if not one.is_routine and any(map(one.concerns, names))}
+        nights = {
+            one.night for one in timeline.differences if not one.is_routine and any(map(one.concerns, names))
+        }
         if nights:
             style = {"color": "0.68", "linewidth": 0.7, "linestyle": (0, (1, 2))}
             axes.vlines(places[sorted(nights)], 0, 1, transform=axes.get_xaxis_transform(), zorder=1, **style)
@@ -171,13 +188,28 @@ class HistoryPainter:
         xs = places[list(track.nights)]
         self._draw_dots(axes, line, xs)
         if line.history.is_judged:
-            axes.plot(xs, track.levels, color=color, linewidth=1.3, drawstyle="steps-post", label="_level", zorder=3)
+            axes.plot(
+                xs, track.levels, color=color, linewidth=1.3, drawstyle="steps-post", label="_level", zorder=3
+            )
             if not line.label:
                 self.legend = {"level": Line2D([], [], color=color, linewidth=1.3), **self.legend}
         for trouble, nights in troubles_of(track).items():
             marker, ink = _TROUBLES[trouble]
-            style = {"marker": marker, "color": ink, "markerfacecolor": "none", "linestyle": "none", "markersize": 3.5, "markeredgewidth": 0.8}
-            axes.plot(places[nights], [_FOOT] * len(nights), transform=axes.get_xaxis_transform(), label=f"_{trouble}", **style)
+            style = {
+                "marker": marker,
+                "color": ink,
+                "markerfacecolor": "none",
+                "linestyle": "none",
+                "markersize": 3.5,
+                "markeredgewidth": 0.8,
+            }
+            axes.plot(
+                places[nights],
+                [_FOOT] * len(nights),
+                transform=axes.get_xaxis_transform(),
+                label=f"_{trouble}",
+                **style,
+            )
             self.legend[trouble] = Line2D([], [], **style)
 
     def _draw_dots(self, axes: Axes, line: Line, xs: Array) -> None:
@@ -185,18 +217,37 @@ class HistoryPainter:
         track, style = line.track, self._styles[line.style]
         ys, few = numpy.array(track.values), len(xs) <= _FEW_NIGHTS
         estimates = [track.points[night].metrics[track.metric] for night in track.nights] if few else []
-        if bars := [(xs[at], one.low, one.high) for at, one in enumerate(estimates) if one.margin is not None]:
+        if bars := [
+            (xs[at], one.low, one.high) for at, one in enumerate(estimates) if one.margin is not None
+        ]:
             axes.vlines(*numpy.transpose(bars), color=tint(style.color, 0.55), linewidth=0.8, zorder=1.5)
             sample = Line2D([], [], color="0.6", linestyle="none", marker="|", markersize=9)
             self.legend["95% interval within a night"] = sample
         bottom, top, _ = self._frames[axes]
         plain = {"linestyle": "none", "color": tint(style.color, 0.4), "markeredgewidth": 0}
         within = (bottom <= ys) & (ys <= top)
-        axes.plot(xs[within], ys[within], marker=style.marker, markersize=4 if few else 2.2, label=line.label or "_nights", zorder=2, **plain)
+        axes.plot(
+            xs[within],
+            ys[within],
+            marker=style.marker,
+            markersize=4 if few else 2.2,
+            label=line.label or "_nights",
+            zorder=2,
+            **plain,
+        )
         for marker, beyond, edge in (("^", ys > top, top), ("v", ys < bottom, bottom)):
             if beyond.any():
-                axes.plot(xs[beyond], [edge] * beyond.sum(), marker=marker, markersize=4, label="_off the scale", **plain)
-                self.legend["off the scale"] = Line2D([], [], marker="^", markersize=4, **{**plain, "color": "0.5"})
+                axes.plot(
+                    xs[beyond],
+                    [edge] * beyond.sum(),
+                    marker=marker,
+                    markersize=4,
+                    label="_off the scale",
+                    **plain,
+                )
+                self.legend["off the scale"] = Line2D(
+                    [], [], marker="^", markersize=4, color="0.5", linestyle="none"
+                )
 
     def _mark_changes(self, axes: Axes, changes: Sequence[Change]) -> None:
         """Each event once, with the largest of its changes here. The words go to the larger events first."""
@@ -210,7 +261,11 @@ class HistoryPainter:
             else:
                 axes.axvline(start, color=color, linewidth=0.9, label="_level change", zorder=2.5)
             name = f"{'drift' if change.is_drift else 'step'}, {change.direction}"
-            self.legend[name] = Patch(color=color, alpha=0.15, linewidth=0) if change.is_drift else Line2D([], [], color=color, linewidth=0.9)
+            self.legend[name] = (
+                Patch(color=color, alpha=0.15, linewidth=0)
+                if change.is_drift
+                else Line2D([], [], color=color, linewidth=0.9)
+            )
             shares = [one.share for one in changes if one.event is change.event]
             size = " to ".join(dict.fromkeys(words.size(pick(shares)) for pick in (min, max)))
             size += " drift" if change.is_drift else ""
@@ -220,15 +275,26 @@ class HistoryPainter:
     def _draw_spread(self, axes: Axes, line: Line, offset: float, width: float) -> None:
         """Each night is a dot, in order of date from left to right. The box holds the middle half."""
         track = line.track
-        groups = numpy.array([self._categories[category_of(track.timeline.runs[at], self._x)] for at in track.nights])
+        groups = numpy.array(
+            [self._categories[category_of(track.timeline.runs[at], self._x)] for at in track.nights]
+        )
         xs = groups + float(offset)
         boxes: list[tuple[float, float]] = []
         medians: list[tuple[float, float]] = []
         for name, values in values_by(line.track, self._x).items():
             middle = self._categories[name] + offset
-            xs[groups == self._categories[name]] += 0.9 * width * ((numpy.arange(len(values)) + 0.5) / len(values) - 0.5)
+            xs[groups == self._categories[name]] += (
+                0.9 * width * ((numpy.arange(len(values)) + 0.5) / len(values) - 0.5)
+            )
             (low, median, high), left, right = quartiles(values), middle - width / 2, middle + width / 2
-            boxes += [(left, low), (right, low), (right, high), (left, high), (left, low), (math.nan, math.nan)]
+            boxes += [
+                (left, low),
+                (right, low),
+                (right, high),
+                (left, high),
+                (left, low),
+                (math.nan, math.nan),
+            ]
             medians += [(left, median), (right, median), (math.nan, math.nan)]
         self._draw_dots(axes, line, xs)
         color = self._styles[line.style].color
@@ -244,14 +310,20 @@ class HistoryPainter:
             category_of(runs[one.night], self._x)
             for change in track.changes
             for one in change.set_up
-            if one.what == self._x and not change.is_drift and (not one.is_routine or one.night == change.night)
+            if one.what == self._x
+            and not change.is_drift
+            and (not one.is_routine or one.night == change.night)
         }
         has_room = inner_size(axes)[0] / len(self._categories) > text_width("+10.0%", SMALL_TYPE)
         labels = _Labels(axes, self._frames[axes].label_rows)
         for at in (at for at in range(1, len(names)) if has_room or names[at] in shifted):
             before, after = medians[names[at - 1]], medians[names[at]]
-            color = DIRECTION_COLORS[direction_of(track.metric, before, after)] if names[at] in shifted else "0.4"
-            labels.add(self._categories[names[at]], [words.size(share_of(before, after))], color, centred=True)
+            color = (
+                DIRECTION_COLORS[direction_of(track.metric, before, after)] if names[at] in shifted else "0.4"
+            )
+            labels.add(
+                self._categories[names[at]], [words.size(share_of(before, after))], color, centred=True
+            )
 
 
 class _Labels:
@@ -267,7 +339,9 @@ class _Labels:
         at = (x - left) / (right - left) * self._width
         for text in map(printable, texts):
             length = text_width(text, SMALL_TYPE) + 0.08
-            sides = [("center", at - length / 2, 0)] if centred else [("left", at, 2), ("right", at - length, -2)]
+            sides = (
+                [("center", at - length / 2, 0)] if centred else [("left", at, 2), ("right", at - length, -2)]
+            )
             for row, taken in enumerate(self._taken):
                 for side, start, nudge in sides:
                     end = start + length
@@ -275,9 +349,16 @@ class _Labels:
                         continue
                     taken.append((start, end))
                     annotate(
-                        self._axes, text, (x, 1),
-                        xytext=(nudge, -1 - row * _LINE_HEIGHT * POINTS_PER_INCH), textcoords="offset points",
-                        ha=side, va="top", fontsize=SMALL_TYPE, color=color, zorder=4,
+                        self._axes,
+                        text,
+                        (x, 1),
+                        xytext=(nudge, -1 - row * _LINE_HEIGHT * POINTS_PER_INCH),
+                        textcoords="offset points",
+                        ha=side,
+                        va="top",
+                        fontsize=SMALL_TYPE,
+                        color=color,
+                        zorder=4,
                         bbox={"facecolor": "white", "edgecolor": "none", "pad": 0.4, "alpha": 0.85},
                     )
                     return
@@ -302,7 +383,9 @@ def troubles_of(track: Track) -> dict[str, list[int]]:
     measured = set(track.nights)
     for night, run in enumerate(track.timeline.runs):
         if night in track.points and night not in measured:
-            troubles.setdefault(failed if track.points[night].status == "failed" else skipped, []).append(night)
+            troubles.setdefault(failed if track.points[night].status == "failed" else skipped, []).append(
+                night
+            )
         elif night not in measured and not run.complete:
             troubles.setdefault(stopped, []).append(night)
     return troubles

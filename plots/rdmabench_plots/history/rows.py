@@ -21,22 +21,22 @@ def night_rows(tracks: Sequence[Track], anonymous: bool) -> list[Row]:
     nights = {one: list(_nights(one, anonymous)) for one in {track.timeline for track in tracks}}
     rows = []
     for track in tracks:
-        identity = axes | dict(track.point.axes) | _identity(track)
+        identity = _identity(track) | axes | dict(track.point.axes) | _identity(track)
         levels = {night: track.levels[index] for index, night in enumerate(track.nights)}
         for night, point in sorted(track.points.items()):
             estimate = point.metrics[track.metric] if night in levels else None
             when, where = nights[track.timeline][night]
             row: Row = {
-                "value": estimate and estimate.value,
-                "low": estimate and estimate.low,
-                "high": estimate and estimate.high,
+                "value": estimate.value if estimate else None,
+                "low": estimate.low if estimate else None,
+                "high": estimate.high if estimate else None,
                 "level": levels.get(night),
                 "status": point.status,
                 "reason": point.reason,
                 "latency_kind": point.latency_kind,
                 "path": point.path,
             }
-            rows.append(when | _identity(track) | identity | row | where)
+            rows.append(when | identity | row | where)
     return rows
 
 
@@ -44,7 +44,9 @@ def change_rows(changes: Sequence[Change], anonymous: bool) -> list[Row]:
     return [
         {
             "date": _moment(change.track.timeline, change.night),
-            "earliest": _moment(change.track.timeline, change.night if change.is_drift else change.event.first),
+            "earliest": _moment(
+                change.track.timeline, change.night if change.is_drift else change.event.first
+            ),
             "latest": _moment(change.track.timeline, change.end if change.is_drift else change.event.last),
             **_identity(change.track),
             "kind": "drift" if change.is_drift else "step",
@@ -64,9 +66,12 @@ def level_rows(tracks: Sequence[Track], anonymous: bool) -> list[Row]:
     rows: list[Row] = []
     for track in tracks:
         start: Row = {"date": _moment(track.timeline, track.nights[0]), "earliest": None, "latest": None}
-        start |= {**_identity(track), "kind": "start", "before": None, "after": track.levels[0]}
-        start |= {"change": None, "direction": None, "set_up": None, **_origin(track, anonymous)}
-        rows += [start, *change_rows(track.changes, anonymous)]
+        level: Row = {"kind": "start", "before": None, "after": track.levels[0], "change": None}
+        rest: Row = {"direction": None, "set_up": None}
+        rows += [
+            start | _identity(track) | level | rest | _origin(track, anonymous),
+            *change_rows(track.changes, anonymous),
+        ]
     return rows
 
 

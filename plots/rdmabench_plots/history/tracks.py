@@ -58,7 +58,9 @@ class Track:
 
         for change in self.changes:
             stay_until(change.night)
-            for night in self.nights[len(levels) : bisect_left(self.nights, change.end + 1) * change.is_drift]:
+            for night in self.nights[
+                len(levels) : bisect_left(self.nights, change.end + 1) * change.is_drift
+            ]:
                 share = (night - change.night) / (change.end - change.night)
                 levels.append(change.before * (change.after / change.before) ** share)
         stay_until(len(self.timeline.runs))
@@ -67,7 +69,10 @@ class Track:
     @property
     def unusual_nights(self) -> int:
         """How many of the very latest nights are far off the level, all to one side."""
-        if self.dated < max(len(self.values), FEWEST_NIGHTS) or self.nights[-1] < len(self.timeline.dates) - 1:
+        if (
+            self.dated < max(len(self.values), FEWEST_NIGHTS)
+            or self.nights[-1] < len(self.timeline.dates) - 1
+        ):
             return 0
         logs = logarithms([*self.values, *self.levels])
         offsets = logs[: len(self.values)] - logs[len(self.values) :]
@@ -106,7 +111,7 @@ class Change:
 
 @dataclass(frozen=True, eq=False)
 class Event:
-    """What changed together. A step is dated `night`, and fell between `first` and `last`; a drift spans them."""
+    """What changed together. A step is dated `night`, within `first` to `last`, which a drift spans."""
 
     timeline: Timeline
     night: int
@@ -168,7 +173,9 @@ def history_of(timeline: Timeline, metrics: Sequence[str]) -> History:
     for track in (*tracks, *probes):
         name = track.point.name if track.points else ""
         nights = {bisect_left(track.nights, one.night) for one in changed if one.concerns(name)}
-        for shift in find_shifts(track.values[: track.dated], nights - {0, *range(track.dated, len(track.nights) + 1)}):
+        for shift in find_shifts(
+            track.values[: track.dated], nights - {0, *range(track.dated, len(track.nights) + 1)}
+        ):
             if track not in probes or abs(math.log(shift.after / shift.before)) > math.log1p(_SLOWER_HOST):
                 found.append((track, shift))
     set_up_nights = {one.night for one in changed}
@@ -182,7 +189,9 @@ def history_of(timeline: Timeline, metrics: Sequence[str]) -> History:
             if track in probes:
                 event.host_slowdowns[probes[track]] = share_of(shift.before, shift.after)
                 continue
-            span = (track.nights[shift.start], track.nights[shift.end]) if event.is_drift else (event.night,) * 2
+            span = (
+                (track.nights[shift.start], track.nights[shift.end]) if event.is_drift else (event.night,) * 2
+            )
             event.changes.append(Change(track, event, span[0], span[1], shift.before, shift.after))
             track.changes.append(event.changes[-1])
     for track in tracks:
@@ -241,12 +250,16 @@ def _steps(
 ) -> Iterator[tuple[Event, list[tuple[Track, Shift]]]]:
     """Dates steps together: the night that suits most of them takes all that may have fallen on it."""
     waiting = [
-        (track, shift, {
-            night: cost
-            for index, cost in shift.costs.items()
-            # A step may have come on any night on which the point was not measured.
-            for night in range(track.nights[index - 1] + 1, track.nights[index] + 1)
-        })
+        (
+            track,
+            shift,
+            {
+                night: cost
+                for index, cost in shift.costs.items()
+                # A step may have come on any night on which the point was not measured.
+                for night in range(track.nights[index - 1] + 1, track.nights[index] + 1)
+            },
+        )
         for track, shift in steps
     ]
     while waiting:
@@ -254,7 +267,9 @@ def _steps(
         for _, _, costs in waiting:
             for night, cost in costs.items():
                 support[night] += PLAUSIBLE - cost
-        best = max(support, key=lambda at: (support[at] + _BONUS_OF_A_SET_UP_CHANGE * (at in set_up_nights), at))
+        best = max(
+            support, key=lambda at: (support[at] + _BONUS_OF_A_SET_UP_CHANGE * (at in set_up_nights), at)
+        )
         # One track's two steps never fall on the same night.
         members = list({one[0]: one for one in waiting if best in one[2]}.values())
         waiting = [one for one in waiting if not any(one is member for member in members)]
@@ -276,5 +291,6 @@ def _drifts(
         is_member = [2 * (min(end, one[1]) - max(start, one[0])) >= end - start for one in waiting]
         members = [one for at, one in enumerate(waiting) if is_member[at]]
         waiting = [one for at, one in enumerate(waiting) if not is_member[at]]
-        first, last = (statistics.median_low(one[side] for one in members) for side in (0, 1))
+        first = statistics.median_low(one[0] for one in members)
+        last = statistics.median_low(one[1] for one in members)
         yield Event(timeline, first, first, last, True), [one[2:] for one in members]

@@ -22,7 +22,11 @@ def day(timeline: Timeline, night: int) -> str:
     """With the time, where a day has several results."""
     if night >= len(timeline.dates):
         return "no date"
-    return f"{timeline.dates[night]:%Y-%m-%d %H:%M}" if timeline.is_hourly else f"{timeline.dates[night]:%Y-%m-%d}"
+    return (
+        f"{timeline.dates[night]:%Y-%m-%d %H:%M}"
+        if timeline.is_hourly
+        else f"{timeline.dates[night]:%Y-%m-%d}"
+    )
 
 
 def span(timeline: Timeline, first: int, last: int) -> str:

@@ -21,7 +21,9 @@ class Banner:
     command: str = ""
 
 
-def device_warnings(results: Sequence[Result], comparison: Comparison | None, earlier: Sequence[Point]) -> list[str]:
+def device_warnings(
+    results: Sequence[Result], comparison: Comparison | None, earlier: Sequence[Point]
+) -> list[str]:
     """`earlier` are points that stand for a history, which has the latest result in it."""
     measured = earlier or [point for result in results for point in result.points if point.status == "ok"]
     warnings = caveats(measured)

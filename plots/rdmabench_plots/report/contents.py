@@ -57,7 +57,9 @@ def gather(inputs: Inputs, compare_flags: Sequence[str], title: str | None) -> R
     comparison = judgement.comparison if judgement else None
     benchmarks, names = benchmark_tables(sweeps), Names()
     histories = inputs.histories
-    caveats = device_warnings(results, comparison, [one.point for history in histories for one in history.tracks])
+    caveats = device_warnings(
+        results, comparison, [one.point for history in histories for one in history.tracks]
+    )
     return Report(
         title=title or (comparison.title if comparison and not results else _title(inputs)),
         files=[*inputs.sources, *(path.name for path in inputs.paths)],
@@ -70,7 +72,11 @@ def gather(inputs: Inputs, compare_flags: Sequence[str], title: str | None) -> R
             *source_banners(results, caveats),
             *verdict,
             *(history_banners(histories) if histories else []),
-            *(Banner("doubt", DAMAGED, note[len(DAMAGED) + 1 :]) for note in inputs.notes if note.startswith(DAMAGED)),
+            *(
+                Banner("doubt", DAMAGED, note[len(DAMAGED) + 1 :])
+                for note in inputs.notes
+                if note.startswith(DAMAGED)
+            ),
             *(banner for fleet in fleets for banner in fleet.banners),
             *shortfall_banners(results),
         ],

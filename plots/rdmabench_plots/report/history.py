@@ -66,7 +66,12 @@ def chronicles_of(histories: Sequence[History], choice: Choice, names: Names) ->
 def history_banners(histories: Sequence[History]) -> Iterator[Banner]:
     events = [event for history in histories for event in history.events]
     if not any(history.is_judged for history in histories):
-        yield Banner("doubt", "Too few nights to tell a change of level.", f"It takes {FEWEST_NIGHTS} dated results.", "history")
+        yield Banner(
+            "doubt",
+            "Too few nights to tell a change of level.",
+            f"It takes {FEWEST_NIGHTS} dated results.",
+            "history",
+        )
     elif not events:
         yield Banner("good", "No change of level was found.", "", "history")
     else:
@@ -74,17 +79,25 @@ def history_banners(histories: Sequence[History]) -> Iterator[Banner]:
         worse = any(change.direction == "worse" for event in events for change in event.changes)
         place = f" on {latest.timeline.testbed.title(False)}" if len(histories) > 1 else ""
         text = f"The latest{place}, {words.event_line(latest, False, with_sizes=True)}"
-        yield Banner("doubt" if worse else "good", f"{counted(len(events), 'change')} of level.", text, "history")
+        yield Banner(
+            "doubt" if worse else "good", f"{counted(len(events), 'change')} of level.", text, "history"
+        )
 
 
 def _remark(wanted: Sequence[Track], drawn: set[Track]) -> str:
     count = sum(track in drawn for track in wanted)
-    text = f"Of {len(wanted):,} panels, {count} are drawn, the largest of each change first. rdmabench plot draws the others."
-    return text if count < len(wanted) else ""
+    if count == len(wanted):
+        return ""
+    return (
+        f"Only {count} of {len(wanted):,} panels are drawn, with the largest of each change first. "
+        "rdmabench plot draws the others."
+    )
 
 
 def _date_cell(event: Event) -> Cell:
-    aside = f"a drift, until {words.day(event.timeline, event.last)}" if event.is_drift else words.doubt(event)
+    aside = (
+        f"a drift, until {words.day(event.timeline, event.last)}" if event.is_drift else words.doubt(event)
+    )
     return Cell(words.day(event.timeline, event.night), event.night, aside, "date")
 
 

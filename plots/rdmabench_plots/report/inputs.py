@@ -76,14 +76,18 @@ def read_inputs(paths: Sequence[Path], choice: Choice, conditions: Sequence[Cond
             runs = results_of([path for path, _ in results], [document for _, document in results])
         return Inputs(_results(results, runs), comparison, read, notes=notes)
     if not results:
-        raise PlotError("--x, --y and --where draw a history, which a comparison lacks. Give the results too.")
+        raise PlotError(
+            "--x, --y and --where draw a history, which a comparison lacks. Give the results too."
+        )
     choice = replace(choice, x=x or DATE)
     histories = histories_of(narrowed_results(dict(runs), conditions), choice, notes)
     last = max((one.timeline.runs[-1] for one in histories), key=lambda run: run.set_up.date or datetime.min)
     path, document = results[[run for run, _ in runs].index(last)]
     document = whole(path, document)
     latest = _results([(path, document)], results_of([path], [document]))
-    return Inputs(latest, comparison, read, histories, choice, folders or [counted(len(results), "result")], notes)
+    return Inputs(
+        latest, comparison, read, histories, choice, folders or [counted(len(results), "result")], notes
+    )
 
 
 def _results(files: Sequence[tuple[Path, Json]], runs: Sequence[tuple[Run, list[Point]]]) -> list[Result]:
