@@ -136,7 +136,8 @@ def _points_and_scans(
     results: Sequence[tuple[Path, Json]], runs: Results, notes: list[str]
 ) -> tuple[list[Point], list[Scan]]:
     points, scans = [], []
-    for (path, document), (run, abridged) in zip(results, runs.items(), strict=True):
+    for number, (run, abridged) in enumerate(runs.items()):
+        path, document = results[number]
         own = whole_points(abridged)
         points += own
         if not own:

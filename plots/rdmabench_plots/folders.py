@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -88,7 +89,10 @@ def _results_in(
             else:
                 others.append(path.name)
         except PlotError as error:
-            damaged.append(str(error))
+            if _has_comments(path):
+                others.append(path.name)
+            else:
+                damaged.append(str(error))
     if not count:
         raise PlotError(
             damaged[0]
@@ -98,3 +102,11 @@ def _results_in(
     notes += [f"{DAMAGED} {cause}" for cause in damaged]
     if others:
         notes.append(f"Left out of {folder}, as backups, journals or no results: {listing(others)}.")
+
+
+def _has_comments(path: Path) -> bool:
+    """A suite or a profile may have them, and is no damaged result for that."""
+    with suppress(OSError), path.open("rb") as file:
+        start = file.read(1 << 16)
+        return b'"rdmabench-result"' not in start and (b"//" in start or b"/*" in start)
+    return False

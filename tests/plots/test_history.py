@@ -200,7 +200,7 @@ def test_a_mark_says_what_changed_in_the_set_up(folder, before, after, said):
 
 def test_a_flash_on_another_night_is_not_blamed_and_a_daily_label_explains_nothing(folder):
     documents = [night(n, 0.9 if n >= 12 else 1, "2" if n >= 11 else "1", label=f"n{n}") for n in range(24)]
-    said = "nothing recorded changed; apart from what often does: label n11 → n12"
+    said = "nothing recorded changed, except as on many nights: label n11 → n12"
     assert changes(folder(documents)) == [("2026-03-13", -0.1, said)]
 
 
@@ -259,6 +259,15 @@ def test_host_pairs_in_one_folder_are_not_mixed(folder):
     assert len(rdmabench_plots.load(path).where(host="gamma").history()) == 12
 
 
+def test_series_of_different_latency_kinds_say_which_is_which(folder):
+    points = [latency_point("latency", {"op": op}, 1000) for op in ("write", "read")]
+    (sheet,) = plotted(folder([night(n) | {"points": points} for n in range(3)]), "--series", "op")[
+        0
+    ].values()
+    labels = [text.get_text() for text in sheet.figure.legends[0].get_texts()]
+    assert labels[:2] == ["WRITE (half a round trip)", "READ (whole round trip)"]
+
+
 def test_a_simulated_device_never_continues_the_series_of_a_real_one(folder):
     path = folder([night(n, 2, kind="simulated") if n >= 12 else night(n) for n in range(24)])
     assert changes(path) == []
@@ -308,6 +317,7 @@ def test_what_is_no_nightly_result_is_passed_over_and_named(folder):
         (path / name).write_text(stray)
     (path / "cut.json").write_text(stray[:200])
     (path / "verdict.json").write_text(json.dumps(comparison([])))
+    (path / "suite.json").write_bytes((ROOT / "tests/formats/suite-1.json").read_bytes())
     (path / "list.json").write_text("[1]")
     (path / "scan.json").write_bytes((ROOT / "tests/formats/fleet-1.json").read_bytes())
     (path / "today.json").symlink_to("run-0.json")
@@ -317,7 +327,7 @@ def test_what_is_no_nightly_result_is_passed_over_and_named(folder):
     assert len(sheet.rows()) == 24
     assert "cut.json is truncated" in notes[0]
     assert [note.rpartition(": ")[2] for note in notes[1:]] == [
-        "a.json.1, a.json.journal, list.json, verdict.json.",
+        "a.json.1, a.json.journal, list.json, suite.json, verdict.json.",
         "scan.json.",
         "today.json.",
     ]
@@ -388,6 +398,7 @@ def test_the_report_leads_with_what_changed(folder):
     banners = [banner.text for banner in page.all("header")[0].all(style="banner")]
     assert banners[0].startswith("SIMULATED NIC")
     assert banners[1].startswith("1 change of level. The latest, 2026-03-13: message rate worse, −")
+    assert "The latest result has 1 unusual value" in banners[1]
     (events,), (quiet,), (odd,), (unusual,) = (
         history.all(style=style) for style in ("events", "quiet-changes", "odd-nights", "unusual")
     )

@@ -34,8 +34,9 @@ def history_axis(results: Results, choice: Choice, has_folder: bool) -> str | No
         return None
     repeats: dict[str, list[Run]] = defaultdict(list)
     for run, points in results.items():
-        for name in {point.name for point in points if run.set_up.date and not run.is_scan}:
-            repeats[name].append(run)
+        if run.set_up.date and not run.is_scan:
+            for name in dict.fromkeys(point.name for point in points if point.status == "ok"):
+                repeats[name].append(run)
     most: list[Run] = max(repeats.values(), key=len, default=[])
     for testbed in testbeds_of(sorted(most, key=_in_order), idle=()):
         days = len(days_of(testbed.runs))

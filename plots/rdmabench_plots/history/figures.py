@@ -70,7 +70,8 @@ def draw_overview(
     ]
     if len(lines) < len(numbered):
         lines.insert(0, f"The CSV has the {counted(len(numbered) - len(lines), 'earlier change')}.")
-    lines += ["No point changed level."] if history.is_judged and not numbered else []
+    lines += ["No change of level was found."] if history.is_judged and not numbered else []
+    lines += filter(None, [words.unusual_text([history])])
     text = _words(title, [history], history.tracks, lines if lists_events else [], anonymous)
     with look.context():
         grid = Grid(look.width or (TWO_COLUMNS if look.paper else _SCREEN_WIDTH), 1, overview.height, 1)
@@ -81,7 +82,7 @@ def draw_overview(
         text.title,
         figure,
         partial(rows.level_rows, history.tracks, anonymous),
-        partial(rows.change_table, history.tracks, _caption(replace(text, notes=text.notes[-1:])), anonymous),
+        partial(rows.change_table, history.tracks, _caption(replace(text, notes=text.notes[-1:]))),
         lambda: [(axes, spots) for spots in overview.spots()],
     )
     return _sheet(names.take(f"history {stem} overview"), drawing)
@@ -151,7 +152,7 @@ def draw_tracks(
                 painter.paint(page.panels[at], own)
             figure = page.finish(text, painter.legend)
         table = (
-            partial(rows.change_table, shown, _caption(text), anonymous)
+            partial(rows.change_table, shown, _caption(text))
             if x == DATE
             else partial(rows.category_table, shown, x, _caption(text), anonymous)
         )
@@ -202,12 +203,15 @@ def _panels(
     }
     panels: dict[tuple[tuple[str, AxisValue], ...], list[Line]] = defaultdict(list)
     styles: dict[str, int] = {}
+    kinds = {track.point.latency_kind for track in tracks if track.metric.startswith("latency_")}
     for track, settings in own.items():
         named = {
             axis: value for axis, value in settings.items() if axis not in common & {"benchmark", "metric"}
         }
         in_label = {axis: value for axis, value in named.items() if axis in series and axis not in common}
         label = ": ".join(filter(None, (testbeds[track.timeline] * (len(histories) > 1), _text(in_label))))
+        if label and len(kinds) > 1 and track.metric.startswith("latency_"):
+            label += f" ({captions.latency_kind_text([track.point])})"
         line = Line(label, styles.setdefault(label, len(styles)), track, owners[track.timeline])
         panels[tuple(item for item in named.items() if item[0] not in in_label)].append(line)
     if len(styles) > _MOST_SERIES:
@@ -215,7 +219,8 @@ def _panels(
             f"{len(styles)} series would share a panel, and at most {_MOST_SERIES} can be told apart. "
             "Pick points with --where, or in Python with where()."
         )
-    return [(_text(dict(settings)), lines) for settings, lines in panels.items()]
+    # The y axis names the metric.
+    return [(settings_text(one for one in key if one[0] != "metric"), lines) for key, lines in panels.items()]
 
 
 def _text(settings: Mapping[str, AxisValue]) -> str:

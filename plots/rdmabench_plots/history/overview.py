@@ -81,7 +81,7 @@ class Overview:
         bar = axes.figure.colorbar(cells, cax=color_bar, ticks=ticks)
         bar.set_ticklabels(
             [
-                f"{abs(tick):.0%}\n{'better' if tick > 0 else 'worse'}" if tick else "first\nlevel"
+                f"{abs(tick):.0%} {'better' if tick > 0 else 'worse'}" if tick else "first level"
                 for tick in ticks
             ]
         )

@@ -155,7 +155,7 @@ class HistoryPainter:
         self._frames[axes] = _Frame(lowest, highest, rows)
         above, below = room / (1 - room), 0.07
         metric, unit = tracks[0].metric, ""
-        if lowest > 0 and highest / lowest > _LOGARITHMIC_ABOVE:
+        if lowest > 0 and _LOGARITHMIC_ABOVE < highest / lowest < 1e30:
             ratio = highest / lowest
             scale_logarithmically(axes.yaxis, metric, lowest / ratio**below, highest * ratio**above)
         else:
@@ -339,9 +339,7 @@ class _Labels:
         at = (x - left) / (right - left) * self._width
         for text in map(printable, texts):
             length = text_width(text, SMALL_TYPE) + 0.08
-            sides = (
-                [("center", at - length / 2, 0)] if centred else [("left", at, 2), ("right", at - length, -2)]
-            )
+            sides = [("center", at - length / 2, 0)] * centred + [("left", at, 2), ("right", at - length, -2)]
             for row, taken in enumerate(self._taken):
                 for side, start, nudge in sides:
                     end = start + length

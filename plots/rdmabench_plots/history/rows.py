@@ -75,14 +75,14 @@ def level_rows(tracks: Sequence[Track], anonymous: bool) -> list[Row]:
     return rows
 
 
-def change_table(tracks: Sequence[Track], caption: str, anonymous: bool) -> Table:
+def change_table(tracks: Sequence[Track], caption: str) -> Table:
     changes = sorted((one for track in tracks for one in track.changes), key=lambda one: one.event.night)
     rows = [
         [
             words.span(change.track.timeline, change.night, change.end),
             f"{change.track.point.benchmark}: {words.point_title(change.track)}",
             metric_title(change.track.metric),
-            words.brief_causes(change, anonymous)[1],
+            ", ".join(words.cause_names(change)),
             *(amount_text(change.track.metric, amount) for amount in (change.before, change.after)),
             words.size(change.share),
         ]

@@ -87,22 +87,33 @@ def causes(event: Event, anonymous: bool, change: Change | None = None) -> list[
         for one in differences
         if not one.is_routine
     ]
-    lines = [*_hosts(event), *lines] or [NOTHING_CHANGED]
-    routine = [difference_text(one, anonymous) for one in differences if one.is_routine]
-    if usual := list(dict.fromkeys(routine))[:_MOST_PLACES]:
-        lines.append(f"apart from what often does: {', '.join(usual)}")
-    return lines
+    lines = [*_hosts(event), *lines]
+    routine = dict.fromkeys(difference_text(one, anonymous) for one in differences if one.is_routine)
+    if not (usual := ", ".join(list(routine)[:_MOST_PLACES])):
+        return lines or [NOTHING_CHANGED]
+    return [*lines, f"{'and' if lines else f'{NOTHING_CHANGED}, except'} as on many nights: {usual}"]
+
+
+def cause_names(change: Change) -> list[str]:
+    """Only what changed, without the values."""
+    names = [*_brief_hosts(change.event), *(one.what for one in change.set_up if not one.is_routine)]
+    return list(dict.fromkeys(names)) or [NOTHING_CHANGED]
 
 
 def brief_causes(change: Change, anonymous: bool) -> list[str]:
     """Ever shorter texts to stand beside a mark."""
-    differences = [one for one in change.set_up if not one.is_routine]
-    hosts = [f"host {'slower' if share > 0 else 'faster'}" for share in change.event.host_slowdowns.values()]
-    names = list(dict.fromkeys([*hosts, *(one.what for one in differences)]))
-    if not names:
+    names = cause_names(change)
+    if names == [NOTHING_CHANGED]:
         return [NOTHING_CHANGED, "same set-up"]
-    whole = ", ".join(dict.fromkeys([*hosts, *(difference_text(one, anonymous) for one in differences)]))
+    texts = [difference_text(one, anonymous) for one in change.set_up if not one.is_routine]
+    whole = ", ".join(dict.fromkeys([*_brief_hosts(change.event), *texts]))
     return [whole, ", ".join(names), *([f"{names[0]} and more"] if len(names) > 1 else [])]
+
+
+def unusual_text(histories: Sequence[History]) -> str:
+    count = sum(track.unusual_nights > 0 for history in histories for track in history.tracks)
+    text = f"The latest result has {counted(count, 'unusual value')}, too recent to tell from a bad night."
+    return text if count else ""
 
 
 def event_line(event: Event, anonymous: bool, with_sizes: bool = False) -> str:
@@ -165,3 +176,7 @@ def _hosts(event: Event) -> list[str]:
         f"(a fixed piece of work takes {abs(share):.0%} {'more' if share > 0 else 'less'} time)"
         for rank, share in sorted(event.host_slowdowns.items())
     ]
+
+
+def _brief_hosts(event: Event) -> list[str]:
+    return [f"host {'slower' if share > 0 else 'faster'}" for share in event.host_slowdowns.values()]

@@ -65,6 +65,7 @@ def chronicles_of(histories: Sequence[History], choice: Choice, names: Names) ->
 
 def history_banners(histories: Sequence[History]) -> Iterator[Banner]:
     events = [event for history in histories for event in history.events]
+    unusual = words.unusual_text(histories)
     if not any(history.is_judged for history in histories):
         yield Banner(
             "doubt",
@@ -73,14 +74,17 @@ def history_banners(histories: Sequence[History]) -> Iterator[Banner]:
             "history",
         )
     elif not events:
-        yield Banner("good", "No change of level was found.", "", "history")
+        yield Banner("doubt" if unusual else "good", "No change of level was found.", unusual, "history")
     else:
         latest = max(events, key=lambda event: event.timeline.dates[event.last])
         worse = any(change.direction == "worse" for event in events for change in event.changes)
         place = f" on {latest.timeline.testbed.title(False)}" if len(histories) > 1 else ""
-        text = f"The latest{place}, {words.event_line(latest, False, with_sizes=True)}"
+        text = f"The latest{place}, {words.event_line(latest, False, with_sizes=True)} {unusual}"
         yield Banner(
-            "doubt" if worse else "good", f"{counted(len(events), 'change')} of level.", text, "history"
+            "doubt" if worse or unusual else "good",
+            f"{counted(len(events), 'change')} of level.",
+            text,
+            "history",
         )
 
 
@@ -140,7 +144,7 @@ def _changes(history: History) -> Table:
             [
                 Cell(words.span(history.timeline, change.night, change.end), change.night, tone="date"),
                 *_step_cells(change.track, change.before, change.after),
-                Cell(words.brief_causes(change, anonymous=False)[1]),
+                Cell(", ".join(words.cause_names(change))),
             ]
         )
         for event in reversed(history.events)
@@ -187,12 +191,15 @@ def _nights(history: History) -> Table:
     measured: dict[str, set[int]] = defaultdict(set)
     for track in history.tracks:
         measured[track.point.name].update(track.nights)
-    whole = [night for night, run in enumerate(timeline.runs) if run.complete] or [0]
+    # By days, since the points of a second plan may be measured an hour later each night.
+    days = [moment.date() for moment in timeline.dates]
+    whole = [day for night, day in enumerate(days) if timeline.runs[night].complete]
     for name, nights in measured.items():
-        if min(nights) > whole[0]:
-            entries[min(nights), "Measured for the first time"].append(name)
-        if max(nights) < whole[-1]:
-            entries[max(nights), "Measured for the last time"].append(name)
+        if whole and max(nights) < len(days):
+            if days[min(nights)] > whole[0]:
+                entries[min(nights), "Measured for the first time"].append(name)
+            if days[max(nights)] < whole[-1]:
+                entries[max(nights), "Measured for the last time"].append(name)
     rows = [
         Row(
             [
