@@ -68,8 +68,12 @@ class Results:
     def level_changes(self, y: str | Sequence[str] = ()) -> list[Row]:
         """One dictionary for each step or drift of each point and metric, with what changed in the set-up."""
         from .history.rows import change_rows
+        from .history.words import coverage
 
-        events = [one for history in self._histories(Choice(x="date", y=_names(y))) for one in history.events]
+        histories = self._histories(Choice(x="date", y=_names(y)))
+        for history in (history for history in histories if not history.is_judged):
+            warnings.warn(coverage(history), stacklevel=2)
+        events = [event for history in histories for event in history.events]
         return change_rows([change for event in events for change in event.changes], anonymous=False)
 
     def frame(self) -> "DataFrame":

@@ -17,7 +17,7 @@ from .user_files import read_json
 from .wording import listing
 
 # A year of results would take gigabytes whole, and a history needs no histograms or repetitions.
-_FEWEST_TO_ABRIDGE = 10
+_FEWEST_TO_ABRIDGE = 20
 DAMAGED = "A file was left out:"
 
 
@@ -43,10 +43,11 @@ def whole(path: Path, document: Json) -> Json:
 def whole_points(points: Sequence[Point]) -> list[Point]:
     """The same points with their histograms and repetitions, for which abridged files are read again."""
     found = {}
-    for run in {point.run for point in points if point.run.is_abridged}:
-        path = Path(run.file)
-        ((_, own),) = results_of([path], [check_result(path, read_json(path))], labels=[run.label])
-        found[run] = {point.name: point for point in own}
+    for run in {point.run for point in points}:
+        if run.abridged_from:
+            document = check_result(run.abridged_from, read_json(run.abridged_from))
+            ((_, own),) = results_of([Path(run.file)], [document], labels=[run.label])
+            found[run] = {point.name: point for point in own}
     try:
         return [found[point.run][point.name] if point.run in found else point for point in points]
     except KeyError as error:

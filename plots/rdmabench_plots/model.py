@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 from typing import NamedTuple
 
 AxisValue = int | float | str
@@ -99,8 +100,8 @@ class Run:
     imported_from: str | None = None
     set_up: SetUp = field(default_factory=SetUp)
     is_scan: bool = False
-    # Its points lack their histograms, repetitions, intervals and flows.
-    is_abridged: bool = False
+    # If its points lack their histograms, repetitions, intervals and flows: the file that has them.
+    abridged_from: "Path | None" = None
 
 
 @dataclass(frozen=True)

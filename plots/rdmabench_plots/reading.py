@@ -151,7 +151,7 @@ def _run(document: Json, label: str, path: Path) -> Run:
         else None,
         set_up=set_up_of(path, document, probe),
         is_scan="fleet" in document,
-        is_abridged=isinstance(document, Abridged),
+        abridged_from=path.absolute() if isinstance(document, Abridged) else None,
     )
 
 

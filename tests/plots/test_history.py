@@ -113,15 +113,18 @@ def test_few_named_files_still_overlay_and_a_folder_may_be_drawn_in_other_ways(f
     assert list(plotted(path, "--x", "size")[0]) == ["postlist-ops-per-second-by-size"]
 
 
-def test_histograms_come_back_when_a_figure_of_many_results_needs_them(folder):
+def test_histograms_come_back_when_a_figure_of_many_results_needs_them(folder, monkeypatch):
     documents = [
-        night(number) | {"points": [latency_point("latency", {"size": 8}, 1000)]} for number in range(10)
+        night(number) | {"points": [latency_point("latency", {"size": 8}, 1000)]} for number in range(20)
     ]
     path = folder(documents)
     (sheet,) = plotted(path, "--kind", "cdf", "--where", "date=2026-03-02")[0].values()
     assert sum(row["samples"] for row in sheet.rows()) == 10000
     axes = Figure().subplots()
-    rdmabench_plots.load(path).where("date>2026-03-08").draw(axes, kind="cdf")
+    monkeypatch.chdir(path)
+    results = rdmabench_plots.load(".")
+    monkeypatch.chdir(path.parent)
+    results.where("date>2026-03-18").draw(axes, kind="cdf")
     assert len(axes.get_legend().get_texts()) == 2
 
 
@@ -346,6 +349,11 @@ def test_what_is_no_nightly_result_is_passed_over_and_named(folder):
 def test_a_wrong_choice_is_refused(folder, flags, message):
     with pytest.raises(PlotError, match=message):
         plotted(folder(flashed(4)), *flags.split())
+
+
+def test_python_says_when_there_are_too_few_nights_to_tell(folder):
+    with pytest.warns(UserWarning, match="cannot be told from fewer than 6"):
+        assert changes(folder(flashed(4, 2))) == []
 
 
 def test_an_empty_folder_is_refused(folder):

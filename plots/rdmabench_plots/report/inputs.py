@@ -71,7 +71,7 @@ def read_inputs(paths: Sequence[Path], choice: Choice, conditions: Sequence[Cond
     folders = [f"{path.resolve().name}/" for path in paths if path.is_dir()]
     x = history_axis(dict(runs), choice, bool(folders))
     if not (x or choice.y or conditions):
-        if any(run.is_abridged for run, _ in runs):
+        if any(run.abridged_from for run, _ in runs):
             results = [(path, whole(path, document)) for path, document in results]
             runs = results_of([path for path, _ in results], [document for _, document in results])
         return Inputs(_results(results, runs), comparison, read, notes=notes)
