@@ -100,7 +100,7 @@ class Run:
     imported_from: str | None = None
     set_up: SetUp = field(default_factory=SetUp)
     is_scan: bool = False
-    # If its points lack their histograms, repetitions, intervals and flows: the file that has them.
+    # If its points lack their histograms, repetitions and intervals: the file that has them.
     abridged_from: "Path | None" = None
 
 

@@ -21,13 +21,12 @@ _UNRECORDED = "an unrecorded device"
 
 
 class Abridged(Json):
-    """A result with only what a history needs, which is about a tenth of it."""
+    """A result with only what a history needs, which is a small part of it."""
 
     _OF_A_POINT = (
         *("name", "benchmark", "axes", "params", "status", "reason", "path"),
-        *("latency_kind", "metrics", "saturated", "placement"),
+        *("latency_kind", "metrics", "saturated", "placement", "flows"),
     )
-    _OF_A_FLOW = ("from", "to", "role")
 
     def __init__(self, document: Json, earlier: dict[str, Json]) -> None:
         """`earlier` holds the last point of each name, whose parts are shared where they are the same."""
@@ -35,10 +34,7 @@ class Abridged(Json):
         self.host_probe_ns = host_probe_of(document)
 
     def _point(self, entry: Json, earlier: dict[str, Json]) -> Json:
-        flows = [
-            {key: flow[key] for key in self._OF_A_FLOW if key in flow} for flow in entry.get("flows") or []
-        ]
-        point = {key: entry[key] for key in self._OF_A_POINT if key in entry} | {"flows": flows}
+        point = {key: entry[key] for key in self._OF_A_POINT if key in entry}
         before = earlier.get(entry["name"], {})
         point |= {key: value for key, value in before.items() if key in point and point[key] == value}
         earlier[entry["name"]] = point
