@@ -21,14 +21,18 @@ std::optional<Duration> time_queued() {
 
 }  // namespace
 
+Duration thread_cpu_time() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
+}
+
 DeschedulingWatch::DeschedulingWatch() : queued_(time_queued()), continued_(times_continued()), start_(read()) {}
 
 DeschedulingWatch::Reading DeschedulingWatch::read() {
   rusage usage{};
   getrusage(RUSAGE_THREAD, &usage);
-  timespec ran{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &ran);
-  return {std::chrono::steady_clock::now(), std::chrono::seconds(ran.tv_sec) + Duration(ran.tv_nsec),
+  return {std::chrono::steady_clock::now(), thread_cpu_time(),
           usage.ru_nvcsw};
 }
 

@@ -7,6 +7,8 @@
 
 namespace rdmabench {
 
+Duration thread_cpu_time();
+
 // How long the calling thread is kept from running: by other threads, a CPU quota, a hypervisor or SIGSTOP.
 class DeschedulingWatch {
  public:

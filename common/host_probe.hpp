@@ -4,8 +4,9 @@
 
 namespace rdmabench {
 
-// How long a fixed piece of work takes on the calling thread's CPU. It touches no device and no kernel, so it
-// shows the host's own speed: the clock rate, a busy sibling thread, an emulator. The call takes about 0.1 ms.
-Duration probe_host();
+// The CPU time that a fixed piece of work takes the calling thread, as the mean over about that long. The work
+// touches no device and no kernel, so it shows the host's own speed: the clock rate, a busy sibling thread, and
+// what a hypervisor takes without saying so.
+Duration probe_host(Duration length);
 
 }  // namespace rdmabench

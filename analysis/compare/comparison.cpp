@@ -121,7 +121,7 @@ class Judge {
     limits_.check(name, measured, comparison_.rows);
     const Occurrences reference = with_status(before, Status::ok);
     if (const auto errors = counters_.check(reference, measured, doubts_))
-      add_row(name, Verdict::failed, *errors);
+      add_row(name, errors->verdict, errors->reason);
     if (before.empty()) return;
     if (reference.empty())
       return comparison_.not_compared.push_back(

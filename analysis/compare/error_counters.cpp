@@ -67,7 +67,7 @@ ErrorCounters::ErrorCounters(const Side& baseline, std::set<std::string> ignored
   }
 }
 
-std::optional<std::string> ErrorCounters::check(const Occurrences& before, const Occurrences& after,
+std::optional<ErrorCounters::NewErrors> ErrorCounters::check(const Occurrences& before, const Occurrences& after,
                                                 Doubts& doubts) const {
   const PointResult& point = *after.front().point;
   const std::string transport = transport_of(point);
@@ -75,6 +75,8 @@ std::optional<std::string> ErrorCounters::check(const Occurrences& before, const
   Rises old = rises_of(before);
   const Rises now = rises_of(after);
   std::vector<std::string> errors;
+  // When its host stalls, a software device misses its own timeouts.
+  bool may_be_stalls = after.front().launch->has_software_device();
   for (const auto& [counter, rise] : now.counters) {
     if (ignored_.contains(counter)) continue;
     const Rise& was = old.counters[counter];
@@ -86,13 +88,16 @@ std::optional<std::string> ErrorCounters::check(const Occurrences& before, const
     if (can_tell && is_new && kind_of_counter(counter) == CounterKind::error &&
         !is_overrun(counter, transport)) {
       errors.push_back(fmt::format("{} by {} (baseline: {})", counter, rise.count, was.count));
+      may_be_stalls &= counts_retransmissions(counter) || counter == "duplicate_request" || counter == "unanswered";
     } else if (now.rate(rise) > far_more * old.rate(was)) {
       doubts.add(fmt::format("Warning: the counter {} {}", counter, can_tell ? "newly rose" : "rose"),
                  point.name);
     }
   }
   if (errors.empty()) return std::nullopt;
-  return fmt::format("error counters newly rose: {}", fmt::join(errors, ", "));
+  return NewErrors{may_be_stalls ? Verdict::inconclusive : Verdict::failed,
+                   fmt::format("error counters newly rose: {}{}", fmt::join(errors, ", "),
+                               may_be_stalls ? "; on a software device a stall of the host does that too" : "")};
 }
 
 }  // namespace rdmabench::gate

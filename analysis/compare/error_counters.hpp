@@ -16,8 +16,13 @@ class ErrorCounters {
  public:
   ErrorCounters(const Side& baseline, std::set<std::string> ignored);
 
-  // Why the point fails, if it does. Lesser rises go to `doubts`.
-  std::optional<std::string> check(const Occurrences& before, const Occurrences& after, Doubts& doubts) const;
+  struct NewErrors {
+    Verdict verdict;
+    std::string reason;
+  };
+
+  // Lesser rises go to `doubts`.
+  std::optional<NewErrors> check(const Occurrences& before, const Occurrences& after, Doubts& doubts) const;
 
  private:
   std::set<std::string> ignored_;

@@ -68,6 +68,12 @@ double loss_from_speed(const HostChange& change, const Replicates& before, const
   return std::min(follows, most_loss_per_slowdown) * change.log_ratio;
 }
 
+double loss_of_software_device(const Occurrences& before, const Occurrences& after) {
+  // Several files show for themselves how much boots differ.
+  const bool is_one_boot_a_side = before.size() == 1 && after.size() == 1;
+  return is_one_boot_a_side && after.front().launch->has_software_device() ? std::log(2) : 0;
+}
+
 double loss_from_descheduling(const Occurrence& point, const Replicates& before, const Replicates& after) {
   // The share is one thread's, and the two ends of a round trip lose their times one after the other.
   constexpr double ends = 2;

@@ -19,6 +19,8 @@ std::optional<HostChange> change_of_hosts(const Occurrences& before, const Occur
 
 // The most of a figure's loss, as a logarithm, that a slower host can explain.
 double loss_from_speed(const HostChange& change, const Replicates& before, const Replicates& after);
+// The same for a software device, whose work the host does where no thread of the run can watch it.
+double loss_of_software_device(const Occurrences& before, const Occurrences& after);
 // The same for the time in which the host kept threads from running.
 double loss_from_descheduling(const Occurrence& point, const Replicates& before, const Replicates& after);
 

@@ -132,7 +132,7 @@ std::map<std::string, Facts> facts_of_nodes(const Side& side) {
   return facts;
 }
 
-void add_placement(Facts& facts, const PointResult& point) {
+void add_placement(Facts& facts, const PointResult& point, const char* what) {
   std::map<std::string, Words> nodes;
   std::map<std::string, std::set<int>> cpus;
   for (const Placement& thread : point.placement) {
@@ -142,7 +142,7 @@ void add_placement(Facts& facts, const PointResult& point) {
     if (thread.memory_node) nodes[where + " memory"].insert(fmt::format("node {}", *thread.memory_node));
   }
   for (const auto& [where, list] : nodes)
-    facts.add("placement", where, fmt::to_string(fmt::join(list, ", ")));
+    facts.add(what, where, fmt::to_string(fmt::join(list, ", ")));
   for (const auto& [where, list] : cpus) facts.add("cpus", where, fmt::to_string(fmt::join(list, ",")));
 }
 
@@ -152,10 +152,12 @@ Facts facts_of_point(const Occurrences& measured) {
     const PointResult& point = *occurrence.point;
     facts.add("path", "", point.path);
     facts.add("latency_kind", "", point.latency_kind);
-    add_placement(facts, point);
+    // A software device is near no node, so a run takes whichever has an idle CPU.
+    const char* placement = occurrence.launch->has_software_device() ? "cpus" : "placement";
+    add_placement(facts, point, placement);
     for (const auto& [name, value] : point.params.items) {
       if (name.ends_with("cpu_node") || name.ends_with("memory_node")) {
-        facts.add("placement", name, to_text(value));
+        facts.add(placement, name, to_text(value));
       } else if (!of_length.contains(name)) {
         facts.add(name, "", to_text(value));
       }

@@ -82,6 +82,12 @@ std::vector<Launch> read_launches(const std::vector<std::string>& paths, std::ve
 
 }  // namespace
 
+bool Launch::has_software_device() const {
+  return std::ranges::any_of(result.hosts, [](const HostInfo& host) {
+    return std::ranges::count(host.devices, "software", &DeviceInfo::kind) > 0;
+  });
+}
+
 Side::Side(std::vector<Launch> launches) : launches_(std::move(launches)) {
   for (const Launch& launch : launches_) {
     for (const PointResult& point : launch.result.points) {

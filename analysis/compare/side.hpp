@@ -15,6 +15,8 @@ struct Launch {
   Result result;
 
   bool is_imported() const { return result.sections.contains("imported"); }
+  // Whether a device is the host's own kernel, as Soft-RoCE and siw are.
+  bool has_software_device() const;
 };
 
 // A point as one file has it.

@@ -236,12 +236,16 @@ void ChangeJudge::spare_the_nic(const Test& test, Row& row) const {
   const auto& [old, now] = test.sides;
   const double slower = test.host ? loss_from_speed(*test.host, old, now) : 0;
   const double busier = loss_from_descheduling(test.after.front(), old, now);
-  LogEstimate rest = test.ratio.widened(test.launch_noise);
-  rest.value -= signed_loss(slower + busier, test.margin);
-  const Margin half{test.margin.share / 2, test.margin.higher_is_better};
-  if (decide(rest, half, tests_.size()) != Verdict::regressed) {
+  const auto stands_without = [&](double loss) {
+    LogEstimate rest = test.ratio.widened(test.launch_noise);
+    rest.value -= signed_loss(loss, test.margin);
+    return decide(rest, {test.margin.share / 2, test.margin.higher_is_better}, tests_.size()) == Verdict::regressed;
+  };
+  if (!stands_without(slower + busier)) {
     row.reason = slower > busier ? fmt::format("the host {} was slower, which may explain it", test.host->host)
                                  : "the host kept threads from running, which may explain it";
+  } else if (!stands_without(slower + busier + loss_of_software_device(test.before, test.after))) {
+    row.reason = "two boots of a software device can differ as much; several results a side can tell";
   } else if (now.holds_disturbance) {
     row.reason = "the histogram holds a disturbed repetition, which may explain it";
   } else {

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <ctime>
 
+#include "common/descheduling.hpp"
 #include "common/clock.hpp"
 #include "common/error.hpp"
 
@@ -14,12 +14,6 @@ namespace {
 // How soon a sleeper notices an abort or a signal.
 constexpr Duration longest_nap = std::chrono::milliseconds(20);
 constexpr uint32_t receipts_in_flight = 4;
-
-Duration thread_cpu_time() {
-  timespec time{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
-}
 
 [[noreturn]] void fail_order(const char* what) {
   throw Failure(fmt::format("payload check failed: {}; suspect the NIC or its firmware", what));

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <sched.h>
 
+#include <algorithm>
+
 #include "common/error.hpp"
 #include "common/host_probe.hpp"
 #include "harness/plan/window.hpp"
@@ -51,7 +53,11 @@ Limit Worker::own_limit(Phase phase) const {
 void Worker::run_watched(Phase phase, const Cues& cues) {
   // On a driven clock neither the host's speed nor a thread's waiting shows in a figure.
   const bool host_counts = Clock::get().driver == nullptr;
-  if (host_counts && phase == Phase::timed && workload_.check_rounds == 0) report_.host_probe = probe_host();
+  if (host_counts && phase == Phase::timed && workload_.check_rounds == 0) {
+    constexpr Duration shortest = std::chrono::microseconds(100);
+    constexpr Duration longest = std::chrono::milliseconds(10);
+    report_.host_probe = probe_host(std::clamp(workload_.limit.duration.value_or(Duration{}) / 50, shortest, longest));
+  }
   descheduling_.emplace();
   run_window(phase, cues);
   if (host_counts) report_.descheduled = descheduling_->so_far();

@@ -71,6 +71,22 @@ TEST(HostSpeed, DoesNotExcuseAFigureThatHasShownItselfIndifferent) {
   EXPECT_EQ(compared(on_a_restless_host(1e6, 1000), on_a_restless_host(8.5e5, 1200)).outcome(), Outcome::regressed);
 }
 
+TEST(HostSpeed, IsAllThatASoftwareDeviceHas) {
+  const auto in_software = [](double rate, const char* counter = "sent_pkts", int node = 0) {
+    Result result = result_of({rate_point("p", steady(rate))});
+    result.hosts[0].devices[0].kind = "software";
+    result.points[0].counters = {{.hw_counters = {{counter, 1}}}};
+    result.points[0].placement = {{.cpu_node = node}};
+    return result;
+  };
+  EXPECT_EQ(compared(in_software(1e6), in_software(1e6, "sent_pkts", 1)).outcome(), Outcome::pass);
+  EXPECT_EQ(compared(in_software(1e6), in_software(6e5)).outcome(), Outcome::inconclusive);
+  EXPECT_EQ(compared(in_software(1e6), in_software(4e5)).outcome(), Outcome::regressed);
+  EXPECT_EQ(compare(side_of(std::vector(5, in_software(1e6))), side_of({in_software(9e5)}), {}).outcome(), Outcome::regressed);
+  EXPECT_EQ(compared(in_software(1e6), in_software(1e6, "completer_retry_err")).outcome(), Outcome::inconclusive);
+  EXPECT_EQ(compared(in_software(1e6), in_software(1e6, "link_downed")).outcome(), Outcome::regressed);
+}
+
 Result suite_with(const std::vector<double>& factors) {
   std::vector<PointResult> points;
   for (const double factor : factors) points.push_back(rate_point("p" + std::to_string(points.size()), steady(1e6 * factor)));
