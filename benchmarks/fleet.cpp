@@ -12,7 +12,7 @@ void make_latency_a_small_read(Params& point) {
 
 const Registration fleet({
     .name = "fleet",
-    .question = "Which NICs of a cluster are slower than the rest?",
+    .question = "Which NICs of a cluster are slow, or damage data?",
     // From this size on, healthy pairs differ by under 1%.
     .axes = {{"measure", "latency,rate"}, {"op", "write"}, {"size", "128K"}},
     .defaults = {{"inline", "off"}, {"depth", "16"}},

@@ -39,8 +39,13 @@ void add_scan_flags(Flags& flags, ClusterFlags& given) {
       [&scan](const std::string& text) { scan.only = read_hosts(text); });
   add("--expect-nics", "N", "working ports that each host must have",
       [&scan](const std::string& text) { scan.expected_nics = parse_in_range(text, 1, 1024); });
-  add("--threshold", "N%", "the least that an outlier is worse than the median (default: 5%)",
+  add("--threshold", "N%", "the least that a slow node is worse than the best (default: 5%)",
       [&scan](const std::string& text) { scan.margin = parse_threshold("all", text).share; });
+  flags.list("--limit", "LIMIT,...", "that every node must meet, like 'bandwidth >= 90Gb/s' or 'p50 <= 4us'",
+             [&given](const std::string& text) {
+               given.scan_flag = "--limit";
+               for (const std::string& limit : split(text, ',')) given.scan.limits.push_back(parse_limit(limit));
+             });
   flags.toggle("--lead-only", "rank 0's own NICs take no part", scan.lead_only);
 }
 

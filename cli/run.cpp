@@ -103,12 +103,13 @@ int run_scan(const RunFlags& flags) {
     return exit_ok;
   }
   check_google_output(flags);
-  const auto [result, found_fault, set_rail_aside] = fleet::scan_fleet(
+  const auto [result, verdict] = fleet::scan_fleet(
       flags.request, flags.cluster.scan, flags.google.format == "console" ? stdout : nullptr);
   say_where_it_is(result, flags.request);
   write_google_outputs(result, flags.google);
-  if (found_fault || result.stopped) return exit_failed;
-  return set_rail_aside ? exit_inconclusive : status_of_plan(result.points);
+  if (verdict == fleet::Verdict::bad || result.stopped) return exit_failed;
+  if (status_of_plan(result.points) != exit_ok) return exit_usage;
+  return verdict == fleet::Verdict::good ? exit_ok : exit_inconclusive;
 }
 
 }  // namespace

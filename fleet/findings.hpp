@@ -22,7 +22,7 @@ struct Testimony {
 };
 
 struct Evidence {
-  std::string kind;  // slow, failing, lost or unusable
+  std::string kind;  // slow, failing, damaging, lost or unusable
   std::string text;
   std::optional<std::string> quantity;
   std::optional<std::string> metric;
@@ -30,6 +30,7 @@ struct Evidence {
   std::optional<double> fleet_median;
   std::optional<double> limit;
   std::vector<Testimony> partners;
+  std::optional<double> best;
 };
 
 struct Suspect {
@@ -50,7 +51,9 @@ struct NodeStanding {
   int port = 1;
   std::string model;
   size_t partners = 0;
+  std::string rail;
   std::vector<std::optional<double>> values;  // by quantity
+  std::string verdict;                        // good, suspect, impaired or unjudged
 };
 
 struct ModelNorm {
@@ -59,7 +62,19 @@ struct ModelNorm {
   size_t nodes = 0;
   double median = 0;
   std::optional<double> limit;
+  double best = 0;
+  std::optional<double> bound;  // that the best have met
   std::optional<double> line_rate_share;
+};
+
+struct BadRail {
+  std::string rail;
+  std::string model;
+  std::vector<std::string> nodes;
+  std::string quantity;
+  double value = 0;
+  double best = 0;
+  std::string text;
 };
 
 struct BadPath {
@@ -70,7 +85,11 @@ struct BadPath {
   std::string text;
 };
 
+// Good only if every node was judged, and nothing is bad.
+enum class Verdict { good, bad, inconclusive };
+
 struct FleetFindings {
+  Verdict verdict = Verdict::inconclusive;
   std::vector<Suspect> suspects;
   int rounds = 0;
   double margin = 0;
@@ -78,13 +97,14 @@ struct FleetFindings {
   std::vector<Quantity> quantities;
   std::vector<NodeStanding> nodes;
   std::vector<ModelNorm> norms;
+  std::vector<BadRail> bad_rails;
   std::vector<BadPath> bad_paths;
   std::vector<Oddity> differences;
   std::vector<std::string> shortfalls;
-  std::vector<std::string> notes;
+  std::vector<std::string> faults;  // that no node, rail or path was shown to cause
+  std::vector<std::string> notes;   // what could not be judged
   std::vector<std::string> set_aside;  // nodes
   std::string host_list;
-  bool lacks_expected_nics = false;
 };
 
 // All but the readings.
@@ -93,11 +113,16 @@ struct Circumstances {
   PortPlan ports;
   std::map<int, std::string> dropouts;
   std::optional<size_t> expected_nics;
-  std::vector<int64_t> sizes;  // by quantity
+  std::vector<std::pair<std::string, std::string>> split_rails;
   int rounds = 0;
+  bool is_over = false;
 };
 
 FleetFindings find_out(const Scan& scan, const Circumstances& circumstances);
+
+// The last step of that, once the nodes, suspects, bad paths and differences are listed.
+void add_verdicts(const Scan& scan, const Judgement& judgement, const Circumstances& circumstances,
+                  FleetFindings& found);
 
 // For Result::sections.
 std::map<std::string, std::string> sections_of(const FleetFindings& findings);
@@ -106,5 +131,9 @@ std::map<std::string, std::string> sections_of(const FleetFindings& findings);
 std::string summary_of(const FleetFindings& findings, const Result& result);
 
 std::string format_figure(const Quantity& quantity, double value);
+// "47 Gb/s against the best nodes' 95 Gb/s (-50%)".
+std::string against_the_best(const Quantity& quantity, double value, double best);
+// "a, b, c and 4 more".
+std::string first_few(const std::vector<std::string>& names);
 
 }  // namespace rdmabench::fleet

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "analysis/fleet/rails.hpp"
 #include "common/error.hpp"
 #include "common/host_list.hpp"
 #include "common/text.hpp"
@@ -16,20 +17,6 @@
 namespace rdmabench::fleet {
 namespace {
 
-// The pairs of a rail that was set aside do not count.
-bool has_failed_pair(const Result& result, const std::vector<std::string>& set_aside) {
-  const std::set<std::string> names(set_aside.begin(), set_aside.end());
-  std::set<std::tuple<int, std::string, int>> ports;
-  for (const Node& node : nodes_of(result.hosts)) {
-    if (names.contains(node.name)) ports.emplace(node.rank, node.device.name, node.device.port);
-  }
-  return std::ranges::any_of(result.points, [&](const PointResult& point) {
-    if (point.status != Status::failed) return false;
-    const FlowEnd& end = point.flows.front().from;
-    return !ports.contains({end.rank, end.device, end.port});
-  });
-}
-
 class Scanner {
  public:
   Scanner(const RunRequest& request, const FleetOptions& options)
@@ -40,20 +27,21 @@ class Scanner {
         plan_sweep(request.suite, request.overrides, [&](const Benchmark& benchmark, const Sweeps& sweeps) {
           return instrument_.plan(benchmark, sweeps);
         });
-    std::vector<Quantity> quantities = quantities_of(plan_);
+    quantities_ = quantities_of(plan_);
     header_ = instrument_.describe_set_up();
     header_.label = request.label;
     header_.started_at = request.started_at;
     header_.seed = request.seed.value_or(random_seed());
     header_.sections[suite_section] = record_suite(request.suite, request.command, false);
     take_stock();
-    Nodes nodes = nodes_of(header_.hosts);
-    ScanOptions scan_options = scan_options_for(nodes);
-    scan_.emplace(std::move(nodes), std::move(quantities), std::move(scan_options));
-    if (scan_->rounds_ahead() == 0) refuse_without_pairs();
+    nodes_ = wired_nodes(header_.hosts, circumstances_.ports);
+    if (nodes_.size() < 2) refuse_without_pairs();
+    check_limits(nodes_, quantities_, options.limits);
   }
 
+  // It sends nothing, so it goes by the guessed rails.
   void rehearse(std::FILE* stream) {
+    plan_rounds({});
     instrument_.dismiss(std::nullopt);
     const Settings& settings = *plan_.points.front().settings;
     const size_t rounds = scan_->rounds_ahead();
@@ -75,12 +63,14 @@ class Scanner {
   }
 
   FleetOutcome run(std::FILE* summary) {
+    plan_rounds(find_rails());
     header_.sections.merge(sections_of(find_out(*scan_, circumstances_)));
     ResultFile file(path_for_result(request_), header_, [this] { instrument_.team().note_progress(); });
     for (const std::string& backup : file.backups()) notice("the file that was there is kept as " + backup);
     std::optional<std::string> stopped;
     try {
       measure_rounds(file);
+      circumstances_.is_over = true;
     } catch (const RunEnded& end) {
       stopped = end.what();
       notice("the scan ended early: " + *stopped);
@@ -88,9 +78,7 @@ class Scanner {
     instrument_.dismiss(stopped);
     const FleetFindings findings = find_out(*scan_, circumstances_);
     file.set_sections(sections_of(findings));
-    FleetOutcome outcome{file.finish(stopped), !findings.suspects.empty() || findings.lacks_expected_nics,
-                         !findings.set_aside.empty()};
-    outcome.found_fault |= has_failed_pair(outcome.result, findings.set_aside);
+    FleetOutcome outcome{file.finish(stopped), findings.verdict};
     report_warnings(outcome.result);
     if (summary != nullptr) std::fputs(summary_of(findings, outcome.result).c_str(), summary);
     return outcome;
@@ -113,8 +101,6 @@ class Scanner {
   void take_stock() {
     circumstances_.hosts = header_.hosts;
     circumstances_.expected_nics = options_.expected_nics;
-    for (const PlannedPoint& planned : plan_.points)
-      circumstances_.sizes.push_back(planned.point.requested().number("size"));
     // Agents are often driven from a login node, which is no part of the fleet.
     auto& without_ports = circumstances_.ports.without_ports;
     if (!request_.team.peers.empty() && without_ports.contains(0)) {
@@ -133,9 +119,29 @@ class Scanner {
     }
   }
 
+  // Returns the pairs that failed on the way, though they are on one rail.
+  std::vector<Pair> find_rails() {
+    RoundMeter meter(instrument_.team(), nodes_, plan_, header_.seed);
+    bool has_begun = false;
+    RailTrial trial = try_rails(nodes_, [&](const std::vector<Pair>& pairs) {
+      if (!std::exchange(has_begun, true)) notice("trying which ports reach each other");
+      return meter.reach(pairs, request_.team);
+    });
+    circumstances_.split_rails = std::move(trial.split);
+    return std::move(trial.failed_within_rails);
+  }
+
+  void plan_rounds(std::vector<Pair> more_pairs) {
+    ScanOptions options = scan_options_for(nodes_);
+    options.more_pairs = std::move(more_pairs);
+    scan_.emplace(nodes_, quantities_, std::move(options));
+    if (scan_->rounds_ahead() == 0) refuse_without_pairs();
+    record({});
+  }
+
   ScanOptions scan_options_for(const Nodes& nodes) const {
-    if (nodes.size() < 2) refuse_without_pairs();
-    ScanOptions scan{options_.partners, options_.margin, header_.seed};
+    ScanOptions scan{
+        .partners = options_.partners, .margin = options_.margin, .seed = header_.seed, .limits = options_.limits};
     // Those are suspects as it is.
     std::set<std::string> absent;
     for (const HostInfo& host : header_.hosts) {
@@ -214,6 +220,8 @@ class Scanner {
   Instrument instrument_;
   SweepPlan plan_;
   Result header_;
+  Nodes nodes_;
+  std::vector<Quantity> quantities_;
   std::optional<Scan> scan_;
 };
 

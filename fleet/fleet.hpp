@@ -7,6 +7,7 @@
 
 #include "analysis/fleet/scan.hpp"
 #include "analysis/fleet/selection.hpp"
+#include "fleet/findings.hpp"
 #include "harness/sweep/runner.hpp"
 
 namespace rdmabench::fleet {
@@ -14,6 +15,7 @@ namespace rdmabench::fleet {
 struct FleetOptions {
   size_t partners = ScanOptions{}.partners;
   double margin = ScanOptions{}.margin;
+  std::vector<AbsoluteLimit> limits;
   std::vector<NamedPair> pairs;
   std::vector<std::string> only;
   std::optional<size_t> expected_nics;
@@ -22,8 +24,7 @@ struct FleetOptions {
 
 struct FleetOutcome {
   Result result;
-  bool found_fault = false;
-  bool set_rail_aside = false;
+  Verdict verdict = Verdict::inconclusive;
 };
 
 // Scans the fleet, keeping the result file up to date, and prints what it found to `summary` unless that is

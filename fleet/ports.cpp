@@ -3,13 +3,26 @@
 #include <algorithm>
 #include <set>
 
+#include "analysis/fleet/rails.hpp"
 #include "common/error.hpp"
+#include "common/text.hpp"
 
 namespace rdmabench::fleet {
 namespace {
 
 bool names_ports(const PortRequest& request) {
   return !request.devices.empty() || !request.ports.empty();
+}
+
+// A link-local address proves nothing, and nor does InfiniBand's default prefix, which looks like one.
+Wiring wiring_of(const PortSurvey& port) {
+  Wiring wiring;
+  for (const Gid& gid : port.reach()) {
+    if (!gid.visible || gid.is_link_local()) continue;
+    if (wiring.subnets.empty()) wiring.address = gid.bytes;
+    add_once(wiring.subnets, subnet_of(gid));
+  }
+  return wiring;
 }
 
 class PortPlanner {
@@ -26,7 +39,9 @@ class PortPlanner {
       if (!mates_[rank].machine.empty()) hosts[ranks_[rank].host].push_back(rank);
     }
     for (const auto& [host, ranks] : hosts) share_out(ranks);
-    for (const auto& [rail, members] : rails_) address(members);
+    for (const auto& [rail, members] : sort_into_rails()) address(members);
+    for (std::vector<PortChoice>& lanes : plan_.ports)
+      std::ranges::sort(lanes, {}, [](const PortChoice& lane) { return port_name(lane.info); });
     for (const auto& [host, ranks] : hosts) {
       for (const int rank : ranks) {
         if (plan_.ports[rank].empty()) plan_.without_ports.emplace(rank, why_no_port(rank));
@@ -69,7 +84,7 @@ class PortPlanner {
       if (has_hardware && port.info.kind != "hardware" && request.devices.empty()) continue;
       const std::string problem = problem_with(port);
       if (problem.empty()) usable.push_back(&port);
-      if (!problem.empty() && noted_.insert(ranks_[rank].host + '/' + rail_of(port.info)).second)
+      if (!problem.empty() && noted_.insert(ranks_[rank].host + '/' + port_name(port.info)).second)
         plan_.dead.push_back({rank, ranks_[rank].host, port.info, problem});
     }
     return usable;
@@ -77,7 +92,21 @@ class PortPlanner {
 
   void take(int rank, const PortSurvey* port) {
     ++taken_[rank];
-    rails_[rail_of(port->info)].push_back({rank, port});
+    members_.push_back({rank, port});
+  }
+
+  std::map<std::string, std::vector<Member>> sort_into_rails() {
+    Nodes nodes;
+    for (const auto& [rank, port] : members_)
+      nodes.push_back({.rank = rank, .host = ranks_[rank].host, .device = port->info, .wiring = wiring_of(*port)});
+    guess_rails(nodes);
+    std::map<std::string, std::vector<Member>> rails;
+    for (size_t index = 0; index < nodes.size(); ++index) {
+      const Node& node = nodes[index];
+      rails[node.rail()].push_back(members_[index]);
+      plan_.wiring[{node.rank, port_name(node.device)}] = node.wiring;
+    }
+    return rails;
   }
 
   void share_out(const std::vector<int>& ranks) {
@@ -88,14 +117,14 @@ class PortPlanner {
       for (const PortSurvey* port : usable[rank] = usable_by(rank)) {
         if (names_ports(request_of(rank)) || port->info.kind == "simulated") {
           take(rank, port);
-          named.insert(rail_of(port->info));
+          named.insert(port_name(port->info));
         } else {
-          free[rail_of(port->info)].push_back({rank, port});
+          free[port_name(port->info)].push_back({rank, port});
         }
       }
     }
-    for (const auto& [rail, takers] : free) {
-      if (named.contains(rail)) continue;
+    for (const auto& [name, takers] : free) {
+      if (named.contains(name)) continue;
       const Member best = std::ranges::min(takers, {}, [&](const Member& taker) {
         return std::pair(mates_[taker.rank].topology.cpus_on(taker.port->info.numa_node).empty(),
                          taken_[taker.rank]);
@@ -156,7 +185,7 @@ class PortPlanner {
   const TeamOptions& options_;
   PortPlan plan_;
   std::vector<size_t> taken_;
-  std::map<std::string, std::vector<Member>> rails_;
+  std::vector<Member> members_;
   std::set<std::string> noted_;
 };
 
@@ -165,6 +194,15 @@ class PortPlanner {
 PortPlan plan_ports(const std::vector<Candidates>& ranks, const std::vector<Teammate>& mates,
                     const TeamOptions& options, bool lead_only) {
   return PortPlanner(ranks, mates, options).plan(lead_only);
+}
+
+Nodes wired_nodes(const std::vector<HostInfo>& hosts, const PortPlan& plan) {
+  Nodes nodes = nodes_of(hosts);
+  for (Node& node : nodes) {
+    const auto planned = plan.wiring.find({node.rank, port_name(node.device)});
+    if (planned != plan.wiring.end()) node.wiring = planned->second;
+  }
+  return nodes;
 }
 
 }  // namespace rdmabench::fleet

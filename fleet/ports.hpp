@@ -11,6 +11,7 @@ namespace rdmabench::fleet {
 
 struct PortPlan {
   std::vector<std::vector<PortChoice>> ports;  // by rank, then lane
+  std::map<std::pair<int, std::string>, Wiring> wiring;  // by rank and port name
   std::vector<DeadPort> dead;
   std::map<int, std::string> without_ports;  // the ranks that have nothing to measure, and why
 };
@@ -19,5 +20,8 @@ struct PortPlan {
 // taking those near its CPUs. Throws UsageError if no rank has any.
 PortPlan plan_ports(const std::vector<Candidates>& ranks, const std::vector<Teammate>& mates,
                     const TeamOptions& options, bool lead_only);
+
+// The ports that the ranks opened, on the rails that the plan guessed.
+Nodes wired_nodes(const std::vector<HostInfo>& hosts, const PortPlan& plan);
 
 }  // namespace rdmabench::fleet

@@ -13,6 +13,7 @@
 #include "harness/plan/resolve.hpp"
 #include "harness/run/check_run.hpp"
 #include "harness/run/flows.hpp"
+#include "harness/run/path_trial.hpp"
 #include "harness/run/placement.hpp"
 #include "harness/run/tally.hpp"
 
@@ -78,7 +79,13 @@ std::vector<Quantity> quantities_of(const SweepPlan& plan) {
     const bool is_rate = !measures_latency(planned.point.benchmark->loop(requested));
     if (is_rate && requested.number("size") == 0)
       throw UsageError("a scan judges the bits that a pair carries, so it needs a --size above 0");
-    quantities.push_back({planned.point.name, is_rate ? "bits_per_second" : "latency_p50_ns", is_rate});
+    // With half a mebibyte under way, a link of 800 Gb/s stays full for a round trip of 5 us.
+    const int64_t size = requested.number("size");
+    const bool fills_link =
+        is_rate && size >= 64 * kibibyte && size * requested.given("depth").value_or(16) >= 512 * kibibyte;
+    const auto iterations = planned.settings->iterations;
+    quantities.push_back({planned.point.name, is_rate ? "bits_per_second" : "latency_p50_ns", is_rate, fills_link,
+                          iterations && *iterations < 100});
   }
   return quantities;
 }
@@ -122,38 +129,63 @@ std::vector<Reading> RoundMeter::measure(const Round& round, int number, ResultF
   return readings;
 }
 
+std::vector<bool> RoundMeter::reach(const std::vector<Pair>& pairs, const TeamOptions& options) {
+  const std::map<int, std::string> gone = team_.dropouts();
+  std::vector<Reading> readings(pairs.size());
+  std::vector<Trial> trials;
+  for (size_t index = 0; index < pairs.size(); ++index) {
+    const Pair& pair = readings[index].pair = pairs[index];
+    Trial& trial = trials.emplace_back(
+        trial_of(readings[index], [&](const auto& ports) { return trial_params(ports, options); }));
+    if (gone.contains(nodes_[pair.first].rank) || gone.contains(nodes_[pair.second].rank))
+      trial.status = Status::failed;
+  }
+  place({}, trials, 0);
+  Histogram unused;
+  run(trials, 0, unused);
+  std::vector<bool> reached;
+  // A pair that cannot be tried is left to the scan, which will say why.
+  for (const Trial& trial : trials) reached.push_back(trial.status != Status::failed);
+  return reached;
+}
+
+RoundMeter::Trial RoundMeter::trial_of(Reading& reading,
+                                       const std::function<Params(const std::vector<Capabilities>&)>& settle) const {
+  const auto& ranks = team_.ranks();
+  team_.note_progress();
+  Trial trial{.reading = &reading};
+  const std::array ends = {&nodes_[reading.pair.first], &nodes_[reading.pair.second]};
+  std::vector<Capabilities> ports;
+  for (const size_t direction : {0, 1}) {
+    const Node& from = *ends[direction];
+    const Node& to = *ends[1 - direction];
+    ports.push_back(ranks[from.rank].lanes[from.lane].capabilities);
+    trial.orders[direction].flows = {
+        lone_flow({.rank = from.rank, .lane = from.lane}, {.rank = to.rank, .lane = to.lane}, ranks)};
+  }
+  try {
+    trial.orders[0].params = trial.orders[1].params = settle(ports).values();
+  } catch (const Unsupported& reason) {
+    trial.status = Status::skipped;
+    trial.cause = reason.what();
+  }
+  return trial;
+}
+
 // A pair that has failed once is left alone for the rest of the round, so it costs one timeout.
 std::vector<RoundMeter::Trial> RoundMeter::prepare(const PlannedPoint& planned,
                                                    std::vector<Reading>& readings) {
-  const auto& ranks = team_.ranks();
+  const auto settle = [&](const auto& ports) { return resolve(planned.point, *planned.settings, ports); };
   std::vector<Trial> trials;
   for (Reading& reading : readings) {
-    if (reading.failure) continue;
-    team_.note_progress();
-    Trial& trial = trials.emplace_back(Trial{.reading = &reading});
-    const std::array ends = {&nodes_[reading.pair.first], &nodes_[reading.pair.second]};
-    std::vector<Capabilities> ports;
-    for (const size_t direction : {0, 1}) {
-      const Node& from = *ends[direction];
-      const Node& to = *ends[1 - direction];
-      ports.push_back(ranks[from.rank].lanes[from.lane].capabilities);
-      trial.orders[direction].flows = {
-          lone_flow({.rank = from.rank, .lane = from.lane}, {.rank = to.rank, .lane = to.lane}, ranks)};
-    }
-    try {
-      trial.orders[0].params = trial.orders[1].params =
-          resolve(planned.point, *planned.settings, ports).values();
-    } catch (const Unsupported& reason) {
-      trial.status = Status::skipped;
-      trial.cause = reason.what();
-    }
+    if (!reading.failure) trials.push_back(trial_of(reading, settle));
   }
-  for (const size_t direction : {0, 1}) place(planned, trials, direction);
+  for (const size_t direction : {0, 1}) place(*planned.settings, trials, direction);
   return trials;
 }
 
 // All pairs together, since ranks may share a host's CPUs.
-void RoundMeter::place(const PlannedPoint& planned, std::vector<Trial>& trials, size_t direction) {
+void RoundMeter::place(const Settings& settings, std::vector<Trial>& trials, size_t direction) {
   std::vector<Trial*> ready;
   std::vector<FlowOrder> flows;
   for (Trial& trial : trials) {
@@ -166,7 +198,7 @@ void RoundMeter::place(const PlannedPoint& planned, std::vector<Trial>& trials, 
   if (ready.empty()) return;
   try {
     Params params(ready.front()->orders[direction].params);
-    warn(place_threads(flows, params, *planned.settings, team_.ranks()));
+    warn(place_threads(flows, params, settings, team_.ranks()));
     for (size_t index = 0; index < ready.size(); ++index)
       ready[index]->orders[direction].flows = {flows[index]};
   } catch (const Unsupported& reason) {

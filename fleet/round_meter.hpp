@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "analysis/fleet/scan.hpp"
@@ -20,11 +21,15 @@ class RoundMeter {
   // Writes a point for each quantity, and one for each pair that failed. Throws RunEnded.
   std::vector<Reading> measure(const Round& round, int number, ResultFile& file);
 
+  // Whether a small message gets through between each pair. It writes nothing. Throws RunEnded.
+  std::vector<bool> reach(const std::vector<Pair>& pairs, const TeamOptions& options);
+
  private:
   struct Trial;
 
+  Trial trial_of(Reading& reading, const std::function<Params(const std::vector<Capabilities>&)>& settle) const;
   std::vector<Trial> prepare(const PlannedPoint& planned, std::vector<Reading>& readings);
-  void place(const PlannedPoint& planned, std::vector<Trial>& trials, size_t direction);
+  void place(const Settings& settings, std::vector<Trial>& trials, size_t direction);
   void run(std::vector<Trial>& trials, size_t direction, Histogram& latencies);
   bool check_payloads(const std::vector<Trial*>& trials);
   Flow flow_between(size_t from, size_t to) const;

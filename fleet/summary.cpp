@@ -13,16 +13,7 @@ namespace rdmabench::fleet {
 namespace {
 
 // The result file has the rest.
-constexpr size_t most_lines = 40;
-
-std::string first_few(const std::vector<std::string>& names) {
-  constexpr size_t few = 6;
-  const std::string some =
-      fmt::to_string(fmt::join(std::span(names).first(std::min(few, names.size())), ", "));
-  return names.size() > few ? fmt::format("{} and {} more", some, names.size() - few) : some;
-}
-
-std::string titled(const std::string& title, const std::vector<std::string>& lines) {
+std::string titled(const std::string& title, const std::vector<std::string>& lines, size_t most_lines = 40) {
   if (lines.empty()) return "";
   std::string text = '\n' + title + '\n';
   for (const std::string& line : std::span(lines).first(std::min(most_lines, lines.size())))
@@ -65,11 +56,10 @@ std::string norm_table(const FleetFindings& findings) {
       const auto& value = node.values[quantity - findings.quantities.begin()];
       if (value && node.model == norm.model) values.push_back(*value);
     }
-    auto [best, worst] = std::ranges::minmax(values);
-    if (quantity->higher_is_better) std::swap(best, worst);
+    const double worst = quantity->higher_is_better ? std::ranges::min(values) : std::ranges::max(values);
     text +=
         fmt::format(row, "  " + norm.quantity.substr(norm.quantity.find(':') + 1), norm.nodes,
-                    format_figure(*quantity, best), format_figure(*quantity, norm.median),
+                    format_figure(*quantity, norm.best), format_figure(*quantity, norm.median),
                     format_figure(*quantity, worst), norm.limit ? format_figure(*quantity, *norm.limit) : "-",
                     norm.line_rate_share ? fmt::format("{:.0f}%", 100 * *norm.line_rate_share) : "-");
   }
@@ -91,18 +81,37 @@ std::string names_to_retest(const FleetFindings& findings) {
                      : compress_host_list({hosts.begin(), hosts.end()});
 }
 
-std::string verdict_of(const FleetFindings& findings, const Result& result) {
-  if (findings.suspects.empty()) {
-    if (!result.complete) return "\nNo suspects so far.\n";
-    return findings.judged ? "\nNo suspects.\n" : "\nNo node was judged by its speed.\n";
-  }
+std::string suspects_in(const FleetFindings& findings) {
   std::vector<std::string> lines;
   lines.reserve(findings.suspects.size());
   for (const Suspect& suspect : findings.suspects)
     lines.push_back(
         fmt::format("{} (rank {}): {}", suspect.node.value_or(suspect.host), suspect.rank, suspect.reason));
-  std::string text =
-      titled("Suspects", lines) + fmt::format("\nSuspect hosts: {}\n", printable(findings.host_list));
+  return titled("Suspects", lines);
+}
+
+std::string verdict_of(const FleetFindings& findings) {
+  std::vector<std::string> counts;
+  for (const auto& [verdict, words] : {std::pair("good", "good"), {"suspect", "suspect"},
+                                       {"impaired", "slow with their rail or fleet"}, {"unjudged", "not judged"}}) {
+    if (const auto count = std::ranges::count(findings.nodes, verdict, &NodeStanding::verdict))
+      counts.push_back(fmt::format("{} {}", count, words));
+  }
+  const std::string tally = fmt::format("Of {} nodes: {}.", findings.nodes.size(), fmt::join(counts, ", "));
+  if (findings.verdict == Verdict::inconclusive)
+    return fmt::format("\nVerdict: CANNOT TELL. {} Nothing is known to be bad.\n", tally);
+  if (findings.verdict == Verdict::bad) {
+    return fmt::format("\nVerdict: BAD. {}{}\n", tally,
+                       findings.suspects.empty() ? " No one node is to blame, so there is no host list." : "");
+  }
+  const bool has_bound = std::ranges::any_of(findings.norms, [](const ModelNorm& norm) { return norm.bound.has_value(); });
+  return fmt::format("\nVerdict: GOOD. {} No suspects.\n{}", tally,
+                     has_bound ? "" : "These points cannot fill a link, so the nodes were held only against each other.\n");
+}
+
+std::string what_to_drain(const FleetFindings& findings) {
+  if (findings.suspects.empty()) return "";
+  std::string text = fmt::format("Suspect hosts: {}\n", printable(findings.host_list));
   std::string again = printable(names_to_retest(findings));
   // Host names come from peers, and this is meant for a shell.
   std::erase(again, '\'');
@@ -129,11 +138,16 @@ std::string summary_of(const FleetFindings& findings, const Result& result) {
   for (const PointResult& point : result.points) {
     if (point.reason) troubles.insert(*point.reason);
   }
-  return scan_heading(findings, result) + norm_table(findings) +
-         titled("Below line rate", findings.shortfalls) + titled("Not uniform", differences) +
-         titled("Bad paths between good nodes", paths) +
-         titled("Why pairs failed or were skipped", {troubles.begin(), troubles.end()}) +
-         titled("Notes", findings.notes) + verdict_of(findings, result);
+  std::vector<std::string> rails;
+  rails.reserve(findings.bad_rails.size());
+  for (const BadRail& rail : findings.bad_rails) rails.push_back(rail.rail + ": " + rail.text);
+  constexpr size_t most_troubles = 5;
+  return scan_heading(findings, result) + norm_table(findings) + titled("Not uniform", differences) +
+         titled("Why pairs failed or were skipped", {troubles.begin(), troubles.end()}, most_troubles) +
+         titled("Could not be judged", findings.notes) + titled("The whole fleet falls short", findings.shortfalls) +
+         titled("Bad rails", rails) + titled("Bad paths between good nodes", paths) +
+         titled("Other faults", findings.faults) + suspects_in(findings) + verdict_of(findings) +
+         what_to_drain(findings);
 }
 
 }  // namespace rdmabench::fleet

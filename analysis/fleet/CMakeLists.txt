@@ -1,3 +1,4 @@
 add_library(rdmabench_scan STATIC
-  by_node.cpp node.cpp outliers.cpp pairing.cpp scan.cpp selection.cpp uniformity.cpp)
+  bounds.cpp by_node.cpp damage.cpp node.cpp outliers.cpp pairing.cpp rail_trial.cpp rails.cpp scan.cpp selection.cpp
+  uniformity.cpp)
 target_link_libraries(rdmabench_scan PUBLIC rdmabench_common)

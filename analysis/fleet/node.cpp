@@ -8,12 +8,16 @@
 
 namespace rdmabench::fleet {
 
-std::string rail_of(const DeviceInfo& device) {
+std::string port_name(const DeviceInfo& device) {
   return device.port == 1 ? device.name : fmt::format("{}/{}", device.name, device.port);
 }
 
-std::string Node::rail() const {
-  return rail_of(device);
+std::string Node::machine() const {
+  return device.kind == "simulated" ? fmt::format("{}@{}", host, rank) : host;
+}
+
+std::string Node::fabric() const {
+  return device.kind == "simulated" ? "simulated " + device.link.protocol : device.link.protocol;
 }
 
 std::string Node::model() const {
@@ -28,8 +32,8 @@ Nodes nodes_of(const std::vector<HostInfo>& hosts) {
   for (const HostInfo& host : hosts) {
     for (size_t lane = 0; lane < host.devices.size(); ++lane) {
       const DeviceInfo& device = host.devices[lane];
-      nodes.push_back(
-          {short_host_name(host.hostname) + '/' + rail_of(device), host.rank, lane, host.hostname, device});
+      const std::string port = port_name(device);
+      nodes.push_back({short_host_name(host.hostname) + '/' + port, host.rank, lane, host.hostname, device, {port}});
       ++users[nodes.back().name];
     }
   }

@@ -2,66 +2,82 @@
 
 #include <algorithm>
 #include <array>
-#include <functional>
 #include <map>
 #include <numeric>
 #include <set>
+#include <tuple>
+#include <utility>
 
 namespace rdmabench::fleet {
 namespace {
 
-// Some of 0 to count - 1, at random.
-Group draw_offsets(size_t count, size_t wanted, std::mt19937_64& random) {
-  Group offsets(count);
-  std::iota(offsets.begin(), offsets.end(), 0);
-  shuffle_group(offsets, random);
-  offsets.resize(std::min(count, wanted));
-  return offsets;
-}
-
-std::vector<Pair> pair_halves(const Group& members, size_t partners, std::mt19937_64& random) {
-  const auto middle = members.begin() + std::ssize(members) / 2;
-  Group left(members.begin(), middle);
-  Group right(middle, members.end());
-  shuffle_group(left, random);
-  shuffle_group(right, random);
-  std::vector<Pair> pairs;
-  for (const size_t offset : draw_offsets(right.size(), partners, random)) {
-    for (size_t at = 0; at < left.size(); ++at)
-      pairs.push_back({left[at], right[(at + offset) % right.size()]});
-  }
-  return pairs;
-}
-
-// A round-robin tournament. In each round one sits out, or with an even number meets the last.
-std::vector<Pair> pair_in_a_circle(const Group& members, size_t partners, std::mt19937_64& random) {
-  const size_t seats = members.size() - 1 + members.size() % 2;
-  std::vector<Pair> pairs;
-  for (const size_t round : draw_offsets(seats, partners + 1 >= members.size() ? seats : partners, random)) {
-    if (seats < members.size()) pairs.push_back({members[round], members.back()});
-    for (size_t step = 1; step <= seats / 2; ++step)
-      pairs.push_back({members[(round + step) % seats], members[(round + seats - step) % seats]});
-  }
-  return pairs;
-}
-
-// With an odd number of members some have sat out.
-void make_up_for_byes(const Group& members, size_t partners, std::vector<Pair>& pairs) {
-  std::map<size_t, std::set<size_t>> met;
-  const auto note = [&](const Pair& pair) {
-    met[pair.first].insert(pair.second);
-    met[pair.second].insert(pair.first);
-  };
-  std::ranges::for_each(pairs, note);
-  for (const size_t node : members) {
-    while (met[node].size() < partners) {
-      const auto burden = [&](size_t other) {
-        return other == node || met[node].contains(other) ? SIZE_MAX : met[other].size();
-      };
-      note(pairs.emplace_back(Pair{node, std::ranges::min(members, {}, burden)}));
+// Collects the pairs of some nodes, which it knows by their places in `members`.
+class Matchmaker {
+ public:
+  // Seats the nodes of a host side by side, so that dealing them out puts them in different sets.
+  Matchmaker(const Nodes& nodes, Group members, std::mt19937_64& random) : met_(members.size()) {
+    shuffle_group(members, random);
+    std::map<std::string, size_t> hosts;
+    std::vector<std::pair<size_t, size_t>> seated;
+    for (const size_t node : members)
+      seated.emplace_back(hosts.try_emplace(nodes[node].machine(), hosts.size()).first->second, node);
+    std::ranges::stable_sort(seated, {}, &std::pair<size_t, size_t>::first);
+    for (const auto& [host, node] : seated) {
+      hosts_.push_back(hosts.size() > 1 ? host : hosts_.size());
+      members_.push_back(node);
     }
   }
-}
+
+  // One round of a round-robin tournament in each set. Those that sit out meet each other.
+  void play(size_t round, size_t seats) {
+    const size_t sets = (members_.size() + seats - 1) / seats;
+    std::vector<bool> busy(members_.size());
+    const auto try_pair = [&](size_t one, size_t other) {
+      if (std::max(one, other) >= busy.size() || busy[one] || busy[other] || met_[one].contains(other)) return;
+      if (sets > 1 && hosts_[one] == hosts_[other]) return;
+      busy[one] = busy[other] = true;
+      add(one, other);
+    };
+    const size_t circle = seats - 1;
+    for (size_t set = 0; set < sets && round < circle; ++set) {
+      try_pair(round * sets + set, circle * sets + set);
+      for (size_t step = 1; step <= circle / 2; ++step)
+        try_pair((round + step) % circle * sets + set, (round + circle - step) % circle * sets + set);
+    }
+    for (size_t one = 0; one < busy.size(); ++one) {
+      for (size_t other = one + 1; other < busy.size() && !busy[one]; ++other) {
+        if (one % sets != other % sets) try_pair(one, other);
+      }
+    }
+  }
+
+  std::vector<Pair> make_up_for_byes(size_t partners) {
+    for (size_t one = 0; one < members_.size(); ++one) {
+      const auto burden = [&](size_t other) {
+        return std::tuple(other == one || met_[one].contains(other), hosts_[one] == hosts_[other],
+                          met_[other].size());
+      };
+      while (met_[one].size() < partners) {
+        size_t best = 0;
+        for (size_t other = 1; other < members_.size(); ++other) best = burden(other) < burden(best) ? other : best;
+        add(one, best);
+      }
+    }
+    return std::move(pairs_);
+  }
+
+ private:
+  void add(size_t one, size_t other) {
+    met_[one].insert(other);
+    met_[other].insert(one);
+    pairs_.push_back({members_[one], members_[other]});
+  }
+
+  Group members_;
+  std::vector<size_t> hosts_;  // all different if there is only one
+  std::vector<std::set<size_t>> met_;
+  std::vector<Pair> pairs_;
+};
 
 }  // namespace
 
@@ -73,12 +89,14 @@ std::vector<Group> group_nodes(const Nodes& nodes) {
   using Key = std::string (*)(const Node&);
   constexpr std::array<Key, 3> keys = {
       [](const Node& node) { return node.rail() + ' ' + node.model(); },
-      [](const Node& node) { return node.rail() + ' ' + node.device.link.protocol; },
-      [](const Node& node) { return node.device.link.protocol; }};
+      [](const Node& node) { return node.rail() + ' ' + node.fabric(); },
+      [](const Node& node) { return node.fabric(); }};
   std::vector<Group> groups;
   Group alone(nodes.size());
   std::iota(alone.begin(), alone.end(), 0);
+  const bool is_one_host = std::ranges::all_of(nodes, [&](const Node& node) { return node.host == nodes[0].host; });
   for (const Key key : keys) {
+    if (key == keys[2] && !is_one_host) break;
     std::map<std::string, Group> alike;
     for (const size_t node : std::exchange(alone, {})) alike[key(nodes[node])].push_back(node);
     for (const auto& entry : alike) {
@@ -99,11 +117,13 @@ std::vector<Group> group_nodes(const Nodes& nodes) {
 std::vector<Pair> pair_up(const Nodes& nodes, Group members, size_t partners, std::mt19937_64& random) {
   if (members.size() < 2) return {};
   partners = std::min(partners, members.size() - 1);
-  std::ranges::stable_sort(members, {}, [&](size_t node) -> const std::string& { return nodes[node].host; });
-  std::vector<Pair> pairs =
-      (partners <= members.size() / 2 ? pair_halves : pair_in_a_circle)(members, partners, random);
-  if (members.size() % 2 != 0) make_up_for_byes(members, partners, pairs);
-  return pairs;
+  const size_t count = members.size();
+  const bool is_one_set = partners + 2 >= count;
+  const size_t seats = (is_one_set ? count + 1 : partners + 1) / 2 * 2;
+  const size_t rounds = is_one_set && count % 2 != 0 ? count : partners;
+  Matchmaker matchmaker(nodes, std::move(members), random);
+  for (size_t round = 0; round < rounds; ++round) matchmaker.play(round, seats);
+  return matchmaker.make_up_for_byes(partners);
 }
 
 std::vector<std::vector<Pair>> pack_into_rounds(const Nodes& nodes, const std::vector<Pair>& pairs) {
@@ -115,9 +135,7 @@ std::vector<std::vector<Pair>> pack_into_rounds(const Nodes& nodes, const std::v
   std::vector<std::array<Calendar*, 2>> needs;
   for (const Node& node : nodes) {
     Calendar* rank = &calendars[std::to_string(node.rank)];
-    // Each process has a simulated NIC of its own.
-    needs.push_back(
-        {rank, node.device.kind == "simulated" ? rank : &calendars[node.host + '/' + node.rail()]});
+    needs.push_back({rank, &calendars[node.machine() + '/' + port_name(node.device)]});
   }
   std::vector<std::vector<Pair>> rounds;
   for (const Pair& pair : pairs) {

@@ -8,14 +8,13 @@
 
 namespace rdmabench::fleet {
 
-using Group = std::vector<size_t>;
-
 // The nodes that may be paired: those of one rail and model. A node that would be alone joins its rail, or
-// failing that the others of its protocol.
+// in a scan of one host the others of its fabric.
 std::vector<Group> group_nodes(const Nodes& nodes);
 
-// Gives each member that many partners, or all the others if there are fewer. Where it can, it pairs the
-// first half of the hosts with the second.
+// Gives each member that many partners, or all the others if there are fewer. The members meet in
+// random sets in which each meets all the others, on different hosts where it can. With 3 partners the sets have
+// four members, so two good nodes meet wherever more than a quarter are good.
 std::vector<Pair> pair_up(const Nodes& nodes, Group members, size_t partners, std::mt19937_64& random);
 
 // Rounds in which no rank, and no port that ranks share, is in two pairs.

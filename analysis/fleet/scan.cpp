@@ -1,7 +1,7 @@
 #include "analysis/fleet/scan.hpp"
 
 #include <algorithm>
-#include "common/error.hpp"
+#include <functional>
 
 namespace rdmabench::fleet {
 namespace {
@@ -9,8 +9,10 @@ namespace {
 using Purpose = Pair::Purpose;
 
 constexpr size_t new_partners = 3;
-// One to make up for lost partners, one to confirm, and one for the paths of those that were cleared.
-constexpr int most_follow_ups = 3;
+// A node that is still in doubt after so many more stays so.
+constexpr size_t most_confirmations = 15;
+// Each settles some nodes, which are then the witnesses of the next.
+constexpr int most_follow_ups = 8;
 
 // Hands out the members of a group in turn, so that none is in many more rounds than another.
 class Rota {
@@ -18,12 +20,13 @@ class Rota {
   explicit Rota(Group members) : members_(std::move(members)) {}
 
   // Those that the node has not met come first. Without `again`, only they.
-  Group take(size_t count, size_t node, const std::set<size_t>& met, bool again) {
+  Group take(size_t count, size_t node, const std::set<size_t>& met, bool again,
+             const std::function<bool(size_t)>& suits = [](size_t) { return true; }) {
     Group taken;
     for (const bool known : {false, true}) {
       for (size_t tried = 0; tried < members_.size() && taken.size() < count && (again || !known); ++tried) {
         const size_t member = members_[turn_++ % members_.size()];
-        if (member != node && met.contains(member) == known) taken.push_back(member);
+        if (member != node && met.contains(member) == known && suits(member)) taken.push_back(member);
       }
     }
     return taken;
@@ -34,11 +37,34 @@ class Rota {
   size_t turn_ = 0;
 };
 
+// Whom a node has met.
+struct Acquaintances {
+  std::set<size_t> all;
+  std::set<size_t> measured;  // without a failure
+  size_t confirmations = 0;
+};
+
+Acquaintances acquaintances_of(size_t node, const Readings& readings) {
+  Acquaintances met;
+  for (const size_t index : readings.of_node[node]) {
+    const Reading& reading = readings.all[index];
+    met.all.insert(reading.pair.other(node));
+    if (!reading.failure) met.measured.insert(reading.pair.other(node));
+    met.confirmations += reading.pair.confirms(node) ? 1 : 0;
+  }
+  return met;
+}
+
 std::pair<size_t, size_t> ends_of(const Pair& pair) {
   return std::minmax(pair.first, pair.second);
 }
 
 }  // namespace
+
+// A path through five switches may take half as long again as one through a single switch.
+bool may_be_distance(const Quantity& quantity, const Norm& norm, double value) {
+  return !quantity.higher_is_better && value < 1.5 * norm.best && !(norm.bound && value > norm.bound->value);
+}
 
 Scan::Scan(Nodes nodes, std::vector<Quantity> quantities, ScanOptions options)
     : nodes_(std::move(nodes)),
@@ -61,6 +87,7 @@ std::vector<Pair> Scan::first_pairs() {
                                             : pairs_around_the_doubted(group),
                       std::back_inserter(pairs));
   }
+  if (options_.only.empty()) std::ranges::copy(options_.more_pairs, std::back_inserter(pairs));
   return pairs;
 }
 
@@ -86,6 +113,7 @@ std::optional<Round> Scan::next_round() {
     if (rounds_.empty()) {
       ++follow_ups_;
       plan(follow_up());
+      if (rounds_.empty()) follow_ups_ = most_follow_ups;
       continue;
     }
     Round round{std::move(rounds_.front()), follow_ups_ > 0};
@@ -105,127 +133,143 @@ std::vector<Group> Scan::dead_groups(const Outliers& outliers) const {
     const auto works = [&](size_t node) { return outliers.works(node); };
     const auto was_tried = [&](size_t node) { return !readings_.of_node[node].empty(); };
     any_works |= std::ranges::any_of(group, works);
-    // Data that arrived damaged had a path.
-    const auto had_damage = [&](size_t node) {
-      return std::ranges::any_of(readings_.of_node[node], [&](size_t reading) {
-        return tells_of_damage(readings_.all[reading].failure.value_or(""));
-      });
-    };
-    if (std::ranges::none_of(group, works) && std::ranges::any_of(group, was_tried) &&
-        std::ranges::none_of(group, had_damage))
-      dead.push_back(group);
+    if (std::ranges::none_of(group, works) && std::ranges::any_of(group, was_tried)) dead.push_back(group);
   }
   return any_works ? dead : std::vector<Group>{};
 }
 
-bool Scan::is_accused(const Outliers& outliers, size_t node) const {
-  return !outliers.complaints(node).empty() && !dropped_.contains(node) &&
-         (options_.only.empty() || options_.only.contains(node));
+bool Scan::is_in_scope(size_t node) const {
+  return !dropped_.contains(node) && (options_.only.empty() || options_.only.contains(node));
 }
 
-bool Scan::is_witness(const Outliers& outliers, size_t node) const {
-  return outliers.is_good(node) && !dropped_.contains(node) && !options_.only.contains(node);
+bool Scan::can_testify(const Judgement& judgement, size_t node) const {
+  return judgement.outliers.is_good(node, std::nullopt) && judgement.damage.intact[node] > 0 &&
+         !judgement.damage.culprits.contains(node) && !dropped_.contains(node) && !options_.only.contains(node);
 }
 
 std::vector<Pair> Scan::follow_up() {
   const Judgement judgement = judge();
   std::vector<Pair> pairs;
-  for (const Group& group : groups_) follow_up_in(group, judgement.outliers, pairs);
-  recheck_paths(judgement, pairs);
+  for (const Group& group : groups_) follow_up_in(group, judgement, pairs);
+  recheck(judgement, pairs);
   return pairs;
 }
 
-void Scan::follow_up_in(const Group& group, const Outliers& outliers, std::vector<Pair>& pairs) {
+void Scan::follow_up_in(const Group& group, const Judgement& judgement, std::vector<Pair>& pairs) {
+  const Outliers& outliers = judgement.outliers;
   Group witnesses = group;
-  std::erase_if(witnesses, [&](size_t node) { return !is_witness(outliers, node); });
+  std::erase_if(witnesses, [&](size_t node) { return !can_testify(judgement, node); });
   shuffle_group(witnesses, random_);
   Rota rota(std::move(witnesses));
+  std::set<size_t> in_doubt = judgement.damage.untraced;
+  for (const Charge& charge : judgement.unconfirmed) in_doubt.insert(charge.subject);
+  const auto is_good = [&](size_t node) { return outliers.is_good(node); };
+  const bool many_look_bad = 4 * std::ranges::count_if(group, is_good) < 3 * std::ssize(group);
   std::map<size_t, std::set<size_t>> coming;
   for (const size_t node : group) {
-    std::set<size_t> met = coming[node];
-    bool was_tried = false;
-    for (const size_t index : readings_.of_node[node]) {
-      const Pair& pair = readings_.all[index].pair;
-      met.insert(pair.other(node));
-      was_tried |= pair.purpose == Purpose::confirm && pair.first == node;
-    }
-    const bool is_due = !options_.pairs && !dropped_.contains(node) &&
-                        (options_.only.empty() || options_.only.contains(node));
-    if (is_accused(outliers, node) && !was_tried) {
-      for (const size_t partner : rota.take(new_partners, node, met, true))
+    Acquaintances met = acquaintances_of(node, readings_);
+    met.all.insert(coming[node].begin(), coming[node].end());
+    const std::vector<Complaint> complaints = outliers.complaints(node);
+    if (is_in_scope(node) && in_doubt.contains(node) && met.confirmations < most_confirmations) {
+      const auto can_tell = [&](size_t witness) {
+        return std::ranges::all_of(complaints, [&](Complaint in) { return outliers.is_good(witness, in); });
+      };
+      for (const size_t partner : rota.take(new_partners, node, met.all, true, can_tell))
         pairs.push_back({node, partner, Purpose::confirm});
-    } else if (is_due && met.size() < std::min(options_.partners, group.size() - 1)) {
-      for (const size_t partner : rota.take(options_.partners - met.size(), node, met, false)) {
-        pairs.push_back({node, partner});
-        coming[partner].insert(node);
-      }
+      continue;
+    }
+    if (dropped_.contains(node) || !complaints.empty() || judgement.damage.culprits.contains(node)) continue;
+    const auto shortage = [&](size_t wanted, size_t had) { return wanted - std::min(wanted, had + coming[node].size()); };
+    size_t wanted = is_in_scope(node) && !options_.pairs
+                        ? shortage(std::min(options_.partners, group.size() - 1), met.measured.size())
+                        : 0;
+    // The best may be only the pairs that share a switch. Then they are no better than the rest with each other.
+    if (many_look_bad && outliers.works(node))
+      wanted = std::max(wanted, shortage(new_partners, std::ranges::count_if(met.measured, is_good)));
+    for (const size_t partner : rota.take(wanted, node, met.all, false, is_good)) {
+      pairs.push_back({node, partner});
+      coming[partner].insert(node);
     }
   }
 }
 
-void Scan::recheck_paths(const Judgement& judgement, std::vector<Pair>& pairs) const {
-  std::set<size_t> blamed = dropped_;
-  for (const Group& group : judgement.set_aside) blamed.insert(group.begin(), group.end());
-  for (const auto* charges : {&judgement.confirmed, &judgement.unconfirmed}) {
-    for (const Charge& charge : *charges) blamed.insert(charge.subject);
+// The readings of each path that has been bad every time, though its ends are good.
+std::vector<Group> Scan::doubtful_paths(const Judgement& judgement) const {
+  const auto is_good = [&](size_t node) {
+    return judgement.outliers.is_good(node) && !judgement.damage.culprits.contains(node) && !dropped_.contains(node);
+  };
+  const auto is_bad = [&](size_t index) {
+    return !judgement.outliers.complaints_about_path(readings_.all[index]).empty();
+  };
+  std::map<std::pair<size_t, size_t>, Group> paths;
+  for (size_t index = 0; index < readings_.all.size(); ++index) {
+    const Pair& pair = readings_.all[index].pair;
+    if (is_good(pair.first) && is_good(pair.second)) paths[ends_of(pair)].push_back(index);
   }
-  std::set<std::pair<size_t, size_t>> rechecked;
-  for (const Reading& reading : readings_.all) {
-    if (reading.pair.purpose == Purpose::recheck) rechecked.insert(ends_of(reading.pair));
+  std::vector<Group> doubtful;
+  for (auto& [ends, own] : paths) {
+    if (std::ranges::all_of(own, is_bad)) doubtful.push_back(std::move(own));
   }
-  for (const Reading& reading : readings_.all) {
-    const Pair& pair = reading.pair;
-    if (blamed.contains(pair.first) || blamed.contains(pair.second)) continue;
-    if (!judgement.outliers.complaints_about_path(reading).empty() && rechecked.insert(ends_of(pair)).second)
-      pairs.push_back({pair.first, pair.second, Purpose::recheck});
+  return doubtful;
+}
+
+void Scan::recheck(const Judgement& judgement, std::vector<Pair>& pairs) const {
+  std::set<std::pair<size_t, size_t>> again;
+  for (const Group& path : doubtful_paths(judgement)) {
+    if (path.size() < readings_to_be_sure) again.insert(ends_of(readings_.all[path.front()].pair));
   }
+  for (const SlowRail& rail : judgement.outliers.slow_rails()) {
+    std::set<size_t> own;
+    for (const size_t node : rail.members) own.insert(readings_.of_node[node].begin(), readings_.of_node[node].end());
+    if (own.size() < readings_to_be_sure) again.insert(ends_of(readings_.all[*own.begin()].pair));
+  }
+  for (const auto& [first, second] : again) pairs.push_back({first, second, Purpose::recheck});
 }
 
 // A bad node is bad with all, but noise may spoil a reading: most new partners must agree, and over three
-// quarters of all the good ones.
-std::optional<bool> Scan::holds(const Outliers& outliers, const Charge& charge) const {
+// quarters of all the good ones. With only one of those, it might be the path.
+bool Scan::holds(const Outliers& outliers, const Charge& charge) const {
   size_t asked = 0;
   size_t agreed = 0;
-  size_t newly_asked = 0;
-  size_t newly_agreed = 0;
+  int new_majority = 0;
+  std::set<size_t> witnesses;
   for (const size_t index : readings_.of_node[charge.subject]) {
     const Reading& reading = readings_.all[index];
-    if (!outliers.is_good(reading.pair.other(charge.subject))) continue;
-    const size_t agrees = outliers.bears_out(reading, charge.subject, charge.complaint) ? 1 : 0;
+    const size_t partner = reading.pair.other(charge.subject);
+    const auto agrees = outliers.bears_out(reading, charge.subject, charge.complaint);
+    if (!agrees || !outliers.is_good(partner, charge.complaint)) continue;
     ++asked;
-    agreed += agrees;
-    if (reading.pair.purpose != Purpose::confirm || reading.pair.first != charge.subject) continue;
-    ++newly_asked;
-    newly_agreed += agrees;
+    agreed += *agrees ? 1 : 0;
+    if (*agrees) witnesses.insert(partner);
+    if (reading.pair.confirms(charge.subject)) new_majority += *agrees ? 1 : -1;
   }
-  if (newly_asked == 0) return std::nullopt;
-  return 2 * newly_agreed > newly_asked && 4 * agreed > 3 * asked;
+  return new_majority > 0 && witnesses.size() >= 2 && 4 * agreed > 3 * asked;
 }
 
 Judgement Scan::judge() const {
-  Judgement judgement{Outliers(nodes_, quantities_, readings_, options_.margin, options_.only)};
+  Judgement judgement{Outliers(nodes_, groups_, quantities_, readings_, options_), trace_damage(readings_)};
   const Outliers& outliers = judgement.outliers;
   judgement.set_aside = dead_groups(outliers);
   std::set<size_t> aside;
   for (const Group& group : judgement.set_aside) aside.insert(group.begin(), group.end());
-  std::set<size_t> guilty;
   for (size_t node = 0; node < nodes_.size(); ++node) {
-    if (!is_accused(outliers, node) || aside.contains(node)) continue;
-    for (const Complaint& complaint : outliers.complaints(node)) {
-      const auto verdict = holds(outliers, {node, complaint});
-      if (!verdict) judgement.unconfirmed.push_back({node, complaint});
-      if (!verdict.value_or(false)) continue;
-      judgement.confirmed.push_back({node, complaint});
-      guilty.insert(node);
+    if (!is_in_scope(node) || aside.contains(node)) continue;
+    for (const Complaint& in : outliers.complaints(node)) {
+      const Charge charge{node, in};
+      if (!holds(outliers, charge)) {
+        judgement.unconfirmed.push_back(charge);
+      } else if (in && outliers.norm(node, *in).slow_share > 0.25 &&
+                 may_be_distance(quantities_[*in], outliers.norm(node, *in), outliers.figure(node, *in).value())) {
+        judgement.distant.push_back(charge);
+      } else {
+        judgement.confirmed.push_back(charge);
+      }
     }
   }
-  for (size_t index = 0; index < readings_.all.size(); ++index) {
-    const Reading& reading = readings_.all[index];
-    const Pair& pair = reading.pair;
-    if (pair.purpose != Purpose::recheck || guilty.contains(pair.first) || guilty.contains(pair.second))
-      continue;
-    for (const Complaint& complaint : outliers.complaints_about_path(reading))
-      judgement.bad_paths.push_back({index, complaint});
+  for (const Group& path : doubtful_paths(judgement)) {
+    if (path.size() < readings_to_be_sure) continue;
+    for (const Complaint& complaint : outliers.complaints_about_path(readings_.all[path.back()]))
+      judgement.bad_paths.push_back({path.back(), complaint});
   }
   return judgement;
 }

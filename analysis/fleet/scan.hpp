@@ -5,20 +5,11 @@
 #include <set>
 #include <vector>
 
+#include "analysis/fleet/damage.hpp"
 #include "analysis/fleet/outliers.hpp"
 #include "analysis/fleet/pairing.hpp"
 
 namespace rdmabench::fleet {
-
-constexpr size_t all_partners = SIZE_MAX;
-
-struct ScanOptions {
-  size_t partners = 3;
-  double margin = 0.05;
-  uint64_t seed = 0;
-  std::optional<std::vector<Pair>> pairs;  // in place of those that the scan would choose
-  std::set<size_t> only;                   // these are tested, against the others
-};
 
 struct Round {
   std::vector<Pair> pairs;
@@ -33,13 +24,22 @@ struct Charge {
 
 struct Judgement {
   Outliers outliers;
+  Damage damage;
   std::vector<Charge> confirmed;
-  std::vector<Charge> unconfirmed;  // for want of time or of a good partner
-  std::vector<Charge> bad_paths;    // between nodes that are not to blame, both times that they were measured
+  std::vector<Charge> unconfirmed;  // for want of time or of good partners, or since those disagree
+  // Many nodes with a little more latency than the best, which more switches on their paths would explain.
+  std::vector<Charge> distant;
+  std::vector<Charge> bad_paths;  // between nodes that are not to blame, each time that they were measured
   // Groups in which no pair worked while others did. They may reach no other host by design, or have lost
   // their switch, so no member is blamed.
   std::vector<Group> set_aside;
 };
+
+// Whether more switches on the way could explain that figure.
+bool may_be_distance(const Quantity& quantity, const Norm& norm, double value);
+
+// A path or a small rail is bad only once it has been so this often, since a host can disturb a measurement.
+constexpr size_t readings_to_be_sure = 3;
 
 // Decides which pairs to measure next, and what the readings mean. It measures nothing itself.
 class Scan {
@@ -58,18 +58,22 @@ class Scan {
   // It takes no more part, and is not judged.
   void drop(size_t node) { dropped_.insert(node); }
 
+  // Whether the scan is to judge it.
+  bool is_in_scope(size_t node) const;
+
+  // It refers to the scan.
   Judgement judge() const;
 
  private:
   std::vector<Pair> first_pairs();
   std::vector<Pair> pairs_around_the_doubted(const Group& group);
   std::vector<Pair> follow_up();
-  void follow_up_in(const Group& group, const Outliers& outliers, std::vector<Pair>& pairs);
-  void recheck_paths(const Judgement& judgement, std::vector<Pair>& pairs) const;
+  void follow_up_in(const Group& group, const Judgement& judgement, std::vector<Pair>& pairs);
+  void recheck(const Judgement& judgement, std::vector<Pair>& pairs) const;
+  std::vector<Group> doubtful_paths(const Judgement& judgement) const;
   std::vector<Group> dead_groups(const Outliers& outliers) const;
-  bool is_accused(const Outliers& outliers, size_t node) const;
-  bool is_witness(const Outliers& outliers, size_t node) const;
-  std::optional<bool> holds(const Outliers& outliers, const Charge& charge) const;
+  bool can_testify(const Judgement& judgement, size_t node) const;
+  bool holds(const Outliers& outliers, const Charge& charge) const;
   void plan(const std::vector<Pair>& pairs);
 
   Nodes nodes_;

@@ -48,26 +48,37 @@ std::vector<Oddity> odd_settings(const Nodes& nodes) {
 }
 
 std::vector<DeadPort> missed_ports(const Nodes& nodes, const std::vector<DeadPort>& dead) {
-  std::map<std::string, std::set<std::string>> working;
+  struct Rail {
+    std::set<std::string> hosts;
+    std::set<std::string> names;
+  };
+  std::map<std::string, Rail> rails;
+  for (const Node& node : nodes) {
+    rails[node.rail()].hosts.insert(node.host);
+    rails[node.rail()].names.insert(port_name(node.device));
+  }
   std::map<std::string, std::set<std::string>> down;
-  for (const Node& node : nodes) working[node.rail()].insert(node.host);
-  for (const DeadPort& port : dead) down[rail_of(port.device)].insert(port.host);
+  for (const DeadPort& port : dead) down[port_name(port.device)].insert(port.host);
   std::vector<DeadPort> missed = dead;
   std::erase_if(missed, [&](const DeadPort& port) {
-    const std::string rail = rail_of(port.device);
-    return working[rail].size() < down[rail].size();
+    const std::string name = port_name(port.device);
+    return std::ranges::none_of(rails, [&](const auto& entry) {
+      const Rail& rail = entry.second;
+      return !rail.hosts.contains(port.host) && rail.hosts.size() >= down[name].size() &&
+             (rail.names.contains(name) || rail.names.size() > 1);
+    });
   });
   return missed;
 }
 
 std::vector<Oddity> missing_nics(const Nodes& nodes, const std::vector<std::string>& hosts,
                                  std::optional<size_t> expected) {
-  std::map<std::string, std::set<std::string>> rails;
-  for (const std::string& host : hosts) rails[host];
-  for (const Node& node : nodes) rails[node.host].insert(node.rail());
+  std::map<std::string, std::set<std::string>> ports;
+  for (const std::string& host : hosts) ports[host];
+  for (const Node& node : nodes) ports[node.host].insert(port_name(node.device));
   std::map<size_t, std::vector<std::string>> holders;
-  for (const auto& [host, own] : rails) holders[own.size()].push_back(short_host_name(host));
-  const size_t usual = expected.value_or(commonest(holders));
+  for (const auto& [host, own] : ports) holders[own.size()].push_back(short_host_name(host));
+  const size_t usual = expected.value_or(holders.empty() ? 0 : holders.rbegin()->first);
   std::vector<Oddity> oddities;
   for (const auto& [count, names] : holders) {
     if (count < usual) oddities.push_back({"nics", std::to_string(usual), std::to_string(count), names});

@@ -27,10 +27,11 @@ struct Oddity {
 // Firmware, link rate, PCIe link and MTU, within each model.
 std::vector<Oddity> odd_settings(const Nodes& nodes);
 
-// Those on a rail that most hosts have working. The rest are taken to be unused.
+// Those whose host lacks a rail that they may belong to, and that more hosts have than have such a port down.
+// The rest are taken to be unused.
 std::vector<DeadPort> missed_ports(const Nodes& nodes, const std::vector<DeadPort>& dead);
 
-// The hosts with fewer working NICs than expected, or without an expectation than most.
+// The hosts with fewer working NICs than expected, or without an expectation than some other host.
 std::vector<Oddity> missing_nics(const Nodes& nodes, const std::vector<std::string>& hosts,
                                  std::optional<size_t> expected);
 

@@ -8,16 +8,11 @@
 #include "harness/run/tally.hpp"
 
 namespace rdmabench {
-namespace {
 
 // RC gives up on a dead path sooner than a wait for a datagram does.
-Params trial_params(const std::vector<Teammate>& ranks, const TeamOptions& options) {
+Params trial_params(const std::vector<Capabilities>& ports, const TeamOptions& options) {
   static const Benchmark one_by_one{.defaults = {{"size", "8"}},
                                     .loop = [](const Params& point) { return latency_loop(op_of(point)); }};
-  std::vector<Capabilities> ports;
-  for (const Teammate& mate : ranks) {
-    for (const OpenPort& lane : mate.lanes) ports.push_back(lane.capabilities);
-  }
   const bool reads = std::ranges::all_of(ports, [](const Capabilities& port) {
     return port.max_inline.contains("rc") && port.max_reads_served > 0;
   });
@@ -30,10 +25,16 @@ Params trial_params(const std::vector<Teammate>& ranks, const TeamOptions& optio
       ports);
 }
 
+namespace {
+
 // The cause, if it fails.
 std::optional<std::string> try_flows(Team& team, const TeamOptions& options, std::vector<FlowOrder> flows) {
+  std::vector<Capabilities> ports;
+  for (const Teammate& mate : team.ranks()) {
+    for (const OpenPort& lane : mate.lanes) ports.push_back(lane.capabilities);
+  }
   try {
-    Params params = trial_params(team.ranks(), options);
+    Params params = trial_params(ports, options);
     for (FlowOrder& flow : flows) flow.source.reads_counters = flow.target.reads_counters = false;
     place_threads(flows, params, {}, team.ranks());
     const Order order{.params = params.values(), .flows = std::move(flows)};

@@ -7,6 +7,9 @@
 
 namespace rdmabench {
 
+// Of one small message between such ports. Throws Unsupported.
+Params trial_params(const std::vector<Capabilities>& ports, const TeamOptions& options);
+
 struct DeadPath {
   FlowOrder flow;
   std::string cause;

@@ -12,6 +12,10 @@ namespace {
 constexpr size_t ipv4_offset = 12;
 constexpr Gid::Bytes ipv4_prefix = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
 
+int prefix_of(const Gid& gid) {
+  return std::clamp(gid.prefix_bits.value_or(gid.is_ipv4() ? 96 + 24 : 64), 0, 128);
+}
+
 // Compared member by member, so the order is the order of importance.
 struct GidMerit {
   bool compatible;
@@ -97,11 +101,17 @@ bool compatible(const Gid& one, const Gid& other) {
 }
 
 bool on_subnet_of(const Gid& own, const Gid& other) {
-  const int bits = std::clamp(own.prefix_bits.value_or(own.is_ipv4() ? 96 + 24 : 64), 0, 128);
+  const int bits = prefix_of(own);
   for (int bit = 0; bit < bits; ++bit) {
     if (((own.bytes[bit / 8] ^ other.bytes[bit / 8]) & (0x80 >> bit % 8)) != 0) return false;
   }
   return true;
+}
+
+std::string subnet_of(Gid gid) {
+  const int bits = prefix_of(gid);
+  for (int bit = bits; bit < 128; ++bit) gid.bytes[bit / 8] &= ~(0x80 >> bit % 8);
+  return fmt::format("{}/{}", gid.text(), gid.is_ipv4() ? bits - 96 : bits);
 }
 
 std::optional<GidChoice> best_gid(const GidTable& table, const GidTable& peers) {

@@ -35,6 +35,8 @@ std::optional<Gid::Bytes> parse_address(const std::string& text);
 // Both ends need the same RoCE version and IP family.
 bool compatible(const Gid& one, const Gid& other);
 bool on_subnet_of(const Gid& own, const Gid& other);
+// "192.0.2.0/24".
+std::string subnet_of(Gid gid);
 
 struct GidChoice {
   Gid gid;

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from disturbances import netem
+from disturbances import changed, netem
 from launchers import (
     HEALTHY,
     mpirun,
@@ -17,7 +17,7 @@ from launchers import (
     start_sshd,
 )
 from machines import read, wait_until
-from rig import BRIEFLY, PROGRAM, Run, load_result, value
+from rig import BRIEFLY, PROGRAM, Run, load_result, once, value
 
 
 def suspects_of(run):
@@ -53,6 +53,7 @@ def scan_eight(rig, *flags, **odd_ones):
 def test_mpirun_finds_the_rank_past_the_margin_and_compare_names_it(rig):
     before = scan_eight(rig).finish()
     assert (before.result["suspects"], before.result["fleet"]["judged"]) == ([], True)
+    assert "held only against each other" in before.text
 
     odd_ones = {"rank2": {"link_gbps": 0.96}, "rank5": {"link_gbps": 0.94}}
     after = scan_eight(rig, **odd_ones).finish(1)
@@ -74,6 +75,40 @@ def test_only_a_rank_whose_latency_is_past_the_margin_is_a_suspect(rig):
     odd_ones = {rank: {"latency_ns": factor * HEALTHY["latency_ns"]} for rank, factor in delays.items()}
     run = scan_eight(rig, "--benchmark_filter", "latency", **odd_ones).finish(1)
     assert suspects_of(run) == [(6, "slow")]
+
+
+AT_LINE_RATE = {"latency_ns": 10_000, "link_gbps": 10}
+
+
+def scan_agents(rig, changes, *flags, status, check="12"):
+    """An agent for each change to a healthy profile, with enough messages to fill its link."""
+    agents = [rig.serve(device=rig.profile(**AT_LINE_RATE | change))[1] for change in changes]
+    words = f"fleet --lead-only --seed 1 -s 64K --check-messages {check}"
+    return rig.run(words, *flags, peer=["--hosts", ",".join(agents)], length=once(30), status=status)
+
+
+@pytest.mark.on("sim")
+@pytest.mark.usefixtures("driven_clock")
+def test_status_0_takes_a_link_or_a_limit_that_every_node_meets(rig):
+    assert "No suspects" in scan_agents(rig, [{}] * 4, status=0).text
+    halves = scan_agents(rig, [{"link_gbps": 5}, {"link_gbps": 2}, {}, {}], status=1)
+    assert suspects_of(halves) == [(1, "slow"), (2, "slow")]
+    uniform = scan_agents(rig, [{"request_ns": 100_000}] * 4, status=3)
+    assert "52% of their line rate" in uniform.text
+    two = scan_agents(rig, [{}] * 2, status=3)
+    assert "--limit 'p50 <= TIME'" in two.text
+    assert "No suspects" not in uniform.text + two.text
+    scan_agents(rig, [{}] * 2, "--limit", "p50 <= 21us", status=0)
+    missed = scan_agents(rig, [{}] * 2, "--limit", "p50 <= 21us", "--limit", "bandwidth >= 11Gb/s", status=1)
+    assert "misses the limit 'bandwidth >= 11Gb/s'" in missed.text
+    assert "does not measure that" in rig.run("fleet --limit", "p99 <= 1us", status=2).text
+
+
+@pytest.mark.on("sim")
+@pytest.mark.usefixtures("driven_clock")
+def test_a_node_that_damages_one_message_in_a_hundred_is_the_only_suspect(rig):
+    run = scan_agents(rig, [{}, {"corrupt": 0.01}, {}, {}], "--filter", "latency", check="1000", status=1)
+    assert suspects_of(run) == [(2, "damaging")]
 
 
 @pytest.mark.on("sim", "rxe-pair")
@@ -130,7 +165,7 @@ def test_every_port_is_a_node_and_pairs_can_be_given(rig):
 
     pairs = rig.path(".pairs")
     pairs.write_text("0 2\n")
-    run = rig.run("fleet --ranks 3 --pairs-from", pairs, **two_ports)
+    run = rig.run("fleet --ranks 3 --pairs-from", pairs, status=3, **two_ports)
     assert {flow["from"]["rank"] for point in run.verified() for flow in point["flows"]} == {0, 2}
     plan = rig.run("fleet --ranks 4 --dry-run")
     assert plan.result is None
@@ -139,18 +174,46 @@ def test_every_port_is_a_node_and_pairs_can_be_given(rig):
 
 @pytest.mark.on("rxe-pair", "siw-pair")
 def test_a_scan_covers_both_rails_of_two_hosts(rig):
-    run = rig.run("fleet -s 4K --expect-nics 2")
+    run = rig.run("fleet -s 4K --expect-nics 2", status=3)
     assert [node["partners"] for node in run.result["fleet"]["nodes"]] == [1] * 4
     for point in run.verified():
         assert point["path"] == "wire"
         assert all(flow["from"]["device"] == flow["to"]["device"] for flow in point["flows"])
 
 
+def swapped_names(machine):
+    swap = "rdma dev set rxe0 name aside; rdma dev set rxe1 name rxe0; rdma dev set aside name rxe1"
+    return changed(machine, swap, swap)
+
+
+def unlike_names(machine):
+    rename = "rdma dev set {} name {}; rdma dev set {} name {}"
+    return changed(machine, rename.format("rxe0", "vf9", "rxe1", "vf3"), rename.format("vf9", "rxe0", "vf3", "rxe1"))
+
+
+@pytest.mark.on("rxe-pair")
+def test_ports_are_paired_by_their_subnets_whatever_they_are_called(rig):
+    def scan(*flags, status):
+        run = rig.run("fleet --filter latency", *flags, length=once(5), status=status)
+        ends = [(flow["from"]["device"], flow["to"]["device"]) for one in run.verified() for flow in one["flows"][::2]]
+        assert len(ends) == len(run.points) == 2
+        return run, {frozenset(pair) for pair in ends}
+
+    with swapped_names(rig.far):
+        run, pairs = scan(status=3)
+    assert pairs == {frozenset({"rxe0", "rxe1"})}
+    assert run.result["suspects"] == [] and "Too few nodes to judge" in run.text
+    with unlike_names(rig.far):
+        run, pairs = scan("--limit", "p50 <= 10s", status=0)
+    assert pairs == {frozenset({"rxe0", "vf9"}), frozenset({"rxe1", "vf3"})}
+    assert {node["rail"] for node in run.result["fleet"]["nodes"]} == {"192.0.2.0/24", "198.51.100.0/24"}
+
+
 @pytest.mark.on("rxe-pair")
 def test_given_pairs_are_the_only_ones_measured(rig):
     pairs = rig.path(".pairs")
     pairs.write_text("host1/rxe1 host2/rxe1\n")
-    run = rig.run("fleet -s 4K --pairs-from", pairs)
+    run = rig.run("fleet -s 4K --pairs-from", pairs, status=3)
     assert {flow["from"]["device"] for point in run.verified() for flow in point["flows"]} == {"rxe1"}
 
 
@@ -168,7 +231,7 @@ def test_the_one_node_behind_a_delayed_wire_is_a_suspect(rig):
 
 @pytest.mark.on("rxe-pair")
 def test_mpirun_scans_both_hosts(rig):
-    run = mpirun_on_both_hosts(rig, 2, "fleet", "-s", "4K", *BRIEFLY).finish()
+    run = mpirun_on_both_hosts(rig, 2, "fleet", "-s", "4K", *BRIEFLY).finish(3)
     assert run.result["rendezvous"] == "mpi"
     assert [host["hostname"] for host in run.result["hosts"]] == ["host1", "host2"]
     assert {point["path"] for point in run.verified()} == {"wire"}
@@ -214,5 +277,5 @@ def test_srun_ranks_on_both_hosts_tell_a_dead_rail_from_a_working_one(rig):
 
     path = rig.path(".json")
     flags = ["--registry", rig.memcached(), "-o", path]
-    run = Run(start_server(rig, [*srun, "-n", "2", PROGRAM, "run", *words, *flags]), path).finish()
+    run = Run(start_server(rig, [*srun, "-n", "2", PROGRAM, "run", *words, *flags]), path).finish(3)
     assert (run.result["rendezvous"], run.verified()[0]["path"]) == ("memcached", "wire")

@@ -34,7 +34,7 @@ def ran(run):
 @sim_only
 @pytest.mark.parametrize("words", EVERY_SHAPE)
 def test_enough_messages_are_seen_to_find_damage_to_one_in_a_hundred(rig, words):
-    for point in rig.run(words, length=once(16)).verified():
+    for point in rig.run(words, length=once(16), status=3 if "fleet" in words else 0).verified():
         assert 0.99 ** point["checked_messages"] < 0.02, point["name"]
 
 

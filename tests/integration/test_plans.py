@@ -38,7 +38,7 @@ def planned(rig, name, profile):
         else ["--dry-run", "--json"]
     )
     job = rig.near.start([*words, *how])
-    assert job.wait() in (0, 2), str(job)
+    assert job.wait() in (2, 3 if name == "fleet" else 0), str(job)
     points = json.loads(path.read_text() if name == "fleet" else job.stdout)["points"]
     assert (job.wait() == 2) == all("reason" in point for point in points)
     return [

@@ -136,6 +136,20 @@ def _findings(ports, figures, suspects):
     }
 
 
+def with_bad_rail(document, nic):
+    """As a scan that records its verdicts reports a rail at half speed."""
+    fleet, rail = document["fleet"], f"nic_{nic}"
+    for node in fleet["nodes"]:
+        node |= {"rail": node["device"], "verdict": "impaired" if node["device"] == rail else "good"}
+        node["values"][1] *= 0.5 if node["device"] == rail else 1
+    for norm in fleet["norms"]:
+        norm |= {"best": norm["median"], "median": norm["median"] * (0.75 if norm["quantity"] == BANDWIDTH else 1)}
+    names = [node["name"] for node in fleet["nodes"] if node["device"] == rail]
+    found = {"rail": rail, "model": MODEL, "quantity": BANDWIDTH, "value": 5e10, "best": 1e11, "nodes": names}
+    fleet |= {"verdict": "bad", "bad_rails": [found | {"text": "half of the best"}]}
+    return document
+
+
 def recovered(document):
     """As the journal leaves it: every round, under the findings from before the first."""
     nodes = [node | {"partners": 0, "values": [None, None]} for node in document["fleet"]["nodes"]]

@@ -7,7 +7,7 @@ import pytest
 from figure_contents import assert_nothing_overlaps_or_is_cut_off, legend, panels, words
 from rdmabench_plots import PlotError
 from rdmabench_plots.cli import main
-from synthetic_clusters import BANDWIDTH, LATENCY, name_of, recovered, scan
+from synthetic_clusters import BANDWIDTH, LATENCY, name_of, recovered, scan, with_bad_rail
 from synthetic_results import change, comparison, write
 
 BANDWIDTH_ONLY = ("--where", "measure=rate")
@@ -144,9 +144,17 @@ def test_a_recovered_scan_is_ranked_from_its_pairs_and_blames_nobody(sheets):
     assert "not judged" in words(sheet.figure) and "partial result" in words(sheet.figure)
 
 
+def test_a_bad_rail_is_named_and_its_nodes_are_held_against_the_best(draw):
+    figure = draw(*BANDWIDTH_ONLY, a=with_bad_rail(scan(4, nics=2), 1))["fleet-bandwidth-ranking"]
+    (axes,) = figure.axes
+    assert "1 bad rail: nic_1." in words(figure)
+    assert len(lines(axes, "slow with its rail or fleet")[0].get_xdata()) == 4
+    assert lines(axes, "best")[0].get_xdata()[0] == 1e11
+
+
 def test_small_scans_give_what_they_can(draw):
     figures = draw(*BANDWIDTH_ONLY, a=scan(2))
-    assert len(figures) == 2 and all("Too few nodes" in words(figure) for figure in figures.values())
+    assert len(figures) == 2 and all("could not tell" in words(figure) for figure in figures.values())
     assert list(draw(a=scan(2, failing=[0]))) == ["fleet-latency-matrix"]
     with pytest.raises(PlotError, match="there are no points"):
         draw(a=recovered(scan(8)) | {"points": []})

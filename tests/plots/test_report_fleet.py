@@ -6,7 +6,7 @@ import pytest
 
 from rdmabench_plots.report.notation import host_list
 from report_pages import HOSTILE, batching, make_report, parse
-from synthetic_clusters import BANDWIDTH, hosts_of, name_of, recovered, scan
+from synthetic_clusters import BANDWIDTH, hosts_of, name_of, recovered, scan, with_bad_rail
 from synthetic_results import change, comparison
 
 
@@ -16,6 +16,10 @@ def sections(page):
 
 def banners(page):
     return [banner.text for banner in page.all("header")[0].all(style="banner")]
+
+
+def finding(document, **found):
+    return document | {"fleet": document["fleet"] | found}
 
 
 def marks(page, name):
@@ -81,17 +85,26 @@ def test_pairs_and_nodes_answer_to_pointing(troubled):
     ("document", "said"),
     [
         (scan(8), "No suspect."),
-        (scan(8, complete=False), "No suspect so far."),
-        (scan(4), "Too few nodes"),
+        (scan(8, complete=False), "Cannot tell"),
+        (scan(4), "Cannot tell"),
         (recovered(scan(8, slow=[3])), "The nodes were not judged."),
-        (recovered(scan(8)) | {"points": []}, "Too few nodes"),
+        (recovered(scan(8)) | {"points": []}, "Cannot tell"),
+        (finding(scan(8), verdict="inconclusive", notes=["No line rate."]), "Cannot tell"),
+        (finding(scan(8), verdict="bad", faults=["Data was damaged."]), "1 fault with no suspect."),
     ],
-    ids=["healthy", "partial", "small", "recovered", "empty"],
+    ids=["healthy", "partial", "small", "recovered", "empty", "inconclusive", "untraced"],
 )
 def test_only_a_judged_scan_is_called_healthy(tmp_path, document, said):
     page = parse(make_report(tmp_path, scan=document))
-    assert banners(page)[0].startswith(said)
+    assert banners(page)[0].startswith(said) and ("No suspect" in page.text) == (said == "No suspect.")
     assert len(page.all("figure")) == (4 if document["points"] else 0) and "in no pair" not in page.text
+
+
+def test_a_bad_rail_leads_the_report_and_marks_its_nodes(tmp_path):
+    page = parse(make_report(tmp_path, scan=with_bad_rail(scan(4, nics=2), 1)))
+    assert banners(page)[0].startswith("1 bad rail. nic_1.") and "No suspect" not in page.text
+    assert page.all(style="bad-rails")[0].rows == [{"Rail": "nic_1", "Evidence": "half of the best"}]
+    assert [row["Remark"] for row in page.part("nodes").rows] == ["slow with its rail or fleet"] * 4 + [""] * 4
 
 
 def test_two_scans_show_their_comparison(tmp_path):

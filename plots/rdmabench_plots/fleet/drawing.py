@@ -14,7 +14,7 @@ from ..rows import Row, device_kind
 from ..spots import Spot
 from ..tables import Table
 from ..typesetting import POINTS_PER_INCH, SMALL_TYPE
-from ..wording import amount_text
+from ..wording import amount_text, counted
 from .scan import Node, Quantity, Scan
 
 SUSPECT_COLOR = "#bb2233"
@@ -38,8 +38,13 @@ def words_for(scan: Scan, look: Look, title: str, how_to_read: str, notes: Seque
     notes = [*([] if look.paper else [how_to_read]), *notes, *captions.partial_runs(scan.points)]
     if scan.is_recovered:
         notes.append("The nodes were not judged: their figures are worked out from the pairs.")
-    elif not scan.judged:
-        notes.append("Too few nodes were measured to find an outlier.")
+    elif scan.verdict == "inconclusive":
+        notes.append("The scan could not tell whether every node is good.")
+    elif scan.bad_rails:
+        rails = list(dict.fromkeys(rail.name for rail in scan.bad_rails))
+        notes.append(f"{counted(len(rails), 'bad rail')}" + ("." if look.paper else f": {', '.join(rails)}."))
+    elif scan.verdict == "bad" and not scan.suspects:
+        notes.append("The scan found a fault that is no one node's.")
     measured = [point for point in scan.points if point.status == "ok"]
     return Words(title, captions.caveats(measured or scan.points), [scan.provenance, " ".join(notes)])
 
@@ -57,14 +62,14 @@ def origin_of(scan: Scan) -> Row:
 
 
 def change_text(scan: Scan, quantity: Quantity, node: Node, value: float | None) -> str:
-    """From the median of the node's model."""
+    """From the standard of the node's model."""
     norm = scan.norms.get((node.model, quantity.name))
-    return "" if norm is None or value is None else percent_text(value / norm.median - 1)
+    return "" if norm is None or value is None else percent_text(value / norm.standard - 1)
 
 
 def value_line(scan: Scan, quantity: Quantity, node: Node, value: float) -> str:
     change = change_text(scan, quantity, node, value)
-    return amount_text(quantity.metric, value) + (f" ({change} from the median)" if change else "")
+    return amount_text(quantity.metric, value) + (f" ({change} from {scan.standard})" if change else "")
 
 
 def stress_suspects(axes: Axes, nodes: Sequence[Node]) -> None:

@@ -60,7 +60,7 @@ class _Matrix:
         self._cells = sorted(last.values(), key=self._loss)
         self._rails = _rails([node for node in scan.nodes if node.rail], self._cells)
         limits = [
-            quantity.loss(norm.limit, norm.median)
+            quantity.loss(norm.limit, norm.standard)
             for (_, name), norm in scan.norms.items()
             if name == quantity.name and norm.limit
         ]
@@ -84,7 +84,7 @@ class _Matrix:
             bar = page.figure.colorbar(self._colors, cax=page.color_bar)
             *shares, last = (f"{tick * 100:.6g}%" for tick in self._ticks)
             bar.set_ticks(self._ticks, labels=[*shares, f"≥{last}"])
-            set_label(bar.ax.yaxis, f"{quantity.word.capitalize()} worse than the median")
+            set_label(bar.ax.yaxis, f"{quantity.word.capitalize()} worse than {self._scan.standard}")
             if self._unnamed:
                 self._notes.append(f"Not named here: {counted(self._unnamed, 'suspect')}.")
             title = f"Pair matrix: {quantity.word}" + (f" — {quantity.settings}" if quantity.settings else "")
@@ -95,7 +95,7 @@ class _Matrix:
         )
 
     def _loss(self, cell: Reading) -> float:
-        """Two models cannot do better than the slower one, so the kinder median counts."""
+        """Two models cannot do better than the slower one, so the kinder standard counts."""
         if cell.value is None:
             return math.inf if cell.point.status == "failed" else -math.inf
         losses = (self._scan.loss(self._quantity, node, cell.value) for node in (cell.sender, cell.receiver))
@@ -183,7 +183,7 @@ class _Matrix:
         return change_text(self._scan, self._quantity, self._slower_end(cell), cell.value)
 
     def _slower_end(self, cell: Reading) -> Node:
-        """The end whose median the cell is held against."""
+        """The end whose standard the cell is held against."""
         ends = (cell.sender, cell.receiver)
         return min(ends, key=lambda node: self._scan.loss(self._quantity, node, cell.value) or 0)
 
@@ -220,7 +220,7 @@ class _Matrix:
         ]
         extent = f" The worst {len(worst)} of {len(self._cells):,} cells." * (len(worst) < len(self._cells))
         return Table(
-            caption + extent, ("From", "To", self._quantity.word.capitalize(), "From the median"), rows, 2
+            caption + extent, ("From", "To", self._quantity.word.capitalize(), f"From {self._scan.standard}"), rows, 2
         )
 
     def _spots(self) -> list[tuple[Axes, Sequence[Spot]]]:

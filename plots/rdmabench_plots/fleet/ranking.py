@@ -40,19 +40,22 @@ from .scan import Node, Quantity, Scan, pair_figures
 # The usual number of named rows, and the most that suspects may stretch it to.
 _SCREEN_ROWS, _PAPER_ROWS = (30, 60), (20, 40)
 _GOOD, _OTHER, _SLOW = "node", "suspect for another reason", "suspect"
+_IMPAIRED, _UNJUDGED = "slow with its rail or fleet", "not judged"
 _MARKS = {
     _GOOD: {"marker": "o", "color": "#004488", "markeredgewidth": 0, "zorder": 2.5},
+    _UNJUDGED: {"marker": "o", "color": "0.35", "markerfacecolor": "white", "zorder": 2.5},
+    _IMPAIRED: {"marker": "D", "color": "#997700", "markeredgewidth": 0, "zorder": 2.8},
     _OTHER: {"marker": "s", "color": SUSPECT_COLOR, "markerfacecolor": "white", "zorder": 3},
     _SLOW: {"marker": "X", "color": SUSPECT_COLOR, "markeredgewidth": 0, "markersize": 7, "zorder": 3.5},
 }
 _HOW_TO_READ = (
-    "A node's figure is the median over its partners, each in its worse direction. One beyond the limit is a "
-    "suspect only if further partners bear that out."
+    "A node's figure is the median over its good partners, each in its worse direction. One beyond the limit "
+    "is a suspect only if further partners bear that out."
 )
 
 
 def draw_rankings(scan: Scan, quantity: Quantity, look: Look) -> list[Drawing]:
-    """One for each model that has a figure, since each is held against its own median."""
+    """One for each model that has a figure, since each is held against its own standard."""
     models: dict[str, list[Node]] = defaultdict(list)
     for node in scan.nodes:
         models[node.model].append(node)
@@ -167,7 +170,8 @@ class _Ranking:
                 self._entries.setdefault(kind, axes.add_line(line))
         if self._norm is None:
             return
-        for name, value, dashes in (("median", self._norm.median, "-"), ("limit", self._norm.limit, "--")):
+        standard = "best" if self._norm.best else "median"
+        for name, value, dashes in ((standard, self._norm.standard, "-"), ("limit", self._norm.limit, "--")):
             if value is not None:
                 label = f"{name}, {amount_text(self._quantity.metric, value)}"
                 self._entries[label] = axes.axvline(
@@ -175,10 +179,11 @@ class _Ranking:
                 )
 
     def _scale(self, axes: Axes) -> None:
-        """At least 10% either side of the median shows, so that noise looks small."""
+        """At least 10% either side of the standard shows, so that noise looks small."""
         metric, shown = self._quantity.metric, list(self._values.values())
         if self._norm:
-            shown += [0.9 * self._norm.median, 1.1 * self._norm.median, self._norm.limit or self._norm.median]
+            standard = self._norm.standard
+            shown += [0.9 * standard, 1.1 * standard, self._norm.limit or standard]
         lowest, highest = min(shown), max(shown)
         unit = ""
         if lowest > 0 and highest / lowest > LOGARITHMIC_ABOVE and not self._quantity.higher_is_better:
@@ -193,7 +198,9 @@ class _Ranking:
         set_label(axes.xaxis, metric_title(metric) + (f" ({unit})" if unit else ""), kind)
 
     def _kind(self, node: Node) -> str:
-        return _SLOW if self._quantity.name in node.slow_in else _OTHER if node.charge else _GOOD
+        if node.charge:
+            return _SLOW if self._quantity.name in node.slow_in else _OTHER
+        return {"impaired": _IMPAIRED, "unjudged": _UNJUDGED}.get(node.verdict, _GOOD)
 
     def _change(self, node: Node) -> str:
         return change_text(self._scan, self._quantity, node, self._values.get(node))
@@ -223,6 +230,8 @@ class _Ranking:
                 "limit": self._norm.limit if self._norm else None,
                 "suspect": node.charge,
                 "reason": None if anonymous else node.reason,
+                "best": self._norm.best if self._norm else None,
+                "verdict": node.verdict,
                 **origin,
             }
             for node in (*self._unranked, *self._ranked)
@@ -239,7 +248,7 @@ class _Ranking:
             ]
             for node in self._named
         ]
-        header = ("Node", "Suspect", "Place", self._quantity.word.capitalize(), "From the median")
+        header = ("Node", "Suspect", "Place", self._quantity.word.capitalize(), f"From {self._scan.standard}")
         return Table(caption, header, rows, 2)
 
     def _spots(self, axes: Axes, nodes: Sequence[Node]) -> list[Spot]:

@@ -10,10 +10,10 @@ from pathlib import Path
 from ..errors import blaming
 from ..model import Point
 from ..reading import Json
-from .scan import ABSENT, Node, Norm, Quantity, Reading, Scan, pair_figures
+from .scan import ABSENT, BadRail, Node, Norm, Quantity, Reading, Scan, pair_figures
 
 _USUAL_MARGIN = 0.05
-_GRAVEST_FIRST = (*ABSENT, "failing", "slow")
+_GRAVEST_FIRST = (*ABSENT, "damaging", "failing", "slow")
 
 _Port = tuple[int, str | None, int | None]
 
@@ -43,7 +43,11 @@ def scan_of(path: Path, document: Json, label: str, points: Sequence[Point]) -> 
             readings=readings,
             norms=_medians(list(nodes.values())) | _norms(fleet["norms"]),
             margin=_positive(fleet.get("margin")) or _USUAL_MARGIN,
-            judged=bool(fleet["judged"]),
+            verdict="inconclusive" if is_recovered else _verdict(document),
+            bad_rails=[
+                BadRail(str(one["rail"]), str(one["text"]))
+                for one in fleet.get("bad_rails") or []
+            ],
             is_recovered=is_recovered,
             points=points,
         )
@@ -55,6 +59,19 @@ def narrowed(scan: Scan, chosen: Sequence[Point]) -> Scan:
     readings = [one for one in scan.readings if id(one.point) in kept]
     names = {one.quantity for one in readings}
     return replace(scan, readings=readings, quantities=[one for one in scan.quantities if one.name in names])
+
+
+def _verdict(document: Json) -> str:
+    fleet = document["fleet"]
+    has_failure = any(point["status"] == "failed" for point in document["points"])
+    if "verdict" in fleet:
+        verdict = str(fleet["verdict"])
+    elif document.get("suspects") or fleet.get("shortfalls") or fleet.get("bad_paths"):
+        verdict = "bad"
+    else:
+        verdict = "good" if fleet["judged"] and not fleet.get("notes") and not has_failure else "inconclusive"
+    is_whole = document.get("complete", True)
+    return verdict if verdict == "bad" or (verdict == "good" and is_whole) else "inconclusive"
 
 
 def _positive(value: float | None) -> float | None:
@@ -82,11 +99,14 @@ def _nodes(document: Json, quantities: Sequence[Quantity]) -> dict[_Port, Node]:
 def _node(entry: Json, name: str, quantities: Sequence[Quantity]) -> Node:
     rank, device, port = _port(entry)
     values = zip(quantities, entry.get("values") or [], strict=False)
+    port_name = str(device or "") + (f"/{port}" if port not in (None, 1) else "")
     return Node(
         name=str(name),
         rank=rank,
         host=str(entry["host"]),
-        rail=str(device or "") + (f"/{port}" if port not in (None, 1) else ""),
+        port=port_name,
+        rail=str(entry.get("rail") or port_name),
+        verdict=str(entry.get("verdict") or ""),
         model=str(entry.get("model") or ""),
         partners=int(entry.get("partners") or 0),
         values={one.name: figure for one, value in values if (figure := _positive(value))},
@@ -149,7 +169,9 @@ def _medians(nodes: Sequence[Node]) -> dict[tuple[str, str], Norm]:
 
 def _norms(entries: Sequence[Json]) -> dict[tuple[str, str], Norm]:
     return {
-        (str(one["model"]), str(one["quantity"])): Norm(median, _positive(one.get("limit")))
+        (str(one["model"]), str(one["quantity"])): Norm(
+            median, _positive(one.get("limit")), _positive(one.get("best"))
+        )
         for one in entries
         if (median := _positive(one["median"]))
     }

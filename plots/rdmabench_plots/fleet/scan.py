@@ -34,9 +34,9 @@ class Quantity:
     def title(self) -> str:
         return ", ".join(filter(None, (metric_title(self.metric), self.settings)))
 
-    def loss(self, value: float, median: float) -> float:
-        """How much worse than the median a value is, as a share of it."""
-        return (value / median - 1) * (-1 if self.higher_is_better else 1)
+    def loss(self, value: float, standard: float) -> float:
+        """How much worse than the standard a value is, as a share of it."""
+        return (value / standard - 1) * (-1 if self.higher_is_better else 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +46,7 @@ class Node:
     name: str
     rank: int
     host: str
+    port: str
     rail: str
     model: str
     partners: int
@@ -54,9 +55,11 @@ class Node:
     charge: str = ""
     reason: str = ""
     slow_in: frozenset[str] = frozenset()
+    # As in the file: good, suspect, impaired or unjudged. Older scans have none.
+    verdict: str = ""
 
     def title(self, anonymous: bool) -> str:
-        return "/".join(filter(None, (f"rank {self.rank}", self.rail))) if anonymous else self.name
+        return "/".join(filter(None, (f"rank {self.rank}", self.port))) if anonymous else self.name
 
     @property
     def order(self) -> list[tuple[int, str]]:
@@ -80,6 +83,18 @@ class Reading:
 class Norm:
     median: float
     limit: float | None
+    # The median pair of the best nodes, which older scans lack.
+    best: float | None = None
+
+    @property
+    def standard(self) -> float:
+        return self.best or self.median
+
+
+@dataclass(frozen=True)
+class BadRail:
+    name: str
+    text: str
 
 
 @dataclass(frozen=True)
@@ -92,7 +107,9 @@ class Scan:
     # By model and quantity.
     norms: Mapping[tuple[str, str], Norm]
     margin: float
-    judged: bool
+    # Good, bad or inconclusive.
+    verdict: str
+    bad_rails: Sequence[BadRail]
     # The file has no figures for its nodes, so they were worked out from the pairs.
     is_recovered: bool
     points: Sequence[Point]
@@ -100,6 +117,11 @@ class Scan:
     @property
     def suspects(self) -> list[Node]:
         return sorted((node for node in self.nodes if node.charge), key=lambda node: node.rank)
+
+    @property
+    def standard(self) -> str:
+        """What the nodes are held against."""
+        return "the best" if any(norm.best for norm in self.norms.values()) else "the median"
 
     @cached_property
     def failures(self) -> Mapping[Node, int]:
@@ -112,7 +134,7 @@ class Scan:
 
     def loss(self, quantity: Quantity, node: Node, value: float | None) -> float | None:
         norm = self.norms.get((node.model, quantity.name))
-        return None if norm is None or value is None else quantity.loss(value, norm.median)
+        return None if norm is None or value is None else quantity.loss(value, norm.standard)
 
     @property
     def provenance(self) -> str:

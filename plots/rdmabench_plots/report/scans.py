@@ -29,6 +29,8 @@ class Fleet:
     suspects: Table
     host_list: str
     shortfalls: Sequence[str]
+    faults: Sequence[str]
+    bad_rails: Table
     bad_paths: Table
     unmeasured_pairs: Table
     differences: Table
@@ -48,6 +50,8 @@ def fleet_of(result: Result, scan: Scan, names_result: bool) -> Fleet:
             suspects=_suspects(scan),
             host_list=str(found["host_list"]),
             shortfalls=[str(text) for text in found.get("shortfalls") or []],
+            faults=[str(text) for text in found.get("faults") or []],
+            bad_rails=_bad_rails(scan),
             bad_paths=_bad_paths(found.get("bad_paths") or []),
             unmeasured_pairs=_unmeasured_pairs(scan),
             differences=_differences(found.get("differences") or []),
@@ -64,21 +68,30 @@ def _banners(scan: Scan, found: Json, where: str) -> Iterator[Banner]:
         names = ", ".join(f"{node.name} ({node.charge})" for node in suspects[:_MOST_SUSPECTS_IN_BANNER])
         text = f"{names} and {more:,} more." if more > 0 else f"{names}."
         yield Banner("bad", f"{counted(len(suspects), 'suspect')}{where}.", text, "fleet")
+    if rails := list(dict.fromkeys(rail.name for rail in scan.bad_rails)):
+        yield Banner("bad", f"{counted(len(rails), 'bad rail')}{where}.", f"{', '.join(rails)}.", "fleet")
+    if found.get("shortfalls"):
+        yield Banner("bad", f"The whole fleet{where} falls short.", "", "fleet")
+    if paths := {(path["first"], path["second"]) for path in found.get("bad_paths") or []}:
+        yield Banner("bad", f"{counted(len(paths), 'bad path')}{where}.", "", "fleet")
+    if faults := found.get("faults"):
+        yield Banner("bad", f"{counted(len(faults), 'fault')} with no suspect{where}.", "", "fleet")
     if scan.is_recovered:
         text = "The scan was killed first. Their figures are worked out from the pairs that it finished."
         yield Banner("doubt", f"The nodes{where} were not judged.", text)
-    elif not scan.judged:
-        yield Banner("doubt", f"Too few nodes{where} were measured to find an outlier.", "", "fleet")
-    elif not suspects:
-        finished = all(point.run.complete for point in scan.points)
-        lead = f"No suspect{where}{'' if finished else ' so far'}."
-        yield Banner(
-            "good" if finished else "doubt", lead, "No node was confirmed to be worse than the others."
-        )
-    if found.get("shortfalls"):
-        yield Banner("doubt", f"The fleet{where} falls short of its line rate.", "", "fleet")
-    if paths := found.get("bad_paths"):
-        yield Banner("doubt", f"{counted(len(paths), 'bad path')}{where}.", "", "fleet")
+    elif scan.verdict == "inconclusive":
+        notes = found.get("notes") if scan.points else None
+        text = str(notes[0]) if notes else "It did not measure enough."
+        yield Banner("doubt", f"Cannot tell whether every node{where} is good.", text, "fleet")
+    elif scan.verdict == "good":
+        others = sum(node.verdict == "unjudged" for node in scan.nodes)
+        text = f"{counted(others, 'node')} served only as partners." if others else "Every node is good."
+        yield Banner("good", f"No suspect{where}.", text if "verdict" in found else "")
+
+
+def _bad_rails(scan: Scan) -> Table:
+    rows = [Row([Cell(rail.name), Cell(rail.text, tone="prose")]) for rail in scan.bad_rails]
+    return table_of([Column("Rail"), Column("Evidence")], rows)
 
 
 def _suspects(scan: Scan) -> Table:
@@ -95,6 +108,12 @@ def _suspects(scan: Scan) -> Table:
 
 def _charge(node: Node) -> Cell:
     return Cell(node.charge, tone="verdict bad") if node.charge else Cell()
+
+
+def _verdict(node: Node) -> Cell:
+    """A suspect has a column of its own."""
+    words = {"impaired": "slow with its rail or fleet", "unjudged": "not judged"}.get(node.verdict, "")
+    return Cell(words, tone="bad" if node.verdict == "impaired" else "")
 
 
 def _bad_paths(paths: Sequence[Json]) -> Table:
@@ -146,11 +165,11 @@ def _norms(scan: Scan, norms: Sequence[Json]) -> Table:
             Cell(str(norm["model"])),
             Cell(quantity.title),
             count_cell(norm["nodes"]),
-            *(amount_cell(quantity.metric, norm.get(key)) for key in ("median", "limit")),
+            *(amount_cell(quantity.metric, norm.get(key)) for key in ("best", "median", "limit")),
             Cell() if share is None else Cell(f"{share:.0%}", share),
         ]
         rows.append(Row(cells))
-    numbers = (Column(title, is_number=True) for title in ("Nodes", "Median", "Limit", "Of line rate"))
+    numbers = (Column(title, is_number=True) for title in ("Nodes", "Best", "Median", "Limit", "Of line rate"))
     return table_of([Column("Model"), Column("Quantity"), *numbers], rows)
 
 
@@ -163,13 +182,16 @@ def _nodes(scan: Scan) -> Table:
         )
 
     several_models = len({node.model for node in scan.nodes} - {""}) > 1
+    names_differ = any(node.rail != node.port for node in scan.nodes)
     rows = [
         Row(
             [
                 Cell(node.name),
                 Cell(str(node.rank), node.rank),
                 Cell(node.model if several_models else ""),
+                Cell(node.rail if names_differ else ""),
                 _charge(node),
+                _verdict(node),
                 *(_value_cell(scan, quantity, node) for quantity in scan.quantities),
                 count_cell(node.partners),
                 count_cell(scan.failures[node], "bad") if node in scan.failures else Cell(),
@@ -178,7 +200,7 @@ def _nodes(scan: Scan) -> Table:
         for node in sorted(scan.nodes, key=lambda node: (not node.charge, -worst_loss(node)))
     ]
     numbers = [*(quantity.title for quantity in scan.quantities), "Partners", "Failed pairs"]
-    columns = [Column("Node"), Column("Rank", is_number=True), Column("Model"), Column("Suspect")]
+    columns = [Column("Node"), Column("Rank", is_number=True), *map(Column, ("Model", "Rail", "Suspect", "Remark"))]
     return table_of([*columns, *(Column(title, is_number=True) for title in numbers)], rows)
 
 

@@ -5,7 +5,9 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "analysis/fleet/rails.hpp"
 #include "common/json.hpp"
+#include "common/pattern.hpp"
 #include "harness/meet/session.hpp"
 #include "harness/meet/wire.hpp"
 
@@ -14,6 +16,31 @@ namespace {
 
 std::string made_up_host(int host) {
   return fmt::format("node{:04}", host);
+}
+
+constexpr const char* damage_found = "payload check failed: made up";
+
+double factor_of(const std::map<size_t, double>& factors, size_t node) {
+  return factors.contains(node) ? factors.at(node) : 1;
+}
+
+// How much of its speed one measurement has.
+double chance_speed(const MadeUpFleet& fleet, size_t from, size_t to, std::mt19937_64& random) {
+  const double speed = std::min({fleet.slow_paths.contains(std::minmax(from, to)) ? 0.5 : 1,
+                                 factor_of(fleet.speeds, from), factor_of(fleet.speeds, to)});
+  const bool is_disturbed = fleet.disturbed > 0 && std::bernoulli_distribution(fleet.disturbed)(random);
+  return speed * std::exp(fleet.noise * std::normal_distribution<>()(random)) *
+         (is_disturbed ? std::uniform_real_distribution(0.6, 0.9)(random) : 1);
+}
+
+std::vector<Quantity> usual_quantities() {
+  return {{"latency", "latency_p50_ns", false}, {"rate", "bits_per_second", true, true}};
+}
+
+std::vector<size_t> numbers_of(const Nodes& nodes, const MadeUpFleet& fleet) {
+  std::vector<size_t> numbers;
+  for (const Node& node : nodes) numbers.push_back(fleet.number_of(node.rank, node.device.name));
+  return numbers;
 }
 
 // Turns a message into its JSON, and back, with the harness's own conversions.
@@ -104,7 +131,7 @@ class PlayedRanks final : public Backend {
     Assignment assignment = look_up<Assignment>(scribe_, 0, "");
     std::vector<OpenPort> ports;
     for (const PortChoice& choice : assignment.ports.at(rank)) {
-      lanes_[rank].push_back((rank - 1) * fleet_.nics + std::stoi(choice.info.name.substr(3)));
+      lanes_[rank].push_back(fleet_.number_of(rank - 1, choice.info.name));
       ports.push_back({choice.info,
                        {.name = choice.info.name,
                         .protocol = "infiniband",
@@ -135,18 +162,21 @@ class PlayedRanks final : public Backend {
       return;
     }
     const FlowOrder& flow = order.flows.front();
-    if (fleet_.broken.contains(node_at(flow.source)) || fleet_.broken.contains(node_at(flow.target)))
+    const size_t from = node_at(flow.source);
+    const size_t to = node_at(flow.target);
+    if (!fleet_.connects(from, to))
       return answer(rank, step, "aborts", std::vector<Abort>{{rank, Status::failed, fleet_.failure}});
     WorkerReport worker{.verified_bytes = 8};
     if (check_rounds) {
       worker.checked_messages = *check_rounds * params.number("iterations");
+      if (flow.source.rank == rank && fleet_.damages(from, *check_rounds * params.number("iterations"), random_))
+        return answer(rank, step, "aborts", std::vector<Abort>{{rank, Status::failed, damage_found}});
     } else if (flow.source.rank == rank) {
-      const double speed = fleet_.speed_between(node_at(flow.source), node_at(flow.target), random_);
-      const auto latency = static_cast<uint64_t>(healthy_latency / speed);
+      const auto latency = static_cast<uint64_t>(fleet_.latency_between(from, to, random_));
       worker = {.is_source = true, .lasted = std::chrono::seconds(1)};
       worker.operations = worker.sent =
-          static_cast<uint64_t>(healthy_rate * speed / 8 / static_cast<double>(params.number("size")));
-      if (params.word("measure") == "latency")
+          static_cast<uint64_t>(fleet_.rate_between(from, to, random_) / 8 / static_cast<double>(params.number("size")));
+      if (!params.has("measure") || params.word("measure") == "latency")
         worker.latencies = {1, latency, latency, latency, {{Buckets::index_of(latency), 1}}};
     }
     answer(rank, step, "report", RankReport{{worker}});
@@ -189,10 +219,31 @@ Nodes MadeUpFleet::nodes() const {
   return nodes_of(all);
 }
 
-double MadeUpFleet::speed_between(size_t from, size_t to, std::mt19937_64& random) const {
-  double speed = slow_paths.contains(std::minmax(from, to)) ? 0.5 : 1;
-  for (const size_t node : {from, to}) speed = std::min(speed, speeds.contains(node) ? speeds.at(node) : 1);
-  return speed * std::exp(noise * std::normal_distribution<>()(random));
+size_t MadeUpFleet::number_of(int host, const std::string& nic) const {
+  const std::vector<PortSurvey> ports = survey(host).ports;
+  const auto port = std::ranges::find(ports, nic, [](const PortSurvey& one) { return one.info.name; });
+  return static_cast<size_t>(host) * nics + (port - ports.begin());
+}
+
+bool MadeUpFleet::connects(size_t one, size_t other) const {
+  return one % nics == other % nics && !broken.contains(one) && !broken.contains(other) &&
+         !dead_paths.contains(std::minmax(one, other));
+}
+
+bool MadeUpFleet::damages(size_t from, int64_t messages, std::mt19937_64& random) const {
+  return damage.contains(from) &&
+         std::bernoulli_distribution(1 - std::pow(1 - damage.at(from), static_cast<double>(messages)))(random);
+}
+
+double MadeUpFleet::rate_between(size_t from, size_t to, std::mt19937_64& random) const {
+  return healthy_rate * chance_speed(*this, from, to, random) * std::min(factor_of(rates, from), factor_of(rates, to));
+}
+
+// Each end adds its own delay.
+double MadeUpFleet::latency_between(size_t from, size_t to, std::mt19937_64& random) const {
+  const bool is_far = from / nics / hosts_per_switch != to / nics / hosts_per_switch;
+  return healthy_latency * (factor_of(delays, from) + factor_of(delays, to) - 1) * (is_far ? 1.2 : 1) /
+         chance_speed(*this, from, to, random);
 }
 
 void MadeUpFleet::plant_slow_nodes(std::mt19937_64& random) {
@@ -201,28 +252,75 @@ void MadeUpFleet::plant_slow_nodes(std::mt19937_64& random) {
 }
 
 Scan scan_of(const MadeUpFleet& fleet, ScanOptions options) {
-  return {fleet.nodes(),
-          {{"latency", "latency_p50_ns", false}, {"rate", "bits_per_second", true}},
-          std::move(options)};
+  return {fleet.nodes(), usual_quantities(), std::move(options)};
 }
 
 int feed(Scan& scan, const MadeUpFleet& fleet, uint64_t seed) {
+  constexpr int64_t checked = 800;  // from each end: 400 for each quantity
   std::mt19937_64 random(seed);
+  const std::vector<size_t> numbers = numbers_of(scan.nodes(), fleet);
   int rounds = 0;
   for (; const auto round = scan.next_round(); ++rounds) {
     for (const Pair& pair : round->pairs) {
-      const auto worse = [&] {
-        return std::min(fleet.speed_between(pair.first, pair.second, random),
-                        fleet.speed_between(pair.second, pair.first, random));
-      };
-      if (fleet.broken.contains(pair.first) || fleet.broken.contains(pair.second)) {
-        scan.record({pair, {std::nullopt, std::nullopt}, fleet.failure});
+      const size_t one = numbers[pair.first];
+      const size_t other = numbers[pair.second];
+      Reading reading{pair, {std::nullopt, std::nullopt}};
+      if (!fleet.connects(one, other)) {
+        reading.failure = fleet.failure;
+      } else if (fleet.damages(one, checked, random) || fleet.damages(other, checked, random)) {
+        reading.failure = damage_found;
       } else {
-        scan.record({pair, {healthy_latency / worse(), healthy_rate * worse()}});
+        reading.values = {
+            std::max({fleet.latency_between(one, other, random), fleet.latency_between(other, one, random)}),
+            std::min({fleet.rate_between(one, other, random), fleet.rate_between(other, one, random)})};
       }
+      scan.record(std::move(reading));
     }
   }
   return rounds;
+}
+
+FleetFindings judge_made_up(const MadeUpFleet& fleet, ScanOptions options) {
+  std::vector<Candidates> ranks;
+  std::vector<Teammate> mates;
+  for (int host = 0; host < fleet.hosts; ++host) {
+    ranks.push_back({.host = made_up_host(host), .survey = fleet.survey(host)});
+    mates.push_back({.machine = made_up_host(host)});
+  }
+  Circumstances circumstances{.ports = plan_ports(ranks, mates, {}, false), .is_over = true};
+  for (int host = 0; host < fleet.hosts; ++host) {
+    HostInfo& info = circumstances.hosts.emplace_back(HostInfo{.rank = host, .hostname = made_up_host(host)});
+    for (const PortChoice& lane : circumstances.ports.ports[host]) info.devices.push_back(lane.info);
+  }
+  Nodes nodes = wired_nodes(circumstances.hosts, circumstances.ports);
+  const std::vector<size_t> numbers = numbers_of(nodes, fleet);
+  const RailTrial trial = try_rails(nodes, [&](const std::vector<Pair>& pairs) {
+    std::vector<bool> reached;
+    for (const Pair& pair : pairs) reached.push_back(fleet.connects(numbers[pair.first], numbers[pair.second]));
+    return reached;
+  });
+  circumstances.split_rails = trial.split;
+  options.more_pairs = trial.failed_within_rails;
+  Scan scan(std::move(nodes), usual_quantities(), options);
+  circumstances.rounds = feed(scan, fleet, mix_bits(options.seed));
+  return find_out(scan, circumstances);
+}
+
+std::function<void(int, PortSurvey&)> wired(int nics, NicNames names, Addresses addresses) {
+  return [=](int host, PortSurvey& port) {
+    const int rail = std::stoi(port.info.name.substr(3));
+    const int place = static_cast<int>((rail + mix_bits(host + 1) % nics) % nics);
+    if (names == NicNames::swapped) port.info.name = fmt::format("nic{}", place);
+    if (names == NicNames::unlike) port.info.name = fmt::format("vf{}", host * nics + place);
+    if (addresses == Addresses::none) return;
+    // Routed addresses are handed out by name, so only a trial can tell the rails.
+    const int block = addresses == Addresses::routed ? place : rail;
+    const int bits = std::array{0, 8, 16, 27, 31}.at(static_cast<size_t>(addresses));
+    const std::string address = fmt::format("10.{}.{}.{}", block, host / 128, host % 128 * 2);
+    port.info.link.protocol = "roce";
+    port.needs_grh = true;
+    port.gids = {{.bytes = parse_address(address).value(), .type = "v2", .prefix_bits = 96 + bits}};
+  };
 }
 
 std::set<size_t> guilty_in(const Judgement& judgement) {

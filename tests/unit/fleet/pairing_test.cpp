@@ -1,5 +1,8 @@
 #include <gmock/gmock.h>
 
+#include <bit>
+
+#include "analysis/fleet/rails.hpp"
 #include "common/error.hpp"
 #include "harness/run/patterns.hpp"
 #include "tests/unit/common/scratch_folder.hpp"
@@ -65,7 +68,23 @@ TEST(Pairing, ANicThatIsAloneOnItsRailOrOfItsModelStillGetsPartners) {
     if (host == 2) port.info.kind = "software";
     if (host == 3) port.info = {.name = "eth", .kind = "software", .link = {"roce"}};
   };
-  EXPECT_THAT(group_nodes(fleet.nodes()), ElementsAre(testing::UnorderedElementsAre(0, 1, 2, 4, 5)));
+  Nodes nodes = fleet.nodes();
+  guess_rails(nodes);
+  EXPECT_THAT(group_nodes(nodes), ElementsAre(testing::UnorderedElementsAre(0, 1, 2, 4, 5)));
+}
+
+TEST(Pairing, TwoGoodNodesMeetWhicheverSixInTenAreBad) {
+  for (int hosts = 4; hosts <= 12; ++hosts) {
+    Scan scan = scan_of({.hosts = hosts});
+    std::vector<unsigned> pairs;
+    for (const Round& round : first_rounds(scan)) {
+      for (const Pair& pair : round.pairs) pairs.push_back(1U << pair.first | 1U << pair.second);
+    }
+    for (unsigned good = 0; good < 1U << hosts; ++good) {
+      const bool meet = std::ranges::any_of(pairs, [&](unsigned pair) { return (pair & good) == pair; });
+      ASSERT_TRUE(meet || 10 * std::popcount(good) < 4 * hosts) << hosts << " hosts, of which " << good;
+    }
+  }
 }
 
 TEST(Selection, NamesAreHostsNodesOrRanks) {

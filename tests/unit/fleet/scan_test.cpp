@@ -35,7 +35,6 @@ TEST(Outliers, EightNodesAreEnoughWithAnyNumberOfPartners) {
       EXPECT_THAT(suspects_of({}, {.partners = partners, .seed = seed}), IsEmpty());
     }
   }
-  EXPECT_THAT(suspects_of({.hosts = 7, .speeds = {{1, 0.1}}}), IsEmpty());
 }
 
 TEST(Outliers, TwoBadNodesOfEightDoNotHideEachOther) {

@@ -20,7 +20,7 @@ class WholeScan : public Files {
   void scan(const MadeUpFleet& fleet, const FleetOptions& options = {}) {
     ++scans;
     const FleetOutcome outcome = scan_made_up(fleet, std::to_string(scans), options, scans, &traffic);
-    found_fault = outcome.found_fault;
+    verdict = outcome.verdict;
     found = Json::parse(outcome.result.sections.at("fleet"));
     suspects.clear();
     for (const Json& suspect : Json::parse(outcome.result.sections.at("suspects")))
@@ -30,7 +30,7 @@ class WholeScan : public Files {
 
   int scans = 0;
   ControlTraffic traffic;
-  bool found_fault = false;
+  Verdict verdict = Verdict::inconclusive;
   Json found;
   std::vector<std::string> suspects;
 };
@@ -58,16 +58,15 @@ TEST_F(WholeScan, AUniformlyBadFleetFallsShortAndHasNoSuspects) {
   MadeUpFleet fleet;
   for (size_t node = 0; node < 8; ++node) fleet.speeds[node] = 0.5;
   scan(fleet);
-  EXPECT_FALSE(found_fault);
-  EXPECT_THAT(dump(found["shortfalls"]), HasSubstr("47% of its line rate"));
+  EXPECT_EQ(verdict, Verdict::bad);
+  EXPECT_THAT(suspects, IsEmpty());
+  EXPECT_THAT(dump(found["shortfalls"]), HasSubstr("47% of their line rate"));
 }
 
 TEST_F(WholeScan, ARailOnWhichNoPairWorksIsSetAsideAndItsNodesAreNotBlamed) {
   MadeUpFleet fleet{.hosts = 8, .nics = 2, .noise = 0};
   for (size_t node = 0; node < 16; node += 2) fleet.broken.insert(node);
-  const FleetOutcome outcome = scan_made_up(fleet, "aside");
-  EXPECT_TRUE(outcome.set_rail_aside);
-  EXPECT_FALSE(outcome.found_fault);
+  EXPECT_EQ(scan_made_up(fleet, "aside").verdict, Verdict::inconclusive);
   fleet.speeds[5] = 0.5;
   scan(fleet);
   EXPECT_THAT(suspects, ElementsAre("node0002/nic1 slow"));
@@ -76,14 +75,14 @@ TEST_F(WholeScan, ARailOnWhichNoPairWorksIsSetAsideAndItsNodesAreNotBlamed) {
 }
 
 TEST_F(WholeScan, ARailThatDamagesDataIsAFault) {
-  scan({.hosts = 2, .nics = 2, .broken = {0}, .failure = "payload check failed"});
-  EXPECT_TRUE(found_fault);
+  scan({.hosts = 2, .nics = 2, .damage = {{0, 1}}});
+  EXPECT_EQ(verdict, Verdict::bad);
   EXPECT_THAT(found["set_aside"], IsEmpty());
 }
 
 TEST_F(WholeScan, AFleetInWhichNothingWorksIsAFault) {
   scan({.hosts = 4, .broken = {0, 1, 2, 3}});
-  EXPECT_TRUE(found_fault);
+  EXPECT_EQ(verdict, Verdict::bad);
   EXPECT_THAT(found["set_aside"], IsEmpty());
 }
 
@@ -94,16 +93,30 @@ TEST_F(WholeScan, LeavesOutTheFunctionsThatManageNvswitches) {
     if (port.manages_nvswitches) port.problem = "it reaches only this host's NVSwitches";
   };
   scan(fleet);
-  EXPECT_FALSE(found_fault);
+  EXPECT_EQ(verdict, Verdict::good);
   EXPECT_EQ(found["nodes"].size(), 6);
 }
 
 TEST_F(WholeScan, SaysWhenThereAreTooFewNodesOrNics) {
-  scan({.hosts = 4, .speeds = {{1, 0.1}}}, {.expected_nics = 2});
-  EXPECT_THAT(suspects, IsEmpty());
-  EXPECT_TRUE(found_fault);
-  EXPECT_EQ(found["judged"], false);
+  scan({.hosts = 3});
+  EXPECT_EQ(verdict, Verdict::inconclusive);
   EXPECT_THAT(dump(found["notes"]), HasSubstr("Too few nodes to judge"));
+  scan({.hosts = 3}, {.expected_nics = 2});
+  EXPECT_EQ(verdict, Verdict::bad);
+  EXPECT_THAT(suspects, IsEmpty());
+  EXPECT_THAT(dump(found["faults"]), HasSubstr("1 working ports in place of 2: node[0000-0002]"));
+}
+
+TEST_F(WholeScan, TracesDamageToTheCommonEnd) {
+  scan({.hosts = 5, .damage = {{3, 0.01}}});
+  EXPECT_THAT(suspects, ElementsAre("node0003/nic0 damaging"));
+}
+
+TEST_F(WholeScan, FindsTheRailsByTrialAndRecordsNoFailureOfIt) {
+  const MadeUpFleet fleet{.hosts = 6, .nics = 2, .noise = 0, .alter = wired(2, NicNames::swapped, Addresses::none)};
+  const FleetOutcome outcome = scan_made_up(fleet, "swapped");
+  EXPECT_EQ(outcome.verdict, Verdict::good);
+  EXPECT_THAT(outcome.result.points, testing::Each(testing::Field(&PointResult::status, Status::ok)));
 }
 
 TEST_F(WholeScan, ControlTrafficGrowsInProportionToTheFleet) {
