@@ -119,6 +119,8 @@ class Inquiry {
     evidence.best = norm.best;
     evidence.limit = outliers.norm(charge.subject, *charge.complaint).limit;
     evidence.text = against_the_best(quantity, evidence.value.value(), norm.best) + ", slow " + evidence.text;
+    if (may_be_distance(quantity, norm, *evidence.value))
+      evidence.text += "; a host that is alone under another switch would look the same";
     return evidence;
   }
 

@@ -49,7 +49,7 @@ class IslandSurvey {
   struct Island {
     Group members;  // none once it is part of another
     std::set<std::string> hosts;
-    size_t misses = 0;  // since it last grew
+    size_t lone_tries = 0;  // of other ports that have reached nothing
     size_t turn = 0;
 
     bool is_lone() const { return hosts.size() == 1; }
@@ -67,7 +67,6 @@ class IslandSurvey {
     Island& kept = islands_[large];
     kept.members.insert(kept.members.end(), gone.members.begin(), gone.members.end());
     kept.hosts.merge(gone.hosts);
-    kept.misses = 0;
   }
 
   // All on a subnet that is the rail's alone; or with no address to go by, the only rail, under one name.
@@ -112,7 +111,6 @@ class IslandSurvey {
         const Pair& pair = round[index];
         if (!reached.at(index)) {
           failed_.push_back(pair);
-          ++islands_[island_of_[pair.first]].misses;
         } else if (can_merge(island_of_[pair.first], island_of_[pair.second])) {
           merge(pair.first, pair.second);
         }
@@ -134,22 +132,24 @@ class IslandSurvey {
     std::map<std::pair<size_t, size_t>, size_t> misses;
     for (const Pair& pair : failed_) ++misses[std::minmax(island_of_[pair.first], island_of_[pair.second])];
     const std::vector<size_t> order = largest_first();
-    std::map<size_t, size_t> visitors;
+    const bool lacks_a_rail = order.size() >= guesses_.size() && islands_[order[guesses_.size() - 1]].is_lone();
+    std::vector<size_t> visitors(islands_.size());
     std::vector<Pair> pairs;
     const auto next_of = [&](size_t island) {
       return islands_[island].members[islands_[island].turn++ % islands_[island].members.size()];
     };
     for (auto own = order.begin(); own != order.end(); ++own) {
-      // A port that reaches nothing would otherwise try every other such port.
-      if (islands_[*own].is_lone() && islands_[*own].misses > 2 * guesses_.size()) continue;
+      // Dead ports would otherwise all try each other.
+      const bool tries_the_lone = lacks_a_rail && islands_[*own].lone_tries < 2 * guesses_.size();
       const auto target = std::find_if(order.begin(), own, [&](size_t other) {
         const auto missed = misses.find(std::minmax(*own, other));
-        return visitors[other] < islands_[other].hosts.size() &&
-               (missed == misses.end() || missed->second < (islands_[other].is_lone() ? 1 : 2)) &&
-               can_merge(*own, other);
+        const size_t chances = !islands_[other].is_lone() ? 2 : tries_the_lone ? 1 : 0;
+        return (missed == misses.end() ? 0 : missed->second) < chances &&
+               visitors[other] < islands_[other].hosts.size() && can_merge(*own, other);
       });
       if (target == own) continue;
       ++visitors[*target];
+      islands_[*own].lone_tries += islands_[*target].is_lone() ? 1 : 0;
       pairs.push_back({next_of(*own), next_of(*target)});
     }
     return pairs;

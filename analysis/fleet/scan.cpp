@@ -55,6 +55,16 @@ Acquaintances acquaintances_of(size_t node, const Readings& readings) {
   return met;
 }
 
+// What was wrong with a path in each of these readings of it.
+std::vector<Complaint> lasting_complaints(const Outliers& outliers, const Readings& readings, const Group& path) {
+  std::vector<Complaint> lasting = outliers.complaints_about_path(readings.all[path.back()]);
+  for (const size_t index : path) {
+    const std::vector<Complaint> own = outliers.complaints_about_path(readings.all[index]);
+    std::erase_if(lasting, [&](Complaint complaint) { return std::ranges::count(own, complaint) == 0; });
+  }
+  return lasting;
+}
+
 std::pair<size_t, size_t> ends_of(const Pair& pair) {
   return std::minmax(pair.first, pair.second);
 }
@@ -152,7 +162,19 @@ std::vector<Pair> Scan::follow_up() {
   std::vector<Pair> pairs;
   for (const Group& group : groups_) follow_up_in(group, judgement, pairs);
   recheck(judgement, pairs);
+  introduce_neighbours(judgement, pairs);
   return pairs;
+}
+
+// Hosts under one switch mostly have ranks next to each other.
+void Scan::introduce_neighbours(const Judgement& judgement, std::vector<Pair>& pairs) const {
+  std::map<std::string, size_t> last_on_rail;
+  for (const Charge& charge : judgement.confirmed) {
+    if (!might_be_distant(judgement.outliers, charge)) continue;
+    const size_t node = charge.subject;
+    const size_t last = std::exchange(last_on_rail.try_emplace(nodes_[node].rail(), node).first->second, node);
+    if (last != node && !acquaintances_of(node, readings_).all.contains(last)) pairs.push_back({last, node});
+  }
 }
 
 void Scan::follow_up_in(const Group& group, const Judgement& judgement, std::vector<Pair>& pairs) {
@@ -198,9 +220,6 @@ std::vector<Group> Scan::doubtful_paths(const Judgement& judgement) const {
   const auto is_good = [&](size_t node) {
     return judgement.outliers.is_good(node) && !judgement.damage.culprits.contains(node) && !dropped_.contains(node);
   };
-  const auto is_bad = [&](size_t index) {
-    return !judgement.outliers.complaints_about_path(readings_.all[index]).empty();
-  };
   std::map<std::pair<size_t, size_t>, Group> paths;
   for (size_t index = 0; index < readings_.all.size(); ++index) {
     const Pair& pair = readings_.all[index].pair;
@@ -208,7 +227,7 @@ std::vector<Group> Scan::doubtful_paths(const Judgement& judgement) const {
   }
   std::vector<Group> doubtful;
   for (auto& [ends, own] : paths) {
-    if (std::ranges::all_of(own, is_bad)) doubtful.push_back(std::move(own));
+    if (!lasting_complaints(judgement.outliers, readings_, own).empty()) doubtful.push_back(std::move(own));
   }
   return doubtful;
 }
@@ -246,6 +265,23 @@ bool Scan::holds(const Outliers& outliers, const Charge& charge) const {
   return new_majority > 0 && witnesses.size() >= 2 && 4 * agreed > 3 * asked;
 }
 
+bool Scan::might_be_distant(const Outliers& outliers, const Charge& charge) const {
+  const auto& [node, in] = charge;
+  return in && may_be_distance(quantities_[*in], outliers.norm(node, *in), outliers.figure(node, *in).value());
+}
+
+// Nodes under another switch are many, or are as quick as the best with each other.
+bool Scan::is_distant(const Outliers& outliers, const Charge& charge) const {
+  const auto is_quick_with_its_like = [&](size_t index) {
+    const Reading& reading = readings_.all[index];
+    return !outliers.is_good(reading.pair.other(charge.subject), charge.complaint) &&
+           outliers.bears_out(reading, charge.subject, charge.complaint) == false;
+  };
+  return might_be_distant(outliers, charge) &&
+         (outliers.norm(charge.subject, charge.complaint.value()).slow_share > 0.25 ||
+          std::ranges::any_of(readings_.of_node[charge.subject], is_quick_with_its_like));
+}
+
 Judgement Scan::judge() const {
   Judgement judgement{Outliers(nodes_, groups_, quantities_, readings_, options_), trace_damage(readings_)};
   const Outliers& outliers = judgement.outliers;
@@ -256,19 +292,15 @@ Judgement Scan::judge() const {
     if (!is_in_scope(node) || aside.contains(node)) continue;
     for (const Complaint& in : outliers.complaints(node)) {
       const Charge charge{node, in};
-      if (!holds(outliers, charge)) {
-        judgement.unconfirmed.push_back(charge);
-      } else if (in && outliers.norm(node, *in).slow_share > 0.25 &&
-                 may_be_distance(quantities_[*in], outliers.norm(node, *in), outliers.figure(node, *in).value())) {
-        judgement.distant.push_back(charge);
-      } else {
-        judgement.confirmed.push_back(charge);
-      }
+      (!holds(outliers, charge)       ? judgement.unconfirmed
+       : is_distant(outliers, charge) ? judgement.distant
+                                      : judgement.confirmed)
+          .push_back(charge);
     }
   }
   for (const Group& path : doubtful_paths(judgement)) {
     if (path.size() < readings_to_be_sure) continue;
-    for (const Complaint& complaint : outliers.complaints_about_path(readings_.all[path.back()]))
+    for (const Complaint& complaint : lasting_complaints(outliers, readings_, path))
       judgement.bad_paths.push_back({path.back(), complaint});
   }
   return judgement;

@@ -27,7 +27,7 @@ struct Judgement {
   Damage damage;
   std::vector<Charge> confirmed;
   std::vector<Charge> unconfirmed;  // for want of time or of good partners, or since those disagree
-  // Many nodes with a little more latency than the best, which more switches on their paths would explain.
+  // Nodes with a little more latency than the best, which more switches on their paths would explain.
   std::vector<Charge> distant;
   std::vector<Charge> bad_paths;  // between nodes that are not to blame, each time that they were measured
   // Groups in which no pair worked while others did. They may reach no other host by design, or have lost
@@ -69,11 +69,14 @@ class Scan {
   std::vector<Pair> pairs_around_the_doubted(const Group& group);
   std::vector<Pair> follow_up();
   void follow_up_in(const Group& group, const Judgement& judgement, std::vector<Pair>& pairs);
+  void introduce_neighbours(const Judgement& judgement, std::vector<Pair>& pairs) const;
   void recheck(const Judgement& judgement, std::vector<Pair>& pairs) const;
   std::vector<Group> doubtful_paths(const Judgement& judgement) const;
   std::vector<Group> dead_groups(const Outliers& outliers) const;
   bool can_testify(const Judgement& judgement, size_t node) const;
   bool holds(const Outliers& outliers, const Charge& charge) const;
+  bool might_be_distant(const Outliers& outliers, const Charge& charge) const;
+  bool is_distant(const Outliers& outliers, const Charge& charge) const;
   void plan(const std::vector<Pair>& pairs);
 
   Nodes nodes_;

@@ -48,7 +48,7 @@ def compared(rig, *words):
 @pytest.mark.parametrize("name", ["result-1.json", "result-1-defaults.json", "fleet-1.json"])
 def test_a_stored_result_is_measured_again_with_the_values_that_were_in_force(rig, name):
     stored = load_result(FORMATS / name)["points"]
-    again = like(rig, FORMATS / name).points
+    again = like(rig, FORMATS / name, status=3 if "fleet" in name else 0).points
     assert {point["name"]: point["status"] for point in again} == {p["name"]: p["status"] for p in stored}
     now = in_force(again)
     for point, params in in_force(stored).items():

@@ -118,11 +118,6 @@ struct Score {
     bad_nodes_named += named;
     bad_rails += drawn.bad_rail ? 1 : 0;
     bad_rails_named += drawn.bad_rail && !found.bad_rails.empty() ? 1 : 0;
-    if (std::getenv("DBG") && (named < found.suspects.size() || (drawn.is_flawless() != (found.verdict == Verdict::good) && (drawn.is_flawless() || !drawn.bad.empty())) || named < drawn.bad.size())) { //DBG
-      const auto& f = drawn.fleet; //DBG
-      fmt::print("{} seed {} {}x{} sw {} noise {:.3f} v{} bad {} named {} false {} rail {} sp {} dam {} brk {} paths {} rounds {} | {:.150} | {:.150}\n", named < found.suspects.size() ? "FALSE" : drawn.is_flawless() ? "FLAWLESS" : found.verdict == Verdict::good ? "PASSED" : "MISS", seed, f.hosts, f.nics, f.hosts_per_switch % 1000, f.noise, (int)found.verdict, drawn.bad.size(), named, found.suspects.size() - named, drawn.bad_rail.has_value(), f.speeds.size(), f.damage.size(), f.broken.size(), f.slow_paths.size() + f.dead_paths.size(), found.rounds, found.notes.empty() ? "" : found.notes[0], found.bad_paths.empty() ? "" : found.bad_paths[0].text); //DBG
-      int shown = 0; for (const Suspect& s : found.suspects) if (!drawn.bad.count(f.number_of(s.rank, *s.device)) && shown++ < 1) fmt::print("FALSE    {} {}\n", *s.node, s.reason); //DBG
-    } //DBG
   }
 };
 

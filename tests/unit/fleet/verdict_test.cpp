@@ -98,6 +98,11 @@ TEST(Verdict, PathsThroughMoreSwitchesMakeNoSuspect) {
   }
 }
 
+TEST(Verdict, AFewHostsUnderAnotherSwitchAreNotAccused) {
+  for (uint64_t seed = 0; seed < 10; ++seed)
+    EXPECT_EQ(judge_made_up({.hosts = 19, .noise = 0.005, .hosts_per_switch = 16}, {.seed = seed}).host_list, "");
+}
+
 TEST(Verdict, ManyNodesWithALittleMoreLatencyAreInDoubtAndWithMuchMoreAreSuspects) {
   const auto with_delay = [](double factor) {
     return judge_made_up({.noise = 0.005, .delays = {{0, factor}, {1, factor}, {2, factor}, {3, factor}}});
