@@ -47,7 +47,7 @@ std::string norm_table(const FleetFindings& findings) {
   const std::string* model = nullptr;
   for (const ModelNorm& norm : findings.norms) {
     if (model == nullptr || *model != norm.model)
-      text += '\n' + fmt::format(row, printable(norm.model), "nodes", "best", "median", "worst", "limit",
+      text += '\n' + fmt::format(row, printable(norm.model), "nodes", "good pairs", "median", "worst", "limit",
                                  "line rate");
     model = &norm.model;
     const auto quantity = std::ranges::find(findings.quantities, norm.quantity, &Quantity::name);

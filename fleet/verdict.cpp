@@ -142,34 +142,35 @@ class Verdicts {
     mark(rail.members, "impaired");
   }
 
+  static std::string shortfall_of(const std::string& model, const Norm& norm, const Quantity& quantity) {
+    const Bound& bound = norm.bound.value();
+    const std::string start = fmt::format("Even the best nodes ({}) have a {} of {}", model, word_for(quantity),
+                                          format_figure(quantity, norm.best));
+    if (bound.given) return fmt::format("{}, which misses the limit '{}'.", start, *bound.given);
+    return fmt::format("{}, which is {:.0f}% of {} {}.", start, 100 * norm.best / bound.capacity,
+                       bound.is_pcie ? "what their PCIe link carries," : "their line rate of",
+                       format_figure(quantity, bound.capacity));
+  }
+
+  // Why missing the link's rate proves nothing; empty if it does.
+  std::string excuse_for(const Outliers::Model& model, const Quantity& quantity) const {
+    if (nodes_[model.members.front()].device.kind == "simulated")
+      return " A simulated NIC rounds its rate up to a standard link's, so say what to expect with --limit.";
+    return quantity.is_brief ? " So few messages may not fill a link; raise -n, or use -D." : "";
+  }
+
   void find_shortfalls(const std::string& name, const Outliers::Model& model) {
     for (size_t index = 0; index < model.norms.size(); ++index) {
       const Norm& norm = model.norms[index];
       const Quantity& quantity = found_.quantities[index];
       if (!norm.bound || norm.meets_bound || norm.best == 0) continue;
-      const std::string start = fmt::format("Even the best nodes ({}) have a {} of {}", name, word_for(quantity),
-                                            format_figure(quantity, norm.best));
-      if (norm.bound->given) {
-        found_.shortfalls.push_back(fmt::format("{}, which misses the limit '{}'.", start, *norm.bound->given));
-        mark(model.members, "impaired");
-        continue;
-      }
-      if (!quantity.fills_link) continue;
-      const std::string share = fmt::format(
-          "{}, which is {:.0f}% of {} {}.", start, 100 * norm.best / norm.bound->capacity,
-          norm.bound->is_pcie ? "what their PCIe link carries," : "their line rate of",
-          format_figure(quantity, norm.bound->capacity));
-      if (quantity.is_brief) {
-        doubt(good_among(model.members), share + " So few messages may not fill a link; raise -n, or use -D.");
-      } else if (nodes_[model.members.front()].device.kind == "simulated") {
-        doubt(good_among(model.members),
-              share + " A simulated NIC rounds its rate up to a standard link's, so say what to expect with --limit.");
-      } else {
-        found_.shortfalls.push_back(
-            share + " That is no one node's fault: check the PCIe links, the MTU and the fabric's oversubscription. "
-                    "If it is as designed, say what to expect with --limit.");
-        mark(model.members, "impaired");
-      }
+      if (!norm.bound->given && (!quantity.fills_link || !excuse_for(model, quantity).empty())) continue;
+      found_.shortfalls.push_back(
+          shortfall_of(name, norm, quantity) +
+          (norm.bound->given ? ""
+                             : " That is no one node's fault: check the PCIe links, the MTU and the fabric's "
+                               "oversubscription. If it is as designed, say what to expect with --limit."));
+      mark(model.members, "impaired");
     }
   }
 
@@ -228,6 +229,7 @@ class Verdicts {
       const Norm& norm = model.norms[index];
       const Quantity& quantity = found_.quantities[index];
       if (norm.meets_bound || norm.best == 0) continue;
+      if (quantity.fills_link && norm.bound) doubt(open, shortfall_of(name, norm, quantity) + excuse_for(model, quantity));
       if (!norm.has_peers) {
         add_once(examples, quantity.higher_is_better ? "'bandwidth >= RATE'" : "'p50 <= TIME'");
         std::ranges::copy_if(open, std::inserter(behind, behind.end()),

@@ -123,6 +123,11 @@ void Outliers::judge_model(const Nodes& nodes, Model& model, const std::vector<G
   for (size_t quantity = 0; quantity < quantities_.size(); ++quantity) {
     Norm& norm = model.norms[quantity];
     if (norm.best == 0) continue;
+    // A handful of messages between two or three nodes is too little to call one of them slow.
+    if (quantities_[quantity].is_brief && norm.nodes < fewest_with_a_bound && norm.bound && !norm.bound->given) {
+      norm.bound.reset();
+      norm.meets_bound = false;
+    }
     std::set<std::string> machines;
     for (const size_t node : model.members) {
       if (figure(node, quantity)) machines.insert(nodes[node].machine());

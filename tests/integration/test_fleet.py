@@ -84,7 +84,7 @@ def scan_agents(rig, changes, *flags, status, check="12"):
     """An agent for each change to a healthy profile, with enough messages to fill its link."""
     agents = [rig.serve(device=rig.profile(**AT_LINE_RATE | change))[1] for change in changes]
     words = f"fleet --lead-only --seed 1 -s 64K --check-messages {check}"
-    return rig.run(words, *flags, peer=["--hosts", ",".join(agents)], length=once(30), status=status)
+    return rig.run(words, *flags, peer=["--hosts", ",".join(agents)], length=once(100), status=status)
 
 
 @pytest.mark.on("sim")
@@ -93,8 +93,8 @@ def test_status_0_takes_a_link_or_a_limit_that_every_node_meets(rig):
     assert "No suspects" in scan_agents(rig, [{}] * 4, status=0).text
     halves = scan_agents(rig, [{"link_gbps": 5}, {"link_gbps": 2}, {}, {}], status=1)
     assert suspects_of(halves) == [(1, "slow"), (2, "slow")]
-    uniform = scan_agents(rig, [{"request_ns": 100_000}] * 4, status=3)
-    assert "52% of their line rate" in uniform.text
+    uniform = scan_agents(rig, [{"link_gbps": 5}] * 4, status=3)
+    assert "50% of their line rate" in uniform.text
     two = scan_agents(rig, [{}] * 2, status=3)
     assert "--limit 'p50 <= TIME'" in two.text
     assert "No suspects" not in uniform.text + two.text
@@ -107,7 +107,7 @@ def test_status_0_takes_a_link_or_a_limit_that_every_node_meets(rig):
 @pytest.mark.on("sim")
 @pytest.mark.usefixtures("driven_clock")
 def test_a_node_that_damages_one_message_in_a_hundred_is_the_only_suspect(rig):
-    run = scan_agents(rig, [{}, {"corrupt": 0.01}, {}, {}], "--filter", "latency", check="1000", status=1)
+    run = scan_agents(rig, [{}, {"corrupt": 0.01}, {}, {}], "--benchmark_filter", "latency", check="1000", status=1)
     assert suspects_of(run) == [(2, "damaging")]
 
 
@@ -194,7 +194,7 @@ def unlike_names(machine):
 @pytest.mark.on("rxe-pair")
 def test_ports_are_paired_by_their_subnets_whatever_they_are_called(rig):
     def scan(*flags, status):
-        run = rig.run("fleet --filter latency", *flags, length=once(5), status=status)
+        run = rig.run("fleet --benchmark_filter latency", *flags, length=once(5), status=status)
         ends = [(flow["from"]["device"], flow["to"]["device"]) for one in run.verified() for flow in one["flows"][::2]]
         assert len(ends) == len(run.points) == 2
         return run, {frozenset(pair) for pair in ends}
