@@ -44,7 +44,8 @@ void add_scan_flags(Flags& flags, ClusterFlags& given) {
   flags.list("--limit", "LIMIT,...", "that every node must meet, like 'bandwidth >= 90Gb/s' or 'p50 <= 4us'",
              [&given](const std::string& text) {
                given.scan_flag = "--limit";
-               for (const std::string& limit : split(text, ',')) given.scan.limits.push_back(parse_limit(limit));
+               for (const std::string& limit : split(text, ','))
+                 given.scan.limits.push_back(parse_limit(limit));
              });
   flags.toggle("--lead-only", "rank 0's own NICs take no part", scan.lead_only);
 }

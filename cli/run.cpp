@@ -103,8 +103,8 @@ int run_scan(const RunFlags& flags) {
     return exit_ok;
   }
   check_google_output(flags);
-  const auto [result, verdict] = fleet::scan_fleet(
-      flags.request, flags.cluster.scan, flags.google.format == "console" ? stdout : nullptr);
+  const auto [result, verdict] = fleet::scan_fleet(flags.request, flags.cluster.scan,
+                                                   flags.google.format == "console" ? stdout : nullptr);
   say_where_it_is(result, flags.request);
   write_google_outputs(result, flags.google);
   if (verdict == fleet::Verdict::bad || result.stopped) return exit_failed;

@@ -49,9 +49,9 @@ class Inquiry {
       std::set<size_t> partners;
       for (const size_t own : scan_.readings().of_node[index])
         partners.insert(reading(own).pair.other(index));
-      NodeStanding& standing =
-          found_.nodes.emplace_back(NodeStanding{node.name, node.rank, node.host, node.device.name,
-                                                 node.device.port, node.model(), partners.size(), node.rail()});
+      NodeStanding& standing = found_.nodes.emplace_back(
+          NodeStanding{node.name, node.rank, node.host, node.device.name, node.device.port, node.model(),
+                       partners.size(), node.rail()});
       for (size_t quantity = 0; quantity < found_.quantities.size(); ++quantity)
         standing.values.push_back(judgement_.outliers.figure(index, quantity));
     }
@@ -71,7 +71,8 @@ class Inquiry {
             ModelNorm{name, quantity.name, norm.nodes, norm.median, norm.limit, norm.best});
         found_.judged |= norm.limit.has_value();
         if (norm.bound && norm.meets_bound) listed.bound = norm.bound->value;
-        if (!line_rates.empty() && quantity.higher_is_better) listed.line_rate_share = norm.median / median(line_rates);
+        if (!line_rates.empty() && quantity.higher_is_better)
+          listed.line_rate_share = norm.median / median(line_rates);
       }
     }
   }
@@ -84,8 +85,9 @@ class Inquiry {
     std::string cause;
     for (const size_t index : scan_.readings().of_node[node]) {
       const Reading& one = reading(index);
-      evidence.partners.push_back({nodes_[one.pair.other(node)].name, quantity ? one.values[*quantity] : std::nullopt,
-                                   one.failure, one.pair.purpose == Pair::Purpose::confirm});
+      evidence.partners.push_back({nodes_[one.pair.other(node)].name,
+                                   quantity ? one.values[*quantity] : std::nullopt, one.failure,
+                                   one.pair.purpose == Pair::Purpose::confirm});
       if (!agrees(one)) continue;
       ++agreeing;
       if (!quantity) cause = "; last: " + one.failure.value_or("");
@@ -102,8 +104,8 @@ class Inquiry {
 
   Evidence evidence_for(const Charge& charge) const {
     const Outliers& outliers = judgement_.outliers;
-    Evidence evidence =
-        hear_partners(charge.complaint ? "slow" : "failing", charge.subject, charge.complaint, [&](const Reading& one) {
+    Evidence evidence = hear_partners(
+        charge.complaint ? "slow" : "failing", charge.subject, charge.complaint, [&](const Reading& one) {
           return outliers.bears_out(one, charge.subject, charge.complaint).value_or(false);
         });
     if (!charge.complaint) {

@@ -101,8 +101,8 @@ struct FleetFindings {
   std::vector<BadPath> bad_paths;
   std::vector<Oddity> differences;
   std::vector<std::string> shortfalls;
-  std::vector<std::string> faults;  // that no node, rail or path was shown to cause
-  std::vector<std::string> notes;   // what could not be judged
+  std::vector<std::string> faults;     // that no node, rail or path was shown to cause
+  std::vector<std::string> notes;      // what could not be judged
   std::vector<std::string> set_aside;  // nodes
   std::string host_list;
 };

@@ -24,8 +24,8 @@ RDMABENCH_TO_JSON(ModelNorm, model, quantity, nodes, median, best, limit, bound,
 RDMABENCH_TO_JSON(BadRail, rail, model, quantity, value, best, text, nodes)
 RDMABENCH_TO_JSON(BadPath, first, second, quantity, value, text)
 RDMABENCH_TO_JSON(Oddity, what, usual, found, where)
-RDMABENCH_TO_JSON(FleetFindings, verdict, rounds, margin, judged, host_list, quantities, norms, shortfalls, bad_rails, bad_paths, faults,
-                  differences, notes, set_aside, nodes)
+RDMABENCH_TO_JSON(FleetFindings, verdict, rounds, margin, judged, host_list, quantities, norms, shortfalls,
+                  bad_rails, bad_paths, faults, differences, notes, set_aside, nodes)
 
 std::map<std::string, std::string> sections_of(const FleetFindings& findings) {
   return {{suspects_section, dump(findings.suspects)}, {fleet_section, dump(findings)}};

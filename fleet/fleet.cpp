@@ -140,8 +140,10 @@ class Scanner {
   }
 
   ScanOptions scan_options_for(const Nodes& nodes) const {
-    ScanOptions scan{
-        .partners = options_.partners, .margin = options_.margin, .seed = header_.seed, .limits = options_.limits};
+    ScanOptions scan{.partners = options_.partners,
+                     .margin = options_.margin,
+                     .seed = header_.seed,
+                     .limits = options_.limits};
     // Those are suspects as it is.
     std::set<std::string> absent;
     for (const HostInfo& host : header_.hosts) {

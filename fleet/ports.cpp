@@ -98,7 +98,8 @@ class PortPlanner {
   std::map<std::string, std::vector<Member>> sort_into_rails() {
     Nodes nodes;
     for (const auto& [rank, port] : members_)
-      nodes.push_back({.rank = rank, .host = ranks_[rank].host, .device = port->info, .wiring = wiring_of(*port)});
+      nodes.push_back(
+          {.rank = rank, .host = ranks_[rank].host, .device = port->info, .wiring = wiring_of(*port)});
     guess_rails(nodes);
     std::map<std::string, std::vector<Member>> rails;
     for (size_t index = 0; index < nodes.size(); ++index) {

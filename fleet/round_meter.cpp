@@ -84,8 +84,8 @@ std::vector<Quantity> quantities_of(const SweepPlan& plan) {
     const bool fills_link =
         is_rate && size >= 64 * kibibyte && size * requested.given("depth").value_or(16) >= 512 * kibibyte;
     const auto iterations = planned.settings->iterations;
-    quantities.push_back({planned.point.name, is_rate ? "bits_per_second" : "latency_p50_ns", is_rate, fills_link,
-                          iterations && *iterations < 100});
+    quantities.push_back({planned.point.name, is_rate ? "bits_per_second" : "latency_p50_ns", is_rate,
+                          fills_link, iterations && *iterations < 100});
   }
   return quantities;
 }
@@ -149,8 +149,8 @@ std::vector<bool> RoundMeter::reach(const std::vector<Pair>& pairs, const TeamOp
   return reached;
 }
 
-RoundMeter::Trial RoundMeter::trial_of(Reading& reading,
-                                       const std::function<Params(const std::vector<Capabilities>&)>& settle) const {
+RoundMeter::Trial RoundMeter::trial_of(
+    Reading& reading, const std::function<Params(const std::vector<Capabilities>&)>& settle) const {
   const auto& ranks = team_.ranks();
   team_.note_progress();
   Trial trial{.reading = &reading};

@@ -47,8 +47,8 @@ std::string norm_table(const FleetFindings& findings) {
   const std::string* model = nullptr;
   for (const ModelNorm& norm : findings.norms) {
     if (model == nullptr || *model != norm.model)
-      text += '\n' + fmt::format(row, printable(norm.model), "nodes", "good pairs", "median", "worst", "limit",
-                                 "line rate");
+      text += '\n' + fmt::format(row, printable(norm.model), "nodes", "good pairs", "median", "worst",
+                                 "limit", "line rate");
     model = &norm.model;
     const auto quantity = std::ranges::find(findings.quantities, norm.quantity, &Quantity::name);
     std::vector<double> values;
@@ -92,8 +92,10 @@ std::string suspects_in(const FleetFindings& findings) {
 
 std::string verdict_of(const FleetFindings& findings) {
   std::vector<std::string> counts;
-  for (const auto& [verdict, words] : {std::pair("good", "good"), {"suspect", "suspect"},
-                                       {"impaired", "slow with their rail or fleet"}, {"unjudged", "not judged"}}) {
+  for (const auto& [verdict, words] : {std::pair("good", "good"),
+                                       {"suspect", "suspect"},
+                                       {"impaired", "slow with their rail or fleet"},
+                                       {"unjudged", "not judged"}}) {
     if (const auto count = std::ranges::count(findings.nodes, verdict, &NodeStanding::verdict))
       counts.push_back(fmt::format("{} {}", count, words));
   }
@@ -101,12 +103,15 @@ std::string verdict_of(const FleetFindings& findings) {
   if (findings.verdict == Verdict::inconclusive)
     return fmt::format("\nVerdict: CANNOT TELL. {} Nothing is known to be bad.\n", tally);
   if (findings.verdict == Verdict::bad) {
-    return fmt::format("\nVerdict: BAD. {}{}\n", tally,
-                       findings.suspects.empty() ? " No one node is to blame, so there is no host list." : "");
+    return fmt::format(
+        "\nVerdict: BAD. {}{}\n", tally,
+        findings.suspects.empty() ? " No one node is to blame, so there is no host list." : "");
   }
-  const bool has_bound = std::ranges::any_of(findings.norms, [](const ModelNorm& norm) { return norm.bound.has_value(); });
-  return fmt::format("\nVerdict: GOOD. {} No suspects.\n{}", tally,
-                     has_bound ? "" : "These points cannot fill a link, so the nodes were held only against each other.\n");
+  const bool has_bound =
+      std::ranges::any_of(findings.norms, [](const ModelNorm& norm) { return norm.bound.has_value(); });
+  return fmt::format(
+      "\nVerdict: GOOD. {} No suspects.\n{}", tally,
+      has_bound ? "" : "These points cannot fill a link, so the nodes were held only against each other.\n");
 }
 
 std::string what_to_drain(const FleetFindings& findings) {
@@ -144,10 +149,10 @@ std::string summary_of(const FleetFindings& findings, const Result& result) {
   constexpr size_t most_troubles = 5;
   return scan_heading(findings, result) + norm_table(findings) + titled("Not uniform", differences) +
          titled("Why pairs failed or were skipped", {troubles.begin(), troubles.end()}, most_troubles) +
-         titled("Could not be judged", findings.notes) + titled("The whole fleet falls short", findings.shortfalls) +
-         titled("Bad rails", rails) + titled("Bad paths between good nodes", paths) +
-         titled("Other faults", findings.faults) + suspects_in(findings) + verdict_of(findings) +
-         what_to_drain(findings);
+         titled("Could not be judged", findings.notes) +
+         titled("The whole fleet falls short", findings.shortfalls) + titled("Bad rails", rails) +
+         titled("Bad paths between good nodes", paths) + titled("Other faults", findings.faults) +
+         suspects_in(findings) + verdict_of(findings) + what_to_drain(findings);
 }
 
 }  // namespace rdmabench::fleet

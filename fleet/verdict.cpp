@@ -21,7 +21,8 @@ std::string word_for(const Quantity& quantity) {
 // Finds what is wrong with more than a node, and what could not be judged. A node is good if nothing is left.
 class Verdicts {
  public:
-  Verdicts(const Scan& scan, const Judgement& judgement, const Circumstances& circumstances, FleetFindings& found)
+  Verdicts(const Scan& scan, const Judgement& judgement, const Circumstances& circumstances,
+           FleetFindings& found)
       : scan_(scan),
         nodes_(scan.nodes()),
         judgement_(judgement),
@@ -46,12 +47,14 @@ class Verdicts {
     for (const auto& [name, model] : outliers_.models()) note_missing_standards(name, model);
     count_nics();
     for (const auto& [one, other] : circumstances_.split_rails) {
-      found_.notes.push_back(fmt::format(
-          "The ports of the rails {} and {} have the same name but do not reach each other. If they should, check "
-          "the links between their switches; if not, scan their hosts apart.",
-          one, other));
+      found_.notes.push_back(
+          fmt::format("The ports of the rails {} and {} have the same name but do not reach each other. If "
+                      "they should, check "
+                      "the links between their switches; if not, scan their hosts apart.",
+                      one, other));
     }
-    if (!circumstances_.is_over) doubt(every_node(), "The scan did not finish, so no node is known to be good.");
+    if (!circumstances_.is_over)
+      doubt(every_node(), "The scan did not finish, so no node is known to be good.");
     const bool is_bad = !found_.suspects.empty() || !found_.bad_rails.empty() || !found_.bad_paths.empty() ||
                         !found_.shortfalls.empty() || !found_.faults.empty();
     found_.verdict = is_bad ? Verdict::bad : found_.notes.empty() ? Verdict::good : Verdict::inconclusive;
@@ -99,24 +102,27 @@ class Verdicts {
   void set_aside(const Group& group) {
     std::ranges::copy(names_of(group), std::back_inserter(found_.set_aside));
     aside_.insert(group.begin(), group.end());
-    doubt(group, fmt::format("No pair works on the rail {}, so its {} nodes are set aside and not judged. If it "
-                             "should reach other hosts, check its switch and routes; if not, {}.",
-                             nodes_[group.front()].rail(), group.size(), how_to_leave_out(group)));
+    doubt(group,
+          fmt::format("No pair works on the rail {}, so its {} nodes are set aside and not judged. If it "
+                      "should reach other hosts, check its switch and routes; if not, {}.",
+                      nodes_[group.front()].rail(), group.size(), how_to_leave_out(group)));
   }
 
   void list_failures() {
     std::array<std::set<size_t>, 2> ends;  // of the broken pairs, and of the damaged
     for (const Reading& reading : scan_.readings().all) {
       const auto [first, second, purpose] = reading.pair;
-      const auto explains = [&](size_t node) { return found_.nodes[node].verdict == "suspect" || aside_.contains(node); };
+      const auto explains = [&](size_t node) {
+        return found_.nodes[node].verdict == "suspect" || aside_.contains(node);
+      };
       if (reading.failure && !explains(first) && !explains(second))
         ends[reading.is_damaged() ? 1 : 0].insert({first, second});
     }
     const auto list = [&](const std::set<size_t>& own, const char* what, const char* remedy) {
       if (own.empty()) return;
       const Group group(own.begin(), own.end());
-      found_.faults.push_back(fmt::format("{} between {}, and no one node was shown to be the cause. {}", what,
-                                          first_few(names_of(group)), remedy));
+      found_.faults.push_back(fmt::format("{} between {}, and no one node was shown to be the cause. {}",
+                                          what, first_few(names_of(group)), remedy));
     };
     list(ends[0], "Pairs failed", "Try such a pair with 'rdmabench doctor', or scan them with more hosts.");
     list(ends[1], "Data was damaged", "Scan them with more hosts and a higher --check-messages.");
@@ -130,9 +136,10 @@ class Verdicts {
     const std::string figures = against_the_best(quantity, rail.norm.best, of_model.best);
     if (may_be_distance(quantity, of_model, rail.norm.best)) {
       doubt(good_among(rail.members),
-            fmt::format("The rail {} takes {}. It may be slow, or have longer paths; if that is as designed, raise "
-                        "--threshold, or scan it apart with -d.",
-                        first.rail(), figures));
+            fmt::format(
+                "The rail {} takes {}. It may be slow, or have longer paths; if that is as designed, raise "
+                "--threshold, or scan it apart with -d.",
+                first.rail(), figures));
       return;
     }
     found_.bad_rails.push_back(
@@ -144,8 +151,8 @@ class Verdicts {
 
   static std::string shortfall_of(const std::string& model, const Norm& norm, const Quantity& quantity) {
     const Bound& bound = norm.bound.value();
-    const std::string start = fmt::format("Even the best nodes ({}) have a {} of {}", model, word_for(quantity),
-                                          format_figure(quantity, norm.best));
+    const std::string start = fmt::format("Even the best nodes ({}) have a {} of {}", model,
+                                          word_for(quantity), format_figure(quantity, norm.best));
     if (bound.given) return fmt::format("{}, which misses the limit '{}'.", start, *bound.given);
     return fmt::format("{}, which is {:.0f}% of {} {}.", start, 100 * norm.best / bound.capacity,
                        bound.is_pcie ? "what their PCIe link carries," : "their line rate of",
@@ -185,9 +192,10 @@ class Verdicts {
                                    "suspects: {}. Scan them with more good hosts, or a longer -D.",
                                    first_few(names_of(unconfirmed))));
     const Group distant = subjects(judgement_.distant);
-    doubt(distant, fmt::format("{} nodes have up to half as much latency again as the best: {}. They may be slow, or "
-                               "more switches away; scan the hosts of one switch at a time, or raise --threshold.",
-                               distant.size(), first_few(names_of(distant))));
+    doubt(distant,
+          fmt::format("{} nodes have up to half as much latency again as the best: {}. They may be slow, or "
+                      "more switches away; scan the hosts of one switch at a time, or raise --threshold.",
+                      distant.size(), first_few(names_of(distant))));
   }
 
   void note_the_unmeasured() {
@@ -198,17 +206,20 @@ class Verdicts {
     for (const size_t node : good_among(every_node())) {
       const NodeStanding& standing = found_.nodes[node];
       if (standing.partners == 0 && on_rail[nodes_[node].rail()] == 1) {
-        doubt({node}, fmt::format("No other host has a port on the rail of {}. Scan it with the hosts that it reaches, "
-                                  "or {}.",
-                                  standing.name, how_to_leave_out({node})));
+        doubt(
+            {node},
+            fmt::format("No other host has a port on the rail of {}. Scan it with the hosts that it reaches, "
+                        "or {}.",
+                        standing.name, how_to_leave_out({node})));
       } else if (standing.partners == 0 && scan_.options().pairs) {
         unpaired.push_back(node);
       } else if (!std::ranges::all_of(standing.values, &std::optional<double>::has_value)) {
         unmeasured.push_back(node);
       }
     }
-    doubt(unpaired, fmt::format("{} of the {} nodes were in no pair: {}. Add them to --pairs-from, or leave them out.",
-                                unpaired.size(), nodes_.size(), first_few(names_of(unpaired))));
+    doubt(unpaired,
+          fmt::format("{} of the {} nodes were in no pair: {}. Add them to --pairs-from, or leave them out.",
+                      unpaired.size(), nodes_.size(), first_few(names_of(unpaired))));
     if (!circumstances_.is_over) return;
     doubt(unmeasured, fmt::format("These lack a figure, since their pairs failed or were skipped: {}.",
                                   first_few(names_of(unmeasured))));
@@ -229,29 +240,34 @@ class Verdicts {
       const Norm& norm = model.norms[index];
       const Quantity& quantity = found_.quantities[index];
       if (norm.meets_bound || norm.best == 0) continue;
-      if (quantity.fills_link && norm.bound) doubt(open, shortfall_of(name, norm, quantity) + excuse_for(model, quantity));
+      if (quantity.fills_link && norm.bound)
+        doubt(open, shortfall_of(name, norm, quantity) + excuse_for(model, quantity));
       if (!norm.has_peers) {
         add_once(examples, quantity.higher_is_better ? "'bandwidth >= RATE'" : "'p50 <= TIME'");
         std::ranges::copy_if(open, std::inserter(behind, behind.end()),
                              [&](size_t node) { return !outliers_.is_good(node, index); });
       } else if (is_too_wide(norm, quantity)) {
-        doubt(open, fmt::format("The {} of good pairs ({}) varies so much that {} would pass. Measure longer with -D, "
-                                "on idle hosts, or raise --threshold.",
-                                word_for(quantity), name, against_the_best(quantity, norm.edge, norm.best)));
+        doubt(open,
+              fmt::format(
+                  "The {} of good pairs ({}) varies so much that {} would pass. Measure longer with -D, "
+                  "on idle hosts, or raise --threshold.",
+                  word_for(quantity), name, against_the_best(quantity, norm.edge, norm.best)));
       } else if (quantity.fills_link && !norm.bound) {
-        doubt(open, fmt::format("These nodes ({}) have no line rate, so all might be slow alike. Say what to expect "
-                                "with --limit 'bandwidth >= RATE'.",
-                                name));
+        doubt(open, fmt::format(
+                        "These nodes ({}) have no line rate, so all might be slow alike. Say what to expect "
+                        "with --limit 'bandwidth >= RATE'.",
+                        name));
       }
     }
     if (examples.empty()) return;
-    doubt(open, fmt::format("Too few nodes to judge ({}): it takes {} of a model on {} hosts, or {} that reach their "
-                            "line rate. Scan more hosts, or say what to expect with --limit {}.{}",
-                            name, fewest_to_judge, fewest_hosts, fewest_with_a_bound,
-                            fmt::join(examples, " --limit "),
-                            behind.empty() ? ""
-                                           : fmt::format(" These look slower than the best: {}.",
-                                                         first_few(names_of({behind.begin(), behind.end()})))));
+    doubt(open,
+          fmt::format(
+              "Too few nodes to judge ({}): it takes {} of a model on {} hosts, or {} that reach their "
+              "line rate. Scan more hosts, or say what to expect with --limit {}.{}",
+              name, fewest_to_judge, fewest_hosts, fewest_with_a_bound, fmt::join(examples, " --limit "),
+              behind.empty() ? ""
+                             : fmt::format(" These look slower than the best: {}.",
+                                           first_few(names_of({behind.begin(), behind.end()})))));
   }
 
   // A NIC that has dropped off its bus is no node, so only the count shows it.
@@ -270,7 +286,8 @@ class Verdicts {
       }
       std::erase_if(lack.where, [&](const std::string& host) { return suspects.contains(host); });
       if (!lack.where.empty() && scan_.options().only.empty())
-        found_.notes.push_back(text() + " They may have lost a NIC; say how many a host must have with --expect-nics.");
+        found_.notes.push_back(
+            text() + " They may have lost a NIC; say how many a host must have with --expect-nics.");
     }
   }
 

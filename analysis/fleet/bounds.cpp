@@ -35,7 +35,8 @@ std::optional<Bound> bound_for(const Nodes& nodes, const Readings& readings, con
     for (const size_t index : readings.of_node[node]) {
       const Node& own = nodes[node];
       const Node& other = nodes[readings.all[index].pair.other(node)];
-      line_rate = std::max(line_rate, std::min(line_rate_of(own.device), line_rate_of(other.device)).value_or(0));
+      line_rate =
+          std::max(line_rate, std::min(line_rate_of(own.device), line_rate_of(other.device)).value_or(0));
       const double carried = std::min(capacity_of(own.device), capacity_of(other.device));
       if (carried > capacity && own.machine() != other.machine()) capacity = carried;
     }
@@ -59,10 +60,14 @@ void check_limits(const Nodes& nodes, const std::vector<Quantity>& quantities,
     };
     const auto quantity = std::ranges::find(quantities, limit.metric, &Quantity::metric);
     if (quantity == quantities.end())
-      refuse("this scan does not measure that; a scan has 'bandwidth' and 'p50', unless a filter leaves one out");
-    if (quantity->higher_is_better != (limit.relation == at_least || limit.relation == above) || limit.bound <= 0)
+      refuse(
+          "this scan does not measure that; a scan has 'bandwidth' and 'p50', unless a filter leaves one "
+          "out");
+    if (quantity->higher_is_better != (limit.relation == at_least || limit.relation == above) ||
+        limit.bound <= 0)
       refuse("give the least bandwidth with >=, or the most latency with <=, and a figure above 0");
-    const auto without = std::ranges::find_if(nodes, [](const Node& node) { return !line_rate_of(node.device); });
+    const auto without =
+        std::ranges::find_if(nodes, [](const Node& node) { return !line_rate_of(node.device); });
     if (limit.of_line_rate && without != nodes.end())
       refuse(printable(without->name) + " has no line rate; give a rate, like 'bandwidth >= 5Gb/s'");
   }

@@ -19,8 +19,8 @@ struct Bound {
 // Nothing for a software device, which makes its rate up.
 std::optional<double> line_rate_of(const DeviceInfo& device);
 
-// The user's strictest limit on the quantity, or else the share of the fastest link between two of the members'
-// hosts that healthy NICs reach.
+// The user's strictest limit on the quantity, or else the share of the fastest link between two of the
+// members' hosts that healthy NICs reach.
 std::optional<Bound> bound_for(const Nodes& nodes, const Readings& readings, const Group& members,
                                const Quantity& quantity, const std::vector<AbsoluteLimit>& limits);
 

@@ -33,7 +33,8 @@ Nodes nodes_of(const std::vector<HostInfo>& hosts) {
     for (size_t lane = 0; lane < host.devices.size(); ++lane) {
       const DeviceInfo& device = host.devices[lane];
       const std::string port = port_name(device);
-      nodes.push_back({short_host_name(host.hostname) + '/' + port, host.rank, lane, host.hostname, device, {port}});
+      nodes.push_back(
+          {short_host_name(host.hostname) + '/' + port, host.rank, lane, host.hostname, device, {port}});
       ++users[nodes.back().name];
     }
   }

@@ -27,7 +27,8 @@ struct Node {
   Wiring wiring;
 
   const std::string& rail() const { return wiring.rail; }
-  // Nodes are judged within a model. The link's rate is no part of it: a link that came up slow is to be found.
+  // Nodes are judged within a model. The link's rate is no part of it: a link that came up slow is to be
+  // found.
   std::string model() const;
   // Its host, or its rank where each process has a simulated NIC of its own.
   std::string machine() const;
@@ -40,7 +41,8 @@ using Nodes = std::vector<Node>;
 // Some nodes, by their places in a list.
 using Group = std::vector<size_t>;
 
-// In the order of their ranks and lanes. Each is on the rail of its port's name, until rails.hpp knows better.
+// In the order of their ranks and lanes. Each is on the rail of its port's name, until rails.hpp knows
+// better.
 Nodes nodes_of(const std::vector<HostInfo>& hosts);
 
 // "mlx5_0", or "mlx5_0/2" for a later port.

@@ -30,17 +30,19 @@ double worse_by(double share, double value, const Quantity& quantity) {
   return value * (quantity.higher_is_better ? 1 - share : 1 + share);
 }
 
-// A pair is slow if it is worse than the median good pair by the margin, and than their worse quartile by three
-// deviations. Good pairs may fall in two sets, one more switches apart than the other. So the deviation is also
-// estimated from the worse half alone, and the smaller estimate counts.
+// A pair is slow if it is worse than the median good pair by the margin, and than their worse quartile by
+// three deviations. Good pairs may fall in two sets, one more switches apart than the other. So the deviation
+// is also estimated from the worse half alone, and the smaller estimate counts.
 void set_edge(Norm& norm, std::vector<double> pairs, const Quantity& quantity, double margin) {
   constexpr double deviation_per_mad = 1.4826;
   constexpr double deviation_per_mad_of_half = 2.5;
   put_best_first(pairs, quantity);
   norm.best = median(pairs);
-  norm.noise = 3 * std::min(deviation_per_mad * median_deviation(pairs),
-                            deviation_per_mad_of_half * median_deviation(std::span(pairs).subspan(pairs.size() / 2)));
-  const double by_noise = at_share(pairs, 0.75) * std::exp(quantity.higher_is_better ? -norm.noise : norm.noise);
+  norm.noise =
+      3 * std::min(deviation_per_mad * median_deviation(pairs),
+                   deviation_per_mad_of_half * median_deviation(std::span(pairs).subspan(pairs.size() / 2)));
+  const double by_noise =
+      at_share(pairs, 0.75) * std::exp(quantity.higher_is_better ? -norm.noise : norm.noise);
   norm.edge = worse_by(margin, norm.best, quantity);
   if (quantity.is_worse(by_noise, norm.edge)) norm.edge = by_noise;
   norm.meets_bound = norm.bound && !quantity.is_worse(norm.best, norm.bound->value);
@@ -58,8 +60,9 @@ Group members_of(const std::vector<Group>& rails) {
 
 }  // namespace
 
-Outliers::Outliers(const Nodes& nodes, const std::vector<Group>& groups, const std::vector<Quantity>& quantities,
-                   const Readings& readings, const ScanOptions& options)
+Outliers::Outliers(const Nodes& nodes, const std::vector<Group>& groups,
+                   const std::vector<Quantity>& quantities, const Readings& readings,
+                   const ScanOptions& options)
     : quantities_(quantities),
       readings_(readings),
       options_(options),
@@ -92,7 +95,8 @@ void Outliers::gather(size_t node) {
   for (size_t quantity = 0; quantity < quantities_.size(); ++quantity) {
     auto& own = standings_[node][quantity].readings;
     for (const size_t index : readings_.of_node[node]) {
-      if (const auto value = readings_.all[index].values[quantity]; value > 0) own.emplace_back(*value, index);
+      if (const auto value = readings_.all[index].values[quantity]; value > 0)
+        own.emplace_back(*value, index);
     }
     const auto is_foreign = [&](const auto& entry) {
       return model_of_[readings_.all[entry.second].pair.other(node)] != model_of_[node];
@@ -117,14 +121,16 @@ void Outliers::judge_model(const Nodes& nodes, Model& model, const std::vector<G
   bool has_good_ones = false;
   for (size_t index = 0; index < quantities_.size(); ++index) {
     const Quantity& quantity = quantities_[index];
-    model.norms.push_back(fit(rails, index, bound_for(nodes, readings_, model.members, quantity, options_.limits)));
+    model.norms.push_back(
+        fit(rails, index, bound_for(nodes, readings_, model.members, quantity, options_.limits)));
     has_good_ones |= quantity.higher_is_better && model.norms.back().meets_bound;
   }
   for (size_t quantity = 0; quantity < quantities_.size(); ++quantity) {
     Norm& norm = model.norms[quantity];
     if (norm.best == 0) continue;
     // A handful of messages between two or three nodes is too little to call one of them slow.
-    if (quantities_[quantity].is_brief && norm.nodes < fewest_with_a_bound && norm.bound && !norm.bound->given) {
+    if (quantities_[quantity].is_brief && norm.nodes < fewest_with_a_bound && norm.bound &&
+        !norm.bound->given) {
       norm.bound.reset();
       norm.meets_bound = false;
     }
@@ -132,8 +138,8 @@ void Outliers::judge_model(const Nodes& nodes, Model& model, const std::vector<G
     for (const size_t node : model.members) {
       if (figure(node, quantity)) machines.insert(nodes[node].machine());
     }
-    norm.has_peers =
-        machines.size() >= fewest_hosts && norm.nodes >= (has_good_ones ? fewest_with_a_bound : fewest_to_judge);
+    norm.has_peers = machines.size() >= fewest_hosts &&
+                     norm.nodes >= (has_good_ones ? fewest_with_a_bound : fewest_to_judge);
     if (norm.meets_bound && norm.bound->given && norm.nodes < fewest_to_judge) {
       norm.has_peers = false;
       norm.edge = norm.bound->value;
@@ -159,8 +165,8 @@ void Outliers::find_slow_rails(const std::vector<Group>& rails, size_t quantity,
   }
 }
 
-// The median breaks down once half are bad. But a partner can only make a figure worse, so the nodes whose best
-// pair is near the top are good, and the pairs among those show what is usual.
+// The median breaks down once half are bad. But a partner can only make a figure worse, so the nodes whose
+// best pair is near the top are good, and the pairs among those show what is usual.
 Norm Outliers::fit(const std::vector<Group>& rails, size_t quantity, const std::optional<Bound>& bound) {
   Norm norm{.bound = bound};
   const auto top = top_of(rails, quantity);
@@ -212,7 +218,8 @@ std::vector<double> Outliers::good_pairs(const Group& members, size_t quantity) 
     for (const auto& [value, index] : standings_[node][quantity].readings) {
       const Pair& pair = readings_.all[index].pair;
       const bool is_foreign = model_of_[pair.other(node)] != model_of_[node];
-      if (pair.purpose != Pair::Purpose::recheck && (is_foreign || (pair.first == node && has_a_say(pair.second))))
+      if (pair.purpose != Pair::Purpose::recheck &&
+          (is_foreign || (pair.first == node && has_a_say(pair.second))))
         values.push_back(value);
     }
   }

@@ -24,7 +24,7 @@ struct ScanOptions {
   double margin = 0.05;
   uint64_t seed = 0;
   std::optional<std::vector<Pair>> pairs;  // in place of those that the scan would choose
-  std::set<size_t> only;                   // these are tested against the others, and have no say in what is usual
+  std::set<size_t> only;  // these are tested against the others, and have no say in what is usual
   std::vector<AbsoluteLimit> limits;
   std::vector<Pair> more_pairs;  // beside those that it chooses
 };
@@ -70,7 +70,9 @@ class Outliers {
   // Its model's, or its slow rail's.
   const Norm& norm(size_t node, size_t quantity) const;
   // The median over its good partners, or with none the best of all.
-  std::optional<double> figure(size_t node, size_t quantity) const { return standings_[node][quantity].figure; }
+  std::optional<double> figure(size_t node, size_t quantity) const {
+    return standings_[node][quantity].figure;
+  }
 
   std::vector<Complaint> complaints(size_t node) const;
   bool works(size_t node) const { return works_[node]; }

@@ -33,7 +33,8 @@ class Matchmaker {
     const size_t sets = (members_.size() + seats - 1) / seats;
     std::vector<bool> busy(members_.size());
     const auto try_pair = [&](size_t one, size_t other) {
-      if (std::max(one, other) >= busy.size() || busy[one] || busy[other] || met_[one].contains(other)) return;
+      if (std::max(one, other) >= busy.size() || busy[one] || busy[other] || met_[one].contains(other))
+        return;
       if (sets > 1 && hosts_[one] == hosts_[other]) return;
       busy[one] = busy[other] = true;
       add(one, other);
@@ -59,7 +60,8 @@ class Matchmaker {
       };
       while (met_[one].size() < partners) {
         size_t best = 0;
-        for (size_t other = 1; other < members_.size(); ++other) best = burden(other) < burden(best) ? other : best;
+        for (size_t other = 1; other < members_.size(); ++other)
+          best = burden(other) < burden(best) ? other : best;
         add(one, best);
       }
     }
@@ -87,14 +89,14 @@ void shuffle_group(Group& group, std::mt19937_64& random) {
 
 std::vector<Group> group_nodes(const Nodes& nodes) {
   using Key = std::string (*)(const Node&);
-  constexpr std::array<Key, 3> keys = {
-      [](const Node& node) { return node.rail() + ' ' + node.model(); },
-      [](const Node& node) { return node.rail() + ' ' + node.fabric(); },
-      [](const Node& node) { return node.fabric(); }};
+  constexpr std::array<Key, 3> keys = {[](const Node& node) { return node.rail() + ' ' + node.model(); },
+                                       [](const Node& node) { return node.rail() + ' ' + node.fabric(); },
+                                       [](const Node& node) { return node.fabric(); }};
   std::vector<Group> groups;
   Group alone(nodes.size());
   std::iota(alone.begin(), alone.end(), 0);
-  const bool is_one_host = std::ranges::all_of(nodes, [&](const Node& node) { return node.host == nodes[0].host; });
+  const bool is_one_host =
+      std::ranges::all_of(nodes, [&](const Node& node) { return node.host == nodes[0].host; });
   for (const Key key : keys) {
     if (key == keys[2] && !is_one_host) break;
     std::map<std::string, Group> alike;

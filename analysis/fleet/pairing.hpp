@@ -13,8 +13,8 @@ namespace rdmabench::fleet {
 std::vector<Group> group_nodes(const Nodes& nodes);
 
 // Gives each member that many partners, or all the others if there are fewer. The members meet in
-// random sets in which each meets all the others, on different hosts where it can. With 3 partners the sets have
-// four members, so two good nodes meet wherever more than a quarter are good.
+// random sets in which each meets all the others, on different hosts where it can. With 3 partners the sets
+// have four members, so two good nodes meet wherever more than a quarter are good.
 std::vector<Pair> pair_up(const Nodes& nodes, Group members, size_t partners, std::mt19937_64& random);
 
 // Rounds in which no rank, and no port that ranks share, is in two pairs.

@@ -12,7 +12,8 @@ namespace {
 // Grows islands: sets of ports that are known to reach each other, with at most one of each host.
 class IslandSurvey {
  public:
-  IslandSurvey(Nodes& nodes, const PathTrial& reaches) : nodes_(nodes), reaches_(reaches), islands_(nodes.size()) {
+  IslandSurvey(Nodes& nodes, const PathTrial& reaches)
+      : nodes_(nodes), reaches_(reaches), islands_(nodes.size()) {
     std::map<std::pair<std::string, std::string>, size_t> first_on;
     for (size_t node = 0; node < nodes.size(); ++node) {
       islands_[node] = {.members = {node}, .hosts = {nodes[node].host}};
@@ -32,14 +33,16 @@ class IslandSurvey {
       attempt(pairs);
     }
     RailTrial trial;
-    std::erase_if(failed_, [&](const Pair& pair) { return island_of_[pair.first] != island_of_[pair.second]; });
+    std::erase_if(failed_,
+                  [&](const Pair& pair) { return island_of_[pair.first] != island_of_[pair.second]; });
     trial.failed_within_rails = failed_;
     const std::vector<size_t> rails = adopt_the_lone();
     std::vector<Group> members;
     for (const size_t rail : rails) members.push_back(islands_[rail].members);
     name_rails(nodes_, members);
     for (auto one = rails.begin(); one != rails.end(); ++one) {
-      const auto other = std::find_if(rails.begin(), one, [&](size_t rail) { return look_alike(rail, *one); });
+      const auto other =
+          std::find_if(rails.begin(), one, [&](size_t rail) { return look_alike(rail, *one); });
       if (other != one) trial.split.emplace_back(first_of(*other).rail(), first_of(*one).rail());
     }
     return trial;
@@ -75,7 +78,8 @@ class IslandSurvey {
     const std::string subnet = shared_subnet(nodes_, rail);
     return std::ranges::none_of(nodes_, [&](const Node& node) {
       if (node.fabric() != first.fabric()) return false;
-      if (!subnet.empty()) return node.rail() != first.rail() && std::ranges::count(node.wiring.subnets, subnet) > 0;
+      if (!subnet.empty())
+        return node.rail() != first.rail() && std::ranges::count(node.wiring.subnets, subnet) > 0;
       return !node.wiring.subnets.empty() || port_name(node.device) != port_name(first.device);
     });
   }
@@ -122,17 +126,19 @@ class IslandSurvey {
     std::vector<size_t> order(islands_.size());
     std::iota(order.begin(), order.end(), 0);
     std::erase_if(order, [&](size_t island) { return islands_[island].members.empty(); });
-    std::ranges::stable_sort(order, std::greater(), [&](size_t island) { return islands_[island].hosts.size(); });
+    std::ranges::stable_sort(order, std::greater(),
+                             [&](size_t island) { return islands_[island].hosts.size(); });
     return order;
   }
 
-  // Each island tries a larger one that it may be part of. Two misses tell two islands apart, since one may be
-  // a bad path.
+  // Each island tries a larger one that it may be part of. Two misses tell two islands apart, since one may
+  // be a bad path.
   std::vector<Pair> bridges() {
     std::map<std::pair<size_t, size_t>, size_t> misses;
     for (const Pair& pair : failed_) ++misses[std::minmax(island_of_[pair.first], island_of_[pair.second])];
     const std::vector<size_t> order = largest_first();
-    const bool lacks_a_rail = order.size() >= guesses_.size() && islands_[order[guesses_.size() - 1]].is_lone();
+    const bool lacks_a_rail =
+        order.size() >= guesses_.size() && islands_[order[guesses_.size() - 1]].is_lone();
     std::vector<size_t> visitors(islands_.size());
     std::vector<Pair> pairs;
     const auto next_of = [&](size_t island) {

@@ -101,7 +101,9 @@ std::string commonest_port_name(const Nodes& nodes, const Group& group) {
 
 std::string shared_subnet(const Nodes& nodes, const Group& group) {
   for (const std::string& subnet : nodes[group.front()].wiring.subnets) {
-    const auto is_on = [&](size_t node) { return std::ranges::count(nodes[node].wiring.subnets, subnet) > 0; };
+    const auto is_on = [&](size_t node) {
+      return std::ranges::count(nodes[node].wiring.subnets, subnet) > 0;
+    };
     if (std::ranges::all_of(group, is_on)) return subnet;
   }
   return "";

@@ -37,7 +37,8 @@ struct Readings {
   std::vector<std::vector<size_t>> of_node;
 
   void add(Reading reading) {
-    for (const size_t node : {reading.pair.first, reading.pair.second}) of_node.at(node).push_back(all.size());
+    for (const size_t node : {reading.pair.first, reading.pair.second})
+      of_node.at(node).push_back(all.size());
     all.push_back(std::move(reading));
   }
 };

@@ -20,8 +20,9 @@ class Rota {
   explicit Rota(Group members) : members_(std::move(members)) {}
 
   // Those that the node has not met come first. Without `again`, only they.
-  Group take(size_t count, size_t node, const std::set<size_t>& met, bool again,
-             const std::function<bool(size_t)>& suits = [](size_t) { return true; }) {
+  Group take(
+      size_t count, size_t node, const std::set<size_t>& met, bool again,
+      const std::function<bool(size_t)>& suits = [](size_t) { return true; }) {
     Group taken;
     for (const bool known : {false, true}) {
       for (size_t tried = 0; tried < members_.size() && taken.size() < count && (again || !known); ++tried) {
@@ -56,7 +57,8 @@ Acquaintances acquaintances_of(size_t node, const Readings& readings) {
 }
 
 // What was wrong with a path in each of these readings of it.
-std::vector<Complaint> lasting_complaints(const Outliers& outliers, const Readings& readings, const Group& path) {
+std::vector<Complaint> lasting_complaints(const Outliers& outliers, const Readings& readings,
+                                          const Group& path) {
   std::vector<Complaint> lasting = outliers.complaints_about_path(readings.all[path.back()]);
   for (const size_t index : path) {
     const std::vector<Complaint> own = outliers.complaints_about_path(readings.all[index]);
@@ -154,7 +156,8 @@ bool Scan::is_in_scope(size_t node) const {
 
 bool Scan::can_testify(const Judgement& judgement, size_t node) const {
   return judgement.outliers.is_good(node, std::nullopt) && judgement.damage.intact[node] > 0 &&
-         !judgement.damage.culprits.contains(node) && !dropped_.contains(node) && !options_.only.contains(node);
+         !judgement.damage.culprits.contains(node) && !dropped_.contains(node) &&
+         !options_.only.contains(node);
 }
 
 std::vector<Pair> Scan::follow_up() {
@@ -172,7 +175,8 @@ void Scan::introduce_neighbours(const Judgement& judgement, std::vector<Pair>& p
   for (const Charge& charge : judgement.confirmed) {
     if (!might_be_distant(judgement.outliers, charge)) continue;
     const size_t node = charge.subject;
-    const size_t last = std::exchange(last_on_rail.try_emplace(nodes_[node].rail(), node).first->second, node);
+    const size_t last =
+        std::exchange(last_on_rail.try_emplace(nodes_[node].rail(), node).first->second, node);
     if (last != node && !acquaintances_of(node, readings_).all.contains(last)) pairs.push_back({last, node});
   }
 }
@@ -201,11 +205,14 @@ void Scan::follow_up_in(const Group& group, const Judgement& judgement, std::vec
       continue;
     }
     if (dropped_.contains(node) || !complaints.empty() || judgement.damage.culprits.contains(node)) continue;
-    const auto shortage = [&](size_t wanted, size_t had) { return wanted - std::min(wanted, had + coming[node].size()); };
+    const auto shortage = [&](size_t wanted, size_t had) {
+      return wanted - std::min(wanted, had + coming[node].size());
+    };
     size_t wanted = is_in_scope(node) && !options_.pairs
                         ? shortage(std::min(options_.partners, group.size() - 1), met.measured.size())
                         : 0;
-    // The best may be only the pairs that share a switch. Then they are no better than the rest with each other.
+    // The best may be only the pairs that share a switch. Then they are no better than the rest with each
+    // other.
     if (many_look_bad && outliers.works(node))
       wanted = std::max(wanted, shortage(new_partners, std::ranges::count_if(met.measured, is_good)));
     for (const size_t partner : rota.take(wanted, node, met.all, false, is_good)) {
@@ -218,7 +225,8 @@ void Scan::follow_up_in(const Group& group, const Judgement& judgement, std::vec
 // The readings of each path that has been bad every time, though its ends are good.
 std::vector<Group> Scan::doubtful_paths(const Judgement& judgement) const {
   const auto is_good = [&](size_t node) {
-    return judgement.outliers.is_good(node) && !judgement.damage.culprits.contains(node) && !dropped_.contains(node);
+    return judgement.outliers.is_good(node) && !judgement.damage.culprits.contains(node) &&
+           !dropped_.contains(node);
   };
   std::map<std::pair<size_t, size_t>, Group> paths;
   for (size_t index = 0; index < readings_.all.size(); ++index) {
@@ -239,7 +247,8 @@ void Scan::recheck(const Judgement& judgement, std::vector<Pair>& pairs) const {
   }
   for (const SlowRail& rail : judgement.outliers.slow_rails()) {
     std::set<size_t> own;
-    for (const size_t node : rail.members) own.insert(readings_.of_node[node].begin(), readings_.of_node[node].end());
+    for (const size_t node : rail.members)
+      own.insert(readings_.of_node[node].begin(), readings_.of_node[node].end());
     if (own.size() < readings_to_be_sure) again.insert(ends_of(readings_.all[*own.begin()].pair));
   }
   for (const auto& [first, second] : again) pairs.push_back({first, second, Purpose::recheck});
@@ -267,7 +276,8 @@ bool Scan::holds(const Outliers& outliers, const Charge& charge) const {
 
 bool Scan::might_be_distant(const Outliers& outliers, const Charge& charge) const {
   const auto& [node, in] = charge;
-  return in && may_be_distance(quantities_[*in], outliers.norm(node, *in), outliers.figure(node, *in).value());
+  return in &&
+         may_be_distance(quantities_[*in], outliers.norm(node, *in), outliers.figure(node, *in).value());
 }
 
 // Nodes under another switch are many, or are as quick as the best with each other.

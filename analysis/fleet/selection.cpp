@@ -20,8 +20,9 @@ class NodeDirectory {
     for (size_t index = 0; index < nodes.size(); ++index) {
       const Node& node = nodes[index];
       const std::string host = short_host_name(node.host);
-      for (const std::string& name : std::set{node.name, node.host, host, host + '/' + port_name(node.device),
-                                              node.host + '/' + port_name(node.device), std::to_string(node.rank)})
+      for (const std::string& name :
+           std::set{node.name, node.host, host, host + '/' + port_name(node.device),
+                    node.host + '/' + port_name(node.device), std::to_string(node.rank)})
         named_[lower_case(name)].push_back(index);
     }
   }

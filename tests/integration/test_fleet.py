@@ -107,7 +107,9 @@ def test_status_0_takes_a_link_or_a_limit_that_every_node_meets(rig):
 @pytest.mark.on("sim")
 @pytest.mark.usefixtures("driven_clock")
 def test_a_node_that_damages_one_message_in_a_hundred_is_the_only_suspect(rig):
-    run = scan_agents(rig, [{}, {"corrupt": 0.01}, {}, {}], "--benchmark_filter", "latency", check="1000", status=1)
+    run = scan_agents(
+        rig, [{}, {"corrupt": 0.01}, {}, {}], "--benchmark_filter", "latency", check="1000", status=1
+    )
     assert suspects_of(run) == [(2, "damaging")]
 
 
@@ -188,14 +190,22 @@ def swapped_names(machine):
 
 def unlike_names(machine):
     rename = "rdma dev set {} name {}; rdma dev set {} name {}"
-    return changed(machine, rename.format("rxe0", "vf9", "rxe1", "vf3"), rename.format("vf9", "rxe0", "vf3", "rxe1"))
+    return changed(
+        machine, rename.format("rxe0", "vf9", "rxe1", "vf3"), rename.format("vf9", "rxe0", "vf3", "rxe1")
+    )
 
 
 @pytest.mark.on("rxe-pair")
 def test_ports_are_paired_by_their_subnets_whatever_they_are_called(rig):
     def scan(*flags, status):
-        run = rig.run("fleet --benchmark_filter latency", *flags, length=once(5), status=status)
-        ends = [(flow["from"]["device"], flow["to"]["device"]) for one in run.verified() for flow in one["flows"][::2]]
+        # An agent that is running keeps the names that it first saw.
+        peer = ["--hosts", rig.serve()[1]]
+        run = rig.run("fleet --benchmark_filter latency", *flags, peer=peer, length=once(5), status=status)
+        ends = [
+            (flow["from"]["device"], flow["to"]["device"])
+            for one in run.verified()
+            for flow in one["flows"][::2]
+        ]
         assert len(ends) == len(run.points) == 2
         return run, {frozenset(pair) for pair in ends}
 

@@ -53,7 +53,9 @@ def test_the_next_port_is_tried_if_the_best_does_not_reach_the_peer(rig):
 
 @pytest.mark.on("rxe-pair")
 def test_a_scan_leaves_a_device_out_on_every_host(rig):
-    run = rig.run("fleet -s 4K", peer=["--hosts", rig.default_peer()], length=once(10), device="^rxe1", status=3)
+    run = rig.run(
+        "fleet -s 4K", peer=["--hosts", rig.default_peer()], length=once(10), device="^rxe1", status=3
+    )
     assert ports_of(run) == ["rxe0", "rxe0"]
 
 

@@ -143,7 +143,10 @@ def with_bad_rail(document, nic):
         node |= {"rail": node["device"], "verdict": "impaired" if node["device"] == rail else "good"}
         node["values"][1] *= 0.5 if node["device"] == rail else 1
     for norm in fleet["norms"]:
-        norm |= {"best": norm["median"], "median": norm["median"] * (0.75 if norm["quantity"] == BANDWIDTH else 1)}
+        norm |= {
+            "best": norm["median"],
+            "median": norm["median"] * (0.75 if norm["quantity"] == BANDWIDTH else 1),
+        }
     names = [node["name"] for node in fleet["nodes"] if node["device"] == rail]
     found = {"rail": rail, "model": MODEL, "quantity": BANDWIDTH, "value": 5e10, "best": 1e11, "nodes": names}
     fleet |= {"verdict": "bad", "bad_rails": [found | {"text": "half of the best"}]}

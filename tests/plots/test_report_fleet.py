@@ -104,7 +104,9 @@ def test_a_bad_rail_leads_the_report_and_marks_its_nodes(tmp_path):
     page = parse(make_report(tmp_path, scan=with_bad_rail(scan(4, nics=2), 1)))
     assert banners(page)[0].startswith("1 bad rail. nic_1.") and "No suspect" not in page.text
     assert page.all(style="bad-rails")[0].rows == [{"Rail": "nic_1", "Evidence": "half of the best"}]
-    assert [row["Remark"] for row in page.part("nodes").rows] == ["slow with its rail or fleet"] * 4 + [""] * 4
+    assert [row["Remark"] for row in page.part("nodes").rows] == ["slow with its rail or fleet"] * 4 + [
+        ""
+    ] * 4
 
 
 def test_two_scans_show_their_comparison(tmp_path):

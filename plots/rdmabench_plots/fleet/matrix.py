@@ -220,7 +220,10 @@ class _Matrix:
         ]
         extent = f" The worst {len(worst)} of {len(self._cells):,} cells." * (len(worst) < len(self._cells))
         return Table(
-            caption + extent, ("From", "To", self._quantity.word.capitalize(), f"From {self._scan.standard}"), rows, 2
+            caption + extent,
+            ("From", "To", self._quantity.word.capitalize(), f"From {self._scan.standard}"),
+            rows,
+            2,
         )
 
     def _spots(self) -> list[tuple[Axes, Sequence[Spot]]]:

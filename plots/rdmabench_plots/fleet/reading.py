@@ -44,10 +44,7 @@ def scan_of(path: Path, document: Json, label: str, points: Sequence[Point]) -> 
             norms=_medians(list(nodes.values())) | _norms(fleet["norms"]),
             margin=_positive(fleet.get("margin")) or _USUAL_MARGIN,
             verdict="inconclusive" if is_recovered else _verdict(document),
-            bad_rails=[
-                BadRail(str(one["rail"]), str(one["text"]))
-                for one in fleet.get("bad_rails") or []
-            ],
+            bad_rails=[BadRail(str(one["rail"]), str(one["text"])) for one in fleet.get("bad_rails") or []],
             is_recovered=is_recovered,
             points=points,
         )

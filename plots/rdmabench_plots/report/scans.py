@@ -169,7 +169,9 @@ def _norms(scan: Scan, norms: Sequence[Json]) -> Table:
             Cell() if share is None else Cell(f"{share:.0%}", share),
         ]
         rows.append(Row(cells))
-    numbers = (Column(title, is_number=True) for title in ("Nodes", "Best", "Median", "Limit", "Of line rate"))
+    numbers = (
+        Column(title, is_number=True) for title in ("Nodes", "Best", "Median", "Limit", "Of line rate")
+    )
     return table_of([Column("Model"), Column("Quantity"), *numbers], rows)
 
 
@@ -200,7 +202,11 @@ def _nodes(scan: Scan) -> Table:
         for node in sorted(scan.nodes, key=lambda node: (not node.charge, -worst_loss(node)))
     ]
     numbers = [*(quantity.title for quantity in scan.quantities), "Partners", "Failed pairs"]
-    columns = [Column("Node"), Column("Rank", is_number=True), *map(Column, ("Model", "Rail", "Suspect", "Remark"))]
+    columns = [
+        Column("Node"),
+        Column("Rank", is_number=True),
+        *map(Column, ("Model", "Rail", "Suspect", "Remark")),
+    ]
     return table_of([*columns, *(Column(title, is_number=True) for title in numbers)], rows)
 
 

@@ -169,13 +169,14 @@ class PlayedRanks final : public Backend {
     WorkerReport worker{.verified_bytes = 8};
     if (check_rounds) {
       worker.checked_messages = *check_rounds * params.number("iterations");
-      if (flow.source.rank == rank && fleet_.damages(from, *check_rounds * params.number("iterations"), random_))
+      if (flow.source.rank == rank &&
+          fleet_.damages(from, *check_rounds * params.number("iterations"), random_))
         return answer(rank, step, "aborts", std::vector<Abort>{{rank, Status::failed, damage_found}});
     } else if (flow.source.rank == rank) {
       const auto latency = static_cast<uint64_t>(fleet_.latency_between(from, to, random_));
       worker = {.is_source = true, .lasted = std::chrono::seconds(1)};
-      worker.operations = worker.sent =
-          static_cast<uint64_t>(fleet_.rate_between(from, to, random_) / 8 / static_cast<double>(params.number("size")));
+      worker.operations = worker.sent = static_cast<uint64_t>(fleet_.rate_between(from, to, random_) / 8 /
+                                                              static_cast<double>(params.number("size")));
       if (!params.has("measure") || params.word("measure") == "latency")
         worker.latencies = {1, latency, latency, latency, {{Buckets::index_of(latency), 1}}};
     }
@@ -232,11 +233,13 @@ bool MadeUpFleet::connects(size_t one, size_t other) const {
 
 bool MadeUpFleet::damages(size_t from, int64_t messages, std::mt19937_64& random) const {
   return damage.contains(from) &&
-         std::bernoulli_distribution(1 - std::pow(1 - damage.at(from), static_cast<double>(messages)))(random);
+         std::bernoulli_distribution(1 -
+                                     std::pow(1 - damage.at(from), static_cast<double>(messages)))(random);
 }
 
 double MadeUpFleet::rate_between(size_t from, size_t to, std::mt19937_64& random) const {
-  return healthy_rate * chance_speed(*this, from, to, random) * std::min(factor_of(rates, from), factor_of(rates, to));
+  return healthy_rate * chance_speed(*this, from, to, random) *
+         std::min(factor_of(rates, from), factor_of(rates, to));
 }
 
 // Each end adds its own delay.
@@ -296,7 +299,8 @@ FleetFindings judge_made_up(const MadeUpFleet& fleet, ScanOptions options) {
   const std::vector<size_t> numbers = numbers_of(nodes, fleet);
   const RailTrial trial = try_rails(nodes, [&](const std::vector<Pair>& pairs) {
     std::vector<bool> reached;
-    for (const Pair& pair : pairs) reached.push_back(fleet.connects(numbers[pair.first], numbers[pair.second]));
+    for (const Pair& pair : pairs)
+      reached.push_back(fleet.connects(numbers[pair.first], numbers[pair.second]));
     return reached;
   });
   circumstances.split_rails = trial.split;

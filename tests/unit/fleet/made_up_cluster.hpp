@@ -12,8 +12,8 @@ namespace rdmabench::fleet {
 constexpr double healthy_rate = 95e9;
 constexpr double healthy_latency = 2000;
 
-// A fleet whose faults are known. Nodes are numbered host by host, and the Nth NICs of the hosts are a rail that
-// reaches no other.
+// A fleet whose faults are known. Nodes are numbered host by host, and the Nth NICs of the hosts are a rail
+// that reaches no other.
 struct MadeUpFleet {
   int hosts = 8;
   int nics = 1;

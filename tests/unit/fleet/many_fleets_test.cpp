@@ -16,7 +16,8 @@ class DrawnFleet {
  public:
   explicit DrawnFleet(uint64_t seed) : random_(seed) {
     const int nodes = seed % 100 == 1 ? 512 : static_cast<int>(4 * std::pow(128, between(0, 1)));
-    fleet.nics = std::min(1 << random_() % 4, static_cast<int>(std::bit_floor(static_cast<unsigned>(nodes / 4))));
+    fleet.nics =
+        std::min(1 << random_() % 4, static_cast<int>(std::bit_floor(static_cast<unsigned>(nodes / 4))));
     fleet.hosts = nodes / fleet.nics;
     const auto names = static_cast<NicNames>(random_() % 3);
     fleet.alter = wired(fleet.nics, names, static_cast<Addresses>(random_() % 5));
@@ -32,7 +33,9 @@ class DrawnFleet {
   std::optional<size_t> bad_rail;
 
   size_t size() const { return static_cast<size_t>(fleet.hosts) * fleet.nics; }
-  bool is_flawless() const { return bad.empty() && !bad_rail && fleet.slow_paths.empty() && fleet.dead_paths.empty(); }
+  bool is_flawless() const {
+    return bad.empty() && !bad_rail && fleet.slow_paths.empty() && fleet.dead_paths.empty();
+  }
 
  private:
   double between(double low, double high) { return std::uniform_real_distribution(low, high)(random_); }
@@ -130,9 +133,9 @@ TEST(ManyFleets, NoneWithABadNodePassesAndUnderTwoInAHundredNameAHealthyOne) {
   fmt::print(
       "{} fleets, of which {} name a healthy node\n{} with a bad node or rail: {} good, {} bad\n"
       "{} flawless: {} good, {} bad\n{} of {} bad nodes named, and {} of {} bad rails\n",
-      fleets, score.naming_the_healthy, score.faulty, score.faulty_passed, score.faulty_called_bad, score.flawless,
-      score.flawless_passed, score.flawless_called_bad, score.bad_nodes_named, score.bad_nodes,
-      score.bad_rails_named, score.bad_rails);
+      fleets, score.naming_the_healthy, score.faulty, score.faulty_passed, score.faulty_called_bad,
+      score.flawless, score.flawless_passed, score.flawless_called_bad, score.bad_nodes_named,
+      score.bad_nodes, score.bad_rails_named, score.bad_rails);
   EXPECT_EQ(score.faulty_passed, 0);
   EXPECT_LT(100 * score.naming_the_healthy, 2 * fleets);
   // Saying "cannot tell" to everything would meet those two.

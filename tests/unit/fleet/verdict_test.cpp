@@ -65,7 +65,8 @@ TEST(Verdict, AFleetWithNoLineRateIsNotCalledGoodWithoutALimit) {
   const auto check = [&](const char* limit) {
     check_limits(fleet.nodes(), scan_of(fleet).quantities(), {parse_limit(limit)});
   };
-  for (const char* limit : {"bandwidth >= 80% of line rate", "bandwidth <= 1Gb/s", "p99 <= 1us", "p50 >= 1us"})
+  for (const char* limit :
+       {"bandwidth >= 80% of line rate", "bandwidth <= 1Gb/s", "p99 <= 1us", "p50 >= 1us"})
     EXPECT_THROW(check(limit), UsageError) << limit;
 }
 
@@ -100,7 +101,8 @@ TEST(Verdict, PathsThroughMoreSwitchesMakeNoSuspect) {
 
 TEST(Verdict, AFewHostsUnderAnotherSwitchAreNotAccused) {
   for (uint64_t seed = 0; seed < 10; ++seed)
-    EXPECT_EQ(judge_made_up({.hosts = 19, .noise = 0.005, .hosts_per_switch = 16}, {.seed = seed}).host_list, "");
+    EXPECT_EQ(judge_made_up({.hosts = 19, .noise = 0.005, .hosts_per_switch = 16}, {.seed = seed}).host_list,
+              "");
 }
 
 TEST(Verdict, ManyNodesWithALittleMoreLatencyAreInDoubtAndWithMuchMoreAreSuspects) {
@@ -116,7 +118,8 @@ TEST(Verdict, NoiseThatCouldHideASlowNodeIsNoPass) {
 }
 
 TEST(Verdict, ABadPathIsAFaultOfNeitherEnd) {
-  for (const MadeUpFleet& fleet : {MadeUpFleet{.hosts = 4, .slow_paths = {{1, 2}}}, {.hosts = 4, .dead_paths = {{1, 2}}}}) {
+  for (const MadeUpFleet& fleet :
+       {MadeUpFleet{.hosts = 4, .slow_paths = {{1, 2}}}, {.hosts = 4, .dead_paths = {{1, 2}}}}) {
     const FleetFindings found = judge_made_up(fleet);
     EXPECT_EQ(found.verdict, Verdict::bad);
     EXPECT_THAT(found.bad_paths, testing::Not(IsEmpty()));

@@ -113,7 +113,8 @@ TEST_F(WholeScan, TracesDamageToTheCommonEnd) {
 }
 
 TEST_F(WholeScan, FindsTheRailsByTrialAndRecordsNoFailureOfIt) {
-  const MadeUpFleet fleet{.hosts = 6, .nics = 2, .noise = 0, .alter = wired(2, NicNames::swapped, Addresses::none)};
+  const MadeUpFleet fleet{
+      .hosts = 6, .nics = 2, .noise = 0, .alter = wired(2, NicNames::swapped, Addresses::none)};
   const FleetOutcome outcome = scan_made_up(fleet, "swapped");
   EXPECT_EQ(outcome.verdict, Verdict::good);
   EXPECT_THAT(outcome.result.points, testing::Each(testing::Field(&PointResult::status, Status::ok)));
