@@ -144,6 +144,7 @@ std::vector<bool> RoundMeter::reach(const std::vector<Pair>& pairs, const TeamOp
   Histogram unused;
   run(trials, 0, unused);
   std::vector<bool> reached;
+  reached.reserve(trials.size());
   // A pair that cannot be tried is left to the scan, which will say why.
   for (const Trial& trial : trials) reached.push_back(trial.status != Status::failed);
   return reached;

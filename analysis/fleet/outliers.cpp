@@ -86,6 +86,7 @@ Outliers::Outliers(const Nodes& nodes, const std::vector<Group>& groups,
     std::map<size_t, Group> by_group;
     for (const size_t node : model.members) by_group[group_of[node]].push_back(node);
     std::vector<Group> rails;
+    rails.reserve(by_group.size());
     for (auto& [group, members] : by_group) rails.push_back(std::move(members));
     judge_model(nodes, model, rails);
   }

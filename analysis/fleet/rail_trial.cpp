@@ -38,6 +38,7 @@ class IslandSurvey {
     trial.failed_within_rails = failed_;
     const std::vector<size_t> rails = adopt_the_lone();
     std::vector<Group> members;
+    members.reserve(rails.size());
     for (const size_t rail : rails) members.push_back(islands_[rail].members);
     name_rails(nodes_, members);
     for (auto one = rails.begin(); one != rails.end(); ++one) {

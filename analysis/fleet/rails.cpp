@@ -116,7 +116,7 @@ void name_rails(Nodes& nodes, const std::vector<Group>& rails) {
     const auto bears_it = [&](size_t node) { return port_name(nodes[node].device) == name; };
     if (2 * std::ranges::count_if(rail, bears_it) <= std::ssize(rail)) {
       const std::string subnet = shared_subnet(nodes, rail);
-      name = subnet.empty() ? name + "+others" : subnet;
+      name = subnet.empty() ? fmt::format("{}+others", name) : subnet;
     }
     if (const int use = ++uses[name]; use > 1) name += fmt::format("#{}", use);
     for (const size_t node : rail) nodes[node].wiring.rail = name;

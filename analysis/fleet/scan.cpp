@@ -75,7 +75,7 @@ std::pair<size_t, size_t> ends_of(const Pair& pair) {
 
 // A path through five switches may take half as long again as one through a single switch.
 bool may_be_distance(const Quantity& quantity, const Norm& norm, double value) {
-  return !quantity.higher_is_better && value < 1.5 * norm.best && !(norm.bound && value > norm.bound->value);
+  return !quantity.higher_is_better && value < 1.5 * norm.best && (!norm.bound || value <= norm.bound->value);
 }
 
 Scan::Scan(Nodes nodes, std::vector<Quantity> quantities, ScanOptions options)

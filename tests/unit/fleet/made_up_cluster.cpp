@@ -299,6 +299,7 @@ FleetFindings judge_made_up(const MadeUpFleet& fleet, ScanOptions options) {
   const std::vector<size_t> numbers = numbers_of(nodes, fleet);
   const RailTrial trial = try_rails(nodes, [&](const std::vector<Pair>& pairs) {
     std::vector<bool> reached;
+    reached.reserve(pairs.size());
     for (const Pair& pair : pairs)
       reached.push_back(fleet.connects(numbers[pair.first], numbers[pair.second]));
     return reached;
