@@ -38,6 +38,17 @@ bool senders_share_cpus(const Occurrence& occurrence) {
   });
 }
 
+// A little lost time moves a percentile far, since it need only fall on the samples beyond that.
+double loss_of_tail(const PointResult& point, const std::string& metric, double lost_share, double value_ns) {
+  // Another thread takes a CPU for no less.
+  constexpr double shortest_delay_ns = 50'000;
+  const double beyond = metric.ends_with("_p99_ns") ? 0.01 : metric.ends_with("_p999_ns") ? 0.001 : 0;
+  const Tally& window = point.repetitions.front().total;
+  if (beyond == 0 || window.operations == 0) return 0;
+  const double delay_ns = lost_share * window.seconds * 1e9 / (beyond * static_cast<double>(window.operations));
+  return delay_ns < shortest_delay_ns ? 0 : std::log(value_ns / std::max(value_ns - delay_ns, 1.0));
+}
+
 // The probe is other work than the benchmark's, which may suffer more.
 constexpr double most_loss_per_slowdown = 1.5;
 
@@ -74,7 +85,7 @@ double loss_of_software_device(const Occurrences& before, const Occurrences& aft
   return is_one_boot_a_side && after.front().launch->has_software_device() ? std::log(2) : 0;
 }
 
-double loss_from_descheduling(const Occurrence& point, const Replicates& before, const Replicates& after) {
+double loss_from_descheduling(const Occurrence& point, const std::string& metric, const Replicates& before, const Replicates& after) {
   // The share is one thread's, and the two ends of a round trip lose their times one after the other.
   constexpr double ends = 2;
   constexpr double highest_share = 0.99;
@@ -82,7 +93,8 @@ double loss_from_descheduling(const Occurrence& point, const Replicates& before,
   const auto slowdown = [](const Replicates& side) {
     return -std::log1p(-std::min(side.descheduled_share, double{highest_share}));
   };
-  return most_loss_per_slowdown * ends * std::max(slowdown(after) - slowdown(before), 0.0);
+  const double more = most_loss_per_slowdown * ends * std::max(slowdown(after) - slowdown(before), 0.0);
+  return std::max(more, loss_of_tail(*point.point, metric, more, after.centre()));
 }
 
 }  // namespace rdmabench::gate

@@ -235,7 +235,7 @@ Row ChangeJudge::row_of(const Test& test) const {
 void ChangeJudge::spare_the_nic(const Test& test, Row& row) const {
   const auto& [old, now] = test.sides;
   const double slower = test.host ? loss_from_speed(*test.host, old, now) : 0;
-  const double busier = loss_from_descheduling(test.after.front(), old, now);
+  const double busier = loss_from_descheduling(test.after.front(), test.figure.metric, old, now);
   const auto stands_without = [&](double loss) {
     LogEstimate rest = test.ratio.widened(test.launch_noise);
     rest.value -= signed_loss(loss, test.margin);

@@ -87,6 +87,20 @@ TEST(HostSpeed, IsAllThatASoftwareDeviceHas) {
   EXPECT_EQ(compared(in_software(1e6), in_software(1e6, "link_downed")).outcome(), Outcome::regressed);
 }
 
+TEST(HostSpeed, LetsALittleLostTimeExplainATailOfFewSamples) {
+  const auto outcome = [](uint64_t operations, double descheduled_seconds) {
+    PointResult after = latency_point("p", 200'000, 700'000);
+    for (Repetition& repetition : after.repetitions) {
+      repetition.total.operations = operations;
+      repetition.total.descheduled_seconds = descheduled_seconds;
+    }
+    return compared(latency_point("p", 200'000, 250'000), after).outcome();
+  };
+  EXPECT_EQ(outcome(5000, 0.015), Outcome::inconclusive);
+  EXPECT_EQ(outcome(5000, 0.001), Outcome::regressed);
+  EXPECT_EQ(outcome(500'000, 0.015), Outcome::regressed);
+}
+
 Result suite_with(const std::vector<double>& factors) {
   std::vector<PointResult> points;
   for (const double factor : factors) points.push_back(rate_point("p" + std::to_string(points.size()), steady(1e6 * factor)));

@@ -142,11 +142,11 @@ TEST_F(WholeScan, ComparingNamesTheNodesThatGotWorseAndNotTheirPartners) {
   }
   std::vector<std::string> notes;
   const auto [baseline, candidate] = gate::read_sides({"1"}, {"2"}, notes);
-  const gate::Comparison comparison = gate::compare(baseline, candidate, {});
+  const gate::Comparison comparison = gate::compare(gate::Side(baseline), gate::Side(candidate), {});
   EXPECT_EQ(comparison.outcome(), gate::Outcome::regressed);
   EXPECT_EQ(comparison.count(gate::Verdict::pass), 2 * 9);
   EXPECT_EQ(
-      comparison.notes.at(0),
+      comparison.remarks.at(0),
       "Nodes that got worse: node0002/nic0, node0005/nic0, node0009/nic0. Their hosts: node[0002,0005,0009]");
 }
 
