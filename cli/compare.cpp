@@ -214,12 +214,24 @@ bool write_comparison_files(const gate::Comparison& comparison, const CompareReq
   return all_written;
 }
 
+const std::string* folder_that_holds(const Arguments& paths, const std::string& file) {
+  const auto found = std::ranges::find_if(paths, [&](const std::string& path) {
+    std::error_code ignored;
+    return std::filesystem::equivalent(path, std::filesystem::absolute(file).parent_path(), ignored);
+  });
+  return found == paths.end() ? nullptr : &*found;
+}
+
 gate::Comparison compare_as_asked(const CompareRequest& request) {
   std::vector<std::string> notes;
   auto sides = gate::read_sides(request.baseline, request.candidate, notes);
   check_comparison_outputs(request, sides);
   auto& [before, after] = sides;
   std::vector<std::string> remarks;
+  const std::string* home = after.size() == 1 ? folder_that_holds(request.baseline, after.front().file) : nullptr;
+  if (home != nullptr && before.size() == 1) {
+    throw UsageError(fmt::format("'{}' holds no result but the candidate; compare once it has an earlier one", *home));
+  }
   if (before.size() > 1 && after.size() == 1)
     before = gate::recall_history(std::move(before), after.front(), request.options, remarks);
   const gate::Side baseline(std::move(before));
@@ -227,10 +239,15 @@ gate::Comparison compare_as_asked(const CompareRequest& request) {
   gate::Comparison comparison = gate::compare(baseline, candidate, request.options);
   comparison.remarks.insert(comparison.remarks.begin(), remarks.begin(), remarks.end());
   comparison.notes.insert(comparison.notes.end(), notes.begin(), notes.end());
-  comparison.measure_again = gate::commands_to_measure_again(
-      comparison, baseline, candidate,
-      {started_with().front(), request.baseline, request.judging_flags,
-       name_for_second_look(request.candidate.front()), request.options.filter.expression()});
+  gate::Invocation again{started_with().front(), request.baseline, request.judging_flags,
+                         name_for_second_look(request.candidate.front()), request.options.filter.expression()};
+  // A second look must not have the first in its baseline, nor join the history itself.
+  if (home != nullptr) {
+    again.baseline = comparison.baseline->files;
+    again.new_result = name_for_second_look(std::filesystem::canonical(*home).string() + '-' +
+                                            std::filesystem::path(candidate.launches().front().file).filename().string());
+  }
+  comparison.measure_again = gate::commands_to_measure_again(comparison, baseline, candidate, again);
   return comparison;
 }
 

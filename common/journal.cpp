@@ -107,8 +107,11 @@ Descriptor lock_journal_of(const std::string& path) {
 
 PointResult cut_short(PointResult point) {
   const Value count = static_cast<int64_t>(point.repetitions.size());
-  for (auto& [name, value] : point.params.items) {
-    if (name == "repetitions" && std::exchange(value, count) == count) return point;
+  for (auto& [name, planned] : point.params.items) {
+    if (name != "repetitions") continue;
+    // A noisy point may have more.
+    if (count >= planned) return point;
+    planned = count;
   }
   point.warnings.emplace_back(unfinished_warning);
   return point;

@@ -93,11 +93,6 @@ void PointResult::add(const Measurement& measurement) {
   add_intervals(measurement.intervals);
   repetitions.push_back(measurement.repetition);
   set_aside.insert(set_aside.end(), measurement.set_aside.begin(), measurement.set_aside.end());
-  // A noisy point may get more repetitions than were planned.
-  for (auto& [param, value] : params.items) {
-    auto* count = param == "repetitions" ? std::get_if<int64_t>(&value) : nullptr;
-    if (count != nullptr) *count = std::max<int64_t>(*count, std::ssize(repetitions));
-  }
   latencies.resize(measurement.latencies.size());
   for (size_t flow = 0; flow < latencies.size(); ++flow) latencies[flow].merge(measurement.latencies[flow]);
   placement = measurement.placement;

@@ -35,14 +35,22 @@ Rises rises_of(const Occurrences& measured) {
     rises.counters[name].count += change.value_or(0);
     rises.counters[name].unreadable |= !change;
   };
-  for (const Occurrence& occurrence : measured) {
-    for (const PortCounters& port : occurrence.point->counters) {
+  const auto add_ports = [&](const std::vector<PortCounters>& ports) {
+    for (const PortCounters& port : ports) {
       for (const auto& [name, change] : port.port_counters) add(name, change);
       for (const auto& [name, change] : port.hw_counters) add(name, change);
     }
+  };
+  for (const Occurrence& occurrence : measured) {
+    add_ports(occurrence.point->counters);
     add("unanswered", occurrence.point->total(&Tally::unanswered).value_or(0));
     for (const Repetition& repetition : occurrence.point->repetitions)
       rises.operations += repetition.total.operations;
+    // A link's errors count even where a thread was held up. The pings that it missed then do not.
+    for (const SetAside& attempt : occurrence.point->set_aside) {
+      add_ports(attempt.counters);
+      rises.operations += attempt.repetition.total.operations;
+    }
   }
   return rises;
 }

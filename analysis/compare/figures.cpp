@@ -79,7 +79,8 @@ bool can_be_judged(const Result& heading, const PointResult& point) {
   return std::ranges::all_of(figures_of(point, rules), [&](const Figure& figure) {
     auto replicates = replicates_of({{&launch, &point}}, figure);
     // More outliers than a comparison would excuse count in full there.
-    if (replicates && are_too_many({replicates->outliers, replicates->repetitions}, 0, 10))
+    if (replicates && (are_too_many({replicates->outliers, replicates->repetitions}, least_share_of_outliers, 10) ||
+                       are_too_many({replicates->collapses, replicates->repetitions}, least_share_of_collapses, 10)))
       replicates = replicates_of({{&launch, &point}}, figure, {.drops_outliers = false});
     if (!replicates) return !rules.names(figure.metric);
     return errors_in_a_margin * replicates->estimate.standard_error <= std::log1p(rules.threshold(figure.metric));

@@ -20,7 +20,15 @@ constexpr size_t most_recalled = 30;
 // A new set-up becomes the baseline only once it has shown a spread of its own.
 constexpr size_t fewest_to_take_over = 5;
 
-// The filters keep all that they are given where they would keep none, so that the comparison can say why.
+std::set<std::string> ends_of(const Launch& launch) {
+  std::set<std::string> ends;
+  for (const HostInfo& host : launch.result.hosts) {
+    for (const DeviceInfo& device : host.devices) ends.insert(fmt::format("{} {}:{}", host.hostname, device.name, device.port));
+  }
+  return ends;
+}
+
+// The filters keep all that they are given where they would keep too few, so that the comparison can say why.
 class Recall {
  public:
   Recall(const std::vector<Launch>& earlier, const Launch& candidate, const Options& options)
@@ -40,8 +48,9 @@ class Recall {
     keep("incomplete", [](const Launch& launch) { return launch.result.complete || launch.is_imported(); });
     const std::string suite = stored_suite(candidate_).name;
     keep("of another suite", [&](const Launch& launch) { return stored_suite(launch).name == suite; });
+    keep("of other hosts or ports", [&](const Launch& launch) { return ends_of(launch) == ends_of(candidate_); });
     keep("not comparable with the candidate",
-         [&](const Launch& launch) { return are_comparable(launch, candidate_, options_); });
+         [&](const Launch& launch) { return are_comparable(launch, candidate_, options_); }, fewest_to_take_over);
     const Launches era = settled_set_up();
     keep("of another firmware or set-up", [&](const Launch& launch) { return std::ranges::count(era, &launch) > 0; });
     const Launches recent(kept_.end() - std::min<ptrdiff_t>(most_recalled, std::ssize(kept_)), kept_.end());
@@ -53,10 +62,10 @@ class Recall {
 
  private:
   template <typename Test>
-  void keep(const char* otherwise, const Test& holds) {
+  void keep(const char* otherwise, const Test& holds, size_t fewest = 1) {
     Launches some = kept_;
     const size_t dropped = std::erase_if(some, [&](const Launch* launch) { return !holds(*launch); });
-    if (dropped == 0 || some.empty()) return;
+    if (dropped == 0 || some.size() < fewest) return;
     passed_over_.push_back(fmt::format("{} {}", dropped, otherwise));
     kept_ = std::move(some);
   }

@@ -25,12 +25,16 @@ std::vector<bool> outliers_among(std::span<const double> losses) {
   return marks;
 }
 
+size_t count_collapses(std::span<const double> losses) {
+  const double limit = median(losses) + std::log(3);
+  return std::ranges::count_if(losses, [&](double loss) { return loss > limit; });
+}
+
 bool are_too_many(const Outliers& outliers, double usual_share, size_t tests) {
-  constexpr double least_share = 0.02;
   constexpr double false_alarms = 0.025;
   // A third is never taken for chance, however bad the baseline was.
   return 3 * outliers.count > outliers.among ||
-         chance_of_at_least(outliers.count, outliers.among, std::max(usual_share, least_share)) <
+         chance_of_at_least(outliers.count, outliers.among, usual_share) <
              false_alarms / static_cast<double>(tests);
 }
 

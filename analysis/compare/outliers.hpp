@@ -13,6 +13,9 @@ constexpr double deviation_per_median = 1.4826;
 // more is worse. Among fewer than five, none is marked.
 std::vector<bool> outliers_among(std::span<const double> losses);
 
+// Of the same: how many are over three times as bad as the median.
+size_t count_collapses(std::span<const double> losses);
+
 struct Outliers {
   size_t count = 0;
   size_t among = 0;
@@ -23,8 +26,11 @@ struct Outliers {
   }
 };
 
-// Whether chance would give so many at none of the `tests`, where this share is usual. Any host is taken to
-// disturb one repetition in fifty.
+// What any host is taken to give, whatever the baseline shows.
+constexpr double least_share_of_outliers = 0.02;
+constexpr double least_share_of_collapses = 0.001;
+
+// Whether chance would give so many at none of the `tests`, where this share is usual.
 bool are_too_many(const Outliers& outliers, double usual_share, size_t tests);
 
 // Whether the second share is above the first beyond doubt.

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "analysis/compare/outliers.hpp"
+#include "analysis/compare/rules.hpp"
 #include "common/metrics.hpp"
 
 namespace rdmabench::gate {
@@ -32,6 +33,11 @@ std::optional<double> recorded(const Tally& tally, const std::string& metric) {
   return found == tally.metrics.end() ? std::nullopt : found->second;
 }
 
+// To stand for them all, when the host disturbed the rest.
+bool are_enough(size_t undisturbed, size_t repetitions) {
+  return undisturbed >= std::max<size_t>(3, repetitions / 4);
+}
+
 // One figure of one side, from the repetitions up.
 class Gatherer {
  public:
@@ -54,23 +60,29 @@ class Gatherer {
     std::vector<double> variances;
     for (const Occurrence& occurrence : measured) {
       const auto file = of_file(occurrence);
-      if (!file) return std::nullopt;
+      if (!file && !screening_.drops_bad_files) return std::nullopt;
+      if (!file) {
+        ++all.bad_files;
+        continue;
+      }
       all.values.push_back(file->centre());
       variances.push_back(file->variance_within);
       all.repetitions += file->repetitions;
       all.disturbed += file->disturbed;
       all.outliers += file->outliers;
+      all.collapses += file->collapses;
       all.descheduled_share += file->descheduled_share / files;
       all.is_thin |= file->is_thin;
       all.is_pooled |= file->is_pooled;
       all.holds_disturbance |= file->holds_disturbance;
     }
+    if (all.values.size() < std::max<size_t>(2, all.bad_files)) return std::nullopt;
     all.variance_within = median(variances);
     if (screening_.drops_bad_files) {
       // More than one in ten are no mishaps, but the spread that the point has.
       const std::vector<bool> bad = outliers_among(losses(all.values));
       const auto count = static_cast<size_t>(std::ranges::count(bad, true));
-      if (count <= std::max<size_t>(1, bad.size() / 10)) all.bad_files = erase_marked(all.values, bad);
+      if (count <= std::max<size_t>(1, bad.size() / 10)) all.bad_files += erase_marked(all.values, bad);
     }
     all.estimate = estimated(all.values, measured.front());
     return all;
@@ -112,7 +124,6 @@ class Gatherer {
   // Those that the host disturbed and that are the worse for it, if enough others remain.
   std::vector<bool> disturbed_among(const std::vector<const Tally*>& tallies,
                                     const std::vector<double>& values) const {
-    constexpr size_t fewest_clean = 3;
     constexpr double least_effect = 0.01;
     const std::vector<double> all = losses(values);
     std::vector<double> clean;
@@ -120,7 +131,7 @@ class Gatherer {
       if (!tallies[index]->was_disturbed()) clean.push_back(all[index]);
     }
     std::vector<bool> marks(all.size());
-    if (clean.size() < std::max(fewest_clean, all.size() / 4)) return marks;
+    if (!are_enough(clean.size(), all.size())) return marks;
     const double usual = median(clean);
     for (size_t index = 0; index < all.size(); ++index)
       marks[index] = tallies[index]->was_disturbed() && all[index] > usual + least_effect;
@@ -131,24 +142,35 @@ class Gatherer {
     Replicates file;
     std::vector<const Tally*> tallies;
     for (const Repetition& repetition : occurrence.point->repetitions) {
-      const Tally* tally = tallies.emplace_back(tally_in(repetition, figure_));
+      const Tally* tally = tally_in(repetition, figure_);
       if (tally == nullptr) return std::nullopt;
       auto value = recorded(*tally, figure_.metric);
       file.is_thin |= !value;
       if (!value && figure_.metric == "latency_p99_ns") value = tally->sample_p99_ns;
-      // The repetitions that have a percentile are the faster ones, so all must have it.
+      ++file.repetitions;
+      if (!value && tally->was_disturbed()) {
+        ++file.disturbed;
+        continue;
+      }
+      // The repetitions that have a percentile are the faster ones, so all others must have it.
       if (!value || std::max(*value, least_value(metric_)) <= 0) return std::nullopt;
+      tallies.push_back(tally);
       file.values.push_back(*value);
     }
-    if (file.values.empty()) return std::nullopt;
-    file.repetitions = file.values.size();
+    if (file.values.empty() || (file.disturbed > 0 && !are_enough(file.values.size(), file.repetitions)))
+      return std::nullopt;
     const auto drop = [&](const std::vector<bool>& marks) {
       erase_marked(tallies, marks);
       return erase_marked(file.values, marks);
     };
     if (metric_.better != Better::neither) {
-      file.disturbed = drop(disturbed_among(tallies, file.values));
-      if (screening_.drops_outliers) file.outliers = drop(outliers_among(losses(file.values)));
+      file.disturbed += drop(disturbed_among(tallies, file.values));
+      if (screening_.drops_outliers) {
+        const std::vector<double> all = losses(file.values);
+        file.outliers = drop(outliers_among(all));
+        // A tail is often several times its usual length for no cause that shows.
+        if (file.outliers > 0 && !is_tail(figure_.metric)) file.collapses = count_collapses(all);
+      }
     }
     for (const Tally* tally : tallies) {
       if (tally->seconds <= 0) continue;

@@ -35,9 +35,10 @@ struct Replicates {
   bool imported = false;
   double variance_within = 0;  // of one file's logarithm, as far as its repetitions show it
 
-  size_t repetitions = 0;  // in all files, with the next two
+  size_t repetitions = 0;  // in all files, with those that are set aside
   size_t disturbed = 0;
   size_t outliers = 0;
+  size_t collapses = 0;  // among the outliers
   size_t bad_files = 0;
   double descheduled_share = 0;  // of the windows that were kept
 
@@ -52,7 +53,7 @@ struct Replicates {
 };
 
 // A value for each file if there are several, and else for each repetition. Nothing unless every file gives
-// the figure.
+// the figure, or where bad files are dropped, half of them.
 std::optional<Replicates> replicates_of(const Occurrences& measured, const Figure& figure,
                                         const Screening& screening = {});
 

@@ -72,10 +72,8 @@ std::string measuring_line(const std::string& program, Command command, const Pl
 
 std::string comparing_line(const Invocation& invocation, const std::string& candidate, const Command& more) {
   Command again = {"compare"};
-  for (const std::string& path : invocation.baseline) {
-    if (invocation.baseline.size() > 1) again.emplace_back("--baseline");
-    again.push_back(path);
-  }
+  if (invocation.baseline.size() > 1) again.emplace_back("--baseline");
+  again.insert(again.end(), invocation.baseline.begin(), invocation.baseline.end());
   if (invocation.baseline.size() > 1) again.emplace_back("--candidate");
   again.push_back(candidate);
   again.insert(again.end(), invocation.flags.begin(), invocation.flags.end());

@@ -89,6 +89,10 @@ bool is_rate(const std::string& metric) {
   return twin_of(metric) != metric;
 }
 
+bool is_tail(const std::string& metric) {
+  return metric.find("_p99") != std::string::npos || metric.ends_with("_max_ns");
+}
+
 std::string twin_of(const std::string& metric) {
   return metric == "ops_per_second" ? "bits_per_second" : metric == "bits_per_second" ? "ops_per_second" : metric;
 }
@@ -123,9 +127,8 @@ Rules::Rules(Criteria of_flags, const Side& baseline, const Side& candidate, std
 }
 
 double Rules::threshold(const std::string& metric) const {
-  const bool is_tail = metric.find("_p99") != std::string::npos || metric.ends_with("_max_ns");
   return threshold_among(flags_, metric)
-      .value_or(threshold_among(suite_, metric).value_or(is_tail ? 0.15 : 0.05));
+      .value_or(threshold_among(suite_, metric).value_or(is_tail(metric) ? 0.15 : 0.05));
 }
 
 bool Rules::names(const std::string& metric) const {

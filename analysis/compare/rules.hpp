@@ -50,6 +50,8 @@ void set_launch_noise(Options& options, const std::string& text);  // "2%"
 // At one size a point's two rates are one figure, so a threshold on either holds for both.
 bool is_rate(const std::string& metric);
 std::string twin_of(const std::string& metric);
+// A percentile above the median, or a maximum.
+bool is_tail(const std::string& metric);
 
 // What a result keeps of the suite that made it.
 struct StoredSuite {

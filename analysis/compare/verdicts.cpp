@@ -104,6 +104,7 @@ std::optional<ChangeJudge::Sides> ChangeJudge::gather(const Occurrences& before,
 void ChangeJudge::add_point(const std::string& name, const Occurrences& before, const Occurrences& after) {
   const PointResult& point = *before.front().point;
   const size_t tests_before = tests_.size();
+  const size_t rows_before = comparison_.rows.size();
   const auto host = change_of_hosts(before, after);
   all_before_.insert(all_before_.end(), before.begin(), before.end());
   all_after_.insert(all_after_.end(), after.begin(), after.end());
@@ -121,7 +122,11 @@ void ChangeJudge::add_point(const std::string& name, const Occurrences& before, 
     if (auto sides = gather(before, after, figure, true)) {
       const Margin margin{rules_.threshold(figure.metric), find_metric(figure.metric)->better == Better::higher};
       tests_.push_back({name, before, after, figure, std::move(*sides), host, margin});
-    } else if (!is_rate(figure.metric) && !figure.flow) {
+    } else if (figure.flow || is_rate(figure.metric)) {
+      comparison_.rows.push_back({.point = name, .verdict = Verdict::missing,
+                                  .reason = fmt::format("a repetition has no {} above 0{}", figure.metric,
+                                                        figure.flow ? " from " + describe(point.flows[*figure.flow]) : "")});
+    } else {
       give_up_on(name, figure, has_metric(*after.front().point, figure.metric) && !after.front().launch->is_imported());
     }
   }
@@ -129,7 +134,7 @@ void ChangeJudge::add_point(const std::string& name, const Occurrences& before, 
     if (!is_rate(metric) && !has_metric(point, metric) && has_metric(*after.front().point, metric))
       give_up_on(name, {metric}, false);
   }
-  if (tests_.size() == tests_before) {
+  if (tests_.size() == tests_before && comparison_.rows.size() == rows_before) {
     comparison_.rows.push_back(
         {.point = name, .verdict = Verdict::missing, .reason = "the two sides have no figure in common"});
   }
@@ -141,7 +146,7 @@ void ChangeJudge::give_up_on(const std::string& name, const Figure& figure, bool
                                           : "only one side has it";
   const bool was_asked =
       for_want_of_samples ? rules_.names(figure.metric) : rules_.metrics_of_flags().contains(figure.metric);
-  if (!was_asked) return doubts_.add(fmt::format("{} is not judged ({})", figure.metric, cause), name);
+  if (!was_asked) return doubts_.add(fmt::format("{}{} is not judged ({})", for_want_of_samples ? "Warning: " : "", figure.metric, cause), name);
   comparison_.rows.push_back({.point = name,
                               .metric = figure.metric,
                               .verdict = Verdict::inconclusive,
@@ -180,9 +185,11 @@ void ChangeJudge::learn_noise() {
 
 void ChangeJudge::count_outliers() {
   for (const Test& test : tests_) {
-    auto& [of_baseline, of_candidate] = outliers_[test.family()];
-    of_baseline += {test.sides.before.outliers, test.sides.before.repetitions};
-    of_candidate += {test.sides.after.outliers, test.sides.after.repetitions};
+    const auto& [old, now] = test.sides;
+    OutliersOfFamily& sums = outliers_[test.family()];
+    sums.before += {old.outliers, old.repetitions};
+    sums.after += {now.outliers, now.repetitions};
+    sums.collapses_before += old.collapses;
   }
 }
 
@@ -190,11 +197,15 @@ void ChangeJudge::count_outliers() {
 bool ChangeJudge::has_excess_outliers(const Test& test) const {
   const Replicates& after = test.sides.after;
   if (after.outliers == 0) return false;
-  auto [of_baseline, of_candidate] = outliers_.at(test.family());
-  if (have_become_more(of_baseline, of_candidate)) return true;
-  // Counted as if there were more repetitions without one, so that a single outlier among few sets no rate.
-  const double usual_share = static_cast<double>(of_baseline.count) / static_cast<double>(of_baseline.among + 30);
-  return are_too_many({after.outliers, after.repetitions}, usual_share, tests_.size());
+  const OutliersOfFamily& sums = outliers_.at(test.family());
+  const auto exceed_the_usual = [&](size_t count, size_t in_baseline, double least_share) {
+    // Counted as if there were more repetitions without one, so that a single outlier among few sets no rate.
+    const double usual_share = static_cast<double>(in_baseline) / static_cast<double>(sums.before.among + 30);
+    return are_too_many({count, after.repetitions}, std::max(usual_share, least_share), tests_.size());
+  };
+  return have_become_more(sums.before, sums.after) ||
+         exceed_the_usual(after.outliers, sums.before.count, least_share_of_outliers) ||
+         exceed_the_usual(after.collapses, sums.collapses_before, least_share_of_collapses);
 }
 
 Row ChangeJudge::row_of(const Test& test) const {
@@ -267,7 +278,7 @@ void ChangeJudge::decide_row(Test test) {
   const bool seems_worse = row.interval && row.severity >= 1 && row.interval->low > 0;
   if (row.verdict == Verdict::inconclusive && is_thin && !seems_worse && !rules_.names(test.figure.metric)) {
     return doubts_.add(
-        fmt::format("{} is not judged (a side has too few samples; a longer --duration gives more)", test.figure.metric),
+        fmt::format("Warning: {} is not judged (a side has too few samples; a longer --duration gives more)", test.figure.metric),
         test.point);
   }
   if (row.verdict == Verdict::inconclusive && !row.reason && test.launch_noise.variance > test.ratio.variance())

@@ -46,6 +46,12 @@ class ChangeJudge {
     std::string group() const;
   };
 
+  struct OutliersOfFamily {
+    Outliers before;
+    Outliers after;
+    size_t collapses_before = 0;
+  };
+
   std::optional<Sides> gather(const Occurrences& before, const Occurrences& after, const Figure& figure,
                               bool drops_outliers) const;
   void give_up_on(const std::string& name, const Figure& figure, bool for_want_of_samples);
@@ -63,7 +69,7 @@ class ChangeJudge {
   Doubts& doubts_;
   std::vector<Test> tests_;
   std::map<std::string, std::vector<Spread>> spreads_;               // between files, by group
-  std::map<std::string, std::pair<Outliers, Outliers>> outliers_;  // of the baseline and the candidate, by family
+  std::map<std::string, OutliersOfFamily> outliers_;
   Occurrences all_before_;
   Occurrences all_after_;
 };

@@ -83,7 +83,7 @@ std::optional<std::string> describe_length(Points points) {
   for (const PointResult* point : points) {
     const auto* count = std::get_if<int64_t>(point->params.find("repetitions"));
     if (count == nullptr) return std::nullopt;
-    counts.push_back(*count);
+    counts.push_back(std::max<int64_t>(*count, std::ssize(point->repetitions)));
   }
   const auto [fewest, most] = std::ranges::minmax(counts);
   std::string text = (fewest == most ? "" : fmt::format("{} to ", fewest)) + counted(most, "repetition");

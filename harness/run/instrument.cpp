@@ -227,14 +227,16 @@ Measurement Instrument::attempt(const PreparedPoint& point, uint64_t seed) {
 Measurement Instrument::repeat(const PreparedPoint& point, uint64_t seed, bool is_first,
                                const RetryPolicy& retries) {
   std::vector<SetAside> set_aside;
+  std::vector<std::string> warnings = point.warnings;
   Measurement measurement = attempt(point, seed);
   while (retries && can_be_retried(point.order) && retries(measurement.repetition.total.was_disturbed())) {
+    std::ranges::remove_copy_if(measurement.warnings, std::back_inserter(warnings), tells_of_descheduling);
     set_aside.push_back(as_set_aside(std::move(measurement), point.result));
     measurement = attempt(point, mix_bits(seed + set_aside.size()));
   }
   measurement.set_aside = std::move(set_aside);
   check_payload(measurement, point.order, seed, is_first);
-  for (const std::string& warning : point.warnings) add_once(measurement.warnings, warning);
+  for (const std::string& warning : warnings) add_once(measurement.warnings, warning);
   return measurement;
 }
 

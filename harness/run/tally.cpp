@@ -172,6 +172,8 @@ std::vector<std::optional<double>> host_probes(const std::vector<RankReport>& re
   return probes;
 }
 
+constexpr std::string_view descheduled_words = "kept from running";
+
 // Without the time, which is in the result, so that every repetition gives the same words.
 void warn_of_descheduling(Measurement& measurement, const Order& order,
                           const std::vector<RankReport>& reports, const std::vector<Teammate>& ranks) {
@@ -184,15 +186,19 @@ void warn_of_descheduling(Measurement& measurement, const Order& order,
         continue;
       add_once(
           measurement.warnings,
-          fmt::format("a thread on {} was kept from running for over 5% of a repetition, so the figures "
+          fmt::format("a thread on {} was {} for over 5% of a repetition, so the figures "
                       "are partly the scheduler's (descheduled_seconds has the times); stop the other work "
                       "on its CPU, or give this process more CPUs or a higher CPU quota",
-                      ranks[rank].host.hostname));
+                      ranks[rank].host.hostname, descheduled_words));
     }
   }
 }
 
 }  // namespace
+
+bool tells_of_descheduling(const std::string& warning) {
+  return warning.find(descheduled_words) != std::string::npos;
+}
 
 bool was_held_up(Duration descheduled, double window_seconds) {
   const double lost = std::min(to_seconds(descheduled), window_seconds);

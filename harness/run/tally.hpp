@@ -14,6 +14,8 @@ Measurement tally_reports(const Workload& workload, const Order& order,
 std::vector<uint64_t> tally_check(const Workload& workload, size_t flows,
                                   const std::vector<RankReport>& reports);
 
+bool tells_of_descheduling(const std::string& warning);
+
 // Whether a thread lost enough of a window to show in its figures.
 bool was_held_up(Duration descheduled, double window_seconds);
 

@@ -27,7 +27,7 @@ bool TimeBudget::has_time() const {
   const double plan_seconds =
       to_seconds(done_in_) * static_cast<double>(planned_) / static_cast<double>(std::max<uint64_t>(done_, 1));
   return spent_ < allowed_.time || to_seconds(spent_) < allowed_.share * plan_seconds ||
-         (done_ == 0 && allowed_.share > 0);
+         (done_ == 0 && planned_ > 0 && allowed_.share > 0);
 }
 
 bool TimeBudget::grant_retry(bool was_disturbed, Duration took) {

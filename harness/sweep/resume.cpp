@@ -33,8 +33,6 @@ std::vector<std::string> changes_in_force(const PointResult& before, const Point
     if ((earlier != nullptr && *earlier == value) || name.ends_with("_node")) continue;
     // This one is no setting, and so cannot be put back.
     if (name == "samples_arrivals") continue;
-    // A noisy point gets more than were planned, and the plan's own number is compared with the plan.
-    if (name == "repetitions" && earlier != nullptr && *earlier > value) continue;
     differences.push_back(fmt::format("for {}, {} was {} and is now {}", now.name, name,
                                       earlier != nullptr ? to_text(*earlier) : "not set", to_text(value)));
   }

@@ -61,7 +61,7 @@ def test_only_a_noisy_point_gets_more_repetitions_and_only_as_many_as_it_needs(r
     run = rig.run(gate_suite(rig), "--extra-time", "1h", device=device, length=[])
     noisy, steady = run.points
     assert len(steady["repetitions"]) == steady["params"]["repetitions"] == 5
-    assert 5 < len(noisy["repetitions"]) == noisy["params"]["repetitions"] < 50
+    assert noisy["params"]["repetitions"] == 5 < len(noisy["repetitions"]) < 50
     assert launches(noisy) == list(range(1, len(noisy["repetitions"]) + 1))
     assert "giving more repetitions to 1 point" in run.job.stderr
     assert "still noisy" not in run.job.stderr
@@ -98,7 +98,7 @@ def test_a_run_that_is_interrupted_in_its_extra_time_resumes(rig):
     point = json.loads(run.path.read_text())["points"][0]
     assert medians(point)[: len(before)] == before
     assert launches(point) == sorted(set(launches(point)))
-    assert len(medians(point)) == point["params"]["repetitions"] == 50
+    assert (len(medians(point)), point["params"]["repetitions"]) == (50, 5)
 
 
 @pytest.mark.on("sim")

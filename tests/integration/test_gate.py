@@ -169,11 +169,15 @@ def test_one_night_is_held_against_the_folder_that_it_lies_in(reads, tmp_path):
         restless = 1000 * (1.1 if day % 2 else 0.9)
         return with_medians(reads, tmp_path / f"nights/{day}.json", [small + day % 3] * 10, [restless] * 10)
 
+    assert "no result but the candidate" in compare(tmp_path / "nights", night(1, 500), status=2).stderr
     for day in range(1, 21):
         night(day, 500 if day < 6 else 1000, "1.0" if day < 6 else "2.0")
-    comparison = judged(tmp_path / "nights", night(21, 1080), status=1)
+    comparison = judged(tmp_path / "nights", night(21, 1080), "--allow-change", "placement", status=1)
     assert verdicts(comparison) == {SMALL: "regressed", LARGE: "inconclusive"}
     assert "15 of the 21 results; left out: 1 the candidate itself, 5 of another" in comparison["notes"][0]
+    second = follow_advice(comparison, tmp_path)
+    assert second["baseline"]["files"] == comparison["baseline"]["files"]
+    assert second["candidate"]["files"] == [str(tmp_path / "nights-21-again.json")]
     judged(tmp_path / "nights", night(21, 1000), "--filter", "size:8$", status=0)
 
 

@@ -61,6 +61,7 @@ TEST(History, IsNotWidenedByOneBadNight) {
 TEST(History, TakesTheLatestResultsThatAreComparable) {
   std::vector<Launch> earlier = nights(50);
   earlier[2].result.hosts[1].hostname = "another";
+  earlier[5].result.hosts[1].kernel = "6.12";
   earlier[3].result.complete = false;
   earlier[4].result.sections["suite"] = R"({"name": "quick"})";
   const Comparison comparison = against(earlier, {"tonight.json", night(48).result});
@@ -68,7 +69,7 @@ TEST(History, TakesTheLatestResultsThatAreComparable) {
   EXPECT_EQ(comparison.baseline->files.back(), "night-48.json");
   EXPECT_THAT(comparison.remarks,
               ElementsAre("The baseline is 30 of the 50 results; left out: 1 later than the candidate, 1 incomplete, "
-                          "1 of another suite, 1 not comparable with the candidate, 16 older."));
+                          "1 of another suite, 1 of other hosts or ports, 1 not comparable with the candidate, 15 older."));
 }
 
 TEST(History, HoldsNewFirmwareToTheOldForFiveNights) {
@@ -86,10 +87,22 @@ TEST(History, HoldsNewFirmwareToTheOldForFiveNights) {
   }
 }
 
-TEST(History, StillRefusesASetUpThatNoNightHad) {
-  Launch tonight = night(10);
-  tonight.result.hosts[0].kernel = "6.12";
-  EXPECT_THAT(against(nights(10), tonight).problems, ElementsAre(HasSubstr("--allow-change kernel")));
+TEST(History, RefusesAnotherKernelForFiveNights) {
+  std::vector<Launch> earlier = nights(10);
+  for (int day = 10; day < 16; ++day) {
+    Launch tonight = night(day);
+    tonight.result.hosts[0].kernel = "6.12";
+    EXPECT_EQ(against(earlier, tonight).problems.size(), day < 15 ? 1 : 0) << day;
+    earlier.push_back(tonight);
+  }
+}
+
+TEST(History, GoesOnWithoutANightThatLacksAFigure) {
+  std::vector<Launch> earlier = nights(8);
+  earlier[3].result.points[0].repetitions[0].total.metrics["ops_per_second"].reset();
+  const Comparison comparison = against(earlier, night(8, 0.8));
+  EXPECT_EQ(verdict_of(comparison, "steady"), Verdict::regressed);
+  EXPECT_EQ(comparison.rows[0].baseline_replicates, 7);
 }
 
 TEST(History, ForgetsAPointOnlyLongAfterItLeftThePlan) {

@@ -44,6 +44,33 @@ TEST(Screening, SeesOutliersThatAreSpreadThinlyOverAllPoints) {
   EXPECT_EQ(compared(suite(1), suite(1)).outcome(), Outcome::pass);
 }
 
+TEST(Screening, DoesNotExcuseCollapsesThatTheBaselineNeverHad) {
+  const auto outcome = [](double rate) {
+    std::vector<PointResult> points;
+    for (int index = 0; index < 30; ++index) points.push_back(rate_point(std::to_string(index)));
+    const Result before = result_of(points);
+    for (const size_t index : {0, 1}) points[0].repetitions[index].total.metrics["ops_per_second"] = rate;
+    return compared(before, result_of(points)).outcome();
+  };
+  EXPECT_EQ(outcome(7e5), Outcome::pass);
+  EXPECT_EQ(outcome(1e4), Outcome::inconclusive);
+}
+
+TEST(Screening, DoesWithoutTheTailOfADisturbedRepetitionOnly) {
+  PointResult after = latency_point("p", 1000, 2000);
+  after.repetitions[3].total.metrics["latency_p99_ns"].reset();
+  const Options asked = with(add_thresholds, "p99=15%");
+  EXPECT_EQ(compared(latency_point("p", 1000, 2000), after, asked).outcome(), Outcome::inconclusive);
+  after.repetitions[3].total.descheduled_seconds = 0.5;
+  EXPECT_EQ(compared(latency_point("p", 1000, 2000), after, asked).outcome(), Outcome::pass);
+}
+
+TEST(Screening, KeepsTheErrorsOfWhatTheRunSetAside) {
+  PointResult after = rate_point("p");
+  after.set_aside = {{.counters = {{.port_counters = {{"symbol_error", 50}}}}}};
+  EXPECT_EQ(compared(rate_point("p"), after).outcome(), Outcome::regressed);
+}
+
 PointResult on_a_host(double rate, double probe_ns) {
   PointResult point = rate_point("p", steady(rate));
   for (Repetition& repetition : point.repetitions) repetition.host_probe_ns = {1000, probe_ns};
@@ -191,6 +218,12 @@ TEST(Flows, AreEachJudged) {
   EXPECT_EQ(comparison.count(Verdict::pass), 8);
   for (const auto write : {as_text, as_full_text, as_json, as_junit})
     EXPECT_THAT(write(comparison), HasSubstr("rank 5 (a mlx5_0) to rank 6 (a mlx5_0)"));
+}
+
+TEST(Flows, AreNotPassedOverForWantOfAFigure) {
+  PointResult after = ring_of_eight(1);
+  after.repetitions[2].flows[5].metrics["ops_per_second"] = 0;
+  EXPECT_EQ(compared(ring_of_eight(1), after).outcome(), Outcome::invalid);
 }
 
 TEST(Precision, IsWhatAComparisonOfManyPointsNeeds) {

@@ -26,6 +26,7 @@ TEST(TimeBudget, IsAShareOfThePlanAsFarAsItsLengthIsKnown) {
   EXPECT_FALSE(budget.has_time());
   budget.count_planned(3s);
   EXPECT_TRUE(budget.has_time());
+  EXPECT_FALSE(TimeBudget({.share = 1}, 0).has_time());
   EXPECT_FALSE(TimeBudget({}, 10).grant_retry(true, 1s));
 }
 
