@@ -23,7 +23,7 @@ namespace {
 using ComparisonWriter = std::string (*)(const gate::Comparison&);
 
 const std::map<std::string, ComparisonWriter> comparison_writers = {{"text", gate::as_text},
- {"full", gate::as_full_text},
+                                                                    {"full", gate::as_full_text},
                                                                     {"markdown", gate::as_markdown},
                                                                     {"json", gate::as_json},
                                                                     {"junit", gate::as_junit}};
@@ -93,7 +93,8 @@ class CompareParser {
   }
 
   void add_sides() {
-    flags_.positional("BASELINE", "a result, or a folder of earlier results; leave it out to check limits alone",
+    flags_.positional("BASELINE",
+                      "a result, or a folder of earlier results; leave it out to check limits alone",
                       named_[0]);
     flags_.positional("CANDIDATE", "the same, from after the change", named_[1]);
     flags_.group("Several files a side; each is then one replicate");
@@ -115,7 +116,8 @@ class CompareParser {
                 judging("--allow-change", gate::add_allowed_changes));
     flags_.list("--expect", "WHAT[@END]=VALUE,...", "what the candidate must have, like firmware=28.39.1002",
                 judging("--expect", gate::add_expectations));
-    flags_.value("--launch-noise", "N%", "the least by which a point differs between launches (default: learned)",
+    flags_.value("--launch-noise", "N%",
+                 "the least by which a point differs between launches (default: learned)",
                  [this](const std::string& text) { gate::set_launch_noise(request_.options, text); });
     flags_.list("--ignore-counter", "NAME,...", "error counters that may rise, as on a shared port",
                 judging("--ignore-counter", gate::add_ignored_counters));
@@ -123,13 +125,14 @@ class CompareParser {
 
   void add_output() {
     flags_.group("Output; a file that is there is kept");
-    flags_.value(
-        "--format", "FORMAT", "of stdout: text (one screen; the default), full, markdown, json or junit",
-        [this](const std::string& text) {
-          if (!comparison_writers.contains(text))
-            throw UsageError(fmt::format("'{}' is not allowed; use text, full, markdown, json or junit", text));
-          request_.format = text;
-        });
+    flags_.value("--format", "FORMAT",
+                 "of stdout: text (one screen; the default), full, markdown, json or junit",
+                 [this](const std::string& text) {
+                   if (!comparison_writers.contains(text))
+                     throw UsageError(
+                         fmt::format("'{}' is not allowed; use text, full, markdown, json or junit", text));
+                   request_.format = text;
+                 });
     const auto add_file = [this](const std::string& format, const std::string& help) {
       flags_.value("--" + format, "FILE", help,
                    [this, format](const std::string& path) { request_.files[format] = path; });
@@ -165,7 +168,8 @@ class CompareParser {
   std::array<std::string, 2> named_;
 };
 
-void check_comparison_outputs(const CompareRequest& request, std::span<const std::vector<gate::Launch>> sides) {
+void check_comparison_outputs(const CompareRequest& request,
+                              std::span<const std::vector<gate::Launch>> sides) {
   std::map<std::filesystem::path, std::string> taken;
   const auto place = [](const std::string& path) {
     std::error_code ignored;
@@ -228,9 +232,11 @@ gate::Comparison compare_as_asked(const CompareRequest& request) {
   check_comparison_outputs(request, sides);
   auto& [before, after] = sides;
   std::vector<std::string> remarks;
-  const std::string* home = after.size() == 1 ? folder_that_holds(request.baseline, after.front().file) : nullptr;
+  const std::string* home =
+      after.size() == 1 ? folder_that_holds(request.baseline, after.front().file) : nullptr;
   if (home != nullptr && before.size() == 1) {
-    throw UsageError(fmt::format("'{}' holds no result but the candidate; compare once it has an earlier one", *home));
+    throw UsageError(
+        fmt::format("'{}' holds no result but the candidate; compare once it has an earlier one", *home));
   }
   if (before.size() > 1 && after.size() == 1)
     before = gate::recall_history(std::move(before), after.front(), request.options, remarks);
@@ -240,12 +246,14 @@ gate::Comparison compare_as_asked(const CompareRequest& request) {
   comparison.remarks.insert(comparison.remarks.begin(), remarks.begin(), remarks.end());
   comparison.notes.insert(comparison.notes.end(), notes.begin(), notes.end());
   gate::Invocation again{started_with().front(), request.baseline, request.judging_flags,
-                         name_for_second_look(request.candidate.front()), request.options.filter.expression()};
+                         name_for_second_look(request.candidate.front()),
+                         request.options.filter.expression()};
   // A second look must not have the first in its baseline, nor join the history itself.
   if (home != nullptr) {
     again.baseline = comparison.baseline->files;
-    again.new_result = name_for_second_look(std::filesystem::canonical(*home).string() + '-' +
-                                            std::filesystem::path(candidate.launches().front().file).filename().string());
+    again.new_result =
+        name_for_second_look(std::filesystem::canonical(*home).string() + '-' +
+                             std::filesystem::path(candidate.launches().front().file).filename().string());
   }
   comparison.measure_again = gate::commands_to_measure_again(comparison, baseline, candidate, again);
   return comparison;

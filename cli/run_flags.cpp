@@ -187,7 +187,8 @@ class RunParser {
 
   void add_course() {
     flags_.group("The run");
-    flags_.swept_toggle("--shuffle", "measure in shuffled rounds, each a new launch (default: on for a suite)",
+    flags_.swept_toggle("--shuffle",
+                        "measure in shuffled rounds, each a new launch (default: on for a suite)",
                         on_or_off(overrides_.shuffle));
     flags_.value("--extra-time", "TIME|N%",
                  "to repeat what the host disturbed, and for noisy points (default: 100% with thresholds)",

@@ -27,13 +27,13 @@ Duration thread_cpu_time() {
   return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
 }
 
-DeschedulingWatch::DeschedulingWatch() : queued_(time_queued()), continued_(times_continued()), start_(read()) {}
+DeschedulingWatch::DeschedulingWatch()
+    : queued_(time_queued()), continued_(times_continued()), start_(read()) {}
 
 DeschedulingWatch::Reading DeschedulingWatch::read() {
   rusage usage{};
   getrusage(RUSAGE_THREAD, &usage);
-  return {std::chrono::steady_clock::now(), thread_cpu_time(),
-          usage.ru_nvcsw};
+  return {std::chrono::steady_clock::now(), thread_cpu_time(), usage.ru_nvcsw};
 }
 
 void DeschedulingWatch::restart() {
@@ -43,8 +43,8 @@ void DeschedulingWatch::restart() {
 std::optional<Duration> DeschedulingWatch::so_far() const {
   const Reading now = read();
   const Duration off_cpu = std::max<Duration>(now.time - start_.time - (now.ran - start_.ran), {});
-  // A thread that never slept wanted all of that time. This also shows what a hypervisor took. The kernel counts
-  // a stop as a sleep.
+  // A thread that never slept wanted all of that time. This also shows what a hypervisor took. The kernel
+  // counts a stop as a sleep.
   if (now.sleeps == start_.sleeps || times_continued() != continued_) return off_cpu;
   const auto queued = time_queued();
   return queued && queued_ ? std::optional(std::min(*queued - *queued_, off_cpu)) : std::nullopt;

@@ -69,7 +69,8 @@ void read_histogram(const Json& json, PointResult& point) {
 PointResult stored_point(const Json& json) {
   for (const char* key : {"flows", "repetitions", "placement", "counters", "intervals", "set_aside"})
     objects_in(json, key);
-  for (const char* key : {"repetitions", "metrics", "histogram", "counters", "overhead", "intervals", "set_aside"}) {
+  for (const char* key :
+       {"repetitions", "metrics", "histogram", "counters", "overhead", "intervals", "set_aside"}) {
     if (json.contains(key)) check_amounts(json[key], key);
   }
   for (const char* key : {"axes", "params"}) {
@@ -79,7 +80,8 @@ PointResult stored_point(const Json& json) {
   if (value.name.empty()) throw Damage("it has no name");
   if (Json(value.status) != json.at("status"))
     throw Damage(fmt::format("the status {:.40} is none of ok, skipped and failed", dump(json["status"])));
-  RDMABENCH_READ_MEMBERS(repetitions, placement, counters, overhead, warnings, intervals, worst_interval, set_aside)
+  RDMABENCH_READ_MEMBERS(repetitions, placement, counters, overhead, warnings, intervals, worst_interval,
+                         set_aside)
   if (json.contains("histogram")) read_histogram(json["histogram"], value);
   if (value.status != Status::ok) return value;
   if (value.repetitions.empty()) throw Damage("it is ok, but has no repetitions");

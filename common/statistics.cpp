@@ -1,8 +1,8 @@
 #include "common/statistics.hpp"
 
 #include <algorithm>
-#include <boost/math/special_functions/beta.hpp>
 #include <boost/math/distributions/students_t.hpp>
+#include <boost/math/special_functions/beta.hpp>
 #include <cmath>
 #include <numeric>
 #include <vector>
@@ -35,8 +35,8 @@ double t_quantile(double freedom, double probability) {
 
 double chance_of_at_least(size_t successes, size_t trials, double share) {
   if (successes == 0) return 1;
-  return boost::math::ibeta(static_cast<double>(successes), static_cast<double>(trials - successes + 1), share,
-                            InDouble());
+  return boost::math::ibeta(static_cast<double>(successes), static_cast<double>(trials - successes + 1),
+                            share, InDouble());
 }
 
 Estimate estimate_mean(std::span<const double> values) {

@@ -30,31 +30,37 @@ void note_replication(const Side& baseline, const Side& candidate, Comparison& c
   bool too_few = false;
   for (const Row& row : comparison.rows) {
     if (row.replication) levels.insert(*row.replication);
-    const size_t of_files = baseline.launches().size() > 1 ? row.baseline_replicates : row.candidate_replicates;
+    const size_t of_files =
+        baseline.launches().size() > 1 ? row.baseline_replicates : row.candidate_replicates;
     too_few |= row.mann_whitney_p && std::min(row.baseline_replicates, row.candidate_replicates) < advised;
     too_few |= is_history && row.interval && of_files < advised;
   }
   std::vector<std::string> notes;
   if (levels.contains(Replication::none)) {
     comparison.remarks.emplace_back(
-        "With one value a side there is no interval, and noise cannot be told from a change. Imported figures are "
+        "With one value a side there is no interval, and noise cannot be told from a change. Imported "
+        "figures are "
         "then judged by the threshold alone, and any figure by a limit alone.");
   }
   if (levels.contains(Replication::repetition)) {
     const bool relaunched = std::ranges::all_of(baseline.launches(), samples_launches) &&
                             std::ranges::all_of(candidate.launches(), samples_launches);
-    notes.push_back(fmt::format(
-        "Where a side has a point in one file, each repetition is a replicate. {}, so this cannot show what {} "
-        "changes at all points alike; several files a side can.",
-        relaunched ? "Each had a launch of its own, in one process and boot" : "Repetitions share a launch and a boot",
-        relaunched ? "a reboot" : "a new launch or a reboot"));
+    notes.push_back(
+        fmt::format("Where a side has a point in one file, each repetition is a replicate. {}, so this "
+                    "cannot show what {} "
+                    "changes at all points alike; several files a side can.",
+                    relaunched ? "Each had a launch of its own, in one process and boot"
+                               : "Repetitions share a launch and a boot",
+                    relaunched ? "a reboot" : "a new launch or a reboot"));
   }
   if (levels.contains(Replication::file)) {
-    notes.push_back(fmt::format(
-        "{}. Unless they come from separate boots, this cannot show what a reboot changes by itself, and it says "
-        "nothing of other hosts.",
-        is_history ? "The one result is held against the spread that each point has shown between the other side's files"
-                   : "Each file is a replicate"));
+    notes.push_back(
+        fmt::format("{}. Unless they come from separate boots, this cannot show what a reboot changes by "
+                    "itself, and it says "
+                    "nothing of other hosts.",
+                    is_history ? "The one result is held against the spread that each point has shown "
+                                 "between the other side's files"
+                               : "Each file is a replicate"));
   }
   if (too_few)
     notes.push_back(fmt::format("Fewer than {} replicates a side are thin evidence; use 10.", advised));
@@ -72,8 +78,10 @@ std::string describe_set_aside(const Comparison& comparison, const Side& side, S
   }
   SetAsideCounts sum;
   for (const auto& [name, most] : points) {
-    sum = {sum.disturbed + most.disturbed, sum.outliers + most.outliers, sum.files + (most.files > 0 ? 1 : 0)};
-    for (const Occurrence& occurrence : side.find(std::string(name))) sum.disturbed += occurrence.point->set_aside.size();
+    sum = {sum.disturbed + most.disturbed, sum.outliers + most.outliers,
+           sum.files + (most.files > 0 ? 1 : 0)};
+    for (const Occurrence& occurrence : side.find(std::string(name)))
+      sum.disturbed += occurrence.point->set_aside.size();
   }
   std::vector<std::string> parts;
   if (sum.disturbed > 0) parts.push_back(count_of(sum.disturbed, "disturbed repetition"));
@@ -86,23 +94,26 @@ void remark_on_noise(const Side& baseline, const Side& candidate, Comparison& co
   constexpr double notable_host_change = 0.05;
   constexpr double notable_launch_noise = 0.01;
   if (const auto& host = comparison.host_change; host && std::abs(host->log_ratio) > notable_host_change) {
-    comparison.remarks.push_back(
-        host->log_ratio > 0
-            ? fmt::format("The host {} was {:.0f}% slower for the candidate; check its load, clock rate and BIOS settings.",
-                          host->host, 100 * std::expm1(host->log_ratio))
-            : fmt::format("The hosts were {:.0f}% faster for the candidate, which can hide a loss where the CPU is the limit.",
-                          100 * std::expm1(-host->log_ratio)));
+    comparison.remarks.push_back(host->log_ratio > 0
+                                     ? fmt::format("The host {} was {:.0f}% slower for the candidate; check "
+                                                   "its load, clock rate and BIOS settings.",
+                                                   host->host, 100 * std::expm1(host->log_ratio))
+                                     : fmt::format("The hosts were {:.0f}% faster for the candidate, which "
+                                                   "can hide a loss where the CPU is the limit.",
+                                                   100 * std::expm1(-host->log_ratio)));
   }
   if (comparison.launch_noise > notable_launch_noise) {
-    comparison.remarks.push_back(fmt::format(
-        "Points move both ways by about {:.1f}% more than their replicates explain; the intervals allow for that.",
-        100 * comparison.launch_noise));
+    comparison.remarks.push_back(
+        fmt::format("Points move both ways by about {:.1f}% more than their replicates explain; the "
+                    "intervals allow for that.",
+                    100 * comparison.launch_noise));
   }
   const std::string before = describe_set_aside(comparison, baseline, &Row::baseline_set_aside);
   const std::string after = describe_set_aside(comparison, candidate, &Row::candidate_set_aside);
   if (before.empty() && after.empty()) return;
   comparison.remarks.push_back(fmt::format("Set aside in the baseline: {}. In the candidate: {}.",
-                                           before.empty() ? "nothing" : before, after.empty() ? "nothing" : after));
+                                           before.empty() ? "nothing" : before,
+                                           after.empty() ? "nothing" : after));
 }
 
 void note_what_is_not_hardware(const Launch& launch, std::vector<std::string>& notes) {
@@ -191,7 +202,8 @@ void note_worse_nodes(Comparison& comparison) {
   }
   if (nodes.empty()) return;
   comparison.remarks.push_back(fmt::format("Nodes that got worse: {}. Their hosts: {}",
-                                      some_of({nodes.begin(), nodes.end()}, 40), compress_host_list(hosts)));
+                                           some_of({nodes.begin(), nodes.end()}, 40),
+                                           compress_host_list(hosts)));
 }
 
 void require_every_point(Comparison& comparison) {

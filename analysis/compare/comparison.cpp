@@ -148,10 +148,12 @@ class Judge {
           return has_metric(point, metric) || has_metric(point, twin_of(metric));
         });
       };
-      if (std::ranges::any_of(baseline_.launches(), has_it) || std::ranges::any_of(candidate_.launches(), has_it))
+      if (std::ranges::any_of(baseline_.launches(), has_it) ||
+          std::ranges::any_of(candidate_.launches(), has_it))
         continue;
       comparison_.problems.push_back(fmt::format(
-          "The threshold on {} checked nothing: no point that ran has it. Leave it out, or measure that.", metric));
+          "The threshold on {} checked nothing: no point that ran has it. Leave it out, or measure that.",
+          metric));
     }
   }
 
@@ -179,7 +181,8 @@ Outcome Comparison::outcome() const {
 }
 
 bool Comparison::is_held_back_by_launch_noise() const {
-  return 2 * static_cast<size_t>(std::ranges::count(rows, launch_noise_reason, &Row::reason)) > count(Verdict::inconclusive);
+  return 2 * static_cast<size_t>(std::ranges::count(rows, launch_noise_reason, &Row::reason)) >
+         count(Verdict::inconclusive);
 }
 
 Replication Comparison::replication() const {

@@ -42,7 +42,7 @@ struct Row {
   std::optional<double> mann_whitney_p;
   bool two_groups = false;
   std::optional<std::string> reason;
-  double severity = 0;  // orders the rows of one verdict
+  double severity = 0;              // orders the rows of one verdict
   std::optional<std::string> flow;  // for a figure of one flow
   SetAsideCounts baseline_set_aside;
   SetAsideCounts candidate_set_aside;

@@ -75,8 +75,8 @@ ErrorCounters::ErrorCounters(const Side& baseline, std::set<std::string> ignored
   }
 }
 
-std::optional<ErrorCounters::NewErrors> ErrorCounters::check(const Occurrences& before, const Occurrences& after,
-                                                Doubts& doubts) const {
+std::optional<ErrorCounters::NewErrors> ErrorCounters::check(const Occurrences& before,
+                                                             const Occurrences& after, Doubts& doubts) const {
   const PointResult& point = *after.front().point;
   const std::string transport = transport_of(point);
   const bool can_tell = !before.empty() && !before.front().launch->is_imported();
@@ -96,16 +96,18 @@ std::optional<ErrorCounters::NewErrors> ErrorCounters::check(const Occurrences& 
     if (can_tell && is_new && kind_of_counter(counter) == CounterKind::error &&
         !is_overrun(counter, transport)) {
       errors.push_back(fmt::format("{} by {} (baseline: {})", counter, rise.count, was.count));
-      may_be_stalls &= counts_retransmissions(counter) || counter == "duplicate_request" || counter == "unanswered";
+      may_be_stalls &=
+          counts_retransmissions(counter) || counter == "duplicate_request" || counter == "unanswered";
     } else if (now.rate(rise) > far_more * old.rate(was)) {
       doubts.add(fmt::format("Warning: the counter {} {}", counter, can_tell ? "newly rose" : "rose"),
                  point.name);
     }
   }
   if (errors.empty()) return std::nullopt;
-  return NewErrors{may_be_stalls ? Verdict::inconclusive : Verdict::failed,
-                   fmt::format("error counters newly rose: {}{}", fmt::join(errors, ", "),
-                               may_be_stalls ? "; on a software device a stall of the host does that too" : "")};
+  return NewErrors{
+      may_be_stalls ? Verdict::inconclusive : Verdict::failed,
+      fmt::format("error counters newly rose: {}{}", fmt::join(errors, ", "),
+                  may_be_stalls ? "; on a software device a stall of the host does that too" : "")};
 }
 
 }  // namespace rdmabench::gate

@@ -15,10 +15,12 @@ namespace {
 // The two rates are one figure, so only one is judged: the one that is usual at that size.
 std::optional<std::string> rate_to_judge(const PointResult& point, const Rules& rules) {
   const bool names_bits = rules.names("bits_per_second");
-  const bool has_payload =
-      has_metric(point, "bits_per_second") && point.repetitions.front().total.metrics.at("bits_per_second") > 0;
-  if (!has_metric(point, "ops_per_second")) return has_payload ? std::optional("bits_per_second") : std::nullopt;
-  const bool prefers_bits = names_bits == rules.names("ops_per_second") ? has_large_messages(point) : names_bits;
+  const bool has_payload = has_metric(point, "bits_per_second") &&
+                           point.repetitions.front().total.metrics.at("bits_per_second") > 0;
+  if (!has_metric(point, "ops_per_second"))
+    return has_payload ? std::optional("bits_per_second") : std::nullopt;
+  const bool prefers_bits =
+      names_bits == rules.names("ops_per_second") ? has_large_messages(point) : names_bits;
   return prefers_bits && has_payload ? "bits_per_second" : "ops_per_second";
 }
 
@@ -62,7 +64,8 @@ std::vector<Figure> figures_of(const PointResult& point, const Rules& rules) {
   for (const Metric& metric : all_metrics()) {
     const std::string& name = metric.name;
     if (is_rate(name) || !has_metric(point, name) || (overloaded && metric.unit == MetricUnit::ns)) continue;
-    if (name == "latency_p50_ns" || name == "latency_mean_ns" || name == "latency_p99_ns" || rules.names(name))
+    if (name == "latency_p50_ns" || name == "latency_mean_ns" || name == "latency_p99_ns" ||
+        rules.names(name))
       figures.push_back({name});
   }
   add_flows(point, figures);
@@ -79,11 +82,13 @@ bool can_be_judged(const Result& heading, const PointResult& point) {
   return std::ranges::all_of(figures_of(point, rules), [&](const Figure& figure) {
     auto replicates = replicates_of({{&launch, &point}}, figure);
     // More outliers than a comparison would excuse count in full there.
-    if (replicates && (are_too_many({replicates->outliers, replicates->repetitions}, least_share_of_outliers, 10) ||
-                       are_too_many({replicates->collapses, replicates->repetitions}, least_share_of_collapses, 10)))
+    if (replicates &&
+        (are_too_many({replicates->outliers, replicates->repetitions}, least_share_of_outliers, 10) ||
+         are_too_many({replicates->collapses, replicates->repetitions}, least_share_of_collapses, 10)))
       replicates = replicates_of({{&launch, &point}}, figure, {.drops_outliers = false});
     if (!replicates) return !rules.names(figure.metric);
-    return errors_in_a_margin * replicates->estimate.standard_error <= std::log1p(rules.threshold(figure.metric));
+    return errors_in_a_margin * replicates->estimate.standard_error <=
+           std::log1p(rules.threshold(figure.metric));
   });
 }
 

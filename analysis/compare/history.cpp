@@ -23,7 +23,8 @@ constexpr size_t fewest_to_take_over = 5;
 std::set<std::string> ends_of(const Launch& launch) {
   std::set<std::string> ends;
   for (const HostInfo& host : launch.result.hosts) {
-    for (const DeviceInfo& device : host.devices) ends.insert(fmt::format("{} {}:{}", host.hostname, device.name, device.port));
+    for (const DeviceInfo& device : host.devices)
+      ends.insert(fmt::format("{} {}:{}", host.hostname, device.name, device.port));
   }
   return ends;
 }
@@ -48,11 +49,15 @@ class Recall {
     keep("incomplete", [](const Launch& launch) { return launch.result.complete || launch.is_imported(); });
     const std::string suite = stored_suite(candidate_).name;
     keep("of another suite", [&](const Launch& launch) { return stored_suite(launch).name == suite; });
-    keep("of other hosts or ports", [&](const Launch& launch) { return ends_of(launch) == ends_of(candidate_); });
-    keep("not comparable with the candidate",
-         [&](const Launch& launch) { return are_comparable(launch, candidate_, options_); }, fewest_to_take_over);
+    keep("of other hosts or ports",
+         [&](const Launch& launch) { return ends_of(launch) == ends_of(candidate_); });
+    keep(
+        "not comparable with the candidate",
+        [&](const Launch& launch) { return are_comparable(launch, candidate_, options_); },
+        fewest_to_take_over);
     const Launches era = settled_set_up();
-    keep("of another firmware or set-up", [&](const Launch& launch) { return std::ranges::count(era, &launch) > 0; });
+    keep("of another firmware or set-up",
+         [&](const Launch& launch) { return std::ranges::count(era, &launch) > 0; });
     const Launches recent(kept_.end() - std::min<ptrdiff_t>(most_recalled, std::ssize(kept_)), kept_.end());
     keep("older", [&](const Launch& launch) { return std::ranges::count(recent, &launch) > 0; });
     return kept_;
@@ -90,7 +95,8 @@ class Recall {
   std::vector<std::string> passed_over_;
 };
 
-// A point that several results in a row have lacked has left the plan. One that only the candidate lacks has not.
+// A point that several results in a row have lacked has left the plan. One that only the candidate lacks has
+// not.
 void forget_retired_points(std::vector<Launch>& history, const Launch& candidate) {
   if (history.size() <= fewest_to_take_over) return;
   std::set<std::string> current;
@@ -99,13 +105,14 @@ void forget_retired_points(std::vector<Launch>& history, const Launch& candidate
     for (const PointResult& point : launch.result.points) current.insert(point.name);
   }
   for (Launch& launch : history)
-    std::erase_if(launch.result.points, [&](const PointResult& point) { return !current.contains(point.name); });
+    std::erase_if(launch.result.points,
+                  [&](const PointResult& point) { return !current.contains(point.name); });
 }
 
 }  // namespace
 
-std::vector<Launch> recall_history(std::vector<Launch> earlier, const Launch& candidate, const Options& options,
-                                   std::vector<std::string>& notes) {
+std::vector<Launch> recall_history(std::vector<Launch> earlier, const Launch& candidate,
+                                   const Options& options, std::vector<std::string>& notes) {
   Recall recall(earlier, candidate, options);
   std::vector<Launch> history;
   for (const Launch* launch : recall.choose()) history.push_back(std::move(earlier[launch - earlier.data()]));

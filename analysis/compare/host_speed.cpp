@@ -17,7 +17,8 @@ std::map<size_t, std::vector<double>> probes_of(const Occurrences& measured) {
   for (const Occurrence& occurrence : measured) {
     for (const Repetition& repetition : occurrence.point->repetitions) {
       for (size_t rank = 0; rank < repetition.host_probe_ns.size(); ++rank) {
-        if (const auto time = repetition.host_probe_ns[rank]; time > 0) probes[rank].push_back(std::log(*time));
+        if (const auto time = repetition.host_probe_ns[rank]; time > 0)
+          probes[rank].push_back(std::log(*time));
       }
     }
   }
@@ -45,7 +46,8 @@ double loss_of_tail(const PointResult& point, const std::string& metric, double 
   const double beyond = metric.ends_with("_p99_ns") ? 0.01 : metric.ends_with("_p999_ns") ? 0.001 : 0;
   const Tally& window = point.repetitions.front().total;
   if (beyond == 0 || window.operations == 0) return 0;
-  const double delay_ns = lost_share * window.seconds * 1e9 / (beyond * static_cast<double>(window.operations));
+  const double delay_ns =
+      lost_share * window.seconds * 1e9 / (beyond * static_cast<double>(window.operations));
   return delay_ns < shortest_delay_ns ? 0 : std::log(value_ns / std::max(value_ns - delay_ns, 1.0));
 }
 
@@ -85,7 +87,8 @@ double loss_of_software_device(const Occurrences& before, const Occurrences& aft
   return is_one_boot_a_side && after.front().launch->has_software_device() ? std::log(2) : 0;
 }
 
-double loss_from_descheduling(const Occurrence& point, const std::string& metric, const Replicates& before, const Replicates& after) {
+double loss_from_descheduling(const Occurrence& point, const std::string& metric, const Replicates& before,
+                              const Replicates& after) {
   // The share is one thread's, and the two ends of a round trip lose their times one after the other.
   constexpr double ends = 2;
   constexpr double highest_share = 0.99;

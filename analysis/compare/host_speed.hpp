@@ -22,6 +22,7 @@ double loss_from_speed(const HostChange& change, const Replicates& before, const
 // The same for a software device, whose work the host does where no thread of the run can watch it.
 double loss_of_software_device(const Occurrences& before, const Occurrences& after);
 // The same for the time in which the host kept threads from running.
-double loss_from_descheduling(const Occurrence& point, const std::string& metric, const Replicates& before, const Replicates& after);
+double loss_from_descheduling(const Occurrence& point, const std::string& metric, const Replicates& before,
+                              const Replicates& after);
 
 }  // namespace rdmabench::gate

@@ -9,7 +9,7 @@ namespace {
 
 constexpr int comparison_format_version = 1;
 
-Json end_of(const std::optional<Interval>& interval, double Interval::*end) {
+Json end_of(const std::optional<Interval>& interval, double Interval::* end) {
   return interval ? Json(*interval.*end) : Json();
 }
 

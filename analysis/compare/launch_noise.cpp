@@ -25,7 +25,8 @@ double first_guess(std::span<const Shift> shifts, double centre) {
   constexpr size_t fewest_on_a_side = 2;
   std::vector<double> worse;
   std::vector<double> better;
-  for (const Shift& shift : shifts) (shift.loss > centre ? worse : better).push_back(std::abs(shift.loss - centre));
+  for (const Shift& shift : shifts)
+    (shift.loss > centre ? worse : better).push_back(std::abs(shift.loss - centre));
   if (std::min(worse.size(), better.size()) < fewest_on_a_side) return 0;
   return deviation_per_median * std::min(median(worse), median(better));
 }
@@ -57,8 +58,7 @@ std::optional<Spread> learn_launch_noise(std::span<const Shift> shifts, double t
   return Spread{sum / weights, freedom};
 }
 
-std::optional<Spread> noise_of_group(const std::optional<Spread>& own,
-                                          const std::optional<Spread>& of_all) {
+std::optional<Spread> noise_of_group(const std::optional<Spread>& own, const std::optional<Spread>& of_all) {
   if (!own || !of_all) return own ? own : of_all;
   const bool is_noisier = own->variance > 1.5 * of_all->variance;
   const bool is_calmer = own->variance > 0 && own->variance < of_all->variance / 6;

@@ -20,7 +20,6 @@ struct Shift {
 std::optional<Spread> learn_launch_noise(std::span<const Shift> shifts, double tolerance);
 
 // That of a group of like points if it clearly differs, and else that of all, which rests on more points.
-std::optional<Spread> noise_of_group(const std::optional<Spread>& own,
-                                          const std::optional<Spread>& of_all);
+std::optional<Spread> noise_of_group(const std::optional<Spread>& own, const std::optional<Spread>& of_all);
 
 }  // namespace rdmabench::gate

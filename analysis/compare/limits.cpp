@@ -58,11 +58,12 @@ void judge_against(const Replicates& replicates, const AbsoluteLimit& limit, Row
   // On the scale of a change with the usual margin of 5%.
   row.severity = (*row.candidate / std::max(*row.bound, 1e-9) - 1) / (is_floor(limit) ? -0.05 : 0.05);
   // A count that was 0 every time has no logarithm, and no doubt.
-  if (replicates.estimate.has_interval() && *row.candidate > 0) row.candidate_interval = replicates.estimate.interval();
+  if (replicates.estimate.has_interval() && *row.candidate > 0)
+    row.candidate_interval = replicates.estimate.interval();
   const auto [low, high] = row.candidate_interval.value_or(Interval{*row.candidate, *row.candidate});
   if (is_within(low) && is_within(high)) return;
-  const bool is_broken =
-      (!is_within(low) && !is_within(high)) || (!replicates.is_pooled && std::ranges::none_of(replicates.values, is_within));
+  const bool is_broken = (!is_within(low) && !is_within(high)) ||
+                         (!replicates.is_pooled && std::ranges::none_of(replicates.values, is_within));
   row.verdict = is_broken ? Verdict::failed : Verdict::inconclusive;
   row.reason = is_broken ? "beyond the limit" : "the limit lies within the interval";
 }

@@ -73,7 +73,8 @@ std::string as_markdown(const Comparison& comparison) {
   std::string text = fmt::format("## {}\n{}", verdict_line(comparison), markdown_list(opening));
   if (!comparison.differences.empty()) text += markdown_table(table_of_differences(comparison.differences));
   for (const Table& table : tables_of(comparison)) text += markdown_table(table);
-  if (const auto notes = all_notes(comparison); !notes.empty()) text += "\n### Notes\n" + markdown_list(notes);
+  if (const auto notes = all_notes(comparison); !notes.empty())
+    text += "\n### Notes\n" + markdown_list(notes);
   if (const std::string advice = next_step(comparison); !advice.empty())
     text += '\n' + markdown_text(advice) + "\n\n";
   // Indented code, unlike a fence, cannot be ended from within.

@@ -192,7 +192,9 @@ class Gatherer {
     const double q = quantile->second;
     const double reach = deviations * std::sqrt(q * (1 - q) / static_cast<double>(histogram.count));
     if (q + reach > 1 || occurrence.point->repetitions.empty()) return std::nullopt;
-    const auto log_at = [&](double share) { return std::log(std::max(histogram.sample_quantile(share), 1.0)); };
+    const auto log_at = [&](double share) {
+      return std::log(std::max(histogram.sample_quantile(share), 1.0));
+    };
     const double value = std::exp(log_at(q));
     const double error = std::max(log_at(q + reach) - log_at(q), log_at(q) - log_at(q - reach)) / deviations;
     const auto means = Gatherer({"latency_mean_ns"}, {}).of_repetitions(occurrence);

@@ -94,7 +94,9 @@ bool is_tail(const std::string& metric) {
 }
 
 std::string twin_of(const std::string& metric) {
-  return metric == "ops_per_second" ? "bits_per_second" : metric == "bits_per_second" ? "ops_per_second" : metric;
+  return metric == "ops_per_second"    ? "bits_per_second"
+         : metric == "bits_per_second" ? "ops_per_second"
+                                       : metric;
 }
 
 StoredSuite stored_suite(const Launch& launch) {

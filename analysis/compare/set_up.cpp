@@ -141,8 +141,7 @@ void add_placement(Facts& facts, const PointResult& point, const char* what) {
     if (thread.cpu_node) nodes[where + " threads"].insert(fmt::format("node {}", *thread.cpu_node));
     if (thread.memory_node) nodes[where + " memory"].insert(fmt::format("node {}", *thread.memory_node));
   }
-  for (const auto& [where, list] : nodes)
-    facts.add(what, where, fmt::to_string(fmt::join(list, ", ")));
+  for (const auto& [where, list] : nodes) facts.add(what, where, fmt::to_string(fmt::join(list, ", ")));
   for (const auto& [where, list] : cpus) facts.add("cpus", where, fmt::to_string(fmt::join(list, ",")));
 }
 
@@ -291,7 +290,8 @@ std::vector<Difference> differences_between(const Launch& one, const Launch& oth
 }  // namespace
 
 bool are_comparable(const Launch& baseline, const Launch& candidate, const Options& options) {
-  return std::ranges::all_of(differences_between(baseline, candidate, options.allowed_changes), &Difference::allowed);
+  return std::ranges::all_of(differences_between(baseline, candidate, options.allowed_changes),
+                             &Difference::allowed);
 }
 
 bool are_replicates(const Launch& one, const Launch& other, const Options& options) {

@@ -114,7 +114,8 @@ bool Side::is_of_scans() const {
 }
 
 std::array<std::vector<Launch>, 2> read_sides(const std::vector<std::string>& baseline,
-                                 const std::vector<std::string>& candidate, std::vector<std::string>& notes) {
+                                              const std::vector<std::string>& candidate,
+                                              std::vector<std::string>& notes) {
   std::array sides = {read_launches(baseline, notes), read_launches(candidate, notes)};
   std::vector<Result*> scans;
   const Launch* other = nullptr;

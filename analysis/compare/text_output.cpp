@@ -65,11 +65,13 @@ std::string chief_differences(std::vector<Difference> all) {
   constexpr size_t most = 3;
   // Each run takes the cores that are idle.
   std::erase_if(all, [](const Difference& one) { return one.what == "cpus"; });
-  std::ranges::stable_sort(all, {}, [](const Difference& one) { return std::pair(one.allowed, one.what != "firmware"); });
+  std::ranges::stable_sort(
+      all, {}, [](const Difference& one) { return std::pair(one.allowed, one.what != "firmware"); });
   std::string text;
   for (size_t index = 0; index < std::min(all.size(), most); ++index) {
-    text += fmt::format("{:<11}{}{}\n", index == 0 ? "Differs:" : "", printable(describe(all[index])),
-                        index + 1 == most && all.size() > most ? fmt::format("; and {} more", all.size() - most) : "");
+    text += fmt::format(
+        "{:<11}{}{}\n", index == 0 ? "Differs:" : "", printable(describe(all[index])),
+        index + 1 == most && all.size() > most ? fmt::format("; and {} more", all.size() - most) : "");
   }
   return text;
 }
@@ -85,12 +87,15 @@ std::string worst_rows(const Comparison& comparison) {
     if (is_good(row.verdict) || !points.insert(row.point).second || points.size() > most) continue;
     if (!row.change) {
       const std::string line = fmt::format("  {}  {}: {}", name_of(row.verdict), row.point, describe(row));
-      broken += printable(line.size() > 2 * widest ? line.substr(0, line.rfind(' ', 2 * widest - 4)) + " ..." : line) + '\n';
+      broken += printable(line.size() > 2 * widest ? line.substr(0, line.rfind(' ', 2 * widest - 4)) + " ..."
+                                                   : line) +
+                '\n';
       continue;
     }
     std::vector<std::string> cells = brief_cells(row);
     if (row.reason) add_once(reasons, *row.reason);
-    if (row.reason) cells.back() += fmt::format(" [{}]", std::ranges::find(reasons, *row.reason) - reasons.begin() + 1);
+    if (row.reason)
+      cells.back() += fmt::format(" [{}]", std::ranges::find(reasons, *row.reason) - reasons.begin() + 1);
     lines.push_back(std::move(cells));
     if (row.flow) lines.push_back({"", "  " + *row.flow});
   }

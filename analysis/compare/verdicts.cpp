@@ -46,7 +46,8 @@ Spread spread_of_files(const Replicates& several) {
   // A few files may agree by chance better than their own repetitions allow.
   constexpr size_t few = 10;
   const double shown = several.estimate.variance() * static_cast<double>(several.values.size());
-  return {several.values.size() < few ? std::max(shown, several.variance_within) : shown, several.estimate.freedom};
+  return {several.values.size() < few ? std::max(shown, several.variance_within) : shown,
+          several.estimate.freedom};
 }
 
 // One new file is expected to lie as far from the mean of several as each of them does.
@@ -55,12 +56,14 @@ LogEstimate predicted_ratio(const Replicates& before, const Replicates& after, c
   const Replicates& several = is_before ? before : after;
   const Replicates& one = is_before ? after : before;
   const double variance = between_files.variance * (1 + 1 / static_cast<double>(several.values.size()));
-  const LogEstimate ratio{after.estimate.value - before.estimate.value, std::sqrt(variance), between_files.freedom};
+  const LogEstimate ratio{after.estimate.value - before.estimate.value, std::sqrt(variance),
+                          between_files.freedom};
   // Unless its own repetitions are less steady than theirs.
   return ratio.widened({std::max(one.variance_within - several.variance_within, 0.0), one.estimate.freedom});
 }
 
-LogEstimate ratio_of(const Replicates& before, const Replicates& after, std::span<const Spread> of_like_points) {
+LogEstimate ratio_of(const Replicates& before, const Replicates& after,
+                     std::span<const Spread> of_like_points) {
   const Replicates* history = history_among(before, after);
   if (history == nullptr) return estimate_ratio(before.estimate, after.estimate);
   return predicted_ratio(before, after, borrow_strength(spread_of_files(*history), of_like_points));
@@ -111,23 +114,30 @@ void ChangeJudge::add_point(const std::string& name, const Occurrences& before, 
   const bool flows_match = have_the_same_flows(before, point) && have_the_same_flows(after, point);
   if (is_overloaded(point)) doubts_.add("Only the rate is judged where the baseline was saturated", name);
   if (has_only_sent_rate(before) != has_only_sent_rate(after))
-    doubts_.add("One side did not count the UC WRITEs that arrived, so the rates of sending are judged", name);
+    doubts_.add("One side did not count the UC WRITEs that arrived, so the rates of sending are judged",
+                name);
 
   for (Figure& figure : figures_of(point, rules_)) {
     if (figure.flow && !flows_match) {
-      doubts_.add("Warning: the flows join other ranks than in the baseline, so only their total is judged", name);
+      doubts_.add("Warning: the flows join other ranks than in the baseline, so only their total is judged",
+                  name);
       continue;
     }
-    if (is_rate(figure.metric) && !has_metric(*after.front().point, figure.metric)) figure.metric = twin_of(figure.metric);
+    if (is_rate(figure.metric) && !has_metric(*after.front().point, figure.metric))
+      figure.metric = twin_of(figure.metric);
     if (auto sides = gather(before, after, figure, true)) {
-      const Margin margin{rules_.threshold(figure.metric), find_metric(figure.metric)->better == Better::higher};
+      const Margin margin{rules_.threshold(figure.metric),
+                          find_metric(figure.metric)->better == Better::higher};
       tests_.push_back({name, before, after, figure, std::move(*sides), host, margin});
     } else if (figure.flow || is_rate(figure.metric)) {
-      comparison_.rows.push_back({.point = name, .verdict = Verdict::missing,
-                                  .reason = fmt::format("a repetition has no {} above 0{}", figure.metric,
-                                                        figure.flow ? " from " + describe(point.flows[*figure.flow]) : "")});
+      comparison_.rows.push_back(
+          {.point = name,
+           .verdict = Verdict::missing,
+           .reason = fmt::format("a repetition has no {} above 0{}", figure.metric,
+                                 figure.flow ? " from " + describe(point.flows[*figure.flow]) : "")});
     } else {
-      give_up_on(name, figure, has_metric(*after.front().point, figure.metric) && !after.front().launch->is_imported());
+      give_up_on(name, figure,
+                 has_metric(*after.front().point, figure.metric) && !after.front().launch->is_imported());
     }
   }
   for (const std::string& metric : rules_.metrics_of_flags()) {
@@ -146,7 +156,10 @@ void ChangeJudge::give_up_on(const std::string& name, const Figure& figure, bool
                                           : "only one side has it";
   const bool was_asked =
       for_want_of_samples ? rules_.names(figure.metric) : rules_.metrics_of_flags().contains(figure.metric);
-  if (!was_asked) return doubts_.add(fmt::format("{}{} is not judged ({})", for_want_of_samples ? "Warning: " : "", figure.metric, cause), name);
+  if (!was_asked)
+    return doubts_.add(
+        fmt::format("{}{} is not judged ({})", for_want_of_samples ? "Warning: " : "", figure.metric, cause),
+        name);
   comparison_.rows.push_back({.point = name,
                               .metric = figure.metric,
                               .verdict = Verdict::inconclusive,
@@ -159,7 +172,8 @@ void ChangeJudge::estimate_ratios() {
     if (const Replicates* history = history_among(test.sides.before, test.sides.after))
       spreads_[test.group()].push_back(spread_of_files(*history));
   }
-  for (Test& test : tests_) test.ratio = ratio_of(test.sides.before, test.sides.after, spreads_[test.group()]);
+  for (Test& test : tests_)
+    test.ratio = ratio_of(test.sides.before, test.sides.after, spreads_[test.group()]);
 }
 
 void ChangeJudge::learn_noise() {
@@ -179,7 +193,8 @@ void ChangeJudge::learn_noise() {
     if (!noise) noise = learned[main_family];
     test.launch_noise = noise && noise->variance > given.variance ? *noise : given;
     if (test.family() != main_family) continue;
-    comparison_.launch_noise = std::max(comparison_.launch_noise, std::expm1(std::sqrt(test.launch_noise.variance)));
+    comparison_.launch_noise =
+        std::max(comparison_.launch_noise, std::expm1(std::sqrt(test.launch_noise.variance)));
   }
 }
 
@@ -222,8 +237,8 @@ Row ChangeJudge::row_of(const Test& test) const {
           .baseline_replicates = old.values.size(),
           .candidate_replicates = now.values.size(),
           .replication = is_against_history ? Replication::file : std::min(old.level, now.level),
-          .two_groups =
-              falls_in_two_groups(old.values, test.margin.share) || falls_in_two_groups(now.values, test.margin.share),
+          .two_groups = falls_in_two_groups(old.values, test.margin.share) ||
+                        falls_in_two_groups(now.values, test.margin.share),
           .severity = test.margin.measure(ratio.value),
           .baseline_set_aside = {old.disturbed, old.outliers, old.bad_files},
           .candidate_set_aside = {now.disturbed, now.outliers, now.bad_files}};
@@ -236,8 +251,8 @@ Row ChangeJudge::row_of(const Test& test) const {
   } else if (!old.is_lone_import() && !now.is_lone_import()) {
     // An old log cannot be measured again, but a run of one repetition can.
     row.verdict = Verdict::inconclusive;
-    row.reason =
-        fmt::format("one repetition in the {} gives no interval", old.estimate.has_interval() ? "candidate" : "baseline");
+    row.reason = fmt::format("one repetition in the {} gives no interval",
+                             old.estimate.has_interval() ? "candidate" : "baseline");
   }
   return row;
 }
@@ -250,11 +265,13 @@ void ChangeJudge::spare_the_nic(const Test& test, Row& row) const {
   const auto stands_without = [&](double loss) {
     LogEstimate rest = test.ratio.widened(test.launch_noise);
     rest.value -= signed_loss(loss, test.margin);
-    return decide(rest, {test.margin.share / 2, test.margin.higher_is_better}, tests_.size()) == Verdict::regressed;
+    return decide(rest, {test.margin.share / 2, test.margin.higher_is_better}, tests_.size()) ==
+           Verdict::regressed;
   };
   if (!stands_without(slower + busier)) {
-    row.reason = slower > busier ? fmt::format("the host {} was slower, which may explain it", test.host->host)
-                                 : "the host kept threads from running, which may explain it";
+    row.reason = slower > busier
+                     ? fmt::format("the host {} was slower, which may explain it", test.host->host)
+                     : "the host kept threads from running, which may explain it";
   } else if (!stands_without(slower + busier + loss_of_software_device(test.before, test.after))) {
     row.reason = "two boots of a software device can differ as much; several results a side can tell";
   } else if (now.holds_disturbance) {
@@ -278,13 +295,16 @@ void ChangeJudge::decide_row(Test test) {
   const bool seems_worse = row.interval && row.severity >= 1 && row.interval->low > 0;
   if (row.verdict == Verdict::inconclusive && is_thin && !seems_worse && !rules_.names(test.figure.metric)) {
     return doubts_.add(
-        fmt::format("Warning: {} is not judged (a side has too few samples; a longer --duration gives more)", test.figure.metric),
+        fmt::format("Warning: {} is not judged (a side has too few samples; a longer --duration gives more)",
+                    test.figure.metric),
         test.point);
   }
-  if (row.verdict == Verdict::inconclusive && !row.reason && test.launch_noise.variance > test.ratio.variance())
+  if (row.verdict == Verdict::inconclusive && !row.reason &&
+      test.launch_noise.variance > test.ratio.variance())
     row.reason = launch_noise_reason;
   if (row.two_groups)
-    doubts_.add("The replicates fall into two groups, so something disturbed some, and the interval is rough", test.point);
+    doubts_.add("The replicates fall into two groups, so something disturbed some, and the interval is rough",
+                test.point);
   comparison_.rows.push_back(std::move(row));
 }
 

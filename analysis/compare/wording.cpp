@@ -109,7 +109,8 @@ std::string subject_of(const Row& row) {
 
 std::vector<std::string> brief_cells(const Row& row) {
   return {name_of(row.verdict), row.point, short_name(row),
-          fmt::format("{} -> {}", figure(row, row.baseline), figure(row, row.candidate)), percent(*row.change)};
+          fmt::format("{} -> {}", figure(row, row.baseline), figure(row, row.candidate)),
+          percent(*row.change)};
 }
 
 std::string describe(const Row& row) {
@@ -153,7 +154,8 @@ std::string next_step(const Comparison& comparison) {
   std::string step;
   if (comparison.outcome() == Outcome::regressed) {
     step = comparison.baseline ? "Do not roll this change out. " : "Do not put this set-up to use. ";
-    if (comparison.count(Verdict::inconclusive) == 0) return step + "Look first at " + comparison.rows.front().point + '.';
+    if (comparison.count(Verdict::inconclusive) == 0)
+      return step + "Look first at " + comparison.rows.front().point + '.';
   }
   if (comparison.count(Verdict::inconclusive) == 0) return "";
   if (comparison.baseline && comparison.is_held_back_by_launch_noise())

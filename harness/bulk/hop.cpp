@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "common/descheduling.hpp"
 #include "common/clock.hpp"
+#include "common/descheduling.hpp"
 #include "common/error.hpp"
 
 namespace rdmabench {

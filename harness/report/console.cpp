@@ -35,7 +35,8 @@ std::string closing_line(const Result& result, size_t planned) {
   for (const PointResult& point : result.points) set_aside += point.set_aside.size();
   if (planned > result.points.size()) text += fmt::format(", {} not run", planned - result.points.size());
   if (set_aside > 0)
-    text += fmt::format("; the host disturbed {}, set aside and measured again", counted(set_aside, "repetition"));
+    text += fmt::format("; the host disturbed {}, set aside and measured again",
+                        counted(set_aside, "repetition"));
   if (result.stopped) text += "; the run stopped: " + printable(*result.stopped);
   return text + '\n';
 }

@@ -24,8 +24,8 @@ namespace {
 // Threads that were planned to share CPUs always disturb each other, and a stream's series is one of a kind.
 bool can_be_retried(const Order& order) {
   return !has_ring(Workload(Params(order.params)).loop) &&
-         std::ranges::none_of(order.flows,
-                              [](const FlowOrder& flow) { return flow.source.crowded || flow.target.crowded; });
+         std::ranges::none_of(
+             order.flows, [](const FlowOrder& flow) { return flow.source.crowded || flow.target.crowded; });
 }
 
 SetAside as_set_aside(Measurement measurement, PointResult point) {

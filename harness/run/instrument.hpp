@@ -46,7 +46,8 @@ class Instrument {
 
   // On fresh QPs and memory. A point's first repetition is followed by its check run. Throws Unsupported or
   // Failure for the point, and RunEnded for the run.
-  Measurement repeat(const PreparedPoint& point, uint64_t seed, bool is_first, const RetryPolicy& retries = {});
+  Measurement repeat(const PreparedPoint& point, uint64_t seed, bool is_first,
+                     const RetryPolicy& retries = {});
 
  private:
   std::vector<Capabilities> ports_in_use(const Benchmark& benchmark);

@@ -39,8 +39,9 @@ RDMABENCH_JSON(Draws, count, fingerprint)
 RDMABENCH_JSON(RingReport, bytes, cpu, busy, stalled, part_seconds_sent, part_seconds_held, intervals,
                worst_interval)
 RDMABENCH_JSON(WorkerReport, flow, is_source, operations, sent, unanswered, received, began, lasted,
-               verified_bytes, checked_messages, lost_slots, arrival_samples, descheduled, host_probe, latencies,
-               other_times, offered, offered_in, quickest, drawn, issued, ring, placement, params, warnings)
+               verified_bytes, checked_messages, lost_slots, arrival_samples, descheduled, host_probe,
+               latencies, other_times, offered, offered_in, quickest, drawn, issued, ring, placement, params,
+               warnings)
 RDMABENCH_JSON(RankReport, workers, counters)
 
 std::vector<int> Order::group() const {

@@ -16,9 +16,9 @@
 namespace rdmabench {
 
 // What the ranks of a run tell each other. In the first step each rank sends an Introduction. In the second
-// it is sent its Assignment, and answers with its OpenPorts; that is repeated if they fail a trial, and for each launch. In each
-// later one it is sent its part of an Order and answers with a RankReport. No rank but the leader hears of
-// more ranks than it works with.
+// it is sent its Assignment, and answers with its OpenPorts; that is repeated if they fail a trial, and for
+// each launch. In each later one it is sent its part of an Order and answers with a RankReport. No rank but
+// the leader hears of more ranks than it works with.
 
 struct Introduction {
   HostInfo host;

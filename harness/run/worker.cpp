@@ -56,7 +56,8 @@ void Worker::run_watched(Phase phase, const Cues& cues) {
   if (host_counts && phase == Phase::timed && workload_.check_rounds == 0) {
     constexpr Duration shortest = std::chrono::microseconds(100);
     constexpr Duration longest = std::chrono::milliseconds(10);
-    report_.host_probe = probe_host(std::clamp(workload_.limit.duration.value_or(Duration{}) / 50, shortest, longest));
+    report_.host_probe =
+        probe_host(std::clamp(workload_.limit.duration.value_or(Duration{}) / 50, shortest, longest));
   }
   descheduling_.emplace();
   run_window(phase, cues);

@@ -119,16 +119,19 @@ std::string describe_extra_time(const ExtraTime& extra) {
   if (extra.is_none()) return "";
   const std::string time = format_wait(to_seconds(extra.time));
   const std::string share = fmt::format("{:g}%", 100 * extra.share);
-  return fmt::format(" (on a noisy host, up to {} more)", extra.share == 0                 ? time
-                                                          : extra.time == Duration::zero() ? share
-                                                                                           : share + " or " + time);
+  return fmt::format(" (on a noisy host, up to {} more)", extra.share == 0 ? time
+                                                          : extra.time == Duration::zero()
+                                                              ? share
+                                                              : share + " or " + time);
 }
 
-std::string describe_plan(const Result& header, const std::vector<PointResult>& planned, const SweepPlan& plan) {
+std::string describe_plan(const Result& header, const std::vector<PointResult>& planned,
+                          const SweepPlan& plan) {
   std::string text;
   for (const BenchmarkPoints& group : by_benchmark(planned)) text += describe_benchmark_plan(header, group);
   const Forecast forecast = forecast_run(header, planned);
-  text += fmt::format("In all: {}{}; {} skipped; {}.\n", describe_forecast(forecast), describe_extra_time(plan.extra_time),
+  text += fmt::format("In all: {}{}; {} skipped; {}.\n", describe_forecast(forecast),
+                      describe_extra_time(plan.extra_time),
                       std::ranges::count(planned, Status::skipped, &PointResult::status),
                       plan.shuffled ? "shuffled" : "in this order");
   if (forecast.is_guess)

@@ -27,7 +27,8 @@ std::string describe_forecast(const Forecast& forecast);
 std::string describe_extra_time(const ExtraTime& extra);
 
 // Each benchmark's points and their lengths, what is skipped and why, and the time that it all takes.
-std::string describe_plan(const Result& header, const std::vector<PointResult>& planned, const SweepPlan& plan);
+std::string describe_plan(const Result& header, const std::vector<PointResult>& planned,
+                          const SweepPlan& plan);
 
 // The same points for programs: each one's name, benchmark, axes and params, and the reason if it is skipped.
 std::string plan_as_json(const std::vector<PointResult>& planned);

@@ -24,8 +24,8 @@ void TimeBudget::count_planned(Duration took) {
 
 bool TimeBudget::has_time() const {
   // Until the plan is through, its length follows from the part that is.
-  const double plan_seconds =
-      to_seconds(done_in_) * static_cast<double>(planned_) / static_cast<double>(std::max<uint64_t>(done_, 1));
+  const double plan_seconds = to_seconds(done_in_) * static_cast<double>(planned_) /
+                              static_cast<double>(std::max<uint64_t>(done_, 1));
   return spent_ < allowed_.time || to_seconds(spent_) < allowed_.share * plan_seconds ||
          (done_ == 0 && planned_ > 0 && allowed_.share > 0);
 }

@@ -99,8 +99,8 @@ BegunPoints take_up(Result& earlier, const Result& set_up, const SweepPlan& plan
     if (is_unfinished(point) && prepared[position].params.find("samples_arrivals") != nullptr &&
         point.params.find("samples_arrivals") == nullptr)
       continue;
-    points[position] =
-        take_up_point(std::move(point), prepared[position], plan.points[position].settings->repetitions, plan.adds_repetitions);
+    points[position] = take_up_point(std::move(point), prepared[position],
+                                     plan.points[position].settings->repetitions, plan.adds_repetitions);
   }
   for (size_t position = 0; earlier.complete && position < prepared.size(); ++position) {
     if (!points.contains(position)) refuse_changes("plan", {prepared[position].name + " is new"});

@@ -42,8 +42,7 @@ class Runner {
     std::fputs(describe_ranks(header_.hosts).c_str(), messages);
     for (const std::string& warning : header_.warnings)
       fmt::print(messages, "warning: {}\n", printable(warning));
-    fmt::print(plan, "{}",
-               as_json ? plan_as_json(planned_) : describe_plan(header_, planned_, plan_));
+    fmt::print(plan, "{}", as_json ? plan_as_json(planned_) : describe_plan(header_, planned_, plan_));
     return std::move(planned_);
   }
 
@@ -149,7 +148,8 @@ class Runner {
     if (!in_order) {
       notice(fmt::format("{} {}: {}{}{}; the tables follow at the end",
                          request_.resume ? "resuming" : "running", request_.suite.name,
-                         describe_forecast(forecast_run(header_, planned_)), describe_extra_time(plan_.extra_time),
+                         describe_forecast(forecast_run(header_, planned_)),
+                         describe_extra_time(plan_.extra_time),
                          plan_.shuffled ? fmt::format(", shuffled with seed {}", seed_) : ""));
     }
     reporter_->begin_run(header_, planned_);
@@ -194,8 +194,13 @@ class Runner {
       instrument_.team().note_progress();
       return request_.can_be_judged(header_, point);
     };
-    ExtraRounds{plan_, file_->points(), *budget_, can_be_judged, [&](const Turn& turn) { take(turn); },
-                [&](const std::string& text) { notice(text); }}.run(seed_);
+    ExtraRounds{plan_,
+                file_->points(),
+                *budget_,
+                can_be_judged,
+                [&](const Turn& turn) { take(turn); },
+                [&](const std::string& text) { notice(text); }}
+        .run(seed_);
     for (const auto& [position, begun] : file_->points()) {
       if (!begun.has_ended) reporter_->end_point(file_->end_point(position, Status::ok));
     }
@@ -244,7 +249,8 @@ class Runner {
     launch_for(turn.round);
     PreparedPoint prepared = prepare(turn.position);
     // The planned repetitions have had all of a soak's time.
-    if (!is_planned(turn)) std::erase_if(prepared.order.params.items, [](const auto& item) { return item.first == "soak_ns"; });
+    if (!is_planned(turn))
+      std::erase_if(prepared.order.params.items, [](const auto& item) { return item.first == "soak_ns"; });
     const bool was_checked = !is_new && begun->second.point.total(&Tally::checked_messages);
     if (is_new) file_->begin_point(turn.position, prepared.result);
     const auto end_as = [&](Status status, std::optional<std::string> reason) {

@@ -79,9 +79,13 @@ def test_only_a_noisy_point_gets_more_repetitions_and_only_as_many_as_it_needs(r
         ({}, ["--repetitions", "5"], 5, False),
     ],
 )
-def test_more_repetitions_end_with_the_time_or_at_ten_times_the_plan(rig, settings, flags, repetitions, says_so):
+def test_more_repetitions_end_with_the_time_or_at_ten_times_the_plan(
+    rig, settings, flags, repetitions, says_so
+):
     device = rig.profile(latency_ns=2000, link_gbps=10, launch_spread=0.3)
-    run = rig.run(gate_suite(rig, **settings), "--benchmark_filter", "latency", *flags, device=device, length=[])
+    run = rig.run(
+        gate_suite(rig, **settings), "--benchmark_filter", "latency", *flags, device=device, length=[]
+    )
     assert len(run.point["repetitions"]) == repetitions
     assert ("1 point is still noisy" in run.job.stderr) == says_so
 
@@ -116,5 +120,7 @@ def test_a_disturbed_repetition_is_kept_aside_and_measured_again(rig):
     assert attempt["histogram"]["count"] == attempt["operations"]
     assert len(point["repetitions"]) == 2
     assert point["histogram"]["count"] == sum(one["operations"] for one in point["repetitions"])
-    assert value(point, "latency_max_ns") == exactly(max(one["metrics"]["latency_max_ns"] for one in point["repetitions"]))
+    assert value(point, "latency_max_ns") == exactly(
+        max(one["metrics"]["latency_max_ns"] for one in point["repetitions"])
+    )
     assert "the host disturbed 1 repetition" in run.job.stderr

@@ -146,11 +146,14 @@ def test_stalls_that_leave_the_median_alone_are_a_regression(rig, stall_every, s
 def test_one_slow_link_of_eight_is_a_regression_of_its_flow(rig):
     def measure(gbps_of_rank_3):
         agents = [
-            rig.serve(device=rig.profile(link_gbps=gbps_of_rank_3 if rank == 3 else 10))[1] for rank in range(1, 8)
+            rig.serve(device=rig.profile(link_gbps=gbps_of_rank_3 if rank == 3 else 10))[1]
+            for rank in range(1, 8)
         ]
         words = "permutation --pattern ring --op write -c rc -s 64K -t 4"
         length = ["-D", "20ms", "--warmup", "0", "--repetitions", "3", "--check-messages", "0"]
-        return rig.run(words, device=rig.profile(link_gbps=10), peer=["--peer", ",".join(agents)], length=length).path
+        return rig.run(
+            words, device=rig.profile(link_gbps=10), peer=["--peer", ",".join(agents)], length=length
+        ).path
 
     words = [measure(10), measure(7), "--allow-change", "link-rate,placement", "--threshold", "fairness=5%"]
     comparison = judged(*words, status=1)

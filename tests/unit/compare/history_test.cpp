@@ -67,9 +67,11 @@ TEST(History, TakesTheLatestResultsThatAreComparable) {
   const Comparison comparison = against(earlier, {"tonight.json", night(48).result});
   EXPECT_THAT(comparison.problems, IsEmpty());
   EXPECT_EQ(comparison.baseline->files.back(), "night-48.json");
-  EXPECT_THAT(comparison.remarks,
-              ElementsAre("The baseline is 30 of the 50 results; left out: 1 later than the candidate, 1 incomplete, "
-                          "1 of another suite, 1 of other hosts or ports, 1 not comparable with the candidate, 15 older."));
+  EXPECT_THAT(
+      comparison.remarks,
+      ElementsAre(
+          "The baseline is 30 of the 50 results; left out: 1 later than the candidate, 1 incomplete, "
+          "1 of another suite, 1 of other hosts or ports, 1 not comparable with the candidate, 15 older."));
 }
 
 TEST(History, HoldsNewFirmwareToTheOldForFiveNights) {

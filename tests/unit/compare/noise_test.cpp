@@ -21,7 +21,8 @@ TEST(Screening, SetsALoneOutlierAsideAndSaysSo) {
   EXPECT_EQ(comparison.outcome(), Outcome::pass);
   EXPECT_EQ(comparison.rows[0].candidate_replicates, 9);
   EXPECT_EQ(comparison.rows[0].candidate_set_aside.outliers, 1);
-  EXPECT_THAT(comparison.remarks, ElementsAre("Set aside in the baseline: nothing. In the candidate: 1 outlier."));
+  EXPECT_THAT(comparison.remarks,
+              ElementsAre("Set aside in the baseline: nothing. In the candidate: 1 outlier."));
 }
 
 TEST(Screening, ExcusesManySlowRepetitionsOnlyOnTheHostsEvidence) {
@@ -37,7 +38,8 @@ TEST(Screening, ExcusesManySlowRepetitionsOnlyOnTheHostsEvidence) {
 TEST(Screening, SeesOutliersThatAreSpreadThinlyOverAllPoints) {
   const auto suite = [](size_t slow) {
     std::vector<PointResult> points;
-    for (int index = 0; index < 30; ++index) points.push_back(slow_in(slow, std::nullopt, std::to_string(index)));
+    for (int index = 0; index < 30; ++index)
+      points.push_back(slow_in(slow, std::nullopt, std::to_string(index)));
     return result_of(points);
   };
   EXPECT_EQ(compared(suite(0), suite(1)).outcome(), Outcome::inconclusive);
@@ -95,7 +97,8 @@ TEST(HostSpeed, DoesNotExcuseAFigureThatHasShownItselfIndifferent) {
     for (size_t index = 0; index < 5; ++index) point.repetitions[index].host_probe_ns[1] = 1.4 * probe_ns;
     return point;
   };
-  EXPECT_EQ(compared(on_a_restless_host(1e6, 1000), on_a_restless_host(8.5e5, 1200)).outcome(), Outcome::regressed);
+  EXPECT_EQ(compared(on_a_restless_host(1e6, 1000), on_a_restless_host(8.5e5, 1200)).outcome(),
+            Outcome::regressed);
 }
 
 TEST(HostSpeed, IsAllThatASoftwareDeviceHas) {
@@ -109,8 +112,10 @@ TEST(HostSpeed, IsAllThatASoftwareDeviceHas) {
   EXPECT_EQ(compared(in_software(1e6), in_software(1e6, "sent_pkts", 1)).outcome(), Outcome::pass);
   EXPECT_EQ(compared(in_software(1e6), in_software(6e5)).outcome(), Outcome::inconclusive);
   EXPECT_EQ(compared(in_software(1e6), in_software(4e5)).outcome(), Outcome::regressed);
-  EXPECT_EQ(compare(side_of(std::vector(5, in_software(1e6))), side_of({in_software(9e5)}), {}).outcome(), Outcome::regressed);
-  EXPECT_EQ(compared(in_software(1e6), in_software(1e6, "completer_retry_err")).outcome(), Outcome::inconclusive);
+  EXPECT_EQ(compare(side_of(std::vector(5, in_software(1e6))), side_of({in_software(9e5)}), {}).outcome(),
+            Outcome::regressed);
+  EXPECT_EQ(compared(in_software(1e6), in_software(1e6, "completer_retry_err")).outcome(),
+            Outcome::inconclusive);
   EXPECT_EQ(compared(in_software(1e6), in_software(1e6, "link_downed")).outcome(), Outcome::regressed);
 }
 
@@ -130,7 +135,8 @@ TEST(HostSpeed, LetsALittleLostTimeExplainATailOfFewSamples) {
 
 Result suite_with(const std::vector<double>& factors) {
   std::vector<PointResult> points;
-  for (const double factor : factors) points.push_back(rate_point("p" + std::to_string(points.size()), steady(1e6 * factor)));
+  for (const double factor : factors)
+    points.push_back(rate_point("p" + std::to_string(points.size()), steady(1e6 * factor)));
   Result result = result_of(points);
   result.sections["suite"] = R"({"command": ["run", "mine.json"]})";
   return result;
@@ -141,7 +147,9 @@ TEST(LaunchNoise, IsNotLearnedFromRealChangesOfOneDirection) {
   const Result after = suite_with({0.83, 0.83, 0.9, 0.94, 0.97, 0.97, 1, 1.001, 0.999, 1.002});
   EXPECT_EQ(compared(before, after).count(Verdict::regressed), 4);
   EXPECT_EQ(compared(after, before).outcome(), Outcome::pass);
-  EXPECT_EQ(compared(suite_with(std::vector(40, 1.0)), suite_with(std::vector(40, 0.9))).count(Verdict::regressed), 40);
+  EXPECT_EQ(
+      compared(suite_with(std::vector(40, 1.0)), suite_with(std::vector(40, 0.9))).count(Verdict::regressed),
+      40);
 }
 
 TEST(LaunchNoise, IsHandedOnToTheSecondLook) {
@@ -153,14 +161,16 @@ TEST(LaunchNoise, IsHandedOnToTheSecondLook) {
               testing::EndsWith("--launch-noise 3.9%"));
   const PointResult worse = rate_point("p", steady(9.3e5));
   EXPECT_EQ(compared(rate_point("p"), worse).outcome(), Outcome::regressed);
-  EXPECT_EQ(compared(rate_point("p"), worse, with(set_launch_noise, "3.9%")).outcome(), Outcome::inconclusive);
+  EXPECT_EQ(compared(rate_point("p"), worse, with(set_launch_noise, "3.9%")).outcome(),
+            Outcome::inconclusive);
 }
 
 // As a released version stored it: too few samples for a repetition's own p99, and one histogram.
 PointResult with_tail(uint64_t samples, uint64_t stall_every) {
   PointResult point = point_with("p", {{"latency_p50_ns", steady(1000)}, {"latency_mean_ns", steady(1000)}});
   HistogramRecorder recorder;
-  for (uint64_t sample = 1; sample <= samples; ++sample) recorder.record(sample % stall_every == 0 ? 1500 : 1000);
+  for (uint64_t sample = 1; sample <= samples; ++sample)
+    recorder.record(sample % stall_every == 0 ? 1500 : 1000);
   point.latencies = {recorder.take()};
   for (Repetition& repetition : point.repetitions) repetition.total.metrics["latency_p99_ns"];
   return point;
@@ -185,8 +195,10 @@ TEST(Tails, ThatWereAskedForAndCannotBeJudgedAreNoPass) {
     EXPECT_THAT(write(asked), HasSubstr("too few samples"));
   EXPECT_THAT(compared(thin, thin, with(add_thresholds, "fairness=5%")).problems,
               ElementsAre(HasSubstr("fairness_ratio checked nothing")));
-  EXPECT_EQ(compared(point_with("p", {{"latency_p50_ns", steady(1000)}}), thin, with(add_thresholds, "mean=5%")).outcome(),
-            Outcome::inconclusive);
+  EXPECT_EQ(
+      compared(point_with("p", {{"latency_p50_ns", steady(1000)}}), thin, with(add_thresholds, "mean=5%"))
+          .outcome(),
+      Outcome::inconclusive);
 }
 
 TEST(Counts, MayBeZero) {
@@ -197,7 +209,8 @@ TEST(Counts, MayBeZero) {
   EXPECT_EQ(compared(point(0), point(0), options).outcome(), Outcome::pass);
   EXPECT_EQ(compared(point(0), point(40), options).rows[0].baseline, 0);
   EXPECT_EQ(compared(point(0), point(40), options).outcome(), Outcome::regressed);
-  EXPECT_EQ(compared(point(0), point(0), with(add_limit, "retransmission_count <= 0")).outcome(), Outcome::pass);
+  EXPECT_EQ(compared(point(0), point(0), with(add_limit, "retransmission_count <= 0")).outcome(),
+            Outcome::pass);
 }
 
 PointResult ring_of_eight(double share_of_one) {
@@ -230,7 +243,8 @@ TEST(Precision, IsWhatAComparisonOfManyPointsNeeds) {
   const Result heading = result_of({});
   const auto alternating = [](size_t count, double share) {
     std::vector<double> values(count);
-    for (size_t index = 0; index < count; ++index) values[index] = 1e6 * (index % 2 == 0 ? 1 + share : 1 - share);
+    for (size_t index = 0; index < count; ++index)
+      values[index] = 1e6 * (index % 2 == 0 ? 1 + share : 1 - share);
     return rate_point("p", values);
   };
   EXPECT_TRUE(can_be_judged(heading, alternating(10, 0.01)));
@@ -247,12 +261,15 @@ TEST(Precision, IsWhatAComparisonOfManyPointsNeeds) {
 
 TEST(Screen, HoldsTheVerdictOfAnyNumberOfPoints) {
   std::vector<double> factors(500);
-  for (size_t index = 0; index < factors.size(); ++index) factors[index] = index < 300 ? 0.5 + 1e-3 * static_cast<double>(index) : 1;
+  for (size_t index = 0; index < factors.size(); ++index)
+    factors[index] = index < 300 ? 0.5 + 1e-3 * static_cast<double>(index) : 1;
   const std::string text = as_text(compared(suite_with(std::vector(500, 1.0)), suite_with(factors)));
   EXPECT_LE(std::ranges::count(text, '\n'), 24);
   EXPECT_THAT(text, testing::ContainsRegex("regressed +p0 +rate +1.00 Mops/s -> 500 kops/s +-50.0%"));
   EXPECT_THAT(text, HasSubstr("and 294 more points"));
-  EXPECT_THAT(text, testing::EndsWith("Look first at p0.\nREGRESSED: 300 regressed, 200 pass; replicated by repetition.\n"));
+  EXPECT_THAT(text,
+              testing::EndsWith(
+                  "Look first at p0.\nREGRESSED: 300 regressed, 200 pass; replicated by repetition.\n"));
 }
 
 }  // namespace

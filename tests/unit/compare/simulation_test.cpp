@@ -22,8 +22,8 @@ struct Fault {
   size_t repetitions = 10;
 };
 
-// Even points are rates, and odd ones latencies. The first half has small messages. Boost's distributions give
-// the same values with every standard library.
+// Even points are rates, and odd ones latencies. The first half has small messages. Boost's distributions
+// give the same values with every standard library.
 class NoisySuites {
  public:
   NoisySuites(Noise noise, uint64_t seed) : noise_(noise), random_(seed) {
@@ -51,11 +51,15 @@ class NoisySuites {
       const Comparison comparison = compare(before, measure(1, faulty, fault), {});
       const Outcome outcome = comparison.outcome();
       EXPECT_NE(outcome, Outcome::invalid);
-      ++(outcome == Outcome::pass ? counts.pass : outcome == Outcome::regressed ? counts.regressed : counts.inconclusive);
-      if (outcome == Outcome::regressed && comparison.rows.front().point == "p" + std::to_string(faulty)) ++counts.caught;
+      ++(outcome == Outcome::pass        ? counts.pass
+         : outcome == Outcome::regressed ? counts.regressed
+                                         : counts.inconclusive);
+      if (outcome == Outcome::regressed && comparison.rows.front().point == "p" + std::to_string(faulty))
+        ++counts.caught;
     }
-    std::cout << "of " << suites << " suites: " << counts.pass << " pass, " << counts.inconclusive << " inconclusive, "
-              << counts.regressed << " regressed, " << counts.caught << " at the faulty point\n";
+    std::cout << "of " << suites << " suites: " << counts.pass << " pass, " << counts.inconclusive
+              << " inconclusive, " << counts.regressed << " regressed, " << counts.caught
+              << " at the faulty point\n";
     return counts;
   }
 
@@ -118,7 +122,8 @@ TEST(Simulation, AFifthLostInOnePointIsCaughtAmongSuchShifts) {
 }
 
 TEST(Simulation, SteadyLargeMessagesDoNotHideTheShiftsOfSmallOnes) {
-  EXPECT_LE(NoisySuites({.of_launches = 0.03, .only_small_messages = true}, 6).compare_many(400).regressed, 20);
+  EXPECT_LE(NoisySuites({.of_launches = 0.03, .only_small_messages = true}, 6).compare_many(400).regressed,
+            20);
 }
 
 TEST(Simulation, NoisyRepetitionsRarelyRaiseAnAlarm) {
@@ -128,7 +133,8 @@ TEST(Simulation, NoisyRepetitionsRarelyRaiseAnAlarm) {
 }
 
 TEST(Simulation, ATenthLostIsCaughtAmongNoisyRepetitions) {
-  const auto counts = NoisySuites({.of_repetitions = 0.02, .points = 200}, 8).compare_many(400, {.loss = 0.1});
+  const auto counts =
+      NoisySuites({.of_repetitions = 0.02, .points = 200}, 8).compare_many(400, {.loss = 0.1});
   EXPECT_GE(counts.caught, 380);
   EXPECT_EQ(counts.pass, 0);
 }

@@ -32,7 +32,8 @@ TEST(TimeBudget, IsAShareOfThePlanAsFarAsItsLengthIsKnown) {
 
 TEST(TimeBudget, GrantsNoRetryOnAHostThatIsSteadilyBusy) {
   TimeBudget budget({.time = 1h}, 10);
-  for (int attempt = 1; attempt <= 20; ++attempt) EXPECT_EQ(budget.grant_retry(true, 1s), attempt <= 8) << attempt;
+  for (int attempt = 1; attempt <= 20; ++attempt)
+    EXPECT_EQ(budget.grant_retry(true, 1s), attempt <= 8) << attempt;
   EXPECT_FALSE(budget.grant_retry(false, 1s));
   EXPECT_TRUE(budget.grant_retry(true, 1s));
 }
