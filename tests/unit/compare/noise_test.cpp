@@ -37,9 +37,9 @@ TEST(Screening, ExcusesManySlowRepetitionsOnlyOnTheHostsEvidence) {
 
 TEST(Screening, SeesOutliersThatAreSpreadThinlyOverAllPoints) {
   const auto suite = [](size_t slow) {
-    std::vector<PointResult> points;
+    std::vector<PointResult> points(30);
     for (int index = 0; index < 30; ++index)
-      points.push_back(slow_in(slow, std::nullopt, std::to_string(index)));
+      points[index] = slow_in(slow, std::nullopt, std::to_string(index));
     return result_of(points);
   };
   EXPECT_EQ(compared(suite(0), suite(1)).outcome(), Outcome::inconclusive);
@@ -48,8 +48,8 @@ TEST(Screening, SeesOutliersThatAreSpreadThinlyOverAllPoints) {
 
 TEST(Screening, DoesNotExcuseCollapsesThatTheBaselineNeverHad) {
   const auto outcome = [](double rate) {
-    std::vector<PointResult> points;
-    for (int index = 0; index < 30; ++index) points.push_back(rate_point(std::to_string(index)));
+    std::vector<PointResult> points(30);
+    for (int index = 0; index < 30; ++index) points[index] = rate_point(std::to_string(index));
     const Result before = result_of(points);
     for (const size_t index : {0, 1}) points[0].repetitions[index].total.metrics["ops_per_second"] = rate;
     return compared(before, result_of(points)).outcome();
@@ -135,6 +135,7 @@ TEST(HostSpeed, LetsALittleLostTimeExplainATailOfFewSamples) {
 
 Result suite_with(const std::vector<double>& factors) {
   std::vector<PointResult> points;
+  points.reserve(factors.size());
   for (const double factor : factors)
     points.push_back(rate_point("p" + std::to_string(points.size()), steady(1e6 * factor)));
   Result result = result_of(points);
