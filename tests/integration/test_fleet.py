@@ -155,8 +155,9 @@ def test_under_mpirun_a_lost_rank_leaves_the_finished_rounds_on_disk(rig, number
 
 
 @pytest.mark.on("sim")
+@pytest.mark.usefixtures("driven_clock")
 def test_every_port_is_a_node_and_pairs_can_be_given(rig):
-    two_ports = {"device": rig.profile(ports=2)}
+    two_ports = {"device": rig.profile(ports=2, **HEALTHY)}
     run = rig.run("fleet --ranks 3 --expect-nics 3", status=1, **two_ports)
     assert len(run.result["fleet"]["nodes"]) == 6
     assert all(

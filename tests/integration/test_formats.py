@@ -90,7 +90,7 @@ def test_a_comparison_is_drawn_and_reported(rig, sample):
 
 @each_sample("suite-*")
 def test_a_suite_runs(rig, sample):
-    assert rig.run(str(sample), length=[]).verified()
+    assert rig.run(str(sample), length=["--extra-time", "1s"]).verified()
 
 
 @pytest.mark.usefixtures("driven_clock")

@@ -32,7 +32,8 @@ def slowed(rig, source, factor, **device):
         host["devices"][0] |= device
     for point in document["points"]:
         for number, repetition in enumerate(point.get("repetitions", [])):
-            repetition["metrics"]["latency_p50_ns"] = factor * (1e6 + number)
+            repetition["metrics"].update(latency_p50_ns=factor * (1e6 + number), latency_mean_ns=1e6)
+            repetition["descheduled_seconds"] = 0
     path = rig.path(".json")
     path.write_text(json.dumps(document))
     return path
