@@ -50,17 +50,24 @@ LogEstimate LogEstimate::widened(const Spread& more) const {
           sum * sum / (variance() * variance() / freedom + more.variance * more.variance / more.freedom)};
 }
 
-Spread borrow_strength(const Spread& own, std::span<const Spread> of_like_points) {
+std::optional<double> typical_variance(std::span<const Spread> spreads) {
   constexpr size_t fewest_points = 8;
-  constexpr double enough_freedom = 9;
-  if (own.freedom >= enough_freedom || of_like_points.size() < fewest_points) return own;
+  if (spreads.size() < fewest_points) return std::nullopt;
   std::vector<double> variances;
   // The median of an estimated variance lies below the true one, by Wilson and Hilferty's factor.
-  for (const Spread& other : of_like_points)
-    variances.push_back(other.variance / std::pow(1 - 2 / (9 * other.freedom), 3));
+  for (const Spread& spread : spreads)
+    variances.push_back(spread.variance / std::pow(1 - 2 / (9 * spread.freedom), 3));
+  return median(variances);
+}
+
+Spread borrow_strength(const Spread& own, std::optional<double> typical) {
+  constexpr double enough_freedom = 9;
+  if (own.freedom >= enough_freedom || !typical) return own;
   const double mixed =
-      (own.freedom * own.variance + (enough_freedom - own.freedom) * median(variances)) / enough_freedom;
-  return {std::max(own.variance, mixed), enough_freedom};
+      (own.freedom * own.variance + (enough_freedom - own.freedom) * *typical) / enough_freedom;
+  // Chance hardly makes a point so much noisier, so it is not like the others.
+  constexpr double far_noisier = 8;
+  return {own.variance > far_noisier * *typical ? own.variance : mixed, enough_freedom};
 }
 
 LogEstimate estimate_log_mean(std::span<const double> values, double least_deviation) {

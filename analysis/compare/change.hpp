@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 
 namespace rdmabench::gate {
@@ -26,8 +27,10 @@ struct Spread {
   double freedom = 0;
 };
 
-// A point's spread between a few files, made surer by the spreads of like points.
-Spread borrow_strength(const Spread& own, std::span<const Spread> of_like_points);
+// Of like points' spreads; nothing for too few of them.
+std::optional<double> typical_variance(std::span<const Spread> spreads);
+// A point's spread between a few files, made surer by that.
+Spread borrow_strength(const Spread& own, std::optional<double> typical);
 
 // An estimate of a logarithm: of candidate / baseline, or of one figure.
 struct LogEstimate {

@@ -63,7 +63,7 @@ LogEstimate predicted_ratio(const Replicates& before, const Replicates& after, c
 }
 
 LogEstimate ratio_of(const Replicates& before, const Replicates& after,
-                     std::span<const Spread> of_like_points) {
+                     std::optional<double> of_like_points) {
   const Replicates* history = history_among(before, after);
   if (history == nullptr) return estimate_ratio(before.estimate, after.estimate);
   return predicted_ratio(before, after, borrow_strength(spread_of_files(*history), of_like_points));
@@ -168,12 +168,14 @@ void ChangeJudge::give_up_on(const std::string& name, const Figure& figure, bool
 }
 
 void ChangeJudge::estimate_ratios() {
+  std::map<std::string, std::vector<Spread>> spreads;
   for (const Test& test : tests_) {
     if (const Replicates* history = history_among(test.sides.before, test.sides.after))
-      spreads_[test.group()].push_back(spread_of_files(*history));
+      spreads[test.group()].push_back(spread_of_files(*history));
   }
+  for (const auto& [group, some] : spreads) typical_variances_[group] = typical_variance(some);
   for (Test& test : tests_)
-    test.ratio = ratio_of(test.sides.before, test.sides.after, spreads_[test.group()]);
+    test.ratio = ratio_of(test.sides.before, test.sides.after, typical_variances_[test.group()]);
 }
 
 void ChangeJudge::learn_noise() {
@@ -286,7 +288,7 @@ void ChangeJudge::decide_row(Test test) {
   Row row = row_of(test);
   if (row.verdict != Verdict::regressed && has_excess_outliers(test)) {
     test.sides = gather(test.before, test.after, test.figure, false).value();
-    test.ratio = ratio_of(test.sides.before, test.sides.after, spreads_[test.group()]);
+    test.ratio = ratio_of(test.sides.before, test.sides.after, typical_variances_[test.group()]);
     row = row_of(test);
     if (!is_good(row.verdict)) row.reason = "more repetitions were slow than the baseline's explain";
   }

@@ -68,7 +68,7 @@ class ChangeJudge {
   Comparison& comparison_;
   Doubts& doubts_;
   std::vector<Test> tests_;
-  std::map<std::string, std::vector<Spread>> spreads_;  // between files, by group
+  std::map<std::string, std::optional<double>> typical_variances_;  // between files, by group
   std::map<std::string, OutliersOfFamily> outliers_;
   Occurrences all_before_;
   Occurrences all_after_;

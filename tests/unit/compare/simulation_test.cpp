@@ -158,5 +158,11 @@ TEST(Simulation, ATenthLostIsCaughtAgainstTwentyNights) {
   EXPECT_GE(NoisySuites(nightly, 11).compare_many(100, {.loss = 0.1}, 20).caught, 95);
 }
 
+// By itself, the spread of three nights is too uncertain for either verdict.
+TEST(Simulation, ThreeNightsWillDoAmongLikePoints) {
+  EXPECT_GE(NoisySuites(nightly, 12).compare_many(100, {}, 3).pass, 60);
+  EXPECT_GE(NoisySuites(nightly, 13).compare_many(100, {.loss = 0.1}, 3).caught, 90);
+}
+
 }  // namespace
 }  // namespace rdmabench::gate
