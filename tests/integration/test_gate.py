@@ -273,6 +273,7 @@ def test_bad_usage_is_refused_and_no_input_is_changed(reads, tmp_path):
 
 
 @pytest.mark.on("sim")
+@pytest.mark.usefixtures("driven_clock")
 def test_perftest_logs_are_judged_by_the_threshold(rig, tmp_path):
     def imported(name, millions):
         rows = [
