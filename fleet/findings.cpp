@@ -69,7 +69,7 @@ class Inquiry {
         if (norm.nodes == 0) continue;
         ModelNorm& listed = found_.norms.emplace_back(
             ModelNorm{name, quantity.name, norm.nodes, norm.median, norm.limit, norm.best});
-        found_.judged |= norm.limit.has_value();
+        found_.judged |= norm.has_peers;
         if (norm.bound && norm.meets_bound) listed.bound = norm.bound->value;
         if (!line_rates.empty() && quantity.higher_is_better)
           listed.line_rate_share = norm.median / median(line_rates);

@@ -100,6 +100,8 @@ TEST_F(WholeScan, LeavesOutTheFunctionsThatManageNvswitches) {
 TEST_F(WholeScan, SaysWhenThereAreTooFewNodesOrNics) {
   scan({.hosts = 3});
   EXPECT_EQ(verdict, Verdict::inconclusive);
+  EXPECT_THAT(suspects, IsEmpty());
+  EXPECT_EQ(found["judged"], false);
   EXPECT_THAT(dump(found["notes"]), HasSubstr("Too few nodes to judge"));
   scan({.hosts = 3}, {.expected_nics = 2});
   EXPECT_EQ(verdict, Verdict::bad);
