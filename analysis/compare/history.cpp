@@ -49,8 +49,8 @@ class Recall {
     keep("incomplete", [](const Launch& launch) { return launch.result.complete || launch.is_imported(); });
     const std::string suite = stored_suite(candidate_).name;
     keep("of another suite", [&](const Launch& launch) { return stored_suite(launch).name == suite; });
-    keep("of other hosts or ports",
-         [&](const Launch& launch) { return ends_of(launch) == ends_of(candidate_); });
+    const std::set<std::string> ends = ends_of(candidate_);
+    keep("of other hosts or ports", [&](const Launch& launch) { return ends_of(launch) == ends; });
     keep(
         "not comparable with the candidate",
         [&](const Launch& launch) { return are_comparable(launch, candidate_, options_); },

@@ -6,7 +6,6 @@
 
 #include "common/error.hpp"
 #include "common/interrupt.hpp"
-#include "common/pattern.hpp"
 #include "common/result_file.hpp"
 #include "common/text.hpp"
 #include "harness/bulk/stream_listener.hpp"
