@@ -37,7 +37,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
                     $<$<BOOL:${RDMABENCH_WERROR}>:-Werror>)
 # Clang 19 warns of a deprecated call inside libstdc++ 12's own stable_sort. GCC still reports any of ours.
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
-include_directories(${PROJECT_SOURCE_DIR})
+include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
@@ -49,19 +49,20 @@ find_path(BOOST_HEADERS boost/math/distributions/students_t.hpp REQUIRED)
 add_library(boost_headers INTERFACE IMPORTED)
 target_include_directories(boost_headers INTERFACE ${BOOST_HEADERS})
 
+# A library of all the sources in this folder and below, so that a new file needs no line in a list.
+function(add_folder name type)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_library(rdmabench_${name} ${type} ${sources})
+  target_link_libraries(rdmabench_${name} PUBLIC ${ARGN})
+endfunction()
+
 # Ninja starts the batches in this order, so the slowest come first.
 add_subdirectory(common)
-add_subdirectory(cli)
-add_subdirectory(copy)
+add_subdirectory(tools)
 add_subdirectory(simnic)
-add_subdirectory(fleet)
-add_subdirectory(characterize)
-add_subdirectory(doctor)
-add_subdirectory(analysis)
 add_subdirectory(harness)
 add_subdirectory(benchmarks)
-add_subdirectory(library)
-add_subdirectory(packaging)
+add_subdirectory(ci/packaging)
 
 # No timed window runs these, and at -Og they compile in half the time. A precompiled header saves a third more, but
 # not in builds with tests: it would hide missing includes, and neither ccache nor clang-tidy could use it.
@@ -74,7 +75,7 @@ if(NOT RDMABENCH_TESTS)
   target_precompile_headers(precompiled PRIVATE <algorithm> <filesystem> <fmt/ranges.h> <functional> <mutex> <random>
                             <ranges> <set> <thread> common/json.hpp common/result.hpp)
 endif()
-foreach(part benchmarks characterize cli compare curves doctor export fleet health launch meet perftest report scan
+foreach(part characterize cli compare console control curves doctor export fleet health import launch plan suspects
              sweep)
   target_compile_options(rdmabench_${part} PRIVATE ${cold_options})
   if(TARGET precompiled)

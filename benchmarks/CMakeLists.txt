@@ -1,6 +1,12 @@
+find_package(benchmark REQUIRED)
+
+file(GLOB_RECURSE declarations *.cpp)
+set(loops ${declarations})
+set(named "benchmarks/([a-z_]+|.*/(atomics|function_shipping|relay|rpc|sequencer|setup_cost|stream|ud_fanin|ud_fanout))\\.cpp$")
+list(FILTER declarations INCLUDE REGEX ${named})
+list(FILTER loops EXCLUDE REGEX ${named})
 # An object library, because nothing refers to a benchmark: it registers itself.
-add_library(rdmabench_benchmarks OBJECT
-  atomics.cpp bandwidth.cpp fleet.cpp function_shipping.cpp inline.cpp interference.cpp latency.cpp load_latency.cpp
-  mr_scaling.cpp numa_loopback.cpp patterns.cpp postlist.cpp postlist_latency.cpp qp_scaling.cpp relay.cpp rpc.cpp
-  scatter_gather.cpp sequencer.cpp setup_cost.cpp stream.cpp ud_fanin.cpp ud_fanout.cpp unsignaled.cpp)
+add_library(rdmabench_benchmarks OBJECT ${declarations})
 target_link_libraries(rdmabench_benchmarks PUBLIC rdmabench_plan)
+add_library(rdmabench_loops STATIC ${loops})
+target_link_libraries(rdmabench_loops PUBLIC rdmabench_run PRIVATE benchmark::benchmark)

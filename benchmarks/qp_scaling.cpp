@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "harness/plan/benchmark.hpp"
-#include "harness/plan/window.hpp"
+#include "harness/verbs/queue_sizes.hpp"
 
 namespace rdmabench {
 namespace {

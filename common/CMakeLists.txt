@@ -11,7 +11,7 @@ add_library(rdmabench_common STATIC
   descriptor.cpp error.cpp files.cpp histogram.cpp host.cpp
   host_list.cpp host_name.cpp host_probe.cpp interrupt.cpp journal.cpp json.cpp json_shape.cpp metrics.cpp nearest.cpp
   pattern.cpp pcie_link.cpp point_filter.cpp
-  range.cpp ration.cpp result.cpp result_file.cpp result_json.cpp result_reader.cpp statistics.cpp
+  quota.cpp range.cpp result.cpp result_file.cpp result_json.cpp result_reader.cpp statistics.cpp
   sysfs.cpp text.cpp topology.cpp units.cpp user_file.cpp)
 target_include_directories(rdmabench_common PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(rdmabench_common

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include <string>
-#include "common/ration.hpp"
+#include "common/quota.hpp"
 
 namespace rdmabench {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/plan/capabilities.hpp"
+#include "harness/verbs/capabilities.hpp"
 
 namespace rdmabench {
 

@@ -5,7 +5,7 @@
 #include "common/clock.hpp"
 #include "common/result.hpp"
 #include "common/topology.hpp"
-#include "harness/health/symptom.hpp"
+#include "harness/health/diagnostic.hpp"
 
 namespace rdmabench {
 

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "harness/plan/axis.hpp"
-#include "harness/plan/capabilities.hpp"
 #include "harness/plan/workload.hpp"
+#include "harness/verbs/capabilities.hpp"
 
 namespace rdmabench {
 

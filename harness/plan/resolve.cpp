@@ -8,8 +8,8 @@
 
 #include "common/error.hpp"
 #include "common/text.hpp"
-#include "harness/plan/fitting.hpp"
-#include "harness/plan/window.hpp"
+#include "harness/plan/resolver.hpp"
+#include "harness/verbs/queue_sizes.hpp"
 
 namespace rdmabench {
 namespace {

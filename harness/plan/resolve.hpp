@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "harness/plan/capabilities.hpp"
 #include "harness/plan/plan.hpp"
+#include "harness/verbs/capabilities.hpp"
 
 namespace rdmabench {
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "harness/plan/fitting.hpp"
-#include "harness/plan/window.hpp"
+#include "harness/plan/resolver.hpp"
+#include "harness/verbs/queue_sizes.hpp"
 
 namespace rdmabench {
 namespace {

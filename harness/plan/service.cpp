@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "common/error.hpp"
-#include "harness/plan/window.hpp"
 #include "harness/plan/workload.hpp"
+#include "harness/verbs/queue_sizes.hpp"
 
 namespace rdmabench {
 namespace {

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "benchmarks/stream/ring_plan.hpp"
 #include "common/units.hpp"
 #include "harness/plan/params.hpp"
-#include "harness/plan/ring_plan.hpp"
 #include "harness/plan/service.hpp"
 
 namespace rdmabench {

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "harness/plan/benchmark.hpp"
-#include "harness/run/team.hpp"
+#include "harness/run/coordinator.hpp"
 
 namespace rdmabench {
 

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <thread>
 
-#include "common/ration.hpp"
+#include "common/quota.hpp"
 #include "common/units.hpp"
 
 namespace rdmabench {

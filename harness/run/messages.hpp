@@ -7,11 +7,11 @@
 
 #include "common/result.hpp"
 #include "common/topology.hpp"
-#include "harness/health/symptom.hpp"
-#include "harness/loops/report.hpp"
-#include "harness/meet/rendezvous.hpp"
+#include "harness/control/rendezvous.hpp"
+#include "harness/health/diagnostic.hpp"
 #include "harness/run/cpu_claims.hpp"
-#include "harness/verbs/offer.hpp"
+#include "harness/run/worker_report.hpp"
+#include "harness/verbs/endpoint_info.hpp"
 
 namespace rdmabench {
 

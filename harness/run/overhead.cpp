@@ -1,7 +1,7 @@
 #include "harness/run/overhead.hpp"
 
 #include "common/clock.hpp"
-#include "harness/loops/ceiling.hpp"
+#include "harness/kernels/ceiling.hpp"
 
 namespace rdmabench {
 

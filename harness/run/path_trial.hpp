@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "harness/run/team.hpp"
+#include "harness/run/coordinator.hpp"
 
 namespace rdmabench {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "harness/plan/resolve.hpp"
-#include "harness/run/team.hpp"
+#include "harness/run/coordinator.hpp"
 
 namespace rdmabench {
 

@@ -1,7 +1,7 @@
 // A thread of a server, or of its clients.
 
+#include "harness/kernels/client_server.hpp"
 #include "harness/run/worker.hpp"
-#include "harness/service/part.hpp"
 
 namespace rdmabench {
 namespace {

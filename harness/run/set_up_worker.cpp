@@ -1,7 +1,7 @@
 // A thread that times set-up calls. Its flow's target has nothing to do.
 
+#include "benchmarks/setup_cost/timing.hpp"
 #include "harness/run/worker.hpp"
-#include "harness/set_up/timing.hpp"
 
 namespace rdmabench {
 namespace {

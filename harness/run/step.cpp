@@ -7,9 +7,9 @@
 #include <cstdio>
 #include <set>
 
+#include "benchmarks/stream/relay_buffer.hpp"
 #include "common/cpu_load.hpp"
 #include "common/error.hpp"
-#include "harness/bulk/junction.hpp"
 #include "harness/run/tally.hpp"
 #include "harness/verbs/counters.hpp"
 #include "harness/verbs/events.hpp"

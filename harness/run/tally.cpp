@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <map>
 
+#include "benchmarks/stream/ring_tally.hpp"
 #include "common/error.hpp"
 #include "common/text.hpp"
-#include "harness/run/ring_tally.hpp"
 
 namespace rdmabench {
 namespace {

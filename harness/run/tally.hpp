@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "harness/run/team.hpp"
+#include "harness/run/coordinator.hpp"
 
 namespace rdmabench {
 

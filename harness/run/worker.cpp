@@ -7,8 +7,8 @@
 
 #include "common/error.hpp"
 #include "common/host_probe.hpp"
-#include "harness/plan/window.hpp"
 #include "harness/verbs/events.hpp"
+#include "harness/verbs/queue_sizes.hpp"
 
 namespace rdmabench {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "common/descheduling.hpp"
-#include "harness/loops/loops.hpp"
+#include "harness/kernels/loops.hpp"
 #include "harness/run/messages.hpp"
 
 namespace rdmabench {

@@ -4,7 +4,7 @@
 
 #include "common/descriptor.hpp"
 #include "common/error.hpp"
-#include "harness/plan/arrival_samples.hpp"
+#include "harness/verbs/arrival_samples.hpp"
 
 namespace rdmabench {
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "harness/verbs/offer.hpp"
+#include "harness/verbs/endpoint_info.hpp"
 #include "harness/verbs/rights.hpp"
 
 namespace rdmabench {

@@ -10,7 +10,7 @@
 #include "harness/verbs/events.hpp"
 #include "harness/verbs/gid_table.hpp"
 #include "harness/verbs/network.hpp"
-#include "harness/verbs/probe.hpp"
+#include "harness/verbs/query_capabilities.hpp"
 
 namespace rdmabench {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/plan/capabilities.hpp"
+#include "harness/verbs/capabilities.hpp"
 #include "harness/verbs/choice.hpp"
 #include "harness/verbs/rdma_cm.hpp"
 

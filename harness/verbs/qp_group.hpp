@@ -3,9 +3,9 @@
 #include <optional>
 #include <vector>
 
-#include "common/ration.hpp"
+#include "common/quota.hpp"
 #include "harness/verbs/addressing.hpp"
-#include "harness/verbs/domain.hpp"
+#include "harness/verbs/thread_context.hpp"
 
 namespace rdmabench {
 

@@ -5,7 +5,7 @@
 
 #include "common/error.hpp"
 #include "common/units.hpp"
-#include "harness/verbs/domain.hpp"
+#include "harness/verbs/thread_context.hpp"
 
 namespace rdmabench {
 namespace {

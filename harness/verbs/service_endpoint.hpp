@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "harness/verbs/offer.hpp"
+#include "harness/verbs/endpoint_info.hpp"
 #include "harness/verbs/rights.hpp"
 
 namespace rdmabench {

@@ -1,5 +1,5 @@
 add_library(fuzz_targets STATIC messages.cpp user_input.cpp)
-target_link_libraries(fuzz_targets PUBLIC rdmabench_sweep rdmabench_perftest)
+target_link_libraries(fuzz_targets PUBLIC rdmabench_sweep rdmabench_import)
 
 if(RDMABENCH_FUZZ)
   add_executable(fuzzer fuzzer.cpp)

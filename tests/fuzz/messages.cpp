@@ -2,8 +2,8 @@
 
 #include "common/error.hpp"
 #include "common/json.hpp"
-#include "harness/meet/registry_claim.hpp"
-#include "harness/meet/step_record.hpp"
+#include "harness/control/registry_claim.hpp"
+#include "harness/control/step_record.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace rdmabench {

@@ -1,16 +1,16 @@
 #include <algorithm>
 
-#include "analysis/perftest/import.hpp"
 #include "common/error.hpp"
 #include "common/host_list.hpp"
 #include "common/json.hpp"
 #include "common/range.hpp"
 #include "common/text.hpp"
-#include "harness/meet/address.hpp"
+#include "harness/control/address.hpp"
 #include "harness/plan/resolve.hpp"
-#include "harness/sweep/suite.hpp"
+#include "harness/plan/suite.hpp"
 #include "tests/ample_port.hpp"
 #include "tests/fuzz/targets.hpp"
+#include "tools/import/import.hpp"
 
 namespace rdmabench {
 namespace {

@@ -81,7 +81,7 @@ def test_a_launcher_that_gives_no_size_is_not_taken_for_loopback(rig):
     folder.mkdir()
     for name in ("rdmabench", "librdmabench-simnic.so"):
         shutil.copy(PROGRAM.with_name(name), folder)
-    module = [ROOT / "harness/launch/mpi_module.cpp", "-o", folder / "librdmabench-mpi.so"]
+    module = [ROOT / "harness/control/launch/mpi_module.cpp", "-o", folder / "librdmabench-mpi.so"]
     subprocess.run(["mpicxx.mpich", "-std=c++20", "-shared", "-fPIC", "-I", ROOT, *module], check=True)
 
     def incast(program, *flags, environment=None):

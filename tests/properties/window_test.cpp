@@ -1,4 +1,4 @@
-#include "harness/plan/window.hpp"
+#include "harness/verbs/queue_sizes.hpp"
 
 #include <set>
 

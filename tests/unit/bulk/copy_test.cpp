@@ -2,9 +2,9 @@
 #include <gmock/gmock.h>
 
 #include "common/error.hpp"
-#include "copy/copy_result.hpp"
-#include "copy/store.hpp"
 #include "tests/unit/common/scratch_folder.hpp"
+#include "tools/copy/copy_result.hpp"
+#include "tools/copy/store.hpp"
 
 namespace rdmabench {
 namespace {

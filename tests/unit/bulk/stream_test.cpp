@@ -2,11 +2,11 @@
 
 #include <random>
 
+#include "benchmarks/stream/chain_ports.hpp"
+#include "benchmarks/stream/pacer.hpp"
+#include "benchmarks/stream/part_marks.hpp"
+#include "benchmarks/stream/series.hpp"
 #include "common/error.hpp"
-#include "harness/bulk/chain_ports.hpp"
-#include "harness/bulk/pacer.hpp"
-#include "harness/bulk/part_marks.hpp"
-#include "harness/bulk/series.hpp"
 
 namespace rdmabench {
 namespace {

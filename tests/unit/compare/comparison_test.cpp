@@ -1,6 +1,6 @@
-#include "analysis/compare/error_counters.hpp"
 #include "common/counter_kinds.hpp"
 #include "tests/unit/compare/sides.hpp"
+#include "tools/compare/error_counters.hpp"
 
 namespace rdmabench::gate {
 namespace {

@@ -1,4 +1,4 @@
-#include "analysis/compare/history.hpp"
+#include "tools/compare/history.hpp"
 
 #include <fmt/format.h>
 

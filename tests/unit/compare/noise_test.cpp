@@ -1,7 +1,7 @@
-#include "analysis/compare/figures.hpp"
-#include "analysis/compare/output.hpp"
-#include "analysis/compare/retry.hpp"
 #include "tests/unit/compare/sides.hpp"
+#include "tools/compare/figures.hpp"
+#include "tools/compare/output.hpp"
+#include "tools/compare/retry.hpp"
 
 namespace rdmabench::gate {
 namespace {

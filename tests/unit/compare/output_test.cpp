@@ -1,6 +1,6 @@
-#include "analysis/compare/output.hpp"
-#include "analysis/compare/retry.hpp"
+#include "tools/compare/output.hpp"
 #include "tests/unit/compare/sides.hpp"
+#include "tools/compare/retry.hpp"
 
 namespace rdmabench::gate {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/compare/comparison.hpp"
 #include "common/error.hpp"
+#include "tools/compare/comparison.hpp"
 
 namespace rdmabench::gate {
 

@@ -1,4 +1,4 @@
-#include "analysis/curves/bends.hpp"
+#include "tools/curves/bends.hpp"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

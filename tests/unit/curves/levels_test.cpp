@@ -1,4 +1,4 @@
-#include "analysis/curves/levels.hpp"
+#include "tools/curves/levels.hpp"
 
 #include <gtest/gtest.h>
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "characterize/bench.hpp"
 #include "harness/plan/params.hpp"
+#include "tools/characterize/bench.hpp"
 
 namespace rdmabench::characterize {
 

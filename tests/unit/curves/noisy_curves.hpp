@@ -5,7 +5,7 @@
 #include <functional>
 #include <random>
 
-#include "analysis/curves/curve.hpp"
+#include "tools/curves/curve.hpp"
 
 namespace rdmabench {
 

@@ -1,4 +1,4 @@
-#include "characterize/study.hpp"
+#include "tools/characterize/study.hpp"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

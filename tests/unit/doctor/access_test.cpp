@@ -1,4 +1,4 @@
-#include "doctor/access.hpp"
+#include "tools/doctor/access.hpp"
 
 #include "tests/unit/doctor/made_up_host.hpp"
 

@@ -1,7 +1,7 @@
-#include "doctor/idle_counters.hpp"
-#include "harness/run/symptoms.hpp"
+#include "harness/run/diagnostics.hpp"
 #include "harness/verbs/port_claim.hpp"
 #include "tests/unit/doctor/made_up_host.hpp"
+#include "tools/doctor/idle_counters.hpp"
 
 namespace rdmabench {
 namespace {

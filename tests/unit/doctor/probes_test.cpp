@@ -1,7 +1,7 @@
-#include "doctor/probes.hpp"
+#include "tools/doctor/probes.hpp"
 
-#include "doctor/output.hpp"
 #include "tests/unit/doctor/made_up_host.hpp"
+#include "tools/doctor/output.hpp"
 
 namespace rdmabench::doctor {
 namespace {

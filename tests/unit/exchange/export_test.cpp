@@ -1,4 +1,4 @@
-#include "analysis/export/export.hpp"
+#include "tools/export/export.hpp"
 
 #include <gmock/gmock.h>
 

@@ -1,4 +1,4 @@
-#include "analysis/export/google_benchmark.hpp"
+#include "tools/export/google_benchmark.hpp"
 
 #include <gmock/gmock.h>
 #include <unistd.h>

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/perftest/import.hpp"
+#include "tools/import/import.hpp"
 
 namespace rdmabench::perftest {
 

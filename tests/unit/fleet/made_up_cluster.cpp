@@ -5,11 +5,11 @@
 #include <condition_variable>
 #include <mutex>
 
-#include "analysis/fleet/rails.hpp"
 #include "common/json.hpp"
 #include "common/pattern.hpp"
-#include "harness/meet/session.hpp"
-#include "harness/meet/wire.hpp"
+#include "harness/control/session.hpp"
+#include "harness/control/wire.hpp"
+#include "tools/suspects/rails.hpp"
 
 namespace rdmabench::fleet {
 namespace {

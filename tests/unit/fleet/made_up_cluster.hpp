@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "fleet/fleet.hpp"
+#include "tools/fleet/fleet.hpp"
 
 namespace rdmabench::fleet {
 

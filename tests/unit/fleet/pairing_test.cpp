@@ -2,11 +2,11 @@
 
 #include <bit>
 
-#include "analysis/fleet/rails.hpp"
 #include "common/error.hpp"
 #include "harness/run/patterns.hpp"
 #include "tests/unit/common/scratch_folder.hpp"
 #include "tests/unit/fleet/made_up_cluster.hpp"
+#include "tools/suspects/rails.hpp"
 
 namespace rdmabench::fleet {
 namespace {

@@ -1,4 +1,4 @@
-#include "fleet/ports.hpp"
+#include "tools/fleet/ports.hpp"
 
 #include <gmock/gmock.h>
 

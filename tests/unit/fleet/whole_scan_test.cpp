@@ -1,12 +1,12 @@
 #include <gmock/gmock.h>
 
-#include "analysis/compare/comparison.hpp"
-#include "analysis/fleet/by_node.hpp"
 #include "common/json.hpp"
 #include "common/result_file.hpp"
 #include "common/result_reader.hpp"
 #include "tests/unit/common/scratch_folder.hpp"
 #include "tests/unit/fleet/made_up_cluster.hpp"
+#include "tools/compare/comparison.hpp"
+#include "tools/suspects/by_node.hpp"
 
 namespace rdmabench::fleet {
 namespace {

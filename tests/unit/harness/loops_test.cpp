@@ -1,4 +1,4 @@
-#include "harness/loops/loops.hpp"
+#include "harness/kernels/loops.hpp"
 
 #include <gmock/gmock.h>
 
@@ -7,8 +7,8 @@
 #include <random>
 
 #include "common/error.hpp"
-#include "harness/loops/payload.hpp"
-#include "harness/plan/window.hpp"
+#include "harness/kernels/payload.hpp"
+#include "harness/verbs/queue_sizes.hpp"
 #include "tests/unit/harness/made_up.hpp"
 
 namespace rdmabench {

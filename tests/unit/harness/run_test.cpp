@@ -3,11 +3,11 @@
 #include <cmath>
 
 #include "common/error.hpp"
+#include "harness/kernels/client_server.hpp"
 #include "harness/run/flows.hpp"
 #include "harness/run/overhead.hpp"
 #include "harness/run/placement.hpp"
 #include "harness/run/tally.hpp"
-#include "harness/service/part.hpp"
 #include "tests/unit/harness/made_up.hpp"
 
 namespace rdmabench {

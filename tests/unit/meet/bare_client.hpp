@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "harness/meet/connection.hpp"
-#include "harness/meet/greeting.hpp"
+#include "harness/control/connection.hpp"
+#include "harness/control/greeting.hpp"
 
 namespace rdmabench {
 

@@ -1,7 +1,7 @@
 #include "common/json.hpp"
-#include "common/ration.hpp"
-#include "harness/meet/invitation.hpp"
-#include "harness/meet/time_cap.hpp"
+#include "common/quota.hpp"
+#include "harness/control/invitation.hpp"
+#include "harness/control/time_cap.hpp"
 #include "tests/unit/meet/bare_client.hpp"
 #include "tests/unit/meet/meeting_place.hpp"
 

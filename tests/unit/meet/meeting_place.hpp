@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "common/error.hpp"
-#include "harness/meet/meet.hpp"
+#include "harness/control/meet.hpp"
 #include "tests/unit/meet/processes.hpp"
 
 namespace rdmabench {

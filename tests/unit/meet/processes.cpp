@@ -10,7 +10,7 @@
 #include <thread>
 
 #include "common/error.hpp"
-#include "harness/meet/sockets.hpp"
+#include "harness/control/sockets.hpp"
 
 namespace rdmabench {
 namespace {

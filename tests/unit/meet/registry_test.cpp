@@ -1,12 +1,12 @@
-#include "harness/meet/registry.hpp"
+#include "harness/control/registry.hpp"
 
 #include <csignal>
 
 #include "common/json.hpp"
-#include "harness/meet/registry_backend.hpp"
-#include "harness/meet/registry_keys.hpp"
-#include "harness/meet/registry_stats.hpp"
-#include "harness/meet/session.hpp"
+#include "harness/control/registry_backend.hpp"
+#include "harness/control/registry_keys.hpp"
+#include "harness/control/registry_stats.hpp"
+#include "harness/control/session.hpp"
 #include "tests/unit/meet/meeting_place.hpp"
 
 namespace rdmabench {

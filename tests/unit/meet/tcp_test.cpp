@@ -1,8 +1,8 @@
 #include "common/json.hpp"
-#include "harness/meet/connection.hpp"
-#include "harness/meet/invitation.hpp"
-#include "harness/meet/sockets.hpp"
-#include "harness/meet/wire.hpp"
+#include "harness/control/connection.hpp"
+#include "harness/control/invitation.hpp"
+#include "harness/control/sockets.hpp"
+#include "harness/control/wire.hpp"
 #include "tests/unit/meet/bare_client.hpp"
 #include "tests/unit/meet/meeting_place.hpp"
 

@@ -1,4 +1,4 @@
-#include "harness/meet/token.hpp"
+#include "harness/control/token.hpp"
 
 #include <sys/stat.h>
 
@@ -7,7 +7,7 @@
 #include <latch>
 #include <set>
 
-#include "harness/meet/secret_key.hpp"
+#include "harness/control/secret_key.hpp"
 #include "tests/unit/common/scratch_folder.hpp"
 #include "tests/unit/meet/meeting_place.hpp"
 

@@ -1,4 +1,4 @@
-#include "harness/meet/watchdog.hpp"
+#include "harness/control/watchdog.hpp"
 
 #include <gtest/gtest.h>
 

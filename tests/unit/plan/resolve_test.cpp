@@ -6,7 +6,7 @@
 
 #include "common/error.hpp"
 #include "harness/plan/axis.hpp"
-#include "harness/plan/window.hpp"
+#include "harness/verbs/queue_sizes.hpp"
 #include "tests/unit/plan/planning.hpp"
 
 namespace rdmabench {

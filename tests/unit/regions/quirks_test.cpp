@@ -4,7 +4,7 @@
 #include <cerrno>
 
 #include "common/error.hpp"
-#include "harness/run/instrument.hpp"
+#include "harness/run/point_runner.hpp"
 
 namespace {
 

@@ -6,8 +6,8 @@
 #include <span>
 
 #include "common/error.hpp"
-#include "common/ration.hpp"
-#include "harness/run/instrument.hpp"
+#include "common/quota.hpp"
+#include "harness/run/point_runner.hpp"
 
 namespace {
 

@@ -1,4 +1,4 @@
-#include "harness/report/console.hpp"
+#include "tools/console/console.hpp"
 
 #include <fcntl.h>
 #include <gmock/gmock.h>
@@ -8,8 +8,8 @@
 #include <cstdlib>
 
 #include "common/descriptor.hpp"
-#include "harness/report/progress_bar.hpp"
 #include "tests/unit/report/made_up_results.hpp"
+#include "tools/console/progress_bar.hpp"
 
 namespace rdmabench {
 namespace {

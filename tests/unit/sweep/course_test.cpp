@@ -5,14 +5,14 @@
 #include <set>
 
 #include "common/error.hpp"
-#include "harness/report/console.hpp"
-#include "harness/report/progress_bar.hpp"
-#include "harness/sweep/dry_run.hpp"
-#include "harness/sweep/record.hpp"
-#include "harness/sweep/resume.hpp"
-#include "harness/sweep/schedule.hpp"
 #include "tests/unit/report/made_up_results.hpp"
 #include "tests/unit/sweep/planned_suite.hpp"
+#include "tools/console/console.hpp"
+#include "tools/console/progress_bar.hpp"
+#include "tools/sweep/dry_run.hpp"
+#include "tools/sweep/record.hpp"
+#include "tools/sweep/resume.hpp"
+#include "tools/sweep/schedule.hpp"
 
 namespace rdmabench {
 namespace {

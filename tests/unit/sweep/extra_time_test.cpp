@@ -1,4 +1,4 @@
-#include "harness/sweep/extra_time.hpp"
+#include "harness/plan/extra_time.hpp"
 
 #include <gtest/gtest.h>
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "harness/sweep/sweep_plan.hpp"
+#include "tools/sweep/sweep_plan.hpp"
 
 namespace rdmabench {
 

@@ -1,5 +1,0 @@
-add_subdirectory(compare)
-add_subdirectory(curves)
-add_subdirectory(export)
-add_subdirectory(fleet)
-add_subdirectory(perftest)

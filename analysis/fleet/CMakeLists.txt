@@ -1,4 +1,0 @@
-add_library(rdmabench_scan STATIC
-  bounds.cpp by_node.cpp damage.cpp node.cpp outliers.cpp pairing.cpp rail_trial.cpp rails.cpp scan.cpp selection.cpp
-  uniformity.cpp)
-target_link_libraries(rdmabench_scan PUBLIC rdmabench_common)

@@ -1,4 +1,0 @@
-add_library(rdmabench_perftest STATIC
-  command.cpp figures.cpp import.cpp json_log.cpp log.cpp naming.cpp notes.cpp overlap.cpp
-  plain_lines.cpp settings.cpp table.cpp text_log.cpp)
-target_link_libraries(rdmabench_perftest PUBLIC rdmabench_common)

@@ -1,0 +1,33 @@
+# Everything is found relative to the program, so the prefix can be moved. That is why these are not
+# GNUInstallDirs' names, which vary.
+install(TARGETS rdmabench DESTINATION bin)
+install(TARGETS simnic DESTINATION lib/rdmabench)
+if(TARGET mpi_module)
+  install(TARGETS mpi_module DESTINATION lib/rdmabench)
+endif()
+install(DIRECTORY ../../plots/rdmabench_plots DESTINATION lib/rdmabench/python PATTERN __pycache__ EXCLUDE)
+
+include(CMakePackageConfigHelpers)
+install(TARGETS rdmabench_library EXPORT rdmabench DESTINATION lib)
+install(DIRECTORY ../../include/rdmabench DESTINATION include)
+install(EXPORT rdmabench NAMESPACE rdmabench:: FILE rdmabench-config.cmake DESTINATION lib/cmake/rdmabench)
+write_basic_package_version_file(rdmabench-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/rdmabench-config-version.cmake DESTINATION lib/cmake/rdmabench)
+
+install(FILES rdmabench.1 DESTINATION share/man/man1)
+install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME rdmabench)
+install(FILES rdmabench.service DESTINATION lib/systemd/system)
+install(FILES ../../README.md ../../CHANGELOG.md ../../LICENSE DESTINATION share/doc/rdmabench)
+install(DIRECTORY ../../docs ../../docs/examples DESTINATION share/doc/rdmabench)
+install(DIRECTORY ../../results DESTINATION share/doc/rdmabench FILES_MATCHING PATTERN "*.schema.json" PATTERN quickstart EXCLUDE)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The rdmabench authors")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "RDMA microbenchmarks, regression gate and fleet scan")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION net)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "ibverbs-providers, python3 (>= 3.11), python3-matplotlib, python3-jinja2")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "memcached, openssh-client, python3-pandas")
+include(CPack)

@@ -1,5 +1,0 @@
-#include "cli/commands.hpp"
-
-int main(int count, char** words) {
-  return rdmabench::run_program(count, words);
-}

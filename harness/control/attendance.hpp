@@ -1,0 +1,47 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "harness/control/backend.hpp"
+
+namespace rdmabench {
+
+// Which ranks a run has lost, and which work together in a step that is split into groups.
+class Attendance {
+ public:
+  explicit Attendance(const Roster& roster) : roster_(roster), lost_(roster.absent) {}
+
+  const std::map<int, std::string>& lost() const { return lost_; }
+  std::vector<int> present_followers() const;
+  bool are_all_done(const std::set<int>& done) const;
+
+  // These return the messages that tell the ranks concerned, without their step.
+  std::vector<Message> split(std::vector<std::vector<int>> groups);
+  std::vector<Message> lose(int rank, const std::string& cause);
+  // Between steps it counts as lost only once another begins, since every rank leaves after the last.
+  std::vector<Message> hear_farewell(int rank, const std::string& cause);
+  // A rank that is stuck holds up its whole group, and nothing shows which one it is. So their step is
+  // aborted, and whichever does not finish it then is lost.
+  std::vector<Message> watch_for_stuck(Duration without_progress, const std::set<int>& done);
+
+  // Who hears of this rank's abort, itself included.
+  std::vector<int> group_of(int rank) const;
+  void end_step();
+
+ private:
+  Message abort_for(int rank, const std::string& cause) const;
+  std::vector<int> unfinished(const std::set<int>& done) const;
+
+  const Roster& roster_;
+  std::map<int, std::string> lost_;
+  std::map<int, std::string> left_;
+  std::optional<std::vector<std::vector<int>>> groups_;
+  std::map<int, size_t> group_index_;
+  std::optional<Deadline> give_up_at_;
+};
+
+}  // namespace rdmabench

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/units.hpp"
+#include "harness/control/backend.hpp"
+#include "harness/control/secret_key.hpp"
+
+namespace rdmabench {
+
+// Raise it when ranks of the old and the new version would misunderstand each other, here or in the values
+// that they publish.
+constexpr int protocol_version = 4;
+
+// The most that an agent parses for a caller that has not proved the token.
+constexpr size_t largest_hello = 4 * kibibyte;
+
+// How a client gets an agent. The welcome reserves the agent, and the start comes once all are reserved, so
+// no agent's timeout runs while the client waits for another.
+//
+// Over TCP: hello, challenge, and under the key that those two give: request, welcome, start.
+// In a registry, each signed: hello, welcome, and a start that repeats the welcome's nonce.
+struct Greeting {
+  enum class Phase { hello, challenge, request, welcome, refusal, start };
+
+  Phase phase = Phase::hello;
+  int protocol = protocol_version;
+  std::string tool;  // the sender's version of rdmabench
+  bool has_token = true;
+  std::string run;
+  std::string nonce;
+  Roster roster;        // as the agent will see it; a hello over TCP has none
+  Duration patience{};  // how long the client may wait for the other agents
+  std::string reason;   // of a refusal
+
+  Greeting in_phase(Phase next) const;
+};
+
+std::string encode_greeting(const Greeting& greeting);
+
+// Throws Malformed. Of another protocol's greeting it reads only the phase, the run and the versions.
+Greeting decode_greeting(std::string_view text);
+
+// An agent's welcome, with a fresh nonce, or its refusal. It does not check that the client has the token.
+Greeting answer_to(const Greeting& hello, const Token& token);
+Greeting refusal_of(const Greeting& hello, std::string reason);
+
+// The key of a TCP connection, from the token and the two greetings as they were on the wire.
+SecretKey connection_key(const Token& token, std::string_view hello, std::string_view challenge);
+
+// Why the client cannot use the agent that gave this answer.
+std::optional<std::string> objection_in(const Greeting& answer, Greeting::Phase expected);
+
+// An agent's reason, where the client's proof fails.
+constexpr const char* tokens_differ = "the client does not have the agent's token";
+
+std::string fresh_nonce();
+
+// Sixteen hexadecimal digits that no other process will come up with.
+std::string unique_id();
+
+}  // namespace rdmabench

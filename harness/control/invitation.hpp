@@ -1,0 +1,58 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "harness/control/greeting.hpp"
+#include "harness/control/meet.hpp"
+
+namespace rdmabench {
+
+// What a client tells the agents of one run, and how long it waits for them, whichever way they meet.
+class Invitation {
+ public:
+  // Throws UsageError if an agent is named twice.
+  Invitation(const std::vector<std::string>& agents, const MeetOptions& options);
+
+  const std::string& run() const { return run_; }
+  const Roster& roster() const { return roster_; }
+  const Token& token() const { return token_; }
+  Greeting hello(int rank) const;
+
+  // The agents' ranks, but for the absent, in the order of their names. Clients that all reserve in this
+  // order never hold an agent each while waiting for the other's.
+  std::vector<int> reservation_order() const;
+
+  // Gives one notice for each agent. Throws UsageError once the time is up.
+  void keep_waiting_for(int rank, const std::string& trouble, const std::string& remedy);
+
+  // Goes on without that agent if the run outlives its ranks, and else throws UsageError.
+  void do_without(int rank, const std::string& cause);
+
+  // Throws UsageError unless it is in the phase expected.
+  void check_answer(int rank, const Greeting& answer, Greeting::Phase expected) const;
+  [[noreturn]] void refuse_other_token(int rank) const;
+
+ private:
+  std::string run_;
+  Token token_;
+  Roster roster_;
+  Duration patience_;
+  Deadline deadline_;
+  Notice notice_;
+  std::set<int> noticed_;
+};
+
+// An agent that is up and free answers within this, so a client waits that long without a word.
+constexpr Duration time_to_answer = std::chrono::seconds(1);
+
+// The launch id, made unique.
+std::string new_run_id(const MeetOptions& options);
+
+// Throws UsageError.
+Duration checked_timeout(const MeetOptions& options);
+
+std::string named_twice(const std::string& agent);
+
+}  // namespace rdmabench

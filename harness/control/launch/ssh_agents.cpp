@@ -1,0 +1,214 @@
+#include "harness/control/launch/ssh_agents.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <random>
+#include <thread>
+
+#include "common/error.hpp"
+#include "common/interrupt.hpp"
+#include "common/text.hpp"
+#include "harness/control/sockets.hpp"
+
+namespace rdmabench {
+namespace {
+
+using namespace std::chrono_literals;
+
+// To read from, and to write to.
+std::pair<Descriptor, Descriptor> open_pipe() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0)
+    throw UsageError(fmt::format("cannot start ssh ({}): raise ulimit -n", error_text(errno)));
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+// In a session of its own, so that Ctrl-C reaches only this process, which then ends the run in order.
+pid_t spawn_ssh(const std::vector<std::string>& words, const Descriptor& input, const Descriptor& output) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
+  pointers.push_back(nullptr);
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  posix_spawn_file_actions_adddup2(&files, input.get(), STDIN_FILENO);
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO})
+    posix_spawn_file_actions_adddup2(&files, output.get(), stream);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+  pid_t process = 0;
+  const int error = posix_spawnp(&process, pointers.front(), &files, &attributes, pointers.data(), environ);
+  posix_spawn_file_actions_destroy(&files);
+  posix_spawnattr_destroy(&attributes);
+  if (error != 0)
+    throw UsageError(fmt::format("cannot run '{}' ({}): install it, or give --ssh-command", words.front(),
+                                 error_text(error)));
+  return process;
+}
+
+// Random, so that logins that were dropped together do not come back together.
+Duration jittered(Duration pause) {
+  std::random_device random;
+  return Duration(std::uniform_int_distribution<Duration::rep>(pause.count() / 2, pause.count())(random));
+}
+
+bool takes_calls(const Address& address, Duration patience, int& error_number) {
+  return std::ranges::any_of(resolve(address), [&](const SocketAddress& choice) {
+    return static_cast<bool>(connect_to(choice, deadline_in(patience), error_number));
+  });
+}
+
+}  // namespace
+
+void SshAgents::Attempt::listen() {
+  // First, so that all it said is read. Its output may stay open after it, in a ControlPersist master.
+  if (waitpid(process, nullptr, WNOHANG) != 0) process = 0;
+  std::array<char, 64 * kibibyte> buffer;
+  const ssize_t bytes = read(output.get(), buffer.data(), buffer.size());
+  if (bytes > 0) log.append({buffer.data(), static_cast<size_t>(bytes)});
+}
+
+// The signal goes to its proxies too.
+void SshAgents::Attempt::stop(int signal) const {
+  if (process != 0) kill(-process, signal);
+}
+
+SshAgents::~SshAgents() {
+  std::erase_if(logins_, [](const Login& login) { return !login.attempt || login.attempt->process == 0; });
+  for (Login& login : logins_) {
+    login.attempt->input = {};
+    if (!login.address) login.attempt->stop(SIGTERM);
+  }
+  const Deadline deadline = deadline_in(5s);
+  for (const Login& login : logins_) {
+    for (; waitpid(login.attempt->process, nullptr, WNOHANG) == 0; std::this_thread::sleep_for(5ms)) {
+      if (has_passed(deadline)) login.attempt->stop(SIGKILL);
+    }
+  }
+}
+
+SshAgents::Attempt SshAgents::spawn(const Login& login, const MeetOptions& meet) const {
+  std::vector<std::string> remote = {
+      options_.program, "serve", "--attached", "--token-file", "-", "-p", std::to_string(login.given.port)};
+  remote.insert(remote.end(), options_.serve_flags.begin(), options_.serve_flags.end());
+  std::ranges::transform(remote, remote.begin(), shell_quoted);
+  std::vector<std::string> words = options_.ssh;
+  // Nobody could answer hundreds of prompts.
+  words.insert(words.end(), {"-v", "-T", "-o", "BatchMode=yes", "--", login.destination,
+                             fmt::format("exec {}", fmt::join(remote, " "))});
+
+  auto [its_input, input] = open_pipe();
+  auto [output, its_output] = open_pipe();
+  // A pipe holds this much with nobody reading.
+  const std::string token = meet.token.text() + '\n';
+  if (write(input.get(), token.data(), token.size()) != std::ssize(token))
+    throw UsageError(fmt::format("cannot pass the token to ssh ({}); try again", error_text(errno)));
+  set_nonblocking(output.get());
+  return {spawn_ssh(words, its_input, its_output), std::move(input), std::move(output),
+          deadline_in(meet.wait_for_agents)};
+}
+
+bool SshAgents::advance(Login& login, MeetOptions& meet) const {
+  if (!login.attempt) {
+    if (has_passed(login.next_attempt)) login.attempt = spawn(login, meet);
+    return false;
+  }
+  Attempt& attempt = *login.attempt;
+  attempt.listen();
+  login.address = attempt.log.agent_address();
+  if (login.address) return true;
+  // The time that a slow jump host took is not counted against the host.
+  if (attempt.log.has_passed_proxies() && !std::exchange(attempt.has_passed_proxies, true))
+    attempt.deadline = deadline_in(meet.wait_for_agents);
+  if (attempt.process != 0) {
+    if (!has_passed(attempt.deadline)) return false;
+    // Not its proxy, which may be the ControlMaster of other logins.
+    kill(attempt.process, SIGTERM);
+    give_up_on(login, "no answer in time; " + attempt.log.last_words(), meet);
+    return true;
+  }
+  if (attempt.log.was_dropped() && !has_passed(login.last_retry)) {
+    login.pause = std::clamp<Duration>(2 * login.pause, 200ms, 4s);
+    login.next_attempt = std::min(deadline_in(jittered(login.pause)), login.last_retry);
+    login.attempt.reset();
+    return false;
+  }
+  give_up_on(login, attempt.log.last_words(), meet);
+  return true;
+}
+
+void SshAgents::give_up_on(const Login& login, const std::string& trouble, MeetOptions& meet) const {
+  if (!login.attempt->log.blames_the_host(login.attempt->process == 0)) {
+    throw UsageError(
+        fmt::format("ssh did not get past the jump host or proxy for {0} ({1}), so nothing is known about "
+                    "{0}: check that "
+                    "'ssh {2} true' works, and the jump host's MaxStartups and AllowTcpForwarding",
+                    login.given.host, printable(trouble), printable(login.destination)));
+  }
+  const std::string& cause = meet.absent[login.rank] = fmt::format(
+      "cannot start an agent on {0} ({1}): check that 'ssh {0} {2} --version' works without a prompt",
+      login.given.host, printable(trouble), options_.program);
+  if (!meet.outlives_ranks) throw UsageError(cause);
+}
+
+// The agent listens where ssh came in. If ssh did not call that very address, then this host may have no
+// route to it, which is no fault of the agent's host.
+std::string SshAgents::reachable_address(const Login& login, const MeetOptions& meet) {
+  const Address advertised = parse_address(*login.address, 0);
+  const auto dialled = login.attempt->log.dialled_address();
+  if (dialled == advertised.host) return advertised.text();
+  std::vector<Address> choices = {advertised};
+  // A wrong choice may cost a whole wait, so the kind that served the last host goes first.
+  if (dialled) choices.insert(is_behind_nat_ ? choices.begin() : choices.end(), {*dialled, advertised.port});
+  int error_number = 0;
+  for (const Address& choice : choices) {
+    const bool is_reached = takes_calls(choice, std::min<Duration>(meet.wait_for_agents, 10s), error_number);
+    check_interrupt();
+    if (!is_reached) continue;
+    is_behind_nat_ = choice.host != advertised.host;
+    return choice.text();
+  }
+  throw UsageError(fmt::format(
+      "the agent on {} has started, but this host cannot reach it at {} ({}). ssh only starts the agents, "
+      "and "
+      "the run needs a direct TCP route to them: run rdmabench on the jump host or on one of the nodes, or "
+      "open that port",
+      login.given.host, advertised.text(), error_text(error_number)));
+}
+
+std::vector<std::string> SshAgents::start(const std::vector<std::string>& hosts, MeetOptions& meet) {
+  // A jump host's sshd starts to drop logins when ten are under way.
+  constexpr size_t most_at_once = 8;
+  for (const std::string& host : hosts) {
+    const size_t after_user = host.find('@') + 1;
+    const Address given = parse_address(host.substr(after_user), 0);
+    const int rank = static_cast<int>(logins_.size()) + 1;
+    logins_.push_back({rank, host.substr(0, after_user) + given.host, given});
+    meet.hosts[rank] = given.host;
+  }
+  std::vector<Login*> pending;
+  for (auto next = logins_.begin(); next != logins_.end() || !pending.empty(); check_interrupt()) {
+    for (; next != logins_.end() && pending.size() < most_at_once; ++next) {
+      next->last_retry = deadline_in(meet.wait_for_agents);
+      pending.push_back(&*next);
+    }
+    std::erase_if(pending, [&](Login* login) { return advance(*login, meet); });
+    std::this_thread::sleep_for(10ms);
+  }
+  std::vector<std::string> addresses;
+  addresses.reserve(logins_.size());
+  for (const Login& login : logins_)
+    addresses.push_back(login.address ? reachable_address(login, meet) : login.given.host);
+  return addresses;
+}
+
+}  // namespace rdmabench

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+#include "harness/control/token.hpp"
+#include "harness/control/wire.hpp"
+
+namespace rdmabench {
+
+// All the cryptography, which is libsodium's: keyed BLAKE2b to derive and sign, XChaCha20-Poly1305 to seal.
+
+// It was made with another key, or changed, repeated or reordered on the way.
+struct Forged : Malformed {
+  Forged() : Malformed("it fails authentication, so something changed it on the way") {}
+};
+
+constexpr size_t signature_length = 64;
+constexpr size_t sealing_overhead = 40;
+
+// Twice as many hexadecimal digits, from the system's generator.
+std::string random_hex(size_t bytes);
+
+class SecretKey {
+ public:
+  explicit SecretKey(const Token& token);
+
+  // A key that tells nothing of this one, nor of any derived from other words.
+  SecretKey derive(std::initializer_list<std::string_view> words) const;
+
+  std::string sign(std::string_view text) const;  // in hexadecimal digits
+  bool has_signed(std::string_view text, std::string_view signature) const;
+
+  // Encrypts and authenticates. What is sealed for one place opens at no other.
+  std::string seal(std::string_view text, std::string_view place) const;
+  std::string open(std::string_view sealed, std::string_view place) const;  // throws Forged
+
+ private:
+  std::array<unsigned char, 32> bytes_{};
+};
+
+// One end of the messages that go one way. Each opens once, and only in its turn.
+class SealedStream {
+ public:
+  explicit SealedStream(const SecretKey& key) : key_(key) {}
+
+  std::string seal(std::string_view text) { return key_.seal(text, std::to_string(count_++)); }
+  std::string open(std::string_view sealed) { return key_.open(sealed, std::to_string(count_++)); }
+
+ private:
+  SecretKey key_;
+  uint64_t count_ = 0;
+};
+
+}  // namespace rdmabench

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "harness/control/backend.hpp"
+#include "harness/control/rendezvous.hpp"
+
+namespace rdmabench {
+
+// One rank's Rendezvous over any backend. Its control thread starts at once.
+std::unique_ptr<Rendezvous> start_session(Roster roster, std::unique_ptr<Backend> backend);
+
+}  // namespace rdmabench

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include "common/json_fwd.hpp"
+#include "common/units.hpp"
+#include "harness/control/message.hpp"
+
+namespace rdmabench {
+
+// The byte form of messages. What comes from a peer is untrusted: the readers throw Malformed.
+
+constexpr size_t largest_value = 64 * mebibyte;
+constexpr size_t largest_header = mebibyte;
+constexpr size_t largest_message = largest_header + largest_value;
+
+struct Malformed : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// The payload behind its length, in four bytes with the most significant first.
+std::string frame(std::string_view payload);
+
+// Takes a frame's payload off the front of the bytes; nothing if it is not all there yet.
+std::optional<std::string_view> take_frame(std::string_view& bytes, size_t largest);
+
+// A JSON header and, on a second line, the value. So the leader relays values without parsing them.
+std::string encode_message(const Message& message);
+Message decode_message(std::string_view payload);
+
+Json parse_untrusted(std::string_view text);
+
+// Short enough for a message, and safe for a terminal.
+std::string tame_text(const std::string& text);
+
+}  // namespace rdmabench

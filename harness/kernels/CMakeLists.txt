@@ -1,0 +1,1 @@
+add_folder(kernels STATIC rdmabench_run)

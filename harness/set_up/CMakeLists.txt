@@ -1,4 +1,0 @@
-find_package(benchmark REQUIRED)
-
-add_library(rdmabench_set_up STATIC timed_calls.cpp timing.cpp)
-target_link_libraries(rdmabench_set_up PUBLIC rdmabench_verbs PRIVATE benchmark::benchmark)

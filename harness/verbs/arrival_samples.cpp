@@ -1,0 +1,56 @@
+#include "harness/verbs/arrival_samples.hpp"
+
+#include <algorithm>
+
+#include <cmath>
+#include "common/pattern.hpp"
+
+namespace rdmabench {
+namespace {
+
+// More than any NIC could send on one QP in the window.
+double most_messages(const Workload& workload) {
+  if (workload.limit.operations)
+    return std::floor(static_cast<double>(*workload.limit.operations) / workload.qps) + 1;
+  const double rate = std::min(1e9, 4e12 / 8 / static_cast<double>(workload.size));
+  return rate * to_seconds(*workload.limit.duration) / workload.qps + workload.depth;
+}
+
+// Small samples lie side by side. Overlapping ones need lanes, and so many would strain the NIC's page cache.
+uint64_t step_between_places(const Workload& workload) {
+  const uint64_t least = std::clamp<uint64_t>(workload.align, 64, 4 * kibibyte);
+  return workload.size <= kibibyte ? round_up(workload.size, least) : least;
+}
+
+}  // namespace
+
+ArrivalSamples::ArrivalSamples(const Workload& workload)
+    : step_(step_between_places(workload)),
+      per_stage_(
+          std::max<uint64_t>(std::clamp<uint64_t>(512 * kibibyte / step_, 256, 2048) / workload.qps, 4)),
+      // A working set that was asked for must take most of the traffic.
+      first_interval_(workload.slots > 1 && workload.slots * workload.stride > 4 * kibibyte ? 4 : 1),
+      stay_whole_(workload.size <= step_) {
+  constexpr uint64_t most_stages = 24;
+  const double messages = most_messages(workload);
+  per_stage_ = static_cast<uint64_t>(std::min(static_cast<double>(per_stage_), messages));
+  do ++stages_;
+  while (stages_ < most_stages && static_cast<double>(at(size()).first) < messages);
+  // Relaxed ordering lets neighbouring WRITEs pass each other, so neighbours go to different lanes.
+  lanes_ = stay_whole_ ? 1 : std::clamp<uint64_t>(64 * kibibyte / workload.stride / workload.qps, 1, size());
+  lane_bytes_ = round_up(workload.size, step_) + (size() - 1) / lanes_ * step_;
+}
+
+ArrivalSamples::Sample ArrivalSamples::at(uint64_t index) const {
+  const uint64_t growth = uint64_t{1} << (2 * (index / per_stage_));
+  const uint64_t interval = first_interval_ * growth;
+  const uint64_t first = per_stage_ * first_interval_ * (growth - 1) / 3 + index % per_stage_ * interval;
+  // At a fixed place in its interval, a sample could keep step with a periodic loss.
+  return {first + (index == 0 ? 0 : mix_bits(index) % interval), first, interval};
+}
+
+uint64_t ArrivalSamples::offset_of(uint64_t index) const {
+  return index % lanes_ * lane_bytes_ + ((size() - 1) / lanes_ - index / lanes_) * step_;
+}
+
+}  // namespace rdmabench

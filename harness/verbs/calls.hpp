@@ -1,0 +1,68 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <cstdint>
+
+#include "common/histogram.hpp"
+#include "harness/plan/workload.hpp"
+#include "harness/verbs/faults.hpp"
+
+namespace rdmabench {
+
+// The loops reach the device through these pointers alone. With the classic API they are the provider's own
+// functions, which ibv_post_send and its kin would look up at every call; the other APIs get an adapter.
+using PostSend = int (*)(ibv_qp*, ibv_send_wr*, ibv_send_wr**);
+using PostReceive = int (*)(ibv_qp*, ibv_recv_wr*, ibv_recv_wr**);
+using Poll = int (*)(ibv_cq*, int, ibv_wc*);
+
+struct Calls {
+  PostSend post_send = nullptr;
+  PostSend post_control = nullptr;  // credits, and the READ that ends an iWARP window
+  PostReceive post_receive = nullptr;
+  Poll poll = nullptr;
+};
+
+// siw can refuse part of a list and still return 0.
+inline void post_or_fail(PostSend post, ibv_qp* qp, ibv_send_wr* list) {
+  ibv_send_wr* refused = nullptr;
+  const auto error = static_cast<uint32_t>(post(qp, list, &refused));
+  if ((error | reinterpret_cast<uintptr_t>(refused)) != 0) [[unlikely]]
+    fail_post_send(static_cast<int>(error), qp, *list);
+}
+
+// Where pieces are copied together, each QP's qp_context must point to the workload.
+Calls calls_for(ibv_context* context, const Workload& workload, Role role);
+
+// The times between send completions, by the NIC's clock. With timestamps, the source's cq_context points
+// here.
+struct CompletionGaps {
+  // Throws Unsupported.
+  explicit CompletionGaps(ibv_context* context);
+
+  uint64_t mask;
+  double ns_per_tick;
+  uint64_t previous = 0;  // 0 before the first
+  HistogramRecorder recorder;
+};
+
+// A wr_id is the address of the queue that posted the request, plus one of these: after an error, the
+// completion's opcode means nothing.
+enum class Tag : uint64_t { send, receive, credit, flush };
+
+constexpr uint64_t tag_bits = 3;
+
+inline uint64_t make_id(const void* queue, Tag tag) {
+  return reinterpret_cast<uint64_t>(queue) + static_cast<uint64_t>(tag);
+}
+
+inline Tag tag_of(uint64_t id) {
+  return static_cast<Tag>(id & tag_bits);
+}
+
+template <typename Queue>
+Queue& queue_of(uint64_t id, Tag tag) {
+  return *reinterpret_cast<Queue*>(id - static_cast<uint64_t>(tag));
+}
+
+}  // namespace rdmabench

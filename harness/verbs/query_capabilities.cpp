@@ -1,0 +1,134 @@
+#include "harness/verbs/query_capabilities.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "common/error.hpp"
+#include "common/sysfs.hpp"
+#include "harness/verbs/addressing.hpp"
+#include "harness/verbs/handles.hpp"
+#include "harness/verbs/region.hpp"
+
+namespace rdmabench {
+namespace {
+
+class Prober {
+ public:
+  Prober(ibv_context* context, const DeviceInfo& info, uint32_t depth)
+      : info_(info),
+        depth_(depth),
+        domain_(ibv_alloc_pd(context)),
+        cq_(ibv_create_cq(context, 16, nullptr, nullptr, 0)) {
+    if (domain_ && cq_) return;
+    throw Failure(fmt::format("{} gives no protection domain or CQ: {}; {}", info.name, error_text(errno),
+                              locked_memory_advice()));
+  }
+
+  // Nothing if the device has no such QPs.
+  std::optional<int64_t> inline_limit(Transport transport) const {
+    if (!create(transport, 0)) return std::nullopt;
+    uint32_t works = 0;
+    uint32_t fails = 4097;
+    while (works + 1 < fails) {
+      const uint32_t middle = (works + fails) / 2;
+      (create(transport, middle) ? works : fails) = middle;
+    }
+    // A provider that ignores inlining, as mana does, takes any size.
+    return fails > 4096 && create(transport, mebibyte) ? 0 : works;
+  }
+
+  // The errno, or 0.
+  int refusal_of_region(unsigned access) const {
+    alignas(64) std::array<std::byte, 64> bytes{};
+    return try_to_register(domain_.get(), bytes.data(), bytes.size(), access) ? 0 : errno;
+  }
+
+  // Posts an empty, unsignalled datagram to the QP itself.
+  bool refuses_unsignalled() const {
+    const QpHandle qp = create(Transport::ud, 0);
+    if (!qp) return false;
+    const Path path{.transport = Transport::ud, .port = static_cast<uint8_t>(info_.port)};
+    for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}) {
+      Transition step = transition_to(state, path);
+      if (ibv_modify_qp(qp.get(), &step.attributes, step.mask) != 0) return false;
+    }
+    ibv_ah_attr self{
+        .dlid = static_cast<uint16_t>(info_.lid.value_or(0)), .is_global = 1, .port_num = path.port};
+    self.grh.sgid_index = info_.gid_index.value_or(0);
+    self.grh.hop_limit = 1;
+    ibv_query_gid(qp->context, path.port, self.grh.sgid_index, &self.grh.dgid);
+    address_.reset(ibv_create_ah(domain_.get(), &self));
+    if (!address_) return false;
+    ibv_send_wr request{.opcode = IBV_WR_SEND};
+    request.wr.ud = {address_.get(), qp->qp_num, ud_qkey};
+    ibv_send_wr* refused = nullptr;
+    return ibv_post_send(qp.get(), &request, &refused) != 0;
+  }
+
+ private:
+  // Some drivers grant less than was asked and report success.
+  QpHandle create(Transport transport, uint32_t inline_bytes) const {
+    ibv_qp_init_attr wanted{.send_cq = cq_.get(),
+                            .recv_cq = cq_.get(),
+                            .cap = {depth_, 1, 1, 1, inline_bytes},
+                            .qp_type = qp_type_of(transport)};
+    QpHandle qp(ibv_create_qp(domain_.get(), &wanted));
+    if (wanted.cap.max_inline_data < inline_bytes) qp.reset();
+    return qp;
+  }
+
+  const DeviceInfo& info_;
+  uint32_t depth_;
+  DomainHandle domain_;
+  CqHandle cq_;
+  mutable AddressHandle address_;  // outlives the QP whose request names it
+};
+
+}  // namespace
+
+Capabilities probe_capabilities(ibv_context* context, const DeviceInfo& info) {
+  ibv_device_attr device{};
+  ibv_port_attr port{};
+  int error = ibv_query_device(context, &device);
+  if (error == 0) error = ibv_query_port(context, info.port, &port);
+  if (error != 0)
+    throw Failure(fmt::format("{} cannot be queried: {}; see dmesg", info.name, verb_error(error)));
+  Capabilities found{
+      .protocol = info.link.protocol,
+      .mtu = info.mtu,
+      // mana leaves it at 0. InfiniBand's own limit is 2 GiB.
+      .max_message = port.max_msg_sz > 0 ? port.max_msg_sz : 2 * gibibyte,
+      .max_qps = device.max_qp,
+      .max_depth = device.max_qp_wr,
+      .max_cq_entries = device.max_cqe,
+      .max_srq_depth = device.max_srq > 0 ? device.max_srq_wr : 0,
+      .max_reads_sent = device.max_qp_init_rd_atom,
+      .max_reads_served = device.max_qp_rd_atom,
+      .max_sges = device.max_sge,
+      .max_regions = device.max_mr,
+      .link_bits_per_second = static_cast<int64_t>(info.link.data_rate().value_or(0)),
+      .bond_members = info.link.bond_members.value_or(1),
+      .atomics = device.atomic_cap != IBV_ATOMIC_NONE,
+      .extended_poll_takes_one = info.driver == "rdma_rxe",
+      .moves_data = read_number(std::string(context->device->ibdev_path) + "/moves_data") != 0,
+  };
+  const Prober prober(context, info, std::clamp(device.max_qp_wr, 1, 128));
+  for (const Transport transport : {Transport::rc, Transport::uc, Transport::ud}) {
+    if (found.protocol == "iwarp" && transport != Transport::rc) continue;
+    if (const auto limit = prober.inline_limit(transport)) found.max_inline[to_text(transport)] = *limit;
+  }
+  if (found.max_inline.empty()) {
+    throw Failure(fmt::format("{} makes no QP of any kind: {}; {}", info.name, error_text(errno),
+                              locked_memory_advice()));
+  }
+  const int strict = prober.refusal_of_region(IBV_ACCESS_LOCAL_WRITE);
+  const int relaxed = prober.refusal_of_region(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_RELAXED_ORDERING);
+  found.strict_ordering = strict != EOPNOTSUPP || relaxed != 0;
+  found.relaxed_ordering = relaxed == 0 || strict != 0;
+  // RC devices all have selective signalling, and are spared the stray datagram.
+  found.must_signal_all = !found.max_inline.contains("rc") && prober.refuses_unsignalled();
+  return found;
+}
+
+}  // namespace rdmabench

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "common/result.hpp"
+#include "common/units.hpp"
+#include "harness/plan/plan.hpp"
+#include "harness/verbs/capabilities.hpp"
+
+namespace rdmabench::characterize {
+
+// One point of an ordinary benchmark, as its flags would give it.
+struct Spec {
+  std::string benchmark;
+  std::map<std::string, std::string> axes;  // a single value for each key axis, and for any other
+
+  Spec with(const std::string& axis, const std::string& value) const {
+    Spec changed = *this;
+    changed.axes[axis] = value;
+    return changed;
+  }
+  Spec with(const std::string& axis, int64_t value) const { return with(axis, std::to_string(value)); }
+};
+
+// Names leave out "--relaxed-ordering off", but a study has that point beside the default one.
+inline Point with_name_of(const Spec& spec, Point point) {
+  if (!spec.axes.contains("relaxed_ordering") || spec.axes.at("relaxed_ordering") != "off") return point;
+  point.name += "/relaxed_ordering:off";
+  point.axes.items.emplace_back("relaxed_ordering", false);
+  return point;
+}
+
+// The length of each repetition.
+struct Timing {
+  Duration warmup{};
+  Duration window{};
+  std::optional<int64_t> iterations;  // if given, these end both, and the times are only what is expected
+};
+
+// What the two ends say of themselves before anything is measured.
+struct Ends {
+  DeviceInfo device;  // this end's
+  DeviceInfo peer_device;
+  Capabilities own;
+  Capabilities peer;
+  bool loopback = false;
+  int64_t cpus = 1;             // that each end can have to itself
+  std::vector<int> numa_nodes;  // of this end, with both CPUs and memory
+
+  int64_t lowest(int64_t Capabilities::* limit) const { return std::min(own.*limit, peer.*limit); }
+
+  bool have(const std::string& transport) const {
+    return own.max_inline.contains(transport) && peer.max_inline.contains(transport);
+  }
+  bool can_read() const { return have("rc") && lowest(&Capabilities::max_reads_served) > 0; }
+  int64_t max_inline(const std::string& transport) const {
+    return have(transport) ? std::min(own.max_inline.at(transport), peer.max_inline.at(transport)) : 0;
+  }
+};
+
+// All that characterizing needs of the outside world.
+class Bench {
+ public:
+  virtual ~Bench() = default;
+
+  virtual Deadline now() = 0;
+  virtual const Ends& ends() = 0;
+
+  // The point without figures; skipped if it cannot run. A point keeps the timing that it was first given.
+  virtual PointResult prepare(const Spec& spec, const Timing& timing) = 0;
+
+  // One repetition of a prepared point. Throws Unsupported or Failure for the point, and RunEnded for the
+  // run.
+  virtual Measurement repeat(const std::string& name) = 0;
+};
+
+}  // namespace rdmabench::characterize

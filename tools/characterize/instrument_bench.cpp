@@ -1,0 +1,61 @@
+#include "tools/characterize/instrument_bench.hpp"
+
+#include <algorithm>
+
+#include "common/error.hpp"
+#include "common/pattern.hpp"
+
+namespace rdmabench::characterize {
+namespace {
+
+int64_t usable_cpus(const Teammate& mate, const std::vector<int>& listed) {
+  const auto near_nic = mate.topology.cpus_on(mate.lanes.front().info.numa_node);
+  return static_cast<int64_t>(!listed.empty()     ? listed.size()
+                              : !near_nic.empty() ? near_nic.size()
+                                                  : mate.topology.cpus.size());
+}
+
+Ends describe_ends_of(const std::vector<Teammate>& ranks, const Settings& settings) {
+  const Teammate& near = ranks.front();
+  const Teammate& far = ranks.back();
+  if (near.lanes.size() > 1)
+    throw UsageError("characterize takes one port at a time; name one with -d and -i, at the agent too");
+  Ends ends{near.lanes.front().info, far.lanes.front().info, near.lanes.front().capabilities,
+            far.lanes.front().capabilities};
+  const bool one_machine = near.machine == far.machine;
+  ends.loopback =
+      one_machine && ends.device.name == ends.peer_device.name && ends.device.port == ends.peer_device.port;
+  // The target of a WRITE sleeps, and that of a SEND needs as many CPUs as its source.
+  const int64_t own = usable_cpus(near, settings.cpus);
+  const int64_t both = one_machine ? own / 2 : std::min(own, usable_cpus(far, settings.peer_cpus));
+  ends.cpus = std::max<int64_t>(ends.have("rc") ? own : both, 1);
+  for (const int node : near.topology.cpu_nodes()) {
+    if (near.topology.has_memory_on(node)) ends.numa_nodes.push_back(node);
+  }
+  return ends;
+}
+
+}  // namespace
+
+InstrumentBench::InstrumentBench(Instrument& instrument, Settings settings, uint64_t seed)
+    : instrument_(instrument),
+      settings_(std::move(settings)),
+      seed_(seed),
+      ends_(describe_ends_of(instrument.team().ranks(), settings_)) {}
+
+PointResult InstrumentBench::prepare(const Spec& spec, const Timing& timing) {
+  const Point point = with_name_of(spec, instrument_.plan(find_benchmark(spec.benchmark), spec.axes).at(0));
+  if (!prepared_.contains(point.name)) {
+    settings_.duration = timing.window;
+    settings_.iterations = timing.iterations;
+    settings_.warmup = timing.iterations ? std::nullopt : std::optional(timing.warmup);
+    prepared_[point.name] = instrument_.prepare(point, settings_);
+  }
+  return prepared_[point.name].result;
+}
+
+Measurement InstrumentBench::repeat(const std::string& name) {
+  return instrument_.repeat(prepared_.at(name), mix_bits(++seed_), checked_.insert(name).second);
+}
+
+}  // namespace rdmabench::characterize

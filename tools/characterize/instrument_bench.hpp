@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include <set>
+#include "harness/run/point_runner.hpp"
+#include "tools/characterize/bench.hpp"
+
+namespace rdmabench::characterize {
+
+// The real thing: the harness's instrument, and the wall clock.
+class InstrumentBench : public Bench {
+ public:
+  // Meets the other end. Throws UsageError.
+  InstrumentBench(Instrument& instrument, Settings settings, uint64_t seed);
+
+  Deadline now() override { return std::chrono::steady_clock::now(); }
+  const Ends& ends() override { return ends_; }
+  PointResult prepare(const Spec& spec, const Timing& timing) override;
+  Measurement repeat(const std::string& name) override;
+
+ private:
+  Instrument& instrument_;
+  Settings settings_;
+  uint64_t seed_;
+  Ends ends_;
+  std::map<std::string, PreparedPoint> prepared_;
+  std::set<std::string> checked_;  // the points that have had their check run
+};
+
+}  // namespace rdmabench::characterize

@@ -1,0 +1,148 @@
+#include "tools/characterize/lab.hpp"
+
+#include <algorithm>
+
+#include "common/error.hpp"
+
+namespace rdmabench::characterize {
+namespace {
+
+using namespace std::chrono_literals;
+
+Timing with_warmup(Duration window) {
+  return {window / 5, window};
+}
+
+// Numbers ascend, which is how tables and figures list them.
+bool comes_before(const PointResult& one, const PointResult& other) {
+  return std::tie(one.benchmark, one.axes.items) < std::tie(other.benchmark, other.axes.items);
+}
+
+}  // namespace
+
+Lab::Lab(Bench& bench, Duration budget, Deadline deadline)
+    : bench_(bench),
+      ends_(bench.ends()),
+      budget_(budget),
+      deadline_(deadline),
+      turn_end_(deadline),
+      // Everything takes some 1,500 repetitions. Hosts start theirs together only to within a part of 10 ms.
+      timing_(with_warmup(
+          std::clamp<Duration>(std::chrono::floor<std::chrono::milliseconds>(budget / 3000), 10ms, 100ms))) {}
+
+Spec Lab::on_main_verb(const std::string& benchmark) const {
+  const bool reliable = ends_.have("rc");
+  return {benchmark, {{"op", reliable ? "write" : "send"}, {"transport", reliable ? "rc" : "ud"}}};
+}
+
+std::string Lab::main_verb() const {
+  return ends_.have("rc") ? "RC WRITE" : "UD SEND";
+}
+
+Spec Lab::on_quietest_verb(const std::string& benchmark) const {
+  return ends_.can_read() ? on_main_verb(benchmark).with("op", "read") : on_main_verb(benchmark);
+}
+
+Trial& Lab::enter(const Spec& spec, const std::optional<Timing>& timing) {
+  PointResult result = bench_.prepare(spec, timing.value_or(timing_));
+  Trial*& known = by_name_[result.name];
+  if (known == nullptr) known = &trials_.emplace_back(Trial{std::move(result), timing.value_or(timing_)});
+  return *known;
+}
+
+bool Lab::measure(const std::vector<Trial*>& trials, size_t repetitions) {
+  for (size_t round = 1; round <= repetitions; ++round) {
+    for (Trial* trial : trials) {
+      if (!trial->can_run() || trial->repetitions() >= round) continue;
+      if (bench_.now() + predict_cost(*trial, attempted_) <= turn_end_)
+        attempt(*trial);
+      else
+        cut_short_ = true;
+    }
+  }
+  return std::ranges::all_of(trials, &Trial::has_figures);
+}
+
+void Lab::attempt(Trial& trial) {
+  const Deadline start = bench_.now();
+  const auto end_with = [&](Status status, const std::exception& cause) {
+    trial.result.status = status;
+    trial.result.reason = cause.what();
+  };
+  try {
+    trial.add(bench_.repeat(trial.result.name));
+  } catch (const Unsupported& reason) {
+    end_with(Status::skipped, reason);
+  } catch (const Failure& failure) {
+    end_with(Status::failed, failure);
+  }
+  ++attempts_;
+  if (trial.costs.empty()) attempted_.push_back(&trial);
+  trial.costs.push_back(bench_.now() - start);
+  if (trial.result.status == Status::failed) give_up_if_nothing_works(*trial.result.reason);
+}
+
+// Each failure may take a whole timeout.
+void Lab::give_up_if_nothing_works(const std::string& cause) const {
+  constexpr size_t patience = 5;
+  const auto failed = [](const Trial* trial) { return trial->result.status == Status::failed; };
+  if (attempted_.size() >= patience && std::ranges::all_of(std::span(attempted_).last(patience), failed))
+    throw RunEnded("five points in a row failed, the last with: " + cause);
+}
+
+void Lab::repeat(const Trial* trial, size_t repetitions) {
+  if (trial != nullptr && trial->has_figures()) measure({by_name_.at(trial->result.name)}, repetitions);
+}
+
+void Lab::repeat_once_more(const Trial* trial) {
+  if (trial != nullptr) repeat(trial, trial->repetitions() + 1);
+}
+
+double Lab::disturbed_share() const {
+  double repeated = 0;
+  double disturbed = 0;
+  for (const Trial& trial : trials_) {
+    if (!trial.has_figures() || trial.repetitions() < 2) continue;
+    ++repeated;
+    if (trial.is_disturbed()) ++disturbed;
+  }
+  return disturbed / std::max(repeated, 1.0);
+}
+
+void Lab::steady_all(size_t repetitions) {
+  // In a long busy spell, two repetitions can agree and both be disturbed.
+  const bool all = repetitions <= steady || disturbed_share() > busy_share;
+  std::vector<Trial*> chosen;
+  for (Trial& trial : trials_) {
+    if (trial.has_figures() && (all || !trial.is_steady())) chosen.push_back(&trial);
+  }
+  measure(chosen, repetitions);
+}
+
+void Lab::fit_windows_to(double round_trip_ns) {
+  round_trip_ns_ = round_trip_ns;
+  const auto wanted = std::chrono::ceil<std::chrono::milliseconds>(
+      std::min<Duration>({Duration(static_cast<int64_t>(100 * round_trip_ns)), budget_ / 400, 300ms}));
+  timing_ = with_warmup(std::max<Duration>(timing_.window, wanted));
+}
+
+void Lab::begin_turn(double share) {
+  const Deadline now = bench_.now();
+  turn_end_ = now + std::chrono::duration_cast<Duration>((deadline_ - now) * share);
+  cut_short_ = false;
+}
+
+std::vector<PointResult> Lab::points() const {
+  std::vector<PointResult> points;
+  for (const Trial& trial : trials_) {
+    if (trial.can_run() && !trial.has_figures()) continue;
+    PointResult& point = points.emplace_back(trial.result);
+    for (auto& [name, value] : point.params.items) {
+      if (name == "repetitions" && trial.has_figures()) value = static_cast<int64_t>(trial.repetitions());
+    }
+  }
+  std::ranges::sort(points, comes_before);
+  return points;
+}
+
+}  // namespace rdmabench::characterize

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tools/characterize/bench.hpp"
+#include "tools/characterize/trial.hpp"
+
+namespace rdmabench::characterize {
+
+// Keeps every point that was tried, and starts no repetition that is not expected to end in time.
+class Lab {
+ public:
+  Lab(Bench& bench, Duration budget, Deadline deadline);
+
+  const Ends& ends() const { return ends_; }
+  Duration budget() const { return budget_; }
+
+  // The verb that stands for the device: a WRITE on RC where there is one.
+  Spec on_main_verb(const std::string& benchmark) const;
+  std::string main_verb() const;  // "RC WRITE"
+  // A READ where there is one: its time needs no thread at the far end, which would add noise of its own.
+  Spec on_quietest_verb(const std::string& benchmark) const;
+
+  // The point, measured or not. The reference lasts as long as the lab.
+  Trial& enter(const Spec& spec, const std::optional<Timing>& timing = std::nullopt);
+
+  // Brings the points to this many repetitions, taking them in turns so that a disturbance cannot spoil all
+  // of one. Whether all have figures. Throws RunEnded.
+  bool measure(const std::vector<Trial*>& trials, size_t repetitions);
+
+  // Of a point that may be null, or have no figures.
+  void repeat(const Trial* trial, size_t repetitions);
+  void repeat_once_more(const Trial* trial);
+
+  // The share of the points with several repetitions whose median one is far from their best.
+  double disturbed_share() const;
+
+  // Repeats the points that have figures: all up to `steady` times, and beyond that those that vary.
+  void steady_all(size_t repetitions);
+
+  // A stream's last round trip moves nothing, so windows must hold many.
+  void fit_windows_to(double round_trip_ns);
+  const Timing& timing() const { return timing_; }
+  std::optional<double> round_trip_ns() const { return round_trip_ns_; }
+
+  // From here on only this share of the time that is left may be spent.
+  void begin_turn(double share);
+  bool turn_was_cut_short() const { return cut_short_; }
+
+  size_t attempts() const { return attempts_; }
+
+  // Those with an outcome, by benchmark, and then in the order of their axes.
+  std::vector<PointResult> points() const;
+
+ private:
+  void attempt(Trial& trial);
+  void give_up_if_nothing_works(const std::string& cause) const;
+
+  Bench& bench_;
+  Ends ends_;
+  Duration budget_;
+  Deadline deadline_;
+  Deadline turn_end_;
+  Timing timing_;
+  std::optional<double> round_trip_ns_;
+  std::deque<Trial> trials_;
+  std::map<std::string, Trial*> by_name_;
+  std::vector<const Trial*> attempted_;
+  size_t attempts_ = 0;
+  bool cut_short_ = false;
+};
+
+// How often a point is repeated: for a first look, for a figure, and where a finding hangs on it.
+constexpr size_t glance = 2;
+constexpr size_t steady = 3;
+constexpr size_t decisive = 7;
+
+// Above this share of disturbed points, the host counts as busy.
+constexpr double busy_share = 0.2;
+
+}  // namespace rdmabench::characterize

@@ -1,0 +1,114 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <array>
+
+#include "tools/characterize/probe.hpp"
+
+namespace rdmabench::characterize {
+namespace {
+
+struct Verb {
+  const char* detail;
+  const char* words;
+  const char* op;
+  const char* transport;
+  int64_t size;
+};
+
+// The first is the finding's own.
+constexpr auto verbs =
+    std::to_array<Verb>({{"write_ns", "WRITE", "write", "rc", 1},
+                         {"read_round_trip_ns", "READ", "read", "rc", 1},
+                         {"send_ns", "SEND", "send", "rc", 1},
+                         {"ud_send_ns", "UD SEND", "send", "ud", 1},
+                         {"uc_write_ns", "UC WRITE", "write", "uc", 1},
+                         {"write_imm_ns", "WRITE with immediate data", "write-imm", "rc", 1},
+                         {"fetch_add_round_trip_ns", "fetch-add", "fetch-add", "rc", 8}});
+
+bool is_round_trip(const Trial& trial) {
+  return trial.result.latency_kind == "round_trip";
+}
+
+class LatencyProbe : public Probe {
+ public:
+  explicit LatencyProbe(Lab& lab) : lab_(lab) {}
+
+  std::string subject() const override { return "latency"; }
+
+  // The other verbs wait until the other probes have had a first look.
+  void survey() override {
+    for (size_t index = 0; index < verbs.size(); ++index) {
+      Trial& trial = enter(index);
+      if (lab_.measure({&trial}, glance) || trial.can_run()) break;
+    }
+    if (const Trial* trial = first_measured())
+      lab_.fit_windows_to(trial->value(Figure::least_latency) * (is_round_trip(*trial) ? 1 : 2));
+  }
+
+  void refine() override {
+    for (size_t index = 0; index < verbs.size(); ++index) enter(index);
+    lab_.measure(trials_, steady);
+  }
+
+  void revisit() override { lab_.repeat_once_more(first_measured()); }
+
+  void conclude(Conclusions& conclusions) const override {
+    Finding finding{"base_latency_ns", "Base latency", FindingUnit::ns};
+    const Trial* write = trials_.empty() ? nullptr : trials_.front();
+    if (write != nullptr && write->has_figures()) {
+      finding.take_figure(*write, Figure::median_latency);
+      finding.text = fmt::format("A 1 B WRITE takes {} one way.", format_time(*finding.value));
+    } else {
+      finding.not_found(why_unmeasured(write));
+    }
+    add_other_verbs(finding);
+    conclusions.findings.push_back(std::move(finding));
+  }
+
+ private:
+  Trial& enter(size_t index) {
+    if (index == trials_.size()) {
+      const Verb& verb = verbs.at(index);
+      const Spec spec{"latency", {{"op", verb.op}, {"transport", verb.transport}}};
+      trials_.push_back(&lab_.enter(spec.with("size", verb.size)));
+    }
+    return *trials_[index];
+  }
+
+  const Trial* first_measured() const {
+    const auto found = std::ranges::find_if(trials_, &Trial::has_figures);
+    return found == trials_.end() ? nullptr : *found;
+  }
+
+  void add_other_verbs(Finding& finding) const {
+    std::vector<std::string> one_way;
+    std::vector<std::string> round_trips;
+    for (size_t index = 1; index < verbs.size(); ++index) {
+      if (index >= trials_.size() || !trials_[index]->has_figures()) {
+        finding.note(verbs[index].detail, {});
+        continue;
+      }
+      const Trial& trial = *trials_[index];
+      const double latency = trial.value(Figure::median_latency);
+      finding.note(verbs[index].detail, latency);
+      finding.cite({trial.result.name});
+      (is_round_trip(trial) ? round_trips : one_way)
+          .push_back(fmt::format("{} {}", verbs[index].words, format_time(latency)));
+    }
+    if (!one_way.empty()) finding.text += fmt::format(" One way: {}.", fmt::join(one_way, ", "));
+    if (!round_trips.empty())
+      finding.text += fmt::format(" There and back: {}.", fmt::join(round_trips, ", "));
+  }
+
+  Lab& lab_;
+  std::vector<Trial*> trials_;  // in the order of the verbs
+};
+
+}  // namespace
+
+std::unique_ptr<Probe> probe_latency(Lab& lab) {
+  return std::make_unique<LatencyProbe>(lab);
+}
+
+}  // namespace rdmabench::characterize

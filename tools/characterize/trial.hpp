@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tools/characterize/bench.hpp"
+
+namespace rdmabench::characterize {
+
+// What is read off one repetition.
+enum class Figure {
+  ops_per_second,
+  bits_per_second,
+  ns_per_operation,
+  least_latency,
+  fast_latency,  // the lower quartile
+  median_latency,
+  usual_latency,  // the mean of all but the slowest tenth: unlike the median, it moves when a minority is
+                  // slow
+};
+
+// A point, its repetitions so far, and what they cost.
+struct Trial {
+  PointResult result;
+  Timing timing;
+  std::vector<Histogram> latencies;  // by repetition
+  std::vector<Duration> costs;       // of each attempt, from set-up to teardown
+
+  void add(const Measurement& measurement);
+
+  bool can_run() const { return result.status == Status::ok; }
+  bool has_figures() const { return can_run() && !result.repetitions.empty(); }
+  size_t repetitions() const { return result.repetitions.size(); }
+
+  // A number in force, or `otherwise` where the point has none.
+  int64_t param(const std::string& name, int64_t otherwise = 1) const;
+
+  // One for each repetition.
+  std::vector<double> samples(Figure figure) const;
+
+  // Their undisturbed value. The point must have figures.
+  double value(Figure figure) const;
+
+  // Whether the two best repetitions agree, which disturbed ones seldom do.
+  bool is_steady() const;
+  // Whether the median repetition is over a tenth from the best.
+  bool is_disturbed() const;
+};
+
+// How long a repetition of a point may take, judged from those of the points so far.
+Duration predict_cost(const Trial& next, const std::vector<const Trial*>& known);
+
+}  // namespace rdmabench::characterize

@@ -1,0 +1,91 @@
+#include "tools/cli/cluster_flags.hpp"
+
+#include <fmt/format.h>
+
+#include "common/command_words.hpp"
+#include "common/criteria.hpp"
+#include "common/error.hpp"
+#include "common/host_list.hpp"
+#include "common/text.hpp"
+
+namespace rdmabench {
+namespace {
+
+std::optional<Launcher> launcher_named(const std::string& text) {
+  const std::string name = lower_case(text);
+  if (name == "mpi") return Launcher::mpi;
+  if (name == "slurm") return Launcher::slurm;
+  if (name == "none") return Launcher::none;
+  if (name == "auto") return std::nullopt;
+  throw UsageError(fmt::format("'{}' is not allowed; use auto, mpi, slurm or none", text));
+}
+
+void add_scan_flags(Flags& flags, ClusterFlags& given) {
+  fleet::FleetOptions& scan = given.scan;
+  const auto add = [&](const std::string& name, const char* placeholder, const char* help,
+                       const Flags::Take& take) {
+    flags.value(name, placeholder, help, [&given, name, take](const std::string& text) {
+      given.scan_flag = name;
+      take(text);
+    });
+  };
+  flags.group("For 'run fleet'");
+  add("--partners", "N|all", "that each NIC meets (default: 3)", [&scan](const std::string& text) {
+    scan.partners = lower_case(text) == "all" ? fleet::all_partners : parse_in_range(text, 1, most_hosts);
+  });
+  add("--pairs-from", "FILE", "measure these pairs: two hosts, ranks or HOST/DEVICE to a line",
+      [&scan](const std::string& text) { scan.pairs = fleet::read_pair_file(text); });
+  add("--only", "FILE|LIST", "test just these hosts, ranks or HOST/DEVICE, against the others",
+      [&scan](const std::string& text) { scan.only = read_hosts(text); });
+  add("--expect-nics", "N", "working ports that each host must have",
+      [&scan](const std::string& text) { scan.expected_nics = parse_in_range(text, 1, 1024); });
+  add("--threshold", "N%", "the least that a slow node is worse than the best (default: 5%)",
+      [&scan](const std::string& text) { scan.margin = parse_threshold("all", text).share; });
+  flags.list("--limit", "LIMIT,...", "that every node must meet, like 'bandwidth >= 90Gb/s' or 'p50 <= 4us'",
+             [&given](const std::string& text) {
+               given.scan_flag = "--limit";
+               for (const std::string& limit : split(text, ','))
+                 given.scan.limits.push_back(parse_limit(limit));
+             });
+  flags.toggle("--lead-only", "rank 0's own NICs take no part", scan.lead_only);
+}
+
+}  // namespace
+
+void ClusterFlags::add_to(Flags& flags) {
+  flags.group("Many hosts; under mpirun and srun none of these is needed");
+  flags.value("--hosts", "FILE|LIST", "agents, like node[01-16]; this process is rank 0 beside them",
+              [this](const std::string& text) { hosts = read_hosts(text); });
+  flags.toggle("--ssh", "start those agents through ssh, for this run", ssh);
+  flags.value("--ssh-command", "COMMAND", "in place of ssh, like 'ssh -p 2222' (default: $RDMABENCH_SSH)",
+              [this](const std::string& text) {
+                if (text == withheld)
+                  throw UsageError("results do not record it, since it may hold a password; give it again");
+                ssh_command = text;
+              });
+  flags.value("--remote-program", "PATH", "rdmabench on those hosts (default: this one's path)",
+              [this](const std::string& text) { remote_program = text; });
+  flags.value("--launcher", "WORD", "what started the ranks: auto, mpi, slurm or none",
+              [this](const std::string& text) { launcher = launcher_named(text); });
+  flags.value("--leader", "HOST[:PORT]", "where srun's ranks find rank 0 (default: the step's first host)",
+              [this](const std::string& text) { leader = text; });
+  add_scan_flags(flags, *this);
+}
+
+void ClusterFlags::check_together(TeamOptions& team, bool scans) {
+  if (!hosts.empty() && !team.peers.empty()) throw UsageError("give --hosts or --peer, not both");
+  if (!hosts.empty()) team.peers = hosts;
+  if (ssh && team.peers.empty())
+    throw UsageError("--ssh starts agents on other hosts; name them with --hosts");
+  if (ssh && team.meet.registry)
+    throw UsageError("agents that --ssh starts are met over TCP; leave out --registry");
+  if (!ssh && (ssh_command || remote_program))
+    throw UsageError("--ssh-command and --remote-program need --ssh");
+  if (scan.lead_only) scan_flag = "--lead-only";
+  if (!scans && scan_flag) throw UsageError(*scan_flag + " is for 'rdmabench run fleet'; leave it out");
+  if (!scan.pairs.empty() && (!scan.only.empty() || scan.partners != fleet::FleetOptions{}.partners))
+    throw UsageError("--pairs-from gives every pair; leave out --only and --partners");
+  team.meet.outlives_ranks = scans;
+}
+
+}  // namespace rdmabench

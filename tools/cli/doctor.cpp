@@ -1,0 +1,45 @@
+#include <fmt/format.h>
+
+#include "common/error.hpp"
+#include "common/files.hpp"
+#include "common/interrupt.hpp"
+#include "tools/cli/commands.hpp"
+#include "tools/cli/end_flags.hpp"
+#include "tools/doctor/output.hpp"
+
+namespace rdmabench {
+
+int doctor_command(const Arguments& arguments) {
+  Flags flags(
+      "doctor",
+      "Checks that this host, and the path to a peer, are fit to measure, and says how to mend what is not. "
+      "It changes nothing.",
+      "Exit status: 0 it can run; 1 it cannot, or with --strict there is a warning; 2 bad usage.\n"
+      "Example: rdmabench doctor --peer host-b");
+  bool json = false;
+  bool strict = false;
+  std::optional<std::string> output;
+  flags.toggle("--json", "print JSON in place of text", json);
+  flags.value("-o,--output", "FILE", "also write the JSON there; an old one is kept",
+              [&](const std::string& text) { output = text; });
+  flags.toggle("--strict", "exit with 1 on a warning too", strict);
+  TeamOptions team;
+  team.meet.launch_id = "doctor";
+  team.meet.wait_for_agents = std::chrono::seconds(5);
+  Settings settings;
+  EndFlags ends(team, settings);
+  ends.add_to(flags);
+  if (!flags.parse(arguments)) return exit_ok;
+  if (team.peers.size() > 1) throw UsageError("--peer: doctor examines one path; name one agent");
+  ends.apply();
+  if (output) check_writable(*output, "--output");
+  catch_interrupts();
+
+  const doctor::Examination found = doctor::examine(team, settings);
+  if (output) write_keeping_backup(*output, doctor::examination_json(found), print_notice);
+  std::fputs((json ? doctor::examination_json(found) : doctor::examination_text(found)).c_str(), stdout);
+  const bool unfit = found.count(Severity::error) > 0 || (strict && found.count(Severity::warning) > 0);
+  return unfit ? exit_failed : exit_ok;
+}
+
+}  // namespace rdmabench

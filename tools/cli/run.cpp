@@ -1,0 +1,150 @@
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <iostream>
+#include <random>
+#include <sstream>
+
+#include "common/error.hpp"
+#include "common/files.hpp"
+#include "common/interrupt.hpp"
+#include "tools/cli/cluster.hpp"
+#include "tools/cli/commands.hpp"
+#include "tools/cli/run_flags.hpp"
+#include "tools/compare/figures.hpp"
+#include "tools/export/google_benchmark.hpp"
+#include "tools/suspects/by_node.hpp"
+
+namespace rdmabench {
+namespace {
+
+// A suite's name is any text.
+std::string as_file_name(std::string name) {
+  constexpr size_t longest = 64;
+  std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-'; }, '_');
+  return name.substr(0, longest);
+}
+
+void name_the_launch(RunRequest& request) {
+  const std::tm now = fmt::gmtime(std::time(nullptr));
+  std::random_device random;
+  const std::string id = fmt::format("{:08x}{:04x}", random(), random() & 0xffff);
+  request.team.meet.launch_id = id;
+  request.started_at = fmt::format("{:%Y-%m-%dT%H:%M:%S}Z", now);
+  if (request.output.empty())
+    request.default_output =
+        fmt::format("results/{}-{:%Y%m%d-%H%M%S}-{:.6}.json", as_file_name(request.suite.name), now, id);
+}
+
+void check_google_output(const RunFlags& flags) {
+  const std::string& path = flags.google.out;
+  if (flags.google.format != "console" && (path == "-" || flags.request.output == "-"))
+    throw UsageError("--benchmark_format and the file '-' both need standard output; name a file");
+  if (path.empty()) return;
+  check_writable(path, "--benchmark_out");
+  const auto where = [](const std::string& name) {
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(name));
+  };
+  if (!flags.request.output.empty() && !is_stream(path) && where(path) == where(flags.request.output)) {
+    throw UsageError("--benchmark_out and --output hold different formats; give them different files");
+  }
+}
+
+void write_google_outputs(const Result& result, const GoogleFlags& google) {
+  if (!google.out.empty()) {
+    std::ostringstream text;
+    write_google_benchmark(result, google.out_format, text);
+    write_keeping_backup(google.out, text.str(), print_notice);
+  }
+  if (google.format != "console") write_google_benchmark(result, google.format, std::cout);
+}
+
+int status_of_plan(const std::vector<PointResult>& points) {
+  if (std::ranges::any_of(points, [](const PointResult& point) { return point.status != Status::skipped; }))
+    return exit_ok;
+  print_notice("no point can run here; the first because " + points.front().reason.value_or(""));
+  return exit_usage;
+}
+
+int exit_status_of(const Result& result) {
+  if (result.stopped || std::ranges::count(result.points, Status::failed, &PointResult::status) > 0)
+    return exit_failed;
+  return status_of_plan(result.points);
+}
+
+// Of the first point.
+NamedValues axes_of_the_path(const RunRequest& request) {
+  const SuiteEntry& entry = request.suite.entries.front();
+  Sweeps sweeps = request.overrides.sweeps;
+  sweeps.insert(entry.sweeps.begin(), entry.sweeps.end());
+  NamedValues axes;
+  for (const std::string name : {"sl", "tclass", "pkey", "pkey_index"}) {
+    if (const Value* value = entry.repeated ? entry.repeated->values.find(name) : nullptr)
+      axes.items.emplace_back(name, *value);
+    if (!sweeps.contains(name)) continue;
+    const SweepItem first = parse_sweep(*find_axis(name), sweeps.at(name)).front();
+    if (first.same_as.empty()) axes.items.emplace_back(name, first.value);
+  }
+  return axes;
+}
+
+void say_where_it_is(const Result& result, const RunRequest& request) {
+  print_notice("the result is in " +
+               name_of_output(request.output.empty() ? request.default_output : request.output));
+  if (result.complete || is_stream(request.output) || fleet::is_scan(result)) return;
+  print_notice(fmt::format("to measure the rest, give the same command with {}--resume",
+                           request.output.empty() ? "-o " + request.default_output + ' ' : ""));
+}
+
+int run_scan(const RunFlags& flags) {
+  if (flags.dry_run) {
+    fleet::rehearse_scan(flags.request, flags.cluster.scan, stdout);
+    return exit_ok;
+  }
+  check_google_output(flags);
+  const auto [result, verdict] = fleet::scan_fleet(flags.request, flags.cluster.scan,
+                                                   flags.google.format == "console" ? stdout : nullptr);
+  say_where_it_is(result, flags.request);
+  write_google_outputs(result, flags.google);
+  if (verdict == fleet::Verdict::bad || result.stopped) return exit_failed;
+  if (status_of_plan(result.points) != exit_ok) return exit_usage;
+  return verdict == fleet::Verdict::good ? exit_ok : exit_inconclusive;
+}
+
+}  // namespace
+
+int run_command(const Arguments& arguments) {
+  auto flags = parse_run_flags(arguments);
+  if (!flags) return exit_ok;
+  if (flags->plan_as_json && (!flags->dry_run || flags->scans())) {
+    throw UsageError(flags->scans()
+                         ? "a scan's plan is its rounds, which have no JSON; leave out --json"
+                         : "--json prints the plan of a --dry-run; a run's own JSON goes to --output");
+  }
+  flags->own.apply();
+  RunRequest& request = flags->request;
+  if (request.suite.entries.empty()) request.suite = load_suite(flags->name);
+  request.team.path_axes = axes_of_the_path(request);
+  if (flags->inherited) print_notice(*flags->inherited);
+  request.team.meet.notice = print_notice;
+  name_the_launch(request);
+  catch_interrupts();
+  Cluster cluster(*flags);
+  if (cluster.is_led_by_another()) return cluster.follow_the_leader();
+  if (flags->google.list_tests) {
+    for (const std::string& name : list_points(request)) std::puts(name.c_str());
+    return exit_ok;
+  }
+  if (flags->scans()) return run_scan(*flags);
+  if (flags->dry_run) return status_of_plan(rehearse_sweep(request, flags->plan_as_json, stdout, stderr));
+  check_google_output(*flags);
+  request.can_be_judged = gate::can_be_judged;
+  const Result result = run_sweep(request, flags->google.format == "console" ? stdout : nullptr, stderr);
+  say_where_it_is(result, request);
+  write_google_outputs(result, flags->google);
+  return exit_status_of(result);
+}
+
+}  // namespace rdmabench

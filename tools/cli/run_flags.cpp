@@ -1,0 +1,329 @@
+#include "tools/cli/run_flags.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <set>
+
+#include <ranges>
+#include "common/error.hpp"
+#include "common/range.hpp"
+#include "common/result_reader.hpp"
+#include "common/text.hpp"
+#include "harness/plan/axis.hpp"
+#include "tools/cli/perftest_flags.hpp"
+#include "tools/cli/stream_flags.hpp"
+#include "tools/sweep/like.hpp"
+
+namespace rdmabench {
+namespace {
+
+// Without the flags that say where the result goes, or that a second look at some points would change.
+Arguments command_for_the_plan(const Arguments& arguments) {
+  static const std::set<std::string> with_value = {"-o",
+                                                   "--output",
+                                                   "--label",
+                                                   "--seed",
+                                                   "--repetitions",
+                                                   "--benchmark_repetitions",
+                                                   "--benchmark_filter",
+                                                   "--benchmark_format",
+                                                   "--benchmark_out",
+                                                   "--benchmark_out_format"};
+  Arguments command = {"run"};
+  for (size_t index = 0; index < arguments.size(); ++index) {
+    const std::string& word = arguments[index];
+    const std::string flag = word.substr(0, word.starts_with("--") ? word.find('=') : 2);
+    if (with_value.contains(flag)) {
+      if (word == flag || word == flag + '=') ++index;
+    } else if (flag != "--resume" && flag != "--dry-run") {
+      command.push_back(word);
+    }
+  }
+  return without_secrets(command);
+}
+
+Flags::Take on_or_off(std::optional<bool>& setting) {
+  return [&setting](const std::string& text) {
+    static const Axis toggle{.kind = Axis::Kind::toggle};
+    try {
+      setting = std::get<bool>(parse_sweep(toggle, text).back().value);
+    } catch (const std::exception&) {
+      throw UsageError(fmt::format("'{}' is not allowed; use on or off", text));
+    }
+  };
+}
+
+Flags::Take one_of_the_formats(std::string& format) {
+  return [&format](const std::string& text) {
+    if (text != "console" && text != "json" && text != "csv")
+      throw UsageError(fmt::format("'{}' is not allowed; use console, json or csv", text));
+    format = text;
+  };
+}
+
+const char* placeholder_of(Axis::Kind kind) {
+  switch (kind) {
+    case Axis::Kind::choice:
+      return "WORD";
+    case Axis::Kind::bytes:
+      return "BYTES";
+    case Axis::Kind::rate:
+      return "RATE";
+    case Axis::Kind::time:
+      return "TIME";
+    default:
+      return "N";
+  }
+}
+
+class RunParser {
+ public:
+  std::optional<RunFlags> parse(const Arguments& given) {
+    flags_.positional("name", "a benchmark, a built-in suite or a suite file; 'rdmabench list' shows them",
+                      result_.name);
+    flags_.strays([](const std::string& word) {
+      return fmt::format("'{0}' is one word too many; if it is the server, as in perftest, give --peer {0}",
+                         word);
+    });
+    add_axes();
+    add_length();
+    add_course();
+    add_ends();
+    stream_.add_to(flags_, overrides_.ends);
+    result_.cluster.add_to(flags_);
+    add_output();
+    add_google();
+    const Arguments arguments =
+        without_perftest_flags(given, [this](const std::string& flag) { return flags_.has(flag); });
+    if (!flags_.parse(arguments)) return std::nullopt;
+    if (like_ && request_.suite.entries.empty()) return parse_like(arguments);
+    if (like_) name_what_is_repeated();
+    check_together();
+    request_.command = command_for_the_plan(arguments);
+    return result_;
+  }
+
+ private:
+  // Once more, with the flags that the earlier result supplies.
+  std::optional<RunFlags> parse_like(const Arguments& given) const {
+    if (!overrides_.sweeps.empty()) {
+      throw UsageError(
+          fmt::format("--like takes every axis from the result; leave out {}, and choose points with "
+                      "--benchmark_filter",
+                      find_axis(overrides_.sweeps.begin()->first)->flag()));
+    }
+    const Result earlier = read_result(*like_);
+    RunParser again;
+    again.request_.suite = suite_like(earlier, *like_);
+    Arguments arguments = flags_like(earlier, given);
+    if (!arguments.empty()) {
+      again.result_.inherited =
+          fmt::format("as in {}: {}", *like_, fmt::join(std::views::transform(arguments, shell_quoted), " "));
+    }
+    if (std::ranges::count(arguments, "--ssh") > 0 && uses_of_flags(given, "--ssh-command=").empty())
+      *again.result_.inherited +=
+          "; an --ssh-command is never taken from a file, so give it if there was one";
+    arguments.insert(arguments.end(), given.begin(), given.end());
+    return again.parse(arguments);
+  }
+
+  void name_what_is_repeated() {
+    const Suite& suite = request_.suite;
+    if (!result_.name.empty() && result_.name != suite.name) {
+      throw UsageError(fmt::format("--like measures the points of '{}' in its result; leave out '{}'",
+                                   suite.name, result_.name));
+    }
+    const Benchmark* first = suite.entries.front().benchmark;
+    result_.name =
+        std::ranges::count(suite.entries, first, &SuiteEntry::benchmark) == std::ssize(suite.entries)
+            ? first->name
+            : "--like";
+  }
+
+  void add_axes() {
+    flags_.group("Axes; each takes 4, 1,2,4, 2..8M (doubling), 0..256+16 (stepped) or =other-axis");
+    for (const Axis& axis : all_axes()) {
+      const std::string names =
+          axis.short_flag == 0 ? axis.flag() : fmt::format("-{},{}", axis.short_flag, axis.flag());
+      const auto take = [this, &axis](const std::string& text) { overrides_.sweeps[axis.name] = text; };
+      if (axis.kind == Axis::Kind::toggle) {
+        flags_.swept_toggle(names, axis.help, take);
+      } else {
+        const bool has_words = !axis.words.empty() && axis.words.back() != "auto";
+        flags_.list(names, placeholder_of(axis.kind),
+                    has_words ? fmt::format("{}: {}", axis.help, fmt::join(axis.words, ", ")) : axis.help,
+                    take);
+      }
+    }
+  }
+
+  void add_length() {
+    GivenSettings& settings = overrides_.settings;
+    flags_.group("Each point; these and the axes override a suite");
+    flags_.value("-n,--iterations", "COUNT", "operations, or round trips, in each flow and repetition",
+                 [&](const std::string& text) { settings.iterations = parse_iterations(text); });
+    flags_.value("-D,--duration", "TIME",
+                 "length of each repetition (default: 100ms; 1s for stream and relay)",
+                 [&](const std::string& text) { settings.duration = parse_positive_duration(text); });
+    flags_.value("--warmup", "TIME", "before each repetition (default: a fifth of it, at most 200ms)",
+                 [&](const std::string& text) { settings.warmup = parse_duration(text); });
+    flags_.value("--benchmark_repetitions,--repetitions", "N", "each on fresh QPs and memory (default: 5)",
+                 [&](const std::string& text) {
+                   settings.repetitions = static_cast<int>(parse_in_range(text, 1, most_repetitions));
+                 });
+    flags_.toggle("--no-verify", "skip the payload check", no_verify_);
+    flags_.toggle("--verify", "check the payload, though the suite says not to", verify_);
+    flags_.value("--check-messages", "COUNT",
+                 "in each point's check run, however long they take (default: 400, or fewer on a slow link)",
+                 [&](const std::string& text) { settings.check_messages = parse_count(text); });
+    flags_.value("--soak", "TIME", "also check every message for this long, for each point",
+                 [&](const std::string& text) { settings.soak = parse_positive_duration(text); });
+    flags_.value(
+        "--timeout", "TIME", "longest wait without progress (default: 10s)", [&](const std::string& text) {
+          request_.team.meet.timeout = request_.team.meet.wait_for_agents = parse_positive_duration(text);
+        });
+  }
+
+  void add_course() {
+    flags_.group("The run");
+    flags_.swept_toggle("--shuffle",
+                        "measure in shuffled rounds, each a new launch (default: on for a suite)",
+                        on_or_off(overrides_.shuffle));
+    flags_.value("--extra-time", "TIME|N%",
+                 "to repeat what the host disturbed, and for noisy points (default: 100% with thresholds)",
+                 [&](const std::string& text) { overrides_.extra_time = parse_extra_time(text); });
+    flags_.value("--seed", "N", "of the payloads and that order (default: random, and recorded)",
+                 [&](const std::string& text) { request_.seed = parse_in_range(text, 0, largest_seed); });
+    flags_.toggle("--dry-run", "print the plan and how long it will take, and measure nothing",
+                  result_.dry_run);
+    flags_.toggle("--json", "with --dry-run: print each point's params, or why it is skipped, as JSON",
+                  result_.plan_as_json);
+    flags_.value("--like", "RESULT",
+                 "measure that file's points again, with the values that were in force there",
+                 [&](const std::string& text) { like_ = text; });
+    flags_.toggle("--resume", "go on with the interrupted run in --output", request_.resume);
+  }
+
+  void add_ends() {
+    TeamOptions& team = request_.team;
+    flags_.group("This end");
+    result_.own.add_to(flags_);
+    flags_.list("--cpus", "LIST", "cores for the threads, like 2,4-7",
+                [&](const std::string& text) { overrides_.ends.cpus = expand_cpu_list(text); });
+    flags_.group("The other end");
+    flags_.list("--peer", "HOST[:PORT],...",
+                "agents started by 'serve'; with --registry, their names (default: loopback)",
+                [&](const std::string& text) {
+                  team.peers = split(text, ',');
+                  if (std::ranges::any_of(team.peers, &std::string::empty))
+                    throw UsageError("a name is empty; give the agent's host");
+                });
+    flags_.value("--registry", "HOST[:PORT]",
+                 "meet through this memcached (with --peer, default: $HRD_REGISTRY_IP)",
+                 [&](const std::string& text) { team.meet.registry = text; });
+    result_.token.add_to(flags_);
+    flags_.value("--ranks", "N", "without --peer: rank 0 and this many less one targets (default: 2)",
+                 [&](const std::string& text) {
+                   team.local_ranks = static_cast<int>(parse_in_range(text, 2, 256));
+                   result_.ranks_given = true;
+                 });
+    flags_.toggle("-R,--rdma-cm", "connect QPs through rdma_cm (always so on iWARP)", team.rdma_cm);
+    peer_.add_twins_to(flags_);
+    peer_.add_address_to(flags_, "the other end's RDMA address, in place of the one it would supply");
+    flags_.list("--peer-cpus", "LIST", "--cpus for the other end",
+                [&](const std::string& text) { overrides_.ends.peer_cpus = expand_cpu_list(text); });
+  }
+
+  void add_output() {
+    flags_.group("Output");
+    flags_.value(
+        "-o,--output", "FILE",
+        "the result JSON, or - (default: results/NAME-TIME-ID.json); an old one is kept",
+        [&](const std::string& text) {
+          if (text.empty()) throw UsageError("the name is empty; give one like result.json");
+          if (to_unsigned(text))
+            throw UsageError(fmt::format(
+                "this names the result file, unlike perftest's -o; use --read-depth {0}, or -o ./{0}", text));
+          request_.output = text;
+        });
+    flags_.value("--label", "TEXT", "names this run in figures",
+                 [&](const std::string& text) { request_.label = text; });
+  }
+
+  void add_google() {
+    GoogleFlags& google = result_.google;
+    flags_.group("As in Google Benchmark");
+    flags_.value("--benchmark_filter", "REGEX", "only points whose names match; after '-', those that do not",
+                 [&](const std::string& text) { overrides_.filter = text; });
+    flags_.toggle("--benchmark_list_tests", "print the points' names, and measure nothing",
+                  google.list_tests);
+    flags_.swept_toggle("--benchmark_enable_random_interleaving", "the same as --shuffle",
+                        on_or_off(overrides_.shuffle));
+    flags_.value("--benchmark_format", "FORMAT", "of stdout: console (the table), json or csv",
+                 one_of_the_formats(google.format));
+    flags_.value("--benchmark_out", "FILE", "also write Google Benchmark's format here",
+                 [&](const std::string& text) { google.out = text; });
+    flags_.value("--benchmark_out_format", "FORMAT", "of that file (default: json)",
+                 one_of_the_formats(google.out_format));
+    flags_.group("");
+    flags_.value("--benchmark_min_time", "", "", [](const std::string&) {
+      throw UsageError("points are not probed for a length; use --duration");
+    });
+    flags_.value("--benchmark_min_warmup_time", "", "",
+                 [](const std::string&) { throw UsageError("use --warmup"); });
+  }
+
+  void check_together() {
+    TeamOptions& team = request_.team;
+    if (result_.name.empty()) throw UsageError("name " + describe_what_runs());
+    // A mistake in a flag is not to be reported as one in a suite.
+    for (const auto& [name, text] : overrides_.sweeps) parse_sweep(*find_axis(name), text);
+    if (overrides_.settings.duration && overrides_.settings.iterations)
+      throw UsageError("give --iterations or --duration, not both");
+    if (verify_ && no_verify_) throw UsageError("give --verify or --no-verify, not both");
+    if (request_.resume && request_.output.empty())
+      throw UsageError(
+          "--resume goes on with a result file; name it with -o, as in: -o before.json --resume");
+    result_.cluster.check_together(team, result_.scans());
+    if (request_.seed && result_.name == "permutation" && !like_)
+      overrides_.sweeps.emplace("pattern_seed", std::to_string(*request_.seed));
+    if (result_.ranks_given && !team.peers.empty())
+      throw UsageError("each agent is a rank; leave out --ranks");
+    if (peer_.profile && (!team.peers.empty() || peer_.profile != result_.own.profile)) {
+      throw UsageError(
+          "--peer-device: each process has one simulated profile; give the other end's to 'rdmabench serve "
+          "-d'");
+    }
+    if (peer_.simulated && team.peers.empty() && !result_.own.simulated) {
+      throw UsageError("--peer-device: a simulated NIC talks only to another; add -d sim");
+    }
+    // A variable left in the environment does not turn a loopback run into one that needs a server.
+    if (!team.meet.registry && !team.peers.empty()) team.meet.registry = registry_from_environment();
+    team.own = result_.own.request;
+    team.peer = peer_.request;
+    stream_.apply(result_.name, result_.ranks_given, request_);
+    overrides_.ends.rdma_cm = team.rdma_cm;
+    if (verify_ || no_verify_) overrides_.settings.verify = verify_;
+  }
+
+  Flags flags_{"run", "Measures a benchmark or a suite: prints tables and writes a result file.",
+               "Examples: rdmabench run latency --op read -s 8..4K --peer host-b\n"
+               "          rdmabench run regression --peer host-b -o before.json"};
+  RunFlags result_;
+  RunRequest& request_ = result_.request;
+  Overrides& overrides_ = request_.overrides;
+  DeviceFlags peer_;
+  StreamFlags stream_;
+  std::optional<std::string> like_;
+  bool no_verify_ = false;
+  bool verify_ = false;
+};
+
+}  // namespace
+
+std::optional<RunFlags> parse_run_flags(const Arguments& arguments) {
+  return RunParser().parse(arguments);
+}
+
+}  // namespace rdmabench

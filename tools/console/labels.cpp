@@ -1,0 +1,52 @@
+#include "tools/console/labels.hpp"
+
+#include <fmt/format.h>
+
+#include "common/error.hpp"
+#include "common/text.hpp"
+#include "harness/plan/axis.hpp"
+
+namespace rdmabench {
+
+std::vector<std::string> axis_names(Points points) {
+  std::vector<std::string> names;
+  for (const PointResult* point : points) {
+    for (const auto& item : point->axes.items) add_once(names, item.first);
+  }
+  return names;
+}
+
+std::string format_value(const std::string& name, const Value& value) {
+  const Axis* axis = find_axis(name);
+  return printable(axis != nullptr ? axis->format(value) : to_text(value));
+}
+
+std::string shown_value(const PointResult& point, const std::string& name) {
+  const Value* asked = point.axes.find(name);
+  const Value* in_force = point.params.find(name);
+  const bool follows = asked == nullptr || to_text(*asked).starts_with('=');
+  const Value* shown = follows && in_force != nullptr ? in_force : asked;
+  return shown != nullptr ? format_value(name, *shown) : "-";
+}
+
+std::string counted(uint64_t count, const std::string& noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string wrap(const std::string& start, const std::vector<std::string>& items,
+                 const std::string& separator) {
+  constexpr size_t widest_line = 118;
+  std::string text;
+  std::string line = start;
+  for (size_t index = 0; index < items.size(); ++index) {
+    if (index > 0) line += separator;
+    if (index > 0 && line.size() + items[index].size() > widest_line) {
+      text.append(line, 0, line.find_last_not_of(' ') + 1).push_back('\n');
+      line.assign(start.size() + 2, ' ');
+    }
+    line += items[index];
+  }
+  return text + line + '\n';
+}
+
+}  // namespace rdmabench

@@ -1,0 +1,2 @@
+add_library(rdmabench_doctor STATIC access.cpp examination.cpp idle_counters.cpp output.cpp probes.cpp)
+target_link_libraries(rdmabench_doctor PUBLIC rdmabench_run rdmabench_console)

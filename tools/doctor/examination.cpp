@@ -1,0 +1,230 @@
+#include "tools/doctor/examination.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <thread>
+
+#include <utility>
+#include "common/error.hpp"
+#include "common/interrupt.hpp"
+#include "harness/run/diagnostics.hpp"
+#include "harness/run/point_runner.hpp"
+#include "harness/verbs/port_claim.hpp"
+#include "harness/verbs/region.hpp"
+#include "tools/doctor/access.hpp"
+#include "tools/doctor/idle_counters.hpp"
+
+namespace rdmabench::doctor {
+namespace {
+
+constexpr Duration counter_watch = std::chrono::seconds(1);
+// Enough that a little loss on UC or UD is not taken for a dead path.
+constexpr int64_t messages_per_shot = 5;
+
+ExaminedPort as_examined(const PortSurvey& port, const std::string& host) {
+  ExaminedPort examined{host, port.info, problem_with(port)};
+  const auto best = best_gid(port.reach(), {});
+  if (!best) return examined;
+  if (!best->gid.netdev.empty()) examined.info.netdev = best->gid.netdev;
+  if (port.protocol() == "iwarp") return examined;
+  examined.info.gid = best->gid.text();
+  examined.info.gid_index = best->gid.index;
+  examined.info.gid_type = best->gid.type;
+  return examined;
+}
+
+std::string ping_command(const DeviceInfo& near, const DeviceInfo& far) {
+  if (near.link.protocol == "infiniband") return "";
+  // With ICMP's header, as long as a RoCE packet that has the largest headers.
+  constexpr int headers = 36;
+  const bool has_address = far.gid && parse_address(*far.gid);
+  return fmt::format("ping -M do -s {} -I {} {}", std::min(near.mtu, far.mtu) + headers,
+                     shell_word(near.netdev.value_or("NETDEV")), has_address ? *far.gid : "PEER");
+}
+
+PathUnderTest path_between(const Teammate& near, const Teammate& far, bool rdma_cm) {
+  PathUnderTest path{.ping = ping_command(near.lanes.front().info, far.lanes.front().info),
+                     .mtu = INT64_MAX,
+                     .can_lower_mtu = !rdma_cm && near.lanes.front().info.link.protocol != "iwarp",
+                     .is_remote = !far.local};
+  for (size_t lane = 0; lane < near.lanes.size(); ++lane) {
+    const DeviceInfo& from = near.lanes[lane].info;
+    const DeviceInfo& to = far.lanes.at(lane).info;
+    path.ends += fmt::format(
+        "{}from {} to {}", lane > 0 ? " and " : "", settings_of(from, near.host.hostname),
+        far.local && from.name == to.name && from.port == to.port ? "itself"
+                                                                  : settings_of(to, far.host.hostname));
+    path.mtu = std::min<int64_t>({path.mtu, from.mtu, to.mtu});
+  }
+  return path;
+}
+
+class Examiner {
+ public:
+  Examiner(TeamOptions team, Settings settings) : team_(std::move(team)), settings_(std::move(settings)) {
+    settings_.iterations = messages_per_shot;
+    settings_.warmup = Duration::zero();
+    settings_.repetitions = 1;
+  }
+
+  Examination run() {
+    if (examine_this_host()) examine_path();
+    std::ranges::stable_sort(found_.symptoms, std::greater(), &Symptom::severity);
+    return std::move(found_);
+  }
+
+ private:
+  // Whether anything can run.
+  bool examine_this_host() {
+    raise_resource_limits();
+    const Survey survey = survey_ports();
+    gather(found_.symptoms, check_access(survey, team_.own), hostname_);
+    const bool can_run = found_.count(Severity::error) == 0;
+    if (can_run) check_offer(survey, team_.own);
+
+    const HostView host;
+    std::vector<IdleCounters> counters;
+    std::optional<DeviceInfo> most_real;
+    for (const PortSurvey& port : survey.ports) {
+      if (!is_wanted(port.info, team_.own)) continue;
+      const ExaminedPort& examined = found_.ports.emplace_back(as_examined(port, hostname_));
+      if (!most_real || port.info.kind == "hardware") most_real = port.info;
+      if (!examined.problem.empty()) continue;
+      gather(found_.symptoms, check_port(host, examined.info), hostname_);
+      if (port.info.kind != "simulated") counters.emplace_back(host, examined.info);
+    }
+    gather(found_.symptoms, check_host(host, most_real.value_or(DeviceInfo{.kind = "hardware"})), hostname_);
+    if (!counters.empty()) std::this_thread::sleep_for(counter_watch);
+    for (const IdleCounters& port : counters) gather(found_.symptoms, port.symptoms(), hostname_);
+    return can_run;
+  }
+
+  void examine_path() {
+    team_.chooser = [this](const std::vector<Candidates>& ranks, const std::vector<Teammate>& /*mates*/) {
+      const bool is_first_choice = !std::exchange(has_met_, true);
+      const Candidates& peer = ranks.back();
+      for (const PortSurvey& port : peer.survey.ports) {
+        if (!peer.local && is_first_choice) found_.ports.push_back(as_examined(port, peer.host));
+      }
+      return choose_ports(ranks, team_.own, team_.peer);
+    };
+    Instrument instrument(team_);
+    PathReport report;
+    try {
+      const auto& ranks = instrument.team().ranks();
+      take_symptoms(symptoms_of(ranks));
+      for (const std::string& warning : instrument.team().warnings()) {
+        found_.symptoms.push_back({.check = "port-choice",
+                                   .seen = warning,
+                                   .matters = "runs may not use the fastest ports",
+                                   .fix = "examine those ports with -d and --peer-device"});
+      }
+      const PathUnderTest path = path_between(ranks.front(), ranks.back(), team_.rdma_cm);
+      found_.path = path.ends;
+      probe_path(path, [&](Shot& shot) { fire(instrument, shot); }, report);
+      instrument.dismiss(std::nullopt);
+    } catch (const UsageError& error) {
+      report.symptoms.push_back(has_met_ ? disagreement(error.what()) : no_control(error.what()));
+    } catch (const RunEnded& error) {
+      instrument.dismiss(error.what());
+      check_interrupt();
+      report.symptoms.push_back(no_control(error.what()));
+    }
+    check_interrupt();
+    found_.shots = std::move(report.shots);
+    gather(found_.symptoms, std::move(report.symptoms), "");
+  }
+
+  // This host's are known already, perhaps with another severity.
+  void take_symptoms(const Symptoms& symptoms) {
+    for (const Symptom& symptom : symptoms) {
+      const auto is_same = [&](const Symptom& known) {
+        return known.check == symptom.check && known.seen == symptom.seen &&
+               place_of(known) == place_of(symptom);
+      };
+      if (std::ranges::none_of(found_.symptoms, is_same)) found_.symptoms.push_back(symptom);
+    }
+  }
+
+  void fire(Instrument& instrument, Shot& shot) {
+    std::map<std::string, std::string> axes = {
+        {"transport", shot.transport}, {"op", shot.op}, {"size", std::to_string(shot.size)}};
+    if (shot.mtu) axes["mtu"] = std::to_string(*shot.mtu);
+    try {
+      // A ping-pong tries both directions.
+      const PreparedPoint point =
+          instrument.prepare(instrument.plan(find_benchmark("latency"), axes).at(0), settings_);
+      if (point.result.status == Status::skipped) throw Unsupported(point.result.reason.value_or(""));
+      note_counters(instrument.repeat(point, ++seed_, false), shot);
+      shot.passage = Passage::passed;
+    } catch (const Unsupported& reason) {
+      shot.passage = Passage::unsupported;
+      shot.reason = reason.what();
+    } catch (const Failure& failure) {
+      shot.passage = Passage::failed;
+      shot.reason = failure.what();
+    }
+  }
+
+  void note_counters(const Measurement& measurement, const Shot& shot) {
+    // The failures that led to a lower MTU have been explained already.
+    if (!shot.mtu) take_symptoms(rising_counters(measurement, shot.transport));
+  }
+
+  static Symptom disagreement(const std::string& message) {
+    const size_t remedy = message.find("; ");
+    return {.check = "agreement",
+            .severity = Severity::error,
+            .seen = message.substr(0, remedy),
+            .matters = "the two ends have no pair of ports that can be used together",
+            .fix = remedy == std::string::npos ? "run 'rdmabench doctor' at the other end"
+                                               : message.substr(remedy + 2)};
+  }
+
+  Symptom no_control(const std::string& message) const {
+    return {.check = "control",
+            .severity = Severity::error,
+            .seen = message,
+            .matters = has_met_ ? "the test of the path was cut short"
+                                : "the ends cannot meet, so RDMA was not tried",
+            .fix =
+                "check that 'rdmabench serve' runs at the peer, and that its TCP port or its registry can be "
+                "reached"};
+  }
+
+  TeamOptions team_;
+  Settings settings_;
+  std::string hostname_ = describe_this_host().hostname;
+  Examination found_;
+  bool has_met_ = false;
+  uint64_t seed_ = mark_of_this_leader();
+};
+
+}  // namespace
+
+size_t Examination::count(Severity severity) const {
+  return std::ranges::count(symptoms, severity, &Symptom::severity);
+}
+
+Examination examine(TeamOptions team, Settings settings) {
+  return Examiner(std::move(team), std::move(settings)).run();
+}
+
+std::string settings_of(const DeviceInfo& port, const std::string& host) {
+  const std::string& protocol = port.link.protocol;
+  std::vector<std::string> facts = {protocol == "roce" ? "RoCE" + (port.gid_type ? " " + *port.gid_type : "")
+                                    : protocol == "iwarp"      ? "iWARP"
+                                    : protocol == "infiniband" ? "InfiniBand"
+                                                               : "not open"};
+  if (port.kind != "hardware") facts.push_back(port.kind);
+  if (port.link.bits_per_second) facts.push_back(format_rate(*port.link.bits_per_second, "b/s"));
+  if (port.mtu > 0) facts.push_back(fmt::format("MTU {}", port.mtu));
+  if (port.lid) facts.push_back(fmt::format("LID {}", *port.lid));
+  if (port.gid && port.gid_index) facts.push_back(fmt::format("GID {} = {}", *port.gid_index, *port.gid));
+  if (port.netdev) facts.push_back(*port.netdev);
+  return fmt::format("{} port {} on {} ({})", port.name, port.port, host, fmt::join(facts, ", "));
+}
+
+}  // namespace rdmabench::doctor

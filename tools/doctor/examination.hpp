@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "harness/plan/plan.hpp"
+#include "harness/run/coordinator.hpp"
+#include "tools/doctor/probes.hpp"
+
+namespace rdmabench::doctor {
+
+struct ExaminedPort {
+  std::string host;
+  DeviceInfo info;  // with the GID that a run would use
+  std::string problem;
+};
+
+struct Examination {
+  std::vector<ExaminedPort> ports;
+  std::string path;  // its ends, if it was tested
+  std::vector<Shot> shots;
+  Symptoms symptoms;  // the worst first
+
+  size_t count(Severity severity) const;
+};
+
+// Examines this host, and the path to the peer or, without one, through this host's NIC. Changes nothing.
+// Throws UsageError for flags that name what is not there, and RunEnded on Ctrl-C.
+Examination examine(TeamOptions team, Settings settings);
+
+// "mlx5_0 port 1 on a (RoCE v2, 100 Gb/s, MTU 1024, GID 3 = 10.0.0.1, eth2)".
+std::string settings_of(const DeviceInfo& port, const std::string& host);
+
+}  // namespace rdmabench::doctor

@@ -1,0 +1,115 @@
+#include "tools/doctor/output.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "common/error.hpp"
+#include "common/json.hpp"
+#include "common/text.hpp"
+#include "tools/console/labels.hpp"
+
+namespace rdmabench::doctor {
+namespace {
+
+const char* word_for(Severity severity) {
+  return severity == Severity::error ? "error" : severity == Severity::warning ? "warning" : "note";
+}
+
+const char* word_for(Passage passage) {
+  constexpr std::array words = {"ok", "failed", "unsupported", "not tried"};
+  return words.at(static_cast<size_t>(passage));
+}
+
+const char* verdict_on(const Examination& examination) {
+  return examination.count(Severity::error) > 0     ? "unfit"
+         : examination.count(Severity::warning) > 0 ? "doubtful"
+                                                    : "fit";
+}
+
+// A line for each transport and size.
+std::string shots_text(const std::vector<Shot>& shots) {
+  std::string text;
+  for (auto first = shots.begin(); first != shots.end();) {
+    std::vector<std::string> outcomes;
+    auto shot = first;
+    for (; shot != shots.end() && shot->transport == first->transport && shot->size == first->size; ++shot)
+      outcomes.push_back(fmt::format("{} {}", shot->op,
+                                     shot->passage == Passage::failed ? "FAILED" : word_for(shot->passage)));
+    text += wrap(fmt::format("  {} {:>7}  ", upper_case(first->transport), format_size(first->size)),
+                 outcomes, ", ");
+    first = shot;
+  }
+  return text;
+}
+
+// The fix stays on one line, so that its command can be copied.
+std::string symptom_text(const Symptom& symptom) {
+  const auto paragraph = [](const char* start, const std::string& words) {
+    return wrap(start, split(printable(words), ' '), " ");
+  };
+  const std::string place = place_of(symptom);
+  return printable(fmt::format("{} [{}]{}", upper_case(word_for(symptom.severity)), symptom.check,
+                               place.empty() ? "" : " " + place)) +
+         '\n' + paragraph("  seen: ", symptom.seen) + paragraph("  why:  ", symptom.matters) +
+         "  fix:  " + printable(symptom.fix) + '\n';
+}
+
+std::string conclusion(const Examination& examination) {
+  const size_t errors = examination.count(Severity::error);
+  const size_t warnings = examination.count(Severity::warning);
+  return fmt::format("{}: {}, {}, {}\n",
+                     errors > 0     ? "Not fit to measure"
+                     : warnings > 0 ? "Runs, but doubt the figures"
+                                    : "Fit to measure",
+                     counted(errors, "error"), counted(warnings, "warning"),
+                     counted(examination.count(Severity::note), "note"));
+}
+
+Json text_or_null(const std::string& text) {
+  return text.empty() ? Json() : Json(text);
+}
+
+}  // namespace
+
+std::string examination_text(const Examination& examination) {
+  std::string text = examination.ports.empty() ? "Ports: none\n" : "Ports:\n";
+  for (const ExaminedPort& port : examination.ports)
+    text += fmt::format("  {}: {}\n", printable(settings_of(port.info, port.host)),
+                        port.problem.empty() ? "active" : "NOT USABLE");
+  if (!examination.path.empty()) {
+    text += '\n' + wrap("", split(printable("Messages " + examination.path + ':'), ' '), " ") +
+            shots_text(examination.shots);
+  }
+  for (const Symptom& symptom : examination.symptoms) text += '\n' + symptom_text(symptom);
+  return text + '\n' + conclusion(examination);
+}
+
+std::string examination_json(const Examination& examination) {
+  Json json = {
+      {"format", "rdmabench-doctor"},           {"format_version", 1},       {"tool_version", tool_version()},
+      {"verdict", verdict_on(examination)},     {"findings", Json::array()}, {"ports", Json::array()},
+      {"path", text_or_null(examination.path)}, {"messages", Json::array()}};
+  for (const Symptom& symptom : examination.symptoms) {
+    json["findings"].push_back({{"check", symptom.check},
+                                {"severity", word_for(symptom.severity)},
+                                {"host", text_or_null(symptom.host)},
+                                {"subject", text_or_null(symptom.subject)},
+                                {"seen", symptom.seen},
+                                {"why", symptom.matters},
+                                {"fix", symptom.fix}});
+  }
+  for (const ExaminedPort& port : examination.ports)
+    json["ports"].push_back(
+        {{"host", port.host}, {"device", port.info}, {"problem", text_or_null(port.problem)}});
+  for (const Shot& shot : examination.shots) {
+    json["messages"].push_back({{"transport", shot.transport},
+                                {"op", shot.op},
+                                {"size", shot.size},
+                                {"status", word_for(shot.passage)},
+                                {"reason", text_or_null(shot.reason)}});
+  }
+  return dump(json, 2) + '\n';
+}
+
+}  // namespace rdmabench::doctor

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/health/diagnostic.hpp"
+
+namespace rdmabench::doctor {
+
+enum class Passage { passed, failed, unsupported, not_tried };
+
+// A few messages of one kind, sent along the path and checked.
+struct Shot {
+  std::string transport;
+  std::string op;
+  int64_t size = 0;
+  std::optional<int64_t> mtu;  // in place of the path's own
+  Passage passage = Passage::not_tried;
+  std::string reason;
+};
+
+// Sends them, and fills in what came of it.
+using Fire = std::function<void(Shot&)>;
+
+struct PathUnderTest {
+  std::string ends;  // both ends' settings
+  std::string ping;  // a command that tests the path at the full MTU; empty on InfiniBand
+  int64_t mtu = 0;
+  bool can_lower_mtu = true;
+  bool is_remote = false;
+};
+
+struct PathReport {
+  std::vector<Shot> shots;
+  Symptoms symptoms;
+};
+
+// Sends a small and a full-size message of each verb. Each failure costs a timeout, so once the path
+// is known to be dead or narrow, the rest are not tried.
+void probe_path(const PathUnderTest& path, const Fire& fire, PathReport& report);
+
+}  // namespace rdmabench::doctor

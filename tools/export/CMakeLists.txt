@@ -1,0 +1,5 @@
+find_package(benchmark REQUIRED)
+
+add_library(rdmabench_export STATIC
+  csv.cpp exported_file.cpp google_benchmark.cpp origin.cpp prometheus.cpp scan_summary.cpp words.cpp)
+target_link_libraries(rdmabench_export PUBLIC rdmabench_common PRIVATE rdmabench_suspects benchmark::benchmark)

@@ -1,0 +1,1 @@
+add_folder(sweep STATIC rdmabench_run rdmabench_console)
