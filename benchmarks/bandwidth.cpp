@@ -3,7 +3,7 @@
 namespace rdmabench {
 namespace {
 
-const Registration bandwidth({
+const RegisterBenchmark bandwidth({
     .name = "bandwidth",
     .question = "What throughput and message rate does a full window reach?",
     .axes = {{"op", "write,read,send"},

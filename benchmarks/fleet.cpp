@@ -10,7 +10,7 @@ void make_latency_a_small_read(Params& point) {
   point.set("size", int64_t{8});
 }
 
-const Registration fleet({
+const RegisterBenchmark fleet({
     .name = "fleet",
     .question = "Which NICs of a cluster are slow, or damage data?",
     // From this size on, healthy pairs differ by under 1%.

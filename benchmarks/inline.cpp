@@ -28,7 +28,7 @@ std::string sizes_around_the_limit(const Surroundings& here) {
   return comma_separated({sizes.begin(), sizes.end()});
 }
 
-const Registration inlining({
+const RegisterBenchmark inlining({
     .name = "inline",
     .question = "Where does inlining pay, and where are the steps?",
     .axes = {{"op", "write"},

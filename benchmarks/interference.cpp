@@ -9,7 +9,7 @@ std::string flows_that_fit(const Surroundings& here) {
   return "1.." + std::to_string(std::clamp<int64_t>(here.cpus / std::ssize(here.cpu_nodes) - 1, 1, 8));
 }
 
-const Registration interference({
+const RegisterBenchmark interference({
     .name = "interference",
     .question = "How much do loopback READs through the same NIC slow a flow down?",
     .axes = {{"measure", "latency,rate"},
@@ -22,7 +22,7 @@ const Registration interference({
     .defaults = {{"op", "read"}, {"size", "64"}},
     .loop = rate_or_latency,
     .also_alone = true,
-    .figures = {{"slowdown", "slowdown_ratio"}, {"p99 slowdown", "tail_slowdown_ratio"}},
+    .columns = {{"slowdown", "slowdown_ratio"}, {"p99 slowdown", "tail_slowdown_ratio"}},
 });
 
 }  // namespace

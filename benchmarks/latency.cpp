@@ -3,7 +3,7 @@
 namespace rdmabench {
 namespace {
 
-const Registration latency({
+const RegisterBenchmark latency({
     .name = "latency",
     .question = "How long does one operation take on an idle link?",
     .axes = {{"op", "write,read,send"}, {"transport", "rc,uc,ud"}, {"size", "2,8,32,128,512,1K,4K,16K,64K"}},

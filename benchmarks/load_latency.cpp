@@ -18,14 +18,14 @@ std::string rates_up_to_the_link(const Surroundings& here) {
   return rates + std::to_string(full * 120 / 100);
 }
 
-const Registration load_latency({
+const RegisterBenchmark load_latency({
     .name = "load-latency",
     .question = "How does latency grow with the load, and where does the NIC saturate?",
     .axes = {{"arrivals", "constant,poisson"},
              {"rate", "from 1 kops to 120% of the link's rate", rates_up_to_the_link}},
     .defaults = {{"op", "read"}, {"size", "4K"}},
     .loop = [](const Params&) { return Loop::open; },
-    .figures = {{"offered", "offered_ops_per_second"}, {"achieved", "ops_per_second"}},
+    .columns = {{"offered", "offered_ops_per_second"}, {"achieved", "ops_per_second"}},
 });
 
 }  // namespace

@@ -3,7 +3,7 @@
 namespace rdmabench {
 namespace {
 
-const Registration mr_scaling({
+const RegisterBenchmark mr_scaling({
     .name = "mr-scaling",
     .question = "How many regions, and how much memory, can the NIC translate without slowing down?",
     .axes = {{"huge_pages", "off,on"},

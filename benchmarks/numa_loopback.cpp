@@ -3,7 +3,7 @@
 namespace rdmabench {
 namespace {
 
-const Registration numa_loopback({
+const RegisterBenchmark numa_loopback({
     .name = "numa-loopback",
     .question = "What does the placement of a thread and its memory cost READs through its own NIC?",
     .axes = {{"cpu_node", "every node",

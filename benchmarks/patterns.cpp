@@ -12,7 +12,7 @@ Benchmark fabric_load(std::string name, std::string question, Traffic traffic) {
                       .defaults = {{"inline", "off"}, {"depth", "16"}, {"probe", "on"}},
                       .traffic = traffic,
                       .refused = {"bidirectional"},
-                      .figures = {{"slowest", "slowest_flow_bits_per_second"},
+                      .columns = {{"slowest", "slowest_flow_bits_per_second"},
                                   {"fairness", "fairness_ratio"},
                                   {"probe p50", "probe_latency_p50_ns"},
                                   {"probe max", "probe_latency_max_ns"},
@@ -25,16 +25,15 @@ Benchmark fabric_load(std::string name, std::string question, Traffic traffic) {
   return benchmark;
 }
 
-const Registration incast(fabric_load("incast", "How do many senders share the way to one rank?",
-                                      Traffic::incast));
-const Registration outcast(fabric_load("outcast", "How does one rank share its link among many receivers?",
-                                       Traffic::outcast));
-const Registration all_to_all(fabric_load("all-to-all",
-                                          "What does the fabric carry when every rank sends to every other?",
-                                          Traffic::all_to_all));
-const Registration permutation(fabric_load("permutation",
-                                           "What does the fabric carry when every rank sends to one other?",
-                                           Traffic::permutation));
+const RegisterBenchmark incast(fabric_load("incast", "How do many senders share the way to one rank?",
+                                           Traffic::incast));
+const RegisterBenchmark outcast(fabric_load("outcast",
+                                            "How does one rank share its link among many receivers?",
+                                            Traffic::outcast));
+const RegisterBenchmark all_to_all(fabric_load(
+    "all-to-all", "What does the fabric carry when every rank sends to every other?", Traffic::all_to_all));
+const RegisterBenchmark permutation(fabric_load(
+    "permutation", "What does the fabric carry when every rank sends to one other?", Traffic::permutation));
 
 }  // namespace
 }  // namespace rdmabench

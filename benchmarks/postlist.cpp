@@ -3,7 +3,7 @@
 namespace rdmabench {
 namespace {
 
-const Registration doorbell_batching({
+const RegisterBenchmark doorbell_batching({
     .name = "postlist",
     .question = "What does batching doorbells buy?",
     .axes = {{"op", "write,read,send"}, {"transport", "rc,ud"}, {"size", "32"}, {"postlist", "1..64"}},

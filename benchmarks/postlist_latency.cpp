@@ -3,7 +3,7 @@
 namespace rdmabench {
 namespace {
 
-const Registration postlist_latency({
+const RegisterBenchmark postlist_latency({
     .name = "postlist-latency",
     .question = "How long until a batch completes, posted as one chain or one by one?",
     .axes = {{"op", "read,write"},

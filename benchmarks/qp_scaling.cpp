@@ -23,7 +23,7 @@ void take_the_qps_in_turn(Params& point) {
   point.settle("working_set", qps * static_cast<int64_t>(slot_stride(point)));
 }
 
-const Registration qp_scaling({
+const RegisterBenchmark qp_scaling({
     .name = "qp-scaling",
     .question = "How many QPs can be busy before the NIC slows down?",
     .axes = {{"op", "write,read"},

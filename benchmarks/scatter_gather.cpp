@@ -12,7 +12,7 @@ std::string pieces_that_fit(const Surroundings& here) {
   return fmt::format("1..{0},{0}", most);
 }
 
-const Registration scatter_gather({
+const RegisterBenchmark scatter_gather({
     .name = "scatter-gather",
     .question = "Should the NIC gather a message's pieces, or the CPU copy them together first?",
     .axes = {{"size", "256,4K,64K"},

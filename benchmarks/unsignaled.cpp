@@ -8,7 +8,7 @@ std::string signals_up_to_depth(const Surroundings& here) {
   return "1.." + depth + "," + depth;
 }
 
-const Registration unsignaled({
+const RegisterBenchmark unsignaled({
     .name = "unsignaled",
     .question = "What does selective signalling buy?",
     .axes = {{"op", "write,read,send"},

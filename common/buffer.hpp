@@ -29,7 +29,7 @@ class Buffer {
  private:
   size_t page_bytes_;
   size_t size_;
-  Ration ration_{Resource::memory, size_};
+  Quota quota_{Resource::memory, size_};
   std::byte* data_ = nullptr;
 };
 

@@ -71,7 +71,7 @@ void replay(const Json& record, BegunPoints& points) {
   if (record.contains("repetition")) {
     found->second.point.add(record["repetition"].get<Measurement>());
   } else if (record.contains("broken_off")) {
-    found->second.point.add_intervals(record["broken_off"].get<std::vector<Stretch>>());
+    found->second.point.add_intervals(record["broken_off"].get<std::vector<Interval>>());
   } else {
     // An outcome holds the members that change when a point ends.
     record.at("outcome").get_to(found->second.point);

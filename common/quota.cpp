@@ -31,7 +31,7 @@ void set_cap(Resource resource, uint64_t most) {
   ledger_of(resource).cap = most;
 }
 
-void take_ration(Resource resource, uint64_t amount) {
+void take_quota(Resource resource, uint64_t amount) {
   Ledger& ledger = ledger_of(resource);
   const uint64_t cap = ledger.cap;
   uint64_t taken = ledger.taken;
@@ -43,7 +43,7 @@ void take_ration(Resource resource, uint64_t amount) {
   } while (!ledger.taken.compare_exchange_weak(taken, taken + amount));
 }
 
-void return_ration(Resource resource, uint64_t amount) noexcept {
+void return_quota(Resource resource, uint64_t amount) noexcept {
   ledger_of(resource).taken -= amount;
 }
 

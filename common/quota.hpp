@@ -16,22 +16,22 @@ enum class Resource { memory, qps, threads };
 void set_cap(Resource resource, uint64_t most);
 
 // Throws Unsupported, with the flag that raises the cap.
-void take_ration(Resource resource, uint64_t amount);
-void return_ration(Resource resource, uint64_t amount) noexcept;
+void take_quota(Resource resource, uint64_t amount);
+void return_quota(Resource resource, uint64_t amount) noexcept;
 
 // Holds an amount for as long as it lives.
-class Ration {
+class Quota {
  public:
-  Ration(Resource resource, uint64_t amount) : resource_(resource), amount_(amount) {
-    take_ration(resource, amount);
+  Quota(Resource resource, uint64_t amount) : resource_(resource), amount_(amount) {
+    take_quota(resource, amount);
   }
-  Ration(Ration&& other) noexcept : resource_(other.resource_), amount_(std::exchange(other.amount_, 0)) {}
-  Ration& operator=(Ration&& other) noexcept {
+  Quota(Quota&& other) noexcept : resource_(other.resource_), amount_(std::exchange(other.amount_, 0)) {}
+  Quota& operator=(Quota&& other) noexcept {
     std::swap(resource_, other.resource_);
     std::swap(amount_, other.amount_);
     return *this;
   }
-  ~Ration() { return_ration(resource_, amount_); }
+  ~Quota() { return_quota(resource_, amount_); }
 
  private:
   Resource resource_;
@@ -39,29 +39,29 @@ class Ration {
 };
 
 template <typename T>
-struct RationedAllocator {
+struct QuotaAllocator {
   using value_type = T;
 
   T* allocate(size_t count) {
-    take_ration(Resource::memory, count * sizeof(T));
+    take_quota(Resource::memory, count * sizeof(T));
     try {
       return std::allocator<T>().allocate(count);
     } catch (...) {
-      return_ration(Resource::memory, count * sizeof(T));
+      return_quota(Resource::memory, count * sizeof(T));
       throw;
     }
   }
 
   void deallocate(T* items, size_t count) noexcept {
     std::allocator<T>().deallocate(items, count);
-    return_ration(Resource::memory, count * sizeof(T));
+    return_quota(Resource::memory, count * sizeof(T));
   }
 
-  bool operator==(const RationedAllocator&) const = default;
+  bool operator==(const QuotaAllocator&) const = default;
 };
 
 // For a list whose length a plan decides.
 template <typename T>
-using RationedVector = std::vector<T, RationedAllocator<T>>;
+using QuotaVector = std::vector<T, QuotaAllocator<T>>;
 
 }  // namespace rdmabench

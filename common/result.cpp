@@ -39,15 +39,15 @@ Estimates summarize(const std::vector<const Tally*>& tallies, const Histogram& p
 }
 
 // Where the series of the point's next repetition begins.
-Stretch next_origin(const PointResult& point) {
-  const Stretch last = point.intervals.empty() ? Stretch{} : point.intervals.back();
+Interval next_origin(const PointResult& point) {
+  const Interval last = point.intervals.empty() ? Interval{} : point.intervals.back();
   return {.start_seconds = last.end_seconds(), .repetition = point.repetitions.size()};
 }
 
-Stretch counted_from(const Stretch& origin, Stretch stretch) {
-  stretch.start_seconds += origin.start_seconds;
-  stretch.repetition = origin.repetition;
-  return stretch;
+Interval counted_from(const Interval& origin, Interval interval) {
+  interval.start_seconds += origin.start_seconds;
+  interval.repetition = origin.repetition;
+  return interval;
 }
 
 }  // namespace
@@ -81,9 +81,9 @@ bool Tally::was_disturbed() const {
   return descheduled_seconds > std::max(least_share * seconds, least_seconds);
 }
 
-void PointResult::add_intervals(const std::vector<Stretch>& series) {
-  const Stretch origin = next_origin(*this);
-  for (const Stretch& stretch : series) intervals.push_back(counted_from(origin, stretch));
+void PointResult::add_intervals(const std::vector<Interval>& series) {
+  const Interval origin = next_origin(*this);
+  for (const Interval& interval : series) intervals.push_back(counted_from(origin, interval));
 }
 
 void PointResult::add(const Measurement& measurement) {

@@ -92,7 +92,7 @@ struct PortCounters {
 };
 
 // What a stream delivered in one interval.
-struct Stretch {
+struct Interval {
   double start_seconds = 0;
   double seconds = 0;
   uint64_t bytes = 0;
@@ -119,8 +119,8 @@ struct Measurement {
   NamedValues params;  // values in force that are known only once QPs exist
   Metrics overhead;
   std::vector<std::string> warnings;
-  std::vector<Stretch> intervals;
-  std::optional<Stretch> worst_interval;
+  std::vector<Interval> intervals;
+  std::optional<Interval> worst_interval;
   std::vector<SetAside> set_aside;  // the attempts before this one
 };
 
@@ -144,13 +144,13 @@ struct PointResult {
   std::vector<PortCounters> counters;
   Metrics overhead;
   std::vector<std::string> warnings;
-  std::vector<Stretch> intervals;  // of one repetition after another, on one clock
-  std::optional<Stretch> worst_interval;
+  std::vector<Interval> intervals;  // of one repetition after another, on one clock
+  std::optional<Interval> worst_interval;
   std::vector<SetAside> set_aside;
 
   void add(const Measurement& measurement);
   // As the next repetition's. One that broke off leaves nothing else.
-  void add_intervals(const std::vector<Stretch>& series);
+  void add_intervals(const std::vector<Interval>& series);
 
   Histogram pooled_latency() const;
   Estimates estimates() const;
@@ -190,7 +190,7 @@ RDMABENCH_DECLARE_JSON(NamedValues);
 RDMABENCH_DECLARE_JSON(Histogram);
 RDMABENCH_DECLARE_JSON(Placement);
 RDMABENCH_DECLARE_JSON(PortCounters);
-RDMABENCH_DECLARE_JSON(Stretch);
+RDMABENCH_DECLARE_JSON(Interval);
 RDMABENCH_DECLARE_JSON(SetAside);
 RDMABENCH_DECLARE_JSON(Measurement);
 RDMABENCH_DECLARE_JSON(Status);

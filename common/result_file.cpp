@@ -41,10 +41,10 @@ class ResultLines {
 
 // One repetition's part of the point's series, on its own clock.
 Measurement series_of(const PointResult& point, size_t repetition) {
-  const auto own = std::ranges::equal_range(point.intervals, repetition, {}, &Stretch::repetition);
+  const auto own = std::ranges::equal_range(point.intervals, repetition, {}, &Interval::repetition);
   if (own.empty()) return {};
   Measurement series{.intervals = {own.begin(), own.end()}};
-  for (Stretch& stretch : series.intervals) stretch.start_seconds -= own.front().start_seconds;
+  for (Interval& interval : series.intervals) interval.start_seconds -= own.front().start_seconds;
   if (point.worst_interval && point.worst_interval->repetition == repetition)
     series.worst_interval.emplace(*point.worst_interval).start_seconds -= own.front().start_seconds;
   return series;
@@ -144,7 +144,7 @@ void ResultFile::add(size_t position, const Measurement& measurement) {
   if (has_passed(next_rebuild_)) rebuild();
 }
 
-void ResultFile::add_intervals(size_t position, const std::vector<Stretch>& series) {
+void ResultFile::add_intervals(size_t position, const std::vector<Interval>& series) {
   if (series.empty()) return;
   points_.at(position).point.add_intervals(series);
   append("broken_off", position, series);

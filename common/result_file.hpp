@@ -33,7 +33,7 @@ class ResultFile {
   void begin_point(size_t position, PointResult point);
   void add(size_t position, const Measurement& measurement);
   // The series of a stream's repetition that broke off.
-  void add_intervals(size_t position, const std::vector<Stretch>& series);
+  void add_intervals(size_t position, const std::vector<Interval>& series);
   const PointResult& end_point(size_t position, Status status,
                                std::optional<std::string> reason = std::nullopt);
 

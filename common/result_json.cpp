@@ -170,12 +170,12 @@ void from_json(const Json& json, PortCounters& value) {
   RDMABENCH_READ_MEMBERS(port_counters, hw_counters)
 }
 
-void to_json(Json& json, const Stretch& value) {
+void to_json(Json& json, const Interval& value) {
   RDMABENCH_WRITE_MEMBERS(repetition, start_seconds, seconds, bytes)
   json["metrics"]["bits_per_second"] = value.bits_per_second();
 }
 
-void from_json(const Json& json, Stretch& value) {
+void from_json(const Json& json, Interval& value) {
   RDMABENCH_READ_MEMBERS(repetition, start_seconds, seconds, bytes);
 }
 

@@ -84,7 +84,7 @@ int post_send_and_wake(ibv_qp* qp, ibv_send_wr* wr, ibv_send_wr** bad_wr) {
   return 0;
 }
 
-int post_receives(ReceiveQueue& queue, const ibv_recv_wr* wr) {
+int post_receives(PrebuiltRecvQueue& queue, const ibv_recv_wr* wr) {
   for (; wr; wr = wr->next) queue.null_wr_ids.push(wr->wr_id);
   return 0;
 }

@@ -42,9 +42,9 @@ int check_offered(const ibv_qp_init_attr_ex& wanted) {
 
 ibv_qp* create_qp(ibv_context* /*context*/, ibv_qp_init_attr_ex* wanted) {
   if (const int error = check_offered(*wanted)) return refuse(error);
-  std::unique_ptr<ReceiveQueue> receive_queue;
+  std::unique_ptr<PrebuiltRecvQueue> receive_queue;
   if (!wanted->srq) {
-    receive_queue = ReceiveQueue::create(*wanted->pd, wanted->cap.max_recv_wr, wanted->cap.max_recv_sge);
+    receive_queue = PrebuiltRecvQueue::create(*wanted->pd, wanted->cap.max_recv_wr, wanted->cap.max_recv_sge);
     if (!receive_queue) return refuse(ENOMEM);
   }
   std::optional<uint32_t> index;
@@ -97,7 +97,7 @@ bool Route::look_up(uint32_t qp_number) {
 }
 
 QueuePair::QueuePair(const ibv_qp_init_attr_ex& wanted, uint32_t index,
-                     std::unique_ptr<ReceiveQueue> own_queue)
+                     std::unique_ptr<PrebuiltRecvQueue> own_queue)
     : ibv_qp_ex{.qp_base = {.context = wanted.pd->context,
                             .qp_context = wanted.qp_context,
                             .pd = wanted.pd,

@@ -41,7 +41,7 @@ struct Batch {
 };
 
 struct alignas(64) QueuePair : ibv_qp_ex {
-  QueuePair(const ibv_qp_init_attr_ex& wanted, uint32_t index, std::unique_ptr<ReceiveQueue> own_queue);
+  QueuePair(const ibv_qp_init_attr_ex& wanted, uint32_t index, std::unique_ptr<PrebuiltRecvQueue> own_queue);
   QueuePair(const QueuePair&) = delete;
   QueuePair& operator=(const QueuePair&) = delete;
   ~QueuePair();
@@ -60,12 +60,12 @@ struct alignas(64) QueuePair : ibv_qp_ex {
   CompletionQueue& receive_cq;
   QpRecord& record;
   const unsigned forced_send_flags;
-  const std::unique_ptr<ReceiveQueue> own_receive_queue;
-  ReceiveQueue* const receive_queue;  // its own, or its SRQ's
+  const std::unique_ptr<PrebuiltRecvQueue> own_receive_queue;
+  PrebuiltRecvQueue* const receive_queue;  // its own, or its SRQ's
   ibv_qp_attr attributes{};
   Route route;
   std::ranlux48_base random;
-  SendQueue send_queue;
+  PrebuiltSendQueue send_queue;
   std::unique_ptr<Batch> batch;
   uint64_t null_received = 0;
   const NullShortcuts null_origins = null_shortcuts(qp_base.qp_num, forced_send_flags != 0);

@@ -37,12 +37,13 @@ int post_srq_recv(ibv_srq* srq, ibv_recv_wr* wr, ibv_recv_wr** bad_wr) {
 
 }  // namespace
 
-std::unique_ptr<ReceiveQueue> ReceiveQueue::create(const ibv_pd& pd, uint32_t depth, uint32_t sges) {
+std::unique_ptr<PrebuiltRecvQueue> PrebuiltRecvQueue::create(const ibv_pd& pd, uint32_t depth,
+                                                             uint32_t sges) {
   const size_t offset = nic().node.allocate_ring(ring_bytes(depth, sges));
-  return offset == 0 ? nullptr : std::make_unique<ReceiveQueue>(pd, depth, sges, offset);
+  return offset == 0 ? nullptr : std::make_unique<PrebuiltRecvQueue>(pd, depth, sges, offset);
 }
 
-ReceiveQueue::ReceiveQueue(const ibv_pd& pd, uint32_t slots, uint32_t sges, size_t offset)
+PrebuiltRecvQueue::PrebuiltRecvQueue(const ibv_pd& pd, uint32_t slots, uint32_t sges, size_t offset)
     : depth(slots),
       sge_limit(sges),
       ring_offset(offset),
@@ -54,11 +55,11 @@ ReceiveQueue::ReceiveQueue(const ibv_pd& pd, uint32_t slots, uint32_t sges, size
   if (!nic().profile.moves_data) null_wr_ids.allocate(depth);
 }
 
-ReceiveQueue::~ReceiveQueue() {
+PrebuiltRecvQueue::~PrebuiltRecvQueue() {
   nic().node.free_ring(ring_offset, ring_bytes(depth, sge_limit));
 }
 
-int ReceiveQueue::post(ibv_recv_wr* wr, ibv_recv_wr** bad_wr) {
+int PrebuiltRecvQueue::post(ibv_recv_wr* wr, ibv_recv_wr** bad_wr) {
   if (!bad_wr) return missing_bad_wr(counters.port);
   const std::lock_guard lock(mutex_);
   for (; wr; wr = wr->next) {
@@ -67,7 +68,7 @@ int ReceiveQueue::post(ibv_recv_wr* wr, ibv_recv_wr** bad_wr) {
   return 0;
 }
 
-int ReceiveQueue::post_one(const ibv_recv_wr& wr) {
+int PrebuiltRecvQueue::post_one(const ibv_recv_wr& wr) {
   if (ring_.posted - retired_ >= depth) {
     return broken_rule(
         1, counters.port,
@@ -85,7 +86,7 @@ int ReceiveQueue::post_one(const ibv_recv_wr& wr) {
   return 0;
 }
 
-void ReceiveQueue::discard_posted() {
+void PrebuiltRecvQueue::discard_posted() {
   const std::lock_guard lock(mutex_);
   retired_ = ring_.taken = ring_.posted.load();
   null_wr_ids.popped = null_wr_ids.pushed;
@@ -101,14 +102,14 @@ ibv_srq* ibv_create_srq(ibv_pd* pd, ibv_srq_init_attr* srq_init_attr) {
   if (!nic().profile.srq) return refuse(EOPNOTSUPP);
   if (wanted.max_wr < 1 || wanted.max_wr > nic().profile.max_qp_wr || wanted.max_sge > max_sges)
     return refuse(EINVAL);
-  auto queue = ReceiveQueue::create(*pd, wanted.max_wr, wanted.max_sge);
+  auto queue = PrebuiltRecvQueue::create(*pd, wanted.max_wr, wanted.max_sge);
   if (!queue) return refuse(ENOMEM);
   ++Domain::of(pd).users;
   return new SharedReceiveQueue{{pd->context, srq_init_attr->srq_context, pd}, std::move(queue)};
 }
 
 int ibv_query_srq(ibv_srq* srq, ibv_srq_attr* srq_attr) {
-  const ReceiveQueue& queue = *SharedReceiveQueue::of(srq).queue;
+  const PrebuiltRecvQueue& queue = *SharedReceiveQueue::of(srq).queue;
   *srq_attr = {queue.depth, queue.sge_limit, 0};
   return 0;
 }

@@ -8,14 +8,14 @@
 namespace simnic {
 
 // The owner's side of a QP's receive queue, or of an SRQ.
-class alignas(64) ReceiveQueue {
+class alignas(64) PrebuiltRecvQueue {
  public:
   // nullptr if the shared tables are full.
-  static std::unique_ptr<ReceiveQueue> create(const ibv_pd& pd, uint32_t depth, uint32_t sges);
-  ReceiveQueue(const ibv_pd& pd, uint32_t slots, uint32_t sges, size_t offset);
-  ReceiveQueue(const ReceiveQueue&) = delete;
-  ReceiveQueue& operator=(const ReceiveQueue&) = delete;
-  ~ReceiveQueue();
+  static std::unique_ptr<PrebuiltRecvQueue> create(const ibv_pd& pd, uint32_t depth, uint32_t sges);
+  PrebuiltRecvQueue(const ibv_pd& pd, uint32_t slots, uint32_t sges, size_t offset);
+  PrebuiltRecvQueue(const PrebuiltRecvQueue&) = delete;
+  PrebuiltRecvQueue& operator=(const PrebuiltRecvQueue&) = delete;
+  ~PrebuiltRecvQueue();
 
   int post(ibv_recv_wr* wr, ibv_recv_wr** bad_wr);
   void retire_one() { ++retired_; }
@@ -37,7 +37,7 @@ class alignas(64) ReceiveQueue {
 };
 
 struct SharedReceiveQueue : ibv_srq {
-  std::unique_ptr<ReceiveQueue> queue;
+  std::unique_ptr<PrebuiltRecvQueue> queue;
   UseCount users = 0;
 
   static SharedReceiveQueue& of(ibv_srq* srq) { return *static_cast<SharedReceiveQueue*>(srq); }

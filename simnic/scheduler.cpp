@@ -21,14 +21,14 @@ thread_local ThreadWork work;
 
 void Scheduler::run_due(Time now) {
   while (next_due() <= now) {
-    SendQueue& queue = *agenda_.begin()->second;
+    PrebuiltSendQueue& queue = *agenda_.begin()->second;
     DrivenClock::note_action();
     queue.advance(now);
     reschedule(queue, queue.next_due());
   }
 }
 
-void Scheduler::reschedule(SendQueue& queue, Time due) {
+void Scheduler::reschedule(PrebuiltSendQueue& queue, Time due) {
   if (due == queue.scheduled_at) return;
   auto entry = agenda_.extract({queue.scheduled_at, &queue});
   queue.scheduled_at = due;

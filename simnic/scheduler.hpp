@@ -12,7 +12,7 @@
 
 namespace simnic {
 
-class SendQueue;
+class PrebuiltSendQueue;
 
 struct SendCompletion : Completion {
   uint64_t retires;  // polling it frees the slots of the QP's requests up to this count
@@ -26,7 +26,7 @@ class alignas(64) Scheduler : public std::enable_shared_from_this<Scheduler> {
 
   // These need the mutex.
   void run_due(Time now);
-  void reschedule(SendQueue& queue, Time due);
+  void reschedule(PrebuiltSendQueue& queue, Time due);
   void adopt_by_this_thread();
 
   [[nodiscard]] Time next_due() const { return next_due_.load(std::memory_order_relaxed); }
@@ -42,7 +42,7 @@ class alignas(64) Scheduler : public std::enable_shared_from_this<Scheduler> {
   // False if there is nothing left for the thread to do here.
   bool run_for_thread(uint64_t thread);
 
-  std::set<std::pair<Time, SendQueue*>> agenda_;
+  std::set<std::pair<Time, PrebuiltSendQueue*>> agenda_;
   std::atomic<Time> next_due_ = never;
   uint64_t last_poster_ = 0;
 };

@@ -9,7 +9,7 @@
 
 namespace simnic {
 
-int SendQueue::post(ibv_send_wr* first, ibv_send_wr** bad_wr, bool all_or_none) {
+int PrebuiltSendQueue::post(ibv_send_wr* first, ibv_send_wr** bad_wr, bool all_or_none) {
   const Time now = current_time();
   if (!bad_wr) return missing_bad_wr(qp_.port());
   const std::lock_guard lock(scheduler_.mutex);
@@ -34,7 +34,7 @@ int SendQueue::post(ibv_send_wr* first, ibv_send_wr** bad_wr, bool all_or_none) 
   return error;
 }
 
-int SendQueue::check_room() const {
+int PrebuiltSendQueue::check_room() const {
   const uint32_t depth = qp_.attributes.cap.max_send_wr;
   if (posted_ - retired_ < depth) return 0;
   const std::string full = "all " + std::to_string(depth) + " send slots are held";
@@ -46,7 +46,7 @@ int SendQueue::check_room() const {
                      ENOMEM);
 }
 
-void SendQueue::ring_doorbell(size_t first_new, Time now) {
+void PrebuiltSendQueue::ring_doorbell(size_t first_new, Time now) {
   const Profile& profile = nic().profile;
   const double pace = Context::of(qp_.qp_base.context).pace;
   const Time request_cost = from_ns(pace * profile.request_ns);
@@ -86,7 +86,7 @@ void SendQueue::ring_doorbell(size_t first_new, Time now) {
 }
 
 // First in, first out: a QP is cached until `qp_cache_entries` others have been loaded after it.
-Time SendQueue::qp_cache_penalty() {
+Time PrebuiltSendQueue::qp_cache_penalty() {
   const Profile& profile = nic().profile;
   auto& loads = nic().ports[qp_.port()].qp_cache_loads;
   if (profile.qp_cache_entries == 0) return 0;
@@ -98,7 +98,7 @@ Time SendQueue::qp_cache_penalty() {
 
 // Stalls, and misses on the remote region and its first 4 KiB page. The requester's pipeline pays for them
 // all.
-Time SendQueue::hold_ups(size_t first_new) const {
+Time PrebuiltSendQueue::hold_ups(size_t first_new) const {
   constexpr int page_bits = 12;
   const Profile& profile = nic().profile;
   if (profile.stall_every == 0 && profile.region_cache_entries == 0 && profile.page_cache_entries == 0)
@@ -116,7 +116,7 @@ Time SendQueue::hold_ups(size_t first_new) const {
   return from_ns(nanoseconds);
 }
 
-Time SendQueue::next_departure() const {
+Time PrebuiltSendQueue::next_departure() const {
   if (departed_ == pending_.size()) return never;
   const Request& request = pending_[departed_];
   const Time ready_at = std::max(request.ready_at, link_free_at_);
@@ -125,13 +125,13 @@ Time SendQueue::next_departure() const {
   return waits_for_a_fetch ? std::max(ready_at, fetch_completions_.front()) : ready_at;
 }
 
-Time SendQueue::next_due() const {
+Time PrebuiltSendQueue::next_due() const {
   if (pending_.empty()) return never;
   if (qp_.record.state == IBV_QPS_ERR) return 0;
   return std::min(next_departure(), departed_ > 0 ? pending_.front().copy_at : never);
 }
 
-void SendQueue::advance(Time now) {
+void PrebuiltSendQueue::advance(Time now) {
   if (qp_.record.state != IBV_QPS_ERR && (departed_ == 0 || next_departure() < pending_.front().copy_at))
     depart();
   if (qp_.record.state == IBV_QPS_ERR || pending_.front().copy_at <= std::min(now, next_departure())) {
@@ -139,7 +139,7 @@ void SendQueue::advance(Time now) {
   }
 }
 
-void SendQueue::depart() {
+void PrebuiltSendQueue::depart() {
   const Profile& profile = nic().profile;
   const Time start = next_departure();
   Request& request = pending_[departed_++];
@@ -171,7 +171,7 @@ void SendQueue::depart() {
   }
 }
 
-void SendQueue::finish_oldest(Time now) {
+void PrebuiltSendQueue::finish_oldest(Time now) {
   Request& request = pending_.front();
   const bool flushing = qp_.record.state == IBV_QPS_ERR;
   const Outcome outcome = flushing ? Outcome{IBV_WC_WR_FLUSH_ERR} : deliver(qp_, request);
@@ -195,7 +195,7 @@ void SendQueue::finish_oldest(Time now) {
   if (!succeeded && !flushing) qp_.enter_error_state();
 }
 
-void SendQueue::discard_pending() {
+void PrebuiltSendQueue::discard_pending() {
   pending_.truncate(0);
   departed_ = 0;
   retired_ = posted_;

@@ -9,9 +9,9 @@ namespace simnic {
 // A QP's requests on their way through the NIC: the pipeline at the post, then the link, then the copy.
 // Each step's time follows from the one before, never from when a poll came, so delays do not add up.
 // Everything but post() needs the scheduler's mutex.
-class SendQueue {
+class PrebuiltSendQueue {
  public:
-  SendQueue(QueuePair& qp, Scheduler& scheduler) : qp_(qp), scheduler_(scheduler) {}
+  PrebuiltSendQueue(QueuePair& qp, Scheduler& scheduler) : qp_(qp), scheduler_(scheduler) {}
 
   // One doorbell. With `all_or_none`, a failure takes back the requests before it, as ibv_wr_complete does.
   int post(ibv_send_wr* first, ibv_send_wr** bad_wr, bool all_or_none);

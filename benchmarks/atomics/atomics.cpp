@@ -3,7 +3,7 @@
 namespace rdmabench {
 namespace {
 
-const Registration atomics({
+const RegisterBenchmark atomics({
     .name = "atomics",
     .question = "What does contention for a word cost atomics?",
     .axes = {{"op", "fetch-add,compare-swap"},
@@ -13,7 +13,7 @@ const Registration atomics({
     .defaults = {{"size", "8"}, {"window", "1"}, {"client_threads", "auto"}},
     .loop = [](const Params&) { return Loop::atomics; },
     .traffic = Traffic::to_server,
-    .figures = {{"rate", "ops_per_second"}, {"swapped", "swap_success_ratio"}},
+    .columns = {{"rate", "ops_per_second"}, {"swapped", "swap_success_ratio"}},
 });
 
 }  // namespace

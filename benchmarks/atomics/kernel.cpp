@@ -19,17 +19,17 @@ class WordKeeper : public Part {
  public:
   using Part::Part;
 
-  void run(Watch& /*watch*/, const Limit& /*limit*/, const Announcement& /*announced*/) override {}
+  void run(PollGuard& /*guard*/, const Limit& /*limit*/, const Announcement& /*announced*/) override {}
 
   void clear() override {
     for (uint64_t word = 0; word < casting_.service().words; ++word)
       *word_at(word) = first_number_of(casting_, word);
   }
 
-  void check_and_report(const std::vector<Statement>& heard, std::span<WorkerReport> reports) override {
+  void check_and_report(const std::vector<SentCounts>& heard, std::span<WorkerReport> reports) override {
     if (!casting_.workload.verify) return;
     uint64_t atomics = 0;
-    for (const Statement& statement : heard) atomics += total_count(statement.messages);
+    for (const SentCounts& statement : heard) atomics += total_count(statement.messages);
     for (uint64_t word = 0; word < casting_.service().words; ++word) {
       const uint64_t first = first_number_of(casting_, word);
       const uint64_t last = *word_at(word);
@@ -55,13 +55,13 @@ class AtomicClients : public Part {
  public:
   explicit AtomicClients(const Casting& casting)
       : Part(casting),
-        slots_(uint64_t{casting.crew().clients} * casting.service().window),
+        slots_(uint64_t{casting.client_group().clients} * casting.service().window),
         completions_(casting.workload.poll_batch) {
     const ServiceEndpoint& endpoint = casting.endpoint;
     const RegionName& words = endpoint.peer(0).inbox;
     for (size_t index = 0; index < slots_.size(); ++index) {
       Slot& slot = slots_[index];
-      slot.qp = endpoint.qps_of(Carrier::send)[index / casting.service().window];
+      slot.qp = endpoint.qps_of(Delivery::send)[index / casting.service().window];
       slot.buffer = {endpoint.inbox()->address(index), sizeof(uint64_t), endpoint.inbox()->local_key()};
       slot.request = {.wr_id = make_id(&slot, Tag::send),
                       .sg_list = &slot.buffer,
@@ -73,11 +73,11 @@ class AtomicClients : public Part {
     }
   }
 
-  void run(Watch& watch, const Limit& limit, const Announcement& /*announced*/) override {
+  void run(PollGuard& guard, const Limit& limit, const Announcement& /*announced*/) override {
     if (Clock::get().uses_counter) {
-      swaps() ? count<CounterSource, true>(watch, limit) : count<CounterSource, false>(watch, limit);
+      swaps() ? count<CounterSource, true>(guard, limit) : count<CounterSource, false>(guard, limit);
     } else {
-      swaps() ? count<SoftwareSource, true>(watch, limit) : count<SoftwareSource, false>(watch, limit);
+      swaps() ? count<SoftwareSource, true>(guard, limit) : count<SoftwareSource, false>(guard, limit);
     }
     statement_.messages = {{.count = completed_}};
   }
@@ -91,7 +91,7 @@ class AtomicClients : public Part {
     drawn_ = {};
   }
 
-  void check_and_report(const std::vector<Statement>& /*heard*/, std::span<WorkerReport> reports) override {
+  void check_and_report(const std::vector<SentCounts>& /*heard*/, std::span<WorkerReport> reports) override {
     WorkerReport& report = reports.front();
     report.operations = report.sent = completed_;
     report.lasted = duration_of(ticks_);
@@ -111,7 +111,7 @@ class AtomicClients : public Part {
   bool swaps() const { return casting_.workload.op == Op::compare_swap; }
 
   uint64_t word_of(uint64_t index) const {
-    return (uint64_t{casting_.crew().first_client} * casting_.service().window + index) %
+    return (uint64_t{casting_.client_group().first_client} * casting_.service().window + index) %
            casting_.service().words;
   }
 
@@ -122,7 +122,7 @@ class AtomicClients : public Part {
 
   // A swap adds one to the value that its slot last saw, so it fails if another came between.
   template <typename Source, bool swapping>
-  void count(Watch& watch, const Limit& limit) {
+  void count(PollGuard& guard, const Limit& limit) {
     ibv_cq* cq = casting_.endpoint.send_cq();
     const PostSend post = cq->context->ops.post_send;
     const Poll poll = cq->context->ops.poll_cq;
@@ -144,7 +144,7 @@ class AtomicClients : public Part {
       const int found = poll(cq, static_cast<int>(completions_.size()), completions_.data());
       if (found <= 0) {
         if (found < 0) fail_poll();
-        watch.idle();
+        guard.idle();
         continue;
       }
       now = Source::now();
@@ -160,7 +160,7 @@ class AtomicClients : public Part {
         post_from(slot);
       }
       completed += found;
-      watch.busy();
+      guard.busy();
     }
     completed_ = completed;
     ticks_ = now - start;
@@ -170,7 +170,7 @@ class AtomicClients : public Part {
   std::vector<ibv_wc> completions_;
   uint64_t completed_ = 0;
   Ticks ticks_ = 0;
-  Draws drawn_;
+  MultisetHash drawn_;
   HistogramRecorder latencies_;
 };
 

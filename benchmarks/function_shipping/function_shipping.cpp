@@ -3,7 +3,7 @@
 namespace rdmabench {
 namespace {
 
-const Registration function_shipping({
+const RegisterBenchmark function_shipping({
     .name = "function-shipping",
     .question = "Should a function run where its data is, or where its result is needed?",
     .axes = {{"input_size", "64,4K,64K,1M"},

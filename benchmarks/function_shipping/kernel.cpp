@@ -34,9 +34,9 @@ class Shipper : public Part {
     Route route;
   };
 
-  void post(size_t qp, Watch& watch, std::initializer_list<Transfer> list) {
+  void post(size_t qp, PollGuard& guard, std::initializer_list<Transfer> list) {
     const Transfer* next = list.begin();
-    outlets_.post(outlets_[qp], static_cast<int64_t>(list.size()), watch, [&](ibv_send_wr& request) {
+    outlets_.post(outlets_[qp], static_cast<int64_t>(list.size()), guard, [&](ibv_send_wr& request) {
       const auto& [opcode, region, bytes, route] = *next++;
       const bool inlined = region != nullptr && opcode != IBV_WR_RDMA_READ && casting_.outfit().inlined;
       route.aim(request);
@@ -60,8 +60,8 @@ class Shipper : public Part {
         "took that long");
   }
 
-  Outlets outlets_;
-  Inlets inlets_;
+  AddressedSendQueues outlets_;
+  AddressedRecvQueues inlets_;
   ShippedFunction function_;
 };
 
@@ -79,28 +79,28 @@ class ShippingServer : public Shipper {
     }
   }
 
-  void run(Watch& watch, const Limit& /*limit*/, const Announcement& announced) override {
+  void run(PollGuard& guard, const Limit& /*limit*/, const Announcement& announced) override {
     for (;;) {
       const auto completions = inlets_.poll();
       if (!completions.empty()) {
-        answer(Inlets::receipt_of(completions.front()), watch);
-        watch.busy();
-      } else if (!outlets_.poll() && watch.idle() &&
+        answer(AddressedRecvQueues::receipt_of(completions.front()), guard);
+        guard.busy();
+      } else if (!outlets_.poll() && guard.idle() &&
                  announced.load(std::memory_order_acquire) != not_announced) {
-        watch.set_patient(false);
-        return outlets_.drain(watch);
+        guard.set_patient(false);
+        return outlets_.drain(guard);
       }
     }
   }
 
   void clear() override { inlets_.clear(0); }
 
-  void check_and_report(const std::vector<Statement>& /*heard*/, std::span<WorkerReport> reports) override {
+  void check_and_report(const std::vector<SentCounts>& /*heard*/, std::span<WorkerReport> reports) override {
     describe_function(reports.front());
   }
 
  private:
-  void answer(Receipt& receipt, Watch& watch) {
+  void answer(RecvSlot& receipt, PollGuard& guard) {
     const size_t client = receipt.inlet->index;
     uint64_t key = 0;
     std::memcpy(&key, receipt.end - sizeof key, sizeof key);
@@ -116,9 +116,9 @@ class ShippingServer : public Shipper {
     }
     const Transfer notice;
     if (service().strategy == Strategy::write_output) {
-      post(client, watch, {{IBV_WR_RDMA_WRITE, &outbox_, shipped, landings_[client]}, notice});
+      post(client, guard, {{IBV_WR_RDMA_WRITE, &outbox_, shipped, landings_[client]}, notice});
     } else {
-      post(client, watch, {service().client_reads() ? notice : Transfer{IBV_WR_SEND, &outbox_, shipped}});
+      post(client, guard, {service().client_reads() ? notice : Transfer{IBV_WR_SEND, &outbox_, shipped}});
     }
     inlets_.give_back(receipt);
   }
@@ -139,13 +139,14 @@ class ShippingClient : public Shipper {
       pattern_of(true, key).fill(input_at(landing_));
       answers_.emplace_back(service().output_size);
       function_(input_at(landing_), answers_.back());
-      const uint64_t slot = service().server_computes() ? shipping_keys + casting.crew().first_client : key;
+      const uint64_t slot =
+          service().server_computes() ? shipping_keys + casting.client_group().first_client : key;
       sources_.emplace_back(outbox.address + slot * casting.outfit().inbox.stride, outbox);
     }
     if (!service().server_computes()) calibrate(input_at(landing_), own_output_);
   }
 
-  void run(Watch& watch, const Limit& limit, const Announcement& /*announced*/) override {
+  void run(PollGuard& guard, const Limit& limit, const Announcement& /*announced*/) override {
     const Clock& clock = Clock::get();
     const Ticks first = clock.now();
     const Ticks deadline = deadline_of(limit, first);
@@ -154,15 +155,15 @@ class ShippingClient : public Shipper {
     for (done_ = 0; done_ < limit.operations.value_or(UINT64_MAX) && (end < deadline || done_ == 0);
          ++done_) {
       key_ = (key_ + 1) % shipping_keys;
-      watch.postpone();
+      guard.postpone();
       const Ticks start = clock.now();
-      Receipt& receipt = obtain_result(watch);
+      RecvSlot& receipt = obtain_result(guard);
       end = clock.now();
       latencies_.record(nearest_nanosecond(end - start, clock.ns_per_tick));
       if (casting_.workload.verify) check_result(checks_all ? service().output_size : sizeof(uint64_t));
       inlets_.give_back(receipt);
-      outlets_.drain(watch);
-      watch.busy();
+      outlets_.drain(guard);
+      guard.busy();
     }
     ticks_ = end - first;
     statement_.messages = {{.count = done_}};
@@ -173,7 +174,7 @@ class ShippingClient : public Shipper {
     latencies_.take();
   }
 
-  void check_and_report(const std::vector<Statement>& /*heard*/, std::span<WorkerReport> reports) override {
+  void check_and_report(const std::vector<SentCounts>& /*heard*/, std::span<WorkerReport> reports) override {
     WorkerReport& report = reports.front();
     report.operations = report.sent = done_;
     report.lasted = duration_of(ticks_);
@@ -186,20 +187,20 @@ class ShippingClient : public Shipper {
   }
 
  private:
-  Receipt& obtain_result(Watch& watch) {
+  RecvSlot& obtain_result(PollGuard& guard) {
     const Region& outbox = *casting_.endpoint.outbox();
     const uint64_t key = htole64(key_);
     std::memcpy(outbox.slot(0), &key, sizeof key);
-    post(0, watch, {{IBV_WR_SEND, &outbox, {outbox.slot(0), sizeof key}}});
+    post(0, guard, {{IBV_WR_SEND, &outbox, {outbox.slot(0), sizeof key}}});
     std::span<const ibv_wc> completions;
     while ((completions = inlets_.poll()).empty()) {
-      if (!outlets_.poll()) watch.idle();
+      if (!outlets_.poll()) guard.idle();
     }
-    Receipt& receipt = Inlets::receipt_of(completions.front());
+    RecvSlot& receipt = AddressedRecvQueues::receipt_of(completions.front());
     const uint64_t size = service().shipped_size();
     if (service().client_reads()) {
-      post(0, watch, {{IBV_WR_RDMA_READ, &inbox_, {landing_, size}, sources_[key_]}});
-      outlets_.drain(watch);
+      post(0, guard, {{IBV_WR_RDMA_READ, &inbox_, {landing_, size}, sources_[key_]}});
+      outlets_.drain(guard);
     }
     const bool was_sent = !service().client_reads() && service().strategy != Strategy::write_output;
     result_ = was_sent ? receipt.end - size : landing_;

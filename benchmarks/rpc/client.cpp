@@ -19,41 +19,41 @@ class RequestingClients : public Exchange {
  public:
   explicit RequestingClients(const Casting& casting)
       : Exchange(casting),
-        first_slot_(uint64_t{casting.crew().first_client} * casting.service().window),
-        slots_(uint64_t{casting.crew().clients} * casting.service().window),
+        first_slot_(uint64_t{casting.client_group().first_client} * casting.service().window),
+        slots_(uint64_t{casting.client_group().clients} * casting.service().window),
         arrivals_(casting, inbox_slots()) {
     const ServiceEndpoint& endpoint = casting.endpoint;
-    const Crew& crew = casting.crew();
-    const bool datagrams = casting.outfit().sends == Carrier::datagram;
+    const ClientGroup& client_group = casting.client_group();
+    const bool datagrams = casting.outfit().sends == Delivery::datagram;
     for (uint64_t index = 0; index < slots_.size(); ++index) {
       const uint64_t slot = first_slot_ + index;
       const uint32_t client = client_of(slot);
       const uint32_t worker = worker_of(slot);
-      const Offer& peer = endpoint.peer(worker);
+      const EndpointInfo& peer = endpoint.peer(worker);
       const uint64_t end_there = peer.inbox.address + (slot + 1) * casting.outfit().outbox.stride;
-      slots_[index] = {
-          .route = datagrams
-                       ? Route(endpoint.address(worker), peer.datagram_qps.at(client % casting.workload.qps))
-                       : Route(end_there - casting.workload.size, peer.inbox),
-          .tail = {Tail::no_number, Tail::make_label(slot, 0)},
-          .outlet = &outlets_[(datagrams ? 0 : worker * crew.clients) + client - crew.first_client]};
+      slots_[index] = {.route = datagrams ? Route(endpoint.address(worker),
+                                                  peer.datagram_qps.at(client % casting.workload.qps))
+                                          : Route(end_there - casting.workload.size, peer.inbox),
+                       .tail = {Tail::no_number, Tail::make_label(slot, 0)},
+                       .outlet = &outlets_[(datagrams ? 0 : worker * client_group.clients) + client -
+                                           client_group.first_client]};
     }
     for (size_t qp = 0; qp < outlets_.size(); ++qp)
-      fill_buffers(outlets_[qp], pattern_of(false, crew.first_client + qp % crew.clients));
+      fill_buffers(outlets_[qp], pattern_of(false, client_group.first_client + qp % client_group.clients));
   }
 
-  void run(Watch& watch, const Limit& limit, const Announcement& /*announced*/) override {
+  void run(PollGuard& guard, const Limit& limit, const Announcement& /*announced*/) override {
     late_ = unanswered_ = 0;
     const uint64_t most = left_ = limit.operations.value_or(UINT64_MAX);
     const bool numbered = casting_.workload.loop == Loop::sequencer;
     if (casting_.workload.checks_on_arrival()) {
-      numbered ? ask<AnySource, true, true>(watch, limit) : ask<AnySource, false, true>(watch, limit);
+      numbered ? ask<AnySource, true, true>(guard, limit) : ask<AnySource, false, true>(guard, limit);
     } else if (Clock::get().uses_counter) {
-      numbered ? ask<CounterSource, true>(watch, limit) : ask<CounterSource, false>(watch, limit);
+      numbered ? ask<CounterSource, true>(guard, limit) : ask<CounterSource, false>(guard, limit);
     } else {
-      numbered ? ask<SoftwareSource, true>(watch, limit) : ask<SoftwareSource, false>(watch, limit);
+      numbered ? ask<SoftwareSource, true>(guard, limit) : ask<SoftwareSource, false>(guard, limit);
     }
-    outlets_.drain(watch);
+    outlets_.drain(guard);
     sent_ = most - left_ - forgone_;
     statement_.messages.assign(casting_.workload.threads, {});
     statement_.last_numbers.clear();
@@ -69,7 +69,7 @@ class RequestingClients : public Exchange {
     drawn_ = {};
   }
 
-  void check_and_report(const std::vector<Statement>& /*heard*/, std::span<WorkerReport> reports) override {
+  void check_and_report(const std::vector<SentCounts>& /*heard*/, std::span<WorkerReport> reports) override {
     WorkerReport& report = reports.front();
     report.sent = sent_;
     report.operations = sent_ - unanswered_;
@@ -89,14 +89,14 @@ class RequestingClients : public Exchange {
   struct Slot {
     Route route;
     Tail tail{};  // of its latest request
-    Outlet* outlet = nullptr;
+    AddressedSendQueue* outlet = nullptr;
     Ticks asked_at = idle;
   };
 
   // One clock reading ends the round trips of a batch of replies, and starts those of the requests that
   // follow.
   template <typename Source, bool numbered, bool checking = false>
-  void ask(Watch& watch, const Limit& limit) {
+  void ask(PollGuard& guard, const Limit& limit) {
     const double ns_per_tick = Clock::get().ns_per_tick;
     Slot* const slots = slots_.data();
     const uint64_t slot_count = slots_.size();
@@ -104,7 +104,7 @@ class RequestingClients : public Exchange {
     deadline_ = deadline_of(limit, began_);
     forgone_ = 0;
     in_use_ = slot_count;
-    for (Slot& slot : slots_) ask_again<numbered>(slot, began_, watch);
+    for (Slot& slot : slots_) ask_again<numbered>(slot, began_, guard);
     outlets_.flush();
     while (in_use_ > 0) {
       const std::span<const Tail> replies = arrivals_.collect(outlets_, on_arrival<checking>());
@@ -120,17 +120,17 @@ class RequestingClients : public Exchange {
           longest_round_trip_ = std::max(longest_round_trip_, now - slot.asked_at);
           latencies_.record(nearest_nanosecond(now - slot.asked_at, ns_per_tick));
           if constexpr (numbered) drawn_.add(le64toh(slot.tail.number = reply.number));
-          ask_again<numbered>(slot, now, watch);
+          ask_again<numbered>(slot, now, guard);
         }
         outlets_.flush();
       }
-      if (replies.empty() ? watch.idle() : watch.busy()) [[unlikely]]
-        do_chores<numbered>(watch);
+      if (replies.empty() ? guard.idle() : guard.busy()) [[unlikely]]
+        do_chores<numbered>(guard);
     }
   }
 
   template <bool numbered>
-  void ask_again(Slot& slot, Ticks now, Watch& watch) {
+  void ask_again(Slot& slot, Ticks now, PollGuard& guard) {
     // A slot that rests changes its label too, so that a late reply finds no match.
     const uint64_t label = be64toh(slot.tail.label);
     slot.tail.label = Tail::make_label(label >> 32, label + 1);
@@ -141,7 +141,7 @@ class RequestingClients : public Exchange {
     }
     --left_;
     slot.asked_at = now;
-    ibv_send_wr& request = outlets_.take(*slot.outlet, watch);
+    ibv_send_wr& request = outlets_.take(*slot.outlet, guard);
     slot.route.aim(request);
     slot.tail.template end<numbered>(request);
   }
@@ -153,18 +153,18 @@ class RequestingClients : public Exchange {
 
   // Ends the window when it is time, and gives up the requests that have waited too long.
   template <bool numbered>
-  void do_chores(Watch& watch) {
-    const Ticks now = watch.now();
+  void do_chores(PollGuard& guard) {
+    const Ticks now = guard.now();
     if (now >= deadline_) forgone_ += std::exchange(left_, 0);
     if (casting_.workload.reliable() || now < next_search_) return;
     const Clock& clock = Clock::get();
     const auto asked = casting_.service().reply_timeout;
-    const Ticks patience = asked ? clock.ticks(*asked) : patience_after(longest_round_trip_, watch.timeout());
+    const Ticks patience = asked ? clock.ticks(*asked) : patience_after(longest_round_trip_, guard.timeout());
     next_search_ = now + std::min(patience / 8, clock.ticks(std::chrono::milliseconds(1)));
     for (Slot& slot : slots_) {
       if (slot.asked_at == idle || now < slot.asked_at + patience) continue;
       ++unanswered_;
-      ask_again<numbered>(slot, now, watch);
+      ask_again<numbered>(slot, now, guard);
     }
     outlets_.flush();
   }
@@ -189,14 +189,14 @@ class RequestingClients : public Exchange {
   Ticks last_reply_ = 0;
   Ticks next_search_ = 0;
   Ticks longest_round_trip_ = 0;
-  Draws drawn_;
+  MultisetHash drawn_;
   HistogramRecorder latencies_;
 };
 
 }  // namespace
 
 std::unique_ptr<Part> make_requesting_clients(const Casting& casting) {
-  if (casting.outfit().receives == Carrier::watched_write)
+  if (casting.outfit().receives == Delivery::polled_write)
     return std::make_unique<RequestingClients<WatchedMessages>>(casting);
   return std::make_unique<RequestingClients<ReceivedMessages>>(casting);
 }

@@ -8,8 +8,8 @@ namespace rdmabench {
 
 std::vector<const std::byte*> ReceivedMessages::ends_in_use() const {
   std::vector<const std::byte*> ends;
-  for (const Receipt& receipt : inlets_.receipts()) {
-    if (receipt.mark != Receipt::unused) ends.push_back(receipt.end);
+  for (const RecvSlot& receipt : inlets_.receipts()) {
+    if (receipt.mark != RecvSlot::unused) ends.push_back(receipt.end);
   }
   return ends;
 }
@@ -40,9 +40,9 @@ std::vector<const std::byte*> WatchedMessages::ends_in_use() const {
 Exchange::Exchange(const Casting& casting)
     : Part(casting),
       outlets_(casting.workload, casting.endpoint,
-               casting.outfit().sends == Carrier::watched_write ? IBV_WR_RDMA_WRITE : IBV_WR_SEND, true) {}
+               casting.outfit().sends == Delivery::polled_write ? IBV_WR_RDMA_WRITE : IBV_WR_SEND, true) {}
 
-void Exchange::fill_buffers(Outlet& outlet, const Pattern& pattern) const {
+void Exchange::fill_buffers(AddressedSendQueue& outlet, const Pattern& pattern) const {
   for (const ibv_sge& buffer : outlet.buffers) {
     casting_.keep_going();
     pattern.fill({reinterpret_cast<std::byte*>(buffer.addr), buffer.length});
@@ -56,7 +56,7 @@ uint64_t Exchange::check_message(const std::byte* end) const {
   const uint64_t bytes = casting_.outfit().receive_bytes;
   const Pattern pattern = pattern_of(is_reply, is_reply ? worker_of(tail.slot()) : client_of(tail.slot()));
   const std::span body(end - bytes, end - tail_bytes());
-  if (casting_.outfit().receives == Carrier::watched_write) await_rest_of_write(pattern, body);
+  if (casting_.outfit().receives == Delivery::polled_write) await_rest_of_write(pattern, body);
   check_bytes(pattern, body);
   return tail.slot();
 }
@@ -65,7 +65,7 @@ void Exchange::check_arrival(std::byte* end) {
   checked_.resize(all_slots());
   ++checked_[check_message(end)];
   // On UC a request that was given up for lost may be landing now.
-  if (casting_.outfit().receives != Carrier::watched_write || casting_.workload.reliable())
+  if (casting_.outfit().receives != Delivery::polled_write || casting_.workload.reliable())
     std::fill(end - casting_.outfit().receive_bytes, end - tail_bytes(), poison);
 }
 

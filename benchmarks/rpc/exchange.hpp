@@ -50,10 +50,10 @@ class ReceivedMessages {
 
   // `check` sees the end of each message while its buffer is still this thread's.
   template <typename Check>
-  std::span<const Tail> collect(Outlets& outlets, Check check) {
+  std::span<const Tail> collect(AddressedSendQueues& outlets, Check check) {
     Tail* tail = tails_.data();
     for (const ibv_wc& completion : inlets_.poll()) {
-      Receipt& receipt = Inlets::receipt_of(completion);
+      RecvSlot& receipt = AddressedRecvQueues::receipt_of(completion);
       *tail++ = Tail::before(receipt.end);
       check(receipt.end);
       receipt.mark = 0;
@@ -68,7 +68,7 @@ class ReceivedMessages {
   std::vector<const std::byte*> ends_in_use() const;
 
  private:
-  Inlets inlets_;
+  AddressedRecvQueues inlets_;
   std::vector<Tail> tails_;
 };
 
@@ -79,7 +79,7 @@ class WatchedMessages {
   WatchedMessages(const Casting& casting, const std::vector<uint64_t>& slots);
 
   template <typename Check>
-  std::span<const Tail> collect(Outlets& outlets, Check check) {
+  std::span<const Tail> collect(AddressedSendQueues& outlets, Check check) {
     outlets.poll();
     Tail* tail = tails_.data();
     for (Spot& spot : spots_) {
@@ -123,7 +123,7 @@ class Exchange : public Part {
   uint32_t client_of(uint64_t slot) const { return slot / casting_.service().window; }
   uint32_t worker_of(uint64_t slot) const { return slot % casting_.workload.threads; }
 
-  void fill_buffers(Outlet& outlet, const Pattern& pattern) const;
+  void fill_buffers(AddressedSendQueue& outlet, const Pattern& pattern) const;
   [[noreturn, gnu::cold]] void fail_label(const Tail& tail) const;
 
   // For collect(): in a check run each message is checked as it comes, and otherwise none.
@@ -137,7 +137,7 @@ class Exchange : public Part {
   void check_messages(const std::vector<const std::byte*>& ends,
                       const std::function<WorkerReport&(uint64_t slot)>& report_of);
 
-  Outlets outlets_;
+  AddressedSendQueues outlets_;
 
  private:
   // The message must be that of the sender that its label names. Returns its slot.

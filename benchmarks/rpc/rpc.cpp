@@ -11,7 +11,7 @@ std::string one_and_many_workers(const Surroundings& here) {
   return comma_separated({1, static_cast<int>(std::clamp<int64_t>(here.cpus / 4, 1, 16))});
 }
 
-const Registration rpc({
+const RegisterBenchmark rpc({
     .name = "rpc",
     .question = "Which verbs should requests and replies be built on?",
     .axes = {{"design", "herd,ud-send,rc-send,rc-write"},
@@ -25,7 +25,7 @@ const Registration rpc({
     .loop = [](const Params&) { return Loop::request_reply; },
     .traffic = Traffic::to_server,
     .refused = {"op", "transport"},
-    .figures = {{"rate", "ops_per_second"}},
+    .columns = {{"rate", "ops_per_second"}},
 });
 
 }  // namespace

@@ -7,7 +7,7 @@ bool by_atomics(const Params& point) {
   return point.word("design") == "fetch-add";
 }
 
-const Registration sequencer({
+const RegisterBenchmark sequencer({
     .name = "sequencer",
     .question = "How fast can clients draw numbers from one counter: by request, or by fetch-and-add?",
     .axes = {{"design", "herd,fetch-add"},
@@ -24,7 +24,7 @@ const Registration sequencer({
           point.set("reply_size", point.number("size"));
           if (by_atomics(point)) point.set("op", to_text(Op::fetch_add));
         },
-    .figures = {{"rate", "ops_per_second"}},
+    .columns = {{"rate", "ops_per_second"}},
 });
 
 }  // namespace

@@ -14,16 +14,16 @@ class ReplyServer : public Exchange {
       : Exchange(casting), arrivals_(casting, own_slots()), ways_back_(all_slots()) {
     const ServiceEndpoint& endpoint = casting.endpoint;
     const Service& service = casting.service();
-    const bool datagrams = casting.outfit().sends == Carrier::datagram;
+    const bool datagrams = casting.outfit().sends == Delivery::datagram;
     for (const uint64_t slot : own_slots()) {
       const uint32_t client = client_of(slot);
       const size_t partner = partner_of(slot);
-      const Offer& peer = endpoint.peer(partner);
-      const Crew& crew = service.crews[partner];
-      const uint64_t slot_there = slot - uint64_t{crew.first_client} * service.window;
+      const EndpointInfo& peer = endpoint.peer(partner);
+      const ClientGroup& client_group = service.client_groups[partner];
+      const uint64_t slot_there = slot - uint64_t{client_group.first_client} * service.window;
       const uint64_t end_there = peer.inbox.address + (slot_there + 1) * casting.outfit().outbox.stride;
       ways_back_[slot] = {.route = datagrams ? Route(endpoint.address(client),
-                                                     peer.datagram_qps.at(client - crew.first_client))
+                                                     peer.datagram_qps.at(client - client_group.first_client))
                                              : Route(end_there - service.reply_size, peer.inbox),
                           .outlet = &outlets_[client % outlets_.size()]};
     }
@@ -31,15 +31,15 @@ class ReplyServer : public Exchange {
       fill_buffers(outlets_[qp], pattern_of(true, casting.thread));
   }
 
-  void run(Watch& watch, const Limit& /*limit*/, const Announcement& announced) override {
+  void run(PollGuard& guard, const Limit& /*limit*/, const Announcement& announced) override {
     const bool numbered = casting_.workload.loop == Loop::sequencer;
     if (casting_.workload.checks_on_arrival()) {
-      numbered ? serve<true, true>(watch, announced) : serve<false, true>(watch, announced);
+      numbered ? serve<true, true>(guard, announced) : serve<false, true>(guard, announced);
     } else {
-      numbered ? serve<true, false>(watch, announced) : serve<false, false>(watch, announced);
+      numbered ? serve<true, false>(guard, announced) : serve<false, false>(guard, announced);
     }
-    watch.set_patient(false);
-    outlets_.drain(watch);
+    guard.set_patient(false);
+    outlets_.drain(guard);
   }
 
   void clear() override {
@@ -49,11 +49,11 @@ class ReplyServer : public Exchange {
     casting_.counter = first_number(casting_.key);
   }
 
-  void check_and_report(const std::vector<Statement>& heard, std::span<WorkerReport> reports) override {
+  void check_and_report(const std::vector<SentCounts>& heard, std::span<WorkerReport> reports) override {
     if (!casting_.workload.verify) return;
     for (WorkerReport& report : reports) report.verified_bytes = 0;
     check_messages(arrivals_.ends_in_use(), [&](uint64_t slot) -> WorkerReport& {
-      return reports[casting_.service().crews[partner_of(slot)].rank];
+      return reports[casting_.service().client_groups[partner_of(slot)].rank];
     });
     if (casting_.workload.loop == Loop::sequencer) account_for_numbers(heard, reports.front());
   }
@@ -61,20 +61,20 @@ class ReplyServer : public Exchange {
  private:
   struct WayBack {
     Route route;
-    Outlet* outlet = nullptr;  // null for another worker's slot
+    AddressedSendQueue* outlet = nullptr;  // null for another worker's slot
     uint64_t last_given = Tail::no_number;
   };
 
   // Answers what a poll found in one batch, which for a sequencer also takes its numbers in one step.
   template <bool numbered, bool checking>
-  void serve(Watch& watch, const Announcement& announced) {
+  void serve(PollGuard& guard, const Announcement& announced) {
     WayBack* const ways_back = ways_back_.data();
     const uint64_t slots = ways_back_.size();
     for (;;) {
       const std::span<const Tail> requests = arrivals_.collect(outlets_, on_arrival<checking>());
       if (requests.empty()) {
         // By then the clients have had every reply that they will wait for.
-        if (watch.idle() && announced.load(std::memory_order_acquire) != not_announced) return;
+        if (guard.idle() && announced.load(std::memory_order_acquire) != not_announced) return;
         continue;
       }
       uint64_t number = numbered ? casting_.counter.fetch_add(requests.size(), std::memory_order_relaxed) : 0;
@@ -86,12 +86,12 @@ class ReplyServer : public Exchange {
           note_if_lost(way, le64toh(tail.number));
           tail.number = htole64(way.last_given = number++);
         }
-        ibv_send_wr& reply = outlets_.take(*way.outlet, watch);
+        ibv_send_wr& reply = outlets_.take(*way.outlet, guard);
         way.route.aim(reply);
         tail.end<numbered>(reply);
       }
       outlets_.flush();
-      watch.busy();
+      guard.busy();
     }
   }
 
@@ -100,9 +100,9 @@ class ReplyServer : public Exchange {
       lost_numbers_.add(way.last_given);
   }
 
-  void account_for_numbers(const std::vector<Statement>& heard, WorkerReport& report) {
+  void account_for_numbers(const std::vector<SentCounts>& heard, WorkerReport& report) {
     uint64_t slot = 0;
-    for (const Statement& statement : heard) {
+    for (const SentCounts& statement : heard) {
       for (const uint64_t last_accepted : statement.last_numbers)
         note_if_lost(ways_back_.at(slot++), last_accepted);
     }
@@ -115,8 +115,9 @@ class ReplyServer : public Exchange {
   }
 
   size_t partner_of(uint64_t slot) const {
-    const auto& crews = casting_.service().crews;
-    return std::ranges::upper_bound(crews, client_of(slot), {}, &Crew::first_client) - crews.begin() - 1;
+    const auto& client_groups = casting_.service().client_groups;
+    return std::ranges::upper_bound(client_groups, client_of(slot), {}, &ClientGroup::first_client) -
+           client_groups.begin() - 1;
   }
 
   std::vector<uint64_t> own_slots() const {
@@ -128,13 +129,13 @@ class ReplyServer : public Exchange {
 
   Arrivals arrivals_;
   std::vector<WayBack> ways_back_;  // by slot
-  Draws lost_numbers_;
+  MultisetHash lost_numbers_;
 };
 
 }  // namespace
 
 std::unique_ptr<Part> make_reply_server(const Casting& casting) {
-  if (casting.outfit().receives == Carrier::watched_write)
+  if (casting.outfit().receives == Delivery::polled_write)
     return std::make_unique<ReplyServer<WatchedMessages>>(casting);
   return std::make_unique<ReplyServer<ReceivedMessages>>(casting);
 }

@@ -3,7 +3,7 @@
 namespace rdmabench {
 namespace {
 
-const Registration setup_cost({
+const RegisterBenchmark setup_cost({
     .name = "setup-cost",
     .question = "What does it cost to register memory, and to create and connect queues?",
     .axes = {{"call", "register,create-qp,create-cq,create-ah,connect,connect-cm"},
@@ -17,7 +17,7 @@ const Registration setup_cost({
           point.set("huge_pages", false);
           point.set("size", int64_t{0});
         },
-    .figures = {{"release p50", "release_p50_ns"}},
+    .columns = {{"release p50", "release_p50_ns"}},
 });
 
 }  // namespace

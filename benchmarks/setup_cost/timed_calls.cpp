@@ -14,7 +14,7 @@ namespace {
 // The pages are present already, so this is the pinning and the NIC's tables, without page faults.
 class Registering : public TimedCall {
  public:
-  explicit Registering(const Domain& domain)
+  explicit Registering(const ThreadContext& domain)
       : domain_(domain),
         buffer_(domain.workload().size, domain.options().memory_node, domain.workload().huge_pages) {}
 
@@ -26,27 +26,27 @@ class Registering : public TimedCall {
   uint64_t page_bytes() const override { return buffer_.page_bytes(); }
 
  private:
-  const Domain& domain_;
+  const ThreadContext& domain_;
   Buffer buffer_;
   RegionHandle region_;
 };
 
 class CreatingCq : public TimedCall {
  public:
-  explicit CreatingCq(const Domain& domain) : domain_(domain) {}
+  explicit CreatingCq(const ThreadContext& domain) : domain_(domain) {}
 
   void make() override { cq_ = domain_.create_cq(domain_.workload().depth); }
   void release() override { cq_.reset(); }
 
  private:
-  const Domain& domain_;
+  const ThreadContext& domain_;
   CqHandle cq_;
 };
 
 // For the port itself.
 class CreatingAddress : public TimedCall {
  public:
-  explicit CreatingAddress(const Domain& domain)
+  explicit CreatingAddress(const ThreadContext& domain)
       : domain_(domain),
         own_(address_of_peer(domain.port().choice(), domain.port().choice(), domain.workload())) {}
 
@@ -54,14 +54,14 @@ class CreatingAddress : public TimedCall {
   void release() override { address_.reset(); }
 
  private:
-  const Domain& domain_;
+  const ThreadContext& domain_;
   ibv_ah_attr own_;
   AddressHandle address_;
 };
 
 class MakingQps : public TimedCall {
  public:
-  explicit MakingQps(const Domain& domain)
+  explicit MakingQps(const ThreadContext& domain)
       : domain_(domain),
         cq_(domain.create_cq(int64_t{4} * domain.workload().depth)),
         shape_{.transport = domain.workload().transport,
@@ -71,7 +71,7 @@ class MakingQps : public TimedCall {
                .receive_cq = cq_.get()} {}
 
  protected:
-  const Domain& domain_;
+  const ThreadContext& domain_;
   CqHandle cq_;
   QpShape shape_;
 };
@@ -100,7 +100,7 @@ class CreatingQp : public MakingQps {
 // way.
 class ConnectingQps : public MakingQps {
  public:
-  ConnectingQps(const Domain& domain, uint64_t token) : MakingQps(domain), token_(token) {}
+  ConnectingQps(const ThreadContext& domain, uint64_t token) : MakingQps(domain), token_(token) {}
 
   // A server's listener is there before its clients call.
   void prepare() override {
@@ -136,7 +136,7 @@ class ConnectingQps : public MakingQps {
 
 }  // namespace
 
-std::unique_ptr<TimedCall> make_timed_call(const Domain& domain, uint64_t token) {
+std::unique_ptr<TimedCall> make_timed_call(const ThreadContext& domain, uint64_t token) {
   switch (domain.workload().call) {
     case SetUpCall::register_memory:
       return std::make_unique<Registering>(domain);

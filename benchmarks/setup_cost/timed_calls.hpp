@@ -23,6 +23,6 @@ class TimedCall {
 };
 
 // The call that the domain's workload names.
-std::unique_ptr<TimedCall> make_timed_call(const Domain& domain, uint64_t token);
+std::unique_ptr<TimedCall> make_timed_call(const ThreadContext& domain, uint64_t token);
 
 }  // namespace rdmabench

@@ -17,7 +17,7 @@ std::vector<std::vector<PortChoice>> choose_chain_ports(const std::vector<Candid
                                                         const PortRequest& first,
                                                         const std::vector<RelayPorts>& relays,
                                                         const PortRequest& last) {
-  if (first.lanes() > 1 || last.lanes() > 1)
+  if (first.port_count() > 1 || last.port_count() > 1)
     throw UsageError("each end of a chain has one port; a relay's two are given with --via-device");
   const auto relay = [&](size_t rank) { return rank <= relays.size() ? relays[rank - 1] : RelayPorts{}; };
   std::vector<std::vector<PortChoice>> choices(ranks.size());

@@ -33,7 +33,7 @@ class PartSender {
   void run(WorkerReport& report) {
     const Duration cpu_before = thread_cpu_time();
     while (!receipt_.finished || released_ < sent_) {
-      if (hop_.vitals.stop) throw StepAborted();
+      if (hop_.step_flags.stop) throw StepAborted();
       const bool polled = hop_.link.poll();
       account();
       take_receipts();
@@ -44,7 +44,7 @@ class PartSender {
       if (sends) send(*bytes);
       if (polled || sends) {
         last_progress_ = now_;
-        hop_.vitals.note_progress();
+        hop_.step_flags.note_progress();
       } else {
         wait();
       }
@@ -78,9 +78,8 @@ class PartSender {
       receipt_ = next;
     }
     // The oldest part is finished once its lane has fewer unfinished sends than parts from it on.
-    const uint32_t lanes = hop_.workload.qps;
-    while (finished_ < sent_ &&
-           hop_.link.unfinished(finished_ % lanes) < (sent_ - finished_ + lanes - 1) / lanes)
+    const uint32_t qps = hop_.workload.qps;
+    while (finished_ < sent_ && hop_.link.unfinished(finished_ % qps) < (sent_ - finished_ + qps - 1) / qps)
       ++finished_;
     released_ = std::min(finished_, receipt_.arrived);
     // A receipt may queue behind what the receiver itself sends, which is no fault of this hop.
@@ -98,7 +97,7 @@ class PartSender {
   void wait() {
     const bool in_flight = released_ < sent_;
     // With nothing in flight it waits for the pace or for another hop, which has a deadline of its own.
-    if (!in_flight && !has_ended_ && !is_held_back_ && ring_.bits_per_second) hop_.vitals.note_progress();
+    if (!in_flight && !has_ended_ && !is_held_back_ && ring_.bits_per_second) hop_.step_flags.note_progress();
     if (in_flight && now_ - last_progress_ > hop_.timeout) {
       throw Failure(
           fmt::format("part {} has not arrived after {}; check that the two addresses can ping each other at "
@@ -133,12 +132,12 @@ class PartReceiver {
   void run(WorkerReport& report) {
     const Duration cpu_before = thread_cpu_time();
     while (!told_.finished || hop_.link.unfinished(0) > 0) {
-      if (hop_.vitals.stop) throw StepAborted();
+      if (hop_.step_flags.stop) throw StepAborted();
       const bool polled = hop_.link.poll();
       take_notes();
       const bool accepted = accept_next();
       if (send_receipt() || polled || accepted)
-        hop_.vitals.note_progress();
+        hop_.step_flags.note_progress();
       else
         sleep_on(hop_.link, drain_.bell());
     }
@@ -188,9 +187,9 @@ class PartReceiver {
 }  // namespace
 
 LinkShape hop_shape(const Workload& workload, Role role, uint64_t token) {
-  const uint32_t per_lane = (workload.ring.parts + workload.qps - 1) / workload.qps;
-  if (role == Role::target) return {false, workload.qps, receipts_in_flight, per_lane + 1, token};
-  return {true, workload.qps, per_lane, static_cast<uint32_t>(most_unread_receipts(workload.ring.parts)),
+  const uint32_t per_qp = (workload.ring.parts + workload.qps - 1) / workload.qps;
+  if (role == Role::target) return {false, workload.qps, receipts_in_flight, per_qp + 1, token};
+  return {true, workload.qps, per_qp, static_cast<uint32_t>(most_unread_receipts(workload.ring.parts)),
           token};
 }
 

@@ -51,7 +51,7 @@ class Drain {
 struct Hop {
   Link& link;
   const Workload& workload;
-  Vitals& vitals;
+  StepFlags& step_flags;
   Duration timeout;
 };
 

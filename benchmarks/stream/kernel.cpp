@@ -14,9 +14,9 @@ namespace {
 
 class RingWorker : public Worker {
  public:
-  RingWorker(const Workload& workload, const Port& port, const Seat& seat, Rendezvous& rendezvous)
+  RingWorker(const Workload& workload, const Port& port, const ThreadAssignment& seat, Rendezvous& rendezvous)
       : Worker(workload, port, seat, rendezvous) {
-    if (seat.junction == nullptr)
+    if (seat.relay_buffer == nullptr)
       own_memory_.emplace(workload.ring.bytes, seat.end.memory_node, workload.huge_pages);
     const LinkShape shape = hop_shape(workload, seat.role, mix_bits(seat.seed + seat.flow));
     if (workload.transport == Transport::tcp) {
@@ -30,27 +30,27 @@ class RingWorker : public Worker {
     }
   }
 
-  std::vector<Offer> offers() const override { return {link_->offer()}; }
+  std::vector<EndpointInfo> offers() const override { return {link_->offer()}; }
 
-  void connect(std::vector<Partner> partners) override {
+  void connect(std::vector<RemoteEndpoint> partners) override {
     link_->connect(partners.at(0));
     if (const auto mtu = link_->negotiated_mtu()) report_.params.items.emplace_back("mtu", *mtu);
   }
 
-  void run_window(Phase phase, const Cues& cues) override {
-    const Hop hop{*link_, workload_, vitals_, domain_.options().timeout};
-    if (seat_.junction != nullptr && seat_.role == Role::source) {
-      await_start(cues);
-      send_parts(hop, seat_.junction->outlet(), report_);
-    } else if (seat_.junction != nullptr) {
-      cues.ready = true;
-      receive_parts(hop, seat_.junction->inlet(), report_);
+  void run_window(Phase phase, const SyncFlags& sync) override {
+    const Hop hop{*link_, workload_, step_flags_, domain_.options().timeout};
+    if (seat_.relay_buffer != nullptr && seat_.role == Role::source) {
+      await_start(sync);
+      send_parts(hop, seat_.relay_buffer->outlet(), report_);
+    } else if (seat_.relay_buffer != nullptr) {
+      sync.ready = true;
+      receive_parts(hop, seat_.relay_buffer->inlet(), report_);
     } else if (seat_.role == Role::source) {
-      run_source(hop, phase, cues);
+      run_source(hop, phase, sync);
     } else {
       const PartMarks marks = marks_for(phase);
       StreamSink sink(workload_.ring, memory().data(), marks);
-      cues.ready = true;
+      sync.ready = true;
       receive_parts(hop, sink, report_);
       if (!workload_.verify) return;
       report_.verified_bytes = report_.ring->bytes;
@@ -58,11 +58,11 @@ class RingWorker : public Worker {
     }
   }
 
-  Statement statement() const override { return {}; }
-  uint64_t learn(std::vector<Statement> /*statements*/) override { return 0; }
+  SentCounts statement() const override { return {}; }
+  uint64_t learn(std::vector<SentCounts> /*statements*/) override { return 0; }
 
   void clear_destinations() override {
-    if (seat_.junction != nullptr) seat_.junction->reset();
+    if (seat_.relay_buffer != nullptr) seat_.relay_buffer->reset();
   }
 
   std::vector<WorkerReport> check_and_report() override {
@@ -75,7 +75,7 @@ class RingWorker : public Worker {
  private:
   bool poll_sends() override { return false; }
 
-  const Buffer& memory() const { return own_memory_ ? *own_memory_ : seat_.junction->memory(); }
+  const Buffer& memory() const { return own_memory_ ? *own_memory_ : seat_.relay_buffer->memory(); }
 
   // Nothing that the warm-up left in a ring can pass for a part of the timed stream.
   PartMarks marks_for(Phase phase) const {
@@ -92,7 +92,7 @@ class RingWorker : public Worker {
     return end;
   }
 
-  void run_source(const Hop& hop, Phase phase, const Cues& cues) {
+  void run_source(const Hop& hop, Phase phase, const SyncFlags& sync) {
     const RingPlan& ring = workload_.ring;
     const PartMarks marks = marks_for(phase);
     for (uint32_t part = 0; part < ring.parts; ++part) {
@@ -101,12 +101,12 @@ class RingWorker : public Worker {
     }
     const StreamEnd end = end_of(phase);
     const std::string label = seat_.flow > 0 ? fmt::format("  flow {}", seat_.flow) : "";
-    Series series(ring.interval, end.duration, [&](const Stretch& stretch) {
+    Series series(ring.interval, end.duration, [&](const Interval& interval) {
       if (phase == Phase::timed && ring.prints_intervals)
-        StreamListener::tell(describe_interval(stretch) + label);
+        StreamListener::tell(describe_interval(interval) + label);
     });
     StreamSource source(workload_, memory().data(), marks, end, series);
-    await_start(cues);
+    await_start(sync);
     if (phase == Phase::timed && seat_.end.rank == 0) hold_.emplace(ring.forever);
     const auto leave_series = [&] {
       if (phase == Phase::timed) StreamListener::leave_series(seat_.flow, series.intervals());
@@ -135,8 +135,8 @@ class RingWorker : public Worker {
 
 }  // namespace
 
-std::unique_ptr<Worker> make_ring_worker(const Workload& workload, const Port& port, const Seat& seat,
-                                         Rendezvous& rendezvous) {
+std::unique_ptr<Worker> make_ring_worker(const Workload& workload, const Port& port,
+                                         const ThreadAssignment& seat, Rendezvous& rendezvous) {
   return std::make_unique<RingWorker>(workload, port, seat, rendezvous);
 }
 

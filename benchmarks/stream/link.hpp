@@ -19,14 +19,14 @@ class Link {
  public:
   virtual ~Link() = default;
 
-  virtual Offer offer() const = 0;
+  virtual EndpointInfo offer() const = 0;
   // Both ends must be in this call at once, and past it before either sends.
-  virtual void connect(const Partner& partner) = 0;
+  virtual void connect(const RemoteEndpoint& partner) = 0;
 
   // Notes on one lane arrive in order, and each after its bytes.
-  virtual void send(uint32_t lane, const Note& note, uint64_t offset, uint64_t bytes) = 0;
+  virtual void send(uint32_t qp, const Note& note, uint64_t offset, uint64_t bytes) = 0;
   // The sends whose memory is still in use.
-  virtual uint32_t unfinished(uint32_t lane) const = 0;
+  virtual uint32_t unfinished(uint32_t qp) const = 0;
   // Not so over TCP, and so not on iWARP.
   virtual bool finishing_proves_arrival() const { return false; }
 
@@ -55,7 +55,7 @@ class Link {
 
 struct LinkShape {
   bool calls = false;  // and is the end whose bytes are sent
-  uint32_t lanes = 1;
+  uint32_t qps = 1;
   uint32_t sends = 1;     // unfinished on each lane, at most
   uint32_t receives = 1;  // unread on each lane, at most
   uint64_t token = 0;     // the same at both ends, and new for each link
@@ -63,13 +63,14 @@ struct LinkShape {
 
 // An RC QP for each lane, on one CQ: an RDMA WRITE for the bytes and a SEND for the note, since iWARP has no
 // immediate data. The domain and the memory must outlive it.
-std::unique_ptr<Link> make_rdma_link(const Domain& domain, const LinkShape& shape, const ibv_mr& memory);
+std::unique_ptr<Link> make_rdma_link(const ThreadContext& domain, const LinkShape& shape,
+                                     const ibv_mr& memory);
 
 // One TCP connection between the ports' own IP addresses.
-std::unique_ptr<Link> make_tcp_link(const Domain& domain, const LinkShape& shape,
+std::unique_ptr<Link> make_tcp_link(const ThreadContext& domain, const LinkShape& shape,
                                     std::span<std::byte> memory);
 
 // With the rights that this end of a link needs.
-RegionHandle register_for_link(const Domain& domain, const Buffer& memory, bool calls);
+RegionHandle register_for_link(const ThreadContext& domain, const Buffer& memory, bool calls);
 
 }  // namespace rdmabench

@@ -12,7 +12,7 @@
 namespace rdmabench {
 namespace {
 
-ChannelHandle open_channel(const Domain& domain) {
+ChannelHandle open_channel(const ThreadContext& domain) {
   ChannelHandle channel(ibv_create_comp_channel(domain.context()));
   if (!channel)
     throw Unsupported(fmt::format("no completion channel ({}); raise 'ulimit -n'", error_text(errno)));
@@ -22,16 +22,16 @@ ChannelHandle open_channel(const Domain& domain) {
 
 class RdmaLink final : public Link {
  public:
-  RdmaLink(const Domain& domain, const LinkShape& shape, const ibv_mr& memory)
+  RdmaLink(const ThreadContext& domain, const LinkShape& shape, const ibv_mr& memory)
       : shape_(shape),
         is_iwarp_(domain.port().is_iwarp()),
         memory_(memory),
-        lanes_(shape.lanes),
-        notes_(domain, {.slots = uint64_t{shape.lanes} * notes_per_lane()}, IBV_ACCESS_LOCAL_WRITE),
+        send_counts_(shape.qps),
+        notes_(domain, {.slots = uint64_t{shape.qps} * notes_per_qp()}, IBV_ACCESS_LOCAL_WRITE),
         channel_(open_channel(domain)),
-        cq_(domain.create_cq(int64_t{shape.lanes} * (2 * shape.sends + shape.receives), channel_.get())),
+        cq_(domain.create_cq(int64_t{shape.qps} * (2 * shape.sends + shape.receives), channel_.get())),
         qps_(domain,
-             {.count = shape.lanes,
+             {.count = shape.qps,
               .send_depth = 2 * shape.sends,
               .receive_depth = shape.receives,
               .access = shape.calls ? 0U : unsigned{IBV_ACCESS_REMOTE_WRITE},
@@ -39,23 +39,23 @@ class RdmaLink final : public Link {
               .receive_cq = cq_.get()},
              way_to_connect(domain.workload(), shape.calls), shape.token) {}
 
-  Offer offer() const override {
+  EndpointInfo offer() const override {
     if (shape_.calls) return {.qps = qps_.offer()};
     return {.qps = qps_.offer(), .inbox = {reinterpret_cast<uint64_t>(memory_.addr), {memory_.rkey}}};
   }
 
-  void connect(const Partner& partner) override {
+  void connect(const RemoteEndpoint& partner) override {
     remote_address_ = partner.offer.inbox.address;
     remote_key_ = partner.offer.inbox.key();
     qps_.connect(*partner.port, partner.offer.qps);
-    for (uint32_t lane = 0; lane < shape_.lanes; ++lane) {
+    for (uint32_t qp = 0; qp < shape_.qps; ++qp) {
       for (uint32_t index = 0; index < shape_.receives; ++index)
-        post_receive(lane * notes_per_lane() + shape_.sends + index);
+        post_receive(qp * notes_per_qp() + shape_.sends + index);
     }
   }
 
-  void send(uint32_t lane, const Note& note, uint64_t offset, uint64_t bytes) override {
-    const uint64_t slot = lane * notes_per_lane() + lanes_[lane].posted++ % shape_.sends;
+  void send(uint32_t qp, const Note& note, uint64_t offset, uint64_t bytes) override {
+    const uint64_t slot = qp * notes_per_qp() + send_counts_[qp].posted++ % shape_.sends;
     const Sealed sealed = seal(note);
     std::memcpy(notes_.slot(slot), &sealed, sizeof sealed);
     ibv_sge note_place{notes_.address(slot), sizeof sealed, notes_.local_key()};
@@ -69,10 +69,12 @@ class RdmaLink final : public Link {
     ibv_send_wr write{
         .wr_id = notice.wr_id, .next = &notice, .sg_list = &place, .num_sge = 1, .opcode = IBV_WR_RDMA_WRITE};
     write.wr.rdma = {remote_address_ + offset, remote_key_};
-    post_or_fail(ibv_post_send, qps_.qp(lane), bytes > 0 ? &write : &notice);
+    post_or_fail(ibv_post_send, qps_.qp(qp), bytes > 0 ? &write : &notice);
   }
 
-  uint32_t unfinished(uint32_t lane) const override { return lanes_[lane].posted - lanes_[lane].completed; }
+  uint32_t unfinished(uint32_t qp) const override {
+    return send_counts_[qp].posted - send_counts_[qp].completed;
+  }
 
   bool finishing_proves_arrival() const override { return !is_iwarp_; }
 
@@ -84,7 +86,7 @@ class RdmaLink final : public Link {
       check_completion(completion);
       const uint64_t slot = completion.wr_id / (tag_bits + 1);
       if (tag_of(completion.wr_id) == Tag::send) {
-        ++lanes_[slot / notes_per_lane()].completed;
+        ++send_counts_[slot / notes_per_qp()].completed;
         continue;
       }
       Sealed sealed;
@@ -119,14 +121,14 @@ class RdmaLink final : public Link {
     uint64_t completed = 0;
   };
 
-  uint64_t notes_per_lane() const { return shape_.sends + shape_.receives; }
+  uint64_t notes_per_qp() const { return shape_.sends + shape_.receives; }
   static uint64_t id_of(uint64_t slot, Tag tag) { return slot * (tag_bits + 1) + static_cast<uint64_t>(tag); }
 
   void post_receive(uint64_t slot) {
     ibv_sge place{notes_.address(slot), sizeof(Sealed), notes_.local_key()};
     ibv_recv_wr request{.wr_id = id_of(slot, Tag::receive), .sg_list = &place, .num_sge = 1};
     ibv_recv_wr* refused = nullptr;
-    const int result = ibv_post_recv(qps_.qp(slot / notes_per_lane()), &request, &refused);
+    const int result = ibv_post_recv(qps_.qp(slot / notes_per_qp()), &request, &refused);
     if (result != 0 || refused != nullptr) fail_post_receive(result);
   }
 
@@ -135,7 +137,7 @@ class RdmaLink final : public Link {
   const ibv_mr& memory_;
   uint64_t remote_address_ = 0;
   uint32_t remote_key_ = 0;
-  std::vector<SendCounts> lanes_;
+  std::vector<SendCounts> send_counts_;
   bool armed_ = false;
   Region notes_;  // for each lane, those to send and then those to receive
   ChannelHandle channel_;
@@ -145,11 +147,12 @@ class RdmaLink final : public Link {
 
 }  // namespace
 
-std::unique_ptr<Link> make_rdma_link(const Domain& domain, const LinkShape& shape, const ibv_mr& memory) {
+std::unique_ptr<Link> make_rdma_link(const ThreadContext& domain, const LinkShape& shape,
+                                     const ibv_mr& memory) {
   return std::make_unique<RdmaLink>(domain, shape, memory);
 }
 
-RegionHandle register_for_link(const Domain& domain, const Buffer& memory, bool calls) {
+RegionHandle register_for_link(const ThreadContext& domain, const Buffer& memory, bool calls) {
   return register_memory(domain.for_memory(), memory.data(), memory.size(),
                          payload_access(domain.workload()) | (calls ? 0 : IBV_ACCESS_REMOTE_WRITE));
 }

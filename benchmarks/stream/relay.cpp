@@ -3,7 +3,7 @@
 namespace rdmabench {
 namespace {
 
-const Registration relay({
+const RegisterBenchmark relay({
     .name = "relay",
     .question = "How fast is a stream through a chain of hosts, and which hop holds it back?",
     .axes = {{"transport", "rc"}},
@@ -11,7 +11,7 @@ const Registration relay({
         {{"ring", "auto"}, {"parts", "16"}, {"size", "auto"}, {"rate", "auto"}, {"catch_up_ns", "50ms"}},
     .loop = [](const Params&) { return Loop::relay; },
     .traffic = Traffic::chain,
-    .figures = {{"offered", "offered_bits_per_second"},
+    .columns = {{"offered", "offered_bits_per_second"},
                 {"while busy", "busy_bits_per_second"},
                 {"in flight", "in_flight_ratio"},
                 {"ring", "ring_occupancy_ratio"},

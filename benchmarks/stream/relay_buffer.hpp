@@ -11,10 +11,10 @@ namespace rdmabench {
 
 // A relay's one ring, which the thread of the hop before it fills and the thread of the hop after it sends
 // from. Each registers it with its own device.
-class Junction {
+class RelayBuffer {
  public:
   // Throws Unsupported.
-  Junction(const Workload& workload, int memory_node);
+  RelayBuffer(const Workload& workload, int memory_node);
 
   const Buffer& memory() const { return memory_; }
   Drain& inlet() { return inlet_; }
@@ -38,19 +38,19 @@ class Junction {
   };
 
   struct JunctionInlet final : Drain {
-    explicit JunctionInlet(Junction& owner) : junction(owner) {}
+    explicit JunctionInlet(RelayBuffer& owner) : relay_buffer(owner) {}
     void accept(uint64_t number, uint64_t bytes) override;
     PartReceipt receipt() override;
-    int bell() const override { return junction.part_freed_.descriptor(); }
-    Junction& junction;
+    int bell() const override { return relay_buffer.part_freed_.descriptor(); }
+    RelayBuffer& relay_buffer;
   };
 
   struct JunctionOutlet final : Supply {
-    explicit JunctionOutlet(Junction& owner) : junction(owner) {}
+    explicit JunctionOutlet(RelayBuffer& owner) : relay_buffer(owner) {}
     std::optional<uint64_t> ready(uint64_t number, Duration now) override;
     void observe(uint64_t released, const PartReceipt& receipt, Duration now) override;
-    int bell() const override { return junction.part_arrived_.descriptor(); }
-    Junction& junction;
+    int bell() const override { return relay_buffer.part_arrived_.descriptor(); }
+    RelayBuffer& relay_buffer;
   };
 
   Buffer memory_;

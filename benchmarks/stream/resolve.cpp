@@ -7,9 +7,9 @@
 namespace rdmabench {
 namespace {
 
-class RingFitting : Fitting {
+class RingFitting : Resolver {
  public:
-  using Fitting::Fitting;
+  using Resolver::Resolver;
 
   Params resolve() {
     const auto unused = {"postlist", "signal_every", "inline",      "depth",

@@ -62,7 +62,7 @@ void add_hop_times(Tally& tally, const RingPlan& ring, const RingReport& sender)
 }
 
 void add_intervals(Measurement& measurement, std::span<const HopReports> sources) {
-  std::vector<std::vector<Stretch>> flows;
+  std::vector<std::vector<Interval>> flows;
   flows.reserve(sources.size());
   for (const HopReports& hop : sources) flows.push_back(hop.sender->intervals);
   const auto& intervals = measurement.intervals = sum_of_flows(flows);
@@ -71,7 +71,7 @@ void add_intervals(Measurement& measurement, std::span<const HopReports> sources
   if (sources.size() > 1) {
     // The flows do not end together.
     const auto whole = std::span(intervals).first(std::max<size_t>(intervals.size() - 1, 1));
-    measurement.worst_interval = std::ranges::min(whole, {}, &Stretch::bits_per_second);
+    measurement.worst_interval = std::ranges::min(whole, {}, &Interval::bits_per_second);
   }
   measurement.repetition.total.metrics["worst_interval_bits_per_second"] =
       measurement.worst_interval->bits_per_second();

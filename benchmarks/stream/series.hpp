@@ -16,7 +16,7 @@ class Series {
  public:
   static constexpr size_t most_intervals = 2048;
 
-  using Each = std::function<void(const Stretch&)>;
+  using Each = std::function<void(const Interval&)>;
 
   // An interval that ends with the stream takes in the moment that the last parts need to arrive.
   Series(Duration period, std::optional<Duration> planned_end, Each each);
@@ -26,12 +26,12 @@ class Series {
   void finish(Duration now);
   Duration next_end() const;
 
-  const std::vector<Stretch>& intervals() const { return intervals_; }
-  const std::optional<Stretch>& worst() const { return worst_; }
+  const std::vector<Interval>& intervals() const { return intervals_; }
+  const std::optional<Interval>& worst() const { return worst_; }
 
  private:
   void close(Duration end);
-  void keep(const Stretch& stretch);
+  void keep(const Interval& interval);
 
   Duration period_;
   std::optional<Duration> planned_end_;
@@ -39,19 +39,19 @@ class Series {
   Duration start_{};  // of the open interval
   uint64_t total_at_start_ = 0;
   uint64_t total_ = 0;
-  std::vector<Stretch> intervals_;
+  std::vector<Interval> intervals_;
   uint64_t joined_ = 1;  // periods in each of them
   uint64_t in_last_ = 1;
-  std::optional<Stretch> worst_;
+  std::optional<Interval> worst_;
 };
 
 // Adds another flow's bytes to the intervals that they overlap. What comes after the last is left out.
-void add_series(std::vector<Stretch>& sum, const std::vector<Stretch>& more);
+void add_series(std::vector<Interval>& sum, const std::vector<Interval>& more);
 
 // Of one flow or more, in the intervals of the one that lasted longest.
-std::vector<Stretch> sum_of_flows(const std::vector<std::vector<Stretch>>& flows);
+std::vector<Interval> sum_of_flows(const std::vector<std::vector<Interval>>& flows);
 
 // "  1.00 -   2.00 s     1.25 GB   10.0 Gb/s"
-std::string describe_interval(const Stretch& stretch);
+std::string describe_interval(const Interval& interval);
 
 }  // namespace rdmabench

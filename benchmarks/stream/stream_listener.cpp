@@ -28,7 +28,7 @@ void StreamListener::tell(const std::string& line) {
   if (the_listener != nullptr) the_listener->show_(line);
 }
 
-void StreamListener::leave_series(size_t flow, const std::vector<Stretch>& intervals) {
+void StreamListener::leave_series(size_t flow, const std::vector<Interval>& intervals) {
   const std::lock_guard lock(listener_mutex);
   if (the_listener != nullptr) the_listener->series_[flow] = intervals;
 }
@@ -38,10 +38,10 @@ void StreamListener::forget_series() {
   series_.clear();
 }
 
-std::vector<Stretch> StreamListener::sum_of_series() const {
+std::vector<Interval> StreamListener::sum_of_series() const {
   const std::lock_guard lock(listener_mutex);
   if (series_.empty()) return {};
-  std::vector<std::vector<Stretch>> flows;
+  std::vector<std::vector<Interval>> flows;
   flows.reserve(series_.size());
   for (const auto& [flow, intervals] : series_) flows.push_back(intervals);
   return sum_of_flows(flows);

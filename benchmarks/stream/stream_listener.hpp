@@ -20,15 +20,15 @@ class StreamListener {
   ~StreamListener();
 
   static void tell(const std::string& line);
-  static void leave_series(size_t flow, const std::vector<Stretch>& intervals);
+  static void leave_series(size_t flow, const std::vector<Interval>& intervals);
 
   void forget_series();
   // Every stream starts at the leader, so no flow is missing there.
-  std::vector<Stretch> sum_of_series() const;
+  std::vector<Interval> sum_of_series() const;
 
  private:
   std::function<void(const std::string&)> show_;
-  std::map<size_t, std::vector<Stretch>> series_;  // by flow
+  std::map<size_t, std::vector<Interval>> series_;  // by flow
 };
 
 }  // namespace rdmabench

@@ -20,18 +20,18 @@ std::string tcp_host_of(const PortChoice& port, const PortChoice& own) {
 
 class TcpLink final : public Link {
  public:
-  TcpLink(const Domain& domain, const LinkShape& shape, std::span<std::byte> memory)
+  TcpLink(const ThreadContext& domain, const LinkShape& shape, std::span<std::byte> memory)
       : domain_(domain), shape_(shape), memory_(memory) {
     const PortChoice& own = domain.port().choice();
     if (!shape.calls) listener_ = listen_on(tcp_host_of(own, own), 0);
   }
 
-  Offer offer() const override {
+  EndpointInfo offer() const override {
     if (shape_.calls) return {};
     return {.qps = {.service = static_cast<uint16_t>(local_address(listener_).port)}};
   }
 
-  void connect(const Partner& partner) override {
+  void connect(const RemoteEndpoint& partner) override {
     const Deadline deadline = deadline_in(domain_.options().timeout);
     if (shape_.calls) return call(partner, deadline);
     while (!answer(deadline)) {
@@ -41,11 +41,11 @@ class TcpLink final : public Link {
     listener_ = {};
   }
 
-  void send(uint32_t /*lane*/, const Note& note, uint64_t offset, uint64_t bytes) override {
+  void send(uint32_t /*qp*/, const Note& note, uint64_t offset, uint64_t bytes) override {
     outgoing_.push_back({seal(note), htole64(offset), htole64(bytes)});
   }
 
-  uint32_t unfinished(uint32_t /*lane*/) const override { return outgoing_.size(); }
+  uint32_t unfinished(uint32_t /*qp*/) const override { return outgoing_.size(); }
 
   bool poll() override {
     const bool wrote = write_some();
@@ -64,7 +64,7 @@ class TcpLink final : public Link {
     uint64_t bytes;
   };
 
-  void call(const Partner& partner, Deadline deadline) {
+  void call(const RemoteEndpoint& partner, Deadline deadline) {
     const Address address{tcp_host_of(*partner.port, domain_.port().choice()), partner.offer.qps.service};
     int error = 0;
     socket_ = connect_to(resolve(address).front(), deadline, error);
@@ -131,7 +131,7 @@ class TcpLink final : public Link {
     return moved > 0;
   }
 
-  const Domain& domain_;
+  const ThreadContext& domain_;
   LinkShape shape_;
   std::span<std::byte> memory_;
   Descriptor listener_;
@@ -144,7 +144,7 @@ class TcpLink final : public Link {
 
 }  // namespace
 
-std::unique_ptr<Link> make_tcp_link(const Domain& domain, const LinkShape& shape,
+std::unique_ptr<Link> make_tcp_link(const ThreadContext& domain, const LinkShape& shape,
                                     std::span<std::byte> memory) {
   return std::make_unique<TcpLink>(domain, shape, memory);
 }

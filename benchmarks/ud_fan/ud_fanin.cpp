@@ -3,7 +3,7 @@
 namespace rdmabench {
 namespace {
 
-const Registration ud_fanin({
+const RegisterBenchmark ud_fanin({
     .name = "ud-fanin",
     .question = "How fast can a server take datagrams from many clients, and how many are lost?",
     .axes = {{"qps", "1,3"},
@@ -18,7 +18,7 @@ const Registration ud_fanin({
         [](Params& point) {
           for (const char* name : {"poll_batch", "rx_postlist"}) point.set(name, point.number("rx_batch"));
         },
-    .figures = {{"sent", "sent_ops_per_second"}, {"per thread", "ops_per_second_per_thread"}},
+    .columns = {{"sent", "sent_ops_per_second"}, {"per thread", "ops_per_second_per_thread"}},
 });
 
 }  // namespace

@@ -3,7 +3,7 @@
 namespace rdmabench {
 namespace {
 
-const Registration ud_fanout({
+const RegisterBenchmark ud_fanout({
     .name = "ud-fanout",
     .question = "How fast can a server send datagrams to many clients?",
     .axes = {{"size", "32"},
@@ -14,7 +14,7 @@ const Registration ud_fanout({
     .defaults = {{"op", "send"}, {"transport", "ud"}, {"client_threads", "auto"}},
     .loop = [](const Params&) { return Loop::fan_out; },
     .traffic = Traffic::to_clients,
-    .figures = {{"sent", "sent_ops_per_second"}, {"per thread", "ops_per_second_per_thread"}},
+    .columns = {{"sent", "sent_ops_per_second"}, {"per thread", "ops_per_second_per_thread"}},
 });
 
 }  // namespace

@@ -16,7 +16,7 @@ namespace rdmabench {
 
 // What a rank's worker threads share with its control thread. Workers look at it between polls, never per
 // operation.
-struct Vitals {
+struct StepFlags {
   // Set when this step is aborted or the run ends, at any rank; cleared for the next step.
   std::atomic<bool> stop{false};
   // Set by workers and cleared by the control thread. Progress at any rank keeps every rank's waits alive.
@@ -54,7 +54,7 @@ class Rendezvous {
   virtual std::string kind() const = 0;  // the result's "rendezvous"
   virtual Duration timeout() const = 0;  // the leader's
   virtual bool is_copy() const = 0;      // of files, and no measurement
-  virtual Vitals& vitals() = 0;
+  virtual StepFlags& step_flags() = 0;
   virtual std::string name_of(int rank) const = 0;  // as the leader was given it; may be empty
 
   // A key is published once in a step. The readers may include this rank.

@@ -44,7 +44,7 @@ class Session final : public Rendezvous {
   std::string kind() const override { return backend_->kind(); }
   Duration timeout() const override { return roster_.timeout; }
   bool is_copy() const override { return roster_.is_copy; }
-  Vitals& vitals() override { return vitals_; }
+  StepFlags& step_flags() override { return step_flags_; }
   std::string name_of(int other) const override {
     return roster_.hosts.contains(other) ? roster_.hosts.at(other) : roster_.names.at(other);
   }
@@ -98,7 +98,7 @@ class Session final : public Rendezvous {
     const int gatherer = members.front();
     if (rank() == gatherer) {
       members.erase(members.begin());
-      vitals_.note_progress();
+      step_flags_.note_progress();
       check_run();
       for (const int member : members) take_token(member, name);
       post({.kind = Kind::barrier, .to = members, .key = name});
@@ -288,7 +288,7 @@ class Session final : public Rendezvous {
     backend_->send(farewell);
   }
 
-  void update_stop() { vitals_.stop = current_.end_of_run || !current_.aborts.empty(); }
+  void update_stop() { step_flags_.stop = current_.end_of_run || !current_.aborts.empty(); }
 
   void control() {
     try {
@@ -321,7 +321,7 @@ class Session final : public Rendezvous {
   std::optional<std::string> digest(std::vector<Message> messages) {
     Lock lock(mutex_);
     watchdog_.advance(std::chrono::steady_clock::now());
-    if (vitals_.progressed.load() && vitals_.progressed.exchange(false)) {
+    if (step_flags_.progressed.load() && step_flags_.progressed.exchange(false)) {
       watchdog_.progressed();
       progress_to_report_ = true;
     }
@@ -379,7 +379,7 @@ class Session final : public Rendezvous {
 
   const Roster roster_;
   const std::unique_ptr<Backend> backend_;
-  Vitals vitals_;
+  StepFlags step_flags_;
   std::atomic<bool> leaving_{false};
   std::mutex abort_mutex_;  // keeps `done` behind an abort that another thread is sending
 

@@ -23,7 +23,7 @@ struct StepRecord {
   std::set<int> done;
   bool released = false;
   std::optional<std::string> end_of_run;
-  std::vector<Ration> memory;  // of the values and tokens, as a peer can send any number
+  std::vector<Quota> memory;  // of the values and tokens, as a peer can send any number
 
   void add(Message message);
   bool aborted_by(int rank) const;

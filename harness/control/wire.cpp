@@ -87,7 +87,7 @@ Message decode_message(std::string_view payload) {
 Json parse_untrusted(std::string_view text) {
   const JsonShape shape(text);
   if (shape.excess) throw Malformed("it " + *shape.excess);
-  const Ration room(Resource::memory, shape.bytes_when_parsed > mebibyte ? shape.bytes_when_parsed : 0);
+  const Quota room(Resource::memory, shape.bytes_when_parsed > mebibyte ? shape.bytes_when_parsed : 0);
   Json json = try_parse_json(text);
   if (json.is_discarded()) throw Malformed("not JSON");
   return json;

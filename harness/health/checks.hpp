@@ -22,21 +22,21 @@ struct HostView {
 };
 
 // Memlock, governor, clock, CPUs and huge pages. What does not matter to that kind of device is a note.
-Symptoms check_host(const HostView& host, const DeviceInfo& device);
+Diagnostics check_host(const HostView& host, const DeviceInfo& device);
 
 // PCIe, MTU, bonding, and the CPUs near it.
-Symptoms check_port(const HostView& host, const DeviceInfo& port);
+Diagnostics check_port(const HostView& host, const DeviceInfo& port);
 
 // Both, on this host.
-Symptoms quick_checks(const DeviceInfo& port);
+Diagnostics quick_checks(const DeviceInfo& port);
 
 // The command that gives a port on Ethernet the full MTU, or what to do on InfiniBand.
 std::string how_to_raise_mtu(const DeviceInfo& port);
 
 // What a rise in a counter of errors or congestion means, and what to do about it.
-Symptom explain_counter(const std::string& name);
+Diagnostic explain_counter(const std::string& name);
 
 // One for each error counter that rose in the timed window.
-Symptoms rising_counters(const Measurement& measurement, const std::string& transport);
+Diagnostics rising_counters(const Measurement& measurement, const std::string& transport);
 
 }  // namespace rdmabench

@@ -8,7 +8,7 @@
 
 namespace rdmabench {
 
-Symptom explain_counter(const std::string& name) {
+Diagnostic explain_counter(const std::string& name) {
   const std::string spelled = lower_case(name);
   const auto has_any = [&](std::initializer_list<const char*> words) {
     return std::ranges::any_of(words,
@@ -40,8 +40,8 @@ Symptom explain_counter(const std::string& name) {
           .fix = "see dmesg, and watch the counters with 'rdma statistic show' or 'perfquery'"};
 }
 
-Symptoms rising_counters(const Measurement& measurement, const std::string& transport) {
-  Symptoms symptoms;
+Diagnostics rising_counters(const Measurement& measurement, const std::string& transport) {
+  Diagnostics diagnostics;
   for (const PortCounters& port : measurement.counters) {
     for (const CounterChanges* changes : {&port.port_counters, &port.hw_counters}) {
       for (const auto& [name, change] : *changes) {
@@ -49,15 +49,15 @@ Symptoms rising_counters(const Measurement& measurement, const std::string& tran
         if (change.value_or(0) == 0 || kind_of_counter(name) != CounterKind::error ||
             is_overrun(name, transport))
           continue;
-        Symptom& symptom = symptoms.emplace_back(explain_counter(name));
+        Diagnostic& diagnostic = diagnostics.emplace_back(explain_counter(name));
         // Without the count, which is in the result, so that every repetition gives the same words.
-        symptom.seen = fmt::format("the counter {} rose", name);
-        symptom.subject = fmt::format("{} port {}", port.end.device, port.end.port);
-        symptom.host = port.end.host;
+        diagnostic.seen = fmt::format("the counter {} rose", name);
+        diagnostic.subject = fmt::format("{} port {}", port.end.device, port.end.port);
+        diagnostic.host = port.end.host;
       }
     }
   }
-  return symptoms;
+  return diagnostics;
 }
 
 }  // namespace rdmabench

@@ -20,32 +20,33 @@ std::string some_of(std::vector<std::string> hosts) {
 
 }  // namespace
 
-void gather(Symptoms& list, Symptoms more, const std::string& host) {
-  for (Symptom& symptom : more) {
-    symptom.host = host;
-    if (std::ranges::find(list, symptom) == list.end()) list.push_back(std::move(symptom));
+void gather(Diagnostics& list, Diagnostics more, const std::string& host) {
+  for (Diagnostic& diagnostic : more) {
+    diagnostic.host = host;
+    if (std::ranges::find(list, diagnostic) == list.end()) list.push_back(std::move(diagnostic));
   }
 }
 
-std::string place_of(const Symptom& symptom) {
-  return symptom.subject + (symptom.subject.empty() || symptom.host.empty() ? "" : " on ") + symptom.host;
+std::string place_of(const Diagnostic& diagnostic) {
+  return diagnostic.subject + (diagnostic.subject.empty() || diagnostic.host.empty() ? "" : " on ") +
+         diagnostic.host;
 }
 
-std::vector<std::string> as_warnings(const Symptoms& symptoms) {
-  std::vector<std::pair<Symptom, std::vector<std::string>>> groups;
+std::vector<std::string> as_warnings(const Diagnostics& diagnostics) {
+  std::vector<std::pair<Diagnostic, std::vector<std::string>>> groups;
   std::map<std::string, size_t> group_of;
-  for (const Symptom& symptom : symptoms) {
-    if (symptom.severity == Severity::note) continue;
-    const auto [entry, is_new] =
-        group_of.try_emplace(symptom.subject + '\n' + symptom.seen + '\n' + symptom.fix, groups.size());
-    if (is_new) groups.push_back({symptom, {}});
-    groups[entry->second].second.push_back(symptom.host);
+  for (const Diagnostic& diagnostic : diagnostics) {
+    if (diagnostic.severity == Severity::note) continue;
+    const auto [entry, is_new] = group_of.try_emplace(
+        diagnostic.subject + '\n' + diagnostic.seen + '\n' + diagnostic.fix, groups.size());
+    if (is_new) groups.push_back({diagnostic, {}});
+    groups[entry->second].second.push_back(diagnostic.host);
   }
   std::vector<std::string> lines;
-  for (auto& [symptom, hosts] : groups) {
-    symptom.host = some_of(std::move(hosts));
-    lines.push_back(
-        fmt::format("{}: {}; {}; {}", place_of(symptom), symptom.seen, symptom.matters, symptom.fix));
+  for (auto& [diagnostic, hosts] : groups) {
+    diagnostic.host = some_of(std::move(hosts));
+    lines.push_back(fmt::format("{}: {}; {}; {}", place_of(diagnostic), diagnostic.seen, diagnostic.matters,
+                                diagnostic.fix));
   }
   return lines;
 }

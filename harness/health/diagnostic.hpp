@@ -9,7 +9,7 @@ namespace rdmabench {
 enum class Severity { note, warning, error };
 
 // Something wrong with a host, a port or a path.
-struct Symptom {
+struct Diagnostic {
   std::string check;  // a name that scripts can rely on, such as "pcie-link"
   Severity severity = Severity::warning;
   std::string subject;  // "mlx5_0 port 1"; empty for the host as a whole
@@ -18,19 +18,19 @@ struct Symptom {
   std::string fix;
   std::string host;  // filled in by whoever gathers them; empty for a path
 
-  bool operator==(const Symptom&) const = default;
+  bool operator==(const Diagnostic&) const = default;
 };
 
-using Symptoms = std::vector<Symptom>;
+using Diagnostics = std::vector<Diagnostic>;
 
 // Appends those that the list lacks, as the host's.
-void gather(Symptoms& list, Symptoms more, const std::string& host);
+void gather(Diagnostics& list, Diagnostics more, const std::string& host);
 
 // "mlx5_0 port 1 on b".
-std::string place_of(const Symptom& symptom);
+std::string place_of(const Diagnostic& diagnostic);
 
 // A line for each that is more than a note. Hosts that have the same share one.
-std::vector<std::string> as_warnings(const Symptoms& symptoms);
+std::vector<std::string> as_warnings(const Diagnostics& diagnostics);
 
 // The name as one word of a command that a user will paste into a shell.
 std::string shell_word(const std::string& name);

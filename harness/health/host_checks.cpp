@@ -19,12 +19,12 @@ uint64_t memory_of_default_sweeps(const LinkInfo& link) {
   return (4 + 24 * qps_to_fill_link(rate, link.bond_members.value_or(1), Op::read)) * mebibyte;
 }
 
-std::optional<Symptom> check_memlock(const HostView& host, const DeviceInfo& device) {
+std::optional<Diagnostic> check_memlock(const HostView& host, const DeviceInfo& device) {
   const uint64_t needed = memory_of_default_sweeps(device.link);
   const LockedMemory memory = LockedMemory::read(host.root);
   if (!memory.limit || *memory.limit >= needed) return std::nullopt;
   if (memory.exempt && device.driver != "siw") return std::nullopt;
-  return Symptom{
+  return Diagnostic{
       .check = "memlock",
       .seen = fmt::format("the locked-memory limit is {}", format_size(*memory.limit)),
       .matters = fmt::format("the default sweeps of latency and bandwidth need up to {}, others more, and "
@@ -33,21 +33,21 @@ std::optional<Symptom> check_memlock(const HostView& host, const DeviceInfo& dev
       .fix = how_to_raise_memlock};
 }
 
-std::optional<Symptom> check_governor(const HostView& host) {
+std::optional<Diagnostic> check_governor(const HostView& host) {
   for (const Topology::Cpu& cpu : host.topology.cpus) {
     const auto governor =
         read_text(fmt::format("{}/sys/devices/system/cpu/cpu{}/cpufreq/scaling_governor", host.root, cpu.id));
     if (governor.value_or("performance") == "performance") continue;
-    return Symptom{.check = "governor",
-                   .seen = fmt::format("the CPU governor is '{}'", *governor),
-                   .matters = "the clock rate then follows the load, which makes figures drift",
-                   .fix = "run 'cpupower frequency-set -g performance'"};
+    return Diagnostic{.check = "governor",
+                      .seen = fmt::format("the CPU governor is '{}'", *governor),
+                      .matters = "the clock rate then follows the load, which makes figures drift",
+                      .fix = "run 'cpupower frequency-set -g performance'"};
   }
   return std::nullopt;
 }
 
 // By its source and its step, not by a timing of it, so that a busy moment raises no alarm.
-std::optional<Symptom> check_clock(const HostView& host) {
+std::optional<Diagnostic> check_clock(const HostView& host) {
   constexpr double coarsest_ns = 200;
   const std::string folder = host.root + "/sys/devices/system/clocksource/clocksource0/";
   const std::string source = read_text(folder + "current_clocksource").value_or("");
@@ -55,7 +55,7 @@ std::optional<Symptom> check_clock(const HostView& host) {
   if (host.clock.resolution_ns <= coarsest_ns && (host.clock.uses_counter || !is_slow)) return std::nullopt;
   const auto available = split(read_text(folder + "available_clocksource").value_or(""), ' ');
   const bool can_switch = source != "tsc" && std::ranges::count(available, "tsc") > 0;
-  return Symptom{
+  return Diagnostic{
       .check = "clock",
       .seen = fmt::format("the clock, {}, is slow to read or coarse", host.clock.source),
       .matters =
@@ -65,9 +65,9 @@ std::optional<Symptom> check_clock(const HostView& host) {
                         : "see why with 'dmesg | grep -i -e tsc -e clocksource'; give a VM an invariant TSC"};
 }
 
-std::optional<Symptom> check_cpu_count(const HostView& host) {
+std::optional<Diagnostic> check_cpu_count(const HostView& host) {
   if (host.topology.cpus.size() > 1) return std::nullopt;
-  return Symptom{
+  return Diagnostic{
       .check = "cpu-count",
       .seen = "this process may use one CPU",
       .matters = "its polling threads take turns with each other and with the control thread",
@@ -93,46 +93,47 @@ std::optional<double> cpu_quota(const HostView& host) {
   }
 }
 
-std::optional<Symptom> check_cpu_quota(const HostView& host) {
+std::optional<Diagnostic> check_cpu_quota(const HostView& host) {
   const auto quota = cpu_quota(host);
   if (!quota || *quota >= 2) return std::nullopt;
-  return Symptom{.check = "cpu-quota",
-                 .seen = fmt::format("the control group's quota is {:.3g} CPUs", *quota),
-                 .matters = "polling uses it up, and the kernel then stops every thread for milliseconds",
-                 .fix = "use whole CPUs in place of a quota, as with 'docker run --cpuset-cpus 0-3'"};
+  return Diagnostic{.check = "cpu-quota",
+                    .seen = fmt::format("the control group's quota is {:.3g} CPUs", *quota),
+                    .matters = "polling uses it up, and the kernel then stops every thread for milliseconds",
+                    .fix = "use whole CPUs in place of a quota, as with 'docker run --cpuset-cpus 0-3'"};
 }
 
-std::optional<Symptom> check_huge_pages(const HostView& host) {
+std::optional<Diagnostic> check_huge_pages(const HostView& host) {
   if (has_free_huge_pages(host.root)) return std::nullopt;
-  return Symptom{.check = "huge-pages",
-                 .severity = Severity::note,
-                 .seen = "no huge pages are free",
-                 .matters =
-                     "points with --huge-pages are skipped, and without them a large working set misses in "
-                     "the NIC's translation cache",
-                 .fix = fmt::format("run '{}'", command_to_reserve_huge_pages(host.root))};
+  return Diagnostic{
+      .check = "huge-pages",
+      .severity = Severity::note,
+      .seen = "no huge pages are free",
+      .matters =
+          "points with --huge-pages are skipped, and without them a large working set misses in "
+          "the NIC's translation cache",
+      .fix = fmt::format("run '{}'", command_to_reserve_huge_pages(host.root))};
 }
 
 }  // namespace
 
-Symptoms check_host(const HostView& host, const DeviceInfo& device) {
-  Symptoms symptoms;
-  const auto add = [&](std::optional<Symptom> symptom, bool matters_here) {
-    if (!symptom) return;
-    if (!matters_here) symptom->severity = Severity::note;
-    symptoms.push_back(std::move(*symptom));
+Diagnostics check_host(const HostView& host, const DeviceInfo& device) {
+  Diagnostics diagnostics;
+  const auto add = [&](std::optional<Diagnostic> diagnostic, bool matters_here) {
+    if (!diagnostic) return;
+    if (!matters_here) diagnostic->severity = Severity::note;
+    diagnostics.push_back(std::move(*diagnostic));
   };
   add(check_memlock(host, device), device.kind != "simulated");
   for (const auto check : {check_governor, check_clock, check_cpu_count, check_cpu_quota, check_huge_pages})
     add(check(host), device.kind == "hardware");
-  return symptoms;
+  return diagnostics;
 }
 
-Symptoms quick_checks(const DeviceInfo& port) {
+Diagnostics quick_checks(const DeviceInfo& port) {
   const HostView host;
-  Symptoms symptoms = check_port(host, port);
-  gather(symptoms, check_host(host, port), "");
-  return symptoms;
+  Diagnostics diagnostics = check_port(host, port);
+  gather(diagnostics, check_host(host, port), "");
+  return diagnostics;
 }
 
 }  // namespace rdmabench

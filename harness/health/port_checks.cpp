@@ -13,12 +13,12 @@ namespace {
 
 constexpr int full_mtu = 4096;
 
-std::optional<Symptom> check_pcie_training(const HostView& /*host*/, const DeviceInfo& port) {
+std::optional<Diagnostic> check_pcie_training(const HostView& /*host*/, const DeviceInfo& port) {
   if (!port.pcie) return std::nullopt;
   const auto now = PcieLink::of(port.pcie->speed, port.pcie->width);
   const auto best = PcieLink::of(port.pcie->max_speed, port.pcie->max_width);
   if (!now || !best || now->bits_per_second() >= best->bits_per_second()) return std::nullopt;
-  return Symptom{
+  return Diagnostic{
       .check = "pcie-link",
       .seen = fmt::format("its PCIe link runs at {}, and the card can do {}", now->text(), best->text()),
       .matters = "that lowers its bandwidth and message rate",
@@ -36,7 +36,7 @@ bool is_emulated(const std::filesystem::path& bridge) {
 }
 
 // A PCIe switch on the way to the CPU may have a slower link than the card's own.
-std::optional<Symptom> check_pcie_rate(const HostView& host, const DeviceInfo& port) {
+std::optional<Diagnostic> check_pcie_rate(const HostView& host, const DeviceInfo& port) {
   if (!port.pcie) return std::nullopt;
   auto slowest = PcieLink::of(port.pcie->speed, port.pcie->width);
   if (!slowest) return std::nullopt;
@@ -52,7 +52,7 @@ std::optional<Symptom> check_pcie_rate(const HostView& host, const DeviceInfo& p
   }
   const double port_rate = port.link.data_rate().value_or(0);
   if (slowest->bits_per_second() >= port_rate) return std::nullopt;
-  return Symptom{
+  return Diagnostic{
       .check = "pcie-rate",
       .seen = fmt::format("the PCIe link at {} ({}) carries at most {:.0f} Gb/s, and the port {:.0f} Gb/s",
                           address, slowest->text(), slowest->bits_per_second() / 1e9, port_rate / 1e9),
@@ -61,19 +61,19 @@ std::optional<Symptom> check_pcie_rate(const HostView& host, const DeviceInfo& p
                          shell_word(address))};
 }
 
-std::optional<Symptom> check_mtu(const HostView& /*host*/, const DeviceInfo& port) {
+std::optional<Diagnostic> check_mtu(const HostView& /*host*/, const DeviceInfo& port) {
   if (port.mtu == 0 || port.mtu >= full_mtu) return std::nullopt;
-  return Symptom{.check = "mtu",
-                 .severity = port.kind == "simulated" ? Severity::note : Severity::warning,
-                 .seen = fmt::format("its MTU is {}, not {}", port.mtu, full_mtu),
-                 .matters = "more packets and headers lower the bandwidth of large messages",
-                 .fix = how_to_raise_mtu(port)};
+  return Diagnostic{.check = "mtu",
+                    .severity = port.kind == "simulated" ? Severity::note : Severity::warning,
+                    .seen = fmt::format("its MTU is {}, not {}", port.mtu, full_mtu),
+                    .matters = "more packets and headers lower the bandwidth of large messages",
+                    .fix = how_to_raise_mtu(port)};
 }
 
-std::optional<Symptom> check_bond(const HostView& /*host*/, const DeviceInfo& port) {
+std::optional<Diagnostic> check_bond(const HostView& /*host*/, const DeviceInfo& port) {
   const auto members = port.link.bond_members;
   if (!members) return std::nullopt;
-  return Symptom{
+  return Diagnostic{
       .check = "bond",
       .severity = Severity::note,
       .seen = fmt::format("it is on a bond of {} links", *members),
@@ -82,9 +82,9 @@ std::optional<Symptom> check_bond(const HostView& /*host*/, const DeviceInfo& po
                          qps_to_fill_link(0, *members, Op::write))};
 }
 
-std::optional<Symptom> check_nearby_cpus(const HostView& host, const DeviceInfo& port) {
+std::optional<Diagnostic> check_nearby_cpus(const HostView& host, const DeviceInfo& port) {
   if (!port.numa_node || !host.topology.cpus_on(port.numa_node).empty()) return std::nullopt;
-  return Symptom{
+  return Diagnostic{
       .check = "cpu-distance",
       .seen = fmt::format("it is on NUMA node {}, where this process may use no CPU", *port.numa_node),
       .matters = "every doorbell and completion crosses between sockets, which adds latency",
@@ -101,15 +101,15 @@ std::string how_to_raise_mtu(const DeviceInfo& port) {
                      shell_word(port.netdev.value_or("NETDEV")));
 }
 
-Symptoms check_port(const HostView& host, const DeviceInfo& port) {
-  Symptoms symptoms;
+Diagnostics check_port(const HostView& host, const DeviceInfo& port) {
+  Diagnostics diagnostics;
   for (const auto check : {check_pcie_training, check_pcie_rate, check_mtu, check_bond, check_nearby_cpus}) {
-    auto symptom = check(host, port);
-    if (!symptom) continue;
-    symptom->subject = fmt::format("{} port {}", port.name, port.port);
-    symptoms.push_back(std::move(*symptom));
+    auto diagnostic = check(host, port);
+    if (!diagnostic) continue;
+    diagnostic->subject = fmt::format("{} port {}", port.name, port.port);
+    diagnostics.push_back(std::move(*diagnostic));
   }
-  return symptoms;
+  return diagnostics;
 }
 
 }  // namespace rdmabench

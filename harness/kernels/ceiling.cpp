@@ -48,15 +48,15 @@ double best_of_windows(Workload workload, uint64_t operations, Measure measure) 
   IdleDevice device{std::vector<uint64_t>(std::bit_ceil(workload.depth / workload.signal_every + 2))};
   ibv_qp qp{.qp_context = &device};
   ibv_cq cq{.cq_context = &device};
-  Station station(
+  PairQueues queues(
       workload, Role::source,
       {.calls = {.post_send = post_nothing, .poll = poll_nothing}, .cq = &cq, .connections = {{&qp}}});
-  Vitals vitals;
-  Watch watch({.vitals = &vitals, .timeout = std::chrono::minutes(1)});
+  StepFlags step_flags;
+  PollGuard guard({.step_flags = &step_flags, .timeout = std::chrono::minutes(1)});
   double best = std::numeric_limits<double>::infinity();
   for (int attempt = 0; attempt < 10; ++attempt) {
-    prepare_window(station, {operations});
-    best = std::min(best, measure(station, run_source(station, watch, {operations})));
+    prepare_window(queues, {operations});
+    best = std::min(best, measure(queues, run_source(queues, guard, {operations})));
   }
   return best;
 }
@@ -64,7 +64,7 @@ double best_of_windows(Workload workload, uint64_t operations, Measure measure) 
 }  // namespace
 
 double ceiling_ops_per_second(const Workload& workload) {
-  const auto ns_per_operation = [](Station&, const Window& window) {
+  const auto ns_per_operation = [](PairQueues&, const Window& window) {
     return std::max(Clock::get().nanoseconds(window.ticks), 1.0) / static_cast<double>(window.operations);
   };
   return 1e9 / best_of_windows(workload, std::max<uint64_t>(20'000, workload.postlist), ns_per_operation);
@@ -75,8 +75,8 @@ double latency_floor_ns(const Workload& workload) {
   batches.loop = Loop::batch;
   batches.signal_every = workload.batch;
   batches.poll_batch = 1;
-  const auto median = [](Station& station, const Window&) {
-    return *station.latencies->take().quantile(0.5);
+  const auto median = [](PairQueues& queues, const Window&) {
+    return *queues.latencies->take().quantile(0.5);
   };
   return best_of_windows(batches, std::max<uint64_t>(2000 / workload.batch, 20), median);
 }

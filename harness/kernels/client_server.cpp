@@ -29,8 +29,8 @@ void Part::check_bytes(const Pattern& pattern, std::span<const std::byte> bytes)
                          std::to_integer<int>(bytes[*offset]), std::to_integer<int>(pattern.at(*offset))));
 }
 
-Draws consecutive(uint64_t first, uint64_t count, const std::function<void()>& keep_going) {
-  Draws draws;
+MultisetHash consecutive(uint64_t first, uint64_t count, const std::function<void()>& keep_going) {
+  MultisetHash draws;
   while (draws.count < count) {
     draws.add(first + draws.count);
     if (draws.count % (1 << 24) == 0) keep_going();

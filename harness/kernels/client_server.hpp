@@ -22,7 +22,7 @@ struct Casting {
 
   const Service& service() const { return workload.service; }
   const Outfit& outfit() const { return endpoint.outfit(); }
-  const Crew& crew() const { return workload.service.crews.at(thread); }
+  const ClientGroup& client_group() const { return workload.service.client_groups.at(thread); }
 };
 
 // One thread's part in such a loop.
@@ -34,10 +34,10 @@ class Part {
   virtual ~Part() = default;
 
   // A source runs to the limit. A target runs until the window has been announced and has arrived.
-  virtual void run(Watch& watch, const Limit& limit, const Announcement& announced) = 0;
+  virtual void run(PollGuard& guard, const Limit& limit, const Announcement& announced) = 0;
 
   // A source's, of the last window.
-  const Statement& statement() const { return statement_; }
+  const SentCounts& statement() const { return statement_; }
 
   // For a provider that sends only from within the program's calls. Says whether anything completed.
   virtual bool poll_sends() { return false; }
@@ -47,7 +47,7 @@ class Part {
 
   // Checks the data, and throws Failure if it is wrong. A server fills in a report for each rank of clients,
   // and clients one. A target is given its partners' statements.
-  virtual void check_and_report(const std::vector<Statement>& heard, std::span<WorkerReport> reports) = 0;
+  virtual void check_and_report(const std::vector<SentCounts>& heard, std::span<WorkerReport> reports) = 0;
 
  protected:
   // What the messages of a client, or of a server's thread, are filled with.
@@ -55,7 +55,7 @@ class Part {
   void check_bytes(const Pattern& pattern, std::span<const std::byte> bytes) const;
 
   Casting casting_;
-  Statement statement_;
+  SentCounts statement_;
 };
 
 std::unique_ptr<Part> make_part(const Casting& casting);
@@ -75,6 +75,6 @@ inline uint64_t first_number(uint64_t key) {
 }
 
 // The numbers [first, first + count).
-Draws consecutive(uint64_t first, uint64_t count, const std::function<void()>& keep_going);
+MultisetHash consecutive(uint64_t first, uint64_t count, const std::function<void()>& keep_going);
 
 }  // namespace rdmabench

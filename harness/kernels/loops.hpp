@@ -20,20 +20,20 @@ using Announcement = std::atomic<uint64_t>;
 constexpr uint64_t not_announced = UINT64_MAX;
 
 // A stream counts requests, and shares them among its QPs. The others count round trips.
-void prepare_window(Station& station, const Limit& limit);
-Window run_source(Station& station, Watch& watch, const Limit& limit);
+void prepare_window(PairQueues& queues, const Limit& limit);
+Window run_source(PairQueues& queues, PollGuard& guard, const Limit& limit);
 
 // Returns once the announced messages have arrived or, on UC and UD, have stopped arriving.
-void run_target(Station& station, Watch& watch, const Announcement& sent);
+void run_target(PairQueues& queues, PollGuard& guard, const Announcement& sent);
 
 // Windows of 1, 2, 4... operations, so that a slow link is never handed more than the time allows.
-void warm_up(Station& station, Watch& watch, const Limit& limit);
+void warm_up(PairQueues& queues, PollGuard& guard, const Limit& limit);
 
 // Polls until nothing signalled is outstanding.
-void drain(Station& station, Watch& watch);
+void drain(PairQueues& queues, PollGuard& guard);
 
 // On UC and UD a datagram is taken for lost after this long a silence: longer if none has come at all.
-inline Duration straggler_wait(bool any_arrived) {
+inline Duration late_message_wait(bool any_arrived) {
   return std::chrono::milliseconds(any_arrived ? 50 : 1000);
 }
 
@@ -50,18 +50,18 @@ struct BackgroundCues {
 
 // Streams until told to stop, and drains. The window is the part beside the others, if that held a
 // completion.
-Window stream_in_background(Station& station, Watch& watch, const BackgroundCues& cues);
+Window stream_in_background(PairQueues& queues, PollGuard& guard, const BackgroundCues& sync);
 
 // Times one operation after another for as long as the others run.
-Window time_in_background(Station& station, Watch& watch, const BackgroundCues& cues);
+Window time_in_background(PairQueues& queues, PollGuard& guard, const BackgroundCues& sync);
 
 // The loops themselves, which run_source() and run_target() choose from.
-Window send_stream(Station& station, Watch& watch, const Limit& limit);
-void receive_stream(Station& station, Watch& watch, const Announcement& sent);
-Window time_batches(Station& station, Watch& watch, const Limit& limit);
-Window send_on_schedule(Station& station, Watch& watch, const Limit& limit);
-Window ping(Station& station, Watch& watch, const Limit& limit);
-void pong(Station& station, Watch& watch, const Announcement& sent);
+Window send_stream(PairQueues& queues, PollGuard& guard, const Limit& limit);
+void receive_stream(PairQueues& queues, PollGuard& guard, const Announcement& sent);
+Window time_batches(PairQueues& queues, PollGuard& guard, const Limit& limit);
+Window send_on_schedule(PairQueues& queues, PollGuard& guard, const Limit& limit);
+Window ping(PairQueues& queues, PollGuard& guard, const Limit& limit);
+void pong(PairQueues& queues, PollGuard& guard, const Announcement& sent);
 
 inline Ticks deadline_of(const Limit& limit, Ticks start) {
   return limit.duration ? start + Clock::get().ticks(*limit.duration) : UINT64_MAX;

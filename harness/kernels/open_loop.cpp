@@ -23,14 +23,14 @@ Ticks make_offer(OpenLoopBooks& books, const Limit& limit, bool is_poisson) {
 
 // Each latency runs from when the request was due, even if the queue was full then.
 template <typename Source>
-Window send_on_schedule_with(Station& station, Watch& watch, const Limit& limit) {
-  const PostSend post = station.wiring.calls.post_send;
+Window send_on_schedule_with(PairQueues& queues, PollGuard& guard, const Limit& limit) {
+  const PostSend post = queues.wiring.calls.post_send;
   const double ns_per_tick = Clock::get().ns_per_tick;
-  const int poll_batch = static_cast<int>(station.completions.size());
-  OpenLoopBooks& books = *station.open_loop;
+  const int poll_batch = static_cast<int>(queues.completions.size());
+  OpenLoopBooks& books = *queues.open_loop;
   const uint64_t mask = books.posted_at.size() - 1;
-  SendQueue& sender = station.senders.front();
-  const Ticks give_up = make_offer(books, limit, station.workload.poisson);
+  PrebuiltSendQueue& sender = queues.senders.front();
+  const Ticks give_up = make_offer(books, limit, queues.workload.poisson);
   uint64_t most = books.offered;
   uint64_t posted = 0;
   uint64_t completed = 0;
@@ -39,16 +39,16 @@ Window send_on_schedule_with(Station& station, Watch& watch, const Limit& limit)
   Ticks now = 0;
 
   for (const Ticks start = Source::now(); completed < most;) {
-    const int count = station.wiring.calls.poll(station.wiring.cq, poll_batch, station.completions.data());
+    const int count = queues.wiring.calls.poll(queues.wiring.cq, poll_batch, queues.completions.data());
     if (count < 0) fail_poll();
     now = Source::now() - start;
-    for (const ibv_wc& completion : std::span(station.completions.data(), count)) {
+    for (const ibv_wc& completion : std::span(queues.completions.data(), count)) {
       check_completion(completion);
       sender.retire();
       const Ticks service = now - books.posted_at[completed & mask];
       quickest = std::min(quickest, service);
       books.service.record(nearest_nanosecond(service, ns_per_tick));
-      station.latencies->record(nearest_nanosecond(now - books.schedule.due(completed++), ns_per_tick));
+      queues.latencies->record(nearest_nanosecond(now - books.schedule.due(completed++), ns_per_tick));
     }
     if (now >= give_up) [[unlikely]]
       most = posted;
@@ -60,9 +60,9 @@ Window send_on_schedule_with(Station& station, Watch& watch, const Limit& limit)
     }
     // Waiting for the next request to fall due is no stall, and no time to yield the CPU.
     if (count > 0 || (completed == posted && due > now)) {
-      if (watch.busy()) watch.rest(start + due);
+      if (guard.busy()) guard.rest(start + due);
     } else {
-      watch.idle(posted < most && due > now ? start + due : UINT64_MAX);
+      guard.idle(posted < most && due > now ? start + due : UINT64_MAX);
     }
   }
   books.quickest = quickest;
@@ -71,9 +71,9 @@ Window send_on_schedule_with(Station& station, Watch& watch, const Limit& limit)
 
 }  // namespace
 
-Window send_on_schedule(Station& station, Watch& watch, const Limit& limit) {
+Window send_on_schedule(PairQueues& queues, PollGuard& guard, const Limit& limit) {
   return (Clock::get().uses_counter ? send_on_schedule_with<CounterSource>
-                                    : send_on_schedule_with<SoftwareSource>)(station, watch, limit);
+                                    : send_on_schedule_with<SoftwareSource>)(queues, guard, limit);
 }
 
 }  // namespace rdmabench

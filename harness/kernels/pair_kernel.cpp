@@ -32,7 +32,7 @@ void count_since(std::vector<Messages>& marks, const std::vector<Queue>& queues,
 
 class PairWorker : public Worker {
  public:
-  PairWorker(const Workload& workload, const Port& port, const Seat& seat, Rendezvous& rendezvous)
+  PairWorker(const Workload& workload, const Port& port, const ThreadAssignment& seat, Rendezvous& rendezvous)
       : Worker(workload, port, seat, rendezvous),
         key_(mix_bits(mix_bits(seat.seed + seat.flow) + seat.thread)),
         endpoint_(domain_, seat.role, key_),
@@ -46,15 +46,15 @@ class PairWorker : public Worker {
     }
   }
 
-  std::vector<Offer> offers() const override { return {endpoint_.offer()}; }
+  std::vector<EndpointInfo> offers() const override { return {endpoint_.offer()}; }
 
-  void connect(std::vector<Partner> partners) override {
+  void connect(std::vector<RemoteEndpoint> partners) override {
     endpoint_.connect(partners.at(0));
-    station_.emplace(workload_, seat_.role, wiring_to(partners.front().offer));
+    queues_.emplace(workload_, seat_.role, wiring_to(partners.front().offer));
     for (uint32_t qp = 0; workload_.copies_pieces && qp < workload_.qps; ++qp)
       endpoint_.qps().qp(qp)->qp_context = const_cast<Workload*>(&workload_);
     if (workload_.checks_on_arrival()) {
-      station_->check_arrival = [this](size_t qp) {
+      queues_->check_arrival = [this](size_t qp) {
         payload_.check_arrival(qp);
         report_.count_checked(workload_.size);
       };
@@ -69,24 +69,24 @@ class PairWorker : public Worker {
     }
   }
 
-  void run_window(Phase phase, const Cues& cues) override {
-    Station& station = *station_;
-    const uint64_t received_before = station.received();
-    received_ = mark(station.receivers, &ReceiveQueue::received);
+  void run_window(Phase phase, const SyncFlags& sync) override {
+    PairQueues& queues = *queues_;
+    const uint64_t received_before = queues.received();
+    received_ = mark(queues.receivers, &PrebuiltRecvQueue::received);
     if (seat_.role == Role::source) {
-      run_as_source(phase, cues);
+      run_as_source(phase, sync);
     } else {
-      Watch watch = make_watch();
-      cues.ready = true;
-      run_target(station, watch, cues.announced);
-      report_.received = station.received() - received_before;
+      PollGuard guard = make_watch();
+      sync.ready = true;
+      run_target(queues, guard, sync.announced);
+      report_.received = queues.received() - received_before;
     }
-    count_since(received_, station.receivers, &ReceiveQueue::received);
+    count_since(received_, queues.receivers, &PrebuiltRecvQueue::received);
   }
 
-  Statement statement() const override { return {sent_}; }
+  SentCounts statement() const override { return {sent_}; }
 
-  uint64_t learn(std::vector<Statement> statements) override {
+  uint64_t learn(std::vector<SentCounts> statements) override {
     sent_ = std::move(statements.at(0).messages);
     return total_count(sent_);
   }
@@ -95,7 +95,7 @@ class PairWorker : public Worker {
     const bool is_sampled = workload_.samples_arrivals && phase == Phase::timed;
     if (!is_sampled && !workload_.verify) return;
     const auto start = std::chrono::steady_clock::now();
-    for (bool any_arrived = false; !has_passed(start + straggler_wait(any_arrived));) {
+    for (bool any_arrived = false; !has_passed(start + late_message_wait(any_arrived));) {
       try {
         const ArrivalCount count =
             is_sampled ? payload_.count_arrivals(sent_) : ArrivalCount{payload_.check_inbox(sent_)};
@@ -116,8 +116,8 @@ class PairWorker : public Worker {
     if (workload_.verify) payload_.poison_inbox();
     // A datagram that came too late for its window may have been poisoned just now, and is no part of the
     // next.
-    while (!workload_.reliable() && station_->absorb_completion()) keep_going();
-    station_->forget_arrivals();
+    while (!workload_.reliable() && queues_->absorb_completion()) keep_going();
+    queues_->forget_arrivals();
     take_times();
     if (gaps_) gaps_->previous = 0;
   }
@@ -137,21 +137,21 @@ class PairWorker : public Worker {
   }
 
  private:
-  bool poll_sends() override { return station_->absorb_completion(); }
-  Watch make_watch() const override { return watch_on(endpoint_.cq(), endpoint_.channel()); }
+  bool poll_sends() override { return queues_->absorb_completion(); }
+  PollGuard make_watch() const override { return watch_on(endpoint_.cq(), endpoint_.channel()); }
 
-  Wiring wiring_to(const Offer& peer) const {
-    Wiring wiring{.calls = calls_for(context(), workload_, seat_.role),
-                  .cq = endpoint_.cq(),
-                  .address = endpoint_.address(),
-                  .qkey = ud_qkey,
-                  .outbox = local_name(endpoint_.outbox()),
-                  .inbox = local_name(endpoint_.inbox()),
-                  .control = local_name(endpoint_.control()),
-                  .peer_outbox = peer.outbox,
-                  .peer_inbox = peer.inbox,
-                  .peer_control = peer.control,
-                  .completions_prove_delivery = !domain_.port().is_iwarp()};
+  ConnectionInfo wiring_to(const EndpointInfo& peer) const {
+    ConnectionInfo wiring{.calls = calls_for(context(), workload_, seat_.role),
+                          .cq = endpoint_.cq(),
+                          .address = endpoint_.address(),
+                          .qkey = ud_qkey,
+                          .outbox = local_name(endpoint_.outbox()),
+                          .inbox = local_name(endpoint_.inbox()),
+                          .control = local_name(endpoint_.control()),
+                          .peer_outbox = peer.outbox,
+                          .peer_inbox = peer.inbox,
+                          .peer_control = peer.control,
+                          .completions_prove_delivery = !domain_.port().is_iwarp()};
     if ((workload_.op == Op::read ? peer.outbox : peer.inbox).keys.size() != workload_.regions &&
         seat_.role == Role::source)
       throw Failure("the peer made another number of regions; run the same version at both ends");
@@ -166,34 +166,34 @@ class PairWorker : public Worker {
   void open_books() {
     const double threads = workload_.threads;
     const double ticks_per_request = 1e9 / Clock::get().ns_per_tick / workload_.rate * threads;
-    station_->open_loop = std::make_unique<OpenLoopBooks>(OpenLoopBooks{
+    queues_->open_loop = std::make_unique<OpenLoopBooks>(OpenLoopBooks{
         .schedule = Schedule(ticks_per_request, workload_.poisson, key_, seat_.thread / threads),
         .posted_at = std::vector<Ticks>(std::bit_ceil(workload_.depth))});
   }
 
-  void run_as_source(Phase phase, const Cues& cues) {
-    Station& station = *station_;
-    sent_ = mark(station.senders, &SendQueue::sent);
+  void run_as_source(Phase phase, const SyncFlags& sync) {
+    PairQueues& queues = *queues_;
+    sent_ = mark(queues.senders, &PrebuiltSendQueue::sent);
     const Limit limit = own_limit(phase);
     if (!seat_.background) {
-      if (phase == Phase::timed) prepare_window(station, limit);
+      if (phase == Phase::timed) prepare_window(queues, limit);
       if (phase == Phase::timed && workload_.samples_arrivals) {
         samples_.emplace(workload_);
-        for (SendQueue& sender : station.senders) sender.send_samples(*samples_);
+        for (PrebuiltSendQueue& sender : queues.senders) sender.send_samples(*samples_);
       }
-      await_start(cues);
+      await_start(sync);
     }
-    Watch watch = make_watch();
+    PollGuard guard = make_watch();
     Window window;
     if (seat_.background) {
       window = (workload_.loop == Loop::batch ? time_in_background : stream_in_background)(
-          station, watch, {cues.ready, cues.go, cues.ended, cues.released});
+          queues, guard, {sync.ready, sync.go, sync.ended, sync.released});
     } else if (phase == Phase::timed) {
-      window = run_source(station, watch, limit);
+      window = run_source(queues, guard, limit);
     } else {
-      warm_up(station, watch, limit);
+      warm_up(queues, guard, limit);
     }
-    count_since(sent_, station.senders, &SendQueue::sent);
+    count_since(sent_, queues.senders, &PrebuiltSendQueue::sent);
     report_.sent = total_count(sent_);
     report_.operations = window.operations;
     report_.unanswered = window.unanswered;
@@ -210,10 +210,10 @@ class PairWorker : public Worker {
   }
 
   void take_times() {
-    if (station_->latencies) report_.latencies = station_->latencies->take();
+    if (queues_->latencies) report_.latencies = queues_->latencies->take();
     if (gaps_) report_.other_times["completion_gap"] = gaps_->recorder.take();
-    if (!station_->open_loop) return;
-    OpenLoopBooks& books = *station_->open_loop;
+    if (!queues_->open_loop) return;
+    OpenLoopBooks& books = *queues_->open_loop;
     report_.other_times["lateness"] = books.lateness.take();
     report_.other_times["post_to_completion"] = books.service.take();
     report_.offered = books.offered;
@@ -227,15 +227,15 @@ class PairWorker : public Worker {
   std::unique_ptr<CompletionGaps> gaps_;
   std::optional<ArrivalSamples> samples_;
   std::optional<PayloadCheck> settled_;
-  std::optional<Station> station_;
+  std::optional<PairQueues> queues_;
   std::vector<Messages> sent_;
   std::vector<Messages> received_;
 };
 
 }  // namespace
 
-std::unique_ptr<Worker> make_pair_worker(const Workload& workload, const Port& port, const Seat& seat,
-                                         Rendezvous& rendezvous) {
+std::unique_ptr<Worker> make_pair_worker(const Workload& workload, const Port& port,
+                                         const ThreadAssignment& seat, Rendezvous& rendezvous) {
   return std::make_unique<PairWorker>(workload, port, seat, rendezvous);
 }
 

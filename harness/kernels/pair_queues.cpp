@@ -32,12 +32,12 @@ uint64_t first_slot_of(const RegionName& region, size_t qp, const Workload& work
   return region.address + qp * workload.slots * workload.stride;
 }
 
-SendQueue::Layout send_layout(const Workload& workload, const Wiring& wiring, size_t qp) {
+PrebuiltSendQueue::Layout send_layout(const Workload& workload, const ConnectionInfo& wiring, size_t qp) {
   const Op op = workload.op;
-  const Wiring::Connection& connection = wiring.connections[qp];
+  const ConnectionInfo::Connection& connection = wiring.connections[qp];
   const RegionName& local = fetches(op) ? wiring.inbox : wiring.outbox;
   const RegionName& remote = op == Op::read ? wiring.peer_outbox : wiring.peer_inbox;
-  SendQueue::Layout layout{
+  PrebuiltSendQueue::Layout layout{
       .qp = connection.qp,
       .post = wiring.calls.post_send,
       .buffer = {first_slot_of(local, qp, workload), static_cast<uint32_t>(workload.size), local.key()},
@@ -63,11 +63,11 @@ SendQueue::Layout send_layout(const Workload& workload, const Wiring& wiring, si
   return layout;
 }
 
-ReceiveQueue::Layout receive_layout(const Workload& workload, const Wiring& wiring, size_t qp) {
+PrebuiltRecvQueue::Layout receive_layout(const Workload& workload, const ConnectionInfo& wiring, size_t qp) {
   const uint64_t header = workload.transport == Transport::ud ? ud_header_bytes : 0;
   // Even an empty message gets a buffer, as siw takes no RECV without one.
   const auto length = static_cast<uint32_t>(std::max<uint64_t>(workload.size, 1) + header);
-  ReceiveQueue::Layout layout{
+  PrebuiltRecvQueue::Layout layout{
       .qp = wiring.connections[qp].qp,
       .post = wiring.calls.post_receive,
       .buffer = {first_slot_of(wiring.inbox, qp, workload) - header, length, wiring.inbox.key()},
@@ -83,7 +83,7 @@ ReceiveQueue::Layout receive_layout(const Workload& workload, const Wiring& wiri
 
 }  // namespace
 
-Station::Station(const Workload& what, Role side, Wiring wires)
+PairQueues::PairQueues(const Workload& what, Role side, ConnectionInfo wires)
     : workload(what), role(side), wiring(std::move(wires)), completions(workload.poll_batch) {
   const size_t qps = wiring.connections.size();
   const size_t receive_queues = workload.srq ? 1 : qps;
@@ -92,7 +92,7 @@ Station::Station(const Workload& what, Role side, Wiring wires)
                          workload.rx_depth);
   }
   for (size_t qp = 0; workload.posts(role) && qp < qps; ++qp) {
-    SendQueue::Layout layout = send_layout(workload, wiring, qp);
+    PrebuiltSendQueue::Layout layout = send_layout(workload, wiring, qp);
     layout.backlog = &backlog;
     if (!credits.empty()) layout.credits = &credits[qp % credits.size()];
     senders.emplace_back(workload, layout);
@@ -100,20 +100,20 @@ Station::Station(const Workload& what, Role side, Wiring wires)
   for (size_t qp = 0; workload.receives(role) && qp < receive_queues; ++qp) {
     receivers.emplace_back(workload, receive_layout(workload, wiring, qp));
   }
-  for (SendQueue& sender : senders) sender.prepare();
-  for (ReceiveQueue& receiver : receivers) receiver.fill();
+  for (PrebuiltSendQueue& sender : senders) sender.prepare();
+  for (PrebuiltRecvQueue& receiver : receivers) receiver.fill();
   if (role == Role::source && workload.loop != Loop::stream)
     latencies = std::make_unique<HistogramRecorder>();
   forget_arrivals();
 }
 
-void Station::forget_arrivals() {
+void PairQueues::forget_arrivals() {
   if (!workload.polls_memory()) return;
   last_seen.resize(senders.size());
   for (size_t qp = 0; qp < last_seen.size(); ++qp) last_seen[qp] = *watched_byte(qp);
 }
 
-bool Station::absorb_completion() {
+bool PairQueues::absorb_completion() {
   ibv_wc completion;
   const int count = wiring.calls.poll(wiring.cq, 1, &completion);
   if (count < 0) fail_poll();
@@ -121,10 +121,10 @@ bool Station::absorb_completion() {
   check_completion(completion);
   switch (const Tag tag = tag_of(completion.wr_id)) {
     case Tag::send:
-      queue_of<SendQueue>(completion.wr_id, tag).retire();
+      queue_of<PrebuiltSendQueue>(completion.wr_id, tag).retire();
       break;
     case Tag::receive:
-      queue_of<ReceiveQueue>(completion.wr_id, tag).consume();
+      queue_of<PrebuiltRecvQueue>(completion.wr_id, tag).consume();
       break;
     case Tag::credit:
       queue_of<CreditWriter>(completion.wr_id, tag).on_completion();
@@ -136,7 +136,7 @@ bool Station::absorb_completion() {
   return true;
 }
 
-void Station::post_flushes() {
+void PairQueues::post_flushes() {
   for (size_t qp = 0; qp < senders.size(); ++qp) {
     const uint64_t offset = qp * control_stride + flush_offset;
     ibv_sge buffer{wiring.control.address + offset, sizeof(uint32_t), wiring.control.key()};
@@ -151,15 +151,15 @@ void Station::post_flushes() {
   }
 }
 
-uint64_t Station::received() const {
+uint64_t PairQueues::received() const {
   uint64_t count = noticed;
-  for (const ReceiveQueue& receiver : receivers) count += receiver.received();
+  for (const PrebuiltRecvQueue& receiver : receivers) count += receiver.received();
   return count;
 }
 
-bool Station::awaits_completion() const {
-  return flushing > 0 || std::ranges::any_of(senders, &SendQueue::awaits_completion) ||
-         std::ranges::any_of(receivers, &ReceiveQueue::awaits_completion);
+bool PairQueues::awaits_completion() const {
+  return flushing > 0 || std::ranges::any_of(senders, &PrebuiltSendQueue::awaits_completion) ||
+         std::ranges::any_of(receivers, &PrebuiltRecvQueue::awaits_completion);
 }
 
 }  // namespace rdmabench

@@ -19,7 +19,7 @@ struct AtomicOperands {
 };
 
 // All that the loops know of a device and a peer.
-struct Wiring {
+struct ConnectionInfo {
   struct Connection {
     ibv_qp* qp = nullptr;
     uint32_t peer_qp = 0;
@@ -37,10 +37,10 @@ struct Wiring {
 };
 
 // One thread's queues at one end of a flow, with its RECVs posted.
-struct Station {
-  Station(const Workload& what, Role side, Wiring wires);
-  Station(const Station&) = delete;
-  Station& operator=(const Station&) = delete;
+struct PairQueues {
+  PairQueues(const Workload& what, Role side, ConnectionInfo wires);
+  PairQueues(const PairQueues&) = delete;
+  PairQueues& operator=(const PairQueues&) = delete;
 
   // Takes one completion of any kind, outside the timed paths. Returns whether there was one.
   bool absorb_completion();
@@ -53,11 +53,11 @@ struct Station {
 
   const Workload& workload;
   Role role;
-  Wiring wiring;
-  Backlog backlog;
+  ConnectionInfo wiring;
+  SendBacklog backlog;
   std::vector<Credits> credits;
-  std::vector<SendQueue> senders;
-  std::vector<ReceiveQueue> receivers;
+  std::vector<PrebuiltSendQueue> senders;
+  std::vector<PrebuiltRecvQueue> receivers;
   std::vector<ibv_wc> completions;
   uint64_t flushing = 0;
 

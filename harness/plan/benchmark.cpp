@@ -46,7 +46,7 @@ Loop rate_or_latency(const Params& point) {
   return point.word("measure") == "rate" ? Loop::stream : latency_loop(op_of(point));
 }
 
-Registration::Registration(Benchmark benchmark) {
+RegisterBenchmark::RegisterBenchmark(Benchmark benchmark) {
   const std::string name = benchmark.name;
   registry().emplace(name, std::move(benchmark));
 }

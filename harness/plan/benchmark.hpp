@@ -53,7 +53,7 @@ inline bool is_pattern(Traffic traffic) {
 }
 
 // A metric that a benchmark's table shows beside the usual ones.
-struct Figure {
+struct MetricColumn {
   std::string title;
   std::string metric;
 };
@@ -72,7 +72,7 @@ struct Benchmark {
   // Works out values, in place of the harness's usual choices, before the point is fitted to a device.
   std::function<void(Params&)> tune;
   bool also_alone = false;  // each repetition is first measured without its background flows
-  std::vector<Figure> figures;
+  std::vector<MetricColumn> columns;
   std::optional<Duration> duration;  // of a repetition, in place of the usual default
 
   // Whether the axis may be given.
@@ -83,8 +83,8 @@ struct Benchmark {
 Loop rate_or_latency(const Params& point);
 
 // A benchmark's file defines one of these.
-struct Registration {
-  explicit Registration(Benchmark benchmark);
+struct RegisterBenchmark {
+  explicit RegisterBenchmark(Benchmark benchmark);
 };
 
 const std::map<std::string, Benchmark>& all_benchmarks();

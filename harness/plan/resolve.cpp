@@ -15,9 +15,9 @@ namespace rdmabench {
 namespace {
 
 // For the loops between pairs of threads.
-class PairFitting : Fitting {
+class PairFitting : Resolver {
  public:
-  using Fitting::Fitting;
+  using Resolver::Resolver;
 
   Params resolve() {
     check_operation();

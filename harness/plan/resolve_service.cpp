@@ -10,9 +10,9 @@ int64_t divided_up(int64_t total, int64_t parts) {
   return (total + parts - 1) / parts;
 }
 
-class ServiceFitting : Fitting {
+class ServiceFitting : Resolver {
  public:
-  using Fitting::Fitting;
+  using Resolver::Resolver;
 
   Params resolve(const ClientHosts& hosts) {
     require_plain_queues();
@@ -224,7 +224,7 @@ class ServiceFitting : Fitting {
     require(int64_t{workload.service.clients} * workload.service.window <= (int64_t{1} << 24),
             "--clients x --window is above 2^24; lower one");
     for (const bool server : {true, false}) {
-      const Outfit outfit(workload, server, workload.service.crews.front().clients);
+      const Outfit outfit(workload, server, workload.service.client_groups.front().clients);
       const int64_t threads = server ? workers() : params_.number("client_threads");
       require_within("the number of QPs", threads * (outfit.datagram_qps + outfit.connected_qps),
                      &Capabilities::max_qps);

@@ -30,7 +30,7 @@ int64_t default_qps_of_stream(const Params& point, const std::vector<Capabilitie
 
 }  // namespace
 
-Fitting::Fitting(const Point& point, const Settings& settings, const std::vector<Capabilities>& ports)
+Resolver::Resolver(const Point& point, const Settings& settings, const std::vector<Capabilities>& ports)
     : settings_(settings), ports_(ports), params_(point.requested()), loop_(point.benchmark->loop(params_)) {
   if (point.benchmark->tune) point.benchmark->tune(params_);
   params_.set("loop", to_text(loop_));
@@ -42,28 +42,28 @@ Fitting::Fitting(const Point& point, const Settings& settings, const std::vector
     params_.erase(name);
 }
 
-const Capabilities& Fitting::weakest(int64_t Capabilities::* limit) const {
+const Capabilities& Resolver::weakest(int64_t Capabilities::* limit) const {
   return *std::ranges::min_element(ports_, {}, limit);
 }
 
-bool Fitting::iwarp() const {
+bool Resolver::iwarp() const {
   return std::ranges::count(ports_, "iwarp", &Capabilities::protocol) > 0;
 }
 
-bool Fitting::moves_data() const {
+bool Resolver::moves_data() const {
   return std::ranges::all_of(ports_, &Capabilities::moves_data);
 }
 
-bool Fitting::several_threads() const {
+bool Resolver::several_threads() const {
   return params_.number("threads") > 1 || params_.given("client_threads") > 1;
 }
 
-void Fitting::require_within(const char* flag, int64_t value, int64_t Capabilities::* limit) const {
+void Resolver::require_within(const char* flag, int64_t value, int64_t Capabilities::* limit) const {
   require(value <= lowest(limit), "{} is above the {} that {} allows; ask for that or less", flag,
           lowest(limit), weakest(limit).name);
 }
 
-void Fitting::require_transport(Transport transport) const {
+void Resolver::require_transport(Transport transport) const {
   require(!iwarp() || transport == Transport::rc, "iWARP has only RC");
   for (const Capabilities& port : ports_) {
     require(port.max_inline.contains(to_text(transport)), "{} has no {} QPs", port.name,
@@ -71,7 +71,7 @@ void Fitting::require_transport(Transport transport) const {
   }
 }
 
-void Fitting::require_defaults(std::initializer_list<const char*> axes) const {
+void Resolver::require_defaults(std::initializer_list<const char*> axes) const {
   for (const char* name : axes) {
     const Axis& axis = *find_axis(name);
     require(!params_.has(name) || params_.at(name) == axis.first_default.value_or(axis.fallback),
@@ -79,7 +79,7 @@ void Fitting::require_defaults(std::initializer_list<const char*> axes) const {
   }
 }
 
-void Fitting::require_plain_queues() {
+void Resolver::require_plain_queues() {
   require_defaults({"bidirectional", "srq", "events", "post_api", "lock_free_cq", "nic_timestamps", "align",
                     "offset", "working_set"});
   require(params_.word("poll_api") != "extended",
@@ -88,14 +88,14 @@ void Fitting::require_plain_queues() {
   params_.erase("working_set");
 }
 
-int64_t Fitting::settle_mtu() {
+int64_t Resolver::settle_mtu() {
   require(!iwarp() || !params_.given("mtu"), "on iWARP the netdev's MTU is the path's; leave out --mtu");
   const int64_t mtu = params_.settle("mtu", lowest(&Capabilities::mtu));
   require_within("--mtu", mtu, &Capabilities::mtu);
   return mtu;
 }
 
-void Fitting::settle_ordering(const char* polled) {
+void Resolver::settle_ordering(const char* polled) {
   if (params_.at("relaxed_ordering") == automatic) {
     params_.set("relaxed_ordering",
                 polled == nullptr && std::ranges::all_of(ports_, &Capabilities::relaxed_ordering));
@@ -111,7 +111,7 @@ void Fitting::settle_ordering(const char* polled) {
   }
 }
 
-void Fitting::settle_connection(bool fetching, bool needs_cm) {
+void Resolver::settle_connection(bool fetching, bool needs_cm) {
   const bool cm = needs_cm || settings_.rdma_cm || iwarp();
   params_.set("rdma_cm", cm);
   require(!params_.given("pkey") || !params_.given("pkey_index"), "give --pkey or --pkey-index, not both");
@@ -142,7 +142,7 @@ void Fitting::settle_connection(bool fetching, bool needs_cm) {
     params_.erase("read_depth");
 }
 
-void Fitting::settle_read_depth() {
+void Resolver::settle_read_depth() {
   const int64_t offered = std::min(
       {lowest(&Capabilities::max_reads_sent), lowest(&Capabilities::max_reads_served), int64_t{255}});
   require(offered > 0, "{} serves no READs or atomics", weakest(&Capabilities::max_reads_served).name);
@@ -153,12 +153,12 @@ void Fitting::settle_read_depth() {
           "--read-depth must be a power of two, or the driver would round it up");
 }
 
-const Capabilities& Fitting::least_inlining(Transport transport) const {
+const Capabilities& Resolver::least_inlining(Transport transport) const {
   const auto limit_of = [&](const Capabilities& port) { return port.max_inline.at(to_text(transport)); };
   return *std::ranges::min_element(ports_, {}, limit_of);
 }
 
-bool Fitting::settle_inline(Transport transport, int64_t size, bool sends_data) {
+bool Resolver::settle_inline(Transport transport, int64_t size, bool sends_data) {
   const Capabilities& port = least_inlining(transport);
   const int64_t limit = port.max_inline.at(to_text(transport));
   const Value asked = params_.at("inline");
@@ -170,7 +170,7 @@ bool Fitting::settle_inline(Transport transport, int64_t size, bool sends_data) 
   return sends_data && size > 0 && size <= bytes;
 }
 
-void Fitting::settle_length() {
+void Resolver::settle_length() {
   constexpr Duration longest_warmup = std::chrono::milliseconds(200);
   constexpr int64_t most_warmup_operations = 16'384;
   if (settings_.iterations) {

@@ -18,9 +18,9 @@ void require(bool condition, fmt::format_string<Args...> reason, Args&&... args)
 int64_t qps_to_fill_link(int64_t bits_per_second, int64_t bond_members, Op op);
 
 // The steps of resolve() that every kind of loop shares. Each throws Unsupported.
-class Fitting {
+class Resolver {
  public:
-  Fitting(const Point& point, const Settings& settings, const std::vector<Capabilities>& ports);
+  Resolver(const Point& point, const Settings& settings, const std::vector<Capabilities>& ports);
 
  protected:
   const Capabilities& weakest(int64_t Capabilities::* limit) const;

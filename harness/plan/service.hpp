@@ -16,15 +16,15 @@ enum class Design { herd, ud_send, rc_send, rc_write, fetch_add };
 enum class Strategy { send_output, write_output, read_output, send_input, read_input };
 
 // How the messages in one direction travel, and so how they are noticed.
-enum class Carrier {
+enum class Delivery {
   none,
-  datagram,       // a UD SEND
-  send,           // an RC SEND
-  watched_write,  // a WRITE into a slot whose last byte is polled
+  datagram,      // a UD SEND
+  send,          // an RC SEND
+  polled_write,  // a WRITE into a slot whose last byte is polled
 };
 
 // The clients of one thread.
-struct Crew {
+struct ClientGroup {
   uint32_t rank = 0;  // counting only the clients' ranks, from 0
   uint32_t first_client = 0;
   uint32_t clients = 0;
@@ -36,7 +36,7 @@ struct Service {
   explicit Service(const Params& params);
 
   uint32_t clients = 0;
-  std::vector<Crew> crews;
+  std::vector<ClientGroup> client_groups;
   uint32_t window = 1;
   uint32_t words = 1;
 
@@ -62,7 +62,7 @@ constexpr int64_t label_bytes = 8;
 constexpr uint64_t shipping_keys = 3;
 
 // Equal buffers, each on cache lines of its own.
-struct Shelf {
+struct BufferLayout {
   uint64_t slots = 0;
   uint64_t stride = 0;
 };
@@ -72,8 +72,8 @@ struct Outfit {
   Outfit(const Workload& workload, bool server, uint32_t clients);
 
   bool is_server;
-  Carrier sends = Carrier::none;
-  Carrier receives = Carrier::none;
+  Delivery sends = Delivery::none;
+  Delivery receives = Delivery::none;
   uint64_t send_bytes = 0;
   uint64_t receive_bytes = 0;
   bool inlined = false;
@@ -83,11 +83,11 @@ struct Outfit {
   uint32_t send_depth = 0;
   uint32_t receive_depth = 0;
 
-  Shelf outbox;
-  Shelf inbox;
+  BufferLayout outbox;
+  BufferLayout inbox;
 
-  uint32_t qps_of(Carrier carrier) const {
-    return carrier == Carrier::none ? 0 : carrier == Carrier::datagram ? datagram_qps : connected_qps;
+  uint32_t qps_of(Delivery carrier) const {
+    return carrier == Delivery::none ? 0 : carrier == Delivery::datagram ? datagram_qps : connected_qps;
   }
   uint64_t send_completions() const { return uint64_t{qps_of(sends)} * send_depth; }
   uint64_t receive_completions() const { return uint64_t{qps_of(receives)} * receive_depth; }

@@ -45,7 +45,7 @@ std::string what_is_measured(const Params& in_force, const Workload& workload) {
 
 }  // namespace
 
-std::vector<std::string> doubts_about(const Point& point, const Params& in_force) {
+std::vector<std::string> warnings_about(const Point& point, const Params& in_force) {
   const Workload workload(in_force);
   const Params requested = point.requested();
   const Params usual = Point{.benchmark = point.benchmark}.requested();

@@ -36,7 +36,7 @@ double seconds_per_operation(std::span<const Tally> flows) {
 }  // namespace
 
 CheckRun::CheckRun(const Order& timed, const Repetition& measured, bool is_first,
-                   const std::vector<Teammate>& ranks, uint64_t& room)
+                   const std::vector<RankInfo>& ranks, uint64_t& room)
     : order_{.seed = timed.seed}, timed_(timed.params), workload_(timed_), room_(&room) {
   if (!workload_.verify || has_ring(workload_.loop) || workload_.bytes_per_operation() == 0) return;
   for (FlowOrder flow : timed.flows) {

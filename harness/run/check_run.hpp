@@ -16,7 +16,7 @@ class CheckRun {
 
   // Each point has one check run, after its first repetition. A soak is shared among all of them.
   // `room` is the memory that one end of a flow may take. It is lowered at a refusal, for later points too.
-  CheckRun(const Order& timed, const Repetition& measured, bool is_first, const std::vector<Teammate>& ranks,
+  CheckRun(const Order& timed, const Repetition& measured, bool is_first, const std::vector<RankInfo>& ranks,
            uint64_t& room);
 
   bool is_soak() const { return soak_until_.has_value(); }

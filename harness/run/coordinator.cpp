@@ -27,7 +27,7 @@ void throw_for(const std::vector<Abort>& aborts) {
 }
 
 // -d is for this end, like the rest of it, but a scan's is for every host.
-void apply_exclusions(std::vector<Candidates>& ranks, const TeamOptions& options) {
+void apply_exclusions(std::vector<Candidates>& ranks, const CoordinatorOptions& options) {
   std::set<std::string> found;
   for (Candidates& rank : ranks) {
     const bool is_leader = &rank == &ranks.front();
@@ -57,11 +57,11 @@ void follow_locally(Rendezvous& rendezvous) {
 
 }  // namespace
 
-int TeamOptions::ranks() const {
+int CoordinatorOptions::ranks() const {
   return launched ? launched->ranks() : peers.empty() ? local_ranks : static_cast<int>(peers.size()) + 1;
 }
 
-Team::Team(const TeamOptions& options) {
+Coordinator::Coordinator(const CoordinatorOptions& options) {
   // Both are measured once, and not beside other threads.
   Topology::get();
   Clock::get();
@@ -95,11 +95,11 @@ Team::Team(const TeamOptions& options) {
   }
 }
 
-Team::~Team() {
+Coordinator::~Coordinator() {
   dismiss("the leader stopped");
 }
 
-void Team::in_opening_step(const TeamOptions& options, const std::function<void()>& work) {
+void Coordinator::in_opening_step(const CoordinatorOptions& options, const std::function<void()>& work) {
   leader().split_step({});
   work();
   const std::vector<Abort> aborts = leader().end_step();
@@ -107,7 +107,7 @@ void Team::in_opening_step(const TeamOptions& options, const std::function<void(
   for (const Abort& abort : aborts) unready_.emplace(abort.rank, printable(abort.cause));
 }
 
-std::vector<Candidates> Team::hear_introductions(const TeamOptions& options) {
+std::vector<Candidates> Coordinator::hear_introductions(const CoordinatorOptions& options) {
   rank_->introduce({});
   std::vector<Candidates> candidates;
   for (const int rank : everyone_) {
@@ -127,14 +127,14 @@ std::vector<Candidates> Team::hear_introductions(const TeamOptions& options) {
   return candidates;
 }
 
-std::vector<std::vector<PortChoice>> Team::choose(const std::vector<Candidates>& candidates,
-                                                  const TeamOptions& options) const {
+std::vector<std::vector<PortChoice>> Coordinator::choose(const std::vector<Candidates>& candidates,
+                                                         const CoordinatorOptions& options) const {
   return options.chooser ? options.chooser(candidates, ranks_)
                          : choose_ports(candidates, options.own, options.peer);
 }
 
 // Addresses cannot tell whether two ports reach each other, so where there is a choice it is tried.
-void Team::settle_ports(std::vector<Candidates> candidates, const TeamOptions& options) {
+void Coordinator::settle_ports(std::vector<Candidates> candidates, const CoordinatorOptions& options) {
   constexpr size_t most_trials = 64;
   const auto first_choice = ports_ = choose(candidates, options);
   bool on_trial = options.paths && std::ranges::any_of(std::views::join(ports_), &PortChoice::has_rivals);
@@ -148,8 +148,9 @@ void Team::settle_ports(std::vector<Candidates> candidates, const TeamOptions& o
     const EndOrder& from = dead->flow.source;
     const EndOrder& to = dead->flow.target;
     const auto pair_in_use = [&] {
-      return PortPair(name_of_port(ports_[from.rank][std::min(from.lane, ports_[from.rank].size() - 1)].info),
-                      name_of_port(ports_[to.rank][to.lane].info));
+      return PortPair(
+          name_of_port(ports_[from.rank][std::min(from.port_index, ports_[from.rank].size() - 1)].info),
+          name_of_port(ports_[to.rank][to.port_index].info));
     };
     std::vector<PortPair>& unreachable = candidates[to.rank].unreachable;
     const PortPair failed = unreachable.emplace_back(pair_in_use());
@@ -178,12 +179,12 @@ void Team::settle_ports(std::vector<Candidates> candidates, const TeamOptions& o
   }
 }
 
-void Team::end_orders(bool reassigns) {
+void Coordinator::end_orders(bool reassigns) {
   send_orders({}, {.ends_run = true, .reassigns = reassigns});
   rank_->take_part([] {});
 }
 
-void Team::relaunch(const TeamOptions& options) {
+void Coordinator::relaunch(const CoordinatorOptions& options) {
   end_orders(true);
   try {
     in_opening_step(options, [&] { assign_ports(options, false); });
@@ -194,7 +195,7 @@ void Team::relaunch(const TeamOptions& options) {
   }
 }
 
-void Team::assign_ports(const TeamOptions& options, bool on_trial) {
+void Coordinator::assign_ports(const CoordinatorOptions& options, bool on_trial) {
   told_of_.clear();
   for (const int rank : everyone_) {
     publish(leader(), "assignment", Assignment{{{rank, ports_.at(rank)}}, options.rdma_cm, on_trial}, {rank});
@@ -202,34 +203,34 @@ void Team::assign_ports(const TeamOptions& options, bool on_trial) {
   }
   guard_step(leader(), [&] { rank_->open_ports(); });
   for (const int rank : everyone_) {
-    if (auto lanes = collect<std::vector<OpenPort>>(leader(), rank, "ports"))
-      take_lanes(rank, std::move(*lanes));
+    if (auto ports = collect<std::vector<OpenPort>>(leader(), rank, "ports"))
+      take_ports(rank, std::move(*ports));
   }
 }
 
-void Team::take_lanes(int rank, std::vector<OpenPort> lanes) {
-  if (lanes.size() != ports_[rank].size())
+void Coordinator::take_ports(int rank, std::vector<OpenPort> ports) {
+  if (ports.size() != ports_[rank].size())
     throw Failure(fmt::format("rank {} opened other ports than it was asked to", rank));
-  Teammate& mate = ranks_[rank];
-  mate.lanes = std::move(lanes);
-  mate.host.devices.clear();
-  for (const OpenPort& lane : mate.lanes) {
+  RankInfo& rank_info = ranks_[rank];
+  rank_info.ports = std::move(ports);
+  rank_info.host.devices.clear();
+  for (const OpenPort& port : rank_info.ports) {
     const auto is_same = [&](const DeviceInfo& known) {
-      return known.name == lane.info.name && known.port == lane.info.port;
+      return known.name == port.info.name && known.port == port.info.port;
     };
-    if (std::ranges::none_of(mate.host.devices, is_same)) mate.host.devices.push_back(lane.info);
-    if (lane.info.kind == "simulated" && mate.machine != ranks_.front().machine)
+    if (std::ranges::none_of(rank_info.host.devices, is_same)) rank_info.host.devices.push_back(port.info);
+    if (port.info.kind == "simulated" && rank_info.machine != ranks_.front().machine)
       throw Failure("simulated NICs reach each other only within one machine; run the agent on this one");
   }
 }
 
-std::map<int, std::string> Team::dropouts() {
+std::map<int, std::string> Coordinator::dropouts() {
   std::map<int, std::string> all = unready_;
   all.merge(leader().lost());
   return all;
 }
 
-void Team::send_orders(std::map<int, Order> parts, const Order& for_the_idle) {
+void Coordinator::send_orders(std::map<int, Order> parts, const Order& for_the_idle) {
   for (auto& [rank, part] : parts) {
     for (const int partner : part.group()) {
       if (told_of_.at(rank).insert(partner).second) part.new_ports[partner] = ports_.at(partner);
@@ -241,7 +242,7 @@ void Team::send_orders(std::map<int, Order> parts, const Order& for_the_idle) {
   publish(leader(), "order", for_the_idle, idle);
 }
 
-std::vector<RankReport> Team::run(const Order& order) {
+std::vector<RankReport> Coordinator::run(const Order& order) {
   send_orders(order.parts(), {});
   std::vector<RankReport> reports(everyone_.size());
   const auto hear_reports = [&] {
@@ -251,7 +252,7 @@ std::vector<RankReport> Team::run(const Order& order) {
   return reports;
 }
 
-std::vector<GroupOutcome> Team::run_apart(const std::vector<Order>& orders) {
+std::vector<GroupOutcome> Coordinator::run_apart(const std::vector<Order>& orders) {
   std::vector<std::vector<int>> groups;
   std::map<int, Order> parts;
   for (const Order& order : orders) {
@@ -268,7 +269,7 @@ std::vector<GroupOutcome> Team::run_apart(const std::vector<Order>& orders) {
   return outcomes;
 }
 
-GroupOutcome Team::collect_outcome(const std::vector<int>& group) {
+GroupOutcome Coordinator::collect_outcome(const std::vector<int>& group) {
   GroupOutcome outcome;
   try {
     std::vector<Abort> aborts;
@@ -288,7 +289,7 @@ GroupOutcome Team::collect_outcome(const std::vector<int>& group) {
   return outcome;
 }
 
-void Team::dismiss(const std::optional<std::string>& cause) noexcept {
+void Coordinator::dismiss(const std::optional<std::string>& cause) noexcept {
   if (std::exchange(dismissed_, true)) return;
   if (cause) return leader().end_run(*cause);
   try {

@@ -13,13 +13,13 @@
 
 namespace rdmabench {
 
-struct Teammate;
+struct RankInfo;
 
 // For each rank, a port for each of its lanes. A rank that is lost has no machine.
 using PortChooser = std::function<std::vector<std::vector<PortChoice>>(const std::vector<Candidates>&,
-                                                                       const std::vector<Teammate>&)>;
+                                                                       const std::vector<RankInfo>&)>;
 
-struct TeamOptions {
+struct CoordinatorOptions {
   std::vector<std::string> peers;  // none for a run within this process
   int local_ranks = 2;
   MeetOptions meet;
@@ -44,39 +44,39 @@ struct GroupOutcome {
 };
 
 // What the leader knows of a rank.
-struct Teammate {
+struct RankInfo {
   HostInfo host;
   std::string machine;
   Topology topology;
   std::optional<uint64_t> free_memory;
   bool local = false;
-  std::vector<OpenPort> lanes;
+  std::vector<OpenPort> ports;
   bool launched = false;  // with the leader, and so with its flags
 };
 
 // The ranks of a run, as its leader sees them.
-class Team {
+class Coordinator {
  public:
   // Meets the ranks, and has each open the ports chosen for it. Throws UsageError.
-  explicit Team(const TeamOptions& options);
-  Team(const Team&) = delete;
-  Team& operator=(const Team&) = delete;
-  ~Team();
+  explicit Coordinator(const CoordinatorOptions& options);
+  Coordinator(const Coordinator&) = delete;
+  Coordinator& operator=(const Coordinator&) = delete;
+  ~Coordinator();
 
-  const std::vector<Teammate>& ranks() const { return ranks_; }
+  const std::vector<RankInfo>& ranks() const { return ranks_; }
   // About the choice of ports.
   const std::vector<std::string>& warnings() const { return warnings_; }
   std::string rendezvous_kind() const { return rendezvous_.front()->kind(); }
 
   // Keeps the other ranks waiting while the leader works between steps.
-  void note_progress() { leader().vitals().note_progress(); }
+  void note_progress() { leader().step_flags().note_progress(); }
 
   // Each rank's report on one repetition. Throws Unsupported or Failure, with the cause from whichever rank
   // had it, or RunEnded.
   std::vector<RankReport> run(const Order& order);
 
   // Has every rank close its devices and open them anew. Throws RunEnded.
-  void relaunch(const TeamOptions& options);
+  void relaunch(const CoordinatorOptions& options);
 
   // Runs orders of one or two ranks each at once. What goes wrong in one leaves the others alone.
   std::vector<GroupOutcome> run_apart(const std::vector<Order>& orders);
@@ -93,14 +93,14 @@ class Team {
   void dismiss(const std::optional<std::string>& cause) noexcept;
 
  private:
-  std::vector<Candidates> hear_introductions(const TeamOptions& options);
+  std::vector<Candidates> hear_introductions(const CoordinatorOptions& options);
   std::vector<std::vector<PortChoice>> choose(const std::vector<Candidates>& candidates,
-                                              const TeamOptions& options) const;
-  void settle_ports(std::vector<Candidates> candidates, const TeamOptions& options);
-  void assign_ports(const TeamOptions& options, bool on_trial);
+                                              const CoordinatorOptions& options) const;
+  void settle_ports(std::vector<Candidates> candidates, const CoordinatorOptions& options);
+  void assign_ports(const CoordinatorOptions& options, bool on_trial);
   void end_orders(bool reassigns);
-  void take_lanes(int rank, std::vector<OpenPort> lanes);
-  void in_opening_step(const TeamOptions& options, const std::function<void()>& work);
+  void take_ports(int rank, std::vector<OpenPort> ports);
+  void in_opening_step(const CoordinatorOptions& options, const std::function<void()>& work);
   void send_orders(std::map<int, Order> parts, const Order& for_the_idle);
   GroupOutcome collect_outcome(const std::vector<int>& group);
 
@@ -108,7 +108,7 @@ class Team {
   std::vector<int> everyone_;
   std::optional<Rank> rank_;
   std::vector<std::jthread> followers_;
-  std::vector<Teammate> ranks_;
+  std::vector<RankInfo> ranks_;
   std::vector<std::vector<PortChoice>> ports_;  // by rank, then lane
   std::vector<std::set<int>> told_of_;          // whose ports each rank knows
   std::map<int, std::string> unready_;

@@ -9,7 +9,7 @@
 namespace rdmabench {
 namespace {
 
-Symptom differing_mtus(const DeviceInfo& own, const DeviceInfo& leaders, const std::string& leader) {
+Diagnostic differing_mtus(const DeviceInfo& own, const DeviceInfo& leaders, const std::string& leader) {
   const DeviceInfo& lower = own.mtu < leaders.mtu ? own : leaders;
   return {
       .check = "mtu-mismatch",
@@ -25,7 +25,7 @@ Symptom differing_mtus(const DeviceInfo& own, const DeviceInfo& leaders, const s
       .fix = fmt::format("at the end with {}, {}", lower.mtu, how_to_raise_mtu(lower))};
 }
 
-Symptom differing_versions(const HostInfo& own, const HostInfo& leader) {
+Diagnostic differing_versions(const HostInfo& own, const HostInfo& leader) {
   return {.check = "version",
           .seen = fmt::format("it runs rdmabench {}, and {} runs {}", own.tool_version, leader.hostname,
                               leader.tool_version),
@@ -35,22 +35,23 @@ Symptom differing_versions(const HostInfo& own, const HostInfo& leader) {
 
 }  // namespace
 
-Symptoms symptoms_of(const std::vector<Teammate>& ranks) {
-  Symptoms symptoms;
-  const Teammate& leader = ranks.front();
-  for (const Teammate& mate : ranks) {
-    const std::string& host = mate.host.hostname;
-    for (size_t lane = 0; lane < std::min(mate.lanes.size(), leader.lanes.size()); ++lane) {
-      gather(symptoms, mate.lanes[lane].symptoms, host);
-      const DeviceInfo& own = mate.lanes[lane].info;
-      const DeviceInfo& leaders = leader.lanes[lane].info;
+Diagnostics diagnostics_of(const std::vector<RankInfo>& ranks) {
+  Diagnostics diagnostics;
+  const RankInfo& leader = ranks.front();
+  for (const RankInfo& rank_info : ranks) {
+    const std::string& host = rank_info.host.hostname;
+    for (size_t port_index = 0; port_index < std::min(rank_info.ports.size(), leader.ports.size());
+         ++port_index) {
+      gather(diagnostics, rank_info.ports[port_index].diagnostics, host);
+      const DeviceInfo& own = rank_info.ports[port_index].info;
+      const DeviceInfo& leaders = leader.ports[port_index].info;
       if (own.mtu != leaders.mtu && own.link.protocol == leaders.link.protocol)
-        gather(symptoms, {differing_mtus(own, leaders, leader.host.hostname)}, host);
+        gather(diagnostics, {differing_mtus(own, leaders, leader.host.hostname)}, host);
     }
-    if (!mate.lanes.empty() && mate.host.tool_version != leader.host.tool_version)
-      gather(symptoms, {differing_versions(mate.host, leader.host)}, host);
+    if (!rank_info.ports.empty() && rank_info.host.tool_version != leader.host.tool_version)
+      gather(diagnostics, {differing_versions(rank_info.host, leader.host)}, host);
   }
-  return symptoms;
+  return diagnostics;
 }
 
 }  // namespace rdmabench

@@ -8,6 +8,6 @@
 namespace rdmabench {
 
 // What each rank's quick checks found, and how the ranks differ from their leader.
-Symptoms symptoms_of(const std::vector<Teammate>& ranks);
+Diagnostics diagnostics_of(const std::vector<RankInfo>& ranks);
 
 }  // namespace rdmabench

@@ -9,18 +9,19 @@
 namespace rdmabench {
 namespace {
 
-std::tuple<std::string, std::string, int> port_of(const EndOrder& end, const std::vector<Teammate>& ranks) {
-  const DeviceInfo& device = ranks[end.rank].lanes[end.lane].info;
+std::tuple<std::string, std::string, int> port_of(const EndOrder& end, const std::vector<RankInfo>& ranks) {
+  const DeviceInfo& device = ranks[end.rank].ports[end.port_index].info;
   return {ranks[end.rank].machine, device.name, device.port};
 }
 
-void choose_counter_readers(std::vector<FlowOrder>& flows, const std::vector<Teammate>& ranks) {
+void choose_counter_readers(std::vector<FlowOrder>& flows, const std::vector<RankInfo>& ranks) {
   std::set<std::pair<std::tuple<std::string, std::string, int>, int>> read;
   for (FlowOrder& flow : flows) {
     for (EndOrder* end : {&flow.source, &flow.target}) {
       // A simulated NIC counts for each process apart.
-      const Teammate& mate = ranks[end->rank];
-      const int process = mate.lanes[end->lane].info.kind == "simulated" && !mate.local ? end->rank : 0;
+      const RankInfo& rank_info = ranks[end->rank];
+      const int process =
+          rank_info.ports[end->port_index].info.kind == "simulated" && !rank_info.local ? end->rank : 0;
       end->reads_counters = read.emplace(port_of(*end, ranks), process).second;
     }
   }
@@ -33,26 +34,26 @@ void add_flow(std::vector<FlowOrder>& flows, EndOrder source, EndOrder target, b
 }
 
 // Lane by lane, so that the flows of a server follow each other.
-std::vector<FlowOrder> flows_of_servers(const std::vector<Teammate>& ranks, bool from_server,
+std::vector<FlowOrder> flows_of_servers(const std::vector<RankInfo>& ranks, bool from_server,
                                         int64_t clients) {
   std::vector<FlowOrder> flows;
-  for (size_t lane = 0; lane < ranks.front().lanes.size(); ++lane) {
-    const EndOrder server{.rank = 0, .lane = lane, .id = 2 * flows.size()};
+  for (size_t port_index = 0; port_index < ranks.front().ports.size(); ++port_index) {
+    const EndOrder server{.rank = 0, .port_index = port_index, .id = 2 * flows.size()};
     for (int rank = 1; rank < std::ssize(ranks) && rank <= clients; ++rank) {
-      const EndOrder client{.rank = rank, .lane = lane, .id = 2 * flows.size() + 1};
+      const EndOrder client{.rank = rank, .port_index = port_index, .id = 2 * flows.size() + 1};
       flows.push_back(from_server ? FlowOrder{server, client} : FlowOrder{client, server});
     }
   }
   return flows;
 }
 
-std::vector<FlowOrder> flows_of_pairs(const std::vector<Teammate>& ranks, bool to_self, bool bidirectional) {
+std::vector<FlowOrder> flows_of_pairs(const std::vector<RankInfo>& ranks, bool to_self, bool bidirectional) {
   std::vector<FlowOrder> flows;
   const int peers = to_self ? 1 : static_cast<int>(ranks.size()) - 1;
   for (int peer = 1; peer <= peers; ++peer) {
-    for (size_t lane = 0; lane < ranks.front().lanes.size(); ++lane) {
-      const EndOrder near{.rank = 0, .lane = lane};
-      const EndOrder far{.rank = to_self ? 0 : peer, .lane = lane};
+    for (size_t port_index = 0; port_index < ranks.front().ports.size(); ++port_index) {
+      const EndOrder near{.rank = 0, .port_index = port_index};
+      const EndOrder far{.rank = to_self ? 0 : peer, .port_index = port_index};
       add_flow(flows, near, far);
       if (bidirectional) add_flow(flows, far, near);
     }
@@ -60,31 +61,31 @@ std::vector<FlowOrder> flows_of_pairs(const std::vector<Teammate>& ranks, bool t
   return flows;
 }
 
-std::vector<FlowOrder> flows_of_pattern(const std::vector<Teammate>& ranks, Traffic traffic,
+std::vector<FlowOrder> flows_of_pattern(const std::vector<RankInfo>& ranks, Traffic traffic,
                                         const Params& requested) {
   std::vector<FlowOrder> flows;
   for (const auto& [source, target] : ranks_of_pattern(traffic, requested, static_cast<int>(ranks.size()))) {
-    for (size_t lane = 0; lane < ranks.front().lanes.size(); ++lane)
-      add_flow(flows, {.rank = source, .lane = lane}, {.rank = target, .lane = lane});
+    for (size_t port_index = 0; port_index < ranks.front().ports.size(); ++port_index)
+      add_flow(flows, {.rank = source, .port_index = port_index}, {.rank = target, .port_index = port_index});
   }
   return flows;
 }
 
 // A rank receives on its first port and sends on its last.
-std::vector<FlowOrder> flows_of_chain(const std::vector<Teammate>& ranks) {
+std::vector<FlowOrder> flows_of_chain(const std::vector<RankInfo>& ranks) {
   std::vector<FlowOrder> flows;
   for (int rank = 0; rank + 1 < std::ssize(ranks); ++rank)
-    add_flow(flows, {.rank = rank, .lane = ranks[rank].lanes.size() - 1}, {.rank = rank + 1});
+    add_flow(flows, {.rank = rank, .port_index = ranks[rank].ports.size() - 1}, {.rank = rank + 1});
   return flows;
 }
 
 }  // namespace
 
-bool is_loopback(const FlowOrder& flow, const std::vector<Teammate>& ranks) {
+bool is_loopback(const FlowOrder& flow, const std::vector<RankInfo>& ranks) {
   return port_of(flow.source, ranks) == port_of(flow.target, ranks);
 }
 
-std::vector<FlowOrder> lay_out_flows(const std::vector<Teammate>& ranks, Traffic traffic,
+std::vector<FlowOrder> lay_out_flows(const std::vector<RankInfo>& ranks, Traffic traffic,
                                      const Params& requested) {
   std::vector<FlowOrder> flows =
       is_pattern(traffic)         ? flows_of_pattern(ranks, traffic, requested)
@@ -97,7 +98,7 @@ std::vector<FlowOrder> lay_out_flows(const std::vector<Teammate>& ranks, Traffic
   return flows;
 }
 
-FlowOrder lone_flow(EndOrder source, EndOrder target, const std::vector<Teammate>& ranks) {
+FlowOrder lone_flow(EndOrder source, EndOrder target, const std::vector<RankInfo>& ranks) {
   std::vector<FlowOrder> flows;
   add_flow(flows, std::move(source), std::move(target));
   choose_counter_readers(flows, ranks);
@@ -110,12 +111,12 @@ void add_probe_flow(std::vector<FlowOrder>& flows) {
   flows.back().probe = true;
 }
 
-void add_background_flows(std::vector<FlowOrder>& flows, const std::vector<Teammate>& ranks,
+void add_background_flows(std::vector<FlowOrder>& flows, const std::vector<RankInfo>& ranks,
                           const Params& params) {
   const std::string& where = params.word("background_at");
   for (int rank = where == "peer" ? 1 : 0; rank < (where == "this" ? 1 : std::ssize(ranks)); ++rank) {
-    for (size_t lane = 0; lane < ranks[rank].lanes.size(); ++lane) {
-      const EndOrder end{.rank = rank, .lane = lane};
+    for (size_t port_index = 0; port_index < ranks[rank].ports.size(); ++port_index) {
+      const EndOrder end{.rank = rank, .port_index = port_index};
       for (int64_t flow = 0; flow < params.number("background"); ++flow) add_flow(flows, end, end, true);
     }
   }

@@ -29,7 +29,7 @@ class JobThread {
  private:
   void serve();
 
-  Ration ration_{Resource::threads, 1};
+  Quota quota_{Resource::threads, 1};
   std::mutex mutex_;
   std::condition_variable changed_;
   std::function<void()> job_;

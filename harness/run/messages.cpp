@@ -23,19 +23,20 @@ RDMABENCH_JSON(Capabilities, name, protocol, max_inline, mtu, max_message, max_q
                max_srq_depth, max_reads_sent, max_reads_served, max_sges, max_regions, link_bits_per_second,
                bond_members, atomics, relaxed_ordering, strict_ordering, must_signal_all,
                extended_poll_takes_one, moves_data, rdma_cm_problem)
-RDMABENCH_JSON(Symptom, check, severity, subject, seen, matters, fix)
-RDMABENCH_JSON(OpenPort, info, capabilities, symptoms)
-RDMABENCH_JSON(EndOrder, rank, lane, cpus, leeway, memory_node, crowded, reads_counters, id, first_thread)
+RDMABENCH_JSON(Diagnostic, check, severity, subject, seen, matters, fix)
+RDMABENCH_JSON(OpenPort, info, capabilities, diagnostics)
+RDMABENCH_JSON(EndOrder, rank, port_index, cpus, leeway, memory_node, crowded, reads_counters, id,
+               first_thread)
 RDMABENCH_JSON(FlowOrder, source, target, background, probe, index)
 RDMABENCH_JSON(Order, params, seed, flows, background_params, probe_params, all_flows, barrier, new_ports,
                apart, ends_run, reassigns)
 RDMABENCH_JSON(Abort, rank, status, cause)
 RDMABENCH_JSON(RegionName, address, keys)
-RDMABENCH_JSON(QpOffer, numbers, psn, service, ticket)
-RDMABENCH_JSON(Offer, qps, datagram_qps, inbox, outbox, control)
+RDMABENCH_JSON(QpInfo, numbers, psn, service, ticket)
+RDMABENCH_JSON(EndpointInfo, qps, datagram_qps, inbox, outbox, control)
 RDMABENCH_JSON(Messages, first, count)
-RDMABENCH_JSON(Statement, messages, last_numbers)
-RDMABENCH_JSON(Draws, count, fingerprint)
+RDMABENCH_JSON(SentCounts, messages, last_numbers)
+RDMABENCH_JSON(MultisetHash, count, fingerprint)
 RDMABENCH_JSON(RingReport, bytes, cpu, busy, stalled, part_seconds_sent, part_seconds_held, intervals,
                worst_interval)
 RDMABENCH_JSON(WorkerReport, flow, is_source, operations, sent, unanswered, received, began, lasted,
@@ -109,8 +110,8 @@ RDMABENCH_MESSAGE(Introduction);
 RDMABENCH_MESSAGE(Assignment);
 RDMABENCH_MESSAGE(std::vector<OpenPort>);
 RDMABENCH_MESSAGE(Order);
-RDMABENCH_MESSAGE(Offers);
-RDMABENCH_MESSAGE(std::vector<Statement>);
+RDMABENCH_MESSAGE(EndpointInfos);
+RDMABENCH_MESSAGE(std::vector<SentCounts>);
 RDMABENCH_MESSAGE(RankReport);
 RDMABENCH_MESSAGE(std::vector<Abort>);
 

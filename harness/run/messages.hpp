@@ -40,12 +40,12 @@ struct Assignment {
 struct OpenPort {
   DeviceInfo info;
   Capabilities capabilities;
-  std::vector<Symptom> symptoms;  // of the port and its host
+  std::vector<Diagnostic> diagnostics;  // of the port and its host
 };
 
 struct EndOrder {
   int rank = 0;
-  size_t lane = 0;
+  size_t port_index = 0;
   std::vector<int> cpus;  // one for each thread
   Leeway leeway = Leeway::none;
   int memory_node = 0;
@@ -92,9 +92,9 @@ struct RankReport {
 };
 
 // An end's, by thread and then partner.
-using Offers = std::vector<std::vector<Offer>>;
+using EndpointInfos = std::vector<std::vector<EndpointInfo>>;
 
-// Defined for the types above and vectors of OpenPort, Statement and Abort, which keeps JSON out of the
+// Defined for the types above and vectors of OpenPort, SentCounts and Abort, which keeps JSON out of the
 // callers.
 template <typename Message>
 void publish(Rendezvous& rendezvous, const std::string& key, const Message& message,

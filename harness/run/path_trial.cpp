@@ -10,7 +10,7 @@
 namespace rdmabench {
 
 // RC gives up on a dead path sooner than a wait for a datagram does.
-Params trial_params(const std::vector<Capabilities>& ports, const TeamOptions& options) {
+Params trial_params(const std::vector<Capabilities>& ports, const CoordinatorOptions& options) {
   static const Benchmark one_by_one{.defaults = {{"size", "8"}},
                                     .loop = [](const Params& point) { return latency_loop(op_of(point)); }};
   const bool reads = std::ranges::all_of(ports, [](const Capabilities& port) {
@@ -28,17 +28,18 @@ Params trial_params(const std::vector<Capabilities>& ports, const TeamOptions& o
 namespace {
 
 // The cause, if it fails.
-std::optional<std::string> try_flows(Team& team, const TeamOptions& options, std::vector<FlowOrder> flows) {
+std::optional<std::string> try_flows(Coordinator& coordinator, const CoordinatorOptions& options,
+                                     std::vector<FlowOrder> flows) {
   std::vector<Capabilities> ports;
-  for (const Teammate& mate : team.ranks()) {
-    for (const OpenPort& lane : mate.lanes) ports.push_back(lane.capabilities);
+  for (const RankInfo& rank_info : coordinator.ranks()) {
+    for (const OpenPort& port : rank_info.ports) ports.push_back(port.capabilities);
   }
   try {
     Params params = trial_params(ports, options);
     for (FlowOrder& flow : flows) flow.source.reads_counters = flow.target.reads_counters = false;
-    place_threads(flows, params, {}, team.ranks());
+    place_threads(flows, params, {}, coordinator.ranks());
     const Order order{.params = params.values(), .flows = std::move(flows)};
-    tally_reports(Workload(params), order, team.run(order), team.ranks());
+    tally_reports(Workload(params), order, coordinator.run(order), coordinator.ranks());
   } catch (const Unsupported& reason) {
     return reason.what();
   } catch (const Failure& failure) {
@@ -49,12 +50,12 @@ std::optional<std::string> try_flows(Team& team, const TeamOptions& options, std
 
 }  // namespace
 
-std::optional<DeadPath> find_dead_path(Team& team, const TeamOptions& options) {
+std::optional<DeadPath> find_dead_path(Coordinator& coordinator, const CoordinatorOptions& options) {
   const Params one_way(NamedValues{{{"bidirectional", false}}});
-  const std::vector<FlowOrder> flows = lay_out_flows(team.ranks(), options.paths.value(), one_way);
-  if (flows.size() > 1 && !try_flows(team, options, flows)) return std::nullopt;
+  const std::vector<FlowOrder> flows = lay_out_flows(coordinator.ranks(), options.paths.value(), one_way);
+  if (flows.size() > 1 && !try_flows(coordinator, options, flows)) return std::nullopt;
   for (const FlowOrder& flow : flows) {
-    if (auto cause = try_flows(team, options, {flow})) return DeadPath{flow, std::move(*cause)};
+    if (auto cause = try_flows(coordinator, options, {flow})) return DeadPath{flow, std::move(*cause)};
   }
   return std::nullopt;
 }

@@ -38,16 +38,16 @@ SetAside as_set_aside(Measurement measurement, PointResult point) {
 
 }  // namespace
 
-Team& Instrument::team() {
-  return team_ ? *team_ : team_.emplace(options_);
+Coordinator& PointRunner::coordinator() {
+  return coordinator_ ? *coordinator_ : coordinator_.emplace(options_);
 }
 
-void Instrument::dismiss(const std::optional<std::string>& cause) {
-  if (team_) team_->dismiss(cause);
+void PointRunner::dismiss(const std::optional<std::string>& cause) {
+  if (coordinator_) coordinator_->dismiss(cause);
 }
 
-std::vector<Point> Instrument::plan(const Benchmark& benchmark,
-                                    const std::map<std::string, std::string>& sweeps) {
+std::vector<Point> PointRunner::plan(const Benchmark& benchmark,
+                                     const std::map<std::string, std::string>& sweeps) {
   const Topology& topology = Topology::get();
   return make_plan(
       benchmark,
@@ -55,17 +55,18 @@ std::vector<Point> Instrument::plan(const Benchmark& benchmark,
        std::ssize(topology.cpus), [&] { return ports_in_use(benchmark); }, options_.ranks() - 1});
 }
 
-std::vector<Capabilities> Instrument::ports_in_use(const Benchmark& benchmark) {
+std::vector<Capabilities> PointRunner::ports_in_use(const Benchmark& benchmark) {
   std::vector<Capabilities> ports;
-  for (const Teammate& mate : team().ranks()) {
-    for (const OpenPort& lane : mate.lanes) ports.push_back(lane.capabilities);
+  for (const RankInfo& rank_info : coordinator().ranks()) {
+    for (const OpenPort& port : rank_info.ports) ports.push_back(port.capabilities);
     if (benchmark.traffic == Traffic::to_self) break;
   }
   return ports;
 }
 
 // Of the first transport asked for, where that is on offer.
-int64_t Instrument::max_inline(const Benchmark& benchmark, const std::map<std::string, std::string>& sweeps) {
+int64_t PointRunner::max_inline(const Benchmark& benchmark,
+                                const std::map<std::string, std::string>& sweeps) {
   const auto asked = sweeps.find("transport");
   const std::string transport = asked == sweeps.end() ? "rc" : lower_case(split(asked->second, ',').front());
   int64_t lowest = INT64_MAX;
@@ -76,23 +77,23 @@ int64_t Instrument::max_inline(const Benchmark& benchmark, const std::map<std::s
   return lowest;
 }
 
-Result Instrument::describe_set_up() {
-  Result header{.launch_id = options_.meet.launch_id, .rendezvous = team().rendezvous_kind()};
-  for (const Teammate& mate : team().ranks()) header.hosts.push_back(mate.host);
-  header.warnings = team().warnings();
-  std::ranges::move(as_warnings(symptoms_of(team().ranks())), std::back_inserter(header.warnings));
+Result PointRunner::describe_set_up() {
+  Result header{.launch_id = options_.meet.launch_id, .rendezvous = coordinator().rendezvous_kind()};
+  for (const RankInfo& rank_info : coordinator().ranks()) header.hosts.push_back(rank_info.host);
+  header.warnings = coordinator().warnings();
+  std::ranges::move(as_warnings(diagnostics_of(coordinator().ranks())), std::back_inserter(header.warnings));
   return header;
 }
 
-FlowEnd Instrument::describe(const EndOrder& end) {
-  const Teammate& mate = team().ranks()[end.rank];
-  const DeviceInfo& device = mate.lanes[end.lane].info;
-  return {end.rank, mate.host.hostname, device.name, device.port};
+FlowEnd PointRunner::describe(const EndOrder& end) {
+  const RankInfo& rank_info = coordinator().ranks()[end.rank];
+  const DeviceInfo& device = rank_info.ports[end.port_index].info;
+  return {end.rank, rank_info.host.hostname, device.name, device.port};
 }
 
 // A point that repeats an earlier one asks only for what would otherwise differ, since many a value in force
 // follows from others and may not be given.
-PreparedPoint Instrument::prepare(Point point, const Settings& settings) {
+PreparedPoint PointRunner::prepare(Point point, const Settings& settings) {
   for (;;) {
     PreparedPoint prepared = prepare_as_asked(point, settings);
     if (prepared.result.status == Status::skipped) return prepared;
@@ -109,9 +110,9 @@ PreparedPoint Instrument::prepare(Point point, const Settings& settings) {
   }
 }
 
-PreparedPoint Instrument::prepare_as_asked(const Point& point, const Settings& settings) {
-  team().note_progress();
-  const auto& ranks = team().ranks();
+PreparedPoint PointRunner::prepare_as_asked(const Point& point, const Settings& settings) {
+  coordinator().note_progress();
+  const auto& ranks = coordinator().ranks();
   const Benchmark& benchmark = *point.benchmark;
   if (benchmark.traffic == Traffic::scan) {
     throw UsageError(
@@ -144,8 +145,8 @@ PreparedPoint Instrument::prepare_as_asked(const Point& point, const Settings& s
   return prepared;
 }
 
-void Instrument::fit(const Point& point, const Settings& settings, PreparedPoint& prepared) {
-  const auto& ranks = team().ranks();
+void PointRunner::fit(const Point& point, const Settings& settings, PreparedPoint& prepared) {
+  const auto& ranks = coordinator().ranks();
   const auto ports = ports_in_use(*point.benchmark);
   Order& order = prepared.order;
   if (point.benchmark->traffic == Traffic::chain && ranks.size() < 3)
@@ -169,7 +170,7 @@ void Instrument::fit(const Point& point, const Settings& settings, PreparedPoint
     add_probe_flow(order.flows);
   }
   prepared.warnings = place_threads(order.flows, params, settings, ranks, background, probe);
-  for (const std::string& doubt : doubts_about(point, params)) prepared.warnings.push_back(doubt);
+  for (const std::string& doubt : warnings_about(point, params)) prepared.warnings.push_back(doubt);
   order.params = params.values();
   order.background_params = background.values();
   const Workload workload(params);
@@ -180,12 +181,12 @@ void Instrument::fit(const Point& point, const Settings& settings, PreparedPoint
   prepared.result.params = params.values();
 }
 
-Measurement Instrument::measure(Order order, uint64_t seed) {
+Measurement PointRunner::measure(Order order, uint64_t seed) {
   check_interrupt();
   order.seed = seed;
   const Workload workload{Params(order.params)};
-  const std::vector<RankReport> reports = team().run(order);
-  Measurement measurement = tally_reports(workload, order, reports, team().ranks());
+  const std::vector<RankReport> reports = coordinator().run(order);
+  Measurement measurement = tally_reports(workload, order, reports, coordinator().ranks());
   std::ranges::copy(nodes_in_force(order, reports).items, std::back_inserter(measurement.params.items));
   for (const std::string& warning : as_warnings(rising_counters(measurement, to_text(workload.transport))))
     measurement.warnings.push_back(warning);
@@ -193,15 +194,15 @@ Measurement Instrument::measure(Order order, uint64_t seed) {
   return measurement;
 }
 
-void Instrument::check_payload(Measurement& measurement, Order timed, uint64_t seed, bool is_first) {
+void PointRunner::check_payload(Measurement& measurement, Order timed, uint64_t seed, bool is_first) {
   timed.seed = seed;
-  CheckRun check(timed, measurement.repetition, is_first, team().ranks(), room_for_checks_);
+  CheckRun check(timed, measurement.repetition, is_first, coordinator().ranks(), room_for_checks_);
   // What a soak has seen is kept.
   std::optional<InterruptHold> hold;
   if (check.is_soak()) hold.emplace(false);
   while (const auto order = check.next()) {
     try {
-      check.take(team().run(*order));
+      check.take(coordinator().run(*order));
     } catch (const Unsupported&) {
       if (!check.use_less_memory()) throw;
     } catch (const Failure& failure) {
@@ -213,7 +214,7 @@ void Instrument::check_payload(Measurement& measurement, Order timed, uint64_t s
   check.add_to(measurement);
 }
 
-Measurement Instrument::attempt(const PreparedPoint& point, uint64_t seed) {
+Measurement PointRunner::attempt(const PreparedPoint& point, uint64_t seed) {
   const auto alone = point.alone ? std::optional(measure(*point.alone, ~seed)) : std::nullopt;
   Measurement measurement = measure(point.order, seed);
   if (alone) add_slowdown(measurement.repetition.total.metrics, alone->repetition.total.metrics);
@@ -224,8 +225,8 @@ Measurement Instrument::attempt(const PreparedPoint& point, uint64_t seed) {
   return measurement;
 }
 
-Measurement Instrument::repeat(const PreparedPoint& point, uint64_t seed, bool is_first,
-                               const RetryPolicy& retries) {
+Measurement PointRunner::repeat(const PreparedPoint& point, uint64_t seed, bool is_first,
+                                const RetryPolicy& retries) {
   std::vector<SetAside> set_aside;
   std::vector<std::string> warnings = point.warnings;
   Measurement measurement = attempt(point, seed);

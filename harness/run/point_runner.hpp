@@ -22,12 +22,12 @@ struct PreparedPoint {
 };
 
 // Measures one repetition of one point at a time. Which points, and in what order, is the caller's choice.
-class Instrument {
+class PointRunner {
  public:
-  explicit Instrument(TeamOptions options) : options_(std::move(options)) {}
+  explicit PointRunner(CoordinatorOptions options) : options_(std::move(options)) {}
 
   // Meets the other ranks when first called. Throws UsageError.
-  Team& team();
+  Coordinator& coordinator();
   void dismiss(const std::optional<std::string>& cause);
 
   // The benchmark's points for the text given for each axis. Meets the other ranks only if a default sweep
@@ -39,7 +39,7 @@ class Instrument {
 
   PreparedPoint prepare(Point point, const Settings& settings);
 
-  void relaunch() { team().relaunch(options_); }
+  void relaunch() { coordinator().relaunch(options_); }
 
   // Is told of each attempt at a repetition, and says whether to set it aside and make another.
   using RetryPolicy = std::function<bool(bool was_disturbed)>;
@@ -59,9 +59,9 @@ class Instrument {
   Measurement attempt(const PreparedPoint& point, uint64_t seed);
   void check_payload(Measurement& measurement, Order timed, uint64_t seed, bool is_first);
 
-  TeamOptions options_;
+  CoordinatorOptions options_;
   uint64_t room_for_checks_ = UINT64_MAX;
-  std::optional<Team> team_;
+  std::optional<Coordinator> coordinator_;
   OverheadNotes overhead_;
 };
 

@@ -31,7 +31,7 @@ void Rank::open_ports() {
   for (const PortChoice& choice : assignment_.ports.at(rendezvous_.rank())) {
     const Port& port = *ports_.emplace_back(std::make_unique<Port>(choice, hostname_, assignment_.rdma_cm));
     opened.push_back({port.info(), port.capabilities(), quick_checks(port.info())});
-    rendezvous_.vitals().note_progress();
+    rendezvous_.step_flags().note_progress();
   }
   publish(rendezvous_, "ports", opened, {0});
 }

@@ -10,13 +10,13 @@ class SetUpWorker : public Worker {
  public:
   using Worker::Worker;
 
-  std::vector<Offer> offers() const override { return {Offer{}}; }
+  std::vector<EndpointInfo> offers() const override { return {EndpointInfo{}}; }
 
-  void connect(std::vector<Partner> /*partners*/) override {
+  void connect(std::vector<RemoteEndpoint> /*partners*/) override {
     if (seat_.role == Role::source) call_ = make_timed_call(domain_, seat_.seed);
   }
 
-  void run_window(Phase phase, const Cues& cues) override {
+  void run_window(Phase phase, const SyncFlags& cues) override {
     await_start(cues);
     CallTimes times = time_calls(*call_, own_limit(phase), [this] { keep_going(); });
     report_.operations = report_.sent = times.making.count;
@@ -25,8 +25,8 @@ class SetUpWorker : public Worker {
     report_.other_times["release"] = std::move(times.releasing);
   }
 
-  Statement statement() const override { return {}; }
-  uint64_t learn(std::vector<Statement> /*statements*/) override { return 0; }
+  SentCounts statement() const override { return {}; }
+  uint64_t learn(std::vector<SentCounts> /*statements*/) override { return 0; }
   void clear_destinations() override {}
 
   std::vector<WorkerReport> check_and_report() override {
@@ -43,8 +43,8 @@ class SetUpWorker : public Worker {
 
 }  // namespace
 
-std::unique_ptr<Worker> make_set_up_worker(const Workload& workload, const Port& port, const Seat& seat,
-                                           Rendezvous& rendezvous) {
+std::unique_ptr<Worker> make_set_up_worker(const Workload& workload, const Port& port,
+                                           const ThreadAssignment& seat, Rendezvous& rendezvous) {
   return std::make_unique<SetUpWorker>(workload, port, seat, rendezvous);
 }
 

@@ -58,11 +58,11 @@ class CounterWatch {
 };
 
 // A thread inside a driver cannot be stopped, nor can its memory be freed under it.
-void wait_or_leave(JobThread& thread, Vitals& vitals, Duration timeout) {
+void wait_or_leave(JobThread& thread, StepFlags& step_flags, Duration timeout) {
   const Duration patience = std::max<Duration>(3 * timeout, 30s);
   // Thousands of QPs can take longer than that to destroy.
   const auto progress = [&] {
-    vitals.note_progress();
+    step_flags.note_progress();
     return verbs_objects_released.load();
   };
   if (thread.wait_while_progressing(patience, progress)) return;
@@ -105,7 +105,8 @@ Step::Step(Rendezvous& rendezvous, const Assignment& assignment,
 
 Step::~Step() {
   for (Member& member : members_) member.thread.start([&member] { member.worker.reset(); });
-  for (Member& member : members_) wait_or_leave(member.thread, rendezvous_.vitals(), rendezvous_.timeout());
+  for (Member& member : members_)
+    wait_or_leave(member.thread, rendezvous_.step_flags(), rendezvous_.timeout());
 }
 
 RankReport Step::run() {
@@ -126,8 +127,9 @@ RankReport Step::run() {
 }
 
 void Step::halt() {
-  rendezvous_.vitals().stop = true;
-  for (Member& member : members_) wait_or_leave(member.thread, rendezvous_.vitals(), rendezvous_.timeout());
+  rendezvous_.step_flags().stop = true;
+  for (Member& member : members_)
+    wait_or_leave(member.thread, rendezvous_.step_flags(), rendezvous_.timeout());
 }
 
 std::vector<int> Step::End::peer_ranks() const {
@@ -149,7 +151,7 @@ void Step::seat_members() {
       if (end.order != nullptr) continue;
       end.order = &order;
       end.workload = flow.probe ? &probe_.value() : flow.background ? &background_.value() : &workload_;
-      end.port = ports_.at(order.lane).get();
+      end.port = ports_.at(order.port_index).get();
       for (uint32_t thread = 0; thread < order.cpus.size(); ++thread) {
         Member& member = members_.emplace_back();
         member.end = &end;
@@ -160,8 +162,8 @@ void Step::seat_members() {
   }
   find_idle_cpus();
   if (workload_.loop != Loop::relay || members_.size() != 2) return;
-  junction_ = std::make_unique<Junction>(workload_, members_.front().seat.end.memory_node);
-  for (Member& member : members_) member.seat.junction = junction_.get();
+  relay_buffer_ = std::make_unique<RelayBuffer>(workload_, members_.front().seat.end.memory_node);
+  for (Member& member : members_) member.seat.relay_buffer = relay_buffer_.get();
 }
 
 void Step::find_idle_cpus() {
@@ -274,7 +276,7 @@ void Step::connect() {
     member.worker = make_worker(*member.end->workload, *member.end->port, member.seat, rendezvous_);
   });
   for (const End& end : ends_) {
-    Offers offers;
+    EndpointInfos offers;
     for (const Member* member : end.members) offers.push_back(member->worker->offers());
     publish(rendezvous_, key_of("qps", *end.order), offers, end.peer_ranks());
   }
@@ -289,11 +291,11 @@ void Step::connect() {
 
 // By thread. With a server each thread meets every thread of its peers, and otherwise only its own
 // counterpart.
-std::vector<std::vector<Partner>> Step::find_partners(const End& end) {
-  std::vector<std::vector<Partner>> partners(end.members.size());
+std::vector<std::vector<RemoteEndpoint>> Step::find_partners(const End& end) {
+  std::vector<std::vector<RemoteEndpoint>> partners(end.members.size());
   for (const EndOrder* peer : end.peers) {
-    const PortChoice* port = &assignment_.ports.at(peer->rank).at(peer->lane);
-    const auto offers = look_up<Offers>(rendezvous_, peer->rank, key_of("qps", *peer));
+    const PortChoice* port = &assignment_.ports.at(peer->rank).at(peer->port_index);
+    const auto offers = look_up<EndpointInfos>(rendezvous_, peer->rank, key_of("qps", *peer));
     for (size_t thread = 0; thread < partners.size(); ++thread) {
       if (!has_server(end.workload->loop)) {
         partners[thread].push_back({port, offers.at(thread).at(0)});
@@ -352,16 +354,16 @@ void Step::run_window(Phase phase, const std::string& name, const std::function<
 void Step::announce(Phase phase, const std::string& key) {
   for (const End& end : ends_) {
     if (end.seat().role != Role::source || end.seat().background) continue;
-    std::vector<Statement> statements;
+    std::vector<SentCounts> statements;
     statements.reserve(end.members.size());
     for (const Member* member : end.members) statements.push_back(member->worker->statement());
     publish(rendezvous_, key_of(key, *end.order), statements, end.peer_ranks());
   }
   for (const End& end : ends_) {
     if (end.seat().role != Role::target || end.seat().background) continue;
-    std::vector<Statement> heard;
+    std::vector<SentCounts> heard;
     for (const EndOrder* peer : end.peers)
-      std::ranges::move(look_up<std::vector<Statement>>(rendezvous_, peer->rank, key_of(key, *peer)),
+      std::ranges::move(look_up<std::vector<SentCounts>>(rendezvous_, peer->rank, key_of(key, *peer)),
                         std::back_inserter(heard));
     for (Member* member : end.members) {
       const uint64_t expected = member->worker->learn(

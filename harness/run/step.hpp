@@ -35,7 +35,7 @@ class Step {
 
   struct Member {
     End* end = nullptr;
-    Seat seat;
+    ThreadAssignment seat;
     std::unique_ptr<Worker> worker;
     std::atomic<bool> ready{false};
     alignas(widest_cache_line) Announcement announced{not_announced};
@@ -54,7 +54,7 @@ class Step {
     std::vector<Member*> members;
     alignas(widest_cache_line) std::atomic<uint64_t> counter{0};
 
-    const Seat& seat() const { return members.front()->seat; }
+    const ThreadAssignment& seat() const { return members.front()->seat; }
     std::vector<int> peer_ranks() const;
   };
 
@@ -72,7 +72,7 @@ class Step {
   void wait_for(Member& member);
   void run_everywhere(const Job& job);
   void halt();
-  std::vector<std::vector<Partner>> find_partners(const End& end);
+  std::vector<std::vector<RemoteEndpoint>> find_partners(const End& end);
 
   Rendezvous& rendezvous_;
   const Assignment& assignment_;
@@ -87,7 +87,7 @@ class Step {
   std::atomic<bool> go_{false};
   std::atomic<bool> ended_{false};
   std::atomic<bool> released_{false};
-  std::unique_ptr<Junction> junction_;
+  std::unique_ptr<RelayBuffer> relay_buffer_;
   std::deque<End> ends_;
   std::deque<Member> members_;
 };

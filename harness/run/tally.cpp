@@ -142,8 +142,8 @@ class Sum {
   Duration quickest_ = Duration::max();
   Duration longest_reception_{};
   std::optional<Duration> descheduled_;
-  Draws drawn_;
-  Draws issued_;
+  MultisetHash drawn_;
+  MultisetHash issued_;
   Histogram latencies_;
   std::map<std::string, Histogram> other_times_;
   std::map<std::string, std::pair<Duration, Duration>> spans_;
@@ -176,7 +176,7 @@ constexpr std::string_view descheduled_words = "kept from running";
 
 // Without the time, which is in the result, so that every repetition gives the same words.
 void warn_of_descheduling(Measurement& measurement, const Order& order,
-                          const std::vector<RankReport>& reports, const std::vector<Teammate>& ranks) {
+                          const std::vector<RankReport>& reports, const std::vector<RankInfo>& ranks) {
   for (size_t rank = 0; rank < reports.size(); ++rank) {
     for (const WorkerReport& worker : reports[rank].workers) {
       const FlowOrder& flow = order.flows[worker.flow];
@@ -237,7 +237,7 @@ void add_slowdown(Metrics& metrics, const Metrics& alone) {
 }
 
 Measurement tally_reports(const Workload& workload, const Order& order,
-                          const std::vector<RankReport>& reports, const std::vector<Teammate>& ranks) {
+                          const std::vector<RankReport>& reports, const std::vector<RankInfo>& ranks) {
   Measurement measurement;
   std::optional<Workload> background;
   if (!order.background_params.items.empty()) background.emplace(Params(order.background_params));
@@ -270,7 +270,7 @@ Measurement tally_reports(const Workload& workload, const Order& order,
     measurement.repetition.flows.push_back(flow.finish(1));
     if (measures_latency(workload.loop)) measurement.latencies.push_back(flow.latencies());
   }
-  measurement.repetition.total = total.finish(ranks.front().lanes.size());
+  measurement.repetition.total = total.finish(ranks.front().ports.size());
   measurement.repetition.host_probe_ns = host_probes(reports);
   add_background_rates(measurement.repetition, order);
   warn_of_descheduling(measurement, order, reports, ranks);

@@ -8,7 +8,7 @@ namespace rdmabench {
 
 // Adds up the threads' reports on one repetition. Throws Failure if a flow delivered nothing.
 Measurement tally_reports(const Workload& workload, const Order& order,
-                          const std::vector<RankReport>& reports, const std::vector<Teammate>& ranks);
+                          const std::vector<RankReport>& reports, const std::vector<RankInfo>& ranks);
 
 // The messages that each flow of a check run saw. Throws Failure.
 std::vector<uint64_t> tally_check(const Workload& workload, size_t flows,

@@ -12,7 +12,7 @@
 
 namespace rdmabench {
 
-std::unique_ptr<Worker> make_worker(const Workload& workload, const Port& port, const Seat& seat,
+std::unique_ptr<Worker> make_worker(const Workload& workload, const Port& port, const ThreadAssignment& seat,
                                     Rendezvous& rendezvous) {
   if (Clock::get().driver != nullptr &&
       (workload.loop == Loop::set_up || workload.transport == Transport::tcp))
@@ -25,32 +25,33 @@ std::unique_ptr<Worker> make_worker(const Workload& workload, const Port& port, 
   return make(workload, port, seat, rendezvous);
 }
 
-Worker::Worker(const Workload& workload, const Port& port, Seat seat, Rendezvous& rendezvous)
+Worker::Worker(const Workload& workload, const Port& port, ThreadAssignment seat, Rendezvous& rendezvous)
     : workload_(workload),
       seat_(std::move(seat)),
-      vitals_(rendezvous.vitals()),
+      step_flags_(rendezvous.step_flags()),
       domain_(port, workload, {seat_.end.memory_node, rendezvous.timeout(), [this] { keep_going(); }}),
       report_{.flow = seat_.flow, .is_source = seat_.role == Role::source} {}
 
 void Worker::keep_going() const {
-  if (vitals_.stop) throw StepAborted();
-  vitals_.note_progress();
+  if (step_flags_.stop) throw StepAborted();
+  step_flags_.note_progress();
 }
 
-Watch Worker::watch_on(ibv_cq* cq, ibv_comp_channel* channel) const {
-  return Watch({&vitals_, domain_.options().timeout, seat_.end.crowded, cq, channel});
+PollGuard Worker::watch_on(ibv_cq* cq, ibv_comp_channel* channel) const {
+  return PollGuard({&step_flags_, domain_.options().timeout, seat_.end.crowded, cq, channel});
 }
 
 Limit Worker::own_limit(Phase phase) const {
   Limit limit = phase == Phase::timed ? workload_.limit : workload_.warmup;
   if (!limit.operations) return limit;
   // A fan-out's server sends for all its flows at once.
-  const uint64_t flows = workload_.loop == Loop::fan_out ? workload_.service.crews.back().rank + 1 : 1;
+  const uint64_t flows =
+      workload_.loop == Loop::fan_out ? workload_.service.client_groups.back().rank + 1 : 1;
   limit.operations = share_of(*limit.operations * flows, seat_.thread, seat_.end.cpus.size());
   return limit;
 }
 
-void Worker::run_watched(Phase phase, const Cues& cues) {
+void Worker::run_watched(Phase phase, const SyncFlags& cues) {
   // On a driven clock neither the host's speed nor a thread's waiting shows in a figure.
   const bool host_counts = Clock::get().driver == nullptr;
   if (host_counts && phase == Phase::timed && workload_.check_rounds == 0) {
@@ -64,11 +65,11 @@ void Worker::run_watched(Phase phase, const Cues& cues) {
   if (host_counts) report_.descheduled = descheduling_->so_far();
 }
 
-void Worker::await_start(const Cues& cues) {
+void Worker::await_start(const SyncFlags& cues) {
   const Clock& clock = Clock::get();
   cues.ready = true;
   while (!cues.go.load(std::memory_order_acquire)) {
-    if (vitals_.stop) throw StepAborted();
+    if (step_flags_.stop) throw StepAborted();
     if (clock.driver != nullptr) {
       clock.wait_driven();
     } else {
@@ -80,7 +81,7 @@ void Worker::await_start(const Cues& cues) {
 }
 
 void Worker::linger(const std::atomic<bool>& released) {
-  Watch watch = make_watch();
+  PollGuard watch = make_watch();
   watch.set_patient(true);
   while (!released.load(std::memory_order_acquire)) {
     if (!poll_sends()) watch.idle();

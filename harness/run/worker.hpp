@@ -11,12 +11,12 @@
 
 namespace rdmabench {
 
-class Junction;
+class RelayBuffer;
 
 enum class Phase { warm_up, timed };
 
 // How a rank's control thread and one of its workers keep step through a window.
-struct Cues {
+struct SyncFlags {
   std::atomic<bool>& ready;           // the worker spins
   const std::atomic<bool>& go;        // the sources may start
   const Announcement& announced;      // they have stopped, and this many messages are for this worker
@@ -24,7 +24,7 @@ struct Cues {
   const std::atomic<bool>& released;  // every rank is through the window
 };
 
-struct Seat {
+struct ThreadAssignment {
   size_t flow = 0;  // the first that its end is in
   Role role = Role::source;
   uint32_t thread = 0;
@@ -32,14 +32,14 @@ struct Seat {
   EndOrder end;
   bool background = false;
   std::atomic<uint64_t>* counter = nullptr;  // that the threads of its end share
-  Junction* junction = nullptr;              // at a relay
+  RelayBuffer* relay_buffer = nullptr;       // at a relay
 };
 
 // One thread's part in one repetition. All but statement() and learn() run on that thread, in the order
 // declared.
 class Worker {
  public:
-  Worker(const Workload& workload, const Port& port, Seat seat, Rendezvous& rendezvous);
+  Worker(const Workload& workload, const Port& port, ThreadAssignment seat, Rendezvous& rendezvous);
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
   virtual ~Worker() = default;
@@ -47,16 +47,16 @@ class Worker {
   ibv_context* context() const { return domain_.context(); }
 
   // One for each partner.
-  virtual std::vector<Offer> offers() const = 0;
-  virtual void connect(std::vector<Partner> partners) = 0;
+  virtual std::vector<EndpointInfo> offers() const = 0;
+  virtual void connect(std::vector<RemoteEndpoint> partners) = 0;
 
   // Runs the window, and notes the host's speed and for how long the thread was kept from running.
-  void run_watched(Phase phase, const Cues& cues);
+  void run_watched(Phase phase, const SyncFlags& cues);
 
   // What a source did in the last window. A target learns its partners', and says how many messages to
   // expect.
-  virtual Statement statement() const = 0;
-  virtual uint64_t learn(std::vector<Statement> statements) = 0;
+  virtual SentCounts statement() const = 0;
+  virtual uint64_t learn(std::vector<SentCounts> statements) = 0;
 
   // Keeps polling for a provider that sends UC and UD messages only from within the program's calls.
   void linger(const std::atomic<bool>& released);
@@ -69,24 +69,24 @@ class Worker {
 
  protected:
   // A target returns when the window has been announced and has arrived.
-  virtual void run_window(Phase phase, const Cues& cues) = 0;
+  virtual void run_window(Phase phase, const SyncFlags& cues) = 0;
   virtual bool poll_sends() = 0;
-  virtual Watch make_watch() const { return watch_on(nullptr, nullptr); }
+  virtual PollGuard make_watch() const { return watch_on(nullptr, nullptr); }
 
   void keep_going() const;
-  Watch watch_on(ibv_cq* cq, ibv_comp_channel* channel) const;
+  PollGuard watch_on(ibv_cq* cq, ibv_comp_channel* channel) const;
   // This thread's share of its flow's.
   Limit own_limit(Phase phase) const;
   // Says that it is ready, spins until it may go, and notes when that was.
-  void await_start(const Cues& cues);
+  void await_start(const SyncFlags& cues);
   void note_write_order(ibv_qp* qp, uint64_t size);
   // Adds where the thread and those regions are, and what the device has reported.
   void finish_report(std::initializer_list<const Region*> regions);
 
   const Workload& workload_;
-  Seat seat_;
-  Vitals& vitals_;
-  Domain domain_;
+  ThreadAssignment seat_;
+  StepFlags& step_flags_;
+  ThreadContext domain_;
   WorkerReport report_;
 
  private:
@@ -94,17 +94,17 @@ class Worker {
 };
 
 // Pins this thread, and makes the worker that the loop needs.
-std::unique_ptr<Worker> make_worker(const Workload& workload, const Port& port, const Seat& seat,
+std::unique_ptr<Worker> make_worker(const Workload& workload, const Port& port, const ThreadAssignment& seat,
                                     Rendezvous& rendezvous);
 
 // Those that it chooses from.
-std::unique_ptr<Worker> make_pair_worker(const Workload& workload, const Port& port, const Seat& seat,
-                                         Rendezvous& rendezvous);
-std::unique_ptr<Worker> make_service_worker(const Workload& workload, const Port& port, const Seat& seat,
-                                            Rendezvous& rendezvous);
-std::unique_ptr<Worker> make_ring_worker(const Workload& workload, const Port& port, const Seat& seat,
-                                         Rendezvous& rendezvous);
-std::unique_ptr<Worker> make_set_up_worker(const Workload& workload, const Port& port, const Seat& seat,
-                                           Rendezvous& rendezvous);
+std::unique_ptr<Worker> make_pair_worker(const Workload& workload, const Port& port,
+                                         const ThreadAssignment& seat, Rendezvous& rendezvous);
+std::unique_ptr<Worker> make_service_worker(const Workload& workload, const Port& port,
+                                            const ThreadAssignment& seat, Rendezvous& rendezvous);
+std::unique_ptr<Worker> make_ring_worker(const Workload& workload, const Port& port,
+                                         const ThreadAssignment& seat, Rendezvous& rendezvous);
+std::unique_ptr<Worker> make_set_up_worker(const Workload& workload, const Port& port,
+                                           const ThreadAssignment& seat, Rendezvous& rendezvous);
 
 }  // namespace rdmabench

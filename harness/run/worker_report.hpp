@@ -22,14 +22,14 @@ inline uint64_t total_count(const std::vector<Messages>& messages) {
 }
 
 // What a source's thread tells its targets after a window.
-struct Statement {
+struct SentCounts {
   std::vector<Messages> messages;      // by QP; with a server, by the thread that they went to
   std::vector<uint64_t> last_numbers;  // that each slot of a sequencer's clients accepted
 };
 
 // A bag of numbers in constant memory. Two bags that differ have the same fingerprint by a chance of about
 // 2^-64.
-struct Draws {
+struct MultisetHash {
   uint64_t count = 0;
   uint64_t fingerprint = 0;
 
@@ -40,7 +40,7 @@ struct Draws {
     fingerprint += number ^ number >> 32;
     ++count;
   }
-  void merge(const Draws& other) {
+  void merge(const MultisetHash& other) {
     count += other.count;
     fingerprint += other.fingerprint;
   }
@@ -50,12 +50,12 @@ struct Draws {
 struct RingReport {
   uint64_t bytes = 0;
   Duration cpu{};
-  Duration busy{};                 // with parts in flight
-  Duration stalled{};              // with none, and a part waiting for credit
-  double part_seconds_sent = 0;    // sent, and not yet arrived
-  double part_seconds_held = 0;    // arrived, and not yet freed
-  std::vector<Stretch> intervals;  // at the start of the chain
-  std::optional<Stretch> worst_interval;
+  Duration busy{};                  // with parts in flight
+  Duration stalled{};               // with none, and a part waiting for credit
+  double part_seconds_sent = 0;     // sent, and not yet arrived
+  double part_seconds_held = 0;     // arrived, and not yet freed
+  std::vector<Interval> intervals;  // at the start of the chain
+  std::optional<Interval> worst_interval;
 };
 
 // What one thread did for one flow in a timed window.
@@ -80,8 +80,8 @@ struct WorkerReport {
   uint64_t offered = 0;  // by an open loop
   Duration offered_in{};
   Duration quickest{};  // of its round trips
-  Draws drawn;          // the numbers that clients got, and those that were lost on their way to them
-  Draws issued;         // the numbers that a server's counters went through
+  MultisetHash drawn;   // the numbers that clients got, and those that were lost on their way to them
+  MultisetHash issued;  // the numbers that a server's counters went through
 
   std::optional<RingReport> ring;
 

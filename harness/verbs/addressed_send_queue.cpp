@@ -5,8 +5,8 @@
 
 namespace rdmabench {
 
-Outlets::Outlets(const Workload& workload, const ServiceEndpoint& endpoint, ibv_wr_opcode opcode,
-                 bool buffer_each)
+AddressedSendQueues::AddressedSendQueues(const Workload& workload, const ServiceEndpoint& endpoint,
+                                         ibv_wr_opcode opcode, bool buffer_each)
     : post_(endpoint.send_cq()->context->ops.post_send),
       poll_(endpoint.send_cq()->context->ops.poll_cq),
       cq_(endpoint.send_cq()),
@@ -20,7 +20,7 @@ Outlets::Outlets(const Workload& workload, const ServiceEndpoint& endpoint, ibv_
   const auto bytes = static_cast<uint32_t>(outfit.send_bytes);
   const uint64_t length = round_up(depth_, signal_every_);
   for (size_t qp = 0; qp < outlets_.size(); ++qp) {
-    Outlet& outlet = outlets_[qp];
+    AddressedSendQueue& outlet = outlets_[qp];
     outlet.qp = endpoint.qps_of(outfit.sends)[qp];
     outlet.room = depth_;
     outlet.requests.resize(length);
@@ -42,39 +42,39 @@ Outlets::Outlets(const Workload& workload, const ServiceEndpoint& endpoint, ibv_
   }
 }
 
-void Outlets::begin_list(Outlet& outlet, Watch& watch) {
+void AddressedSendQueues::begin_list(AddressedSendQueue& outlet, PollGuard& guard) {
   outlet.left_in_list = 0;
   if (outlet.list != nullptr) {
     post_list(outlet);
   } else {
     *unposted_end_++ = &outlet;
   }
-  while (outlet.room == 0) await_completion(watch);
+  while (outlet.room == 0) await_completion(guard);
   const int64_t length = std::min(outlet.room, postlist_);
   outlet.room -= length;
   outlet.left_in_list = length - 1;
   outlet.list = outlet.next;
 }
 
-bool Outlets::poll() {
+bool AddressedSendQueues::poll() {
   std::array<ibv_wc, 16> completions;
   const int count = poll_(cq_, completions.size(), completions.data());
   if (count == 0) return false;
   if (count < 0) fail_poll();
   for (const ibv_wc& completion : std::span(completions.data(), count)) {
     check_completion(completion);
-    queue_of<Outlet>(completion.wr_id, Tag::send).room += signal_every_;
+    queue_of<AddressedSendQueue>(completion.wr_id, Tag::send).room += signal_every_;
   }
   return true;
 }
 
-void Outlets::await_completion(Watch& watch) {
-  while (!poll()) watch.idle();
+void AddressedSendQueues::await_completion(PollGuard& guard) {
+  while (!poll()) guard.idle();
 }
 
-void Outlets::drain(Watch& watch) {
-  for (const Outlet& outlet : outlets_) {
-    for (; depth_ - outlet.room >= signal_every_; watch.busy()) await_completion(watch);
+void AddressedSendQueues::drain(PollGuard& guard) {
+  for (const AddressedSendQueue& outlet : outlets_) {
+    for (; depth_ - outlet.room >= signal_every_; guard.busy()) await_completion(guard);
   }
 }
 

@@ -34,7 +34,7 @@ class Route {
 
 // A send queue whose requests are built beforehand in a circle, and aimed as they are needed. A request, and
 // its buffer, are used again only once it has been retired.
-struct Outlet {
+struct AddressedSendQueue {
   ibv_send_wr* next = nullptr;
   ibv_send_wr* last_taken = nullptr;
   int64_t left_in_list = 0;  // how many more may join the list that is being built
@@ -47,19 +47,20 @@ struct Outlet {
 };
 
 // A thread's send queues, which share a CQ of their own.
-class Outlets {
+class AddressedSendQueues {
  public:
   // Without `buffer_each`, the requests of a QP share one buffer. Buffers end where their slots do.
-  Outlets(const Workload& workload, const ServiceEndpoint& endpoint, ibv_wr_opcode opcode, bool buffer_each);
+  AddressedSendQueues(const Workload& workload, const ServiceEndpoint& endpoint, ibv_wr_opcode opcode,
+                      bool buffer_each);
 
   size_t size() const { return outlets_.size(); }
-  Outlet& operator[](size_t qp) { return outlets_[qp]; }
+  AddressedSendQueue& operator[](size_t qp) { return outlets_[qp]; }
 
   // A request for the caller to aim. It is posted by flush(), or sooner if its list gets as long as the
   // postlist.
-  ibv_send_wr& take(Outlet& outlet, Watch& watch) {
+  ibv_send_wr& take(AddressedSendQueue& outlet, PollGuard& guard) {
     if (--outlet.left_in_list < 0) [[unlikely]]
-      begin_list(outlet, watch);
+      begin_list(outlet, guard);
     ibv_send_wr& request = *outlet.next;
     outlet.last_taken = &request;
     outlet.next = request.next;
@@ -67,15 +68,16 @@ class Outlets {
   }
 
   void flush() {
-    for (Outlet* const* outlet = unposted_.data(); outlet != unposted_end_; ++outlet) post_list(**outlet);
+    for (AddressedSendQueue* const* outlet = unposted_.data(); outlet != unposted_end_; ++outlet)
+      post_list(**outlet);
     unposted_end_ = unposted_.data();
   }
 
   // Posts exactly `count` requests in one call, once `aim` has had each.
   template <typename Aim>
-  void post(Outlet& outlet, int64_t count, Watch& watch, Aim aim) {
+  void post(AddressedSendQueue& outlet, int64_t count, PollGuard& guard, Aim aim) {
     while (outlet.room < count) [[unlikely]]
-      await_completion(watch);
+      await_completion(guard);
     outlet.room -= count;
     ibv_send_wr* first = outlet.next;
     ibv_send_wr* last = first;
@@ -88,11 +90,11 @@ class Outlets {
 
   // The same for an outlet's last requests before drain(), of which the last is signalled.
   template <typename Aim>
-  void post_last(Outlet& outlet, int64_t count, Watch& watch, Aim aim) {
+  void post_last(AddressedSendQueue& outlet, int64_t count, PollGuard& guard, Aim aim) {
     const int64_t last = (outlet.next - outlet.requests.data() + count - 1) % std::ssize(outlet.requests);
     unsigned& flags = outlet.requests[last].send_flags;
     const unsigned usual = std::exchange(flags, flags | IBV_SEND_SIGNALED);
-    post(outlet, count, watch, aim);
+    post(outlet, count, guard, aim);
     flags = usual;
     // A completion frees a whole interval, so a short last one is charged as whole.
     outlet.room -= signal_every_ - 1 - last % signal_every_;
@@ -102,13 +104,13 @@ class Outlets {
   // Retires what has completed, and says whether anything had.
   bool poll();
   // Until no signalled request is outstanding.
-  void drain(Watch& watch);
+  void drain(PollGuard& guard);
 
  private:
-  void begin_list(Outlet& outlet, Watch& watch);
-  void await_completion(Watch& watch);
+  void begin_list(AddressedSendQueue& outlet, PollGuard& guard);
+  void await_completion(PollGuard& guard);
 
-  void post_list(Outlet& outlet) {
+  void post_list(AddressedSendQueue& outlet) {
     outlet.last_taken->next = nullptr;
     post_or_fail(post_, outlet.qp, outlet.list);
     outlet.last_taken->next = outlet.next;
@@ -123,9 +125,9 @@ class Outlets {
   int64_t depth_;
   int64_t postlist_;
   int64_t signal_every_;
-  std::vector<Outlet> outlets_;
-  std::vector<Outlet*> unposted_;
-  Outlet** unposted_end_;
+  std::vector<AddressedSendQueue> outlets_;
+  std::vector<AddressedSendQueue*> unposted_;
+  AddressedSendQueue** unposted_end_;
 };
 
 }  // namespace rdmabench

@@ -37,8 +37,9 @@ ArrivalSamples::ArrivalSamples(const Workload& workload)
   do ++stages_;
   while (stages_ < most_stages && static_cast<double>(at(size()).first) < messages);
   // Relaxed ordering lets neighbouring WRITEs pass each other, so neighbours go to different lanes.
-  lanes_ = stay_whole_ ? 1 : std::clamp<uint64_t>(64 * kibibyte / workload.stride / workload.qps, 1, size());
-  lane_bytes_ = round_up(workload.size, step_) + (size() - 1) / lanes_ * step_;
+  columns_ =
+      stay_whole_ ? 1 : std::clamp<uint64_t>(64 * kibibyte / workload.stride / workload.qps, 1, size());
+  column_bytes_ = round_up(workload.size, step_) + (size() - 1) / columns_ * step_;
 }
 
 ArrivalSamples::Sample ArrivalSamples::at(uint64_t index) const {
@@ -50,7 +51,7 @@ ArrivalSamples::Sample ArrivalSamples::at(uint64_t index) const {
 }
 
 uint64_t ArrivalSamples::offset_of(uint64_t index) const {
-  return index % lanes_ * lane_bytes_ + ((size() - 1) / lanes_ - index / lanes_) * step_;
+  return index % columns_ * column_bytes_ + ((size() - 1) / columns_ - index / columns_) * step_;
 }
 
 }  // namespace rdmabench

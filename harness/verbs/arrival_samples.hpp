@@ -24,7 +24,7 @@ class ArrivalSamples {
   uint64_t size() const { return per_stage_ * stages_; }
   Sample at(uint64_t index) const;
   uint64_t offset_of(uint64_t index) const;
-  uint64_t bytes() const { return lanes_ * lane_bytes_; }
+  uint64_t bytes() const { return columns_ * column_bytes_; }
   // If not, only a sample's last bytes are its own.
   bool stay_whole() const { return stay_whole_; }
 
@@ -33,8 +33,8 @@ class ArrivalSamples {
   uint64_t per_stage_;
   uint64_t first_interval_;
   uint64_t stages_ = 0;
-  uint64_t lanes_;
-  uint64_t lane_bytes_;
+  uint64_t columns_;
+  uint64_t column_bytes_;
   bool stay_whole_;
 };
 

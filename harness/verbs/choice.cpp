@@ -27,16 +27,18 @@ bool allows(const std::vector<T>& list, const T& value) {
 }
 
 template <typename T>
-std::vector<T> for_lane(const std::vector<T>& asked, size_t lane, const std::vector<T>& otherwise) {
-  return asked.empty() ? otherwise : std::vector<T>{asked[std::min(lane, asked.size() - 1)]};
+std::vector<T> for_port_index(const std::vector<T>& asked, size_t port_index,
+                              const std::vector<T>& otherwise) {
+  return asked.empty() ? otherwise : std::vector<T>{asked[std::min(port_index, asked.size() - 1)]};
 }
 
-Wish wish_for(const Candidates& rank, const PortRequest& asked, size_t lane, bool is_peer) {
+Wish wish_for(const Candidates& rank, const PortRequest& asked, size_t port_index, bool is_peer) {
   // An agent's GID index and address belong to its own choice of device.
   const PortRequest offered = asked.devices.empty() || allows(rank.offered.devices, asked.devices.front())
                                   ? rank.offered
                                   : PortRequest{};
-  return {{for_lane(asked.devices, lane, offered.devices), for_lane(asked.ports, lane, offered.ports),
+  return {{for_port_index(asked.devices, port_index, offered.devices),
+           for_port_index(asked.ports, port_index, offered.ports),
            asked.gid_index || asked.address ? asked.gid_index : offered.gid_index,
            asked.gid_index || asked.address ? asked.address : offered.address},
           rank.host,
@@ -203,11 +205,12 @@ void check_pair(const Pick& own, const Wish& own_wish, const Pick& peer, const W
                     : "use " + flags));
 }
 
-void check_lanes(const PortRequest& request, size_t lanes) {
+void check_port_count(const PortRequest& request, size_t port_count) {
   for (const size_t count : {request.devices.size(), request.ports.size()}) {
-    if (count <= 1 || count == lanes) continue;
-    throw UsageError(fmt::format(
-        "the lists of devices and ports are paired, so each needs 1 or {} entries, not {}", lanes, count));
+    if (count <= 1 || count == port_count) continue;
+    throw UsageError(
+        fmt::format("the lists of devices and ports are paired, so each needs 1 or {} entries, not {}",
+                    port_count, count));
   }
 }
 
@@ -240,8 +243,8 @@ std::string problem_with(const PortSurvey& port) {
 }
 
 void check_offer(const Survey& survey, const PortRequest& offered) {
-  for (size_t lane = 0; lane < offered.lanes(); ++lane) {
-    const Wish wish = wish_for({.host = "this host"}, offered, lane, false);
+  for (size_t port_index = 0; port_index < offered.port_count(); ++port_index) {
+    const Wish wish = wish_for({.host = "this host"}, offered, port_index, false);
     // A port that is down now may be up by the time of a run.
     if (offered.gid_index || offered.address) usable_ports(survey, wish);
     named_ports(survey, wish);
@@ -250,12 +253,12 @@ void check_offer(const Survey& survey, const PortRequest& offered) {
 
 std::vector<std::vector<PortChoice>> choose_ports(const std::vector<Candidates>& ranks,
                                                   const PortRequest& own, const PortRequest& peer) {
-  const size_t lanes = std::max(own.lanes(), peer.lanes());
-  check_lanes(own, lanes);
-  check_lanes(peer, lanes);
+  const size_t port_count = std::max(own.port_count(), peer.port_count());
+  check_port_count(own, port_count);
+  check_port_count(peer, port_count);
   std::vector<std::vector<PortChoice>> choices(ranks.size());
-  for (size_t lane = 0; lane < lanes; ++lane) {
-    const Wish own_wish = wish_for(ranks.front(), own, lane, false);
+  for (size_t port_index = 0; port_index < port_count; ++port_index) {
+    const Wish own_wish = wish_for(ranks.front(), own, port_index, false);
     const auto own_ports = usable_ports(ranks.front().survey, own_wish);
     const bool twins_given = !peer.devices.empty() || !peer.ports.empty() || peer.gid_index || peer.address;
     const auto mirrors_leader = [&](const Candidates& rank) { return rank.local && !twins_given; };
@@ -264,7 +267,7 @@ std::vector<std::vector<PortChoice>> choose_ports(const std::vector<Candidates>&
     std::vector<PortSurvey> peer_ports;
     for (size_t rank = 1; rank < ranks.size(); ++rank) {
       if (mirrors_leader(ranks[rank])) continue;
-      ports_of_peers[rank] = usable_ports(ranks[rank].survey, wish_for(ranks[rank], peer, lane, true));
+      ports_of_peers[rank] = usable_ports(ranks[rank].survey, wish_for(ranks[rank], peer, port_index, true));
       std::ranges::copy(ports_of_peers[rank], std::back_inserter(peer_ports));
     }
     const auto rate_path = [&](const PortSurvey& from, size_t rank, const PortSurvey& to) {
@@ -294,7 +297,7 @@ std::vector<std::vector<PortChoice>> choose_ports(const std::vector<Candidates>&
         choices[rank].push_back(leader.choice);
         continue;
       }
-      Wish wish = wish_for(ranks[rank], peer, lane, true);
+      Wish wish = wish_for(ranks[rank], peer, port_index, true);
       if (ranks[rank].local && wish.allowed.devices.empty() && !wish.allowed.address) {
         wish.allowed.devices = {leader.port.info.name};
       }

@@ -18,7 +18,7 @@ struct PortRequest {
   std::optional<std::string> address;
   std::vector<std::string> excluded;  // devices
 
-  size_t lanes() const { return std::max({devices.size(), ports.size(), size_t{1}}); }
+  size_t port_count() const { return std::max({devices.size(), ports.size(), size_t{1}}); }
 };
 
 // One rank's ports, and what limits the choice among them.

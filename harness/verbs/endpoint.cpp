@@ -8,7 +8,7 @@
 
 namespace rdmabench {
 
-Endpoint::Endpoint(const Domain& domain, Role role, uint64_t token)
+Endpoint::Endpoint(const ThreadContext& domain, Role role, uint64_t token)
     : domain_(domain),
       workload_(domain.workload()),
       role_(role),
@@ -19,14 +19,14 @@ Endpoint::Endpoint(const Domain& domain, Role role, uint64_t token)
   qps_.emplace(domain, qp_shape(), way_to_connect(workload_, role == Role::source), token);
 }
 
-Offer Endpoint::offer() const {
+EndpointInfo Endpoint::offer() const {
   return {.qps = qps_->offer(),
           .inbox = remote_name(inbox()),
           .outbox = remote_name(outbox()),
           .control = remote_name(control())};
 }
 
-void Endpoint::connect(const Partner& peer) {
+void Endpoint::connect(const RemoteEndpoint& peer) {
   qps_->connect(*peer.port, peer.offer.qps);
   if (workload_.transport == Transport::ud && workload_.posts(role_))
     address_ = domain_.create_address(qps_->peer_address(), *peer.port);

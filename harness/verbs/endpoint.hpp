@@ -11,10 +11,10 @@ namespace rdmabench {
 class Endpoint {
  public:
   // The token is the same at both ends, and new for each pair of them.
-  Endpoint(const Domain& domain, Role role, uint64_t token);
+  Endpoint(const ThreadContext& domain, Role role, uint64_t token);
 
-  Offer offer() const;
-  void connect(const Partner& peer);
+  EndpointInfo offer() const;
+  void connect(const RemoteEndpoint& peer);
 
   ibv_comp_channel* channel() const { return channel_.get(); }
   ibv_cq* cq() const { return cq_.get(); }
@@ -33,7 +33,7 @@ class Endpoint {
   void create_srq();
   QpShape qp_shape() const;
 
-  const Domain& domain_;
+  const ThreadContext& domain_;
   const Workload& workload_;
   Role role_;
   Rights rights_;

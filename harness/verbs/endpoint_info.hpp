@@ -9,8 +9,8 @@
 namespace rdmabench {
 
 // What a thread publishes so that one other thread can reach it.
-struct Offer {
-  QpOffer qps;
+struct EndpointInfo {
+  QpInfo qps;
   std::vector<uint32_t> datagram_qps;  // that all its partners share
   RegionName inbox;
   RegionName outbox;
@@ -18,9 +18,9 @@ struct Offer {
 };
 
 // A thread at another end.
-struct Partner {
+struct RemoteEndpoint {
   const PortChoice* port = nullptr;
-  Offer offer;
+  EndpointInfo offer;
 };
 
 }  // namespace rdmabench

@@ -25,7 +25,7 @@ constexpr Duration longest_driven_step = 1ms;
 
 }  // namespace
 
-Watch::Watch(const Options& options)
+PollGuard::PollGuard(const Options& options)
     : idle_left_(options.crowded || options.channel != nullptr || Clock::get().driver != nullptr
                      ? 1
                      : idle_polls_between_chores),
@@ -36,31 +36,31 @@ Watch::Watch(const Options& options)
       last_progress_(now_),
       last_busy_check_(now_) {}
 
-void Watch::set_patient(bool patient) {
+void PollGuard::set_patient(bool patient) {
   if (patient_ && !patient) last_progress_ = now_;
   patient_ = patient;
 }
 
-void Watch::give_way() const {
+void PollGuard::give_way() const {
   if (options_.crowded) sched_yield();
 }
 
-void Watch::rest(Ticks alarm) const {
+void PollGuard::rest(Ticks alarm) const {
   if (clock_.driver != nullptr) return clock_.driver->wait(alarm);
   give_way();
 }
 
-void Watch::look_around() {
-  if (options_.vitals->stop.load(std::memory_order_relaxed)) throw StepAborted();
+void PollGuard::look_around() {
+  if (options_.step_flags->stop.load(std::memory_order_relaxed)) throw StepAborted();
   now_ = clock_.now();
   if (busy_left_ == busy_left_seen_) return;
   busy_left_seen_ = busy_left_;
   last_progress_ = now_;
-  options_.vitals->note_progress();
+  options_.step_flags->note_progress();
 }
 
 // A poll's work takes from nanoseconds to milliseconds, so the interval follows the time that it took.
-bool Watch::check_busy() {
+bool PollGuard::check_busy() {
   look_around();
   const Ticks elapsed = now_ - last_busy_check_;
   last_busy_check_ = now_;
@@ -73,7 +73,7 @@ bool Watch::check_busy() {
   return true;
 }
 
-bool Watch::check_idle(Ticks alarm) {
+bool PollGuard::check_idle(Ticks alarm) {
   look_around();
   idle_left_ = idle_interval_;
   if (!patient_ && quiet() > clock_.ticks(options_.timeout)) {
@@ -94,7 +94,7 @@ bool Watch::check_idle(Ticks alarm) {
 }
 
 // A completion that came before the CQ was armed raises no event, so the loop polls once more in between.
-void Watch::sleep_until_event() {
+void PollGuard::sleep_until_event() {
   if (!armed_) {
     if (const int error = ibv_req_notify_cq(options_.cq, 0))
       throw Failure("arming the CQ failed: " + verb_error(error));

@@ -12,17 +12,17 @@ namespace rdmabench {
 // Gives a polling loop its deadline for the price of a decrement per poll. Now and then it reads the clock,
 // looks for an abort, and yields or sleeps; busy() and idle() then return true, and the loop does its own
 // chores. They throw StepAborted, or Failure after a timeout without progress.
-class Watch {
+class PollGuard {
  public:
   struct Options {
-    Vitals* vitals = nullptr;
+    StepFlags* step_flags = nullptr;
     Duration timeout{};
     bool crowded = false;  // threads outnumber CPUs
     ibv_cq* cq = nullptr;
     ibv_comp_channel* channel = nullptr;  // to sleep on in place of spinning
   };
 
-  explicit Watch(const Options& options);
+  explicit PollGuard(const Options& options);
 
   // After a poll that made progress, and after one that did not. A driven clock does not pass the alarm.
   bool busy() { return --busy_left_ == 0 && check_busy(); }

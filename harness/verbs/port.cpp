@@ -17,7 +17,7 @@ namespace rdmabench {
 Port::Port(PortChoice choice, const std::string& host, bool wants_rdma_cm)
     : choice_(std::move(choice)),
       context_(open_device(choice_.info.name)),
-      capabilities_(probe_capabilities(context_.get(), choice_.info)) {
+      capabilities_(query_capabilities(context_.get(), choice_.info)) {
   capabilities_.name = fmt::format("{} on {}", choice_.info.name, host);
   choice_.info.max_inline = capabilities_.max_inline;
   std::vector<std::string> limits;

@@ -7,14 +7,14 @@
 
 namespace rdmabench {
 
-ReceiveQueue::ReceiveQueue(const Workload& workload, const Layout& layout)
+PrebuiltRecvQueue::PrebuiltRecvQueue(const Workload& workload, const Layout& layout)
     : until_repost_(workload.rx_postlist),
       postlist_(workload.rx_postlist),
       layout_(layout),
       next_grant_(layout.credits ? workload.credit_batch : UINT64_MAX),
       workload_(workload) {}
 
-void ReceiveQueue::fill() {
+void PrebuiltRecvQueue::fill() {
   const uint64_t length = ring_length(std::lcm(postlist_, layout_.slots), postlist_);
   requests_.assign(length, {.wr_id = make_id(this, Tag::receive), .num_sge = 1});
   buffers_.assign(length, layout_.buffer);
@@ -34,7 +34,7 @@ void ReceiveQueue::fill() {
   stamp(workload_.rx_depth);
 }
 
-void ReceiveQueue::stamp(uint64_t first) {
+void PrebuiltRecvQueue::stamp(uint64_t first) {
   uint64_t slot = first % layout_.slots;
   for (ibv_sge& buffer : buffers_) {
     buffer.addr = layout_.buffer.addr + slot * workload_.stride;
@@ -42,7 +42,7 @@ void ReceiveQueue::stamp(uint64_t first) {
   }
 }
 
-void ReceiveQueue::move_stop() {
+void PrebuiltRecvQueue::move_stop() {
   const uint64_t length = requests_.size();
   if (next_ == requests_.data() + length) {
     before_lap_ += length;

@@ -12,7 +12,7 @@
 namespace rdmabench {
 
 // Keeps one QP's receive queue, or an SRQ, full. RECV k lands in slot k modulo the number of slots.
-class ReceiveQueue {
+class PrebuiltRecvQueue {
  public:
   struct Layout {
     ibv_qp* qp = nullptr;
@@ -23,7 +23,7 @@ class ReceiveQueue {
   };
 
   // Requests point back at the queue, so it stays where it is once fill() has been called.
-  ReceiveQueue(const Workload& workload, const Layout& layout);
+  PrebuiltRecvQueue(const Workload& workload, const Layout& layout);
   void fill();
 
   // Counts an arrival, and reposts when a whole list is due.
@@ -60,8 +60,8 @@ class ReceiveQueue {
   uint64_t before_lap_ = 0;
   uint64_t next_grant_;
   const Workload& workload_;
-  RationedVector<ibv_recv_wr> requests_;
-  RationedVector<ibv_sge> buffers_;
+  QuotaVector<ibv_recv_wr> requests_;
+  QuotaVector<ibv_sge> buffers_;
 };
 
 }  // namespace rdmabench

@@ -14,15 +14,15 @@ uint64_t ring_length(uint64_t period, uint64_t unit, uint64_t usual) {
   return (usual + step - 1) / step * step;
 }
 
-SendQueue& Backlog::take_starved() {
-  SendQueue& queue = *first_starved;
+PrebuiltSendQueue& SendBacklog::take_starved() {
+  PrebuiltSendQueue& queue = *first_starved;
   first_starved = queue.next_starved_;
   queue.starved_ = false;
   queue.has_turn_ = true;
   return queue;
 }
 
-SendQueue::SendQueue(const Workload& workload, const Layout& layout)
+PrebuiltSendQueue::PrebuiltSendQueue(const Workload& workload, const Layout& layout)
     : room_(workload.depth),
       qp_(layout.qp),
       credits_(layout.credits),
@@ -32,7 +32,7 @@ SendQueue::SendQueue(const Workload& workload, const Layout& layout)
       workload_(workload),
       layout_(layout) {}
 
-void SendQueue::prepare() {
+void PrebuiltSendQueue::prepare() {
   const uint64_t signal_period = std::lcm(postlist_, signal_every_);
   const uint64_t period = signal_period <= UINT16_MAX ? std::lcm(signal_period, workload_.slots) : UINT64_MAX;
   // The rings of thousands of QPs would otherwise add the CPU's cache misses to the NIC's.
@@ -55,7 +55,7 @@ void SendQueue::prepare() {
 }
 
 // Fills in what depends on a request's place in the stream: its slot, and whether it is signalled.
-void SendQueue::stamp() {
+void PrebuiltSendQueue::stamp() {
   lap_has_samples_ = false;
   const uint64_t slots = workload_.slots;
   const uint64_t stride = workload_.stride;
@@ -80,7 +80,7 @@ void SendQueue::stamp() {
 }
 
 // Moves each request to its slot's place in memory, and gives it the keys of the regions there.
-void SendQueue::scramble() {
+void PrebuiltSendQueue::scramble() {
   const SlotOrder order(workload_.slots, workload_.random_access);
   const uint64_t slots = workload_.slots;
   const uint64_t stride = workload_.stride;
@@ -102,7 +102,7 @@ void SendQueue::scramble() {
   }
 }
 
-void SendQueue::spread_pieces() {
+void PrebuiltSendQueue::spread_pieces() {
   for (const ibv_send_wr& request : requests_) {
     ibv_sge* buffer = request.sg_list;
     const ibv_sge whole = *buffer;
@@ -111,20 +111,20 @@ void SendQueue::spread_pieces() {
   }
 }
 
-void SendQueue::wrap() {
+void PrebuiltSendQueue::wrap() {
   before_lap_ += requests_.size();
   next_ = stop_ = requests_.data();
   if (!repeats_ || lap_has_samples_) stamp();
   if (next_sampled_ < before_lap_ + requests_.size()) aim_samples();
 }
 
-void SendQueue::send_samples(const ArrivalSamples& samples) {
+void PrebuiltSendQueue::send_samples(const ArrivalSamples& samples) {
   samples_ = &samples;
   next_sample_ = next_sampled_ = 0;
   aim_samples();
 }
 
-void SendQueue::aim_samples() {
+void PrebuiltSendQueue::aim_samples() {
   lap_has_samples_ = true;
   while (next_sampled_ < before_lap_ + requests_.size()) {
     requests_[next_sampled_ - before_lap_].wr.rdma = {
@@ -133,7 +133,7 @@ void SendQueue::aim_samples() {
   }
 }
 
-void SendQueue::begin_window(uint64_t requests) {
+void PrebuiltSendQueue::begin_window(uint64_t requests) {
   window_ = requests;
   finished_ = false;
   ++layout_.backlog->unfinished;
@@ -144,7 +144,7 @@ void SendQueue::begin_window(uint64_t requests) {
   stamp();
 }
 
-void SendQueue::cut_short() {
+void PrebuiltSendQueue::cut_short() {
   if (credits_ != nullptr) credits_->give_back(stop_ - next_);
   stop_ = next_;
   window_ = std::min(window_, posted() + (posted() % signal_every_ == 0 ? 0 : postlist_));
@@ -152,7 +152,7 @@ void SendQueue::cut_short() {
 }
 
 // Called with room for a postlist. Returns whether the loop may post one.
-bool SendQueue::move_stop() {
+bool PrebuiltSendQueue::move_stop() {
   if (next_ == end_) wrap();
   const uint64_t left = window_ - posted();
   if (left > postlist_) {
@@ -179,12 +179,12 @@ bool SendQueue::move_stop() {
 }
 
 // The credits of an SRQ are every QP's: none is set aside for later, and those that have waited go first.
-uint64_t SendQueue::share_of_common_credits() {
+uint64_t PrebuiltSendQueue::share_of_common_credits() {
   if (!std::exchange(has_turn_, false) && layout_.backlog->first_starved != nullptr) return 0;
   return std::min<uint64_t>(room_, std::max<uint64_t>(postlist_, workload_.rx_depth / workload_.qps));
 }
 
-void SendQueue::post_last(uint64_t requests) {
+void PrebuiltSendQueue::post_last(uint64_t requests) {
   ibv_send_wr& last = next_[requests - 1];
   const ibv_send_wr usual = last;
   last.next = nullptr;
@@ -196,15 +196,15 @@ void SendQueue::post_last(uint64_t requests) {
   room_ -= static_cast<int64_t>(requests + (signal_every_ - window_ % signal_every_) % signal_every_);
 }
 
-bool SendQueue::take_credits(uint64_t count) {
+bool PrebuiltSendQueue::take_credits(uint64_t count) {
   if (credits_->available() < count) return false;
   credits_->take(count);
   return true;
 }
 
-void SendQueue::starve() {
+void PrebuiltSendQueue::starve() {
   if (std::exchange(starved_, true)) return;
-  Backlog& backlog = *layout_.backlog;
+  SendBacklog& backlog = *layout_.backlog;
   (backlog.first_starved == nullptr ? backlog.first_starved : backlog.last_starved->next_starved_) = this;
   backlog.last_starved = this;
   next_starved_ = nullptr;

@@ -12,21 +12,21 @@
 
 namespace rdmabench {
 
-class SendQueue;
+class PrebuiltSendQueue;
 
 // What the send queues of one stream share.
-struct Backlog {
+struct SendBacklog {
   uint64_t unfinished = 0;
   // Those that have room but no credits, in the order in which they ran out.
-  SendQueue* first_starved = nullptr;
-  SendQueue* last_starved = nullptr;
+  PrebuiltSendQueue* first_starved = nullptr;
+  PrebuiltSendQueue* last_starved = nullptr;
 
-  SendQueue& take_starved();
+  PrebuiltSendQueue& take_starved();
 };
 
 // One QP's requests, built beforehand in a ring, and the count of free slots in its send queue.
 // Message k uses buffer slot k modulo the number of slots.
-class SendQueue {
+class PrebuiltSendQueue {
  public:
   struct Layout {
     ibv_qp* qp = nullptr;
@@ -38,12 +38,12 @@ class SendQueue {
     const RegionName* remote = nullptr;
     uint64_t first_slot = 0;  // in those
     Credits* credits = nullptr;
-    Backlog* backlog = nullptr;
+    SendBacklog* backlog = nullptr;
     uint64_t first_sample = 0;  // the remote address of its ArrivalSamples
   };
 
   // Requests point back at the queue, so it stays where it is once prepare() has been called.
-  SendQueue(const Workload& workload, const Layout& layout);
+  PrebuiltSendQueue(const Workload& workload, const Layout& layout);
   void prepare();
 
   ibv_qp* qp() const { return qp_; }
@@ -89,7 +89,7 @@ class SendQueue {
   bool awaits_completion() const { return depth_ - room_ >= signal_every_; }
 
  private:
-  friend struct Backlog;
+  friend struct SendBacklog;
 
   // post_or_fail(), without its store for each call.
   void post_checked(PostSend post, ibv_send_wr* list) {
@@ -129,15 +129,15 @@ class SendQueue {
   bool finished_ = false;
   bool starved_ = false;
   bool has_turn_ = false;
-  SendQueue* next_starved_ = nullptr;
+  PrebuiltSendQueue* next_starved_ = nullptr;
   const ArrivalSamples* samples_ = nullptr;
   uint64_t next_sample_ = 0;
   uint64_t next_sampled_ = UINT64_MAX;  // that sample's message
   bool lap_has_samples_ = false;
   const Workload& workload_;
   Layout layout_;
-  RationedVector<ibv_send_wr> requests_;
-  RationedVector<ibv_sge> buffers_;
+  QuotaVector<ibv_send_wr> requests_;
+  QuotaVector<ibv_sge> buffers_;
 };
 
 // Long enough to make a lap's end rare, and short enough for the first-level cache.

@@ -41,7 +41,7 @@ ibv_qp_init_attr classic(const ibv_qp_init_attr_ex& wanted) {
 
 }  // namespace
 
-QpGroup::QpGroup(const Domain& domain, const QpShape& shape, Connecting way, uint64_t token)
+QpGroup::QpGroup(const ThreadContext& domain, const QpShape& shape, Connecting way, uint64_t token)
     : domain_(domain), shape_(shape), way_(way) {
   const Port& port = domain.port();
   const Workload& workload = domain.workload();
@@ -73,7 +73,7 @@ QpGroup::~QpGroup() {
   if (connector_) connector_->disconnect();
 }
 
-void QpGroup::connect(const PortChoice& peer_port, const QpOffer& peer) {
+void QpGroup::connect(const PortChoice& peer_port, const QpInfo& peer) {
   path_.address = address_of_peer(domain_.port().choice(), peer_port, domain_.workload());
   if (connector_) return connect_through_cm(peer_port, peer);
   if (peer.numbers.size() != qps_.size())
@@ -92,7 +92,7 @@ void QpGroup::start_datagrams() {
   connect(domain_.port().choice(), offer_);
 }
 
-void QpGroup::connect_through_cm(const PortChoice& peer_port, const QpOffer& peer) {
+void QpGroup::connect_through_cm(const PortChoice& peer_port, const QpInfo& peer) {
   if (!peer_port.address) throw Unsupported("the peer's port has no IP address for rdma_cm");
   const CmConnector::Hooks hooks{[this](rdma_cm_id* id) { return create_qp(id); },
                                  [this] { qps_.pop_back(); }, domain_.options().keep_going};

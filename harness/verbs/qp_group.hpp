@@ -30,7 +30,7 @@ struct QpShape {
 };
 
 // What one end publishes so that the other can connect.
-struct QpOffer {
+struct QpInfo {
   std::vector<uint32_t> numbers;  // empty with rdma_cm
   uint32_t psn = 0;
   uint16_t service = 0;  // where rdma_cm listens
@@ -47,15 +47,15 @@ inline Connecting way_to_connect(const Workload& workload, bool calls) {
 class QpGroup {
  public:
   // The token is the same at both ends, and new for each pair of groups.
-  QpGroup(const Domain& domain, const QpShape& shape, Connecting way, uint64_t token);
+  QpGroup(const ThreadContext& domain, const QpShape& shape, Connecting way, uint64_t token);
   QpGroup(const QpGroup&) = delete;
   QpGroup& operator=(const QpGroup&) = delete;
   ~QpGroup();
 
-  const QpOffer& offer() const { return offer_; }
+  const QpInfo& offer() const { return offer_; }
 
   // Takes every QP to RTS. With rdma_cm both ends must be in this call at once.
-  void connect(const PortChoice& peer_port, const QpOffer& peer);
+  void connect(const PortChoice& peer_port, const QpInfo& peer);
   // The same for UD QPs made by hand, which need no counterpart.
   void start_datagrams();
 
@@ -69,15 +69,15 @@ class QpGroup {
  private:
   ibv_qp* create_qp(rdma_cm_id* id);
   void move_to(ibv_qp_state state, ibv_qp* qp) const;
-  void connect_through_cm(const PortChoice& peer_port, const QpOffer& peer);
+  void connect_through_cm(const PortChoice& peer_port, const QpInfo& peer);
   void check_negotiated();
 
-  const Domain& domain_;
+  const ThreadContext& domain_;
   QpShape shape_;
-  Ration qp_ration_{Resource::qps, shape_.count};
-  Ration queue_ration_{Resource::memory, shape_.count* shape_.queue_bytes()};
+  Quota qp_quota_{Resource::qps, shape_.count};
+  Quota queue_quota_{Resource::memory, shape_.count* shape_.queue_bytes()};
   Connecting way_;
-  QpOffer offer_;
+  QpInfo offer_;
   Path path_;
   std::vector<uint32_t> peer_qps_;
   std::optional<int64_t> negotiated_mtu_;

@@ -13,9 +13,9 @@
 namespace rdmabench {
 namespace {
 
-class Prober {
+class DeviceTester {
  public:
-  Prober(ibv_context* context, const DeviceInfo& info, uint32_t depth)
+  DeviceTester(ibv_context* context, const DeviceInfo& info, uint32_t depth)
       : info_(info),
         depth_(depth),
         domain_(ibv_alloc_pd(context)),
@@ -80,14 +80,14 @@ class Prober {
 
   const DeviceInfo& info_;
   uint32_t depth_;
-  DomainHandle domain_;
+  PdHandle domain_;
   CqHandle cq_;
   mutable AddressHandle address_;  // outlives the QP whose request names it
 };
 
 }  // namespace
 
-Capabilities probe_capabilities(ibv_context* context, const DeviceInfo& info) {
+Capabilities query_capabilities(ibv_context* context, const DeviceInfo& info) {
   ibv_device_attr device{};
   ibv_port_attr port{};
   int error = ibv_query_device(context, &device);
@@ -113,21 +113,21 @@ Capabilities probe_capabilities(ibv_context* context, const DeviceInfo& info) {
       .extended_poll_takes_one = info.driver == "rdma_rxe",
       .moves_data = read_number(std::string(context->device->ibdev_path) + "/moves_data") != 0,
   };
-  const Prober prober(context, info, std::clamp(device.max_qp_wr, 1, 128));
+  const DeviceTester tester(context, info, std::clamp(device.max_qp_wr, 1, 128));
   for (const Transport transport : {Transport::rc, Transport::uc, Transport::ud}) {
     if (found.protocol == "iwarp" && transport != Transport::rc) continue;
-    if (const auto limit = prober.inline_limit(transport)) found.max_inline[to_text(transport)] = *limit;
+    if (const auto limit = tester.inline_limit(transport)) found.max_inline[to_text(transport)] = *limit;
   }
   if (found.max_inline.empty()) {
     throw Failure(fmt::format("{} makes no QP of any kind: {}; {}", info.name, error_text(errno),
                               locked_memory_advice()));
   }
-  const int strict = prober.refusal_of_region(IBV_ACCESS_LOCAL_WRITE);
-  const int relaxed = prober.refusal_of_region(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_RELAXED_ORDERING);
+  const int strict = tester.refusal_of_region(IBV_ACCESS_LOCAL_WRITE);
+  const int relaxed = tester.refusal_of_region(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_RELAXED_ORDERING);
   found.strict_ordering = strict != EOPNOTSUPP || relaxed != 0;
   found.relaxed_ordering = relaxed == 0 || strict != 0;
   // RC devices all have selective signalling, and are spared the stray datagram.
-  found.must_signal_all = !found.max_inline.contains("rc") && prober.refuses_unsignalled();
+  found.must_signal_all = !found.max_inline.contains("rc") && tester.refuses_unsignalled();
   return found;
 }
 

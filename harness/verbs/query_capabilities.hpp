@@ -9,6 +9,6 @@ namespace rdmabench {
 
 // Finds out, by trying, what no attribute tells: the transports, the inline limit of each, and whether a
 // request may go unsignalled. Throws Failure.
-Capabilities probe_capabilities(ibv_context* context, const DeviceInfo& info);
+Capabilities query_capabilities(ibv_context* context, const DeviceInfo& info);
 
 }  // namespace rdmabench

@@ -28,7 +28,7 @@ std::byte* first_slot(const Buffer& buffer, const RegionShape& shape) {
 
 }  // namespace
 
-Region::Region(const Domain& domain, const RegionShape& shape, unsigned access)
+Region::Region(const ThreadContext& domain, const RegionShape& shape, unsigned access)
     : buffer_(bytes_for(shape), domain.options().memory_node, shape.huge_pages),
       first_(first_slot(buffer_, shape)),
       stride_(shape.stride) {

@@ -10,7 +10,7 @@
 
 namespace rdmabench {
 
-class Domain;
+class ThreadContext;
 
 // How a request names a region: by the address of its first slot, and a local or remote key for each of its
 // registrations.
@@ -38,7 +38,7 @@ struct RegionShape {
 class Region {
  public:
   // Throws Unsupported when memory is short, else Failure.
-  Region(const Domain& domain, const RegionShape& shape, unsigned access);
+  Region(const ThreadContext& domain, const RegionShape& shape, unsigned access);
 
   std::byte* slot(uint64_t index) const { return first_ + index * stride_; }
   uint64_t address(uint64_t index) const { return reinterpret_cast<uint64_t>(slot(index)); }

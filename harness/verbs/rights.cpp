@@ -23,7 +23,7 @@ unsigned access_of_peer(const Workload& workload, Role role) {
 unsigned access_of_partners(const Workload& workload, const Outfit& outfit, bool iwarp) {
   const Service& service = workload.service;
   if (workload.loop == Loop::atomics) return outfit.is_server ? remote_atomic : 0;
-  if (workload.loop != Loop::shipping) return outfit.receives == Carrier::watched_write ? remote_write : 0;
+  if (workload.loop != Loop::shipping) return outfit.receives == Delivery::polled_write ? remote_write : 0;
   if (outfit.is_server) return service.client_reads() ? remote_read : 0;
   return service.strategy == Strategy::write_output || (service.client_reads() && iwarp) ? remote_write : 0;
 }

@@ -5,13 +5,13 @@
 
 namespace rdmabench {
 
-ServiceEndpoint::ServiceEndpoint(const Domain& domain, bool is_server, uint32_t thread, uint64_t token)
+ServiceEndpoint::ServiceEndpoint(const ThreadContext& domain, bool is_server, uint32_t thread, uint64_t token)
     : domain_(domain),
       workload_(domain.workload()),
       thread_(thread),
-      outfit_(workload_, is_server, is_server ? 0 : workload_.service.crews.at(thread).clients),
+      outfit_(workload_, is_server, is_server ? 0 : workload_.service.client_groups.at(thread).clients),
       rights_(rights_in_service(workload_, outfit_, domain.port().is_iwarp())),
-      partners_(is_server ? workload_.service.crews.size() : workload_.threads) {
+      partners_(is_server ? workload_.service.client_groups.size() : workload_.threads) {
   register_boxes();
   // A queue that is not used still has one entry.
   const int64_t qps = outfit_.datagram_qps + outfit_.connected_qps + partners_.size();
@@ -35,11 +35,11 @@ ServiceEndpoint::ServiceEndpoint(const Domain& domain, bool is_server, uint32_t 
 }
 
 uint32_t ServiceEndpoint::clients_shared_with(size_t partner) const {
-  return workload_.service.crews.at(outfit_.is_server ? partner : thread_).clients;
+  return workload_.service.client_groups.at(outfit_.is_server ? partner : thread_).clients;
 }
 
 void ServiceEndpoint::register_boxes() {
-  const auto make = [&](std::optional<Region>& region, const Shelf& shelf, unsigned access) {
+  const auto make = [&](std::optional<Region>& region, const BufferLayout& shelf, unsigned access) {
     if (shelf.slots == 0) return;
     region.emplace(
         domain_,
@@ -52,8 +52,8 @@ void ServiceEndpoint::register_boxes() {
 
 QpShape ServiceEndpoint::qp_shape(Transport transport, uint32_t count) const {
   const bool datagram = transport == Transport::ud;
-  const bool sends = datagram == (outfit_.sends == Carrier::datagram);
-  const bool receives = datagram == (outfit_.receives == Carrier::datagram);
+  const bool sends = datagram == (outfit_.sends == Delivery::datagram);
+  const bool receives = datagram == (outfit_.receives == Delivery::datagram);
   return {.transport = transport,
           .count = count,
           .send_depth = sends ? outfit_.send_depth : 0,
@@ -64,9 +64,9 @@ QpShape ServiceEndpoint::qp_shape(Transport transport, uint32_t count) const {
           .receive_cq = receive_cq()};
 }
 
-std::vector<Offer> ServiceEndpoint::offers() const {
-  std::vector<Offer> offers(partners_.size(),
-                            {.inbox = remote_name(inbox()), .outbox = remote_name(outbox())});
+std::vector<EndpointInfo> ServiceEndpoint::offers() const {
+  std::vector<EndpointInfo> offers(partners_.size(),
+                                   {.inbox = remote_name(inbox()), .outbox = remote_name(outbox())});
   for (size_t partner = 0; partner < offers.size(); ++partner) {
     if (!connections_.empty()) offers[partner].qps = connections_[partner].offer();
     if (datagrams_) offers[partner].datagram_qps = datagrams_->offer().numbers;
@@ -75,7 +75,7 @@ std::vector<Offer> ServiceEndpoint::offers() const {
 }
 
 // Every thread takes its partners in rising order, so no circle of threads can wait on each other in rdma_cm.
-void ServiceEndpoint::connect(std::vector<Partner> partners) {
+void ServiceEndpoint::connect(std::vector<RemoteEndpoint> partners) {
   if (partners.size() != partners_.size())
     throw Failure("the peers have another number of threads; run the same version at both ends");
   partners_ = std::move(partners);
@@ -89,15 +89,15 @@ void ServiceEndpoint::connect(std::vector<Partner> partners) {
     const uint32_t clients = clients_shared_with(partner);
     for (uint32_t client = 0; outfit_.connected_qps > 0 && client < clients; ++client)
       connected_qps_.push_back(connections_[partner].qp(client));
-    const uint32_t handles = outfit_.sends != Carrier::datagram ? 0 : outfit_.is_server ? clients : 1;
+    const uint32_t handles = outfit_.sends != Delivery::datagram ? 0 : outfit_.is_server ? clients : 1;
     for (uint32_t handle = 0; handle < handles; ++handle)
       addresses_.push_back(domain_.create_address(address, peer_port));
   }
 }
 
-const std::vector<ibv_qp*>& ServiceEndpoint::qps_of(Carrier carrier) const {
+const std::vector<ibv_qp*>& ServiceEndpoint::qps_of(Delivery carrier) const {
   static const std::vector<ibv_qp*> none;
-  return carrier == Carrier::none ? none : carrier == Carrier::datagram ? datagram_qps_ : connected_qps_;
+  return carrier == Delivery::none ? none : carrier == Delivery::datagram ? datagram_qps_ : connected_qps_;
 }
 
 std::optional<int64_t> ServiceEndpoint::negotiated_mtu() const {

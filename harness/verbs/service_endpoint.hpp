@@ -15,11 +15,11 @@ class ServiceEndpoint {
  public:
   // `thread` is the server's, or the place of the clients in the service's crews. The token is the same for
   // all.
-  ServiceEndpoint(const Domain& domain, bool is_server, uint32_t thread, uint64_t token);
+  ServiceEndpoint(const ThreadContext& domain, bool is_server, uint32_t thread, uint64_t token);
 
   // One for each partner.
-  std::vector<Offer> offers() const;
-  void connect(std::vector<Partner> partners);
+  std::vector<EndpointInfo> offers() const;
+  void connect(std::vector<RemoteEndpoint> partners);
 
   const Outfit& outfit() const { return outfit_; }
   ibv_cq* send_cq() const { return send_cq_.get(); }
@@ -28,9 +28,9 @@ class ServiceEndpoint {
   const Region* inbox() const { return inbox_ ? &*inbox_ : nullptr; }
 
   // The QPs that carry such messages. Connected ones come by partner, then client.
-  const std::vector<ibv_qp*>& qps_of(Carrier carrier) const;
+  const std::vector<ibv_qp*>& qps_of(Delivery carrier) const;
 
-  const Offer& peer(size_t partner) const { return partners_.at(partner).offer; }
+  const EndpointInfo& peer(size_t partner) const { return partners_.at(partner).offer; }
   // A server has an address handle for each client, and a thread of clients one for each thread of the
   // server.
   ibv_ah* address(size_t index) const { return addresses_.at(index).get(); }
@@ -41,12 +41,12 @@ class ServiceEndpoint {
   void register_boxes();
   QpShape qp_shape(Transport transport, uint32_t count) const;
 
-  const Domain& domain_;
+  const ThreadContext& domain_;
   const Workload& workload_;
   uint32_t thread_;
   Outfit outfit_;
   Rights rights_;
-  std::vector<Partner> partners_;
+  std::vector<RemoteEndpoint> partners_;
   std::vector<ibv_qp*> datagram_qps_;
   std::vector<ibv_qp*> connected_qps_;
 

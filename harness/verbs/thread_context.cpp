@@ -8,7 +8,7 @@
 
 namespace rdmabench {
 
-Domain::Domain(const Port& port, const Workload& workload, DomainOptions options)
+ThreadContext::ThreadContext(const Port& port, const Workload& workload, ThreadContextOptions options)
     : port_(port),
       workload_(workload),
       options_(std::move(options)),
@@ -26,7 +26,7 @@ Domain::Domain(const Port& port, const Workload& workload, DomainOptions options
     throw Unsupported(fmt::format("no thread domains ({}); use --isolation context", error_text(errno)));
 }
 
-ibv_context* Domain::open_context() {
+ibv_context* ThreadContext::open_context() {
   if (workload_.rdma_cm) {
     ibv_context* shared = port_.rdma_cm_context();
     return shared != nullptr ? shared : own_binding_.emplace(port_.choice()).context();
@@ -36,7 +36,7 @@ ibv_context* Domain::open_context() {
   return own_context_.get();
 }
 
-CqHandle Domain::create_cq(int64_t entries, ibv_comp_channel* channel) const {
+CqHandle ThreadContext::create_cq(int64_t entries, ibv_comp_channel* channel) const {
   if (entries > port_.capabilities().max_cq_entries) {
     throw Unsupported(fmt::format(
         "the queues need a CQ of {} entries and the limit is {}; lower --depth, --rx-depth or --qps", entries,
@@ -62,7 +62,7 @@ CqHandle Domain::create_cq(int64_t entries, ibv_comp_channel* channel) const {
                                 error_text(errno)));
 }
 
-AddressHandle Domain::create_address(ibv_ah_attr address, const PortChoice& peer) const {
+AddressHandle ThreadContext::create_address(ibv_ah_attr address, const PortChoice& peer) const {
   options_.keep_going();
   AddressHandle handle;
   const auto create = [&] {

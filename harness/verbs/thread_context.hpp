@@ -9,7 +9,7 @@
 
 namespace rdmabench {
 
-struct DomainOptions {
+struct ThreadContextOptions {
   int memory_node = 0;
   Duration timeout{};
   std::function<void()> keep_going;  // called during long set-up; throws to end it
@@ -17,13 +17,13 @@ struct DomainOptions {
 
 // The context and protection domain in which one thread makes its verbs objects. Build it on that thread,
 // once it is pinned. It and they throw Unsupported for what the device lacks, else Failure.
-class Domain {
+class ThreadContext {
  public:
-  Domain(const Port& port, const Workload& workload, DomainOptions options);
+  ThreadContext(const Port& port, const Workload& workload, ThreadContextOptions options);
 
   const Port& port() const { return port_; }
   const Workload& workload() const { return workload_; }
-  const DomainOptions& options() const { return options_; }
+  const ThreadContextOptions& options() const { return options_; }
   const PortClaim& claim() const { return claim_; }
   ibv_context* context() const { return context_; }
   ibv_pd* for_memory() const { return domain_.get(); }
@@ -37,14 +37,14 @@ class Domain {
 
   const Port& port_;
   const Workload& workload_;
-  DomainOptions options_;
+  ThreadContextOptions options_;
   PortClaim claim_;
   ContextHandle own_context_;
   std::optional<CmBinding> own_binding_;
   ibv_context* context_;
-  DomainHandle domain_;
+  PdHandle domain_;
   ThreadDomainHandle thread_domain_;
-  DomainHandle parent_domain_;
+  PdHandle parent_domain_;
 };
 
 }  // namespace rdmabench

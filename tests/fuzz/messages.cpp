@@ -11,7 +11,7 @@ namespace rdmabench {
 RDMABENCH_DECLARE_JSON(Introduction);
 RDMABENCH_DECLARE_JSON(Assignment);
 RDMABENCH_DECLARE_JSON(Order);
-RDMABENCH_DECLARE_JSON(Offer);
+RDMABENCH_DECLARE_JSON(EndpointInfo);
 RDMABENCH_DECLARE_JSON(RankReport);
 
 namespace {
@@ -37,13 +37,13 @@ void take_order(const Order& order) {
   const Workload workload{Params(order.params)};
   if (!has_server(workload.loop)) return;
   const Outfit server(workload, true, 0);
-  const Outfit clients(workload, false, workload.service.crews.at(0).clients);
+  const Outfit clients(workload, false, workload.service.client_groups.at(0).clients);
 }
 
 void take_value(const std::string& key, const Json& value) {
   if (key == "introduction") value.get<Introduction>();
   if (key == "assignment") value.get<Assignment>();
-  if (key == "qps") value.get<Offers>();
+  if (key == "qps") value.get<EndpointInfos>();
   if (key == "report") value.get<RankReport>();
   if (key == "order") take_order(value.get<Order>());
 }

@@ -38,18 +38,19 @@ class Alarm {
 };
 
 // Why the run ended early, if it did. Running out of time is its normal end.
-std::optional<std::string> run_study(Study& study, Instrument& instrument, const Study::Progress& progress) {
+std::optional<std::string> run_study(Study& study, PointRunner& point_runner,
+                                     const Study::Progress& progress) {
   std::optional<Alarm> alarm(std::in_place, study.deadline());
   try {
     study.run(progress);
   } catch (const RunEnded& end) {
     const bool out_of_budget = alarm->rang();
     alarm.reset();
-    instrument.dismiss(out_of_budget ? "the budget ran out" : end.what());
+    point_runner.dismiss(out_of_budget ? "the budget ran out" : end.what());
     return out_of_budget ? std::nullopt : std::optional<std::string>(end.what());
   }
   alarm.reset();
-  instrument.dismiss(std::nullopt);
+  point_runner.dismiss(std::nullopt);
   return std::nullopt;
 }
 
@@ -57,10 +58,10 @@ std::optional<std::string> run_study(Study& study, Instrument& instrument, const
 
 Study::Outcome characterize_device(const Request& request) {
   const Deadline start = std::chrono::steady_clock::now();
-  const auto& notice = request.team.meet.notice;
-  Instrument instrument(request.team);
-  InstrumentBench bench(instrument, request.settings, request.seed);
-  Result header = instrument.describe_set_up();
+  const auto& notice = request.coordinator.meet.notice;
+  PointRunner point_runner(request.coordinator);
+  InstrumentBench bench(point_runner, request.settings, request.seed);
+  Result header = point_runner.describe_set_up();
   header.label = request.label;
   header.started_at = request.started_at;
   header.seed = request.seed;
@@ -72,7 +73,7 @@ Study::Outcome characterize_device(const Request& request) {
     write_result(path, result, std::exchange(on_first_write, {}));
   };
   std::string latest;
-  const auto stopped = run_study(study, instrument, [&](const std::string& subject) {
+  const auto stopped = run_study(study, point_runner, [&](const std::string& subject) {
     if (has_passed(study.deadline()) || std::exchange(latest, subject) == subject) return;
     notice(fmt::format("{:3.0f} s of {:.0f}: {}", to_seconds(bench.now() - start), to_seconds(request.budget),
                        subject));

@@ -10,8 +10,8 @@
 namespace rdmabench::characterize {
 
 struct Request {
-  TeamOptions team;   // its `meet.notice` is told of the progress
-  Settings settings;  // but for the lengths, which follow from the budget
+  CoordinatorOptions coordinator;  // its `meet.notice` is told of the progress
+  Settings settings;               // but for the lengths, which follow from the budget
   Duration budget = std::chrono::minutes(10);
   std::string output;
   std::optional<std::string> label;

@@ -8,20 +8,20 @@
 namespace rdmabench::characterize {
 namespace {
 
-int64_t usable_cpus(const Teammate& mate, const std::vector<int>& listed) {
-  const auto near_nic = mate.topology.cpus_on(mate.lanes.front().info.numa_node);
+int64_t usable_cpus(const RankInfo& rank_info, const std::vector<int>& listed) {
+  const auto near_nic = rank_info.topology.cpus_on(rank_info.ports.front().info.numa_node);
   return static_cast<int64_t>(!listed.empty()     ? listed.size()
                               : !near_nic.empty() ? near_nic.size()
-                                                  : mate.topology.cpus.size());
+                                                  : rank_info.topology.cpus.size());
 }
 
-Ends describe_ends_of(const std::vector<Teammate>& ranks, const Settings& settings) {
-  const Teammate& near = ranks.front();
-  const Teammate& far = ranks.back();
-  if (near.lanes.size() > 1)
+Ends describe_ends_of(const std::vector<RankInfo>& ranks, const Settings& settings) {
+  const RankInfo& near = ranks.front();
+  const RankInfo& far = ranks.back();
+  if (near.ports.size() > 1)
     throw UsageError("characterize takes one port at a time; name one with -d and -i, at the agent too");
-  Ends ends{near.lanes.front().info, far.lanes.front().info, near.lanes.front().capabilities,
-            far.lanes.front().capabilities};
+  Ends ends{near.ports.front().info, far.ports.front().info, near.ports.front().capabilities,
+            far.ports.front().capabilities};
   const bool one_machine = near.machine == far.machine;
   ends.loopback =
       one_machine && ends.device.name == ends.peer_device.name && ends.device.port == ends.peer_device.port;
@@ -37,25 +37,25 @@ Ends describe_ends_of(const std::vector<Teammate>& ranks, const Settings& settin
 
 }  // namespace
 
-InstrumentBench::InstrumentBench(Instrument& instrument, Settings settings, uint64_t seed)
-    : instrument_(instrument),
+InstrumentBench::InstrumentBench(PointRunner& point_runner, Settings settings, uint64_t seed)
+    : point_runner_(point_runner),
       settings_(std::move(settings)),
       seed_(seed),
-      ends_(describe_ends_of(instrument.team().ranks(), settings_)) {}
+      ends_(describe_ends_of(point_runner.coordinator().ranks(), settings_)) {}
 
 PointResult InstrumentBench::prepare(const Spec& spec, const Timing& timing) {
-  const Point point = with_name_of(spec, instrument_.plan(find_benchmark(spec.benchmark), spec.axes).at(0));
+  const Point point = with_name_of(spec, point_runner_.plan(find_benchmark(spec.benchmark), spec.axes).at(0));
   if (!prepared_.contains(point.name)) {
     settings_.duration = timing.window;
     settings_.iterations = timing.iterations;
     settings_.warmup = timing.iterations ? std::nullopt : std::optional(timing.warmup);
-    prepared_[point.name] = instrument_.prepare(point, settings_);
+    prepared_[point.name] = point_runner_.prepare(point, settings_);
   }
   return prepared_[point.name].result;
 }
 
 Measurement InstrumentBench::repeat(const std::string& name) {
-  return instrument_.repeat(prepared_.at(name), mix_bits(++seed_), checked_.insert(name).second);
+  return point_runner_.repeat(prepared_.at(name), mix_bits(++seed_), checked_.insert(name).second);
 }
 
 }  // namespace rdmabench::characterize

@@ -13,7 +13,7 @@ namespace rdmabench::characterize {
 class InstrumentBench : public Bench {
  public:
   // Meets the other end. Throws UsageError.
-  InstrumentBench(Instrument& instrument, Settings settings, uint64_t seed);
+  InstrumentBench(PointRunner& point_runner, Settings settings, uint64_t seed);
 
   Deadline now() override { return std::chrono::steady_clock::now(); }
   const Ends& ends() override { return ends_; }
@@ -21,7 +21,7 @@ class InstrumentBench : public Bench {
   Measurement repeat(const std::string& name) override;
 
  private:
-  Instrument& instrument_;
+  PointRunner& point_runner_;
   Settings settings_;
   uint64_t seed_;
   Ends ends_;

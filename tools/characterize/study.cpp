@@ -55,12 +55,12 @@ void Study::run(const Progress& progress) {
 
 void Study::revisit(double share) {
   lab_.begin_turn(share);
-  for (Seat& seat : seats_) seat.probe->revisit();
+  for (ThreadAssignment& seat : seats_) seat.probe->revisit();
 }
 
-void Study::first_pass(std::span<Seat> seats, const Progress& progress) {
+void Study::first_pass(std::span<ThreadAssignment> seats, const Progress& progress) {
   for (const auto& [stage, words] : {std::pair{&Probe::survey, ""}, {&Probe::refine, ", more closely"}}) {
-    for (Seat& seat : seats) {
+    for (ThreadAssignment& seat : seats) {
       progress(seat.probe->subject() + words);
       lab_.begin_turn(1.0 / 4);
       std::invoke(stage, *seat.probe);
@@ -70,15 +70,15 @@ void Study::first_pass(std::span<Seat> seats, const Progress& progress) {
 }
 
 // Whether it measured anything.
-bool Study::further_pass(std::span<Seat> seats, double share, const Progress& progress) {
+bool Study::further_pass(std::span<ThreadAssignment> seats, double share, const Progress& progress) {
   progress("what is still open");
   const size_t attempts_before = lab_.attempts();
   // Refining is cheap and decisive, so all of it goes ahead of the costly top of a survey.
-  for (Seat& seat : seats) {
+  for (ThreadAssignment& seat : seats) {
     lab_.begin_turn(share / 2);
     seat.probe->refine();
   }
-  for (Seat& seat : seats) {
+  for (ThreadAssignment& seat : seats) {
     seat.finished = false;
     lab_.begin_turn(share);
     seat.probe->survey();
@@ -100,7 +100,7 @@ Study::Outcome Study::conclude(const std::optional<std::string>& stopped) const 
                     100 * share));
   }
   Account account{budget_, bench_.now() - start_};
-  for (const Seat& seat : seats_) {
+  for (const ThreadAssignment& seat : seats_) {
     seat.probe->conclude(outcome.conclusions);
     if (!seat.finished) account.unfinished.push_back(seat.probe->subject());
   }

@@ -36,14 +36,14 @@ class Study {
   Outcome conclude(const std::optional<std::string>& stopped) const;
 
  private:
-  struct Seat {
+  struct ThreadAssignment {
     std::unique_ptr<Probe> probe;
     bool finished = false;
   };
 
-  void first_pass(std::span<Seat> seats, const Progress& progress);
+  void first_pass(std::span<ThreadAssignment> seats, const Progress& progress);
   void revisit(double share);
-  bool further_pass(std::span<Seat> seats, double share, const Progress& progress);
+  bool further_pass(std::span<ThreadAssignment> seats, double share, const Progress& progress);
 
   Bench& bench_;
   Result header_;
@@ -51,7 +51,7 @@ class Study {
   Duration budget_;
   Deadline deadline_;
   Lab lab_;
-  std::vector<Seat> seats_;
+  std::vector<ThreadAssignment> seats_;
 };
 
 }  // namespace rdmabench::characterize

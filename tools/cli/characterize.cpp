@@ -36,12 +36,12 @@ void add_study_flags(Flags& flags, characterize::Request& request) {
 void name_the_study(characterize::Request& request) {
   std::random_device random;
   request.seed = random();
-  request.team.meet.launch_id = fmt::format("{:08x}{:04x}", random(), random() & 0xffff);
+  request.coordinator.meet.launch_id = fmt::format("{:08x}{:04x}", random(), random() & 0xffff);
   const std::tm now = fmt::gmtime(std::time(nullptr));
   request.started_at = fmt::format("{:%Y-%m-%dT%H:%M:%S}Z", now);
   if (!request.output.empty()) return check_writable(request.output, "--output");
-  request.output =
-      fmt::format("results/characterize-{:%Y%m%d-%H%M%S}-{:.6}.json", now, request.team.meet.launch_id);
+  request.output = fmt::format("results/characterize-{:%Y%m%d-%H%M%S}-{:.6}.json", now,
+                               request.coordinator.meet.launch_id);
   make_folder_for(request.output, "--output");
 }
 
@@ -66,10 +66,10 @@ int characterize_command(const Arguments& arguments) {
               "Finds a NIC's limits and best settings: prints a summary and writes a result file.",
               "Example: rdmabench characterize --peer host-b --budget 5min -o nic.json");
   add_study_flags(flags, request);
-  EndFlags ends(request.team, request.settings);
+  EndFlags ends(request.coordinator, request.settings);
   ends.add_to(flags);
   if (!flags.parse(arguments)) return exit_ok;
-  if (request.team.peers.size() > 1)
+  if (request.coordinator.peers.size() > 1)
     throw UsageError("--peer: characterize measures one path; name one agent");
   ends.apply();
   name_the_study(request);

@@ -11,25 +11,25 @@
 namespace rdmabench {
 
 Cluster::Cluster(RunFlags& flags)
-    : team_(flags.request.team), launched_(detect_launch(flags.cluster.launcher)) {
+    : coordinator_(flags.request.coordinator), launched_(detect_launch(flags.cluster.launcher)) {
   adopt_slurm_node_name(launched_.launcher);
   if (launched_.launcher != Launcher::none) {
     meet_the_launched(flags);
   } else if (flags.cluster.ssh) {
     start_agents(flags);
-  } else if (!team_.peers.empty()) {
-    team_.meet.token = flags.token.load();
+  } else if (!coordinator_.peers.empty()) {
+    coordinator_.meet.token = flags.token.load();
   }
 }
 
 Cluster::~Cluster() {
-  if (team_.launched && !team_.launched->lost().empty()) skip_mpi_finalize();
-  team_.launched.reset();
+  if (coordinator_.launched && !coordinator_.launched->lost().empty()) skip_mpi_finalize();
+  coordinator_.launched.reset();
 }
 
 void Cluster::meet_the_launched(const RunFlags& flags) {
   const bool by_mpi = launched_.launcher == Launcher::mpi;
-  if (!team_.peers.empty() || flags.ranks_given || (by_mpi && team_.meet.registry)) {
+  if (!coordinator_.peers.empty() || flags.ranks_given || (by_mpi && coordinator_.meet.registry)) {
     throw UsageError(fmt::format(
         "{} has started the ranks, which meet each other; leave out --peer, --hosts{}, or give --launcher "
         "none",
@@ -39,9 +39,9 @@ void Cluster::meet_the_launched(const RunFlags& flags) {
   Topology::get();
   Clock::get();
   raise_resource_limits();
-  if (!by_mpi) team_.meet.token = flags.token.load();
-  team_.launched =
-      meet_launched(launched_, {team_.meet, module_folder(), flags.own.simulated, flags.cluster.leader});
+  if (!by_mpi) coordinator_.meet.token = flags.token.load();
+  coordinator_.launched = meet_launched(
+      launched_, {coordinator_.meet, module_folder(), flags.own.simulated, flags.cluster.leader});
 }
 
 void Cluster::start_agents(const RunFlags& flags) {
@@ -58,15 +58,15 @@ void Cluster::start_agents(const RunFlags& flags) {
         "sim:" + (std::filesystem::exists(profile) ? std::filesystem::absolute(profile).string() : profile)};
   }
   raise_resource_limits();
-  team_.meet.token = Token::random();
-  team_.meet.registry.reset();
-  team_.peers = agents_.emplace(std::move(options)).start(team_.peers, team_.meet);
+  coordinator_.meet.token = Token::random();
+  coordinator_.meet.registry.reset();
+  coordinator_.peers = agents_.emplace(std::move(options)).start(coordinator_.peers, coordinator_.meet);
 }
 
 int Cluster::follow_the_leader() {
-  Rendezvous& rendezvous = *team_.launched;
+  Rendezvous& rendezvous = *coordinator_.launched;
   try {
-    follow(rendezvous, team_.own);
+    follow(rendezvous, coordinator_.own);
   } catch (const std::exception& error) {
     rendezvous.end_run(error.what());
     // Otherwise rank 0 reports it. A failure here would have the launcher kill rank 0 before it has.

@@ -24,7 +24,7 @@ class Cluster {
   void meet_the_launched(const RunFlags& flags);
   void start_agents(const RunFlags& flags);
 
-  TeamOptions& team_;
+  CoordinatorOptions& coordinator_;
   Launched launched_;
   std::optional<SshAgents> agents_;
 };

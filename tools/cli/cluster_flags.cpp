@@ -72,12 +72,12 @@ void ClusterFlags::add_to(Flags& flags) {
   add_scan_flags(flags, *this);
 }
 
-void ClusterFlags::check_together(TeamOptions& team, bool scans) {
-  if (!hosts.empty() && !team.peers.empty()) throw UsageError("give --hosts or --peer, not both");
-  if (!hosts.empty()) team.peers = hosts;
-  if (ssh && team.peers.empty())
+void ClusterFlags::check_together(CoordinatorOptions& coordinator, bool scans) {
+  if (!hosts.empty() && !coordinator.peers.empty()) throw UsageError("give --hosts or --peer, not both");
+  if (!hosts.empty()) coordinator.peers = hosts;
+  if (ssh && coordinator.peers.empty())
     throw UsageError("--ssh starts agents on other hosts; name them with --hosts");
-  if (ssh && team.meet.registry)
+  if (ssh && coordinator.meet.registry)
     throw UsageError("agents that --ssh starts are met over TCP; leave out --registry");
   if (!ssh && (ssh_command || remote_program))
     throw UsageError("--ssh-command and --remote-program need --ssh");
@@ -85,7 +85,7 @@ void ClusterFlags::check_together(TeamOptions& team, bool scans) {
   if (!scans && scan_flag) throw UsageError(*scan_flag + " is for 'rdmabench run fleet'; leave it out");
   if (!scan.pairs.empty() && (!scan.only.empty() || scan.partners != fleet::FleetOptions{}.partners))
     throw UsageError("--pairs-from gives every pair; leave out --only and --partners");
-  team.meet.outlives_ranks = scans;
+  coordinator.meet.outlives_ranks = scans;
 }
 
 }  // namespace rdmabench

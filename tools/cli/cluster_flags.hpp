@@ -24,7 +24,7 @@ struct ClusterFlags {
   void add_to(Flags& flags);
 
   // Once parsed: puts the hosts among the team's peers. Throws UsageError.
-  void check_together(TeamOptions& team, bool scans);
+  void check_together(CoordinatorOptions& coordinator, bool scans);
 };
 
 }  // namespace rdmabench

@@ -69,13 +69,14 @@ bool parse_copy_flags(const Arguments& arguments, CopyFlags& given) {
   given.own.add_to(flags);
   given.peer.add_twins_to(flags);
   given.peer.add_address_to(flags, "the other end's RDMA address, in place of the one it would supply");
-  flags.toggle("-R,--rdma-cm", "connect QPs through rdma_cm (always so on iWARP)", order.team.rdma_cm);
+  flags.toggle("-R,--rdma-cm", "connect QPs through rdma_cm (always so on iWARP)", order.coordinator.rdma_cm);
   flags.value("--registry", "HOST[:PORT]",
               "meet through this memcached; HOST is then the agent's name (default: $HRD_REGISTRY_IP)",
-              [&](const std::string& text) { order.team.meet.registry = text; });
+              [&](const std::string& text) { order.coordinator.meet.registry = text; });
   flags.value("--timeout", "TIME", "longest wait without progress (default: 10s)",
               [&](const std::string& text) {
-                order.team.meet.timeout = order.team.meet.wait_for_agents = parse_positive_duration(text);
+                order.coordinator.meet.timeout = order.coordinator.meet.wait_for_agents =
+                    parse_positive_duration(text);
               });
   given.token.add_to(flags);
   return flags.parse(arguments);
@@ -93,16 +94,16 @@ void complete_order(CopyFlags& given) {
   given.paths.pop_back();
   order.destination = remote.path;
   order.checksums = !given.no_checksum;
-  order.team.peers = {remote.agent};
-  order.team.own = given.own.request;
-  order.team.peer = given.peer.request;
-  order.team.meet.notice = print_notice;
-  order.team.meet.launch_id = unique_id().substr(0, 12);
-  if (!order.team.meet.registry) order.team.meet.registry = registry_from_environment();
+  order.coordinator.peers = {remote.agent};
+  order.coordinator.own = given.own.request;
+  order.coordinator.peer = given.peer.request;
+  order.coordinator.meet.notice = print_notice;
+  order.coordinator.meet.launch_id = unique_id().substr(0, 12);
+  if (!order.coordinator.meet.registry) order.coordinator.meet.registry = registry_from_environment();
 }
 
 void write_copy_result(Result result, const CopyFlags& given, const std::tm& start) {
-  result.launch_id = given.order.team.meet.launch_id;
+  result.launch_id = given.order.coordinator.meet.launch_id;
   result.label = given.label;
   result.started_at = fmt::format("{:%Y-%m-%dT%H:%M:%S}Z", start);
   write_result(given.output, result, print_notice);
@@ -118,7 +119,7 @@ int copy_command(const Arguments& arguments) {
   given.own.apply();
   if (!given.output.empty()) check_writable(given.output, "--output");
   CopyOrder& order = given.order;
-  order.team.meet.token = given.token.load();
+  order.coordinator.meet.token = given.token.load();
   catch_interrupts();
   const std::tm start = fmt::gmtime(std::time(nullptr));
 

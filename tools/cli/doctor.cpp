@@ -23,19 +23,19 @@ int doctor_command(const Arguments& arguments) {
   flags.value("-o,--output", "FILE", "also write the JSON there; an old one is kept",
               [&](const std::string& text) { output = text; });
   flags.toggle("--strict", "exit with 1 on a warning too", strict);
-  TeamOptions team;
-  team.meet.launch_id = "doctor";
-  team.meet.wait_for_agents = std::chrono::seconds(5);
+  CoordinatorOptions coordinator;
+  coordinator.meet.launch_id = "doctor";
+  coordinator.meet.wait_for_agents = std::chrono::seconds(5);
   Settings settings;
-  EndFlags ends(team, settings);
+  EndFlags ends(coordinator, settings);
   ends.add_to(flags);
   if (!flags.parse(arguments)) return exit_ok;
-  if (team.peers.size() > 1) throw UsageError("--peer: doctor examines one path; name one agent");
+  if (coordinator.peers.size() > 1) throw UsageError("--peer: doctor examines one path; name one agent");
   ends.apply();
   if (output) check_writable(*output, "--output");
   catch_interrupts();
 
-  const doctor::Examination found = doctor::examine(team, settings);
+  const doctor::Examination found = doctor::examine(coordinator, settings);
   if (output) write_keeping_backup(*output, doctor::examination_json(found), print_notice);
   std::fputs((json ? doctor::examination_json(found) : doctor::examination_text(found)).c_str(), stdout);
   const bool unfit = found.count(Severity::error) > 0 || (strict && found.count(Severity::warning) > 0);

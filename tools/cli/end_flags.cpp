@@ -18,29 +18,29 @@ void EndFlags::add_to(Flags& flags) {
   flags.list("--peer", "HOST[:PORT]",
              "an agent started by 'serve'; with --registry, its name (default: loopback)",
              [this](const std::string& text) {
-               team_.peers = split(text, ',');
-               if (std::ranges::any_of(team_.peers, &std::string::empty))
+               coordinator_.peers = split(text, ',');
+               if (std::ranges::any_of(coordinator_.peers, &std::string::empty))
                  throw UsageError("a name is empty; give the agent's host");
              });
   flags.value("--registry", "HOST[:PORT]",
               "meet through this memcached (with --peer, default: $HRD_REGISTRY_IP)",
-              [this](const std::string& text) { team_.meet.registry = text; });
-  flags.toggle("-R,--rdma-cm", "connect QPs through rdma_cm (always so on iWARP)", team_.rdma_cm);
+              [this](const std::string& text) { coordinator_.meet.registry = text; });
+  flags.toggle("-R,--rdma-cm", "connect QPs through rdma_cm (always so on iWARP)", coordinator_.rdma_cm);
   peer_.add_twins_to(flags);
   peer_.add_address_to(flags, "the other end's RDMA address, in place of the one it would supply");
   flags.list("--peer-cpus", "LIST", "--cpus for the other end",
              [this](const std::string& text) { settings_.peer_cpus = expand_cpu_list(text); });
   flags.value("--timeout", "TIME", "longest wait without progress (default: 10s)",
               [this](const std::string& text) {
-                team_.meet.timeout = team_.meet.wait_for_agents = parse_duration(text);
-                if (team_.meet.timeout <= Duration::zero())
+                coordinator_.meet.timeout = coordinator_.meet.wait_for_agents = parse_duration(text);
+                if (coordinator_.meet.timeout <= Duration::zero())
                   throw UsageError("that is no time at all; give one like 30s");
               });
   token_.add_to(flags);
 }
 
 void EndFlags::apply() {
-  const bool remote = !team_.peers.empty();
+  const bool remote = !coordinator_.peers.empty();
   if (peer_.profile && (remote || peer_.profile != own_.profile))
     throw UsageError(
         "--peer-device: each process has one simulated profile; give the other end's to 'rdmabench serve "
@@ -48,12 +48,12 @@ void EndFlags::apply() {
   if (peer_.simulated && !remote && !own_.simulated)
     throw UsageError("--peer-device: a simulated NIC talks only to another; add -d sim");
   own_.apply();
-  if (remote) team_.meet.token = token_.load();
-  if (remote && !team_.meet.registry) team_.meet.registry = registry_from_environment();
-  team_.own = own_.request;
-  team_.peer = peer_.request;
-  team_.meet.notice = print_notice;
-  settings_.rdma_cm = team_.rdma_cm;
+  if (remote) coordinator_.meet.token = token_.load();
+  if (remote && !coordinator_.meet.registry) coordinator_.meet.registry = registry_from_environment();
+  coordinator_.own = own_.request;
+  coordinator_.peer = peer_.request;
+  coordinator_.meet.notice = print_notice;
+  settings_.rdma_cm = coordinator_.rdma_cm;
 }
 
 }  // namespace rdmabench

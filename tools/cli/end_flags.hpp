@@ -10,7 +10,8 @@ namespace rdmabench {
 // The flags that say where the two ends of a measurement are, and how they meet.
 class EndFlags {
  public:
-  EndFlags(TeamOptions& team, Settings& settings) : team_(team), settings_(settings) {}
+  EndFlags(CoordinatorOptions& coordinator, Settings& settings)
+      : coordinator_(coordinator), settings_(settings) {}
 
   void add_to(Flags& flags);
 
@@ -19,7 +20,7 @@ class EndFlags {
   void apply();
 
  private:
-  TeamOptions& team_;
+  CoordinatorOptions& coordinator_;
   Settings& settings_;
   DeviceFlags own_;
   DeviceFlags peer_;

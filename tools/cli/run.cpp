@@ -31,7 +31,7 @@ void name_the_launch(RunRequest& request) {
   const std::tm now = fmt::gmtime(std::time(nullptr));
   std::random_device random;
   const std::string id = fmt::format("{:08x}{:04x}", random(), random() & 0xffff);
-  request.team.meet.launch_id = id;
+  request.coordinator.meet.launch_id = id;
   request.started_at = fmt::format("{:%Y-%m-%dT%H:%M:%S}Z", now);
   if (request.output.empty())
     request.default_output =
@@ -126,9 +126,9 @@ int run_command(const Arguments& arguments) {
   flags->own.apply();
   RunRequest& request = flags->request;
   if (request.suite.entries.empty()) request.suite = load_suite(flags->name);
-  request.team.path_axes = axes_of_the_path(request);
+  request.coordinator.path_axes = axes_of_the_path(request);
   if (flags->inherited) print_notice(*flags->inherited);
-  request.team.meet.notice = print_notice;
+  request.coordinator.meet.notice = print_notice;
   name_the_launch(request);
   catch_interrupts();
   Cluster cluster(*flags);

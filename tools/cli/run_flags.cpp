@@ -179,10 +179,11 @@ class RunParser {
                  [&](const std::string& text) { settings.check_messages = parse_count(text); });
     flags_.value("--soak", "TIME", "also check every message for this long, for each point",
                  [&](const std::string& text) { settings.soak = parse_positive_duration(text); });
-    flags_.value(
-        "--timeout", "TIME", "longest wait without progress (default: 10s)", [&](const std::string& text) {
-          request_.team.meet.timeout = request_.team.meet.wait_for_agents = parse_positive_duration(text);
-        });
+    flags_.value("--timeout", "TIME", "longest wait without progress (default: 10s)",
+                 [&](const std::string& text) {
+                   request_.coordinator.meet.timeout = request_.coordinator.meet.wait_for_agents =
+                       parse_positive_duration(text);
+                 });
   }
 
   void add_course() {
@@ -206,7 +207,7 @@ class RunParser {
   }
 
   void add_ends() {
-    TeamOptions& team = request_.team;
+    CoordinatorOptions& coordinator = request_.coordinator;
     flags_.group("This end");
     result_.own.add_to(flags_);
     flags_.list("--cpus", "LIST", "cores for the threads, like 2,4-7",
@@ -215,20 +216,20 @@ class RunParser {
     flags_.list("--peer", "HOST[:PORT],...",
                 "agents started by 'serve'; with --registry, their names (default: loopback)",
                 [&](const std::string& text) {
-                  team.peers = split(text, ',');
-                  if (std::ranges::any_of(team.peers, &std::string::empty))
+                  coordinator.peers = split(text, ',');
+                  if (std::ranges::any_of(coordinator.peers, &std::string::empty))
                     throw UsageError("a name is empty; give the agent's host");
                 });
     flags_.value("--registry", "HOST[:PORT]",
                  "meet through this memcached (with --peer, default: $HRD_REGISTRY_IP)",
-                 [&](const std::string& text) { team.meet.registry = text; });
+                 [&](const std::string& text) { coordinator.meet.registry = text; });
     result_.token.add_to(flags_);
     flags_.value("--ranks", "N", "without --peer: rank 0 and this many less one targets (default: 2)",
                  [&](const std::string& text) {
-                   team.local_ranks = static_cast<int>(parse_in_range(text, 2, 256));
+                   coordinator.local_ranks = static_cast<int>(parse_in_range(text, 2, 256));
                    result_.ranks_given = true;
                  });
-    flags_.toggle("-R,--rdma-cm", "connect QPs through rdma_cm (always so on iWARP)", team.rdma_cm);
+    flags_.toggle("-R,--rdma-cm", "connect QPs through rdma_cm (always so on iWARP)", coordinator.rdma_cm);
     peer_.add_twins_to(flags_);
     peer_.add_address_to(flags_, "the other end's RDMA address, in place of the one it would supply");
     flags_.list("--peer-cpus", "LIST", "--cpus for the other end",
@@ -275,7 +276,7 @@ class RunParser {
   }
 
   void check_together() {
-    TeamOptions& team = request_.team;
+    CoordinatorOptions& coordinator = request_.coordinator;
     if (result_.name.empty()) throw UsageError("name " + describe_what_runs());
     // A mistake in a flag is not to be reported as one in a suite.
     for (const auto& [name, text] : overrides_.sweeps) parse_sweep(*find_axis(name), text);
@@ -285,25 +286,26 @@ class RunParser {
     if (request_.resume && request_.output.empty())
       throw UsageError(
           "--resume goes on with a result file; name it with -o, as in: -o before.json --resume");
-    result_.cluster.check_together(team, result_.scans());
+    result_.cluster.check_together(coordinator, result_.scans());
     if (request_.seed && result_.name == "permutation" && !like_)
       overrides_.sweeps.emplace("pattern_seed", std::to_string(*request_.seed));
-    if (result_.ranks_given && !team.peers.empty())
+    if (result_.ranks_given && !coordinator.peers.empty())
       throw UsageError("each agent is a rank; leave out --ranks");
-    if (peer_.profile && (!team.peers.empty() || peer_.profile != result_.own.profile)) {
+    if (peer_.profile && (!coordinator.peers.empty() || peer_.profile != result_.own.profile)) {
       throw UsageError(
           "--peer-device: each process has one simulated profile; give the other end's to 'rdmabench serve "
           "-d'");
     }
-    if (peer_.simulated && team.peers.empty() && !result_.own.simulated) {
+    if (peer_.simulated && coordinator.peers.empty() && !result_.own.simulated) {
       throw UsageError("--peer-device: a simulated NIC talks only to another; add -d sim");
     }
     // A variable left in the environment does not turn a loopback run into one that needs a server.
-    if (!team.meet.registry && !team.peers.empty()) team.meet.registry = registry_from_environment();
-    team.own = result_.own.request;
-    team.peer = peer_.request;
+    if (!coordinator.meet.registry && !coordinator.peers.empty())
+      coordinator.meet.registry = registry_from_environment();
+    coordinator.own = result_.own.request;
+    coordinator.peer = peer_.request;
     stream_.apply(result_.name, result_.ranks_given, request_);
-    overrides_.ends.rdma_cm = team.rdma_cm;
+    overrides_.ends.rdma_cm = coordinator.rdma_cm;
     if (verify_ || no_verify_) overrides_.settings.verify = verify_;
   }
 

@@ -72,18 +72,18 @@ void StreamFlags::apply(const std::string& name, bool ranks_given, RunRequest& r
   if (own.forever && given.repetitions > 1)
     throw UsageError("--forever is one repetition; leave out --repetitions");
   if (own.forever) given.repetitions = 1;
-  if (is_relay) line_up(ranks_given, request.team);
+  if (is_relay) line_up(ranks_given, request.coordinator);
 }
 
-void StreamFlags::line_up(bool ranks_given, TeamOptions& team) const {
-  if (via_.empty() != team.peers.empty() || team.peers.size() > 1) {
+void StreamFlags::line_up(bool ranks_given, CoordinatorOptions& coordinator) const {
+  if (via_.empty() != coordinator.peers.empty() || coordinator.peers.size() > 1) {
     throw UsageError(
         "a relay takes --via for the agents on the way and one --peer for the last; without either, all the "
         "ranks are local");
   }
-  team.peers.insert(team.peers.begin(), via_.begin(), via_.end());
-  if (!ranks_given) team.local_ranks = 3;
-  const size_t relays = via_.empty() ? team.local_ranks - 2 : via_.size();
+  coordinator.peers.insert(coordinator.peers.begin(), via_.begin(), via_.end());
+  if (!ranks_given) coordinator.local_ranks = 3;
+  const size_t relays = via_.empty() ? coordinator.local_ranks - 2 : via_.size();
   if (relays == 0) throw UsageError("a relay needs a rank between the two ends; give --ranks 3 or more");
   std::vector<RelayPorts> ports;
   for (size_t relay = 0; relay < relays; ++relay) {
@@ -91,9 +91,9 @@ void StreamFlags::line_up(bool ranks_given, TeamOptions& team) const {
     const auto [port_in, port_out] = sides_of(ports_, "--via-ib-port", relay, relays);
     ports.push_back({relay_side(device_in, port_in), relay_side(device_out, port_out)});
   }
-  team.paths = Traffic::chain;
-  team.chooser = [first = team.own, ports, last = team.peer](const std::vector<Candidates>& ranks,
-                                                             const std::vector<Teammate>&) {
+  coordinator.paths = Traffic::chain;
+  coordinator.chooser = [first = coordinator.own, ports, last = coordinator.peer](
+                            const std::vector<Candidates>& ranks, const std::vector<RankInfo>&) {
     return choose_chain_ports(ranks, first, ports, last);
   };
 }

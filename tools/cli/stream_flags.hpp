@@ -17,7 +17,7 @@ class StreamFlags {
   void apply(const std::string& name, bool ranks_given, RunRequest& request) const;
 
  private:
-  void line_up(bool ranks_given, TeamOptions& team) const;
+  void line_up(bool ranks_given, CoordinatorOptions& coordinator) const;
 
   std::vector<std::string> via_;
   std::vector<std::string> devices_;  // each IN or IN:OUT

@@ -38,7 +38,7 @@ double share_of_orderings_up_to(size_t u, size_t n, size_t m) {
 
 }  // namespace
 
-Interval LogEstimate::interval(double tail) const {
+ConfidenceInterval LogEstimate::interval(double tail) const {
   const double width = half_width(*this, tail);
   return {std::exp(value - width), std::exp(value + width)};
 }

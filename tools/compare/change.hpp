@@ -16,7 +16,7 @@ inline bool is_good(Verdict verdict) {
   return verdict >= Verdict::pass;
 }
 
-struct Interval {
+struct ConfidenceInterval {
   double low = 0;
   double high = 0;
 };
@@ -43,7 +43,7 @@ struct LogEstimate {
   // With an independent error added. One without an interval stays so.
   LogEstimate widened(const Spread& more) const;
   // Of the ratio or the figure itself, leaving `tail` out on each side.
-  Interval interval(double tail = 0.025) const;
+  ConfidenceInterval interval(double tail = 0.025) const;
 };
 
 // `least_deviation` is the instrument's resolution as a share of the value. It keeps identical values from

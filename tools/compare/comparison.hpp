@@ -31,11 +31,11 @@ struct Row {
   std::optional<double> baseline;
   std::optional<double> candidate;
   std::optional<double> change;
-  std::optional<Interval> interval;  // of the change
+  std::optional<ConfidenceInterval> interval;  // of the change
   std::optional<double> threshold;
   std::optional<std::string> limit;
   std::optional<double> bound;
-  std::optional<Interval> candidate_interval;  // given for a limit
+  std::optional<ConfidenceInterval> candidate_interval;  // given for a limit
   size_t baseline_replicates = 0;
   size_t candidate_replicates = 0;
   std::optional<Replication> replication;

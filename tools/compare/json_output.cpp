@@ -9,7 +9,7 @@ namespace {
 
 constexpr int comparison_format_version = 1;
 
-Json end_of(const std::optional<Interval>& interval, double Interval::* end) {
+Json end_of(const std::optional<ConfidenceInterval>& interval, double ConfidenceInterval::* end) {
   return interval ? Json(*interval.*end) : Json();
 }
 
@@ -37,8 +37,8 @@ Json row_json(const Row& value) {
   if (value.flow) json["flow"] = value.flow;
   json["verdict"] = name_of(value.verdict);
   RDMABENCH_WRITE_MEMBERS(baseline, candidate, change)
-  json["low"] = end_of(value.interval, &Interval::low);
-  json["high"] = end_of(value.interval, &Interval::high);
+  json["low"] = end_of(value.interval, &ConfidenceInterval::low);
+  json["high"] = end_of(value.interval, &ConfidenceInterval::high);
   json["higher_is_better"] =
       value.metric ? Json(metric_named(*value.metric).better == Better::higher) : Json();
   RDMABENCH_WRITE_MEMBERS(threshold, reason, baseline_replicates, candidate_replicates)
@@ -50,8 +50,8 @@ Json row_json(const Row& value) {
   }
   if (value.limit) {
     RDMABENCH_WRITE_MEMBERS(limit, bound)
-    json["candidate_low"] = end_of(value.candidate_interval, &Interval::low);
-    json["candidate_high"] = end_of(value.candidate_interval, &Interval::high);
+    json["candidate_low"] = end_of(value.candidate_interval, &ConfidenceInterval::low);
+    json["candidate_high"] = end_of(value.candidate_interval, &ConfidenceInterval::high);
   }
   return json;
 }

@@ -60,7 +60,8 @@ void judge_against(const Replicates& replicates, const AbsoluteLimit& limit, Row
   // A count that was 0 every time has no logarithm, and no doubt.
   if (replicates.estimate.has_interval() && *row.candidate > 0)
     row.candidate_interval = replicates.estimate.interval();
-  const auto [low, high] = row.candidate_interval.value_or(Interval{*row.candidate, *row.candidate});
+  const auto [low, high] =
+      row.candidate_interval.value_or(ConfidenceInterval{*row.candidate, *row.candidate});
   if (is_within(low) && is_within(high)) return;
   const bool is_broken = (!is_within(low) && !is_within(high)) ||
                          (!replicates.is_pooled && std::ranges::none_of(replicates.values, is_within));

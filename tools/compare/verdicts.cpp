@@ -247,7 +247,7 @@ Row ChangeJudge::row_of(const Test& test) const {
   if (test.figure.flow) row.flow = describe(test.after.front().point->flows[*test.figure.flow]);
   if (test.host) row.host_change = std::expm1(test.host->log_ratio);
   if (ratio.has_interval()) {
-    const Interval interval = ratio.interval();
+    const ConfidenceInterval interval = ratio.interval();
     row.interval = {interval.low - 1, interval.high - 1};
     if (old.level == now.level && !old.is_pooled) row.mann_whitney_p = mann_whitney_p(old.values, now.values);
   } else if (!old.is_lone_import() && !now.is_lone_import()) {

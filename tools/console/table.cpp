@@ -124,10 +124,10 @@ size_t measured_flows(const PointResult& point) {
   return std::ranges::count_if(point.flows, [](const Flow& flow) { return !flow.role; });
 }
 
-std::vector<Figure> more_figures_of(Points points) {
+std::vector<MetricColumn> more_columns_of(Points points) {
   const auto benchmark = all_benchmarks().find(points.front()->benchmark);
-  std::vector<Figure> figures;
-  if (benchmark != all_benchmarks().end()) figures = benchmark->second.figures;
+  std::vector<MetricColumn> figures;
+  if (benchmark != all_benchmarks().end()) figures = benchmark->second.columns;
   const auto has_background = [](const PointResult* point) {
     return std::ranges::count(point->flows, "background", &Flow::role) > 0;
   };
@@ -229,7 +229,7 @@ Table::Table(Points runnable)
     : flows_name_devices_(ranks_use_several_ports(runnable)),
       counts_arrivals_(std::ranges::any_of(runnable, is_unreliable)) {
   if (runnable.empty()) return;
-  more_figures_ = more_figures_of(runnable);
+  more_columns_ = more_columns_of(runnable);
   std::vector<std::string> names = axis_names(runnable);
   // The axis is only a limit: whether a point was inlined depends on its size too.
   if (std::ranges::find(names, "inline") != names.end()) names.emplace_back("inlined");
@@ -271,7 +271,7 @@ std::vector<Column> Table::columns(bool latency) const {
     all.insert(all.end(), {metric_column("ops_per_second"), metric_column("bits_per_second"),
                            column_for("+-", "10.0%")});
   }
-  for (const Figure& figure : more_figures_)
+  for (const MetricColumn& figure : more_columns_)
     all.push_back(metric_column(figure.title, metric_named(figure.metric)));
   all.push_back(column_for("payload", "passed 100000", true));
   // Last, because the counts have no bound.
@@ -291,7 +291,7 @@ void Table::add_figures(Cells& cells, const PointResult& point, std::optional<si
   const Cells figures =
       point.latency_kind ? latency_cells(estimates, *point.latency_kind) : rate_cells(estimates);
   cells.insert(cells.end(), figures.begin(), figures.end());
-  for (const Figure& figure : more_figures_) cells.push_back(metric_cell(estimates, figure.metric));
+  for (const MetricColumn& figure : more_columns_) cells.push_back(metric_cell(estimates, figure.metric));
   cells.push_back(payload_cell(point, flow));
   if (counts_arrivals_) cells.push_back(arrivals_cell(point, flow));
 }

@@ -39,7 +39,7 @@ class Table {
 
   std::vector<Column> axis_columns_;
   std::optional<Column> flow_column_;
-  std::vector<Figure> more_figures_;
+  std::vector<MetricColumn> more_columns_;
   bool flows_name_devices_ = false;
   bool counts_arrivals_ = false;
   std::string preamble_;

@@ -31,7 +31,7 @@ CopyReceipt receive_files(Rendezvous& rendezvous, CopyStreams& streams, uint32_t
   run_together(rendezvous, jobs, [&] {
     if (std::exchange(calls_seen, store.disk_calls()) != store.disk_calls())
       disk_is_stuck = deadline_in(patience_with_disk);
-    if (store.is_at_disk() && !has_passed(disk_is_stuck)) rendezvous.vitals().note_progress();
+    if (store.is_at_disk() && !has_passed(disk_is_stuck)) rendezvous.step_flags().note_progress();
   });
   CopyReceipt receipt{store.counts()};
   for (const StreamTimes& one : times) receipt.times.add(one);
@@ -122,7 +122,7 @@ void CopyDesk::serve(Rendezvous& rendezvous) {
   guard_step(rendezvous, [&] {
     const CopyTerms terms = await_terms(rendezvous);
     lease.emplace(*this, terms.pool.bytes());
-    Store store(terms.discards ? nullptr : &root_.value(), terms.checksums, rendezvous.vitals().stop);
+    Store store(terms.discards ? nullptr : &root_.value(), terms.checksums, rendezvous.step_flags().stop);
     const bool keeps_names = store.place(terms.placing);
     streams.emplace(rendezvous, rank.first_port(), terms);
     send_welcome(rendezvous, {keeps_names, streams->offers()});

@@ -15,19 +15,19 @@ namespace rdmabench {
 namespace {
 
 // A copy's QPs are connected as those of a stream are.
-NamedValues connection_for(const CopyOrder& order, const std::vector<Teammate>& ranks) {
+NamedValues connection_for(const CopyOrder& order, const std::vector<RankInfo>& ranks) {
   static const Benchmark like_a_stream{.defaults = {{"ring", "auto"}, {"parts", "1"}, {"rate", "auto"}},
                                        .loop = [](const Params&) { return Loop::ring; }};
-  const std::vector ports = {ranks[0].lanes[0].capabilities, ranks[1].lanes[0].capabilities};
+  const std::vector ports = {ranks[0].ports[0].capabilities, ranks[1].ports[0].capabilities};
   for (const Capabilities& port : ports) {
     const int64_t most = port.max_message - static_cast<int64_t>(label_room);
     if (std::cmp_greater(order.pool.chunk, most))
       throw Unsupported(fmt::format("--chunk is above the {} that {} allows", format_size(most), port.name));
   }
-  return resolve({.benchmark = &like_a_stream}, {.rdma_cm = order.team.rdma_cm}, ports).values();
+  return resolve({.benchmark = &like_a_stream}, {.rdma_cm = order.coordinator.rdma_cm}, ports).values();
 }
 
-CopyTerms terms_for(const CopyOrder& order, const Sources& sources, const std::vector<Teammate>& ranks) {
+CopyTerms terms_for(const CopyOrder& order, const Sources& sources, const std::vector<RankInfo>& ranks) {
   std::random_device random;
   const bool is_folder = !sources.entries.empty() && sources.entries.front().kind == EntryKind::folder;
   return {.pool = order.pool,
@@ -50,7 +50,7 @@ void send_files(Rendezvous& rendezvous, CopyStreams& streams, const CopyOrder& o
   Outbox outbox(sources,
                 {order.destination, keeps_names, order.pool.chunk, order.checksums, alone(order.trouble),
                  alone(order.on_read)},
-                rendezvous.vitals().stop);
+                rendezvous.step_flags().stop);
   std::vector<StreamTimes> times(order.pool.streams);
   std::vector<std::function<void()>> jobs;
   jobs.reserve(times.size());
@@ -74,26 +74,26 @@ void send_files(Rendezvous& rendezvous, CopyStreams& streams, const CopyOrder& o
 }  // namespace
 
 CopyOutcome send_copy(const CopyOrder& order, Sources& sources) {
-  if (order.team.own.lanes() > 1 || order.team.peer.lanes() > 1)
+  if (order.coordinator.own.port_count() > 1 || order.coordinator.peer.port_count() > 1)
     throw UsageError("a copy uses one port at each end; name one");
-  TeamOptions options = order.team;
+  CoordinatorOptions options = order.coordinator;
   options.meet.is_copy = true;
-  Team team(options);
-  Rendezvous& rendezvous = team.leader();
-  CopyOutcome outcome{.rendezvous = team.rendezvous_kind(),
-                      .is_loopback = is_loopback({{.rank = 0}, {.rank = 1}}, team.ranks())};
-  for (const Teammate& mate : team.ranks()) outcome.hosts.push_back(mate.host);
+  Coordinator coordinator(options);
+  Rendezvous& rendezvous = coordinator.leader();
+  CopyOutcome outcome{.rendezvous = coordinator.rendezvous_kind(),
+                      .is_loopback = is_loopback({{.rank = 0}, {.rank = 1}}, coordinator.ranks())};
+  for (const RankInfo& rank_info : coordinator.ranks()) outcome.hosts.push_back(rank_info.host);
 
   std::optional<CopyStreams> streams;
   try {
     guard_step(rendezvous, [&] {
-      CopyTerms terms = terms_for(order, sources, team.ranks());
-      streams.emplace(rendezvous, team.own_port(), terms);
-      terms.port = team.port_of(0);
+      CopyTerms terms = terms_for(order, sources, coordinator.ranks());
+      streams.emplace(rendezvous, coordinator.own_port(), terms);
+      terms.port = coordinator.port_of(0);
       terms.offers = streams->offers();
       send_terms(rendezvous, terms);
       const CopyWelcome welcome = await_welcome(rendezvous);
-      streams->connect(team.port_of(1), welcome.offers);
+      streams->connect(coordinator.port_of(1), welcome.offers);
       send_files(rendezvous, *streams, order, sources, welcome.keeps_names, outcome);
     });
     const auto aborts = rendezvous.end_step();

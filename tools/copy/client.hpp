@@ -11,7 +11,7 @@
 namespace rdmabench {
 
 struct CopyOrder {
-  TeamOptions team;  // with one peer
+  CoordinatorOptions coordinator;  // with one peer
   std::string destination;
   PoolShape pool;
   bool parents = false;

@@ -53,18 +53,18 @@ CopyStreams::CopyStreams(Rendezvous& rendezvous, const Port& port, const CopyTer
 }
 
 void CopyStreams::keep_going() const {
-  if (rendezvous_.vitals().stop) throw StepAborted();
-  rendezvous_.vitals().note_progress();
+  if (rendezvous_.step_flags().stop) throw StepAborted();
+  rendezvous_.step_flags().note_progress();
 }
 
-std::vector<Offer> CopyStreams::offers() const {
-  std::vector<Offer> offers;
+std::vector<EndpointInfo> CopyStreams::offers() const {
+  std::vector<EndpointInfo> offers;
   offers.reserve(links_.size());
   for (const auto& link : links_) offers.push_back(link->offer());
   return offers;
 }
 
-void CopyStreams::connect(const PortChoice& peer, const std::vector<Offer>& offers) {
+void CopyStreams::connect(const PortChoice& peer, const std::vector<EndpointInfo>& offers) {
   if (offers.size() != links_.size())
     throw Failure("the peer made another number of streams; run the same version at both ends");
   for (size_t stream = 0; stream < links_.size(); ++stream) links_[stream]->connect({&peer, offers[stream]});
@@ -72,10 +72,10 @@ void CopyStreams::connect(const PortChoice& peer, const std::vector<Offer>& offe
 }
 
 bool CopyStreams::poll(Link& link, StreamTimes& times) const {
-  if (rendezvous_.vitals().stop) throw StepAborted();
+  if (rendezvous_.step_flags().stop) throw StepAborted();
   const Stopwatch polling(times.verbs);
   const bool polled = link.poll();
-  if (polled) rendezvous_.vitals().note_progress();
+  if (polled) rendezvous_.step_flags().note_progress();
   return polled;
 }
 

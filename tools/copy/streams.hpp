@@ -19,8 +19,8 @@ class CopyStreams {
  public:
   CopyStreams(Rendezvous& rendezvous, const Port& port, const CopyTerms& terms);
 
-  std::vector<Offer> offers() const;
-  void connect(const PortChoice& peer, const std::vector<Offer>& offers);
+  std::vector<EndpointInfo> offers() const;
+  void connect(const PortChoice& peer, const std::vector<EndpointInfo>& offers);
 
   // Each on the stream's own thread, until the copy's last chunk is through.
   StreamTimes send(uint32_t stream, Outbox& outbox);
@@ -36,7 +36,7 @@ class CopyStreams {
   Rendezvous& rendezvous_;
   PoolShape shape_;
   Workload workload_;
-  Domain domain_;
+  ThreadContext domain_;
   Buffer pool_;
   RegionHandle registration_;
   std::vector<std::unique_ptr<Link>> links_;

@@ -38,12 +38,12 @@ struct CopyTerms {
   bool discards = false;
   Placing placing;
   PortChoice port;
-  std::vector<Offer> offers;  // by stream
+  std::vector<EndpointInfo> offers;  // by stream
 };
 
 struct CopyWelcome {
   bool keeps_names = true;
-  std::vector<Offer> offers;
+  std::vector<EndpointInfo> offers;
 };
 
 // All that it counts is verified and on disk.

@@ -32,7 +32,7 @@ std::vector<std::string> missing_modules(const std::string& root) {
   return modules;
 }
 
-Symptom no_device(const std::string& root) {
+Diagnostic no_device(const std::string& root) {
   const auto modules = missing_modules(root);
   const std::string fix =
       modules.empty()
@@ -60,14 +60,14 @@ std::optional<std::string> device_file_of(const std::string& device, const std::
 }
 
 // For a device that the kernel has and libibverbs does not list, or cannot open.
-Symptom out_of_reach(const std::string& device, const std::string& root, const std::string& refusal) {
+Diagnostic out_of_reach(const std::string& device, const std::string& root, const std::string& refusal) {
   const auto file = device_file_of(device, root);
-  Symptom symptom{.subject = device, .matters = "no program can open the device"};
+  Diagnostic diagnostic{.subject = device, .matters = "no program can open the device"};
   const auto found = [&](const char* check, std::string seen, std::string fix) {
-    symptom.check = check;
-    symptom.seen = std::move(seen);
-    symptom.fix = std::move(fix);
-    return symptom;
+    diagnostic.check = check;
+    diagnostic.seen = std::move(seen);
+    diagnostic.fix = std::move(fix);
+    return diagnostic;
   };
   if (!file)
     return found("kernel-support", "the kernel does not offer it to programs", "run 'modprobe ib_uverbs'");
@@ -100,7 +100,7 @@ std::string interface_of(const PortSurvey& port, const std::string& folder) {
                                                                : shell_word(port.gids.front().netdev);
 }
 
-Symptom inactive_port(const PortSurvey& port, const std::string& folder) {
+Diagnostic inactive_port(const PortSurvey& port, const std::string& folder) {
   // These read "2: INIT" and "3: Disabled".
   const auto word_in = [&](const char* file) {
     return split(read_text(fmt::format("{}/ports/{}/{}", folder, port.info.port, file)).value_or(""), ':')
@@ -128,7 +128,7 @@ Symptom inactive_port(const PortSurvey& port, const std::string& folder) {
                                           : "check the cable, and that the switch's port is enabled"};
 }
 
-Symptom without_address(const PortSurvey& port, const std::string& folder) {
+Diagnostic without_address(const PortSurvey& port, const std::string& folder) {
   return {.check = "no-gid",
           .seen = port.protocol() == "iwarp" ? "its interface has no IP address"
                   : port.gids.empty()        ? "its GID table is empty"
@@ -140,7 +140,7 @@ Symptom without_address(const PortSurvey& port, const std::string& folder) {
               interface_of(port, folder))};
 }
 
-Symptom unusable_port(const PortSurvey& port, const std::string& root) {
+Diagnostic unusable_port(const PortSurvey& port, const std::string& root) {
   // Only an open device tells its protocol.
   if (port.protocol().empty()) return out_of_reach(port.info.name, root, port.problem);
   if (port.manages_nvswitches) {
@@ -151,9 +151,9 @@ Symptom unusable_port(const PortSurvey& port, const std::string& root) {
             .fix = "measure the ports of the fabric"};
   }
   const std::string folder = root + "/sys/class/infiniband/" + port.info.name;
-  Symptom symptom = port.problem.empty() ? without_address(port, folder) : inactive_port(port, folder);
-  symptom.subject = fmt::format("{} port {}", port.info.name, port.info.port);
-  return symptom;
+  Diagnostic diagnostic = port.problem.empty() ? without_address(port, folder) : inactive_port(port, folder);
+  diagnostic.subject = fmt::format("{} port {}", port.info.name, port.info.port);
+  return diagnostic;
 }
 
 }  // namespace
@@ -164,13 +164,13 @@ bool is_wanted(const DeviceInfo& port, const PortRequest& request) {
          (request.ports.empty() || std::ranges::count(request.ports, port.port) > 0);
 }
 
-Symptoms check_access(const Survey& survey, const PortRequest& request, const std::string& root) {
-  Symptoms symptoms;
+Diagnostics check_access(const Survey& survey, const PortRequest& request, const std::string& root) {
+  Diagnostics diagnostics;
   bool any_usable = false;
   for (const PortSurvey& port : survey.ports) {
     if (!is_wanted(port.info, request)) continue;
     const bool usable = problem_with(port).empty();
-    if (!usable) symptoms.push_back(unusable_port(port, root));
+    if (!usable) diagnostics.push_back(unusable_port(port, root));
     any_usable |= usable;
   }
   const auto in_kernel = list_folder(root + "/sys/class/infiniband");
@@ -178,13 +178,14 @@ Symptoms check_access(const Survey& survey, const PortRequest& request, const st
     const auto is_this = [&](const PortSurvey& port) { return port.info.name == name; };
     if (std::ranges::none_of(survey.ports, is_this) &&
         is_wanted({.name = name}, {.devices = request.devices, .excluded = request.excluded}))
-      symptoms.push_back(out_of_reach(name, root, ""));
+      diagnostics.push_back(out_of_reach(name, root, ""));
   }
-  if (survey.ports.empty() && in_kernel.empty()) symptoms.push_back(no_device(root));
+  if (survey.ports.empty() && in_kernel.empty()) diagnostics.push_back(no_device(root));
   // A run needs every port that its flags name.
-  const bool has_choice = any_usable && request.lanes() == 1;
-  for (Symptom& symptom : symptoms) symptom.severity = has_choice ? Severity::note : Severity::error;
-  return symptoms;
+  const bool has_choice = any_usable && request.port_count() == 1;
+  for (Diagnostic& diagnostic : diagnostics)
+    diagnostic.severity = has_choice ? Severity::note : Severity::error;
+  return diagnostics;
 }
 
 }  // namespace rdmabench::doctor

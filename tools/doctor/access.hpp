@@ -12,6 +12,6 @@ bool is_wanted(const DeviceInfo& port, const PortRequest& request);
 
 // Why each wanted device or port cannot be used, found by holding what libibverbs lists against /sys and /dev
 // under `root`. They are errors unless some other port can be used.
-Symptoms check_access(const Survey& survey, const PortRequest& request, const std::string& root = "");
+Diagnostics check_access(const Survey& survey, const PortRequest& request, const std::string& root = "");
 
 }  // namespace rdmabench::doctor

@@ -44,16 +44,16 @@ std::string ping_command(const DeviceInfo& near, const DeviceInfo& far) {
                      shell_word(near.netdev.value_or("NETDEV")), has_address ? *far.gid : "PEER");
 }
 
-PathUnderTest path_between(const Teammate& near, const Teammate& far, bool rdma_cm) {
-  PathUnderTest path{.ping = ping_command(near.lanes.front().info, far.lanes.front().info),
+PathUnderTest path_between(const RankInfo& near, const RankInfo& far, bool rdma_cm) {
+  PathUnderTest path{.ping = ping_command(near.ports.front().info, far.ports.front().info),
                      .mtu = INT64_MAX,
-                     .can_lower_mtu = !rdma_cm && near.lanes.front().info.link.protocol != "iwarp",
+                     .can_lower_mtu = !rdma_cm && near.ports.front().info.link.protocol != "iwarp",
                      .is_remote = !far.local};
-  for (size_t lane = 0; lane < near.lanes.size(); ++lane) {
-    const DeviceInfo& from = near.lanes[lane].info;
-    const DeviceInfo& to = far.lanes.at(lane).info;
+  for (size_t port_index = 0; port_index < near.ports.size(); ++port_index) {
+    const DeviceInfo& from = near.ports[port_index].info;
+    const DeviceInfo& to = far.ports.at(port_index).info;
     path.ends += fmt::format(
-        "{}from {} to {}", lane > 0 ? " and " : "", settings_of(from, near.host.hostname),
+        "{}from {} to {}", port_index > 0 ? " and " : "", settings_of(from, near.host.hostname),
         far.local && from.name == to.name && from.port == to.port ? "itself"
                                                                   : settings_of(to, far.host.hostname));
     path.mtu = std::min<int64_t>({path.mtu, from.mtu, to.mtu});
@@ -63,7 +63,8 @@ PathUnderTest path_between(const Teammate& near, const Teammate& far, bool rdma_
 
 class Examiner {
  public:
-  Examiner(TeamOptions team, Settings settings) : team_(std::move(team)), settings_(std::move(settings)) {
+  Examiner(CoordinatorOptions coordinator, Settings settings)
+      : coordinator_(std::move(coordinator)), settings_(std::move(settings)) {
     settings_.iterations = messages_per_shot;
     settings_.warmup = Duration::zero();
     settings_.repetitions = 1;
@@ -71,7 +72,7 @@ class Examiner {
 
   Examination run() {
     if (examine_this_host()) examine_path();
-    std::ranges::stable_sort(found_.symptoms, std::greater(), &Symptom::severity);
+    std::ranges::stable_sort(found_.diagnostics, std::greater(), &Diagnostic::severity);
     return std::move(found_);
   }
 
@@ -80,84 +81,86 @@ class Examiner {
   bool examine_this_host() {
     raise_resource_limits();
     const Survey survey = survey_ports();
-    gather(found_.symptoms, check_access(survey, team_.own), hostname_);
+    gather(found_.diagnostics, check_access(survey, coordinator_.own), hostname_);
     const bool can_run = found_.count(Severity::error) == 0;
-    if (can_run) check_offer(survey, team_.own);
+    if (can_run) check_offer(survey, coordinator_.own);
 
     const HostView host;
     std::vector<IdleCounters> counters;
     std::optional<DeviceInfo> most_real;
     for (const PortSurvey& port : survey.ports) {
-      if (!is_wanted(port.info, team_.own)) continue;
+      if (!is_wanted(port.info, coordinator_.own)) continue;
       const ExaminedPort& examined = found_.ports.emplace_back(as_examined(port, hostname_));
       if (!most_real || port.info.kind == "hardware") most_real = port.info;
       if (!examined.problem.empty()) continue;
-      gather(found_.symptoms, check_port(host, examined.info), hostname_);
+      gather(found_.diagnostics, check_port(host, examined.info), hostname_);
       if (port.info.kind != "simulated") counters.emplace_back(host, examined.info);
     }
-    gather(found_.symptoms, check_host(host, most_real.value_or(DeviceInfo{.kind = "hardware"})), hostname_);
+    gather(found_.diagnostics, check_host(host, most_real.value_or(DeviceInfo{.kind = "hardware"})),
+           hostname_);
     if (!counters.empty()) std::this_thread::sleep_for(counter_watch);
-    for (const IdleCounters& port : counters) gather(found_.symptoms, port.symptoms(), hostname_);
+    for (const IdleCounters& port : counters) gather(found_.diagnostics, port.diagnostics(), hostname_);
     return can_run;
   }
 
   void examine_path() {
-    team_.chooser = [this](const std::vector<Candidates>& ranks, const std::vector<Teammate>& /*mates*/) {
+    coordinator_.chooser = [this](const std::vector<Candidates>& ranks,
+                                  const std::vector<RankInfo>& /*rank_infos*/) {
       const bool is_first_choice = !std::exchange(has_met_, true);
       const Candidates& peer = ranks.back();
       for (const PortSurvey& port : peer.survey.ports) {
         if (!peer.local && is_first_choice) found_.ports.push_back(as_examined(port, peer.host));
       }
-      return choose_ports(ranks, team_.own, team_.peer);
+      return choose_ports(ranks, coordinator_.own, coordinator_.peer);
     };
-    Instrument instrument(team_);
+    PointRunner point_runner(coordinator_);
     PathReport report;
     try {
-      const auto& ranks = instrument.team().ranks();
-      take_symptoms(symptoms_of(ranks));
-      for (const std::string& warning : instrument.team().warnings()) {
-        found_.symptoms.push_back({.check = "port-choice",
-                                   .seen = warning,
-                                   .matters = "runs may not use the fastest ports",
-                                   .fix = "examine those ports with -d and --peer-device"});
+      const auto& ranks = point_runner.coordinator().ranks();
+      take_diagnostics(diagnostics_of(ranks));
+      for (const std::string& warning : point_runner.coordinator().warnings()) {
+        found_.diagnostics.push_back({.check = "port-choice",
+                                      .seen = warning,
+                                      .matters = "runs may not use the fastest ports",
+                                      .fix = "examine those ports with -d and --peer-device"});
       }
-      const PathUnderTest path = path_between(ranks.front(), ranks.back(), team_.rdma_cm);
+      const PathUnderTest path = path_between(ranks.front(), ranks.back(), coordinator_.rdma_cm);
       found_.path = path.ends;
-      probe_path(path, [&](Shot& shot) { fire(instrument, shot); }, report);
-      instrument.dismiss(std::nullopt);
+      probe_path(path, [&](Shot& shot) { fire(point_runner, shot); }, report);
+      point_runner.dismiss(std::nullopt);
     } catch (const UsageError& error) {
-      report.symptoms.push_back(has_met_ ? disagreement(error.what()) : no_control(error.what()));
+      report.diagnostics.push_back(has_met_ ? disagreement(error.what()) : no_control(error.what()));
     } catch (const RunEnded& error) {
-      instrument.dismiss(error.what());
+      point_runner.dismiss(error.what());
       check_interrupt();
-      report.symptoms.push_back(no_control(error.what()));
+      report.diagnostics.push_back(no_control(error.what()));
     }
     check_interrupt();
     found_.shots = std::move(report.shots);
-    gather(found_.symptoms, std::move(report.symptoms), "");
+    gather(found_.diagnostics, std::move(report.diagnostics), "");
   }
 
   // This host's are known already, perhaps with another severity.
-  void take_symptoms(const Symptoms& symptoms) {
-    for (const Symptom& symptom : symptoms) {
-      const auto is_same = [&](const Symptom& known) {
-        return known.check == symptom.check && known.seen == symptom.seen &&
-               place_of(known) == place_of(symptom);
+  void take_diagnostics(const Diagnostics& diagnostics) {
+    for (const Diagnostic& diagnostic : diagnostics) {
+      const auto is_same = [&](const Diagnostic& known) {
+        return known.check == diagnostic.check && known.seen == diagnostic.seen &&
+               place_of(known) == place_of(diagnostic);
       };
-      if (std::ranges::none_of(found_.symptoms, is_same)) found_.symptoms.push_back(symptom);
+      if (std::ranges::none_of(found_.diagnostics, is_same)) found_.diagnostics.push_back(diagnostic);
     }
   }
 
-  void fire(Instrument& instrument, Shot& shot) {
+  void fire(PointRunner& point_runner, Shot& shot) {
     std::map<std::string, std::string> axes = {
         {"transport", shot.transport}, {"op", shot.op}, {"size", std::to_string(shot.size)}};
     if (shot.mtu) axes["mtu"] = std::to_string(*shot.mtu);
     try {
       // A ping-pong tries both directions.
       const PreparedPoint point =
-          instrument.prepare(instrument.plan(find_benchmark("latency"), axes).at(0), settings_);
+          point_runner.prepare(point_runner.plan(find_benchmark("latency"), axes).at(0), settings_);
       if (point.result.status == Status::skipped) throw Unsupported(point.result.reason.value_or(""));
-      note_counters(instrument.repeat(point, ++seed_, false), shot);
+      note_counters(point_runner.repeat(point, ++seed_, false), shot);
       shot.passage = Passage::passed;
     } catch (const Unsupported& reason) {
       shot.passage = Passage::unsupported;
@@ -170,10 +173,10 @@ class Examiner {
 
   void note_counters(const Measurement& measurement, const Shot& shot) {
     // The failures that led to a lower MTU have been explained already.
-    if (!shot.mtu) take_symptoms(rising_counters(measurement, shot.transport));
+    if (!shot.mtu) take_diagnostics(rising_counters(measurement, shot.transport));
   }
 
-  static Symptom disagreement(const std::string& message) {
+  static Diagnostic disagreement(const std::string& message) {
     const size_t remedy = message.find("; ");
     return {.check = "agreement",
             .severity = Severity::error,
@@ -183,7 +186,7 @@ class Examiner {
                                                : message.substr(remedy + 2)};
   }
 
-  Symptom no_control(const std::string& message) const {
+  Diagnostic no_control(const std::string& message) const {
     return {.check = "control",
             .severity = Severity::error,
             .seen = message,
@@ -194,7 +197,7 @@ class Examiner {
                 "reached"};
   }
 
-  TeamOptions team_;
+  CoordinatorOptions coordinator_;
   Settings settings_;
   std::string hostname_ = describe_this_host().hostname;
   Examination found_;
@@ -205,11 +208,11 @@ class Examiner {
 }  // namespace
 
 size_t Examination::count(Severity severity) const {
-  return std::ranges::count(symptoms, severity, &Symptom::severity);
+  return std::ranges::count(diagnostics, severity, &Diagnostic::severity);
 }
 
-Examination examine(TeamOptions team, Settings settings) {
-  return Examiner(std::move(team), std::move(settings)).run();
+Examination examine(CoordinatorOptions coordinator, Settings settings) {
+  return Examiner(std::move(coordinator), std::move(settings)).run();
 }
 
 std::string settings_of(const DeviceInfo& port, const std::string& host) {

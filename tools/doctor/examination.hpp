@@ -19,14 +19,14 @@ struct Examination {
   std::vector<ExaminedPort> ports;
   std::string path;  // its ends, if it was tested
   std::vector<Shot> shots;
-  Symptoms symptoms;  // the worst first
+  Diagnostics diagnostics;  // the worst first
 
   size_t count(Severity severity) const;
 };
 
 // Examines this host, and the path to the peer or, without one, through this host's NIC. Changes nothing.
 // Throws UsageError for flags that name what is not there, and RunEnded on Ctrl-C.
-Examination examine(TeamOptions team, Settings settings);
+Examination examine(CoordinatorOptions coordinator, Settings settings);
 
 // "mlx5_0 port 1 on a (RoCE v2, 100 Gb/s, MTU 1024, GID 3 = 10.0.0.1, eth2)".
 std::string settings_of(const DeviceInfo& port, const std::string& host);

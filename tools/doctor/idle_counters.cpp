@@ -21,34 +21,34 @@ CounterValues IdleCounters::read() const {
   return reading.port;
 }
 
-Symptoms IdleCounters::symptoms() const {
-  Symptoms symptoms;
+Diagnostics IdleCounters::diagnostics() const {
+  Diagnostics diagnostics;
   std::vector<std::string> earlier;
   const CounterValues now = read();
   for (const auto& [name, change] : changes_between(before_, now)) {
     const uint64_t value = now.at(name);
     const bool is_error = kind_of_counter(name) == CounterKind::error;
     if (change > 0) {
-      symptoms.push_back(explain_counter(name));
-      symptoms.back().seen = fmt::format("the counter {} rose by {} while it was watched", name, *change);
+      diagnostics.push_back(explain_counter(name));
+      diagnostics.back().seen = fmt::format("the counter {} rose by {} while it was watched", name, *change);
     } else if (is_error && is_saturated(name, value)) {
-      symptoms.push_back({.check = "stuck-counter",
-                          .seen = fmt::format("the counter {} is stuck at its maximum, {}", name, value),
-                          .matters = "there have been many such errors, and more would not show",
-                          .fix = "reset it with 'perfquery -R', and look again"});
+      diagnostics.push_back({.check = "stuck-counter",
+                             .seen = fmt::format("the counter {} is stuck at its maximum, {}", name, value),
+                             .matters = "there have been many such errors, and more would not show",
+                             .fix = "reset it with 'perfquery -R', and look again"});
     } else if (is_error && value > 0) {
       earlier.push_back(fmt::format("{} {}", name, value));
     }
   }
   if (!earlier.empty()) {
-    symptoms.push_back({.check = "earlier-errors",
-                        .severity = Severity::note,
-                        .seen = fmt::format("it has counted errors before: {}", fmt::join(earlier, ", ")),
-                        .matters = "they are not rising now, but may under load",
-                        .fix = "run 'rdmabench run bandwidth', which warns of any that rise"});
+    diagnostics.push_back({.check = "earlier-errors",
+                           .severity = Severity::note,
+                           .seen = fmt::format("it has counted errors before: {}", fmt::join(earlier, ", ")),
+                           .matters = "they are not rising now, but may under load",
+                           .fix = "run 'rdmabench run bandwidth', which warns of any that rise"});
   }
-  for (Symptom& symptom : symptoms) symptom.subject = subject_;
-  return symptoms;
+  for (Diagnostic& diagnostic : diagnostics) diagnostic.subject = subject_;
+  return diagnostics;
 }
 
 }  // namespace rdmabench::doctor

@@ -11,7 +11,7 @@ class IdleCounters {
   IdleCounters(const HostView& host, const DeviceInfo& port);
 
   // A warning for each that rose or is stuck, and a note on the errors from earlier.
-  Symptoms symptoms() const;
+  Diagnostics diagnostics() const;
 
  private:
   CounterValues read() const;

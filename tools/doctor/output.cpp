@@ -44,15 +44,15 @@ std::string shots_text(const std::vector<Shot>& shots) {
 }
 
 // The fix stays on one line, so that its command can be copied.
-std::string symptom_text(const Symptom& symptom) {
+std::string diagnostic_text(const Diagnostic& diagnostic) {
   const auto paragraph = [](const char* start, const std::string& words) {
     return wrap(start, split(printable(words), ' '), " ");
   };
-  const std::string place = place_of(symptom);
-  return printable(fmt::format("{} [{}]{}", upper_case(word_for(symptom.severity)), symptom.check,
+  const std::string place = place_of(diagnostic);
+  return printable(fmt::format("{} [{}]{}", upper_case(word_for(diagnostic.severity)), diagnostic.check,
                                place.empty() ? "" : " " + place)) +
-         '\n' + paragraph("  seen: ", symptom.seen) + paragraph("  why:  ", symptom.matters) +
-         "  fix:  " + printable(symptom.fix) + '\n';
+         '\n' + paragraph("  seen: ", diagnostic.seen) + paragraph("  why:  ", diagnostic.matters) +
+         "  fix:  " + printable(diagnostic.fix) + '\n';
 }
 
 std::string conclusion(const Examination& examination) {
@@ -81,7 +81,7 @@ std::string examination_text(const Examination& examination) {
     text += '\n' + wrap("", split(printable("Messages " + examination.path + ':'), ' '), " ") +
             shots_text(examination.shots);
   }
-  for (const Symptom& symptom : examination.symptoms) text += '\n' + symptom_text(symptom);
+  for (const Diagnostic& diagnostic : examination.diagnostics) text += '\n' + diagnostic_text(diagnostic);
   return text + '\n' + conclusion(examination);
 }
 
@@ -90,14 +90,14 @@ std::string examination_json(const Examination& examination) {
       {"format", "rdmabench-doctor"},           {"format_version", 1},       {"tool_version", tool_version()},
       {"verdict", verdict_on(examination)},     {"findings", Json::array()}, {"ports", Json::array()},
       {"path", text_or_null(examination.path)}, {"messages", Json::array()}};
-  for (const Symptom& symptom : examination.symptoms) {
-    json["findings"].push_back({{"check", symptom.check},
-                                {"severity", word_for(symptom.severity)},
-                                {"host", text_or_null(symptom.host)},
-                                {"subject", text_or_null(symptom.subject)},
-                                {"seen", symptom.seen},
-                                {"why", symptom.matters},
-                                {"fix", symptom.fix}});
+  for (const Diagnostic& diagnostic : examination.diagnostics) {
+    json["findings"].push_back({{"check", diagnostic.check},
+                                {"severity", word_for(diagnostic.severity)},
+                                {"host", text_or_null(diagnostic.host)},
+                                {"subject", text_or_null(diagnostic.subject)},
+                                {"seen", diagnostic.seen},
+                                {"why", diagnostic.matters},
+                                {"fix", diagnostic.fix}});
   }
   for (const ExaminedPort& port : examination.ports)
     json["ports"].push_back(

@@ -70,7 +70,7 @@ const Shot& first_casualty(std::span<const Shot> shots) {
   return failed == shots.end() ? shots.front() : *failed;
 }
 
-Symptom dead_path(const PathUnderTest& path, const Shot& shot) {
+Diagnostic dead_path(const PathUnderTest& path, const Shot& shot) {
   const bool was_sent = shot.passage == Passage::failed;
   const std::string fix =
       !was_sent           ? "do as that message says"
@@ -98,7 +98,7 @@ std::optional<int64_t> largest_mtu_that_works(const PathUnderTest& path, const S
   return std::nullopt;
 }
 
-Symptom narrow_path(const PathUnderTest& path, const Shot& failed, const Fire& fire) {
+Diagnostic narrow_path(const PathUnderTest& path, const Shot& failed, const Fire& fire) {
   const auto works = largest_mtu_that_works(path, failed, fire);
   return {
       .check = "path-mtu",
@@ -111,10 +111,10 @@ Symptom narrow_path(const PathUnderTest& path, const Shot& failed, const Fire& f
                          works ? fmt::format("; meanwhile use '--mtu {}', which gets through", *works) : "")};
 }
 
-void note_each_failure(std::span<const Shot> shots, Symptoms& symptoms) {
+void note_each_failure(std::span<const Shot> shots, Diagnostics& diagnostics) {
   for (const Shot& shot : shots) {
     if (shot.passage != Passage::failed) continue;
-    symptoms.push_back(
+    diagnostics.push_back(
         {.check = "verb",
          .severity = Severity::error,
          .seen = fmt::format("{} of {} on {} fails where other verbs work: {}", upper_case(shot.op),
@@ -131,11 +131,11 @@ void note_each_failure(std::span<const Shot> shots, Symptoms& symptoms) {
 void probe_path(const PathUnderTest& path, const Fire& fire, PathReport& report) {
   const auto small = fire_round(small_shots(), fire, is_dead, report);
   if (count_of(small, Passage::passed) == 0)
-    return report.symptoms.push_back(dead_path(path, first_casualty(small)));
-  note_each_failure(small, report.symptoms);
+    return report.diagnostics.push_back(dead_path(path, first_casualty(small)));
+  note_each_failure(small, report.diagnostics);
   const auto full = fire_round(full_size_shots(small, path.mtu), fire, is_narrow, report);
-  if (is_narrow(full)) return report.symptoms.push_back(narrow_path(path, first_casualty(full), fire));
-  note_each_failure(full, report.symptoms);
+  if (is_narrow(full)) return report.diagnostics.push_back(narrow_path(path, first_casualty(full), fire));
+  note_each_failure(full, report.diagnostics);
 }
 
 }  // namespace rdmabench::doctor

@@ -34,7 +34,7 @@ struct PathUnderTest {
 
 struct PathReport {
   std::vector<Shot> shots;
-  Symptoms symptoms;
+  Diagnostics diagnostics;
 };
 
 // Sends a small and a full-size message of each verb. Each failure costs a timeout, so once the path

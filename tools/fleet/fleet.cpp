@@ -20,15 +20,15 @@ namespace {
 class Scanner {
  public:
   Scanner(const RunRequest& request, const FleetOptions& options)
-      : request_(request), options_(options), instrument_(team_options()) {
+      : request_(request), options_(options), point_runner_(coordinator_options()) {
     if (request.resume)
       throw UsageError("a scan cannot be resumed, since its pairs are judged together; leave out --resume");
     plan_ =
         plan_sweep(request.suite, request.overrides, [&](const Benchmark& benchmark, const Sweeps& sweeps) {
-          return instrument_.plan(benchmark, sweeps);
+          return point_runner_.plan(benchmark, sweeps);
         });
     quantities_ = quantities_of(plan_);
-    header_ = instrument_.describe_set_up();
+    header_ = point_runner_.describe_set_up();
     header_.label = request.label;
     header_.started_at = request.started_at;
     header_.seed = request.seed.value_or(random_seed());
@@ -42,7 +42,7 @@ class Scanner {
   // It sends nothing, so it goes by the guessed rails.
   void rehearse(std::FILE* stream) {
     plan_rounds({});
-    instrument_.dismiss(std::nullopt);
+    point_runner_.dismiss(std::nullopt);
     const Settings& settings = *plan_.points.front().settings;
     const size_t rounds = scan_->rounds_ahead();
     for (size_t number = 1; number <= rounds; ++number) {
@@ -65,7 +65,8 @@ class Scanner {
   FleetOutcome run(std::FILE* summary) {
     plan_rounds(find_rails());
     header_.sections.merge(sections_of(find_out(*scan_, circumstances_)));
-    ResultFile file(path_for_result(request_), header_, [this] { instrument_.team().note_progress(); });
+    ResultFile file(path_for_result(request_), header_,
+                    [this] { point_runner_.coordinator().note_progress(); });
     for (const std::string& backup : file.backups()) notice("the file that was there is kept as " + backup);
     std::optional<std::string> stopped;
     try {
@@ -75,7 +76,7 @@ class Scanner {
       stopped = end.what();
       notice("the scan ended early: " + *stopped);
     }
-    instrument_.dismiss(stopped);
+    point_runner_.dismiss(stopped);
     const FleetFindings findings = find_out(*scan_, circumstances_);
     file.set_sections(sections_of(findings));
     FleetOutcome outcome{file.finish(stopped), findings.verdict};
@@ -85,17 +86,18 @@ class Scanner {
   }
 
  private:
-  void notice(const std::string& text) const { request_.team.meet.notice(text); }
+  void notice(const std::string& text) const { request_.coordinator.meet.notice(text); }
 
-  TeamOptions team_options() {
-    TeamOptions team = request_.team;
-    team.meet.outlives_ranks = true;
-    team.paths.reset();
-    team.chooser = [this](const std::vector<Candidates>& ranks, const std::vector<Teammate>& mates) {
-      circumstances_.ports = plan_ports(ranks, mates, request_.team, options_.lead_only);
+  CoordinatorOptions coordinator_options() {
+    CoordinatorOptions coordinator = request_.coordinator;
+    coordinator.meet.outlives_ranks = true;
+    coordinator.paths.reset();
+    coordinator.chooser = [this](const std::vector<Candidates>& ranks,
+                                 const std::vector<RankInfo>& rank_infos) {
+      circumstances_.ports = plan_ports(ranks, rank_infos, request_.coordinator, options_.lead_only);
       return std::move(circumstances_.ports.ports);
     };
-    return team;
+    return coordinator;
   }
 
   void take_stock() {
@@ -103,8 +105,8 @@ class Scanner {
     circumstances_.expected_nics = options_.expected_nics;
     // Agents are often driven from a login node, which is no part of the fleet.
     auto& without_ports = circumstances_.ports.without_ports;
-    if (!request_.team.peers.empty() && without_ports.contains(0)) {
-      if (!request_.team.own.devices.empty()) throw UsageError(without_ports[0]);
+    if (!request_.coordinator.peers.empty() && without_ports.contains(0)) {
+      if (!request_.coordinator.own.devices.empty()) throw UsageError(without_ports[0]);
       notice("this host has no port to measure, so it only leads");
       without_ports.erase(0);
       std::erase_if(circumstances_.ports.dead, [](const DeadPort& port) { return port.rank == 0; });
@@ -113,7 +115,7 @@ class Scanner {
   }
 
   void note_dropouts() {
-    for (const auto& [rank, cause] : instrument_.team().dropouts()) {
+    for (const auto& [rank, cause] : point_runner_.coordinator().dropouts()) {
       if (circumstances_.dropouts.emplace(rank, cause).second)
         notice(fmt::format("going on without rank {}: {}", rank, cause));
     }
@@ -121,11 +123,11 @@ class Scanner {
 
   // Returns the pairs that failed on the way, though they are on one rail.
   std::vector<Pair> find_rails() {
-    RoundMeter meter(instrument_.team(), nodes_, plan_, header_.seed);
+    RoundMeter meter(point_runner_.coordinator(), nodes_, plan_, header_.seed);
     bool has_begun = false;
     RailTrial trial = try_rails(nodes_, [&](const std::vector<Pair>& pairs) {
       if (!std::exchange(has_begun, true)) notice("trying which ports reach each other");
-      return meter.reach(pairs, request_.team);
+      return meter.reach(pairs, request_.coordinator);
     });
     circumstances_.split_rails = std::move(trial.split);
     return std::move(trial.failed_within_rails);
@@ -169,7 +171,7 @@ class Scanner {
   }
 
   void measure_rounds(ResultFile& file) {
-    RoundMeter meter(instrument_.team(), scan_->nodes(), plan_, header_.seed);
+    RoundMeter meter(point_runner_.coordinator(), scan_->nodes(), plan_, header_.seed);
     Deadline next_save{};
     while (const auto round = scan_->next_round()) {
       const int number = circumstances_.rounds + 1;
@@ -219,7 +221,7 @@ class Scanner {
   const RunRequest& request_;
   const FleetOptions& options_;
   Circumstances circumstances_;
-  Instrument instrument_;
+  PointRunner point_runner_;
   SweepPlan plan_;
   Result header_;
   Nodes nodes_;

@@ -15,8 +15,8 @@ bool names_ports(const PortRequest& request) {
 }
 
 // A link-local address proves nothing, and nor does InfiniBand's default prefix, which looks like one.
-Wiring wiring_of(const PortSurvey& port) {
-  Wiring wiring;
+ConnectionInfo wiring_of(const PortSurvey& port) {
+  ConnectionInfo wiring;
   for (const Gid& gid : port.reach()) {
     if (!gid.visible || gid.is_link_local()) continue;
     if (wiring.subnets.empty()) wiring.address = gid.bytes;
@@ -27,9 +27,9 @@ Wiring wiring_of(const PortSurvey& port) {
 
 class PortPlanner {
  public:
-  PortPlanner(const std::vector<Candidates>& ranks, const std::vector<Teammate>& mates,
-              const TeamOptions& options)
-      : ranks_(ranks), mates_(mates), options_(options), taken_(ranks.size()) {
+  PortPlanner(const std::vector<Candidates>& ranks, const std::vector<RankInfo>& rank_infos,
+              const CoordinatorOptions& options)
+      : ranks_(ranks), mates_(rank_infos), options_(options), taken_(ranks.size()) {
     plan_.ports.resize(ranks.size());
   }
 
@@ -40,8 +40,8 @@ class PortPlanner {
     }
     for (const auto& [host, ranks] : hosts) share_out(ranks);
     for (const auto& [rail, members] : sort_into_rails()) address(members);
-    for (std::vector<PortChoice>& lanes : plan_.ports)
-      std::ranges::sort(lanes, {}, [](const PortChoice& lane) { return port_name(lane.info); });
+    for (std::vector<PortChoice>& ports : plan_.ports)
+      std::ranges::sort(ports, {}, [](const PortChoice& port) { return port_name(port.info); });
     for (const auto& [host, ranks] : hosts) {
       for (const int rank : ranks) {
         if (plan_.ports[rank].empty()) plan_.without_ports.emplace(rank, why_no_port(rank));
@@ -182,8 +182,8 @@ class PortPlanner {
   }
 
   const std::vector<Candidates>& ranks_;
-  const std::vector<Teammate>& mates_;
-  const TeamOptions& options_;
+  const std::vector<RankInfo>& mates_;
+  const CoordinatorOptions& options_;
   PortPlan plan_;
   std::vector<size_t> taken_;
   std::vector<Member> members_;
@@ -192,9 +192,9 @@ class PortPlanner {
 
 }  // namespace
 
-PortPlan plan_ports(const std::vector<Candidates>& ranks, const std::vector<Teammate>& mates,
-                    const TeamOptions& options, bool lead_only) {
-  return PortPlanner(ranks, mates, options).plan(lead_only);
+PortPlan plan_ports(const std::vector<Candidates>& ranks, const std::vector<RankInfo>& rank_infos,
+                    const CoordinatorOptions& options, bool lead_only) {
+  return PortPlanner(ranks, rank_infos, options).plan(lead_only);
 }
 
 Nodes wired_nodes(const std::vector<HostInfo>& hosts, const PortPlan& plan) {

@@ -90,8 +90,8 @@ std::vector<Quantity> quantities_of(const SweepPlan& plan) {
   return quantities;
 }
 
-RoundMeter::RoundMeter(Team& team, const Nodes& nodes, const SweepPlan& plan, uint64_t seed)
-    : team_(team), nodes_(nodes), plan_(plan), seed_(seed) {}
+RoundMeter::RoundMeter(Coordinator& coordinator, const Nodes& nodes, const SweepPlan& plan, uint64_t seed)
+    : coordinator_(coordinator), nodes_(nodes), plan_(plan), seed_(seed) {}
 
 std::vector<Reading> RoundMeter::measure(const Round& round, int number, ResultFile& file) {
   const std::vector<Quantity> quantities = quantities_of(plan_);
@@ -129,8 +129,8 @@ std::vector<Reading> RoundMeter::measure(const Round& round, int number, ResultF
   return readings;
 }
 
-std::vector<bool> RoundMeter::reach(const std::vector<Pair>& pairs, const TeamOptions& options) {
-  const std::map<int, std::string> gone = team_.dropouts();
+std::vector<bool> RoundMeter::reach(const std::vector<Pair>& pairs, const CoordinatorOptions& options) {
+  const std::map<int, std::string> gone = coordinator_.dropouts();
   std::vector<Reading> readings(pairs.size());
   std::vector<Trial> trials;
   for (size_t index = 0; index < pairs.size(); ++index) {
@@ -152,17 +152,17 @@ std::vector<bool> RoundMeter::reach(const std::vector<Pair>& pairs, const TeamOp
 
 RoundMeter::Trial RoundMeter::trial_of(
     Reading& reading, const std::function<Params(const std::vector<Capabilities>&)>& settle) const {
-  const auto& ranks = team_.ranks();
-  team_.note_progress();
+  const auto& ranks = coordinator_.ranks();
+  coordinator_.note_progress();
   Trial trial{.reading = &reading};
   const std::array ends = {&nodes_[reading.pair.first], &nodes_[reading.pair.second]};
   std::vector<Capabilities> ports;
   for (const size_t direction : {0, 1}) {
     const Node& from = *ends[direction];
     const Node& to = *ends[1 - direction];
-    ports.push_back(ranks[from.rank].lanes[from.lane].capabilities);
-    trial.orders[direction].flows = {
-        lone_flow({.rank = from.rank, .lane = from.lane}, {.rank = to.rank, .lane = to.lane}, ranks)};
+    ports.push_back(ranks[from.rank].ports[from.port_index].capabilities);
+    trial.orders[direction].flows = {lone_flow({.rank = from.rank, .port_index = from.port_index},
+                                               {.rank = to.rank, .port_index = to.port_index}, ranks)};
   }
   try {
     trial.orders[0].params = trial.orders[1].params = settle(ports).values();
@@ -199,7 +199,7 @@ void RoundMeter::place(const Settings& settings, std::vector<Trial>& trials, siz
   if (ready.empty()) return;
   try {
     Params params(ready.front()->orders[direction].params);
-    warn(place_threads(flows, params, settings, team_.ranks()));
+    warn(place_threads(flows, params, settings, coordinator_.ranks()));
     for (size_t index = 0; index < ready.size(); ++index)
       ready[index]->orders[direction].flows = {flows[index]};
   } catch (const Unsupported& reason) {
@@ -218,23 +218,23 @@ void RoundMeter::run(std::vector<Trial>& trials, size_t direction, Histogram& la
     orders.emplace_back(trial.orders[direction]).seed = seed_ = mix_bits(seed_ + 1);
   }
   if (orders.empty()) return;
-  const std::vector<GroupOutcome> outcomes = team_.run_apart(orders);
+  const std::vector<GroupOutcome> outcomes = coordinator_.run_apart(orders);
   for (size_t index = 0; index < orders.size(); ++index) {
     Trial& trial = *running[index];
     trial.status = outcomes[index].status;
     trial.cause = outcomes[index].cause;
     if (trial.status != Status::ok) continue;
-    team_.note_progress();
-    std::vector<Teammate> ends;
+    coordinator_.note_progress();
+    std::vector<RankInfo> ends;
     for (const int rank : orders[index].group())
-      ends.push_back({.host = {.hostname = team_.ranks()[rank].host.hostname},
-                      .machine = team_.ranks()[rank].machine,
-                      .lanes = {{}}});
+      ends.push_back({.host = {.hostname = coordinator_.ranks()[rank].host.hostname},
+                      .machine = coordinator_.ranks()[rank].machine,
+                      .ports = {{}}});
     try {
       trial.measured =
           tally_reports(Workload(Params(orders[index].params)), orders[index], outcomes[index].reports, ends);
       trial.check.emplace(orders[index], trial.measured.repetition, trial.tallies[direction].empty(),
-                          team_.ranks(), room_for_checks_);
+                          coordinator_.ranks(), room_for_checks_);
     } catch (const Failure& failure) {
       std::tie(trial.status, trial.cause) = std::pair(Status::failed, failure.what());
     }
@@ -263,7 +263,7 @@ bool RoundMeter::check_payloads(const std::vector<Trial*>& trials) {
     orders.push_back(std::move(*order));
   }
   if (orders.empty()) return false;
-  const std::vector<GroupOutcome> outcomes = team_.run_apart(orders);
+  const std::vector<GroupOutcome> outcomes = coordinator_.run_apart(orders);
   for (size_t index = 0; index < orders.size(); ++index) {
     Trial& trial = *running[index];
     if (outcomes[index].status == Status::skipped && trial.check->use_less_memory()) continue;
@@ -301,7 +301,7 @@ void RoundMeter::write(PointResult point, std::vector<Trial>& trials, const std:
       file.end_point(points_written_++, trial.status, trial.cause);
       continue;
     }
-    if (is_loopback(trial.orders[0].flows.front(), team_.ranks())) point.path = "loopback";
+    if (is_loopback(trial.orders[0].flows.front(), coordinator_.ranks())) point.path = "loopback";
     point.flows.insert(point.flows.end(), flows.begin(), flows.end());
     for (size_t repetition = 0; repetition < measurements.size(); ++repetition) {
       for (std::vector<Tally>& tallies : trial.tallies)

@@ -16,13 +16,13 @@ std::vector<Quantity> quantities_of(const SweepPlan& plan);
 // Measures every pair of a round at once: each quantity, in one direction and then in the other.
 class RoundMeter {
  public:
-  RoundMeter(Team& team, const Nodes& nodes, const SweepPlan& plan, uint64_t seed);
+  RoundMeter(Coordinator& coordinator, const Nodes& nodes, const SweepPlan& plan, uint64_t seed);
 
   // Writes a point for each quantity, and one for each pair that failed. Throws RunEnded.
   std::vector<Reading> measure(const Round& round, int number, ResultFile& file);
 
   // Whether a small message gets through between each pair. It writes nothing. Throws RunEnded.
-  std::vector<bool> reach(const std::vector<Pair>& pairs, const TeamOptions& options);
+  std::vector<bool> reach(const std::vector<Pair>& pairs, const CoordinatorOptions& options);
 
  private:
   struct Trial;
@@ -38,7 +38,7 @@ class RoundMeter {
              ResultFile& file);
   void warn(const std::vector<std::string>& warnings);
 
-  Team& team_;
+  Coordinator& coordinator_;
   uint64_t room_for_checks_ = UINT64_MAX;
   const Nodes& nodes_;
   const SweepPlan& plan_;

@@ -70,7 +70,7 @@ void add_benchmark(const extension::Benchmark& own) {
       tune(point);
     };
   }
-  const Registration registration(std::move(benchmark));
+  const RegisterBenchmark registration(std::move(benchmark));
 }
 
 }  // namespace

@@ -30,11 +30,15 @@ Nodes nodes_of(const std::vector<HostInfo>& hosts) {
   Nodes nodes;
   std::map<std::string, int> users;
   for (const HostInfo& host : hosts) {
-    for (size_t lane = 0; lane < host.devices.size(); ++lane) {
-      const DeviceInfo& device = host.devices[lane];
+    for (size_t port_index = 0; port_index < host.devices.size(); ++port_index) {
+      const DeviceInfo& device = host.devices[port_index];
       const std::string port = port_name(device);
-      nodes.push_back(
-          {short_host_name(host.hostname) + '/' + port, host.rank, lane, host.hostname, device, {port}});
+      nodes.push_back({short_host_name(host.hostname) + '/' + port,
+                       host.rank,
+                       port_index,
+                       host.hostname,
+                       device,
+                       {port}});
       ++users[nodes.back().name];
     }
   }

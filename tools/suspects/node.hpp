@@ -10,7 +10,7 @@
 namespace rdmabench::fleet {
 
 // What a port is connected to.
-struct Wiring {
+struct ConnectionInfo {
   // Nodes are paired within a rail, since a fabric may have no path between rails.
   std::string rail;
   std::vector<std::string> subnets;   // of its routable addresses
@@ -21,10 +21,10 @@ struct Wiring {
 struct Node {
   std::string name;  // "n01/mlx5_0"; then "/2" for a later port, and "@RANK" where ranks share it
   int rank = 0;
-  size_t lane = 0;
+  size_t port_index = 0;
   std::string host;
   DeviceInfo device;
-  Wiring wiring;
+  ConnectionInfo wiring;
 
   const std::string& rail() const { return wiring.rail; }
   // Nodes are judged within a model. The link's rate is no part of it: a link that came up slow is to be

@@ -20,7 +20,7 @@ struct Likeness {
   auto operator<=>(const Likeness&) const = default;
 };
 
-int common_bits(const Wiring& one, const Wiring& other) {
+int common_bits(const ConnectionInfo& one, const ConnectionInfo& other) {
   const auto [own, theirs] = std::ranges::mismatch(one.address, other.address);
   const auto whole = static_cast<int>(8 * (own - one.address.begin()));
   return own == one.address.end() ? whole : whole + std::countl_zero(static_cast<uint8_t>(*own ^ *theirs));

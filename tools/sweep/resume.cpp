@@ -51,7 +51,7 @@ BegunPoint take_up_point(PointResult point, const PointResult& prepared, int rep
   // A repetition that broke off is measured again.
   if (!has_ended) {
     std::erase_if(point.intervals,
-                  [&](const Stretch& stretch) { return stretch.repetition >= point.repetitions.size(); });
+                  [&](const Interval& interval) { return interval.repetition >= point.repetitions.size(); });
   }
   if (prepared.status == Status::skipped && !has_ended) {
     refuse_changes("set-up", {fmt::format("{} can no longer run ({})", point.name, *prepared.reason)});

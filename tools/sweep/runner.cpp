@@ -24,11 +24,11 @@ namespace {
 class Runner {
  public:
   explicit Runner(const RunRequest& request)
-      : request_(request), instrument_(request.team), seed_(request.seed.value_or(random_seed())) {}
+      : request_(request), point_runner_(request.coordinator), seed_(request.seed.value_or(random_seed())) {}
 
   std::vector<std::string> list() {
     make_plan();
-    instrument_.dismiss(std::nullopt);
+    point_runner_.dismiss(std::nullopt);
     std::vector<std::string> names;
     for_each_turn(std::vector(plan_.points.size(), 1), request_.overrides.shuffle.value_or(false), seed_,
                   [&](const Turn& turn) { names.push_back(plan_.points[turn.position].point.name); });
@@ -37,7 +37,7 @@ class Runner {
 
   std::vector<PointResult> rehearse(bool as_json, std::FILE* plan, std::FILE* messages) {
     get_ready();
-    instrument_.dismiss(std::nullopt);
+    point_runner_.dismiss(std::nullopt);
     std::fputs(describe_ranks(header_.hosts).c_str(), messages);
     for (const std::string& warning : header_.warnings)
       fmt::print(messages, "warning: {}\n", printable(warning));
@@ -56,12 +56,12 @@ class Runner {
   }
 
  private:
-  void notice(const std::string& text) const { request_.team.meet.notice(text); }
+  void notice(const std::string& text) const { request_.coordinator.meet.notice(text); }
 
   void make_plan() {
     plan_ =
         plan_sweep(request_.suite, request_.overrides, [&](const Benchmark& benchmark, const Sweeps& sweeps) {
-          return instrument_.plan(benchmark, sweeps);
+          return point_runner_.plan(benchmark, sweeps);
         });
   }
 
@@ -70,7 +70,7 @@ class Runner {
     std::optional<Result> earlier;
     if (request_.resume) earlier = read_interrupted(request_.output);
     // Else a failure to meet would be reported as a mistake in whichever entry first asks about the devices.
-    if (!request_.suite.entries.front().place.empty()) instrument_.team();
+    if (!request_.suite.entries.front().place.empty()) point_runner_.coordinator();
     make_plan();
     make_header();
     if (earlier) keep_earlier_defaults(plan_, *earlier);
@@ -83,11 +83,11 @@ class Runner {
   PreparedPoint prepare(size_t position) {
     check_interrupt();
     const PlannedPoint& planned = plan_.points[position];
-    return instrument_.prepare(planned.point, *planned.settings);
+    return point_runner_.prepare(planned.point, *planned.settings);
   }
 
   void make_header() {
-    header_ = instrument_.describe_set_up();
+    header_ = point_runner_.describe_set_up();
     header_.label = request_.label;
     header_.started_at = request_.started_at;
     header_.seed = seed_;
@@ -95,7 +95,7 @@ class Runner {
     header_.sections[plan_section] = record_plan(plan_);
     header_.warnings.insert(header_.warnings.end(), plan_.warnings.begin(), plan_.warnings.end());
     for (const SuiteEntry& entry : request_.suite.entries) {
-      if (entry.benchmark->traffic != Traffic::to_self || request_.team.peers.empty()) continue;
+      if (entry.benchmark->traffic != Traffic::to_self || request_.coordinator.peers.empty()) continue;
       add_once(header_.warnings,
                fmt::format("{} runs within this host, so --peer takes no part", entry.benchmark->name));
     }
@@ -125,7 +125,7 @@ class Runner {
   }
 
   Result already_complete() {
-    instrument_.dismiss(std::nullopt);
+    point_runner_.dismiss(std::nullopt);
     notice("the run is complete, so there is nothing to resume");
     reporter_->begin_run(header_, planned_);
     header_.points = std::move(planned_);
@@ -133,7 +133,7 @@ class Runner {
   }
 
   void open_file() {
-    const auto pulse = [this] { instrument_.team().note_progress(); };
+    const auto pulse = [this] { point_runner_.coordinator().note_progress(); };
     if (request_.resume) {
       file_.emplace(request_.output, header_, std::move(earlier_points_), pulse);
       return;
@@ -167,7 +167,7 @@ class Runner {
     } catch (const RunEnded& end) {
       stopped = end.what();
     }
-    instrument_.dismiss(stopped);
+    point_runner_.dismiss(stopped);
     return file_->finish(stopped);
   }
 
@@ -190,7 +190,7 @@ class Runner {
   // The points stay open until then.
   void add_repetitions() {
     const auto can_be_judged = [&](const PointResult& point) {
-      instrument_.team().note_progress();
+      point_runner_.coordinator().note_progress();
       return request_.can_be_judged(header_, point);
     };
     ExtraRounds{plan_,
@@ -208,10 +208,10 @@ class Runner {
   // So a point's repetitions differ by all that opening the devices and choosing the cores can change.
   void launch_for(int64_t round) {
     if (std::exchange(round_, round).value_or(round) == round || !plan_.shuffled) return;
-    const Result before = instrument_.describe_set_up();
-    instrument_.relaunch();
+    const Result before = point_runner_.describe_set_up();
+    point_runner_.relaunch();
     ++launch_;
-    if (const auto changes = set_up_differences(before, instrument_.describe_set_up()); !changes.empty())
+    if (const auto changes = set_up_differences(before, point_runner_.describe_set_up()); !changes.empty())
       throw RunEnded("the set-up changed during the run: " + changes.front());
   }
 
@@ -224,7 +224,7 @@ class Runner {
       began = now;
       return true;
     };
-    Measurement measurement = instrument_.repeat(prepared, turn.seed, is_first, retries);
+    Measurement measurement = point_runner_.repeat(prepared, turn.seed, is_first, retries);
     const Duration took = std::chrono::steady_clock::now() - began;
     if (is_planned(turn)) {
       budget_->count_planned(took);
@@ -276,7 +276,7 @@ class Runner {
   }
 
   const RunRequest& request_;
-  Instrument instrument_;
+  PointRunner point_runner_;
   uint64_t seed_;
   SweepPlan plan_;
   Result header_;

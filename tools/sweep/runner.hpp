@@ -13,7 +13,7 @@ namespace rdmabench {
 struct RunRequest {
   Suite suite;
   Overrides overrides;
-  TeamOptions team;
+  CoordinatorOptions coordinator;
   std::vector<std::string> command;  // the arguments that measure this plan again
   std::string output;
   std::string default_output;  // if that is empty; its folder is made when needed

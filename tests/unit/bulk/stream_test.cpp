@@ -47,7 +47,7 @@ TEST(Pacer, KeepsItsPrecisionOverDays) {
 
 TEST(Series, AStallShowsAsEmptyIntervals) {
   std::vector<uint64_t> printed;
-  Series series(1s, 4s, [&](const Stretch& stretch) { printed.push_back(stretch.bytes); });
+  Series series(1s, 4s, [&](const Interval& interval) { printed.push_back(interval.bytes); });
   series.note(500ms, 100);
   series.note(3200ms, 130);
   series.note(4001ms, 150);
@@ -57,7 +57,7 @@ TEST(Series, AStallShowsAsEmptyIntervals) {
 }
 
 TEST(Series, ASliverAtTheEndIsNotTheWorst) {
-  Series series(1s, std::nullopt, [](const Stretch&) {});
+  Series series(1s, std::nullopt, [](const Interval&) {});
   series.note(900ms, 100);
   series.finish(1010ms);
   EXPECT_EQ(series.intervals().size(), 2);
@@ -65,16 +65,16 @@ TEST(Series, ASliverAtTheEndIsNotTheWorst) {
 }
 
 TEST(Series, ThreeDaysFitItsBoundAndKeepTheirWorstSecond) {
-  Series series(1s, std::nullopt, [](const Stretch&) {});
+  Series series(1s, std::nullopt, [](const Interval&) {});
   uint64_t total = 0;
   for (Duration now = 500ms; now < 72h; now += 1s) series.note(now, total += now == 30h + 500ms ? 1 : 1000);
   series.finish(72h);
   EXPECT_LE(series.intervals().size(), Series::most_intervals);
   double end = 0;
-  for (const Stretch& stretch : series.intervals()) {
-    EXPECT_EQ(stretch.start_seconds, end);
-    end += stretch.seconds;
-    total -= stretch.bytes;
+  for (const Interval& interval : series.intervals()) {
+    EXPECT_EQ(interval.start_seconds, end);
+    end += interval.seconds;
+    total -= interval.bytes;
   }
   EXPECT_EQ(total, 0);
   EXPECT_EQ(series.worst()->start_seconds, 30 * 3600);
@@ -83,7 +83,7 @@ TEST(Series, ThreeDaysFitItsBoundAndKeepTheirWorstSecond) {
 }
 
 TEST(Series, FlowsAddUpWhereTheyOverlap) {
-  std::vector<Stretch> sum = {{0, 1, 10}, {1, 1, 10}, {2, 1, 10}};
+  std::vector<Interval> sum = {{0, 1, 10}, {1, 1, 10}, {2, 1, 10}};
   add_series(sum, {{0, 2, 100}, {2, 0.5, 7}});
   EXPECT_EQ(sum[0].bytes, 60);
   EXPECT_EQ(sum[1].bytes, 60);

@@ -100,15 +100,15 @@ TEST(Spellings, ThatAreOrdinaryWork) {
   EXPECT_THAT([] { parse_size(std::string("4\0k", 3)); }, testing::Throws<UsageError>());
 }
 
-TEST(Rations, AreHeldToTheCapAndGivenBack) {
+TEST(Quotas, AreHeldToTheCapAndGivenBack) {
   set_cap(Resource::memory, mebibyte);
   const auto is_over = ThrowsMessage<Unsupported>(HasSubstr("--max-memory of 1 MiB"));
   {
     const Buffer half(mebibyte / 2, 0, false);
-    const RationedVector<char> other_half(mebibyte / 2);
+    const QuotaVector<char> other_half(mebibyte / 2);
     EXPECT_THAT([] { Buffer(1, 0, false); }, is_over);
-    EXPECT_THAT([] { RationedVector<char>(1); }, is_over);
-    EXPECT_THAT([] { Ration(Resource::memory, UINT64_MAX); }, is_over);
+    EXPECT_THAT([] { QuotaVector<char>(1); }, is_over);
+    EXPECT_THAT([] { Quota(Resource::memory, UINT64_MAX); }, is_over);
   }
   EXPECT_NO_THROW(Buffer(mebibyte, 0, false));
   set_cap(Resource::memory, UINT64_MAX);

@@ -162,8 +162,8 @@ TEST_F(Files, AStreamsSeriesOutlivesAFailureAndAResumedRun) {
   }
   first.add_intervals(0, {{0, 0.5, 1}});
   const PointResult point = first.end_point(0, Status::failed, "broke");
-  EXPECT_EQ(dump(point.intervals.back()), dump(Stretch{1.5, 0.5, 1, 2}));
-  EXPECT_EQ(dump(point.worst_interval), dump(Stretch{1.25, 0.25, 3, 1}));
+  EXPECT_EQ(dump(point.intervals.back()), dump(Interval{1.5, 0.5, 1, 2}));
+  EXPECT_EQ(dump(point.worst_interval), dump(Interval{1.25, 0.25, 3, 1}));
   EXPECT_EQ(dump(read_journal("r.json.journal").points.at(0)), dump(point));
   first.finish("interrupted");
 

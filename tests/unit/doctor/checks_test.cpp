@@ -36,7 +36,7 @@ TEST_F(MadeUpHost, MissingAndUnknownFilesRaiseNoAlarm) {
   host.root += "/nothing";
   EXPECT_THAT(check_port(host, virtual_function), IsEmpty());
   EXPECT_THAT(check_host(host, any_nic), IsEmpty());
-  EXPECT_THAT(doctor::IdleCounters(host, virtual_function).symptoms(), IsEmpty());
+  EXPECT_THAT(doctor::IdleCounters(host, virtual_function).diagnostics(), IsEmpty());
 }
 
 TEST_F(MadeUpHost, APcieLinkIsHeldAgainstTheCardAndThePort) {
@@ -45,8 +45,8 @@ TEST_F(MadeUpHost, APcieLinkIsHeldAgainstTheCardAndThePort) {
   EXPECT_THAT(
       check_port(host, port_of(hdr_card)),
       ElementsAre(
-          is_symptom("pcie-link", warning, "8 GT/s x16, and the card can do 16 GT/s x16", "0000:3b:00.0"),
-          is_symptom("pcie-rate", warning, "at most 126 Gb/s, and the port 200 Gb/s", "slot")));
+          is_diagnostic("pcie-link", warning, "8 GT/s x16, and the card can do 16 GT/s x16", "0000:3b:00.0"),
+          is_diagnostic("pcie-rate", warning, "at most 126 Gb/s, and the port 200 Gb/s", "slot")));
   Card slower = hdr_card;
   slower.gigabits = 100;
   EXPECT_THAT(check_port(host, port_of(slower)), is_only("pcie-link", warning, "8 GT/s", "reseat"));
@@ -125,11 +125,11 @@ TEST_F(MadeUpHost, CountersThatRiseAreToldFromOldAndStuckOnes) {
   write(port + "hw_counters/packet_seq_err", "7");
   write(port + "hw_counters/np_ecn_marked_roce_packets", "30000000002");
   write(port + "hw_counters/rx_write_requests", "5000");
-  EXPECT_THAT(counters.symptoms(),
-              ElementsAre(is_symptom("stuck-counter", warning, "link_downed", "perfquery -R"),
-                          is_symptom("congestion", warning, "rose by 2 ", "other traffic"),
-                          is_symptom("error-counter", warning, "packet_seq_err rose by 7", "PFC"),
-                          is_symptom("earlier-errors", note, ": out_of_sequence 900", "run")));
+  EXPECT_THAT(counters.diagnostics(),
+              ElementsAre(is_diagnostic("stuck-counter", warning, "link_downed", "perfquery -R"),
+                          is_diagnostic("congestion", warning, "rose by 2 ", "other traffic"),
+                          is_diagnostic("error-counter", warning, "packet_seq_err rose by 7", "PFC"),
+                          is_diagnostic("earlier-errors", note, ": out_of_sequence 900", "run")));
 }
 
 TEST(RisingCounters, AreErrorsOtherThanTheOverrunOfAnUnreliableReceiver) {
@@ -142,12 +142,12 @@ TEST(RisingCounters, AreErrorsOtherThanTheOverrunOfAnUnreliableReceiver) {
               ElementsAre(HasSubstr("nic0 port 1 on b: the counter out_of_buffer rose")));
 }
 
-TEST(Warnings, HostsWithOneSymptomShareALineAndNotesHaveNone) {
-  Symptoms symptoms;
+TEST(Warnings, HostsWithOneDiagnosticShareALineAndNotesHaveNone) {
+  Diagnostics diagnostics;
   for (const char* name : {"a", "a", "b", "c", "d", "e"})
-    gather(symptoms, {{.seen = "slow", .matters = "bad", .fix = "mend"}, {.severity = note, .seen = "odd"}},
-           name);
-  EXPECT_THAT(as_warnings(symptoms), ElementsAre("a, b, c and 2 more: slow; bad; mend"));
+    gather(diagnostics,
+           {{.seen = "slow", .matters = "bad", .fix = "mend"}, {.severity = note, .seen = "odd"}}, name);
+  EXPECT_THAT(as_warnings(diagnostics), ElementsAre("a, b, c and 2 more: slow; bad; mend"));
 }
 
 TEST(Warnings, ANameStaysOneWordOfACommand) {
@@ -155,15 +155,15 @@ TEST(Warnings, ANameStaysOneWordOfACommand) {
 }
 
 TEST(Warnings, RanksAreHeldAgainstTheirLeader) {
-  const auto mate = [](const char* name, const char* version, int mtu) {
-    return Teammate{.host = {.hostname = name, .tool_version = version},
-                    .lanes = {{.info = {.name = "nic0", .mtu = mtu, .netdev = std::string("eth-") + name}}}};
+  const auto rank_info = [](const char* name, const char* version, int mtu) {
+    return RankInfo{.host = {.hostname = name, .tool_version = version},
+                    .ports = {{.info = {.name = "nic0", .mtu = mtu, .netdev = std::string("eth-") + name}}}};
   };
-  EXPECT_THAT(symptoms_of({mate("a", "1.0", 4096), mate("b", "1.0", 4096)}), IsEmpty());
+  EXPECT_THAT(diagnostics_of({rank_info("a", "1.0", 4096), rank_info("b", "1.0", 4096)}), IsEmpty());
   EXPECT_THAT(
-      symptoms_of({mate("a", "1.0", 1024), mate("b", "1.1", 4096)}),
-      ElementsAre(is_symptom("mtu-mismatch", warning, "is 4096, and that of nic0 on a is 1024", "eth-a"),
-                  is_symptom("version", warning, "1.1, and a runs 1.0", "same version")));
+      diagnostics_of({rank_info("a", "1.0", 1024), rank_info("b", "1.1", 4096)}),
+      ElementsAre(is_diagnostic("mtu-mismatch", warning, "is 4096, and that of nic0 on a is 1024", "eth-a"),
+                  is_diagnostic("version", warning, "1.1, and a runs 1.0", "same version")));
 }
 
 TEST_F(Files, AClaimSeesOtherRunsAndNotItsOwn) {

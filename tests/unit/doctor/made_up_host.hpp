@@ -103,20 +103,20 @@ class MadeUpHost : public Files {
                 .clock = {.uses_counter = true, .resolution_ns = 10, .source = "tsc"}};
 };
 
-inline void PrintTo(const Symptom& symptom, std::ostream* out) {
-  *out << symptom.check << ": " << symptom.seen << "; " << symptom.fix;
+inline void PrintTo(const Diagnostic& diagnostic, std::ostream* out) {
+  *out << diagnostic.check << ": " << diagnostic.seen << "; " << diagnostic.fix;
 }
 
-inline auto is_symptom(const std::string& check, Severity severity, const std::string& seen,
-                       const std::string& fix) {
+inline auto is_diagnostic(const std::string& check, Severity severity, const std::string& seen,
+                          const std::string& fix) {
   using testing::Field, testing::HasSubstr;
-  return testing::AllOf(Field(&Symptom::check, check), Field(&Symptom::severity, severity),
-                        Field(&Symptom::seen, HasSubstr(seen)), Field(&Symptom::fix, HasSubstr(fix)));
+  return testing::AllOf(Field(&Diagnostic::check, check), Field(&Diagnostic::severity, severity),
+                        Field(&Diagnostic::seen, HasSubstr(seen)), Field(&Diagnostic::fix, HasSubstr(fix)));
 }
 
 inline auto is_only(const std::string& check, Severity severity, const std::string& seen,
                     const std::string& fix) {
-  return testing::ElementsAre(is_symptom(check, severity, seen, fix));
+  return testing::ElementsAre(is_diagnostic(check, severity, seen, fix));
 }
 
 }  // namespace rdmabench

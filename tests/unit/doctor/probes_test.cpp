@@ -23,18 +23,19 @@ int64_t shots_that(Passage passage, const PathReport& report) {
 TEST(Probes, WhatADeviceLacksIsNoFault) {
   const auto report = probed(
       [](const Shot& shot) { return shot.transport == "ud" ? Passage::passed : Passage::unsupported; });
-  EXPECT_THAT(report.symptoms, testing::IsEmpty());
+  EXPECT_THAT(report.diagnostics, testing::IsEmpty());
   EXPECT_EQ(shots_that(Passage::passed, report), 4);
   EXPECT_EQ(report.shots.back().size, 4096);
 }
 
 TEST(Probes, ADeadPathCostsTwoTimeouts) {
   const auto report = probed([](const Shot&) { return Passage::failed; });
-  EXPECT_THAT(report.symptoms,
+  EXPECT_THAT(report.diagnostics,
               is_only("rdma-path", Severity::error,
                       "control connection works, but no RDMA message gets through from a to b", "ping b"));
   EXPECT_EQ(shots_that(Passage::failed, report), 2);
-  EXPECT_THAT(examination_text({.symptoms = report.symptoms}), testing::Not(testing::HasSubstr("\033")));
+  EXPECT_THAT(examination_text({.diagnostics = report.diagnostics}),
+              testing::Not(testing::HasSubstr("\033")));
 }
 
 TEST(Probes, ANarrowPathGetsTheLargestMtuThatWorks) {
@@ -43,13 +44,14 @@ TEST(Probes, ANarrowPathGetsTheLargestMtuThatWorks) {
     if (shot.op == "read") return Passage::passed;
     return std::min(shot.size, shot.mtu.value_or(4096)) <= 1024 ? Passage::passed : Passage::failed;
   });
-  EXPECT_THAT(report.symptoms, is_only("path-mtu", Severity::error, "full-size ones do not", "--mtu 1024"));
+  EXPECT_THAT(report.diagnostics,
+              is_only("path-mtu", Severity::error, "full-size ones do not", "--mtu 1024"));
 }
 
 TEST(Probes, OneVerbThatFailsIsNamedAndTheRestAreTried) {
   const auto report =
       probed([](const Shot& shot) { return shot.op == "read" ? Passage::failed : Passage::passed; });
-  EXPECT_THAT(report.symptoms, is_only("verb", Severity::error, "READ of 8 B on RC", "--op read"));
+  EXPECT_THAT(report.diagnostics, is_only("verb", Severity::error, "READ of 8 B on RC", "--op read"));
   EXPECT_EQ(shots_that(Passage::not_tried, report), 0);
 }
 

@@ -35,13 +35,13 @@ struct DefaultRun {
     const Surroundings given{.sweeps = {{"op", op}, {"transport", "rc"}, {"size", "64K"}, {"threads", "1"}}};
     params = resolve(make_plan(find_benchmark("bandwidth"), given).at(0), {}, {capabilities});
 
-    const std::vector<Teammate> team = {
-        {.machine = near.name(), .topology = near.topology(), .local = true, .lanes = {{port}}},
-        {.machine = far.name(), .topology = far.topology(), .lanes = {{far_port}}}};
-    std::vector<FlowOrder> flows = lay_out_flows(team, Traffic::to_peers, params);
-    warnings = place_threads(flows, params, {}, team);
+    const std::vector<RankInfo> coordinator = {
+        {.machine = near.name(), .topology = near.topology(), .local = true, .ports = {{port}}},
+        {.machine = far.name(), .topology = far.topology(), .ports = {{far_port}}}};
+    std::vector<FlowOrder> flows = lay_out_flows(coordinator, Traffic::to_peers, params);
+    warnings = place_threads(flows, params, {}, coordinator);
     source = flows.at(0).source;
-    symptoms = check_port({.root = near.root(), .topology = near.topology()}, port);
+    diagnostics = check_port({.root = near.root(), .topology = near.topology()}, port);
   }
 
   DeviceInfo port;
@@ -49,7 +49,7 @@ struct DefaultRun {
   Params params;
   EndOrder source;
   std::vector<std::string> warnings;
-  Symptoms symptoms;
+  Diagnostics diagnostics;
 };
 
 using RealHosts = Files;
@@ -92,7 +92,7 @@ TEST_F(RealHosts, AGpuServerUsesARailAndNotItsManagementPortOrItsNvswitchFunctio
     EXPECT_THAT(run.source.cpus, ElementsAre(56));
     EXPECT_EQ(run.source.memory_node, 1);
     EXPECT_THAT(run.warnings, IsEmpty());
-    EXPECT_THAT(run.symptoms, IsEmpty());
+    EXPECT_THAT(run.diagnostics, IsEmpty());
     EXPECT_EQ(DefaultRun(near, far).params.number("qps"), 1);
   }
 }
@@ -172,13 +172,13 @@ TEST_F(RealHosts, ABondThatSpreadsFlowsGetsSeveralQpsForEachLink) {
     EXPECT_EQ(run.port.link.data_rate(), 200e9);
     EXPECT_EQ(run.params.number("qps"), 8);
     EXPECT_THAT(run.source.cpus, ElementsAre(1));
-    EXPECT_THAT(run.symptoms, is_only("bond", Severity::note, "a bond of 2 links",
-                                      "--qps at its default, which for bandwidth is 8 here"));
+    EXPECT_THAT(run.diagnostics, is_only("bond", Severity::note, "a bond of 2 links",
+                                         "--qps at its default, which for bandwidth is 8 here"));
   }
   const DefaultRun spare(bonded(1, "bond0", "active-backup 1"), bonded(2, "bond0", "active-backup 1"));
   EXPECT_EQ(spare.port.link.data_rate(), 100e9);
   EXPECT_EQ(spare.params.number("qps"), 1);
-  EXPECT_THAT(spare.symptoms, IsEmpty());
+  EXPECT_THAT(spare.diagnostics, IsEmpty());
 }
 
 // The guest is told no NUMA node for the card, whose root port claims PCIe 4.
@@ -202,8 +202,8 @@ TEST_F(RealHosts, AVmIsNotToldToMoveItsCardThoughAHostWithSuchABridgeIs) {
   EXPECT_EQ(run.port.link.data_rate(), 400e9);
   EXPECT_THAT(run.source.cpus, ElementsAre(2));
   EXPECT_THAT(run.warnings, IsEmpty());
-  EXPECT_THAT(run.symptoms, IsEmpty());
-  EXPECT_THAT(DefaultRun(with_passed_through_card("metal", "0x8086"), far).symptoms,
+  EXPECT_THAT(run.diagnostics, IsEmpty());
+  EXPECT_THAT(DefaultRun(with_passed_through_card("metal", "0x8086"), far).diagnostics,
               is_only("pcie-rate", Severity::warning, "252 Gb/s", "move the card"));
 }
 
@@ -236,7 +236,7 @@ TEST_F(RealHosts, AGraceHostUsesItsFastestPortAndIsAdvisedToReserveLittle) {
   EXPECT_THAT(run.source.cpus, ElementsAre(72));
   EXPECT_EQ(run.source.memory_node, 1);
   EXPECT_THAT(near.topology().cpu_nodes(), ElementsAre(0, 1));
-  EXPECT_THAT(run.symptoms, IsEmpty());
+  EXPECT_THAT(run.diagnostics, IsEmpty());
   EXPECT_EQ(command_to_reserve_huge_pages(near.root()), "sysctl vm.nr_hugepages=4");
   near.write("sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages", "0");
   EXPECT_EQ(command_to_reserve_huge_pages(near.root()),

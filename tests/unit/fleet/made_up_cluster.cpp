@@ -56,7 +56,7 @@ class Scribe final : public Rendezvous {
   std::string kind() const override { return ""; }
   Duration timeout() const override { return {}; }
   bool is_copy() const override { return false; }
-  Vitals& vitals() override { return vitals_; }
+  StepFlags& step_flags() override { return step_flags_; }
   std::string name_of(int) const override { return ""; }
   void barrier(const std::string&, const std::vector<int>&) override {}
   std::optional<Json> collect(int, const std::string&) override { return std::nullopt; }
@@ -69,7 +69,7 @@ class Scribe final : public Rendezvous {
   void end_run(const std::string&) noexcept override {}
 
  private:
-  Vitals vitals_;
+  StepFlags step_flags_;
 };
 
 class PlayedRanks final : public Backend {
@@ -131,7 +131,7 @@ class PlayedRanks final : public Backend {
     Assignment assignment = look_up<Assignment>(scribe_, 0, "");
     std::vector<OpenPort> ports;
     for (const PortChoice& choice : assignment.ports.at(rank)) {
-      lanes_[rank].push_back(fleet_.number_of(rank - 1, choice.info.name));
+      nodes_by_port_[rank].push_back(fleet_.number_of(rank - 1, choice.info.name));
       ports.push_back({choice.info,
                        {.name = choice.info.name,
                         .protocol = "infiniband",
@@ -148,7 +148,7 @@ class PlayedRanks final : public Backend {
     answer(rank, step, "ports", ports);
   }
 
-  size_t node_at(const EndOrder& end) const { return lanes_.at(end.rank).at(end.lane); }
+  size_t node_at(const EndOrder& end) const { return nodes_by_port_.at(end.rank).at(end.port_index); }
 
   void obey(int rank, uint64_t step) {
     const auto order = look_up<Order>(scribe_, 0, "");
@@ -187,7 +187,7 @@ class PlayedRanks final : public Backend {
   std::mt19937_64 random_;
   ControlTraffic& traffic_;
   std::vector<int> windows_;  // that each rank has been through; negative once it is dead
-  std::map<int, std::vector<size_t>> lanes_;
+  std::map<int, std::vector<size_t>> nodes_by_port_;
   Scribe scribe_;
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -285,15 +285,15 @@ int feed(Scan& scan, const MadeUpFleet& fleet, uint64_t seed) {
 
 FleetFindings judge_made_up(const MadeUpFleet& fleet, ScanOptions options) {
   std::vector<Candidates> ranks;
-  std::vector<Teammate> mates;
+  std::vector<RankInfo> rank_infos;
   for (int host = 0; host < fleet.hosts; ++host) {
     ranks.push_back({.host = made_up_host(host), .survey = fleet.survey(host)});
-    mates.push_back({.machine = made_up_host(host)});
+    rank_infos.push_back({.machine = made_up_host(host)});
   }
-  Circumstances circumstances{.ports = plan_ports(ranks, mates, {}, false), .is_over = true};
+  Circumstances circumstances{.ports = plan_ports(ranks, rank_infos, {}, false), .is_over = true};
   for (int host = 0; host < fleet.hosts; ++host) {
     HostInfo& info = circumstances.hosts.emplace_back(HostInfo{.rank = host, .hostname = made_up_host(host)});
-    for (const PortChoice& lane : circumstances.ports.ports[host]) info.devices.push_back(lane.info);
+    for (const PortChoice& port : circumstances.ports.ports[host]) info.devices.push_back(port.info);
   }
   Nodes nodes = wired_nodes(circumstances.hosts, circumstances.ports);
   const std::vector<size_t> numbers = numbers_of(nodes, fleet);
@@ -343,8 +343,8 @@ FleetOutcome scan_made_up(const MadeUpFleet& fleet, const std::string& output, F
   RunRequest request{
       .suite = load_suite("fleet"), .output = output, .started_at = "2026-01-01T00:00:00Z", .seed = seed};
   request.label = "made-up measurements";
-  request.team.meet = {.launch_id = std::to_string(seed), .notice = [](const std::string&) {}};
-  request.team.launched = start_session(
+  request.coordinator.meet = {.launch_id = std::to_string(seed), .notice = [](const std::string&) {}};
+  request.coordinator.launched = start_session(
       roster, std::make_unique<PlayedRanks>(fleet, seed, traffic != nullptr ? *traffic : uncounted));
   options.lead_only = true;
   return scan_fleet(request, options, nullptr);

@@ -19,16 +19,16 @@ std::vector<Names> ports_of_ranks(const std::vector<int>& cpu_nodes, const Names
     port.info.numa_node = port.info.name < "nic2" ? 0 : 1;
   };
   std::vector<Candidates> ranks;
-  std::vector<Teammate> mates;
+  std::vector<RankInfo> rank_infos;
   for (const int node : cpu_nodes) {
     ranks.push_back({.host = "a", .survey = fleet.survey(0)});
-    mates.push_back({.machine = "a", .topology = {{{node, node}}, {0, 1}}});
+    rank_infos.push_back({.machine = "a", .topology = {{{node, node}}, {0, 1}}});
   }
   ranks.back().offered.devices = last_ranks_devices;
   std::vector<Names> names;
-  for (const auto& lanes : plan_ports(ranks, mates, {}, false).ports) {
+  for (const auto& ports : plan_ports(ranks, rank_infos, {}, false).ports) {
     names.emplace_back();
-    for (const PortChoice& lane : lanes) names.back().push_back(lane.info.name);
+    for (const PortChoice& port : ports) names.back().push_back(port.info.name);
   }
   return names;
 }

@@ -51,7 +51,7 @@ Candidates host(const std::string& name, std::vector<PortSurvey> ports, PortRequ
 std::string names(const std::vector<std::vector<PortChoice>>& choices) {
   std::string text;
   for (const auto& rank : choices) {
-    for (const PortChoice& lane : rank) text += lane.info.name + " ";
+    for (const PortChoice& port : rank) text += port.info.name + " ";
     text += "| ";
   }
   return text;

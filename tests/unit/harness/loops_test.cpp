@@ -58,22 +58,22 @@ struct StrictQueue {
   Window run(const Limit& limit, Duration timeout = 60s) {
     lists.clear();
     signals.clear();
-    Watch watch({.vitals = &vitals, .timeout = timeout});
-    prepare_window(station, limit);
-    return run_source(station, watch, limit);
+    PollGuard guard({.step_flags = &step_flags, .timeout = timeout});
+    prepare_window(queues, limit);
+    return run_source(queues, guard, limit);
   }
 
   Workload workload;
   bool is_iwarp;
   ibv_qp qp{.qp_context = this};
   ibv_cq cq{.cq_context = this};
-  Station station{workload,
-                  Role::source,
-                  {.calls = {.post_send = post, .post_control = post, .poll = poll},
-                   .cq = &cq,
-                   .connections = {{&qp}},
-                   .completions_prove_delivery = !is_iwarp}};
-  Vitals vitals;
+  PairQueues queues{workload,
+                    Role::source,
+                    {.calls = {.post_send = post, .post_control = post, .poll = poll},
+                     .cq = &cq,
+                     .connections = {{&qp}},
+                     .completions_prove_delivery = !is_iwarp}};
+  StepFlags step_flags;
   std::mt19937 random{1};
   std::deque<Request> outstanding;
   std::vector<uint64_t> lists;
@@ -146,15 +146,16 @@ TEST(Stream, EveryFaultEndsIt) {
               ThrowsMessage<Failure>(HasSubstr("did not answer")));
   EXPECT_THAT(run_with([](StrictQueue& queue) { queue.refuse_quietly_at = 6; }),
               ThrowsMessage<Failure>(HasSubstr("part of the list")));
-  EXPECT_THAT(run_with([](StrictQueue& queue) { queue.vitals.stop = true; }), testing::Throws<StepAborted>());
+  EXPECT_THAT(run_with([](StrictQueue& queue) { queue.step_flags.stop = true; }),
+              testing::Throws<StepAborted>());
 }
 
 TEST(WarmUp, StopsAtItsCountAndDoesAtLeastOneOperation) {
   StrictQueue queue(stream(1, 1, 16));
-  Watch watch({.vitals = &queue.vitals, .timeout = 60s});
-  warm_up(queue.station, watch, {100, 60s});
+  PollGuard guard({.step_flags = &queue.step_flags, .timeout = 60s});
+  warm_up(queue.queues, guard, {100, 60s});
   EXPECT_EQ(queue.slots.size(), 100);
-  warm_up(queue.station, watch, {100, 1ns});
+  warm_up(queue.queues, guard, {100, 1ns});
   EXPECT_EQ(queue.slots.size(), 101);
 }
 

@@ -19,19 +19,19 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 
 // Two sockets of two cores, with the NIC on the second.
-Teammate rank_on(const std::string& machine, bool local) {
+RankInfo rank_on(const std::string& machine, bool local) {
   return {.host = {.hostname = machine},
           .machine = machine,
           .topology = {{{1, 0}, {2, 1}, {3, 1}, {0, 0}}, {0, 1}},
           .local = local,
-          .lanes = {{.info = {.name = "nic0", .kind = "hardware", .numa_node = 1}}}};
+          .ports = {{.info = {.name = "nic0", .kind = "hardware", .numa_node = 1}}}};
 }
 
-const std::vector<Teammate> one_process = {rank_on("a", true), rank_on("a", true)};
-const std::vector<Teammate> two_hosts = {rank_on("a", true), rank_on("b", false)};
+const std::vector<RankInfo> one_process = {rank_on("a", true), rank_on("a", true)};
+const std::vector<RankInfo> two_hosts = {rank_on("a", true), rank_on("b", false)};
 
 struct Placed {
-  Placed(const std::vector<Teammate>& ranks, const std::map<std::string, std::string>& sweeps,
+  Placed(const std::vector<RankInfo>& ranks, const std::map<std::string, std::string>& sweeps,
          const Settings& settings = {})
       : params(params_of("bandwidth", sweeps)), flows(lay_out_flows(ranks, Traffic::to_peers, params)) {
     warnings = place_threads(flows, params, settings, ranks);
@@ -128,8 +128,8 @@ TEST(Tally, ADatagramCountsOnceItHasArrived) {
   EXPECT_THROW(tally(ud, {{{source(0, 1000, 0s, 1s)}}, {{{.received = 0}}}}), Failure);
 }
 
-Draws draws_of(const std::vector<uint64_t>& numbers) {
-  Draws draws;
+MultisetHash draws_of(const std::vector<uint64_t>& numbers) {
+  MultisetHash draws;
   for (const uint64_t number : numbers) draws.add(number);
   return draws;
 }

@@ -115,7 +115,7 @@ TEST_P(Agents, AKilledAgentIsNamedAtEveryRank) {
   const Child child = start_agent(second);
   const Ranks ranks = meet_with(child);
   child.signal(SIGKILL);
-  EXPECT_TRUE(eventually([&] { return ranks[0]->vitals().stop && ranks[1]->vitals().stop; }));
+  EXPECT_TRUE(eventually([&] { return ranks[0]->step_flags().stop && ranks[1]->step_flags().stop; }));
   for (const auto& rank : ranks) EXPECT_THAT(end_of_run(*rank), HasSubstr("rank 2 (" + second + ")"));
 }
 

@@ -66,7 +66,7 @@ TEST_P(Steps, AnAbortStopsOneStepEverywhere) {
   const Ranks ranks = place.meet(3);
   std::thread([&] { ranks[2]->abort_step(Status::skipped, "no atomics"); }).join();
   ranks[2]->abort_step(Status::failed, "an afterthought");
-  ASSERT_TRUE(eventually([&] { return ranks[0]->vitals().stop && ranks[1]->vitals().stop; }));
+  ASSERT_TRUE(eventually([&] { return ranks[0]->step_flags().stop && ranks[1]->step_flags().stop; }));
   ranks[1]->abort_step(Status::failed, "a flushed QP");
 
   at_every_rank(ranks, [&](Rendezvous& rank) {
@@ -78,7 +78,7 @@ TEST_P(Steps, AnAbortStopsOneStepEverywhere) {
       EXPECT_THAT(aborts, testing::ElementsAre(testing::FieldsAre(2, Status::skipped, "no atomics"),
                                                testing::FieldsAre(1, Status::failed, "a flushed QP")));
     }
-    EXPECT_FALSE(rank.vitals().stop);
+    EXPECT_FALSE(rank.step_flags().stop);
     EXPECT_NO_THROW(rank.check());
   });
   expect_working(ranks);
@@ -89,7 +89,7 @@ TEST_P(Steps, AnAbortByARankThatIsAheadIsKeptForItsStep) {
     for (int step = 0; step < 100; ++step) {
       if (step % 3 == rank.rank()) rank.abort_step(Status::failed, std::to_string(step));
       ASSERT_THROW(rank.look_up(0, "order"), StepAborted);
-      ASSERT_TRUE(rank.vitals().stop);
+      ASSERT_TRUE(rank.step_flags().stop);
       ASSERT_THAT(rank.end_step(), testing::ElementsAre(testing::Field(&Abort::cause, std::to_string(step))));
     }
   });
@@ -114,7 +114,7 @@ TEST_P(Steps, TheCauseOfAnEndReachesEveryRank) {
   EXPECT_THAT(end_of_run(*ranks[0]), AllOf(HasSubstr("rank 1"), HasSubstr("the disk is full")));
   ranks[0].reset();
   EXPECT_THAT(end_of_run(*ranks[2]), AllOf(HasSubstr("rank 1"), HasSubstr("the disk is full")));
-  EXPECT_TRUE(ranks[2]->vitals().stop);
+  EXPECT_TRUE(ranks[2]->step_flags().stop);
   EXPECT_THROW(ranks[2]->end_step(), RunEnded);
 }
 
@@ -143,7 +143,7 @@ TEST(Backstop, EndsAWaitOnlyWhenNoRankMakesProgress) {
   }
   const std::jthread worker([&](const std::stop_token& token) {
     for (; !token.stop_requested(); std::this_thread::sleep_for(20ms)) {
-      for (const Ranks& ranks : working) ranks[2]->vitals().note_progress();
+      for (const Ranks& ranks : working) ranks[2]->step_flags().note_progress();
     }
   });
   for (const Ranks& ranks : stuck) {

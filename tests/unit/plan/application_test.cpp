@@ -58,12 +58,12 @@ std::vector<std::vector<uint32_t>> crews_of(const Sweeps& sweeps, const ClientHo
                           .max_qps = 999,
                           .max_depth = 999,
                           .max_cq_entries = 99'999};
-  std::vector<std::vector<uint32_t>> crews;
+  std::vector<std::vector<uint32_t>> client_groups;
   const Workload workload(resolve(plan_of("ud-fanout", sweeps).front(), {}, {port}, hosts));
-  crews.reserve(workload.service.crews.size());
-  for (const Crew& crew : workload.service.crews)
-    crews.push_back({crew.rank, crew.first_client, crew.clients});
-  return crews;
+  client_groups.reserve(workload.service.client_groups.size());
+  for (const ClientGroup& client_group : workload.service.client_groups)
+    client_groups.push_back({client_group.rank, client_group.first_client, client_group.clients});
+  return client_groups;
 }
 
 TEST(Service, ClientsSpreadOverRanksAndThenOverTheCpusThatTheServerLeaves) {

@@ -50,9 +50,10 @@ class Quirk : public testing::Test {
 
   static Measurement measure(const std::string& benchmark, std::map<std::string, std::string> sweeps) {
     sweeps.insert({{"op", "write"}, {"transport", "rc"}, {"size", "64"}});
-    Instrument instrument({.meet = {.timeout = std::chrono::seconds(60)}});
-    const Point point = instrument.plan(find_benchmark(benchmark), sweeps).front();
-    return instrument.repeat(instrument.prepare(point, {.iterations = 20, .warmup = Duration(1)}), 1, true);
+    PointRunner point_runner({.meet = {.timeout = std::chrono::seconds(60)}});
+    const Point point = point_runner.plan(find_benchmark(benchmark), sweeps).front();
+    return point_runner.repeat(point_runner.prepare(point, {.iterations = 20, .warmup = Duration(1)}), 1,
+                               true);
   }
 };
 

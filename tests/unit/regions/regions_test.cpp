@@ -63,11 +63,11 @@ using Sweeps = std::map<std::string, std::string>;
 // Runs the first point, and gives the remote rights of both ends' regions.
 std::string rights_for(const std::string& benchmark, const Sweeps& sweeps) {
   {
-    Instrument instrument({.meet = {.timeout = 60s}});
-    const Point point = instrument.plan(find_benchmark(benchmark), sweeps).front();
-    const PreparedPoint prepared = instrument.prepare(point, {.iterations = 20, .warmup = 1ms});
+    PointRunner point_runner({.meet = {.timeout = 60s}});
+    const Point point = point_runner.plan(find_benchmark(benchmark), sweeps).front();
+    const PreparedPoint prepared = point_runner.prepare(point, {.iterations = 20, .warmup = 1ms});
     registrations.remote_rights.clear();
-    instrument.repeat(prepared, 1, false);
+    point_runner.repeat(prepared, 1, false);
   }
   EXPECT_EQ(registrations.live, 0);
   EXPECT_TRUE(registrations.all_were_blank);
