@@ -1,4 +1,5 @@
 pkg_check_modules(numa REQUIRED IMPORTED_TARGET numa)
+pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 
 # The table of metrics lies in the Python package, so that every way of installing that takes it along.
 set(metrics ${PROJECT_SOURCE_DIR}/plots/rdmabench_plots/metrics.json)
@@ -16,5 +17,5 @@ add_library(rdmabench_common STATIC
 target_include_directories(rdmabench_common PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(rdmabench_common
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
-  PRIVATE PkgConfig::numa boost_headers)
+  PRIVATE PkgConfig::numa PkgConfig::re2 boost_headers)
 target_compile_definitions(rdmabench_common PRIVATE RDMABENCH_VERSION="${PROJECT_VERSION}")

@@ -1,10 +1,12 @@
 #pragma once
 
-#include <regex.h>
-
 #include <memory>
 #include <string>
 #include <vector>
+
+namespace re2 {
+class RE2;
+}
 
 namespace rdmabench {
 
@@ -21,7 +23,7 @@ class PointFilter {
 
  private:
   std::string expression_;
-  std::shared_ptr<regex_t> compiled_;
+  std::shared_ptr<const re2::RE2> compiled_;
 };
 
 // An expression that matches these names and no other.

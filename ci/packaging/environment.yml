@@ -18,6 +18,7 @@ dependencies:
   - libboost-headers
   - libmemcached
   - libsodium
+  - re2
   - xxhash
   - matplotlib-base
   - jinja2

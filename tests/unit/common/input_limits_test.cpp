@@ -81,10 +81,27 @@ TEST_F(Files, AJournalHasTheSameLimits) {
 
 TEST(PointFilters, ThatWouldExplodeAreRefused) {
   for (const std::string& expression :
-       {std::string("((a{200}){200}){200}"), 'a' + std::string(40, '+'),
-        std::string("([)]{99}[[:alpha:])]){99}"), std::string(100'000, '('), std::string(R"(()\1\1+)")}) {
-    EXPECT_THAT([&] { PointFilter{expression}; }, is_refused_with("simpler")) << expression.substr(0, 40);
+       {std::string("((a{200}){200}){200}"), std::string("([)]{99}[[:alpha:])]){99}"),
+        std::string(100'000, '('), std::string(R"(()\1\1+)")}) {
+    EXPECT_THAT([&] { PointFilter{expression}; }, is_refused_with("not a regular expression"))
+        << expression.substr(0, 40);
   }
+  EXPECT_THAT([] { PointFilter(std::string(mebibyte + 1, 'a')); }, is_refused_with("simpler"));
+}
+
+TEST(PointFilters, ThatOnlyLookCostlyWork) {
+  EXPECT_TRUE(PointFilter('a' + std::string(40, '+')).takes("latency"));
+  EXPECT_FALSE(PointFilter("(a*)*(a|aa)+b").takes(std::string(10'000, 'a')));
+  std::vector<std::string> names;
+  names.reserve(5000);
+  for (int qps = 0; qps < 5000; ++qps) names.push_back("bandwidth/qps:" + std::to_string(qps) + "/size:64");
+  EXPECT_TRUE(PointFilter(expression_for(names)).takes(names.back()));
+}
+
+TEST(PointFilters, HaveThePosixSyntax) {
+  for (const char* expression :
+       {"size:[[:digit:]]{2}$", "[]z]e", "^(|x)lat", R"(\bsize:\w+)", R"(y\/s)", "-[^a-z/:0-9]"})
+    EXPECT_TRUE(PointFilter(expression).takes("latency/size:64")) << expression;
   EXPECT_TRUE(PointFilter(R"(^(latency|inline)/.*size:[0-9]{2,4}(/[a-z_]+:[^/]+)*\+?$)")
                   .takes("latency/size:64/qps:2"));
 }
