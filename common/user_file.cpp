@@ -10,7 +10,6 @@
 #include <cerrno>
 
 #include <boost/locale/utf.hpp>
-#include "common/buffer.hpp"
 #include "common/descriptor.hpp"
 #include "common/error.hpp"
 #include "common/json.hpp"
@@ -67,17 +66,6 @@ bool is_utf8_text(std::string_view bytes) {
   return true;
 }
 
-void check_shape(const std::string& text, const std::string& path) {
-  const JsonShape shape(text);
-  if (shape.excess) throw UsageError(fmt::format("'{}' {}; give the right file", path, *shape.excess));
-  if (shape.bytes_when_parsed < 64 * mebibyte ||
-      shape.bytes_when_parsed < available_memory().value_or(UINT64_MAX))
-    return;
-  throw UsageError(
-      fmt::format("reading '{}' could take {} MiB, which is more memory than is free; use a larger host",
-                  path, shape.bytes_when_parsed / mebibyte));
-}
-
 }  // namespace
 
 std::string read_user_text(const std::string& path, size_t largest) {
@@ -96,7 +84,8 @@ Json parse_user_json(const std::string& text, const std::string& path, const std
                      bool with_comments) {
   if (text.find_first_not_of(" \t\n") == std::string::npos)
     throw UsageError(fmt::format("'{}' is empty; give {}", path, kind));
-  check_shape(text, path);
+  if (const auto excess = JsonShape(text).excess)
+    throw UsageError(fmt::format("'{}' {}; give the right file", path, *excess));
   try {
     return parse_json(text, with_comments);
   } catch (const Json::exception& error) {
