@@ -11,6 +11,9 @@ struct Estimate {
   std::optional<double> high;
 };
 
+// A normal distribution's standard deviation over its median absolute deviation (MAD).
+constexpr double deviation_per_mad = 1.4826;
+
 // These need at least one value, and the deviation two.
 double mean(std::span<const double> values);
 double median(std::span<const double> values);

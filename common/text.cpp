@@ -5,6 +5,7 @@
 
 #include <charconv>
 #include "common/error.hpp"
+#include "common/json.hpp"
 
 namespace rdmabench {
 
@@ -42,6 +43,16 @@ std::optional<uint64_t> to_unsigned(std::string_view text) {
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
   if (error != std::errc() || end != text.end()) return std::nullopt;
   return value;
+}
+
+std::string valid_utf8(const std::string& bytes) {
+  if (std::ranges::all_of(bytes, [](unsigned char letter) { return letter < 0x80; })) return bytes;
+  // The JSON writer does the replacing, so every output format repairs a text as the result file does.
+  return parse_json(dump(bytes)).get<std::string>();
+}
+
+std::string counted(uint64_t count, const std::string& noun) {
+  return std::to_string(count) + ' ' + noun + (count == 1 ? "" : "s");
 }
 
 void add_once(std::vector<std::string>& list, const std::string& text) {

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "common/text.hpp"
 #include "harness/plan/resolver.hpp"
 #include "tools/characterize/ceilings.hpp"
 #include "tools/characterize/probe.hpp"

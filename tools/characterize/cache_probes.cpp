@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/text.hpp"
 #include "tools/characterize/cache_search.hpp"
 #include "tools/characterize/probe.hpp"
 

@@ -98,10 +98,6 @@ std::string as_sentence(std::string text) {
   return text.ends_with('.') ? text : text + '.';
 }
 
-std::string counted(int64_t count, const std::string& noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 std::string format_roughly(double bytes) {
   if (bytes < kibibyte) return fmt::format("{:.0f} B", bytes);
   const bool large = bytes >= mebibyte;

@@ -54,9 +54,6 @@ std::string findings_json(const std::vector<Finding>& findings);
 // With a capital and a full stop.
 std::string as_sentence(std::string text);
 
-// "1 QP", "4 QPs".
-std::string counted(int64_t count, const std::string& noun);
-
 std::string format_roughly(double bytes);  // "15 KiB"
 std::string format_bits(double bits_per_second);
 std::string format_ops(double ops_per_second);

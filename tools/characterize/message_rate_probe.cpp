@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "common/text.hpp"
 #include "tools/characterize/ceilings.hpp"
 #include "tools/characterize/probe.hpp"
 #include "tools/curves/levels.hpp"

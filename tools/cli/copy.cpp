@@ -4,6 +4,7 @@
 #include "common/error.hpp"
 #include "common/interrupt.hpp"
 #include "common/result_file.hpp"
+#include "common/text.hpp"
 #include "harness/control/greeting.hpp"
 #include "harness/plan/suite.hpp"
 #include "tools/cli/commands.hpp"

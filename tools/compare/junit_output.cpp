@@ -5,7 +5,7 @@
 #include <map>
 
 #include "common/error.hpp"
-#include "common/json.hpp"
+#include "common/text.hpp"
 #include "tools/compare/output.hpp"
 #include "tools/compare/wording.hpp"
 
@@ -14,9 +14,7 @@ namespace {
 
 // XML takes neither controls, nor bytes that are not UTF-8, nor U+FFFE and U+FFFF.
 std::string legal_in_xml(const std::string& raw) {
-  std::string text = printable(raw);
-  if (std::ranges::all_of(text, [](unsigned char letter) { return letter < 0x80; })) return text;
-  text = parse_json(dump(text)).get<std::string>();
+  std::string text = valid_utf8(printable(raw));
   for (const char* illegal : {"\xEF\xBF\xBE", "\xEF\xBF\xBF"}) {
     for (size_t at = 0; (at = text.find(illegal, at)) != std::string::npos;) text[at + 2] = '\xBD';
   }

@@ -28,7 +28,7 @@ double first_guess(std::span<const Shift> shifts, double centre) {
   for (const Shift& shift : shifts)
     (shift.loss > centre ? worse : better).push_back(std::abs(shift.loss - centre));
   if (std::min(worse.size(), better.size()) < fewest_on_a_side) return 0;
-  return deviation_per_median * std::min(median(worse), median(better));
+  return deviation_per_mad * std::min(median(worse), median(better));
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ std::vector<bool> outliers_among(std::span<const double> losses) {
   const double centre = median(losses);
   std::vector<double> distances;
   for (const double loss : losses) distances.push_back(std::abs(loss - centre));
-  const double robust = std::max(deviation_per_median * median(distances), least_deviation);
+  const double robust = std::max(deviation_per_mad * median(distances), least_deviation);
   // Among few values that is often too small by chance, so the spread of those near the centre counts too.
   std::vector<double> near(losses.begin(), losses.end());
   std::erase_if(near, [&](double loss) { return std::abs(loss - centre) > deviations * robust; });

@@ -6,9 +6,6 @@
 
 namespace rdmabench::gate {
 
-// Of a normal distribution: its standard deviation, over the median distance from its centre.
-constexpr double deviation_per_median = 1.4826;
-
 // Marks the values that are over four robust deviations above their median. They are logarithms, signed so
 // that more is worse. Among fewer than five, none is marked.
 std::vector<bool> outliers_among(std::span<const double> losses);

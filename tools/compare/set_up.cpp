@@ -189,7 +189,7 @@ class Differences {
                                                    : !harmless.contains(fact.what) &&
                                                          (!with_import || defining.contains(fact.what));
       const bool allowed = !matters || allowed_.contains(fact.what) || allowed_.contains("all");
-      auto& points = found_[{allowed, fact, listed(old), listed(now)}];
+      auto& points = found_[{allowed, fact, joined_or_unknown(old), joined_or_unknown(now)}];
       if (!point.empty()) points.push_back(point);
     }
   }
@@ -219,7 +219,7 @@ class Differences {
     return found == facts.values.end() ? none : found->second;
   }
 
-  static std::string listed(const Words& values) {
+  static std::string joined_or_unknown(const Words& values) {
     return values.empty() ? "unknown" : fmt::to_string(fmt::join(values, " and "));
   }
 

@@ -10,6 +10,7 @@
 
 #include "common/error.hpp"
 #include "common/result_file.hpp"
+#include "common/text.hpp"
 #include "tools/console/heading.hpp"
 #include "tools/console/progress_bar.hpp"
 #include "tools/console/skipped.hpp"

@@ -29,10 +29,6 @@ std::string shown_value(const PointResult& point, const std::string& name) {
   return shown != nullptr ? format_value(name, *shown) : "-";
 }
 
-std::string counted(uint64_t count, const std::string& noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 std::string wrap(const std::string& start, const std::vector<std::string>& items,
                  const std::string& separator) {
   constexpr size_t widest_line = 118;

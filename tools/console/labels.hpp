@@ -21,9 +21,6 @@ std::string format_value(const std::string& name, const Value& value);
 // The value asked for; the one in force where the name has none, or refers to another axis; else "-".
 std::string shown_value(const PointResult& point, const std::string& name);
 
-// "1 point", "2 points".
-std::string counted(uint64_t count, const std::string& noun);
-
 // Joins the items into lines that fit a table's width. Later lines are indented a little more.
 std::string wrap(const std::string& start, const std::vector<std::string>& items,
                  const std::string& separator);

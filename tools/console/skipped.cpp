@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "common/error.hpp"
+#include "common/text.hpp"
 
 namespace rdmabench {
 namespace {

@@ -7,6 +7,7 @@
 
 #include "common/error.hpp"
 #include "common/json.hpp"
+#include "common/text.hpp"
 
 namespace rdmabench {
 
@@ -17,8 +18,7 @@ std::string clean_text(const std::string& bytes, std::string_view kept) {
     text += printable(bytes.substr(start, end - start)) + bytes.substr(end, 1);
     start = end + 1;
   }
-  if (std::ranges::all_of(text, [](unsigned char letter) { return letter < 0x80; })) return text;
-  return parse_json(dump(text)).get<std::string>();
+  return valid_utf8(text);
 }
 
 std::string listed(const std::set<std::string>& words) {

@@ -34,7 +34,6 @@ double worse_by(double share, double value, const Quantity& quantity) {
 // three deviations. Good pairs may fall in two sets, one more switches apart than the other. So the deviation
 // is also estimated from the worse half alone, and the smaller estimate counts.
 void set_edge(Norm& norm, std::vector<double> pairs, const Quantity& quantity, double margin) {
-  constexpr double deviation_per_mad = 1.4826;
   constexpr double deviation_per_mad_of_half = 2.5;
   put_best_first(pairs, quantity);
   norm.best = median(pairs);

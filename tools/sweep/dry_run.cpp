@@ -6,6 +6,7 @@
 
 #include "common/error.hpp"
 #include "common/json.hpp"
+#include "common/text.hpp"
 #include "harness/plan/benchmark.hpp"
 #include "tools/console/console.hpp"
 #include "tools/console/heading.hpp"

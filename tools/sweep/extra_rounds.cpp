@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/pattern.hpp"
+#include "common/text.hpp"
 #include "tools/console/labels.hpp"
 
 namespace rdmabench {
