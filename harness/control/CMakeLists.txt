@@ -1,7 +1,7 @@
 pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 
 add_library(rdmabench_control STATIC
-  address.cpp advertiser.cpp attendance.cpp backend.cpp connection.cpp greeting.cpp invitation.cpp lifelines.cpp
+  address.cpp advertiser.cpp attendance.cpp backend.cpp connection.cpp greeting.cpp invitation.cpp
   meet.cpp memory_backend.cpp poll_pause.cpp registry_backend.cpp registry_claim.cpp registry_client.cpp
   registry_door.cpp registry_keys.cpp registry_stats.cpp secret_key.cpp session.cpp silence.cpp sockets.cpp
   step_record.cpp tcp_backend.cpp tcp_client.cpp tcp_door.cpp time_cap.cpp token.cpp watchdog.cpp wire.cpp)

@@ -18,7 +18,7 @@ std::vector<std::unique_ptr<Backend>> make_local_backends(Roster roster, const M
   if (!options.registry) return make_memory_backends(roster.ranks());
   const Address address = parse_address(*options.registry, default_registry_port);
   const std::string run = new_run_id(options);
-  const int64_t connections = 1 + connections_of_backend * roster.ranks();
+  const int64_t connections = 1 + roster.ranks();
   check_connection_limit(address, connections, connections);
   Registry registry(address, roster.timeout);
   create_inboxes(registry, run, roster);

@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "common/text.hpp"
-#include "harness/control/lifelines.hpp"
 #include "harness/control/poll_pause.hpp"
 #include "harness/control/registry_keys.hpp"
 #include "harness/control/registry_stats.hpp"
@@ -37,17 +36,12 @@ class RegistryBackend final : public Backend {
         inbox_(inbox_key(run_, roster_.rank)),
         key_(SecretKey(token).derive({"run", run_})),
         values_key_(key_.derive({"values"})),
-        registry_(address, roster_.timeout),
-        // Heartbeats pass only between the leader and each follower.
-        lifelines_(address, roster_.rank == 0 ? roster_.others() : std::vector{0}) {
+        registry_(address, roster_.timeout) {
     if (roster_.rank == 0) use_at_start_ = connection_use(address_);
-    const std::string key = lifeline_key(run_, roster_.rank);
-    unless_down([&] { registry_.set(key, values_key_.seal(lifelines_.own(), key), key_lifetime(roster_)); });
   }
 
   ~RegistryBackend() override {
     stored_keys_.push_back(inbox_);
-    stored_keys_.push_back(lifeline_key(run_, roster_.rank));
     remove_stored_keys();
   }
 
@@ -73,23 +67,11 @@ class RegistryBackend final : public Backend {
 
   std::vector<Message> receive(Deadline deadline) override {
     std::vector<Message> arrived;
-    // Before the inbox is read, so that the farewell of a rank that left in order comes first.
-    const std::vector<int> dead = lifelines_.check();
     do {
       if (!broken_) poll_inbox(arrived);
-    } while (arrived.empty() && dead.empty() && pause_.sleep(deadline));
-    for (const int rank : dead) {
-      arrived.push_back(
-          {.kind = Message::Kind::fault,
-           .from = rank,
-           .cause = fmt::format("lost {} (its connection to the registry closed): check whether it was "
-                                "killed or crashed, and start it again",
-                                roster_.describe(rank))});
-    }
+    } while (arrived.empty() && pause_.sleep(deadline));
     return arrived;
   }
-
-  Silence give_up_on(int rank) override { return lifelines_.silence_of(rank); }
 
   void wake() override { pause_.wake(); }
   void expect_messages() override { pause_.note_activity(); }
@@ -161,7 +143,7 @@ class RegistryBackend final : public Backend {
     try {
       if (const auto inbox = registry_.get(inbox_)) {
         read_inbox(*inbox, arrived);
-        find_lifelines();
+        check_for_refusals();
       } else {
         report(registry_.describe() +
                " has lost this run's keys: it was restarted, flushed or full; run again");
@@ -183,7 +165,6 @@ class RegistryBackend final : public Backend {
     while (!unread.empty()) {
       Message message = take_message(unread);
       message.value = fetch_value(message);
-      lifelines_.heard(message.from);
       if (message.kind != Message::Kind::heartbeat) expect_messages();
       arrived.push_back(std::move(message));
     }
@@ -202,20 +183,11 @@ class RegistryBackend final : public Backend {
     return message;
   }
 
-  void find_lifelines() {
-    for (const int rank : lifelines_.to_look_for()) {
-      const std::string key = lifeline_key(run_, rank);
-      if (const auto item = registry_.get(key)) {
-        lifelines_.watch(rank, values_key_.open(item->value, key));
-      } else if (!roster_.absent.contains(rank) && has_passed(joining_due_)) {
-        check_for_refusals();
-      }
-    }
-  }
-
   // Other clients can take the room that was there when the run began. A rank that is then turned away cannot
   // say so, and would be blamed for its silence.
   void check_for_refusals() {
+    const bool has_heard_all = std::ssize(receiving_) + std::ssize(roster_.absent) + 1 >= roster_.ranks();
+    if (has_heard_all || !has_passed(joining_due_)) return;
     const auto before = std::exchange(use_at_start_, std::nullopt);
     const auto now = before ? connection_use(address_) : std::nullopt;
     if (now && (now->is_full || now->refusals > before->refusals))
@@ -234,8 +206,7 @@ class RegistryBackend final : public Backend {
   Streams sending_;
 
   // The control thread's own.
-  Streams receiving_;
-  Lifelines lifelines_;
+  Streams receiving_;                          // one for each rank that has been heard from
   std::optional<ConnectionUse> use_at_start_;  // at the leader, until it has been compared
   const Deadline joining_due_ = deadline_in(roster_.timeout / 2);
   size_t bytes_read_ = 0;

@@ -9,10 +9,9 @@
 
 namespace rdmabench {
 
-// To memcached: one for messages, and the lifeline.
-constexpr int64_t connections_of_backend = 2;
-// A rank in a process of its own has one more, for its advertisement or its claims.
-constexpr int64_t connections_of_rank = connections_of_backend + 1;
+// A backend holds one connection to memcached. A rank in a process of its own holds a second, for its
+// advertisement or its claims.
+constexpr int64_t connections_of_rank = 2;
 
 // Makes every rank's inbox, which has to come before any rank starts. Throws RegistryDown.
 void create_inboxes(Registry& registry, const std::string& run, const Roster& roster);

@@ -162,10 +162,8 @@ std::unique_ptr<Rendezvous> meet_through_registry(const Address& registry,
     std::this_thread::sleep_for(poll_interval);
     check_interrupt();
   }
-  // An agent that is waiting lacks only its lifeline.
-  check_connection_limit(registry, connections,
-                         connections_of_backend + std::ssize(invitation.reservation_order()) +
-                             connections_of_rank * std::ssize(roster.absent));
+  // This rank's backend has yet to connect. A waiting agent closes one connection as it opens its backend's.
+  check_connection_limit(registry, connections, 1 + connections_of_rank * std::ssize(roster.absent));
   create_inboxes(connection, invitation.run(), roster);
   // First, so that agents already started hear of it if another cannot be.
   auto session =

@@ -57,10 +57,6 @@ std::string inbox_key(std::string_view run, int rank) {
   return fmt::format("rdmabench:{}:inbox:{}", field(run), rank);
 }
 
-std::string lifeline_key(std::string_view run, int rank) {
-  return fmt::format("rdmabench:{}:lifeline:{}", field(run), rank);
-}
-
 std::string value_key(std::string_view run, uint64_t step, int rank, int first_reader, std::string_view key,
                       size_t part) {
   const std::string whole =

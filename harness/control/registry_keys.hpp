@@ -29,9 +29,6 @@ std::string roll_key(std::string_view name);
 // Holds the messages that a rank has not read yet.
 std::string inbox_key(std::string_view run, int rank);
 
-// Holds the address of the connection by which a rank shows that it is alive.
-std::string lifeline_key(std::string_view run, int rank);
-
 // Holds a published value, or one part of a long one. One key can have another value for other readers, so
 // the first of them is in the name.
 std::string value_key(std::string_view run, uint64_t step, int rank, int first_reader, std::string_view key,

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cerrno>
+#include <map>
 
 #include "common/text.hpp"
 #include "harness/control/registry.hpp"
@@ -50,8 +51,7 @@ int64_t count_in(std::string_view text) {
   return static_cast<int64_t>(std::min<uint64_t>(to_unsigned(text).value_or(0), uint64_t{1} << 48));
 }
 
-}  // namespace
-
+// The descriptor is empty if the registry cannot be reached.
 Descriptor call_registry(const Address& registry) {
   try {
     int ignored = 0;
@@ -63,14 +63,16 @@ Descriptor call_registry(const Address& registry) {
   return {};
 }
 
-std::optional<std::map<int64_t, std::string>> list_connections(const Descriptor& socket) {
+}  // namespace
+
+std::optional<int64_t> lowest_server_socket(const Descriptor& socket) {
   // The lines are like "STAT 26:addr tcp:10.0.0.2:40312".
-  std::map<int64_t, std::string> addresses;
+  std::optional<int64_t> lowest;
   for (const auto& [name, value] : stats_in(ask_registry(socket, "stats conns\r\n"))) {
     if (name.ends_with(":addr"))
-      addresses[count_in(name.substr(0, name.find(':')))] = value.substr(value.find(':') + 1);
+      lowest = std::min(lowest.value_or(INT64_MAX), count_in(name.substr(0, name.find(':'))));
   }
-  return addresses.empty() ? std::nullopt : std::optional(addresses);
+  return lowest;
 }
 
 std::optional<ConnectionUse> connection_use(const Address& registry) {
@@ -85,7 +87,7 @@ std::optional<ConnectionUse> connection_use(const Address& registry) {
   if (use.limit == 0) return std::nullopt;
   // The limit is on the number of a descriptor. The threads' lie below the first listener's, and the last is
   // kept back.
-  if (const auto listed = list_connections(socket)) use.own_files = listed->begin()->first + 2;
+  if (const auto lowest = lowest_server_socket(socket)) use.own_files = *lowest + 2;
   return use;
 }
 

@@ -1,23 +1,19 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
-#include <string_view>
 
 #include "common/descriptor.hpp"
 #include "harness/control/address.hpp"
 
 namespace rdmabench {
 
-// memcached's `stats` commands, on sockets of their own: libmemcached tells neither its socket's address nor
-// that the server turned it away. A proxy may not answer them, and then nothing is known.
+// Whether memcached has room for a run's connections. Its `stats` commands are sent on a socket of their own,
+// because libmemcached does not report that the server turned it away. A proxy may not answer them, and then
+// nothing is checked.
 
-// Not open if the registry cannot be reached.
-Descriptor call_registry(const Address& registry);
-
-// The clients and listeners that memcached has, as addresses by its file descriptor.
-std::optional<std::map<int64_t, std::string>> list_connections(const Descriptor& socket);
+// The number of memcached's lowest file descriptor that is a listener or a client.
+std::optional<int64_t> lowest_server_socket(const Descriptor& socket);
 
 struct ConnectionUse {
   bool is_full = false;  // it turned this very call away, so the rest is unknown

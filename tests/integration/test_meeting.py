@@ -69,14 +69,14 @@ def test_the_keys_of_a_killed_agent_do_not_mislead(rig):
 @pytest.mark.on("sim")
 def test_a_registry_with_too_few_connections_is_named_and_no_rank(rig):
     registry = rig.memcached(options=["-c", "40"])
-    run = rig.run("incast -s 4K --ranks 24 --registry", registry, status=2)
+    run = rig.run("incast -s 4K --ranks 48 --registry", registry, status=2)
     assert "needs 49 connections" in run.text and "limit of 40" in run.text and "larger -c" in run.text
-    # Ten waiting agents fit, but not with the third connection that each opens for a run.
-    names = [f"agent{number}" for number in range(10)]
-    for name in names:
+    # Ten agents fit. The other six are not up, and must not be blamed for it.
+    names = [f"agent{number}" for number in range(16)]
+    for name in names[:10]:
         rig.serve("--name", name, "--registry", registry)
     run = rig.run("fleet --hosts", ",".join(names), "--registry", registry, status=2)
-    assert "needs 33 connections" in run.text and "Suspect" not in run.text
+    assert "needs 34 connections" in run.text and "Suspect" not in run.text
     run = rig.run("incast -s 4K --hosts", names[0], "--registry", registry)
     assert run.verified()
 

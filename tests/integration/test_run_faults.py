@@ -17,6 +17,7 @@ ENDLESS = "bandwidth --op read -c rc -s 1..60+1"
 SLOWLY = ["-D", "300ms", "--repetitions", "1"]
 FOR_EVER = ["-D", "10min", "--repetitions", "1"]
 PATIENTLY = ["--timeout", "10min"]
+UNEXPLAINED = "check that it is still running and can be reached"
 BRIEF = "latency --op read -c rc -s 8"
 LOOPS = {
     "stream": "bandwidth --op send -c rc -s 64",
@@ -42,7 +43,10 @@ class Meeting:
 
     def __init__(self, rig, way):
         self.rig = rig
-        if way == "tcp":
+        self.is_tcp = way == "tcp"
+        # TCP reports a killed end at once, whatever the timeout. A registry shows only its silence.
+        self.timeout_for_kill = "10min" if self.is_tcp else "10s" if rig.is_pair else "3s"
+        if self.is_tcp:
             self.agent, self.name = rig.serve()
             self.flags = ["--peer", self.name]
         else:
@@ -86,11 +90,18 @@ def report_end(job, since):
 def kill_one_end(meeting, run, victim):
     if victim == "agent":
         struck = strike(meeting.agent, signal.SIGKILL)
-        assert f"lost rank 1 ({meeting.name})" in run.finish(1).result["stopped"]
+        rank = f"rank 1 ({meeting.name})"
+        assert (f"lost {rank}" if meeting.is_tcp else f"{rank} has been silent") in run.finish(1).result[
+            "stopped"
+        ]
         report_end(run.job, struck)
     else:
         struck = strike(run.job, signal.SIGKILL)
-        meeting.agent.wait_for_text("the run ended early: lost rank 0")
+        if meeting.is_tcp:
+            meeting.agent.wait_for_text("the run ended early: lost rank 0")
+        else:
+            meeting.agent.wait_for_text("the run ended early: rank 0")
+            meeting.agent.wait_for_text(UNEXPLAINED)
         print(f"ended after {time.time() - struck:.2f} s")
         meeting.assert_agent_is_clean_and_serves()
 
@@ -101,7 +112,7 @@ def kill_one_end(meeting, run, victim):
 @either_end
 def test_a_killed_end_is_named_and_the_finished_points_are_kept(rig, way, victim):
     meeting = Meeting(rig, way)
-    run = start_and_finish_a_point(rig, *PATIENTLY, peer=meeting.flags)
+    run = start_and_finish_a_point(rig, "--timeout", meeting.timeout_for_kill, peer=meeting.flags)
     kill_one_end(meeting, run, victim)
     if victim == "agent":
         assert_partial(run)
@@ -111,7 +122,8 @@ def test_a_killed_end_is_named_and_the_finished_points_are_kept(rig, way, victim
     assert len(load_result(run.path)["points"]) >= 2
 
 
-def start_first_point(rig, meeting, words, settle, timeout="10min"):
+def start_first_point(rig, meeting, words, settle, timeout=None):
+    timeout = timeout or meeting.timeout_for_kill
     run = rig.start(words, "--timeout", timeout, peer=meeting.flags, length=["--warmup", "0", *FOR_EVER])
     run.wait_for_first_point()
     time.sleep(settle)
@@ -150,12 +162,12 @@ def test_either_end_may_be_killed_while_qps_are_connected(rig, way):
 @on_one_host_and_two
 @either_way
 @either_end
-def test_a_frozen_end_is_called_frozen(rig, way, victim):
+def test_a_frozen_end_is_named_and_over_tcp_called_frozen(rig, way, victim):
     meeting = Meeting(rig, way)
     run = start_and_finish_a_point(rig, "--timeout", "6s" if rig.is_pair else "3s", peer=meeting.flags)
     frozen, other = (meeting.agent, run.job) if victim == "agent" else (run.job, meeting.agent)
     struck = strike(frozen, signal.SIGSTOP)
-    other.wait_for_text("seems frozen")
+    other.wait_for_text("seems frozen" if meeting.is_tcp else UNEXPLAINED)
     print(f"ended after {time.time() - struck:.2f} s")
     frozen.send(signal.SIGCONT)
     assert_partial(run.finish(1))
@@ -174,7 +186,8 @@ def test_a_peer_that_is_cut_off_is_not_called_frozen(rig, way):
         assert_partial(run.finish(1))
         report_end(run.job, since)
     assert "rank 1" in run.result["stopped"]
-    assert "the link or the host seems to be down" in run.result["stopped"]
+    cause = "the link or the host seems to be down" if meeting.is_tcp else UNEXPLAINED
+    assert cause in run.result["stopped"]
     meeting.assert_agent_is_clean_and_serves()
 
 

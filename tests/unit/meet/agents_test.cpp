@@ -111,7 +111,8 @@ TEST_P(Agents, AnAgentNamedTwiceIsAnError) {
 }
 
 TEST_P(Agents, AKilledAgentIsNamedAtEveryRank) {
-  place.options.timeout = 60s;
+  // Over TCP the closed connection tells at once. A registry shows only the silence.
+  place.options.timeout = GetParam() == "tcp" ? 60s : 2s;
   const Child child = start_agent(second);
   const Ranks ranks = meet_with(child);
   child.signal(SIGKILL);
@@ -125,7 +126,8 @@ TEST_P(Agents, AFrozenAgentIsNamedAndLearnsOfItOnWaking) {
   const Ranks ranks = meet_with(child);
   child.freeze();
   const auto blames_the_child =
-      testing::AllOf(HasSubstr("rank 2 (" + second + ") has been silent"), HasSubstr("seems frozen"));
+      testing::AllOf(HasSubstr("rank 2 (" + second + ") has been silent"),
+                     HasSubstr(GetParam() == "tcp" ? "seems frozen" : "check that it is still running"));
   for (const auto& rank : ranks) EXPECT_THAT(end_of_run(*rank), blames_the_child);
   child.signal(SIGCONT);
   EXPECT_THAT(child.next_line(), blames_the_child);

@@ -147,7 +147,7 @@ TEST_F(InRegistry, AnIdleAgentSurvivesARestart) {
 // As other clients would.
 std::vector<Descriptor> take_all_connections(const Address& registry) {
   std::vector<Descriptor> taken;
-  for (Descriptor socket; list_connections(socket = call(registry.text()));)
+  for (Descriptor socket; lowest_server_socket(socket = call(registry.text()));)
     taken.push_back(std::move(socket));
   return taken;
 }
