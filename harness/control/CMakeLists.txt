@@ -1,10 +1,10 @@
 pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 
 add_library(rdmabench_control STATIC
-  address.cpp advertiser.cpp attendance.cpp backend.cpp connection.cpp greeting.cpp invitation.cpp
-  meet.cpp memory_backend.cpp poll_pause.cpp registry_backend.cpp registry_claim.cpp registry_client.cpp
-  registry_door.cpp registry_keys.cpp registry_stats.cpp secret_key.cpp session.cpp silence.cpp sockets.cpp
-  step_record.cpp tcp_backend.cpp tcp_client.cpp tcp_door.cpp time_cap.cpp token.cpp watchdog.cpp wire.cpp)
+  address.cpp advertiser.cpp backend.cpp connection.cpp greeting.cpp invitation.cpp meet.cpp membership.cpp
+  memory_backend.cpp poll_pause.cpp registry_backend.cpp registry_claim.cpp registry_client.cpp registry_keys.cpp
+  registry_listener.cpp registry_stats.cpp secret_key.cpp session.cpp silence.cpp sockets.cpp step_record.cpp
+  tcp_backend.cpp tcp_client.cpp tcp_listener.cpp time_cap.cpp token.cpp watchdog.cpp wire.cpp)
 target_link_libraries(rdmabench_control PUBLIC rdmabench_common PRIVATE PkgConfig::sodium)
 
 option(RDMABENCH_MEMCACHED "Meet through memcached, with libmemcached" ON)

@@ -6,7 +6,7 @@
 
 namespace rdmabench {
 
-std::vector<int> Roster::others() const {
+std::vector<int> RankList::others() const {
   std::vector<int> list;
   for (int other = 0; other < ranks(); ++other) {
     if (other != rank) list.push_back(other);
@@ -14,21 +14,21 @@ std::vector<int> Roster::others() const {
   return list;
 }
 
-Roster Roster::as_seen_by(int follower) const {
-  Roster seen{.rank = follower,
-              .names = std::vector<std::string>(names.size()),
-              .timeout = timeout,
-              .is_copy = is_copy};
+RankList RankList::as_seen_by(int follower) const {
+  RankList seen{.rank = follower,
+                .names = std::vector<std::string>(names.size()),
+                .timeout = timeout,
+                .is_copy = is_copy};
   for (const int known : {0, follower}) seen.names.at(known) = names.at(known);
   return seen;
 }
 
-std::string Roster::describe(int other) const {
+std::string RankList::describe(int other) const {
   if (!has(other) || names[other].empty()) return fmt::format("rank {}", other);
   return fmt::format("rank {} ({})", other, printable(names[other]));
 }
 
-Message Roster::malformed(int from, const std::string& problem) const {
+Message RankList::malformed(int from, const std::string& problem) const {
   return {
       .kind = Message::Kind::fault,
       .from = from,

@@ -14,7 +14,7 @@ namespace rdmabench {
 constexpr Duration longest_wait = std::chrono::days(7);
 
 // Who is in a run, as one rank sees it.
-struct Roster {
+struct RankList {
   int rank = 0;
   std::vector<std::string> names;  // by rank: an address, an agent's name, or empty
   Duration timeout{};
@@ -28,8 +28,8 @@ struct Roster {
   int ranks() const { return static_cast<int>(names.size()); }
   bool has(int other) const { return other >= 0 && other < ranks(); }
   std::vector<int> others() const;
-  Roster as_seen_by(int follower) const;  // which needs no name but the leader's and its own
-  std::string describe(int other) const;  // "rank 1 (b:18520)"
+  RankList as_seen_by(int follower) const;  // which needs no name but the leader's and its own
+  std::string describe(int other) const;    // "rank 1 (b:18520)"
 
   // The report of a message that breaks the protocol.
   Message malformed(int from, const std::string& problem) const;

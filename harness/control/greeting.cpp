@@ -34,19 +34,19 @@ std::string mismatch(const Greeting& client, const Greeting& agent) {
 }
 
 void read_invitation(const Json& json, Greeting& greeting) {
-  Roster& roster = greeting.roster;
-  json.at("rank").get_to(roster.rank);
-  roster.names.resize(std::min(json.at("ranks").get<size_t>(), most_hosts + 1));
-  json.at("timeout_ns").get_to(roster.timeout);
-  read_member(json, "copy", roster.is_copy);
+  RankList& rank_list = greeting.rank_list;
+  json.at("rank").get_to(rank_list.rank);
+  rank_list.names.resize(std::min(json.at("ranks").get<size_t>(), most_hosts + 1));
+  json.at("timeout_ns").get_to(rank_list.timeout);
+  read_member(json, "copy", rank_list.is_copy);
   json.at("patience_ns").get_to(greeting.patience);
   const auto is_sane = [](Duration wait) { return wait >= Duration::zero() && wait <= longest_wait; };
-  if (roster.rank == 0 || !roster.has(roster.rank) || !is_sane(roster.timeout) ||
+  if (rank_list.rank == 0 || !rank_list.has(rank_list.rank) || !is_sane(rank_list.timeout) ||
       !is_sane(greeting.patience)) {
     throw Malformed("an impossible rank or timeout");
   }
-  roster.names.front() = tame_text(json.at("names").at(0).get<std::string>());
-  roster.names[roster.rank] = tame_text(json.at("names").at(1).get<std::string>());
+  rank_list.names.front() = tame_text(json.at("names").at(0).get<std::string>());
+  rank_list.names[rank_list.rank] = tame_text(json.at("names").at(1).get<std::string>());
 }
 
 bool must_invite(Phase phase) {
@@ -70,13 +70,13 @@ std::string encode_greeting(const Greeting& greeting) {
   json["authentication"] = greeting.has_token ? "token" : "none";
   json["nonce"] = greeting.nonce;
   if (greeting.phase == Phase::refusal) json["reason"] = greeting.reason;
-  if (!greeting.roster.names.empty()) {
-    json["rank"] = greeting.roster.rank;
-    json["ranks"] = greeting.roster.ranks();
+  if (!greeting.rank_list.names.empty()) {
+    json["rank"] = greeting.rank_list.rank;
+    json["ranks"] = greeting.rank_list.ranks();
     json["names"] =
-        Json::array({greeting.roster.names.front(), greeting.roster.names.at(greeting.roster.rank)});
-    json["timeout_ns"] = greeting.roster.timeout;
-    if (greeting.roster.is_copy) json["copy"] = true;
+        Json::array({greeting.rank_list.names.front(), greeting.rank_list.names.at(greeting.rank_list.rank)});
+    json["timeout_ns"] = greeting.rank_list.timeout;
+    if (greeting.rank_list.is_copy) json["copy"] = true;
     json["patience_ns"] = greeting.patience;
   }
   return dump(json);

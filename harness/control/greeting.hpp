@@ -32,7 +32,7 @@ struct Greeting {
   bool has_token = true;
   std::string run;
   std::string nonce;
-  Roster roster;        // as the agent will see it; a hello over TCP has none
+  RankList rank_list;   // as the agent will see it; a hello over TCP has none
   Duration patience{};  // how long the client may wait for the other agents
   std::string reason;   // of a refusal
 

@@ -14,20 +14,20 @@ namespace rdmabench {
 Invitation::Invitation(const std::vector<std::string>& agents, const MeetOptions& options)
     : run_(new_run_id(options)),
       token_(options.token),
-      roster_{.names = {this_host_name()},
-              .timeout = checked_timeout(options),
-              .outlives_ranks = options.outlives_ranks,
-              .absent = options.absent,
-              .hosts = options.hosts,
-              .is_copy = options.is_copy},
+      rank_list_{.names = {this_host_name()},
+                 .timeout = checked_timeout(options),
+                 .outlives_ranks = options.outlives_ranks,
+                 .absent = options.absent,
+                 .hosts = options.hosts,
+                 .is_copy = options.is_copy},
       patience_(std::clamp(options.wait_for_agents, Duration::zero(), longest_wait)),
       deadline_(deadline_in(patience_)),
       notice_(options.notice) {
   std::set<std::string> seen;
   for (const std::string& agent : agents) {
-    if (!roster_.absent.contains(roster_.ranks()) && !seen.insert(agent).second)
+    if (!rank_list_.absent.contains(rank_list_.ranks()) && !seen.insert(agent).second)
       throw UsageError(named_twice(agent));
-    roster_.names.push_back(agent);
+    rank_list_.names.push_back(agent);
   }
 }
 
@@ -35,23 +35,23 @@ Greeting Invitation::hello(int rank) const {
   Greeting hello{.tool = tool_version(),
                  .has_token = !token_.is_none(),
                  .run = run_,
-                 .roster = roster_.as_seen_by(rank),
+                 .rank_list = rank_list_.as_seen_by(rank),
                  .patience = patience_};
   // Each agent that is down may still cost a call once the patience has run out.
-  if (roster_.outlives_ranks)
-    hello.patience = std::min(patience_ + roster_.ranks() * 4 * time_to_answer, longest_wait);
+  if (rank_list_.outlives_ranks)
+    hello.patience = std::min(patience_ + rank_list_.ranks() * 4 * time_to_answer, longest_wait);
   return hello;
 }
 
 std::vector<int> Invitation::reservation_order() const {
-  std::vector<int> ranks = roster_.others();
-  std::erase_if(ranks, [&](int rank) { return roster_.absent.contains(rank); });
-  std::ranges::sort(ranks, [&](int a, int b) { return roster_.names[a] < roster_.names[b]; });
+  std::vector<int> ranks = rank_list_.others();
+  std::erase_if(ranks, [&](int rank) { return rank_list_.absent.contains(rank); });
+  std::ranges::sort(ranks, [&](int a, int b) { return rank_list_.names[a] < rank_list_.names[b]; });
   return ranks;
 }
 
 void Invitation::keep_waiting_for(int rank, const std::string& trouble, const std::string& remedy) {
-  const std::string agent = printable(roster_.names.at(rank));
+  const std::string agent = printable(rank_list_.names.at(rank));
   if (has_passed(deadline_)) {
     throw UsageError(fmt::format("gave up on the agent {} after {} ({}): {}", agent,
                                  format_duration(patience_), trouble, remedy));
@@ -63,14 +63,14 @@ void Invitation::keep_waiting_for(int rank, const std::string& trouble, const st
 }
 
 void Invitation::do_without(int rank, const std::string& cause) {
-  if (!roster_.outlives_ranks) throw UsageError(cause);
-  roster_.absent[rank] = cause;
+  if (!rank_list_.outlives_ranks) throw UsageError(cause);
+  rank_list_.absent[rank] = cause;
 }
 
 void Invitation::check_answer(int rank, const Greeting& answer, Greeting::Phase expected) const {
   if (const auto objection = objection_in(answer, expected)) {
     throw UsageError(
-        fmt::format("cannot use the agent {}: {}", printable(roster_.names.at(rank)), *objection));
+        fmt::format("cannot use the agent {}: {}", printable(rank_list_.names.at(rank)), *objection));
   }
 }
 
@@ -78,7 +78,7 @@ void Invitation::refuse_other_token(int rank) const {
   throw UsageError(fmt::format(
       "cannot use the agent {}: it does not have this end's token, which is from {}. Copy the agent's "
       "~/.rdmabench/token here, or give both ends the same RDMABENCH_TOKEN or --token-file",
-      printable(roster_.names.at(rank)), token_.origin()));
+      printable(rank_list_.names.at(rank)), token_.origin()));
 }
 
 std::string new_run_id(const MeetOptions& options) {

@@ -16,7 +16,7 @@ class Invitation {
   Invitation(const std::vector<std::string>& agents, const MeetOptions& options);
 
   const std::string& run() const { return run_; }
-  const Roster& roster() const { return roster_; }
+  const RankList& rank_list() const { return rank_list_; }
   const Token& token() const { return token_; }
   Greeting hello(int rank) const;
 
@@ -37,7 +37,7 @@ class Invitation {
  private:
   std::string run_;
   Token token_;
-  Roster roster_;
+  RankList rank_list_;
   Duration patience_;
   Deadline deadline_;
   Notice notice_;

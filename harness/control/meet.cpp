@@ -14,18 +14,18 @@
 namespace rdmabench {
 namespace {
 
-std::vector<std::unique_ptr<Backend>> make_local_backends(Roster roster, const MeetOptions& options) {
-  if (!options.registry) return make_memory_backends(roster.ranks());
+std::vector<std::unique_ptr<Backend>> make_local_backends(RankList rank_list, const MeetOptions& options) {
+  if (!options.registry) return make_memory_backends(rank_list.ranks());
   const Address address = parse_address(*options.registry, default_registry_port);
   const std::string run = new_run_id(options);
-  const int64_t connections = 1 + roster.ranks();
+  const int64_t connections = 1 + rank_list.ranks();
   check_connection_limit(address, connections, connections);
-  Registry registry(address, roster.timeout);
-  create_inboxes(registry, run, roster);
+  Registry registry(address, rank_list.timeout);
+  create_inboxes(registry, run, rank_list);
   const Token token = Token::random();
   std::vector<std::unique_ptr<Backend>> backends;
-  for (; roster.rank < roster.ranks(); ++roster.rank)
-    backends.push_back(make_registry_backend(address, run, roster, token));
+  for (; rank_list.rank < rank_list.ranks(); ++rank_list.rank)
+    backends.push_back(make_registry_backend(address, run, rank_list, token));
   return backends;
 }
 
@@ -33,12 +33,12 @@ std::vector<std::unique_ptr<Backend>> make_local_backends(Roster roster, const M
 
 std::vector<std::unique_ptr<Rendezvous>> meet_locally(int ranks, const MeetOptions& options) {
   if (ranks < 1) throw UsageError(fmt::format("a run cannot have {} ranks: try --ranks 2", ranks));
-  Roster roster{.names = std::vector<std::string>(ranks), .timeout = checked_timeout(options)};
+  RankList rank_list{.names = std::vector<std::string>(ranks), .timeout = checked_timeout(options)};
   std::vector<std::unique_ptr<Rendezvous>> sessions;
-  for (auto& backend : make_local_backends(roster, options)) {
-    roster.outlives_ranks = options.outlives_ranks && roster.rank == 0;
-    sessions.push_back(start_session(roster, std::move(backend)));
-    ++roster.rank;
+  for (auto& backend : make_local_backends(rank_list, options)) {
+    rank_list.outlives_ranks = options.outlives_ranks && rank_list.rank == 0;
+    sessions.push_back(start_session(rank_list, std::move(backend)));
+    ++rank_list.rank;
   }
   return sessions;
 }

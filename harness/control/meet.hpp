@@ -38,9 +38,9 @@ std::vector<std::unique_ptr<Rendezvous>> meet_locally(int ranks, const MeetOptio
 std::unique_ptr<Rendezvous> meet_agents(const std::vector<std::string>& peers, const MeetOptions& options);
 
 // Where an agent waits for runs.
-class Door {
+class Listener {
  public:
-  virtual ~Door() = default;
+  virtual ~Listener() = default;
 
   // "0.0.0.0:18520", or "'b' in the registry 10.0.0.1:11211".
   virtual std::string describe() const = 0;
@@ -52,9 +52,9 @@ class Door {
 
 // These throw UsageError. Without an address it listens on all of them, IPv4 and IPv6; port 0 is any free
 // one. A client that has reserved the agent and does not start within `longest_hold` loses it.
-std::unique_ptr<Door> open_tcp_door(const std::optional<std::string>& address, int port, Token token,
-                                    Notice notice, Duration longest_hold = std::chrono::hours(24));
-std::unique_ptr<Door> open_registry_door(const std::string& registry, const std::string& name, Token token,
-                                         Notice notice);
+std::unique_ptr<Listener> open_tcp_listener(const std::optional<std::string>& address, int port, Token token,
+                                            Notice notice, Duration longest_hold = std::chrono::hours(24));
+std::unique_ptr<Listener> open_registry_listener(const std::string& registry, const std::string& name,
+                                                 Token token, Notice notice);
 
 }  // namespace rdmabench

@@ -23,21 +23,21 @@ using namespace std::chrono_literals;
 constexpr size_t part_bytes = 256 * kibibyte;
 
 // Keys need only outlast a silence: values are fetched as they are announced, and reading renews an inbox.
-Duration key_lifetime(const Roster& roster) {
-  return std::max<Duration>(3 * roster.timeout, 60s);
+Duration key_lifetime(const RankList& rank_list) {
+  return std::max<Duration>(3 * rank_list.timeout, 60s);
 }
 
 class RegistryBackend final : public Backend {
  public:
-  RegistryBackend(const Address& address, std::string run, Roster roster, const Token& token)
+  RegistryBackend(const Address& address, std::string run, RankList rank_list, const Token& token)
       : address_(address),
-        roster_(std::move(roster)),
+        rank_list_(std::move(rank_list)),
         run_(std::move(run)),
-        inbox_(inbox_key(run_, roster_.rank)),
+        inbox_(inbox_key(run_, rank_list_.rank)),
         key_(SecretKey(token).derive({"run", run_})),
         values_key_(key_.derive({"values"})),
-        registry_(address, roster_.timeout) {
-    if (roster_.rank == 0) use_at_start_ = connection_use(address_);
+        registry_(address, rank_list_.timeout) {
+    if (rank_list_.rank == 0) use_at_start_ = connection_use(address_);
   }
 
   ~RegistryBackend() override {
@@ -55,12 +55,12 @@ class RegistryBackend final : public Backend {
       announcement.parts = store_value(message);
       announcement.to.resize(1);
       const std::string text = encode_message(announcement);
-      const std::string sender = frame(std::to_string(roster_.rank));
+      const std::string sender = frame(std::to_string(rank_list_.rank));
       const std::lock_guard in_order(sending_mutex_);
       // A missing inbox is for its owner to report; if it has left, its farewell or its silence tells.
       for (const int reader : message.to) {
         registry_.append(inbox_key(run_, reader),
-                         sender + frame(stream(sending_, roster_.rank, reader).seal(text)));
+                         sender + frame(stream(sending_, rank_list_.rank, reader).seal(text)));
       }
     });
   }
@@ -104,7 +104,7 @@ class RegistryBackend final : public Backend {
     for (; part * part_bytes < value.size(); ++part) {
       std::string key = value_key(run_, message.step, message.from, message.to.front(), message.key, part);
       registry_.set(key, values_key_.seal(value.substr(part * part_bytes, part_bytes), key),
-                    key_lifetime(roster_));
+                    key_lifetime(rank_list_));
       const std::lock_guard lock(mutex_);
       stored_keys_.push_back(std::move(key));
     }
@@ -138,7 +138,7 @@ class RegistryBackend final : public Backend {
   void poll_inbox(std::vector<Message>& arrived) {
     const auto report = [&](std::string cause) {
       broken_ = true;
-      arrived.push_back({.kind = Message::Kind::fault, .from = roster_.rank, .cause = std::move(cause)});
+      arrived.push_back({.kind = Message::Kind::fault, .from = rank_list_.rank, .cause = std::move(cause)});
     };
     try {
       if (const auto inbox = registry_.get(inbox_)) {
@@ -161,7 +161,7 @@ class RegistryBackend final : public Backend {
     if (inbox.value.empty()) return;
     std::string_view unread = std::string_view(inbox.value).substr(bytes_read_);
     // Emptying fails if more was appended meanwhile, and is then left to a later poll.
-    bytes_read_ = registry_.replace(inbox_, inbox, "", key_lifetime(roster_)) ? 0 : inbox.value.size();
+    bytes_read_ = registry_.replace(inbox_, inbox, "", key_lifetime(rank_list_)) ? 0 : inbox.value.size();
     while (!unread.empty()) {
       Message message = take_message(unread);
       message.value = fetch_value(message);
@@ -176,9 +176,9 @@ class RegistryBackend final : public Backend {
     const auto sender = take_frame(unread, most_digits);
     const auto sealed = take_frame(unread, largest_header);
     if (!sender || !sealed) throw Malformed("cut short");
-    const auto from = static_cast<int>(to_unsigned(*sender).value_or(roster_.ranks()));
-    if (!roster_.has(from)) throw Forged();
-    Message message = decode_message(stream(receiving_, from, roster_.rank).open(*sealed));
+    const auto from = static_cast<int>(to_unsigned(*sender).value_or(rank_list_.ranks()));
+    if (!rank_list_.has(from)) throw Forged();
+    Message message = decode_message(stream(receiving_, from, rank_list_.rank).open(*sealed));
     if (message.from != from || message.to.size() != 1) throw Forged();
     return message;
   }
@@ -186,7 +186,8 @@ class RegistryBackend final : public Backend {
   // Other clients can take the room that was there when the run began. A rank that is then turned away cannot
   // say so, and would be blamed for its silence.
   void check_for_refusals() {
-    const bool has_heard_all = std::ssize(receiving_) + std::ssize(roster_.absent) + 1 >= roster_.ranks();
+    const bool has_heard_all =
+        std::ssize(receiving_) + std::ssize(rank_list_.absent) + 1 >= rank_list_.ranks();
     if (has_heard_all || !has_passed(joining_due_)) return;
     const auto before = std::exchange(use_at_start_, std::nullopt);
     const auto now = before ? connection_use(address_) : std::nullopt;
@@ -195,7 +196,7 @@ class RegistryBackend final : public Backend {
   }
 
   const Address address_;
-  const Roster roster_;
+  const RankList rank_list_;
   const std::string run_;
   const std::string inbox_;
   const SecretKey key_;
@@ -208,7 +209,7 @@ class RegistryBackend final : public Backend {
   // The control thread's own.
   Streams receiving_;                          // one for each rank that has been heard from
   std::optional<ConnectionUse> use_at_start_;  // at the leader, until it has been compared
-  const Deadline joining_due_ = deadline_in(roster_.timeout / 2);
+  const Deadline joining_due_ = deadline_in(rank_list_.timeout / 2);
   size_t bytes_read_ = 0;
   bool broken_ = false;
 
@@ -219,14 +220,14 @@ class RegistryBackend final : public Backend {
 
 }  // namespace
 
-void create_inboxes(Registry& registry, const std::string& run, const Roster& roster) {
-  for (int rank = 0; rank < roster.ranks(); ++rank)
-    registry.set(inbox_key(run, rank), "", key_lifetime(roster));
+void create_inboxes(Registry& registry, const std::string& run, const RankList& rank_list) {
+  for (int rank = 0; rank < rank_list.ranks(); ++rank)
+    registry.set(inbox_key(run, rank), "", key_lifetime(rank_list));
 }
 
 std::unique_ptr<Backend> make_registry_backend(const Address& address, const std::string& run,
-                                               const Roster& roster, const Token& token) {
-  return std::make_unique<RegistryBackend>(address, run, roster, token);
+                                               const RankList& rank_list, const Token& token) {
+  return std::make_unique<RegistryBackend>(address, run, rank_list, token);
 }
 
 }  // namespace rdmabench

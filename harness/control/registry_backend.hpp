@@ -14,11 +14,11 @@ namespace rdmabench {
 constexpr int64_t connections_of_rank = 2;
 
 // Makes every rank's inbox, which has to come before any rank starts. Throws RegistryDown.
-void create_inboxes(Registry& registry, const std::string& run, const Roster& roster);
+void create_inboxes(Registry& registry, const std::string& run, const RankList& rank_list);
 
 // Values are stored under their names, and each rank polls an inbox to which the others append. All of it is
 // sealed with keys that come from the token and the run.
 std::unique_ptr<Backend> make_registry_backend(const Address& address, const std::string& run,
-                                               const Roster& roster, const Token& token);
+                                               const RankList& rank_list, const Token& token);
 
 }  // namespace rdmabench

@@ -40,7 +40,7 @@ class Claims {
 
   // Makes or renews the claim, and says whether the agent has welcomed it. Throws UsageError.
   bool reserve(int rank) {
-    const std::string& name = invitation_.roster().names[rank];
+    const std::string& name = invitation_.rank_list().names[rank];
     const auto advertised = registry_.get(agent_key(name));
     if (!advertised) {
       invitation_.keep_waiting_for(
@@ -79,7 +79,7 @@ class Claims {
     }
     if (!own || !registry_.replace(key, own->item, signer(rank).sign(start), lease)) {
       throw UsageError(fmt::format("{} lost the claim on {} as the run began: run again",
-                                   registry_.describe(), invitation_.roster().describe(rank)));
+                                   registry_.describe(), invitation_.rank_list().describe(rank)));
     }
     // The agent removes it.
     claims_.erase(rank);
@@ -98,7 +98,7 @@ class Claims {
   };
 
   ClaimSigner signer(int rank) const {
-    return {invitation_.token(), invitation_.roster().names[rank], claims_.at(rank).key};
+    return {invitation_.token(), invitation_.rank_list().names[rank], claims_.at(rank).key};
   }
 
   // A refusal needs no signature: whoever can write one can as well delete the claim.
@@ -140,10 +140,10 @@ std::unique_ptr<Rendezvous> meet_through_registry(const Address& registry,
     throw UsageError("an agent's name is empty: give --peer the names that were given to `serve --name`");
   }
   Invitation invitation(names, options);
-  const Roster& roster = invitation.roster();
-  const int64_t connections = connections_of_rank * roster.ranks();
+  const RankList& rank_list = invitation.rank_list();
+  const int64_t connections = connections_of_rank * rank_list.ranks();
   check_connection_limit(registry, connections, 1);
-  Registry connection(registry, roster.timeout);
+  Registry connection(registry, rank_list.timeout);
   Claims claims(connection, invitation);
 
   const auto is_settled = [&](int rank) {
@@ -163,11 +163,11 @@ std::unique_ptr<Rendezvous> meet_through_registry(const Address& registry,
     check_interrupt();
   }
   // This rank's backend has yet to connect. A waiting agent closes one connection as it opens its backend's.
-  check_connection_limit(registry, connections, 1 + connections_of_rank * std::ssize(roster.absent));
-  create_inboxes(connection, invitation.run(), roster);
+  check_connection_limit(registry, connections, 1 + connections_of_rank * std::ssize(rank_list.absent));
+  create_inboxes(connection, invitation.run(), rank_list);
   // First, so that agents already started hear of it if another cannot be.
   auto session =
-      start_session(roster, make_registry_backend(registry, invitation.run(), roster, options.token));
+      start_session(rank_list, make_registry_backend(registry, invitation.run(), rank_list, options.token));
   for (const int rank : invitation.reservation_order()) claims.start(rank);
   return session;
 }

@@ -10,7 +10,7 @@
 #include "common/error.hpp"
 #include "common/interrupt.hpp"
 #include "common/json.hpp"
-#include "harness/control/attendance.hpp"
+#include "harness/control/membership.hpp"
 #include "harness/control/step_record.hpp"
 #include "harness/control/watchdog.hpp"
 #include "harness/control/wire.hpp"
@@ -25,28 +25,29 @@ constexpr Duration interrupt_check_interval = std::chrono::milliseconds(100);
 
 class Session final : public Rendezvous {
  public:
-  Session(Roster roster, std::unique_ptr<Backend> backend)
-      : roster_(std::move(roster)),
+  Session(RankList rank_list, std::unique_ptr<Backend> backend)
+      : rank_list_(std::move(rank_list)),
         backend_(std::move(backend)),
-        attendance_(roster_),
-        watchdog_(backend_->can_fall_silent() ? neighbours() : std::vector<int>{}, roster_.timeout),
+        membership_(rank_list_),
+        watchdog_(backend_->can_fall_silent() ? neighbours() : std::vector<int>{}, rank_list_.timeout),
         control_thread_([this] { control(); }) {}
 
   ~Session() override {
-    end_everywhere(roster_.describe(rank()) + " left before the run was over: see its output for the cause");
+    end_everywhere(rank_list_.describe(rank()) +
+                   " left before the run was over: see its output for the cause");
     leaving_ = true;
     backend_->wake();
     control_thread_.join();
   }
 
-  int rank() const override { return roster_.rank; }
-  int ranks() const override { return roster_.ranks(); }
+  int rank() const override { return rank_list_.rank; }
+  int ranks() const override { return rank_list_.ranks(); }
   std::string kind() const override { return backend_->kind(); }
-  Duration timeout() const override { return roster_.timeout; }
-  bool is_copy() const override { return roster_.is_copy; }
+  Duration timeout() const override { return rank_list_.timeout; }
+  bool is_copy() const override { return rank_list_.is_copy; }
   StepFlags& step_flags() override { return step_flags_; }
   std::string name_of(int other) const override {
-    return roster_.hosts.contains(other) ? roster_.hosts.at(other) : roster_.names.at(other);
+    return rank_list_.hosts.contains(other) ? rank_list_.hosts.at(other) : rank_list_.names.at(other);
   }
 
   void publish(const std::string& key, const Json& value, const std::vector<int>& readers) override {
@@ -67,7 +68,7 @@ class Session final : public Rendezvous {
     const StepRecord::RankAndKey name{checked({from}).front(), key};
     Lock lock = wait([&] {
       return current_.values.contains(name) || from == rank() || current_.done.contains(from) ||
-             attendance_.lost().contains(from);
+             membership_.lost().contains(from);
     });
     if (!current_.values.contains(name)) return std::nullopt;
     return std::optional<Json>(std::in_place, read_value(name, std::move(lock)));
@@ -75,7 +76,7 @@ class Session final : public Rendezvous {
 
   void split_step(std::vector<std::vector<int>> groups) override {
     Lock lock(mutex_);
-    announce(attendance_.split(std::move(groups)));
+    announce(membership_.split(std::move(groups)));
     send_announcements(std::move(lock));
   }
 
@@ -86,7 +87,7 @@ class Session final : public Rendezvous {
 
   std::map<int, std::string> lost() override {
     const Lock lock(mutex_);
-    return attendance_.lost();
+    return membership_.lost();
   }
 
   // The lowest rank gathers the others and releases them, so messages grow linearly with the group.
@@ -119,17 +120,17 @@ class Session final : public Rendezvous {
     const Lock in_order(abort_mutex_);
     Lock lock(mutex_);
     if (current_.aborted_by(rank())) return;
-    std::vector<int> group = attendance_.group_of(rank());
+    std::vector<int> group = membership_.group_of(rank());
     lock.unlock();
     post({.kind = Kind::abort, .to = std::move(group), .cause = cause, .status = status});
   }
 
   std::vector<Abort> end_step() override {
     if (const Lock in_order(abort_mutex_); !leads()) post({.kind = Kind::done, .to = {0}});
-    Lock lock = wait([&] { return leads() ? attendance_.are_all_done(current_.done) : current_.released; });
+    Lock lock = wait([&] { return leads() ? membership_.are_all_done(current_.done) : current_.released; });
     const Message release{.kind = Kind::next, .to = neighbours(), .step = step_++};
     std::vector<Abort> heard = std::move(current_.aborts);
-    attendance_.end_step();
+    membership_.end_step();
     current_ = std::exchange(following_, {});
     watchdog_.progressed();
     update_stop();
@@ -140,14 +141,14 @@ class Session final : public Rendezvous {
   }
 
   void end_run(const std::string& cause) noexcept override {
-    end_everywhere(cause, fmt::format("{} ended the run: {}", roster_.describe(rank()), cause));
+    end_everywhere(cause, fmt::format("{} ended the run: {}", rank_list_.describe(rank()), cause));
   }
 
  private:
   bool leads() const { return rank() == 0; }
 
   // Heartbeats and farewells pass between the leader and each follower, so they grow linearly with the ranks.
-  std::vector<int> neighbours() const { return leads() ? attendance_.present_followers() : std::vector{0}; }
+  std::vector<int> neighbours() const { return leads() ? membership_.present_followers() : std::vector{0}; }
 
   Json read_value(const StepRecord::RankAndKey& name, Lock lock) {
     // Only this thread removes values.
@@ -157,12 +158,12 @@ class Session final : public Rendezvous {
     if (text.empty()) {
       fail(
           fmt::format("'{}' from {} was lost on the way: if they meet through memcached, give it more memory",
-                      key, roster_.describe(from)));
+                      key, rank_list_.describe(from)));
     }
     try {
       return parse_untrusted(text);
     } catch (const Malformed& problem) {
-      fail(roster_.malformed(from, problem.what()).cause);
+      fail(rank_list_.malformed(from, problem.what()).cause);
     }
   }
 
@@ -189,16 +190,16 @@ class Session final : public Rendezvous {
   std::optional<std::string> lose(int other, std::string cause) {
     if (other == rank()) return cause;
     watchdog_.forget(other);
-    announce(attendance_.lose(other, cause));
+    announce(membership_.lose(other, cause));
     // At once, or a wait for that rank could end first, as if it had finished the step.
-    if (!roster_.outlives_ranks && !current_.end_of_run) current_.end_of_run = cause;
-    return roster_.outlives_ranks ? std::nullopt : std::optional(std::move(cause));
+    if (!rank_list_.outlives_ranks && !current_.end_of_run) current_.end_of_run = cause;
+    return rank_list_.outlives_ranks ? std::nullopt : std::optional(std::move(cause));
   }
 
   // Sorted, and each rank once.
   std::vector<int> checked(std::vector<int> list) const {
     for (const int other : list) {
-      if (!roster_.has(other)) throw std::logic_error(fmt::format("the run has no rank {}", other));
+      if (!rank_list_.has(other)) throw std::logic_error(fmt::format("the run has no rank {}", other));
     }
     std::ranges::sort(list);
     list.erase(std::ranges::unique(list).begin(), list.end());
@@ -278,7 +279,7 @@ class Session final : public Rendezvous {
     if (std::exchange(announced_end_, true)) return;
     const Message farewell{.kind = Kind::end,
                            .from = rank(),
-                           .to = leads() ? roster_.others() : std::vector{0},
+                           .to = leads() ? rank_list_.others() : std::vector{0},
                            .step = step_,
                            .cause = current_.end_of_run.value_or(cause_elsewhere)};
     if (!current_.end_of_run) current_.end_of_run = cause_here;
@@ -333,9 +334,9 @@ class Session final : public Rendezvous {
     }
     if (const auto silent = watchdog_.silent_rank(); silent && !trouble && !departed_.contains(*silent)) {
       const Silence silence = backend_->give_up_on(*silent);
-      trouble = lose(*silent, describe_silence(roster_.describe(*silent), timeout(), silence));
+      trouble = lose(*silent, describe_silence(rank_list_.describe(*silent), timeout(), silence));
     }
-    announce(attendance_.watch_for_stuck(watchdog_.without_progress(), current_.done));
+    announce(membership_.watch_for_stuck(watchdog_.without_progress(), current_.done));
     has_news |= watchdog_.stalled();
     send_announcements(std::move(lock));
     if (has_news) changed_.notify_all();
@@ -343,13 +344,13 @@ class Session final : public Rendezvous {
   }
 
   std::optional<std::string> file(Message message) {
-    if (attendance_.lost().contains(message.from)) return std::nullopt;
+    if (membership_.lost().contains(message.from)) return std::nullopt;
     if (message.kind == Kind::fault) {
       if (departed_.contains(message.from)) return std::nullopt;
       return lose(message.from, std::move(message.cause));
     }
-    if (!roster_.has(message.from) || message.from == rank() || message.step > step_ + 1) {
-      return roster_.malformed(message.from, "an impossible rank or step").cause;
+    if (!rank_list_.has(message.from) || message.from == rank() || message.step > step_ + 1) {
+      return rank_list_.malformed(message.from, "an impossible rank or step").cause;
     }
     watchdog_.heard(message.from);
     if (message.kind != Kind::heartbeat || message.progressed) {
@@ -360,8 +361,8 @@ class Session final : public Rendezvous {
     if (message.kind == Kind::end) {
       departed_.insert(message.from);
       watchdog_.forget(message.from);
-      if (roster_.outlives_ranks) {
-        announce(attendance_.hear_farewell(message.from, message.cause));
+      if (rank_list_.outlives_ranks) {
+        announce(membership_.hear_farewell(message.from, message.cause));
         return std::nullopt;
       }
       // The leader passes it on.
@@ -377,7 +378,7 @@ class Session final : public Rendezvous {
     return std::nullopt;
   }
 
-  const Roster roster_;
+  const RankList rank_list_;
   const std::unique_ptr<Backend> backend_;
   StepFlags step_flags_;
   std::atomic<bool> leaving_{false};
@@ -389,7 +390,7 @@ class Session final : public Rendezvous {
   StepRecord current_;
   StepRecord following_;
   std::set<int> departed_;
-  Attendance attendance_;
+  Membership membership_;
   std::vector<Message> announcements_;
   Watchdog watchdog_;
   bool progress_to_report_ = false;
@@ -400,8 +401,8 @@ class Session final : public Rendezvous {
 
 }  // namespace
 
-std::unique_ptr<Rendezvous> start_session(Roster roster, std::unique_ptr<Backend> backend) {
-  return std::make_unique<Session>(std::move(roster), std::move(backend));
+std::unique_ptr<Rendezvous> start_session(RankList rank_list, std::unique_ptr<Backend> backend) {
+  return std::make_unique<Session>(std::move(rank_list), std::move(backend));
 }
 
 }  // namespace rdmabench

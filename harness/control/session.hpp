@@ -8,6 +8,6 @@
 namespace rdmabench {
 
 // One rank's Rendezvous over any backend. Its control thread starts at once.
-std::unique_ptr<Rendezvous> start_session(Roster roster, std::unique_ptr<Backend> backend);
+std::unique_ptr<Rendezvous> start_session(RankList rank_list, std::unique_ptr<Backend> backend);
 
 }  // namespace rdmabench

@@ -19,8 +19,8 @@ constexpr Duration longest_farewell = std::chrono::seconds(2);
 
 class TcpBackend final : public Backend {
  public:
-  TcpBackend(Roster roster, std::map<int, Connection> connections)
-      : roster_(std::move(roster)),
+  TcpBackend(RankList rank_list, std::map<int, Connection> connections)
+      : rank_list_(std::move(rank_list)),
         doorbell_(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)),
         connections_(std::move(connections)) {
     if (!doorbell_)
@@ -30,7 +30,7 @@ class TcpBackend final : public Backend {
   // Closing a socket with unread input resets it, which can cost the peer our last messages. So it closes
   // first, as it does on reading the end of ours.
   ~TcpBackend() override {
-    const Deadline deadline = deadline_in(std::min(roster_.timeout, longest_farewell));
+    const Deadline deadline = deadline_in(std::min(rank_list_.timeout, longest_farewell));
     while (!has_passed(deadline)) {
       std::vector<pollfd> requests;
       for (auto& [peer, connection] : connections_) {
@@ -48,7 +48,7 @@ class TcpBackend final : public Backend {
 
   void send(const Message& message) override {
     const std::lock_guard lock(mutex_);
-    if (roster_.rank == 0) {
+    if (rank_list_.rank == 0) {
       send_to_each(message);
     } else {
       send_to(0, encode_message(message));
@@ -81,7 +81,7 @@ class TcpBackend final : public Backend {
     silent_.insert(rank);
     const auto found = connections_.find(rank);
     return found == connections_.end() ? Silence::unexplained
-                                       : silence_on(found->second.poll_request().fd, roster_.timeout);
+                                       : silence_on(found->second.poll_request().fd, rank_list_.timeout);
   }
 
   void wake() override { eventfd_write(doorbell_.get(), 1); }
@@ -109,13 +109,13 @@ class TcpBackend final : public Backend {
     try {
       while (const auto payload = connection.next_frame(largest_message)) route(peer, *payload, arrived);
     } catch (const Malformed& problem) {
-      arrived.push_back(roster_.malformed(peer, problem.what()));
+      arrived.push_back(rank_list_.malformed(peer, problem.what()));
       connection.close();
       return;
     }
     if (!connection.is_open()) {
       arrived.push_back(lost(peer, connection.why_closed()));
-    } else if (connection.is_stuck_for(2 * roster_.timeout)) {
+    } else if (connection.is_stuck_for(2 * rank_list_.timeout)) {
       arrived.push_back(lost(peer, "it has stopped reading"));
       connection.close();
     }
@@ -123,15 +123,15 @@ class TcpBackend final : public Backend {
 
   void route(int peer, const std::string& payload, std::vector<Message>& arrived) {
     Message message = decode_message(payload);
-    if (roster_.rank == 0) {
-      const auto is_reader = [&](int reader) { return roster_.has(reader) && reader != peer; };
-      if (message.from != peer || std::ssize(message.to) >= roster_.ranks() ||
+    if (rank_list_.rank == 0) {
+      const auto is_reader = [&](int reader) { return rank_list_.has(reader) && reader != peer; };
+      if (message.from != peer || std::ssize(message.to) >= rank_list_.ranks() ||
           !std::ranges::all_of(message.to, is_reader)) {
         throw Malformed("an impossible sender or reader");
       }
       if (message.to != std::vector{0}) send_to_each(message);
     }
-    if (std::ranges::find(message.to, roster_.rank) != message.to.end())
+    if (std::ranges::find(message.to, rank_list_.rank) != message.to.end())
       arrived.push_back(std::move(message));
   }
 
@@ -139,10 +139,10 @@ class TcpBackend final : public Backend {
     return {.kind = Message::Kind::fault,
             .from = peer,
             .cause = fmt::format("lost {} ({}): check whether it was killed or crashed, and start it again",
-                                 roster_.describe(peer), how)};
+                                 rank_list_.describe(peer), how)};
   }
 
-  const Roster roster_;
+  const RankList rank_list_;
   const Descriptor doorbell_;
   bool has_served_ = false;
   std::set<int> silent_;
@@ -152,8 +152,8 @@ class TcpBackend final : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_tcp_backend(const Roster& roster, std::map<int, Connection> connections) {
-  return std::make_unique<TcpBackend>(roster, std::move(connections));
+std::unique_ptr<Backend> make_tcp_backend(const RankList& rank_list, std::map<int, Connection> connections) {
+  return std::make_unique<TcpBackend>(rank_list, std::move(connections));
 }
 
 }  // namespace rdmabench

@@ -9,6 +9,6 @@
 namespace rdmabench {
 
 // A star. The leader has a connection to every other rank and relays between them; they have one, to rank 0.
-std::unique_ptr<Backend> make_tcp_backend(const Roster& roster, std::map<int, Connection> connections);
+std::unique_ptr<Backend> make_tcp_backend(const RankList& rank_list, std::map<int, Connection> connections);
 
 }  // namespace rdmabench

@@ -43,7 +43,7 @@ std::optional<std::string> await_answer(Invitation& invitation, int rank, Connec
 // A request that the agent can open proves the token to it, and a welcome that opens here proves it back.
 bool get_welcomed(Invitation& invitation, int rank, Connection& connection) {
   Greeting opening = invitation.hello(rank);
-  opening.roster = {};
+  opening.rank_list = {};
   opening.nonce = fresh_nonce();
   const std::string hello = encode_greeting(opening);
   connection.send(hello);
@@ -74,7 +74,7 @@ Connection reserve(Invitation& invitation, int rank, const std::vector<SocketAdd
 }
 
 Connection reserve_by_name(Invitation& invitation, int rank) {
-  const std::string& name = invitation.roster().names[rank];
+  const std::string& name = invitation.rank_list().names[rank];
   try {
     return reserve(invitation, rank, resolve(parse_address(name, default_agent_port)));
   } catch (const Forged&) {
@@ -115,7 +115,8 @@ std::unique_ptr<Rendezvous> meet_over_tcp(const std::vector<std::string>& peers,
   for (auto& [rank, connection] : connections) {
     connection.send(encode_greeting(invitation.hello(rank).in_phase(Greeting::Phase::start)));
   }
-  return start_session(invitation.roster(), make_tcp_backend(invitation.roster(), std::move(connections)));
+  return start_session(invitation.rank_list(),
+                       make_tcp_backend(invitation.rank_list(), std::move(connections)));
 }
 
 }  // namespace rdmabench

@@ -7,7 +7,7 @@
 #include "common/interrupt.hpp"
 #include "common/text.hpp"
 #include "harness/control/launch/launcher.hpp"
-#include "harness/control/launch/lifeline.hpp"
+#include "harness/control/launch/parent_watch.hpp"
 #include "harness/control/meet.hpp"
 #include "harness/control/time_cap.hpp"
 #include "harness/run/rank.hpp"
@@ -66,16 +66,16 @@ bool parse(const Arguments& arguments, ServeFlags& given) {
   return true;
 }
 
-std::unique_ptr<Door> open_door(const ServeFlags& given, const Token& token) {
+std::unique_ptr<Listener> open_listener(const ServeFlags& given, const Token& token) {
   if (!given.name && !given.registry)
-    return open_tcp_door(given.listen, given.port.value_or(default_agent_port), token, print_notice,
-                         given.caps.time);
+    return open_tcp_listener(given.listen, given.port.value_or(default_agent_port), token, print_notice,
+                             given.caps.time);
   const auto registry = given.registry ? given.registry : registry_from_environment();
   if (!given.name) throw UsageError("--registry needs --name, which clients then give as --peer");
   if (!registry) throw UsageError("--name needs a memcached; give --registry, or set HRD_REGISTRY_IP");
   if (given.listen || given.port)
     throw UsageError("an agent in a registry does not listen; leave out --listen and --port");
-  return open_registry_door(*registry, *given.name, token, print_notice);
+  return open_registry_listener(*registry, *given.name, token, print_notice);
 }
 
 // Says how it ended.
@@ -113,27 +113,27 @@ int serve_command(const Arguments& arguments) {
 
   const Token token = given.token.load();
   CopyDesk copies({given.root, given.pool_bytes, given.caps.time, given.device.request, print_notice});
-  const auto door = open_door(given, token);
+  const auto listener = open_listener(given, token);
   if (given.root) {
     print_notice(fmt::format("{} may write files under {}",
                              token.is_none() ? "WITHOUT A TOKEN, anyone" : "clients", *given.root));
   }
   print_notice(given.caps.apply());
-  print_notice(fmt::format("serving on {}; {}", door->describe(),
+  print_notice(fmt::format("serving on {}; {}", listener->describe(),
                            token.is_none()
                                ? "without a token, anyone who can reach it may run benchmarks here"
                                : "clients need the token from " + token.origin()));
   // If the network fails, stdin may never end.
-  std::optional<Lifeline> lifeline;
-  if (given.attached) lifeline.emplace(STDIN_FILENO, deadline_in(std::chrono::hours(1)));
-  while (auto rendezvous = door->wait_for_run()) {
+  std::optional<ParentWatch> parent_watch;
+  if (given.attached) parent_watch.emplace(STDIN_FILENO, deadline_in(std::chrono::hours(1)));
+  while (auto rendezvous = listener->wait_for_run()) {
     if (rendezvous->is_copy()) {
-      if (lifeline) lifeline->lift_deadline();
+      if (parent_watch) parent_watch->lift_deadline();
       copies.receive(std::move(rendezvous));
       continue;
     }
     // The run notices by itself if its client goes, and must not end because a jump host has.
-    lifeline.reset();
+    parent_watch.reset();
     const std::string outcome = serve_run(*rendezvous, given, copies);
     rendezvous.reset();
     if (given.attached) break;

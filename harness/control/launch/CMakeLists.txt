@@ -1,5 +1,5 @@
 add_library(rdmabench_launch STATIC
-  launcher.cpp lifeline.cpp mpi_backend.cpp slurm.cpp slurm_node.cpp ssh_agents.cpp ssh_log.cpp)
+  launcher.cpp mpi_backend.cpp parent_watch.cpp slurm.cpp slurm_node.cpp ssh_agents.cpp ssh_log.cpp)
 target_link_libraries(rdmabench_launch PUBLIC rdmabench_control PRIVATE ${CMAKE_DL_LIBS})
 
 # A module of its own, so that the program starts where MPI's libraries are missing.

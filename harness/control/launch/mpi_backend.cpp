@@ -91,11 +91,11 @@ MpiWire& start_mpi(const Launched& launched, const LaunchOptions& options) {
 
 class MpiBackend final : public Backend {
  public:
-  MpiBackend(MpiWire& wire, Roster roster, std::vector<std::pair<int, std::string>> early)
-      : wire_(wire), roster_(std::move(roster)), early_(std::move(early)) {}
+  MpiBackend(MpiWire& wire, RankList rank_list, std::vector<std::pair<int, std::string>> early)
+      : wire_(wire), rank_list_(std::move(rank_list)), early_(std::move(early)) {}
 
   ~MpiBackend() override {
-    const Deadline deadline = deadline_in(std::min<Duration>(roster_.timeout, 2s));
+    const Deadline deadline = deadline_in(std::min<Duration>(rank_list_.timeout, 2s));
     for (; wire_.is_sending() && !has_passed(deadline); std::this_thread::sleep_for(1ms)) wire_.poll();
   }
 
@@ -121,7 +121,7 @@ class MpiBackend final : public Backend {
       try {
         arrived.push_back(decode_message(payload));
       } catch (const Malformed& problem) {
-        arrived.push_back(roster_.malformed(from, problem.what()));
+        arrived.push_back(rank_list_.malformed(from, problem.what()));
       }
       if (arrived.back().kind != Message::Kind::heartbeat) pause_.note_activity();
     }
@@ -135,7 +135,7 @@ class MpiBackend final : public Backend {
   }
 
   MpiWire& wire_;
-  const Roster roster_;
+  const RankList rank_list_;
   std::vector<std::pair<int, std::string>> early_;
   std::mutex mutex_;  // for the wire
   PollPause pause_;
@@ -148,15 +148,15 @@ class MpiHandshake {
   MpiHandshake(MpiWire& wire, const MeetOptions& options)
       : wire_(wire),
         options_(options),
-        roster_{.rank = wire.rank(),
-                .names = std::vector<std::string>(wire.ranks()),
-                .timeout = checked_timeout(options)} {
-    roster_.names[roster_.rank] = this_host_name();
+        rank_list_{.rank = wire.rank(),
+                   .names = std::vector<std::string>(wire.ranks()),
+                   .timeout = checked_timeout(options)} {
+    rank_list_.names[rank_list_.rank] = this_host_name();
   }
 
   std::unique_ptr<Rendezvous> meet() {
-    roster_.rank == 0 ? lead() : join();
-    return start_session(roster_, std::make_unique<MpiBackend>(wire_, roster_, std::move(early_)));
+    rank_list_.rank == 0 ? lead() : join();
+    return start_session(rank_list_, std::make_unique<MpiBackend>(wire_, rank_list_, std::move(early_)));
   }
 
  private:
@@ -166,7 +166,7 @@ class MpiHandshake {
          std::this_thread::sleep_for(1ms)) {
       check_interrupt();
       for (auto& [from, payload] : wire_.poll()) {
-        if (greetings.contains(from) || (roster_.rank != 0 && from != 0)) {
+        if (greetings.contains(from) || (rank_list_.rank != 0 && from != 0)) {
           early_.emplace_back(from, std::move(payload));
         } else {
           greetings.emplace(from, decode_greeting(payload));
@@ -177,23 +177,23 @@ class MpiHandshake {
   }
 
   void lead() {
-    const auto hellos = await_greetings(roster_.ranks() - 1, options_.wait_for_agents);
-    roster_.outlives_ranks = options_.outlives_ranks;
+    const auto hellos = await_greetings(rank_list_.ranks() - 1, options_.wait_for_agents);
+    rank_list_.outlives_ranks = options_.outlives_ranks;
     std::optional<std::string> refusal;
-    for (const int rank : roster_.others()) {
+    for (const int rank : rank_list_.others()) {
       const auto hello = hellos.find(rank);
-      if (hello != hellos.end()) roster_.names[rank] = tame_text(hello->second.run);
+      if (hello != hellos.end()) rank_list_.names[rank] = tame_text(hello->second.run);
       const auto trouble = hello == hellos.end() ? "it has not been heard from: check that MPI can reach it"
                                                  : objection_in(hello->second, Greeting::Phase::hello);
       if (!trouble) continue;
-      roster_.absent[rank] = fmt::format("cannot use {}: {}", roster_.describe(rank), *trouble);
-      if (!roster_.outlives_ranks && !refusal) refusal = roster_.absent[rank];
+      rank_list_.absent[rank] = fmt::format("cannot use {}: {}", rank_list_.describe(rank), *trouble);
+      if (!rank_list_.outlives_ranks && !refusal) refusal = rank_list_.absent[rank];
       if (hello == hellos.end()) skip_mpi_finalize();
     }
-    for (const int rank : roster_.others()) {
+    for (const int rank : rank_list_.others()) {
       Greeting answer{
-          .phase = Greeting::Phase::start, .tool = tool_version(), .roster = roster_.as_seen_by(rank)};
-      if (refusal || roster_.absent.contains(rank)) answer = refusal_of({}, "see rank 0's message");
+          .phase = Greeting::Phase::start, .tool = tool_version(), .rank_list = rank_list_.as_seen_by(rank)};
+      if (refusal || rank_list_.absent.contains(rank)) answer = refusal_of({}, "see rank 0's message");
       wire_.send(rank, encode_greeting(answer));
     }
     if (refusal) throw UsageError(*refusal);
@@ -208,12 +208,12 @@ class MpiHandshake {
     }
     if (const auto objection = objection_in(answers.at(0), Greeting::Phase::start))
       throw RunEnded(*objection);
-    roster_ = answers.at(0).roster;
+    rank_list_ = answers.at(0).rank_list;
   }
 
   MpiWire& wire_;
   const MeetOptions& options_;
-  Roster roster_;
+  RankList rank_list_;
   std::vector<std::pair<int, std::string>> early_;
 };
 

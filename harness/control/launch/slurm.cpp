@@ -15,7 +15,7 @@
 #include "common/text.hpp"
 #include "harness/control/connection.hpp"
 #include "harness/control/launch/launcher.hpp"
-#include "harness/control/launch/lifeline.hpp"
+#include "harness/control/launch/parent_watch.hpp"
 #include "harness/control/registry_backend.hpp"
 #include "harness/control/registry_keys.hpp"
 #include "harness/control/registry_stats.hpp"
@@ -250,11 +250,11 @@ Descriptor call_slurm_leader(const Address& leader, Duration patience) {
       leader.text(), error_text(error_number)));
 }
 
-std::unique_ptr<Rendezvous> await_slurm_leader(Door& door, int line, const Launched& launched,
+std::unique_ptr<Rendezvous> await_slurm_leader(Listener& listener, int line, const Launched& launched,
                                                const MeetOptions& meet) {
   // The grace is for a start that is on its way.
-  const Lifeline lifeline(line, deadline_in(2 * meet.wait_for_agents + launched.ranks * 100ms), 2s);
-  if (auto rendezvous = door.wait_for_run()) return rendezvous;
+  const ParentWatch parent_watch(line, deadline_in(2 * meet.wait_for_agents + launched.ranks * 100ms), 2s);
+  if (auto rendezvous = listener.wait_for_run()) return rendezvous;
   throw RunEnded("rank 0 did not start the run: see its output");
 }
 
@@ -262,18 +262,18 @@ std::unique_ptr<Rendezvous> follow_in_slurm(const SlurmStep& step, const Launche
                                             const LaunchOptions& options) {
   const MeetOptions& meet = options.meet;
   if (meet.registry) {
-    const auto door =
-        open_registry_door(*meet.registry, step.name_in_registry(launched.rank), meet.token, meet.notice);
+    const auto listener =
+        open_registry_listener(*meet.registry, step.name_in_registry(launched.rank), meet.token, meet.notice);
     Registry(parse_address(*meet.registry, default_registry_port), meet.timeout)
         .set(step.key_of_call(launched.rank), step.call(launched.rank, 0), 2 * meet.wait_for_agents + 1s);
-    return await_slurm_leader(*door, -1, launched, meet);
+    return await_slurm_leader(*listener, -1, launched, meet);
   }
   Descriptor socket = call_slurm_leader(step.leader(options), meet.wait_for_agents);
   const int line = socket.get();
-  const auto door = open_tcp_door(local_address(socket).host, 0, meet.token, meet.notice);
+  const auto listener = open_tcp_listener(local_address(socket).host, 0, meet.token, meet.notice);
   Connection call(std::move(socket));
-  call.send(step.call(launched.rank, parse_address(door->describe(), 0).port));
-  return await_slurm_leader(*door, line, launched, meet);
+  call.send(step.call(launched.rank, parse_address(listener->describe(), 0).port));
+  return await_slurm_leader(*listener, line, launched, meet);
 }
 
 }  // namespace

@@ -337,15 +337,15 @@ std::set<size_t> guilty_in(const Judgement& judgement) {
 FleetOutcome scan_made_up(const MadeUpFleet& fleet, const std::string& output, FleetOptions options,
                           uint64_t seed, ControlTraffic* traffic) {
   ControlTraffic uncounted;
-  const Roster roster{.names = std::vector<std::string>(fleet.hosts + 1),
-                      .timeout = std::chrono::minutes(2),
-                      .outlives_ranks = true};
+  const RankList rank_list{.names = std::vector<std::string>(fleet.hosts + 1),
+                           .timeout = std::chrono::minutes(2),
+                           .outlives_ranks = true};
   RunRequest request{
       .suite = load_suite("fleet"), .output = output, .started_at = "2026-01-01T00:00:00Z", .seed = seed};
   request.label = "made-up measurements";
   request.coordinator.meet = {.launch_id = std::to_string(seed), .notice = [](const std::string&) {}};
   request.coordinator.launched = start_session(
-      roster, std::make_unique<PlayedRanks>(fleet, seed, traffic != nullptr ? *traffic : uncounted));
+      rank_list, std::make_unique<PlayedRanks>(fleet, seed, traffic != nullptr ? *traffic : uncounted));
   options.lead_only = true;
   return scan_fleet(request, options, nullptr);
 }

@@ -12,9 +12,9 @@ class Agents : public testing::TestWithParam<std::string> {
   Child start_agent(const std::string& name) {
     return Child([&](const Child::Say& say) {
       catch_interrupts();
-      const auto door = place.open_door(name);
+      const auto listener = place.open_listener(name);
       say("open");
-      const auto rank = door->wait_for_run();
+      const auto rank = listener->wait_for_run();
       say(rank ? "running" : "interrupted");
       if (rank) say(end_of_run(*rank));
     });
@@ -23,7 +23,7 @@ class Agents : public testing::TestWithParam<std::string> {
   // Ranks 0 and 1 of a run whose rank 2 is the child.
   Ranks meet_with(const Child& child) {
     EXPECT_EQ(child.next_line(), "open");
-    Ranks ranks = place.meet({first, second}, {place.open_door(first).get()});
+    Ranks ranks = place.meet({first, second}, {place.open_listener(first).get()});
     EXPECT_EQ(child.next_line(), "running");
     return ranks;
   }
@@ -51,20 +51,20 @@ INSTANTIATE_TEST_SUITE_P(EveryWay, Agents, testing::Values("tcp", "memcached"),
                          [](const auto& way) { return way.param; });
 
 TEST_P(Agents, AClientThatStartsFirstWaitsWithOneNotice) {
-  const auto early_door = place.open_door(first);
-  auto early = serve_one(*early_door);
+  const auto early_listener = place.open_listener(first);
+  auto early = serve_one(*early_listener);
   auto client = start_client({first, second});
   EXPECT_TRUE(client_waits());
   std::this_thread::sleep_for(300ms);
-  const auto late_door = place.open_door(second);
-  auto late = serve_one(*late_door);
+  const auto late_listener = place.open_listener(second);
+  auto late = serve_one(*late_listener);
   expect_working(gather(client, early, late));
   EXPECT_THAT(place.notices(), testing::MatchesRegex("waiting up to [^\n]*" + second + "[^\n]*\n"));
 }
 
 TEST_P(Agents, AClientGivesUpOnAMissingAgentAndFreesTheOthers) {
-  const auto door = place.open_door(first);
-  auto agent = serve_one(*door);
+  const auto listener = place.open_listener(first);
+  auto agent = serve_one(*listener);
   MeetOptions impatient = place.options;
   impatient.wait_for_agents = 300ms;
   EXPECT_THAT(thrown_by<UsageError>([&] { meet_agents({first, second}, impatient); }),
@@ -74,8 +74,8 @@ TEST_P(Agents, AClientGivesUpOnAMissingAgentAndFreesTheOthers) {
 }
 
 TEST_P(Agents, ABusyAgentServesTheClientThatIsStillWaiting) {
-  const auto door = place.open_door(first);
-  Ranks busy = place.meet({first}, {door.get()});
+  const auto listener = place.open_listener(first);
+  Ranks busy = place.meet({first}, {listener.get()});
   EXPECT_THAT(thrown_by<UsageError>([&] {
                 meet_agents({first}, {.wait_for_agents = 0s,
                                       .registry = place.options.registry,
@@ -86,7 +86,7 @@ TEST_P(Agents, ABusyAgentServesTheClientThatIsStillWaiting) {
   EXPECT_TRUE(client_waits());
   expect_working(busy);
   busy.clear();
-  auto agent = serve_one(*door);
+  auto agent = serve_one(*listener);
   expect_working(gather(client, agent));
   EXPECT_THAT(place.notices(), testing::Not(HasSubstr("turned away")));
 }
@@ -94,8 +94,8 @@ TEST_P(Agents, ABusyAgentServesTheClientThatIsStillWaiting) {
 TEST_P(Agents, TwoClientsThatWantTheSameAgentsTakeTurns) {
   std::vector<std::future<void>> threads;
   for (const std::string& name : {first, second}) {
-    threads.push_back(std::async(std::launch::async, [door = place.open_door(name)] {
-      for (int run = 0; run < 2; ++run) door->wait_for_run()->end_step();
+    threads.push_back(std::async(std::launch::async, [listener = place.open_listener(name)] {
+      for (int run = 0; run < 2; ++run) listener->wait_for_run()->end_step();
     }));
   }
   for (const auto& agents : {std::vector{first, second}, std::vector{second, first}}) {
@@ -166,12 +166,12 @@ TEST_P(Agents, AnAgentOutlivesAKilledClient) {
     say("running");
     end_of_run(*leader);
   });
-  const auto door = place.open_door(first);
-  const auto orphan = door->wait_for_run();
+  const auto listener = place.open_listener(first);
+  const auto orphan = listener->wait_for_run();
   EXPECT_EQ(client.next_line(), "running");
   client.signal(SIGKILL);
   EXPECT_THAT(end_of_run(*orphan), HasSubstr("rank 0"));
-  expect_working(place.meet({first}, {door.get()}));
+  expect_working(place.meet({first}, {listener.get()}));
 }
 
 }  // namespace

@@ -35,8 +35,8 @@ class WaitingAgent {
   MeetingPlace place;
   const std::string name = place.new_agent();
   const Greeting hello = Invitation({name}, place.options).hello(1);
-  const std::unique_ptr<Door> door = place.open_door(name);
-  std::future<std::unique_ptr<Rendezvous>> run = serve_one(*door);
+  const std::unique_ptr<Listener> listener = place.open_listener(name);
+  std::future<std::unique_ptr<Rendezvous>> run = serve_one(*listener);
 };
 
 class Authentication : public testing::TestWithParam<std::string> {};
@@ -58,8 +58,8 @@ TEST_P(Authentication, AnAgentWithoutATokenServesOnlyClientsThatAgree) {
   const MeetOptions with_token = place.options;
   place.options.token = {};
   const std::string name = place.new_agent();
-  const auto door = place.open_door(name);
-  auto run = serve_one(*door);
+  const auto listener = place.open_listener(name);
+  auto run = serve_one(*listener);
   EXPECT_THAT(thrown_by<UsageError>([&] { meet_agents({name}, with_token); }), HasSubstr("--no-token too"));
   const auto leader = meet_agents({name}, place.options);
   EXPECT_EQ(run.get()->rank(), 1);
@@ -84,12 +84,12 @@ TEST(AuthenticationOverTcp, AnAnswerToAnEarlierChallengeProvesNothing) {
 
 TEST(AuthenticationOverTcp, AServerThatWelcomesWithoutTheTokenIsNoAgent) {
   const MeetingPlace place("tcp");
-  const Descriptor listener = listen_on("127.0.0.1", 0);
-  auto client =
-      std::async(std::launch::async, meet_agents, std::vector{local_address(listener).text()}, place.options);
-  wait_for(listener.get(), POLLIN, 30'000);
+  const Descriptor listening = listen_on("127.0.0.1", 0);
+  auto client = std::async(std::launch::async, meet_agents, std::vector{local_address(listening).text()},
+                           place.options);
+  wait_for(listening.get(), POLLIN, 30'000);
   SocketAddress caller;
-  Connection server(accept_from(listener, caller));
+  Connection server(accept_from(listening, caller));
   const std::string hello = read_frame(server);
   const Greeting welcome = answer_to(decode_greeting(hello), Token::random());
   server.send(encode_greeting(welcome.in_phase(Greeting::Phase::challenge)));
@@ -161,7 +161,7 @@ TEST_F(AuthenticationInRegistry, AStartServesOnce) {
   EXPECT_TRUE(is_dropped(encode_greeting(start)));
   registry.set(claim, signer.sign(start), 1h);
   EXPECT_EQ(agent.run.get()->rank(), 1);
-  agent.run = serve_one(*agent.door);
+  agent.run = serve_one(*agent.listener);
   EXPECT_TRUE(is_dropped(signer.sign(start)));
   agent.expect_served();
 }

@@ -21,12 +21,12 @@ TEST(Caps, TheTimeEndsARunAtEveryRank) {
 
 TEST(Caps, AReservationThatNeverStartsIsLost) {
   MeetingPlace place("tcp");
-  const auto door = open_tcp_door("127.0.0.1", 0, place.options.token, place.options.notice, 1s);
-  auto agent = serve_one(*door);
-  Greeting hello = Invitation({door->describe()}, place.options).hello(1);
+  const auto listener = open_tcp_listener("127.0.0.1", 0, place.options.token, place.options.notice, 1s);
+  auto agent = serve_one(*listener);
+  Greeting hello = Invitation({listener->describe()}, place.options).hello(1);
   hello.patience = longest_wait;
-  const Connection idler = reserve_barely(call(door->describe()), hello, place.options.token);
-  const auto leader = meet_agents({door->describe()}, place.options);
+  const Connection idler = reserve_barely(call(listener->describe()), hello, place.options.token);
+  const auto leader = meet_agents({listener->describe()}, place.options);
   EXPECT_EQ(agent.get()->rank(), 1);
   EXPECT_THAT(place.notices(), HasSubstr("never started"));
 }

@@ -20,33 +20,34 @@ std::string MeetingPlace::new_agent() {
   return memcached ? "agent-" + number : "127.0.1." + number + ':' + std::to_string(free_port());
 }
 
-std::unique_ptr<Door> MeetingPlace::open_door(const std::string& agent) {
-  if (memcached) return open_registry_door(*options.registry, agent, options.token, options.notice);
-  return open_tcp_door(agent, 0, options.token, options.notice);
+std::unique_ptr<Listener> MeetingPlace::open_listener(const std::string& agent) {
+  if (memcached) return open_registry_listener(*options.registry, agent, options.token, options.notice);
+  return open_tcp_listener(agent, 0, options.token, options.notice);
 }
 
 Ranks MeetingPlace::meet(int ranks) {
   if (kind_ == "loopback") return meet_locally(ranks, options);
   std::vector<std::string> agents;
-  std::vector<std::unique_ptr<Door>> owners;
-  std::vector<Door*> doors;
+  std::vector<std::unique_ptr<Listener>> owners;
+  std::vector<Listener*> listeners;
   for (int rank = 1; rank < ranks; ++rank) {
     agents.push_back(new_agent());
-    doors.push_back(owners.emplace_back(open_door(agents.back())).get());
+    listeners.push_back(owners.emplace_back(open_listener(agents.back())).get());
   }
-  return meet(agents, doors);
+  return meet(agents, listeners);
 }
 
-Ranks MeetingPlace::meet(const std::vector<std::string>& agents, const std::vector<Door*>& doors) const {
+Ranks MeetingPlace::meet(const std::vector<std::string>& agents,
+                         const std::vector<Listener*>& listeners) const {
   std::vector<std::future<std::unique_ptr<Rendezvous>>> followers;
-  followers.reserve(doors.size());
-  for (Door* door : doors) followers.push_back(serve_one(*door));
+  followers.reserve(listeners.size());
+  for (Listener* listener : listeners) followers.push_back(serve_one(*listener));
   Ranks ranks;
   try {
     ranks.push_back(meet_agents(agents, options));
   } catch (const UsageError& error) {
     ADD_FAILURE() << error.what();
-    // Unwinding would wait for the doors for ever.
+    // Unwinding would wait for the listeners for ever.
     std::abort();
   }
   for (auto& follower : followers) ranks.push_back(follower.get());
@@ -58,8 +59,8 @@ std::string MeetingPlace::notices() {
   return notices_;
 }
 
-std::future<std::unique_ptr<Rendezvous>> serve_one(Door& door) {
-  return std::async(std::launch::async, [&door] { return door.wait_for_run(); });
+std::future<std::unique_ptr<Rendezvous>> serve_one(Listener& listener) {
+  return std::async(std::launch::async, [&listener] { return listener.wait_for_run(); });
 }
 
 void at_every_rank(const Ranks& ranks, const std::function<void(Rendezvous&)>& work) {

@@ -26,12 +26,12 @@ class MeetingPlace {
   MeetOptions options;
   std::optional<Memcached> memcached;
 
-  // What a client calls an agent that has no door yet.
+  // What a client calls an agent that has no listener yet.
   std::string new_agent();
-  std::unique_ptr<Door> open_door(const std::string& agent);
+  std::unique_ptr<Listener> open_listener(const std::string& agent);
 
   Ranks meet(int ranks);
-  Ranks meet(const std::vector<std::string>& agents, const std::vector<Door*>& doors) const;
+  Ranks meet(const std::vector<std::string>& agents, const std::vector<Listener*>& listeners) const;
 
   // The clients' and the agents', a line each.
   std::string notices();
@@ -43,7 +43,7 @@ class MeetingPlace {
   std::string notices_;
 };
 
-std::future<std::unique_ptr<Rendezvous>> serve_one(Door& door);
+std::future<std::unique_ptr<Rendezvous>> serve_one(Listener& listener);
 
 // Runs the work at every rank at once.
 void at_every_rank(const Ranks& ranks, const std::function<void(Rendezvous&)>& work);

@@ -56,32 +56,32 @@ TEST_F(InRegistry, OneKeyCanHaveAValueForEachReader) {
 TEST_F(InRegistry, AnyTextNamesAnAgent) {
   const std::string stem = "a b\r\nflush_all\r\n\xff" + std::string(300, 'x');
   place.options.launch_id = stem;
-  const auto one = place.open_door(stem + '1');
-  const auto other = place.open_door(stem + '2');
+  const auto one = place.open_listener(stem + '1');
+  const auto other = place.open_listener(stem + '2');
   expect_working(place.meet({stem + '1', stem + '2'}, {one.get(), other.get()}));
-  EXPECT_THROW(place.open_door(""), UsageError);
+  EXPECT_THROW(place.open_listener(""), UsageError);
 }
 
 TEST_F(InRegistry, ALiveAgentKeepsItsName) {
-  const auto door = place.open_door("b");
-  EXPECT_EQ(door->describe(), "'b' in the registry " + memcached.address());
-  EXPECT_THAT(thrown_by<UsageError>([&] { place.open_door("b"); }), HasSubstr("another --name"));
-  expect_working(place.meet({"b"}, {door.get()}));
+  const auto listener = place.open_listener("b");
+  EXPECT_EQ(listener->describe(), "'b' in the registry " + memcached.address());
+  EXPECT_THAT(thrown_by<UsageError>([&] { place.open_listener("b"); }), HasSubstr("another --name"));
+  expect_working(place.meet({"b"}, {listener.get()}));
 }
 
 TEST_F(InRegistry, TheNameOfADeadAgentIsTakenOver) {
   const Child old_agent([&](const Child::Say& say) {
-    const auto door = place.open_door("b");
+    const auto listener = place.open_listener("b");
     say("open");
-    door->wait_for_run();
+    listener->wait_for_run();
   });
   EXPECT_EQ(old_agent.next_line(), "open");
   old_agent.freeze();
   // This client claims the dead agent first.
   auto client = std::async(std::launch::async, meet_agents, std::vector<std::string>{"b"}, place.options);
-  const auto door = place.open_door("b");
+  const auto listener = place.open_listener("b");
   Ranks ranks;
-  ranks.push_back(door->wait_for_run());
+  ranks.push_back(listener->wait_for_run());
   ranks.push_back(client.get());
   expect_working(ranks);
   old_agent.signal(SIGCONT);
@@ -89,8 +89,8 @@ TEST_F(InRegistry, TheNameOfADeadAgentIsTakenOver) {
 }
 
 TEST_F(InRegistry, AnAgentTurnsAwayGarbageAndOtherVersions) {
-  const auto door = place.open_door("b");
-  auto agent = serve_one(*door);
+  const auto listener = place.open_listener("b");
+  auto agent = serve_one(*listener);
   Registry registry(parse_address(memcached.address(), 0), 10s);
   const std::string claim = claim_key(incarnation_in(registry.get(agent_key("b"))->value));
   registry.set(claim, "garbage", 1h);
@@ -107,7 +107,7 @@ TEST_F(InRegistry, ARegistryThatIsDownIsAnError) {
   const auto explains = AllOf(HasSubstr(memcached.address()), HasSubstr("memcached is running"));
   EXPECT_THAT(thrown_by<UsageError>([&] { meet_locally(2, place.options); }), explains);
   EXPECT_THAT(thrown_by<UsageError>([&] { meet_agents({"b"}, place.options); }), explains);
-  EXPECT_THAT(thrown_by<UsageError>([&] { place.open_door("b"); }), explains);
+  EXPECT_THAT(thrown_by<UsageError>([&] { place.open_listener("b"); }), explains);
 }
 
 TEST_F(InRegistry, ARegistryThatDiesEndsTheRun) {
@@ -132,9 +132,9 @@ TEST_F(InRegistry, ARegistryThatIsFlushedEndsTheRun) {
 
 TEST_F(InRegistry, AnIdleAgentSurvivesARestart) {
   const Child agent([&](const Child::Say& say) {
-    const auto door = open_registry_door(memcached.address(), "b", place.options.token, say);
+    const auto listener = open_registry_listener(memcached.address(), "b", place.options.token, say);
     say("open");
-    door->wait_for_run()->end_step();
+    listener->wait_for_run()->end_step();
   });
   EXPECT_EQ(agent.next_line(), "open");
   memcached.stop();
@@ -163,19 +163,20 @@ TEST_F(InRegistry, TheRoomForClientsIsWhatTheServerGives) {
     std::ranges::move(take_all_connections(address), std::back_inserter(taken));
     return std::ssize(taken) == use.limit - use.own_files;
   }));
-  EXPECT_THAT(thrown_by<UsageError>([&] { open_registry_door(small.address(), "b", Token::random(), {}); }),
-              HasSubstr("limit of connections"));
+  EXPECT_THAT(
+      thrown_by<UsageError>([&] { open_registry_listener(small.address(), "b", Token::random(), {}); }),
+      HasSubstr("limit of connections"));
 }
 
 TEST_F(InRegistry, ARankThatIsTurnedAwayIsNotBlamed) {
   const Memcached small(40);
   const Address address = parse_address(small.address(), 0);
-  const Roster roster{.names = {"a", "b"}, .timeout = 2s};
-  Registry registry(address, roster.timeout);
-  create_inboxes(registry, "run", roster);
-  auto backend = make_registry_backend(address, "run", roster, Token::random());
+  const RankList rank_list{.names = {"a", "b"}, .timeout = 2s};
+  Registry registry(address, rank_list.timeout);
+  create_inboxes(registry, "run", rank_list);
+  auto backend = make_registry_backend(address, "run", rank_list, Token::random());
   take_all_connections(address);
-  EXPECT_THAT(end_of_run(*start_session(roster, std::move(backend))), HasSubstr("limit of connections"));
+  EXPECT_THAT(end_of_run(*start_session(rank_list, std::move(backend))), HasSubstr("limit of connections"));
 }
 
 TEST_F(InRegistry, ALifetimeOfMonthsIsNotTakenForADate) {

@@ -13,7 +13,7 @@ class Tcp : public testing::Test {
  protected:
   // A run whose leader is a bare connection that has sent this.
   std::unique_ptr<Rendezvous> run_with_leader_sending(const std::string& payload) {
-    auto agent = serve_one(*door);
+    auto agent = serve_one(*listener);
     leader = reserve_barely(call(address), hello, place.options.token);
     leader.send(encode_greeting(hello.in_phase(Greeting::Phase::start)));
     leader.send(payload);
@@ -29,30 +29,32 @@ class Tcp : public testing::Test {
 
   // What a client says of a server that answers its hello with these bytes.
   std::string objection_to(const std::string& answer) const {
-    const Descriptor listener = listen_on("127.0.0.1", 0);
-    auto client = std::async(std::launch::async, meet_agents, std::vector{local_address(listener).text()},
+    const Descriptor listening = listen_on("127.0.0.1", 0);
+    auto client = std::async(std::launch::async, meet_agents, std::vector{local_address(listening).text()},
                              place.options);
-    wait_for(listener.get(), POLLIN, 30'000);
+    wait_for(listening.get(), POLLIN, 30'000);
     SocketAddress caller;
-    const Descriptor socket = accept_from(listener, caller);
+    const Descriptor socket = accept_from(listening, caller);
     write_all(socket, answer);
     return thrown_by<UsageError>([&] { client.get(); });
   }
 
   MeetingPlace place{"tcp"};
-  const std::unique_ptr<Door> door = open_tcp_door("127.0.0.1", 0, place.options.token, place.options.notice);
-  const std::string address = door->describe();
+  const std::unique_ptr<Listener> listener =
+      open_tcp_listener("127.0.0.1", 0, place.options.token, place.options.notice);
+  const std::string address = listener->describe();
   Greeting hello = Invitation({address}, place.options).hello(1);
   Connection leader;
 };
 
 TEST_F(Tcp, APortInUseIsAnError) {
-  EXPECT_THAT(thrown_by<UsageError>([&] { open_tcp_door(address, 0, {}, {}); }), HasSubstr("another port"));
-  EXPECT_THROW(open_tcp_door("127.0.0.1", 65536, {}, {}), UsageError);
+  EXPECT_THAT(thrown_by<UsageError>([&] { open_tcp_listener(address, 0, {}, {}); }),
+              HasSubstr("another port"));
+  EXPECT_THROW(open_tcp_listener("127.0.0.1", 65536, {}, {}), UsageError);
 }
 
 TEST_F(Tcp, OneAgentUnderTwoNamesIsAnError) {
-  auto agent = serve_one(*door);
+  auto agent = serve_one(*listener);
   const std::string alias = "localhost" + address.substr(address.find(':'));
   EXPECT_THAT(thrown_by<UsageError>([&] { meet_agents({address, alias}, place.options); }),
               HasSubstr("named twice"));
@@ -60,7 +62,7 @@ TEST_F(Tcp, OneAgentUnderTwoNamesIsAnError) {
 }
 
 TEST_F(Tcp, SilentCallersHoldUpNobody) {
-  auto agent = serve_one(*door);
+  auto agent = serve_one(*listener);
   std::vector<Descriptor> callers(100);
   for (Descriptor& caller : callers) caller = call(address);
   place.options.wait_for_agents = 4s;
@@ -68,7 +70,7 @@ TEST_F(Tcp, SilentCallersHoldUpNobody) {
 }
 
 TEST_F(Tcp, GarbageIsTurnedAway) {
-  auto agent = serve_one(*door);
+  auto agent = serve_one(*listener);
   Json impossible = Json::parse(encode_greeting(hello));
   impossible["rank"] = 7;
   for (const std::string& garbage :
@@ -84,7 +86,7 @@ TEST_F(Tcp, GarbageIsTurnedAway) {
 }
 
 TEST_F(Tcp, AnAgentExplainsAVersionMismatch) {
-  auto agent = serve_one(*door);
+  auto agent = serve_one(*listener);
   Connection client(call(address));
   client.send(
       R"({"rdmabench": 99, "tool": "9.0\u001b[2J", "phase": "hello", "run": "x", "rank": "changed"})");

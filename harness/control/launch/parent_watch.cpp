@@ -1,4 +1,4 @@
-#include "harness/control/launch/lifeline.hpp"
+#include "harness/control/launch/parent_watch.hpp"
 
 #include <poll.h>
 #include <unistd.h>
@@ -9,7 +9,7 @@
 
 namespace rdmabench {
 
-Lifeline::Lifeline(int descriptor, Deadline deadline, Duration grace)
+ParentWatch::ParentWatch(int descriptor, Deadline deadline, Duration grace)
     : deadline_(deadline), watcher_([this, descriptor, grace](const std::stop_token& stop) {
         pollfd request{.fd = descriptor, .events = POLLIN};
         std::array<char, 256> ignored{};

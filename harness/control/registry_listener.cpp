@@ -21,9 +21,9 @@ constexpr Duration idle_pause = std::chrono::milliseconds(100);
 constexpr Duration pause_once_claimed = std::chrono::milliseconds(10);
 
 // The claim is all the state there is: when a client gives up or dies it goes, and the agent is free.
-class RegistryDoor final : public Door {
+class RegistryListener final : public Listener {
  public:
-  RegistryDoor(Address address, std::string name, Token token, Notice notice)
+  RegistryListener(Address address, std::string name, Token token, Notice notice)
       : address_(std::move(address)),
         name_(std::move(name)),
         token_(std::move(token)),
@@ -51,8 +51,8 @@ class RegistryDoor final : public Door {
           if (const auto start = answer(*registry, *claim)) {
             // The registry may have no room for this connection beside the run's.
             registry.reset();
-            return start_session(start->roster,
-                                 make_registry_backend(address_, start->run, start->roster, token_));
+            return start_session(start->rank_list,
+                                 make_registry_backend(address_, start->run, start->rank_list, token_));
           }
           pause = pause_once_claimed;
         }
@@ -117,11 +117,11 @@ class RegistryDoor final : public Door {
 
 }  // namespace
 
-std::unique_ptr<Door> open_registry_door(const std::string& registry, const std::string& name, Token token,
-                                         Notice notice) {
+std::unique_ptr<Listener> open_registry_listener(const std::string& registry, const std::string& name,
+                                                 Token token, Notice notice) {
   if (name.empty()) throw UsageError("an agent in a registry needs a name: give it one with --name");
-  return std::make_unique<RegistryDoor>(parse_address(registry, default_registry_port), name,
-                                        std::move(token), std::move(notice));
+  return std::make_unique<RegistryListener>(parse_address(registry, default_registry_port), name,
+                                            std::move(token), std::move(notice));
 }
 
 }  // namespace rdmabench

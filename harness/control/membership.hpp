@@ -11,9 +11,9 @@
 namespace rdmabench {
 
 // Which ranks a run has lost, and which work together in a step that is split into groups.
-class Attendance {
+class Membership {
  public:
-  explicit Attendance(const Roster& roster) : roster_(roster), lost_(roster.absent) {}
+  explicit Membership(const RankList& rank_list) : rank_list_(rank_list), lost_(rank_list.absent) {}
 
   const std::map<int, std::string>& lost() const { return lost_; }
   std::vector<int> present_followers() const;
@@ -36,7 +36,7 @@ class Attendance {
   Message abort_for(int rank, const std::string& cause) const;
   std::vector<int> unfinished(const std::set<int>& done) const;
 
-  const Roster& roster_;
+  const RankList& rank_list_;
   std::map<int, std::string> lost_;
   std::map<int, std::string> left_;
   std::optional<std::vector<std::vector<int>>> groups_;

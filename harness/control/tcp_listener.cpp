@@ -40,15 +40,15 @@ struct Caller {
 using Stage = Caller::Stage;
 
 // Listens to all callers at once, so that a silent or slow one holds up nobody.
-class TcpDoor final : public Door {
+class TcpListener final : public Listener {
  public:
-  TcpDoor(Descriptor listener, Token token, Notice notice, Duration longest_hold)
-      : listener_(std::move(listener)),
+  TcpListener(Descriptor socket, Token token, Notice notice, Duration longest_hold)
+      : socket_(std::move(socket)),
         token_(std::move(token)),
         notice_(std::move(notice)),
         longest_hold_(longest_hold) {}
 
-  std::string describe() const override { return local_address(listener_).text(); }
+  std::string describe() const override { return local_address(socket_).text(); }
 
   std::unique_ptr<Rendezvous> wait_for_run() override {
     while (!interrupted()) {
@@ -69,7 +69,7 @@ class TcpDoor final : public Door {
   void admit_callers() {
     for (size_t admitted = 0; admitted < most_callers / 2 && has_room(); ++admitted) {
       SocketAddress address;
-      Descriptor socket = accept_from(listener_, address);
+      Descriptor socket = accept_from(socket_, address);
       // Out of descriptors, the listener stays readable.
       if (!socket && (errno == EMFILE || errno == ENFILE)) std::this_thread::sleep_for(check_interval);
       if (!socket) return;
@@ -151,16 +151,16 @@ class TcpDoor final : public Door {
     next->connection.send(encode_greeting(answer_to(request, token_)));
     next->stage = Stage::start;
     next->deadline = deadline_in(
-        std::min(longest_hold_, request.patience + std::max(request.roster.timeout, time_to_greet)));
+        std::min(longest_hold_, request.patience + std::max(request.rank_list.timeout, time_to_greet)));
   }
 
   std::unique_ptr<Rendezvous> start_run(std::list<Caller>::iterator client) {
-    Roster roster = client->request.roster;
-    roster.names.front() = client->address.host;
+    RankList rank_list = client->request.rank_list;
+    rank_list.names.front() = client->address.host;
     std::map<int, Connection> connections;
     connections[0] = std::move(client->connection);
     callers_.erase(client);
-    return start_session(roster, make_tcp_backend(roster, std::move(connections)));
+    return start_session(rank_list, make_tcp_backend(rank_list, std::move(connections)));
   }
 
   void refuse(Caller& caller, const Greeting& refusal) const {
@@ -175,12 +175,12 @@ class TcpDoor final : public Door {
 
   void sleep_until_called() const {
     std::vector<pollfd> requests;
-    if (has_room()) requests.push_back({.fd = listener_.get(), .events = POLLIN});
+    if (has_room()) requests.push_back({.fd = socket_.get(), .events = POLLIN});
     for (const Caller& caller : callers_) requests.push_back(caller.connection.poll_request());
     poll_until(requests, deadline_in(check_interval));
   }
 
-  Descriptor listener_;
+  Descriptor socket_;
   Token token_;
   Notice notice_;
   Duration longest_hold_;
@@ -189,17 +189,17 @@ class TcpDoor final : public Door {
 
 }  // namespace
 
-std::unique_ptr<Door> open_tcp_door(const std::optional<std::string>& address, int port, Token token,
-                                    Notice notice, Duration longest_hold) {
+std::unique_ptr<Listener> open_tcp_listener(const std::optional<std::string>& address, int port, Token token,
+                                            Notice notice, Duration longest_hold) {
   if (port < 0 || port > 65535) {
     throw UsageError(fmt::format("{} is not a port: give -p a number from 1 to 65535, or 0 for any", port));
   }
   if (!address)
-    return std::make_unique<TcpDoor>(listen_on(std::nullopt, port), std::move(token), std::move(notice),
-                                     longest_hold);
+    return std::make_unique<TcpListener>(listen_on(std::nullopt, port), std::move(token), std::move(notice),
+                                         longest_hold);
   const Address parsed = parse_address(*address, port);
-  return std::make_unique<TcpDoor>(listen_on(parsed.host, parsed.port), std::move(token), std::move(notice),
-                                   longest_hold);
+  return std::make_unique<TcpListener>(listen_on(parsed.host, parsed.port), std::move(token),
+                                       std::move(notice), longest_hold);
 }
 
 }  // namespace rdmabench
