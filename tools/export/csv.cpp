@@ -190,7 +190,7 @@ void add_node_row(CsvTable& table, const ExportedFile& file, const ScannedNode& 
                     {"rail", node.rail},
                     {"device_kind", listed(origin.kinds)},
                     {"firmware", listed(origin.firmwares)}});
-  for (const NodeFigure& figure : node.figures) {
+  for (const NodeValue& figure : node.figures) {
     const std::string column = figure.quantity + '/' + figure.metric;
     table.set(ColumnGroup::metric, column, number_cell(figure.value));
     table.set(ColumnGroup::metric, column + "_median", number_cell(figure.median));

@@ -198,7 +198,7 @@ void add_node(Gauges& gauges, Labels labels, const ScannedNode& node, const std:
     gauges.add("suspect_info", "A suspect of a scan, with the kinds of evidence against it.",
                label_text(with_labels(labels, {{"evidence", listed(node.evidence)}})), 1);
   }
-  for (const NodeFigure& figure : node.figures) {
+  for (const NodeValue& figure : node.figures) {
     labels["quantity"] = figure.quantity;
     if (figure.value) add_figure_of(gauges, "node", figure.metric, label_text(labels), *figure.value);
   }

@@ -48,10 +48,10 @@ std::vector<ScannedNode> measured_nodes(const Json& found) {
 }
 
 void add_suspect(std::vector<ScannedNode>& nodes, const Json& json) {
-  const ScannedNode accused = node_at(json, "node");
+  const ScannedNode suspect = node_at(json, "node");
   auto node = std::ranges::find_if(
-      nodes, [&](const ScannedNode& one) { return one.name == accused.name && one.rank == accused.rank; });
-  if (node == nodes.end()) node = nodes.insert(node, accused);
+      nodes, [&](const ScannedNode& one) { return one.name == suspect.name && one.rank == suspect.rank; });
+  if (node == nodes.end()) node = nodes.insert(node, suspect);
   node->status = "suspect";
   node->reason = json.at("reason");
   for (const Json& evidence : json.at("evidence"))

@@ -15,7 +15,7 @@ namespace rdmabench {
 inline constexpr std::array scan_verdicts = {"good", "bad", "inconclusive"};
 inline constexpr std::array node_statuses = {"good", "suspect", "impaired", "unjudged"};
 
-struct NodeFigure {
+struct NodeValue {
   std::string quantity;
   std::string metric;
   std::optional<double> value;
@@ -35,7 +35,7 @@ struct ScannedNode {
   std::string model;
   std::string rail;
   std::string status;
-  std::vector<NodeFigure> figures;
+  std::vector<NodeValue> figures;
   // Why it is a suspect.
   std::set<std::string> evidence;
   std::string reason;

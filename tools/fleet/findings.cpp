@@ -15,9 +15,9 @@
 namespace rdmabench::fleet {
 namespace {
 
-class Inquiry {
+class FindingsBuilder {
  public:
-  Inquiry(const Scan& scan, const Circumstances& circumstances)
+  FindingsBuilder(const Scan& scan, const Circumstances& circumstances)
       : scan_(scan), nodes_(scan.nodes()), circumstances_(circumstances), judgement_(scan.judge()) {}
 
   FleetFindings conclude() {
@@ -25,10 +25,12 @@ class Inquiry {
         .rounds = circumstances_.rounds, .margin = scan_.options().margin, .quantities = scan_.quantities()};
     list_nodes();
     list_norms();
-    for (const Charge& charge : judgement_.confirmed) accuse(nodes_[charge.subject], evidence_for(charge));
-    for (const size_t node : judgement_.damage.culprits) accuse(nodes_[node], evidence_of_damage(node));
-    accuse_the_absent();
-    for (const Charge& charge : judgement_.bad_paths) found_.bad_paths.push_back(describe_path(charge));
+    for (const Suspicion& suspicion : judgement_.confirmed)
+      add_suspect(nodes_[suspicion.subject], evidence_for(suspicion));
+    for (const size_t node : judgement_.damage.culprits) add_suspect(nodes_[node], evidence_of_damage(node));
+    add_absent_suspects();
+    for (const Suspicion& suspicion : judgement_.bad_paths)
+      found_.bad_paths.push_back(describe_path(suspicion));
     list_differences();
     std::vector<std::string> hosts;
     for (auto& [key, suspect] : suspects_) {
@@ -102,80 +104,82 @@ class Inquiry {
     return evidence;
   }
 
-  Evidence evidence_for(const Charge& charge) const {
+  Evidence evidence_for(const Suspicion& suspicion) const {
     const Outliers& outliers = judgement_.outliers;
     Evidence evidence = hear_partners(
-        charge.complaint ? "slow" : "failing", charge.subject, charge.complaint, [&](const Reading& one) {
-          return outliers.bears_out(one, charge.subject, charge.complaint).value_or(false);
+        suspicion.complaint ? "slow" : "failing", suspicion.subject, suspicion.complaint,
+        [&](const Reading& one) {
+          return outliers.bears_out(one, suspicion.subject, suspicion.complaint).value_or(false);
         });
-    if (!charge.complaint) {
+    if (!suspicion.complaint) {
       evidence.text = "failed " + evidence.text;
       return evidence;
     }
-    const Quantity& quantity = found_.quantities[*charge.complaint];
-    const Norm& norm = outliers.model_norm(charge.subject, *charge.complaint);
+    const Quantity& quantity = found_.quantities[*suspicion.complaint];
+    const Norm& norm = outliers.model_norm(suspicion.subject, *suspicion.complaint);
     evidence.quantity = quantity.name;
     evidence.metric = quantity.metric;
-    evidence.value = outliers.figure(charge.subject, *charge.complaint);
+    evidence.value = outliers.figure(suspicion.subject, *suspicion.complaint);
     evidence.fleet_median = norm.median;
     evidence.best = norm.best;
-    evidence.limit = outliers.norm(charge.subject, *charge.complaint).limit;
+    evidence.limit = outliers.norm(suspicion.subject, *suspicion.complaint).limit;
     evidence.text = against_the_best(quantity, evidence.value.value(), norm.best) + ", slow " + evidence.text;
     if (may_be_distance(quantity, norm, *evidence.value))
       evidence.text += "; a host that is alone under another switch would look the same";
     return evidence;
   }
 
-  void accuse(const Suspect& who, Evidence evidence) {
+  void add_suspect(const Suspect& who, Evidence evidence) {
     const std::tuple key(who.rank, who.device.value_or(""), who.port.value_or(0));
     Suspect& suspect = suspects_.try_emplace(key, who).first->second;
     suspect.reason += (suspect.reason.empty() ? "" : "; ") + evidence.text;
     suspect.evidence.push_back(std::move(evidence));
   }
 
-  void accuse(const Node& node, Evidence evidence) {
-    accuse(Suspect{node.rank, node.host, node.device.name, node.device.port, node.name}, std::move(evidence));
+  void add_suspect(const Node& node, Evidence evidence) {
+    add_suspect(Suspect{node.rank, node.host, node.device.name, node.device.port, node.name},
+                std::move(evidence));
   }
 
-  void accuse_the_absent() {
+  void add_absent_suspects() {
     std::map<int, std::string> without_nodes = circumstances_.dropouts;
     for (const Node& node : nodes_) {
       const auto cause = circumstances_.dropouts.find(node.rank);
       if (cause == circumstances_.dropouts.end()) continue;
-      accuse(node, {"lost", cause->second});
+      add_suspect(node, {"lost", cause->second});
       without_nodes.erase(node.rank);
     }
     for (const auto& [rank, cause] : without_nodes)
-      accuse(Suspect{rank, circumstances_.hosts[rank].hostname}, {"lost", cause});
+      add_suspect(Suspect{rank, circumstances_.hosts[rank].hostname}, {"lost", cause});
     std::map<int, std::string> unusable = circumstances_.ports.without_ports;
     for (const DeadPort& port : missed_ports(nodes_, circumstances_.ports.dead)) {
-      accuse(Suspect{port.rank, port.host, port.device.name, port.device.port,
-                     short_host_name(port.host) + '/' + port_name(port.device)},
-             {"unusable", port.problem});
+      add_suspect(Suspect{port.rank, port.host, port.device.name, port.device.port,
+                          short_host_name(port.host) + '/' + port_name(port.device)},
+                  {"unusable", port.problem});
       unusable.erase(port.rank);
     }
     for (const auto& [rank, cause] : unusable)
-      accuse(Suspect{rank, circumstances_.hosts[rank].hostname}, {"unusable", cause});
+      add_suspect(Suspect{rank, circumstances_.hosts[rank].hostname}, {"unusable", cause});
   }
 
-  BadPath describe_path(const Charge& charge) const {
-    const Reading& again = reading(charge.subject);
+  BadPath describe_path(const Suspicion& suspicion) const {
+    const Reading& again = reading(suspicion.subject);
     BadPath path{.first = nodes_[again.pair.first].name, .second = nodes_[again.pair.second].name};
-    if (!charge.complaint) {
+    if (!suspicion.complaint) {
       path.text = "failed: " + *again.failure;
       return path;
     }
-    const Quantity& quantity = found_.quantities[*charge.complaint];
+    const Quantity& quantity = found_.quantities[*suspicion.complaint];
     path.quantity = quantity.name;
-    path.value = again.values[*charge.complaint];
+    path.value = again.values[*suspicion.complaint];
     path.text = against_the_best(quantity, path.value.value(),
-                                 judgement_.outliers.model_norm(again.pair.first, *charge.complaint).best);
+                                 judgement_.outliers.model_norm(again.pair.first, *suspicion.complaint).best);
     return path;
   }
 
   void list_differences() {
-    found_.differences = odd_settings(nodes_);
-    Oddity down{"port", "up", "down"};
+    found_.differences = mismatched_settings(nodes_);
+    ConfigMismatch down{"port", "up", "down"};
     for (const DeadPort& port : missed_ports(nodes_, circumstances_.ports.dead))
       down.where.push_back(short_host_name(port.host) + '/' + port_name(port.device));
     if (!down.where.empty()) found_.differences.push_back(std::move(down));
@@ -198,7 +202,7 @@ class Inquiry {
 }  // namespace
 
 FleetFindings find_out(const Scan& scan, const Circumstances& circumstances) {
-  return Inquiry(scan, circumstances).conclude();
+  return FindingsBuilder(scan, circumstances).conclude();
 }
 
 std::string format_figure(const Quantity& quantity, double value) {

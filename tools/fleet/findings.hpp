@@ -14,7 +14,7 @@ namespace rdmabench::fleet {
 // What a scan found, in the form that it is printed and stored in. results/result.schema.json describes the
 // members.
 
-struct Testimony {
+struct PartnerReading {
   std::string node;
   std::optional<double> value;
   std::optional<std::string> failure;
@@ -29,7 +29,7 @@ struct Evidence {
   std::optional<double> value;
   std::optional<double> fleet_median;
   std::optional<double> limit;
-  std::vector<Testimony> partners;
+  std::vector<PartnerReading> partners;
   std::optional<double> best;
 };
 
@@ -99,7 +99,7 @@ struct FleetFindings {
   std::vector<ModelNorm> norms;
   std::vector<BadRail> bad_rails;
   std::vector<BadPath> bad_paths;
-  std::vector<Oddity> differences;
+  std::vector<ConfigMismatch> differences;
   std::vector<std::string> shortfalls;
   std::vector<std::string> faults;     // that no node, rail or path was shown to cause
   std::vector<std::string> notes;      // what could not be judged

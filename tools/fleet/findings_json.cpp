@@ -15,7 +15,7 @@ void to_json(Json& json, Verdict verdict) {
   json = verdict == Verdict::good ? "good" : verdict == Verdict::bad ? "bad" : "inconclusive";
 }
 
-RDMABENCH_TO_JSON(Testimony, node, value, failure, confirming)
+RDMABENCH_TO_JSON(PartnerReading, node, value, failure, confirming)
 RDMABENCH_TO_JSON(Evidence, kind, text, quantity, metric, value, fleet_median, best, limit, partners)
 RDMABENCH_TO_JSON(Suspect, rank, host, device, port, node, reason, evidence)
 RDMABENCH_TO_JSON(Quantity, name, metric, higher_is_better)
@@ -23,7 +23,7 @@ RDMABENCH_TO_JSON(NodeStanding, name, rank, host, device, port, model, rail, ver
 RDMABENCH_TO_JSON(ModelNorm, model, quantity, nodes, median, best, limit, bound, line_rate_share)
 RDMABENCH_TO_JSON(BadRail, rail, model, quantity, value, best, text, nodes)
 RDMABENCH_TO_JSON(BadPath, first, second, quantity, value, text)
-RDMABENCH_TO_JSON(Oddity, what, usual, found, where)
+RDMABENCH_TO_JSON(ConfigMismatch, what, usual, found, where)
 RDMABENCH_TO_JSON(FleetFindings, verdict, rounds, margin, judged, host_list, quantities, norms, shortfalls,
                   bad_rails, bad_paths, faults, differences, notes, set_aside, nodes)
 

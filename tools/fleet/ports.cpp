@@ -15,28 +15,28 @@ bool names_ports(const PortRequest& request) {
 }
 
 // A link-local address proves nothing, and nor does InfiniBand's default prefix, which looks like one.
-ConnectionInfo wiring_of(const PortSurvey& port) {
-  ConnectionInfo wiring;
+PortNetwork network_of(const PortSurvey& port) {
+  PortNetwork network;
   for (const Gid& gid : port.reach()) {
     if (!gid.visible || gid.is_link_local()) continue;
-    if (wiring.subnets.empty()) wiring.address = gid.bytes;
-    add_once(wiring.subnets, subnet_of(gid));
+    if (network.subnets.empty()) network.address = gid.bytes;
+    add_once(network.subnets, subnet_of(gid));
   }
-  return wiring;
+  return network;
 }
 
 class PortPlanner {
  public:
   PortPlanner(const std::vector<Candidates>& ranks, const std::vector<RankInfo>& rank_infos,
               const CoordinatorOptions& options)
-      : ranks_(ranks), mates_(rank_infos), options_(options), taken_(ranks.size()) {
+      : ranks_(ranks), rank_infos_(rank_infos), options_(options), taken_(ranks.size()) {
     plan_.ports.resize(ranks.size());
   }
 
   PortPlan plan(bool lead_only) {
     std::map<std::string, std::vector<int>> hosts;
     for (int rank = lead_only ? 1 : 0; rank < std::ssize(ranks_); ++rank) {
-      if (!mates_[rank].machine.empty()) hosts[ranks_[rank].host].push_back(rank);
+      if (!rank_infos_[rank].machine.empty()) hosts[ranks_[rank].host].push_back(rank);
     }
     for (const auto& [host, ranks] : hosts) share_out(ranks);
     for (const auto& [rail, members] : sort_into_rails()) address(members);
@@ -99,13 +99,13 @@ class PortPlanner {
     Nodes nodes;
     for (const auto& [rank, port] : members_)
       nodes.push_back(
-          {.rank = rank, .host = ranks_[rank].host, .device = port->info, .wiring = wiring_of(*port)});
+          {.rank = rank, .host = ranks_[rank].host, .device = port->info, .network = network_of(*port)});
     guess_rails(nodes);
     std::map<std::string, std::vector<Member>> rails;
     for (size_t index = 0; index < nodes.size(); ++index) {
       const Node& node = nodes[index];
       rails[node.rail()].push_back(members_[index]);
-      plan_.wiring[{node.rank, port_name(node.device)}] = node.wiring;
+      plan_.network[{node.rank, port_name(node.device)}] = node.network;
     }
     return rails;
   }
@@ -127,7 +127,7 @@ class PortPlanner {
     for (const auto& [name, takers] : free) {
       if (named.contains(name)) continue;
       const Member best = std::ranges::min(takers, {}, [&](const Member& taker) {
-        return std::pair(mates_[taker.rank].topology.cpus_on(taker.port->info.numa_node).empty(),
+        return std::pair(rank_infos_[taker.rank].topology.cpus_on(taker.port->info.numa_node).empty(),
                          taken_[taker.rank]);
       });
       take(best.rank, best.port);
@@ -182,7 +182,7 @@ class PortPlanner {
   }
 
   const std::vector<Candidates>& ranks_;
-  const std::vector<RankInfo>& mates_;
+  const std::vector<RankInfo>& rank_infos_;
   const CoordinatorOptions& options_;
   PortPlan plan_;
   std::vector<size_t> taken_;
@@ -200,8 +200,8 @@ PortPlan plan_ports(const std::vector<Candidates>& ranks, const std::vector<Rank
 Nodes wired_nodes(const std::vector<HostInfo>& hosts, const PortPlan& plan) {
   Nodes nodes = nodes_of(hosts);
   for (Node& node : nodes) {
-    const auto planned = plan.wiring.find({node.rank, port_name(node.device)});
-    if (planned != plan.wiring.end()) node.wiring = planned->second;
+    const auto planned = plan.network.find({node.rank, port_name(node.device)});
+    if (planned != plan.network.end()) node.network = planned->second;
   }
   return nodes;
 }

@@ -132,9 +132,9 @@ std::string what_to_drain(const FleetFindings& findings) {
 std::string summary_of(const FleetFindings& findings, const Result& result) {
   std::vector<std::string> differences;
   differences.reserve(findings.differences.size());
-  for (const Oddity& oddity : findings.differences)
-    differences.push_back(fmt::format("{} {} in place of {}: {}", oddity.what, oddity.found, oddity.usual,
-                                      first_few(oddity.where)));
+  for (const ConfigMismatch& mismatch : findings.differences)
+    differences.push_back(fmt::format("{} {} in place of {}: {}", mismatch.what, mismatch.found,
+                                      mismatch.usual, first_few(mismatch.where)));
   std::vector<std::string> paths;
   paths.reserve(findings.bad_paths.size());
   for (const BadPath& path : findings.bad_paths)

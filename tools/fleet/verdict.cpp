@@ -182,9 +182,9 @@ class Verdicts {
   }
 
   void note_the_unsettled() {
-    const auto subjects = [&](const std::vector<Charge>& charges) {
+    const auto subjects = [&](const std::vector<Suspicion>& suspicions) {
       std::set<size_t> all;
-      for (const Charge& charge : charges) all.insert(charge.subject);
+      for (const Suspicion& suspicion : suspicions) all.insert(suspicion.subject);
       return good_among({all.begin(), all.end()});
     };
     const Group unconfirmed = subjects(judgement_.unconfirmed);
@@ -274,7 +274,7 @@ class Verdicts {
   void count_nics() {
     std::set<std::string> suspects;
     for (const Suspect& suspect : found_.suspects) suspects.insert(short_host_name(suspect.host));
-    for (Oddity lack : found_.differences) {
+    for (ConfigMismatch lack : found_.differences) {
       if (lack.what != "nics") continue;
       const auto text = [&] {
         return fmt::format("These hosts have {} working ports in place of {}: {}.", lack.found, lack.usual,

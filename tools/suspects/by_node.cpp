@@ -17,26 +17,26 @@ namespace {
 constexpr std::string_view node_part = "/node:";
 
 // A pair's figure in each repetition: that of its worse direction.
-struct PathFigures {
+struct PathValues {
   size_t partner = 0;
   std::vector<double> values;
 };
 
 struct NodeRecord {
-  std::vector<PathFigures> paths;
+  std::vector<PathValues> paths;
   std::vector<PortCounters> counters;
   std::optional<std::string> failure;
 };
 
-struct Accusation {
+struct StoredSuspect {
   int rank = 0;
   std::string host;
   std::string node;  // empty for a rank that brought none
   std::string reason;
 };
 
-std::vector<Accusation> accusations_in(const Result& scan) {
-  std::vector<Accusation> all;
+std::vector<StoredSuspect> stored_suspects_in(const Result& scan) {
+  std::vector<StoredSuspect> all;
   const auto section = scan.sections.find(suspects_section);
   try {
     for (const Json& suspect : section == scan.sections.end() ? Json::array() : parse_json(section->second)) {
@@ -53,10 +53,11 @@ std::vector<Accusation> accusations_in(const Result& scan) {
 
 class Regrouping {
  public:
-  explicit Regrouping(const Result& scan) : nodes_(nodes_of(scan.hosts)), accusations_(accusations_in(scan)) {
+  explicit Regrouping(const Result& scan)
+      : nodes_(nodes_of(scan.hosts)), stored_suspects_(stored_suspects_in(scan)) {
     for (size_t index = 0; index < nodes_.size(); ++index)
       by_port_[{nodes_[index].rank, nodes_[index].device.name, nodes_[index].device.port}] = index;
-    for (const Accusation& accusation : accusations_) suspects_.insert(accusation.node);
+    for (const StoredSuspect& stored : stored_suspects_) suspects_.insert(stored.node);
     for (const PointResult& point : scan.points) take(point);
   }
 
@@ -147,14 +148,14 @@ class Regrouping {
   }
 
   void fill(PointResult& point, const NodeRecord& record) const {
-    std::vector<PathFigures> paths = record.paths;
+    std::vector<PathValues> paths = record.paths;
     std::erase_if(paths,
-                  [&](const PathFigures& path) { return suspects_.contains(nodes_[path.partner].name); });
+                  [&](const PathValues& path) { return suspects_.contains(nodes_[path.partner].name); });
     if (paths.empty()) paths = record.paths;
     if (paths.empty()) point.reason = record.failure;
     for (size_t repetition = 0; !paths.empty() && repetition < paths.front().values.size(); ++repetition) {
       std::vector<double> values;
-      for (const PathFigures& path : paths) {
+      for (const PathValues& path : paths) {
         if (repetition < path.values.size()) values.push_back(path.values[repetition]);
       }
       point.repetitions.push_back(
@@ -164,17 +165,17 @@ class Regrouping {
   }
 
   std::optional<std::string> why_absent(const Node& node) const {
-    for (const Accusation& accusation : accusations_) {
+    for (const StoredSuspect& stored : stored_suspects_) {
       const bool is_its_rank =
-          accusation.node.empty() &&
-          (accusation.rank == node.rank || short_host_name(accusation.host) == short_host_name(node.host));
-      if (accusation.node == node.name || is_its_rank) return accusation.reason;
+          stored.node.empty() &&
+          (stored.rank == node.rank || short_host_name(stored.host) == short_host_name(node.host));
+      if (stored.node == node.name || is_its_rank) return stored.reason;
     }
     return std::nullopt;
   }
 
   Nodes nodes_;
-  std::vector<Accusation> accusations_;
+  std::vector<StoredSuspect> stored_suspects_;
   std::set<std::string> suspects_;
   std::map<std::tuple<int, std::string, int>, size_t> by_port_;
   std::map<std::string, Measured> quantities_;

@@ -30,17 +30,17 @@ std::set<size_t> common_ends(const DamagedPairs& damaged, const std::vector<size
 bool is_culprit(size_t node, const std::vector<Pair>& pairs, const std::set<size_t>& ends,
                 const std::vector<size_t>& intact) {
   const bool is_sporadic = intact[node] > 0;
-  std::set<size_t> witnesses;
+  std::set<size_t> references;
   size_t seen = 0;
   bool is_confirmed = false;
   for (const Pair& pair : pairs) {
     const size_t partner = pair.other(node);
     if (ends.contains(partner) || intact[partner] < (is_sporadic ? 4 : 2)) continue;
-    witnesses.insert(partner);
+    references.insert(partner);
     ++seen;
     is_confirmed |= pair.confirms(node);
   }
-  return is_confirmed && witnesses.size() >= 2 && seen >= (is_sporadic ? 4 : 3);
+  return is_confirmed && references.size() >= 2 && seen >= (is_sporadic ? 4 : 3);
 }
 
 }  // namespace

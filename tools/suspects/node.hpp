@@ -10,7 +10,7 @@
 namespace rdmabench::fleet {
 
 // What a port is connected to.
-struct ConnectionInfo {
+struct PortNetwork {
   // Nodes are paired within a rail, since a fabric may have no path between rails.
   std::string rail;
   std::vector<std::string> subnets;   // of its routable addresses
@@ -24,9 +24,9 @@ struct Node {
   size_t port_index = 0;
   std::string host;
   DeviceInfo device;
-  ConnectionInfo wiring;
+  PortNetwork network;
 
-  const std::string& rail() const { return wiring.rail; }
+  const std::string& rail() const { return network.rail; }
   // Nodes are judged within a model. The link's rate is no part of it: a link that came up slow is to be
   // found.
   std::string model() const;
@@ -52,7 +52,7 @@ std::string port_name(const DeviceInfo& device);
 struct Pair {
   enum class Purpose {
     scan,
-    confirm,  // the first is in doubt, and the second is its witness
+    confirm,  // the first is in doubt, and the second is its reference
     recheck,  // the path between them was bad, and neither is known to be
   };
 

@@ -12,25 +12,25 @@ namespace rdmabench::fleet {
 namespace {
 
 // Collects the pairs of some nodes, which it knows by their places in `members`.
-class Matchmaker {
+class PairBuilder {
  public:
-  // Seats the nodes of a host side by side, so that dealing them out puts them in different sets.
-  Matchmaker(const Nodes& nodes, Group members, std::mt19937_64& random) : met_(members.size()) {
+  // Puts the nodes of a host side by side, so that dealing them out puts them in different sets.
+  PairBuilder(const Nodes& nodes, Group members, std::mt19937_64& random) : met_(members.size()) {
     shuffle_group(members, random);
     std::map<std::string, size_t> hosts;
-    std::vector<std::pair<size_t, size_t>> seated;
+    std::vector<std::pair<size_t, size_t>> by_host;
     for (const size_t node : members)
-      seated.emplace_back(hosts.try_emplace(nodes[node].machine(), hosts.size()).first->second, node);
-    std::ranges::stable_sort(seated, {}, &std::pair<size_t, size_t>::first);
-    for (const auto& [host, node] : seated) {
+      by_host.emplace_back(hosts.try_emplace(nodes[node].machine(), hosts.size()).first->second, node);
+    std::ranges::stable_sort(by_host, {}, &std::pair<size_t, size_t>::first);
+    for (const auto& [host, node] : by_host) {
       hosts_.push_back(hosts.size() > 1 ? host : hosts_.size());
       members_.push_back(node);
     }
   }
 
   // One round of a round-robin tournament in each set. Those that sit out meet each other.
-  void play(size_t round, size_t seats) {
-    const size_t sets = (members_.size() + seats - 1) / seats;
+  void add_round(size_t round, size_t set_size) {
+    const size_t sets = (members_.size() + set_size - 1) / set_size;
     std::vector<bool> busy(members_.size());
     const auto try_pair = [&](size_t one, size_t other) {
       if (std::max(one, other) >= busy.size() || busy[one] || busy[other] || met_[one].contains(other))
@@ -39,7 +39,7 @@ class Matchmaker {
       busy[one] = busy[other] = true;
       add(one, other);
     };
-    const size_t circle = seats - 1;
+    const size_t circle = set_size - 1;
     for (size_t set = 0; set < sets && round < circle; ++set) {
       try_pair(round * sets + set, circle * sets + set);
       for (size_t step = 1; step <= circle / 2; ++step)
@@ -121,11 +121,11 @@ std::vector<Pair> pair_up(const Nodes& nodes, Group members, size_t partners, st
   partners = std::min(partners, members.size() - 1);
   const size_t count = members.size();
   const bool is_one_set = partners + 2 >= count;
-  const size_t seats = (is_one_set ? count + 1 : partners + 1) / 2 * 2;
+  const size_t set_size = (is_one_set ? count + 1 : partners + 1) / 2 * 2;
   const size_t rounds = is_one_set && count % 2 != 0 ? count : partners;
-  Matchmaker matchmaker(nodes, std::move(members), random);
-  for (size_t round = 0; round < rounds; ++round) matchmaker.play(round, seats);
-  return matchmaker.make_up_for_byes(partners);
+  PairBuilder builder(nodes, std::move(members), random);
+  for (size_t round = 0; round < rounds; ++round) builder.add_round(round, set_size);
+  return builder.make_up_for_byes(partners);
 }
 
 std::vector<std::vector<Pair>> pack_into_rounds(const Nodes& nodes, const std::vector<Pair>& pairs) {

@@ -80,8 +80,8 @@ class IslandSurvey {
     return std::ranges::none_of(nodes_, [&](const Node& node) {
       if (node.fabric() != first.fabric()) return false;
       if (!subnet.empty())
-        return node.rail() != first.rail() && std::ranges::count(node.wiring.subnets, subnet) > 0;
-      return !node.wiring.subnets.empty() || port_name(node.device) != port_name(first.device);
+        return node.rail() != first.rail() && std::ranges::count(node.network.subnets, subnet) > 0;
+      return !node.network.subnets.empty() || port_name(node.device) != port_name(first.device);
     });
   }
 

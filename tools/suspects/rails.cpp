@@ -20,7 +20,7 @@ struct Likeness {
   auto operator<=>(const Likeness&) const = default;
 };
 
-int common_bits(const ConnectionInfo& one, const ConnectionInfo& other) {
+int common_bits(const PortNetwork& one, const PortNetwork& other) {
   const auto [own, theirs] = std::ranges::mismatch(one.address, other.address);
   const auto whole = static_cast<int>(8 * (own - one.address.begin()));
   return own == one.address.end() ? whole : whole + std::countl_zero(static_cast<uint8_t>(*own ^ *theirs));
@@ -57,16 +57,16 @@ class RailGuess {
   Likeness likeness(const Node& node, size_t rail) const {
     const Node& first = first_of(rail);
     const auto is_of_rail = [&](const std::string& subnet) { return subnets_[rail].contains(subnet); };
-    return {std::ranges::any_of(node.wiring.subnets, is_of_rail),
+    return {std::ranges::any_of(node.network.subnets, is_of_rail),
             port_name(node.device) == port_name(first.device), node.model() == first.model(),
-            common_bits(node.wiring, first.wiring)};
+            common_bits(node.network, first.network)};
   }
 
   void join(const Group& port, size_t rail) {
     members_.resize(std::max(members_.size(), rail + 1));
     subnets_.resize(members_.size());
     members_[rail].insert(members_[rail].end(), port.begin(), port.end());
-    const auto& own = nodes_[port.front()].wiring.subnets;
+    const auto& own = nodes_[port.front()].network.subnets;
     subnets_[rail].insert(own.begin(), own.end());
   }
 
@@ -100,9 +100,9 @@ std::string commonest_port_name(const Nodes& nodes, const Group& group) {
 }
 
 std::string shared_subnet(const Nodes& nodes, const Group& group) {
-  for (const std::string& subnet : nodes[group.front()].wiring.subnets) {
+  for (const std::string& subnet : nodes[group.front()].network.subnets) {
     const auto is_on = [&](size_t node) {
-      return std::ranges::count(nodes[node].wiring.subnets, subnet) > 0;
+      return std::ranges::count(nodes[node].network.subnets, subnet) > 0;
     };
     if (std::ranges::all_of(group, is_on)) return subnet;
   }
@@ -119,7 +119,7 @@ void name_rails(Nodes& nodes, const std::vector<Group>& rails) {
       name = subnet.empty() ? fmt::format("{}+others", name) : subnet;
     }
     if (const int use = ++uses[name]; use > 1) name += fmt::format("#{}", use);
-    for (const size_t node : rail) nodes[node].wiring.rail = name;
+    for (const size_t node : rail) nodes[node].network.rail = name;
   }
 }
 

@@ -11,13 +11,13 @@ using Purpose = Pair::Purpose;
 constexpr size_t new_partners = 3;
 // A node that is still in doubt after so many more stays so.
 constexpr size_t most_confirmations = 15;
-// Each settles some nodes, which are then the witnesses of the next.
+// Each settles some nodes, which are then the references of the next.
 constexpr int most_follow_ups = 8;
 
 // Hands out the members of a group in turn, so that none is in many more rounds than another.
-class Rota {
+class RoundRobin {
  public:
-  explicit Rota(Group members) : members_(std::move(members)) {}
+  explicit RoundRobin(Group members) : members_(std::move(members)) {}
 
   // Those that the node has not met come first. Without `again`, only they.
   Group take(
@@ -39,14 +39,14 @@ class Rota {
 };
 
 // Whom a node has met.
-struct Acquaintances {
+struct PastPartners {
   std::set<size_t> all;
   std::set<size_t> measured;  // without a failure
   size_t confirmations = 0;
 };
 
-Acquaintances acquaintances_of(size_t node, const Readings& readings) {
-  Acquaintances met;
+PastPartners past_partners_of(size_t node, const Readings& readings) {
+  PastPartners met;
   for (const size_t index : readings.of_node[node]) {
     const Reading& reading = readings.all[index];
     met.all.insert(reading.pair.other(node));
@@ -112,9 +112,9 @@ std::vector<Pair> Scan::pairs_around_the_doubted(const Group& group) {
   shuffle_group(others, random_);
   others.resize(std::min(others.size(), std::max(fewest_to_judge, 2 * doubted.size())));
   std::vector<Pair> pairs = pair_up(nodes_, others, options_.partners, random_);
-  Rota rota(others);
+  RoundRobin round_robin(others);
   for (const size_t node : doubted) {
-    for (const size_t partner : rota.take(options_.partners, node, {}, false))
+    for (const size_t partner : round_robin.take(options_.partners, node, {}, false))
       pairs.push_back({node, partner});
   }
   return pairs;
@@ -154,7 +154,7 @@ bool Scan::is_in_scope(size_t node) const {
   return !dropped_.contains(node) && (options_.only.empty() || options_.only.contains(node));
 }
 
-bool Scan::can_testify(const Judgement& judgement, size_t node) const {
+bool Scan::can_be_reference(const Judgement& judgement, size_t node) const {
   return judgement.outliers.is_good(node, std::nullopt) && judgement.damage.intact[node] > 0 &&
          !judgement.damage.culprits.contains(node) && !dropped_.contains(node) &&
          !options_.only.contains(node);
@@ -172,35 +172,35 @@ std::vector<Pair> Scan::follow_up() {
 // Hosts under one switch mostly have ranks next to each other.
 void Scan::introduce_neighbours(const Judgement& judgement, std::vector<Pair>& pairs) const {
   std::map<std::string, size_t> last_on_rail;
-  for (const Charge& charge : judgement.confirmed) {
-    if (!might_be_distant(judgement.outliers, charge)) continue;
-    const size_t node = charge.subject;
+  for (const Suspicion& suspicion : judgement.confirmed) {
+    if (!might_be_distant(judgement.outliers, suspicion)) continue;
+    const size_t node = suspicion.subject;
     const size_t last =
         std::exchange(last_on_rail.try_emplace(nodes_[node].rail(), node).first->second, node);
-    if (last != node && !acquaintances_of(node, readings_).all.contains(last)) pairs.push_back({last, node});
+    if (last != node && !past_partners_of(node, readings_).all.contains(last)) pairs.push_back({last, node});
   }
 }
 
 void Scan::follow_up_in(const Group& group, const Judgement& judgement, std::vector<Pair>& pairs) {
   const Outliers& outliers = judgement.outliers;
-  Group witnesses = group;
-  std::erase_if(witnesses, [&](size_t node) { return !can_testify(judgement, node); });
-  shuffle_group(witnesses, random_);
-  Rota rota(std::move(witnesses));
+  Group references = group;
+  std::erase_if(references, [&](size_t node) { return !can_be_reference(judgement, node); });
+  shuffle_group(references, random_);
+  RoundRobin round_robin(std::move(references));
   std::set<size_t> in_doubt = judgement.damage.untraced;
-  for (const Charge& charge : judgement.unconfirmed) in_doubt.insert(charge.subject);
+  for (const Suspicion& suspicion : judgement.unconfirmed) in_doubt.insert(suspicion.subject);
   const auto is_good = [&](size_t node) { return outliers.is_good(node); };
   const bool many_look_bad = 4 * std::ranges::count_if(group, is_good) < 3 * std::ssize(group);
   std::map<size_t, std::set<size_t>> coming;
   for (const size_t node : group) {
-    Acquaintances met = acquaintances_of(node, readings_);
+    PastPartners met = past_partners_of(node, readings_);
     met.all.insert(coming[node].begin(), coming[node].end());
     const std::vector<Complaint> complaints = outliers.complaints(node);
     if (is_in_scope(node) && in_doubt.contains(node) && met.confirmations < most_confirmations) {
       const auto can_tell = [&](size_t witness) {
         return std::ranges::all_of(complaints, [&](Complaint in) { return outliers.is_good(witness, in); });
       };
-      for (const size_t partner : rota.take(new_partners, node, met.all, true, can_tell))
+      for (const size_t partner : round_robin.take(new_partners, node, met.all, true, can_tell))
         pairs.push_back({node, partner, Purpose::confirm});
       continue;
     }
@@ -215,7 +215,7 @@ void Scan::follow_up_in(const Group& group, const Judgement& judgement, std::vec
     // other.
     if (many_look_bad && outliers.works(node))
       wanted = std::max(wanted, shortage(new_partners, std::ranges::count_if(met.measured, is_good)));
-    for (const size_t partner : rota.take(wanted, node, met.all, false, is_good)) {
+    for (const size_t partner : round_robin.take(wanted, node, met.all, false, is_good)) {
       pairs.push_back({node, partner});
       coming[partner].insert(node);
     }
@@ -256,40 +256,40 @@ void Scan::recheck(const Judgement& judgement, std::vector<Pair>& pairs) const {
 
 // A bad node is bad with all, but noise may spoil a reading: most new partners must agree, and over three
 // quarters of all the good ones. With only one of those, it might be the path.
-bool Scan::holds(const Outliers& outliers, const Charge& charge) const {
+bool Scan::holds(const Outliers& outliers, const Suspicion& suspicion) const {
   size_t asked = 0;
   size_t agreed = 0;
   int new_majority = 0;
-  std::set<size_t> witnesses;
-  for (const size_t index : readings_.of_node[charge.subject]) {
+  std::set<size_t> references;
+  for (const size_t index : readings_.of_node[suspicion.subject]) {
     const Reading& reading = readings_.all[index];
-    const size_t partner = reading.pair.other(charge.subject);
-    const auto agrees = outliers.bears_out(reading, charge.subject, charge.complaint);
-    if (!agrees || !outliers.is_good(partner, charge.complaint)) continue;
+    const size_t partner = reading.pair.other(suspicion.subject);
+    const auto agrees = outliers.bears_out(reading, suspicion.subject, suspicion.complaint);
+    if (!agrees || !outliers.is_good(partner, suspicion.complaint)) continue;
     ++asked;
     agreed += *agrees ? 1 : 0;
-    if (*agrees) witnesses.insert(partner);
-    if (reading.pair.confirms(charge.subject)) new_majority += *agrees ? 1 : -1;
+    if (*agrees) references.insert(partner);
+    if (reading.pair.confirms(suspicion.subject)) new_majority += *agrees ? 1 : -1;
   }
-  return new_majority > 0 && witnesses.size() >= 2 && 4 * agreed > 3 * asked;
+  return new_majority > 0 && references.size() >= 2 && 4 * agreed > 3 * asked;
 }
 
-bool Scan::might_be_distant(const Outliers& outliers, const Charge& charge) const {
-  const auto& [node, in] = charge;
+bool Scan::might_be_distant(const Outliers& outliers, const Suspicion& suspicion) const {
+  const auto& [node, in] = suspicion;
   return in &&
          may_be_distance(quantities_[*in], outliers.norm(node, *in), outliers.figure(node, *in).value());
 }
 
 // Nodes under another switch are many, or are as quick as the best with each other.
-bool Scan::is_distant(const Outliers& outliers, const Charge& charge) const {
+bool Scan::is_distant(const Outliers& outliers, const Suspicion& suspicion) const {
   const auto is_quick_with_its_like = [&](size_t index) {
     const Reading& reading = readings_.all[index];
-    return !outliers.is_good(reading.pair.other(charge.subject), charge.complaint) &&
-           outliers.bears_out(reading, charge.subject, charge.complaint) == false;
+    return !outliers.is_good(reading.pair.other(suspicion.subject), suspicion.complaint) &&
+           outliers.bears_out(reading, suspicion.subject, suspicion.complaint) == false;
   };
-  return might_be_distant(outliers, charge) &&
-         (outliers.norm(charge.subject, charge.complaint.value()).slow_share > 0.25 ||
-          std::ranges::any_of(readings_.of_node[charge.subject], is_quick_with_its_like));
+  return might_be_distant(outliers, suspicion) &&
+         (outliers.norm(suspicion.subject, suspicion.complaint.value()).slow_share > 0.25 ||
+          std::ranges::any_of(readings_.of_node[suspicion.subject], is_quick_with_its_like));
 }
 
 Judgement Scan::judge() const {
@@ -301,11 +301,11 @@ Judgement Scan::judge() const {
   for (size_t node = 0; node < nodes_.size(); ++node) {
     if (!is_in_scope(node) || aside.contains(node)) continue;
     for (const Complaint& in : outliers.complaints(node)) {
-      const Charge charge{node, in};
-      (!holds(outliers, charge)       ? judgement.unconfirmed
-       : is_distant(outliers, charge) ? judgement.distant
-                                      : judgement.confirmed)
-          .push_back(charge);
+      const Suspicion suspicion{node, in};
+      (!holds(outliers, suspicion)       ? judgement.unconfirmed
+       : is_distant(outliers, suspicion) ? judgement.distant
+                                         : judgement.confirmed)
+          .push_back(suspicion);
     }
   }
   for (const Group& path : doubtful_paths(judgement)) {

@@ -17,7 +17,7 @@ struct Round {
 };
 
 // A complaint about a node, or about the path of a reading.
-struct Charge {
+struct Suspicion {
   size_t subject = 0;
   Complaint complaint;
 };
@@ -25,11 +25,11 @@ struct Charge {
 struct Judgement {
   Outliers outliers;
   Damage damage;
-  std::vector<Charge> confirmed;
-  std::vector<Charge> unconfirmed;  // for want of time or of good partners, or since those disagree
+  std::vector<Suspicion> confirmed;
+  std::vector<Suspicion> unconfirmed;  // for want of time or of good partners, or since those disagree
   // Nodes with a little more latency than the best, which more switches on their paths would explain.
-  std::vector<Charge> distant;
-  std::vector<Charge> bad_paths;  // between nodes that are not to blame, each time that they were measured
+  std::vector<Suspicion> distant;
+  std::vector<Suspicion> bad_paths;  // between nodes that are not to blame, each time that they were measured
   // Groups in which no pair worked while others did. They may reach no other host by design, or have lost
   // their switch, so no member is blamed.
   std::vector<Group> set_aside;
@@ -73,10 +73,10 @@ class Scan {
   void recheck(const Judgement& judgement, std::vector<Pair>& pairs) const;
   std::vector<Group> doubtful_paths(const Judgement& judgement) const;
   std::vector<Group> dead_groups(const Outliers& outliers) const;
-  bool can_testify(const Judgement& judgement, size_t node) const;
-  bool holds(const Outliers& outliers, const Charge& charge) const;
-  bool might_be_distant(const Outliers& outliers, const Charge& charge) const;
-  bool is_distant(const Outliers& outliers, const Charge& charge) const;
+  bool can_be_reference(const Judgement& judgement, size_t node) const;
+  bool holds(const Outliers& outliers, const Suspicion& suspicion) const;
+  bool might_be_distant(const Outliers& outliers, const Suspicion& suspicion) const;
+  bool is_distant(const Outliers& outliers, const Suspicion& suspicion) const;
   void plan(const std::vector<Pair>& pairs);
 
   Nodes nodes_;

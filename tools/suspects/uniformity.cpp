@@ -31,20 +31,20 @@ Value commonest(const std::map<Value, std::vector<std::string>>& holders) {
 
 }  // namespace
 
-std::vector<Oddity> odd_settings(const Nodes& nodes) {
+std::vector<ConfigMismatch> mismatched_settings(const Nodes& nodes) {
   std::map<std::pair<std::string, std::string>, std::map<std::string, std::vector<std::string>>> holders;
   for (const Node& node : nodes) {
     for (const auto& [what, value] : settings_of(node.device))
       holders[{what, node.model()}][value].push_back(node.name);
   }
-  std::vector<Oddity> oddities;
+  std::vector<ConfigMismatch> mismatches;
   for (const auto& [key, by_value] : holders) {
     const std::string usual = commonest(by_value);
     for (const auto& [value, names] : by_value) {
-      if (value != usual) oddities.push_back({key.first, usual, value, names});
+      if (value != usual) mismatches.push_back({key.first, usual, value, names});
     }
   }
-  return oddities;
+  return mismatches;
 }
 
 std::vector<DeadPort> missed_ports(const Nodes& nodes, const std::vector<DeadPort>& dead) {
@@ -71,19 +71,19 @@ std::vector<DeadPort> missed_ports(const Nodes& nodes, const std::vector<DeadPor
   return missed;
 }
 
-std::vector<Oddity> missing_nics(const Nodes& nodes, const std::vector<std::string>& hosts,
-                                 std::optional<size_t> expected) {
+std::vector<ConfigMismatch> missing_nics(const Nodes& nodes, const std::vector<std::string>& hosts,
+                                         std::optional<size_t> expected) {
   std::map<std::string, std::set<std::string>> ports;
   for (const std::string& host : hosts) ports[host];
   for (const Node& node : nodes) ports[node.host].insert(port_name(node.device));
   std::map<size_t, std::vector<std::string>> holders;
   for (const auto& [host, own] : ports) holders[own.size()].push_back(short_host_name(host));
   const size_t usual = expected.value_or(holders.empty() ? 0 : holders.rbegin()->first);
-  std::vector<Oddity> oddities;
+  std::vector<ConfigMismatch> mismatches;
   for (const auto& [count, names] : holders) {
-    if (count < usual) oddities.push_back({"nics", std::to_string(usual), std::to_string(count), names});
+    if (count < usual) mismatches.push_back({"nics", std::to_string(usual), std::to_string(count), names});
   }
-  return oddities;
+  return mismatches;
 }
 
 }  // namespace rdmabench::fleet

@@ -17,7 +17,7 @@ struct DeadPort {
 };
 
 // Something in which some nodes, or hosts, differ from most.
-struct Oddity {
+struct ConfigMismatch {
   std::string what;
   std::string usual;
   std::string found;
@@ -25,14 +25,14 @@ struct Oddity {
 };
 
 // Firmware, link rate, PCIe link and MTU, within each model.
-std::vector<Oddity> odd_settings(const Nodes& nodes);
+std::vector<ConfigMismatch> mismatched_settings(const Nodes& nodes);
 
 // Those whose host lacks a rail that they may belong to, and that more hosts have than have such a port down.
 // The rest are taken to be unused.
 std::vector<DeadPort> missed_ports(const Nodes& nodes, const std::vector<DeadPort>& dead);
 
 // The hosts with fewer working NICs than expected, or without an expectation than some other host.
-std::vector<Oddity> missing_nics(const Nodes& nodes, const std::vector<std::string>& hosts,
-                                 std::optional<size_t> expected);
+std::vector<ConfigMismatch> missing_nics(const Nodes& nodes, const std::vector<std::string>& hosts,
+                                         std::optional<size_t> expected);
 
 }  // namespace rdmabench::fleet

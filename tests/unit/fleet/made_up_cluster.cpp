@@ -330,7 +330,7 @@ std::function<void(int, PortSurvey&)> wired(int nics, NicNames names, Addresses 
 
 std::set<size_t> guilty_in(const Judgement& judgement) {
   std::set<size_t> nodes;
-  for (const Charge& charge : judgement.confirmed) nodes.insert(charge.subject);
+  for (const Suspicion& suspicion : judgement.confirmed) nodes.insert(suspicion.subject);
   return nodes;
 }
 
