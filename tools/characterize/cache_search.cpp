@@ -75,7 +75,7 @@ void CacheSearch::refine() {
 // By Little's law, this many requests were in flight at once, so the host's work is a small part of each.
 bool CacheSearch::mostly_waits_at(int64_t place) const {
   constexpr double requests_at_once = 4;
-  const Curve rates = rates_.curve(Figure::ops_per_second);
+  const Curve rates = rates_.curve(Statistic::ops_per_second);
   if (rates.empty()) return false;
   const double round_trip =
       undisturbed(one_at_a_time_.curve(readings_.evidence).front().samples, Better::lower);
@@ -83,7 +83,7 @@ bool CacheSearch::mostly_waits_at(int64_t place) const {
 }
 
 // Where the time is mostly the host's, so is any soft knee, and only an abrupt one can be the device's.
-std::optional<Bend> CacheSearch::locate() const {
+std::optional<Knee> CacheSearch::locate() const {
   const Curve evidence = one_at_a_time_.curve(readings_.evidence);
   const auto knee = find_knee(evidence, readings_.least);
   if (!knee) return std::nullopt;
@@ -94,21 +94,21 @@ std::optional<Bend> CacheSearch::locate() const {
   if (!readings_.onset) return knee;
   const auto onset = find_knee(one_at_a_time_.curve(*readings_.onset), readings_.least);
   if (!onset || onset->where.low >= knee->where.low || 3 * onset->where.high < knee->where.low) return knee;
-  return Bend{onset->where, knee->before, knee->rise};
+  return Knee{onset->where, knee->before, knee->rise};
 }
 
-// Places of the survey that stand well clear of a bend, however soft, and that refining it does not move.
-Bracket CacheSearch::flanks_of(const Bend& bend) const {
+// Places of the survey that stand well clear of a knee, however soft, and that refining it does not move.
+Bracket CacheSearch::flanks_of(const Knee& knee) const {
   Curve surveyed = one_at_a_time_.curve(readings_.evidence);
   std::erase_if(surveyed,
                 [&](const CurvePoint& point) { return !std::ranges::binary_search(places_, point.x); });
-  return {last_up_to(surveyed, bend.where.low / 2).x, first_from(surveyed, 2 * bend.where.low + 1).x};
+  return {last_up_to(surveyed, knee.where.low / 2).x, first_from(surveyed, 2 * knee.where.low + 1).x};
 }
 
 // A busy spell during the top of the survey looks like a knee. It is not one if the two flanks, repeated in
 // turns, overlap.
-CacheSearch::Verdict CacheSearch::judge(const Bend& bend) const {
-  const Bracket flanks = flanks_of(bend);
+CacheSearch::Verdict CacheSearch::judge(const Knee& knee) const {
+  const Bracket flanks = flanks_of(knee);
   const std::vector<double> below = one_at_a_time_.at(flanks.low)->samples(readings_.evidence);
   const std::vector<double> above = one_at_a_time_.at(flanks.high)->samples(readings_.evidence);
   if (std::min(below.size(), above.size()) < steady) return Verdict::open;
@@ -116,11 +116,11 @@ CacheSearch::Verdict CacheSearch::judge(const Bend& bend) const {
   const double scatter = usual - std::ranges::min(below);
   if (std::ranges::min(above) - usual < std::max(readings_.least.amount / 2, 2 * scatter))
     return Verdict::refuted;
-  if (mostly_waits_at(bend.where.high)) return Verdict::confirmed;
+  if (mostly_waits_at(knee.where.high)) return Verdict::confirmed;
   // A step has been shown to be abrupt only once it is narrow.
-  const bool abrupt = !bend.where.middle(knee_resolution) &&
-                      one_at_a_time_.at(bend.where.low)->repetitions() >= 5 &&
-                      one_at_a_time_.at(bend.where.high)->repetitions() >= 5;
+  const bool abrupt = !knee.where.middle(knee_resolution) &&
+                      one_at_a_time_.at(knee.where.low)->repetitions() >= 5 &&
+                      one_at_a_time_.at(knee.where.high)->repetitions() >= 5;
   return abrupt ? Verdict::confirmed : Verdict::open;
 }
 
@@ -130,7 +130,7 @@ void CacheSearch::conclude(Finding& finding, const Describe& describe) const {
   const Curve times = one_at_a_time_.curve(readings_.evidence);
   if (times.size() < 3) return finding.not_found(one_at_a_time_.obstacle().value_or(out_of_time));
 
-  const auto falls = where_rate_falls(rates_.curve(Figure::ops_per_second));
+  const auto falls = where_rate_falls(rates_.curve(Statistic::ops_per_second));
   finding.note("largest_tried", times.back().x);
   finding.note("full_rate_up_to", falls ? Detail(*falls) : Detail());
   const auto knee = locate();
@@ -159,14 +159,14 @@ void CacheSearch::describe_no_knee(Finding& finding, const Describe& describe) c
                                                           : "; beyond that, " + *obstacle));
 }
 
-void CacheSearch::describe_knee(Finding& finding, const Bend& knee, const Describe& describe) const {
+void CacheSearch::describe_knee(Finding& finding, const Knee& knee, const Describe& describe) const {
   const int64_t place = knee.where.middle(knee_resolution).value_or(knee.where.low);
   finding.take_place(static_cast<double>(place), knee.where);
   finding.note("miss_ns", knee.rise);
   finding.text =
       fmt::format("Beyond {}{} a request takes up to {} longer", place == knee.where.low ? "" : "about ",
                   describe(place), format_time(knee.rise));
-  const Curve rates = rates_.curve(Figure::ops_per_second);
+  const Curve rates = rates_.curve(Statistic::ops_per_second);
   if (!rates.empty() && rates.front().x <= knee.where.low && rates.back().x >= knee.where.high) {
     const double within = undisturbed(last_up_to(rates, knee.where.low).samples, Better::higher);
     const double beyond = undisturbed(rates.back().samples, Better::higher);

@@ -7,7 +7,7 @@
 
 #include "tools/characterize/findings.hpp"
 #include "tools/characterize/sweep.hpp"
-#include "tools/curves/bends.hpp"
+#include "tools/curves/knees.hpp"
 
 namespace rdmabench::characterize {
 
@@ -19,8 +19,8 @@ namespace rdmabench::characterize {
 class CacheSearch {
  public:
   struct Readings {
-    Figure evidence;              // whether there is a knee, and where
-    std::optional<Figure> onset;  // more easily disturbed, but shows a soft knee's start sooner
+    Statistic evidence;              // whether there is a knee, and where
+    std::optional<Statistic> onset;  // more easily disturbed, but shows a soft knee's start sooner
     LeastRise least;
   };
 
@@ -38,11 +38,11 @@ class CacheSearch {
  private:
   enum class Verdict { open, confirmed, refuted };
 
-  std::optional<Bend> locate() const;
+  std::optional<Knee> locate() const;
   bool mostly_waits_at(int64_t place) const;
-  Bracket flanks_of(const Bend& bend) const;
-  Verdict judge(const Bend& bend) const;
-  void describe_knee(Finding& finding, const Bend& knee, const Describe& describe) const;
+  Bracket flanks_of(const Knee& knee) const;
+  Verdict judge(const Knee& knee) const;
+  void describe_knee(Finding& finding, const Knee& knee, const Describe& describe) const;
   void describe_no_knee(Finding& finding, const Describe& describe) const;
 
   Sweep one_at_a_time_;

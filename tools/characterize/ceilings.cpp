@@ -38,7 +38,8 @@ std::optional<double> pcie_ceiling(const Ends& ends) {
 }
 
 std::optional<double> last_thread_gain(const Sweep& threads) {
-  const std::vector<double> rates = undisturbed_values(threads.curve(Figure::ops_per_second), Better::higher);
+  const std::vector<double> rates =
+      undisturbed_values(threads.curve(Statistic::ops_per_second), Better::higher);
   if (rates.size() < 2) return std::nullopt;
   return rates.back() / rates[rates.size() - 2];
 }
@@ -50,7 +51,7 @@ Bottleneck judge_bottleneck(const Ends& ends, const Trial& peak, std::optional<d
   constexpr double fills_harness = 0.8;
   constexpr double still_scaling = 1.3;
 
-  const double carried = peak.value(Figure::bits_per_second);
+  const double carried = peak.value(Statistic::bits_per_second);
   const double of_link = share_of_ceiling(carried, link_ceiling(ends));
   const double of_pcie = share_of_ceiling(carried, pcie_ceiling(ends));
   // Loopback on a real NIC bypasses the link, and can outrun it.
@@ -61,7 +62,7 @@ Bottleneck judge_bottleneck(const Ends& ends, const Trial& peak, std::optional<d
 
   Metrics overhead = peak.result.overhead;
   const double of_harness =
-      share_of_ceiling(peak.value(Figure::ops_per_second), overhead["ceiling_ops_per_second"]);
+      share_of_ceiling(peak.value(Statistic::ops_per_second), overhead["ceiling_ops_per_second"]);
   if (of_harness >= fills_harness)
     return {"harness", fmt::format("the harness, of whose own ceiling it reaches {:.0f}%", 100 * of_harness)};
   if (ends.device.kind == "software") return {"cpu", "the CPU, which does a software device's work"};

@@ -12,7 +12,7 @@
 #include "common/files.hpp"
 #include "common/interrupt.hpp"
 #include "common/result_file.hpp"
-#include "tools/characterize/instrument_bench.hpp"
+#include "tools/characterize/device_measurer.hpp"
 
 namespace rdmabench::characterize {
 namespace {
@@ -60,12 +60,12 @@ Study::Outcome characterize_device(const Request& request) {
   const Deadline start = std::chrono::steady_clock::now();
   const auto& notice = request.coordinator.meet.notice;
   PointRunner point_runner(request.coordinator);
-  InstrumentBench bench(point_runner, request.settings, request.seed);
+  DeviceMeasurer measurer(point_runner, request.settings, request.seed);
   Result header = point_runner.describe_set_up();
   header.label = request.label;
   header.started_at = request.started_at;
   header.seed = request.seed;
-  Study study(bench, std::move(header), start, request.budget);
+  Study study(measurer, std::move(header), start, request.budget);
 
   const std::string& path = request.output;
   BackupNotice on_first_write = notice;
@@ -75,8 +75,8 @@ Study::Outcome characterize_device(const Request& request) {
   std::string latest;
   const auto stopped = run_study(study, point_runner, [&](const std::string& subject) {
     if (has_passed(study.deadline()) || std::exchange(latest, subject) == subject) return;
-    notice(fmt::format("{:3.0f} s of {:.0f}: {}", to_seconds(bench.now() - start), to_seconds(request.budget),
-                       subject));
+    notice(fmt::format("{:3.0f} s of {:.0f}: {}", to_seconds(measurer.now() - start),
+                       to_seconds(request.budget), subject));
     if (!is_stream(path)) save(study.conclude("it is still running, or was killed").result);
   });
   Study::Outcome outcome = study.conclude(stopped);

@@ -31,9 +31,9 @@ Json detail_json(const Detail& detail) {
 
 }  // namespace
 
-void Finding::take_figure(const Trial& trial, Figure figure) {
-  const auto [least, most] = std::ranges::minmax(trial.samples(figure));
-  value = trial.value(figure);
+void Finding::take_value(const Trial& trial, Statistic statistic) {
+  const auto [least, most] = std::ranges::minmax(trial.samples(statistic));
+  value = trial.value(statistic);
   low = least;
   high = most;
   cite({trial.result.name});
@@ -45,10 +45,10 @@ void Finding::take_place(double place, const Bracket& bracket) {
   high = static_cast<double>(bracket.high);
 }
 
-void Finding::take_ratio(const Trial& of, const Trial& to, Figure figure) {
-  const auto above = std::ranges::minmax(of.samples(figure));
-  const auto below = std::ranges::minmax(to.samples(figure));
-  value = of.value(figure) / to.value(figure);
+void Finding::take_ratio(const Trial& of, const Trial& to, Statistic statistic) {
+  const auto above = std::ranges::minmax(of.samples(statistic));
+  const auto below = std::ranges::minmax(to.samples(statistic));
+  value = of.value(statistic) / to.value(statistic);
   low = above.min / below.max;
   high = above.max / below.min;
   cite({of.result.name, to.result.name});

@@ -29,10 +29,10 @@ struct Finding {
   std::string text;
   std::vector<std::pair<std::string, Detail>> details;
 
-  // The point's undisturbed figure, between its lowest and highest repetition.
-  void take_figure(const Trial& trial, Figure figure);
+  // The point's undisturbed value, between its lowest and highest repetition.
+  void take_value(const Trial& trial, Statistic statistic);
   void take_place(double place, const Bracket& bracket);
-  void take_ratio(const Trial& of, const Trial& to, Figure figure);
+  void take_ratio(const Trial& of, const Trial& to, Statistic statistic);
 
   // Also makes the reason the text.
   void not_found(const std::string& why);
@@ -41,11 +41,11 @@ struct Finding {
   void note(const std::string& name, Detail detail) { details.emplace_back(name, std::move(detail)); }
 };
 
-// Everything that the probes have to say.
+// Everything that the experiments have to say.
 struct Conclusions {
   std::vector<Finding> findings;
   std::vector<std::string> settings;  // sentences of advice
-  std::vector<std::string> limits;    // sentences on what seems to hold the figures down
+  std::vector<std::string> limits;    // sentences on what seems to hold the results down
 };
 
 // The `findings` object of a result.

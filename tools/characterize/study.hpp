@@ -5,19 +5,19 @@
 #include <string>
 #include <vector>
 
-#include "tools/characterize/probe.hpp"
+#include "tools/characterize/experiment.hpp"
 #include "tools/characterize/summary.hpp"
 
 namespace rdmabench::characterize {
 
-// Shares a budget out among the probes, what matters most first.
+// Shares a budget out among the experiments, what matters most first.
 class Study {
  public:
   // Told what is about to be measured.
   using Progress = std::function<void(const std::string& subject)>;
 
   // The budget runs from `start`. `header` is the result without points.
-  Study(Bench& bench, Result header, Deadline start, Duration budget);
+  Study(Measurer& measurer, Result header, Deadline start, Duration budget);
 
   // When measuring must have ended for the rest to fit the budget.
   Deadline deadline() const { return deadline_; }
@@ -36,22 +36,22 @@ class Study {
   Outcome conclude(const std::optional<std::string>& stopped) const;
 
  private:
-  struct ThreadAssignment {
-    std::unique_ptr<Probe> probe;
+  struct Task {
+    std::unique_ptr<Experiment> experiment;
     bool finished = false;
   };
 
-  void first_pass(std::span<ThreadAssignment> seats, const Progress& progress);
+  void first_pass(std::span<Task> tasks, const Progress& progress);
   void revisit(double share);
-  bool further_pass(std::span<ThreadAssignment> seats, double share, const Progress& progress);
+  bool further_pass(std::span<Task> tasks, double share, const Progress& progress);
 
-  Bench& bench_;
+  Measurer& measurer_;
   Result header_;
   Deadline start_;
   Duration budget_;
   Deadline deadline_;
-  Lab lab_;
-  std::vector<ThreadAssignment> seats_;
+  Scheduler scheduler_;
+  std::vector<Task> tasks_;
 };
 
 }  // namespace rdmabench::characterize

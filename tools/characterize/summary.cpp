@@ -51,18 +51,18 @@ std::vector<std::string> describe_missing(const std::vector<Finding>& findings) 
   return lines;
 }
 
-std::vector<std::string> describe_run(const Result& result, const Account& account) {
+std::vector<std::string> describe_run(const Result& result, const TimeUse& time_use) {
   const auto count = [&](Status status) {
     return std::ranges::count(result.points, status, &PointResult::status);
   };
   std::vector<std::string> lines = {
       fmt::format("{} measured, {} skipped and {} failed, in {} of a budget of {}.",
                   counted(count(Status::ok), "point"), count(Status::skipped), count(Status::failed),
-                  format_duration(account.spent), format_duration(account.budget))};
+                  format_duration(time_use.spent), format_duration(time_use.budget))};
   if (result.stopped) {
     lines.push_back(fmt::format("It stopped early: {}.", *result.stopped));
-  } else if (!account.unfinished.empty()) {
-    lines.push_back(fmt::format("A larger --budget would add to: {}.", fmt::join(account.unfinished, ", ")));
+  } else if (!time_use.unfinished.empty()) {
+    lines.push_back(fmt::format("A larger --budget would add to: {}.", fmt::join(time_use.unfinished, ", ")));
   }
   const auto failed = std::ranges::find(result.points, Status::failed, &PointResult::status);
   if (failed != result.points.end())
@@ -85,13 +85,13 @@ std::string wrap_line(const std::string& line) {
 }  // namespace
 
 Summary summarize_findings(const Ends& ends, const Result& result, const Conclusions& conclusions,
-                           const Account& account) {
+                           const TimeUse& time_use) {
   Summary summary = {{"Device", describe_subject(ends, result)},
                      {"Figures", describe_found(conclusions.findings)},
                      {"Settings to use", conclusions.settings},
                      {"What seems to be the limit", conclusions.limits},
                      {"Not found", describe_missing(conclusions.findings)},
-                     {"This run", describe_run(result, account)}};
+                     {"This run", describe_run(result, time_use)}};
   std::erase_if(summary, [](const SummarySection& section) { return section.lines.empty(); });
   return summary;
 }

@@ -15,7 +15,7 @@ struct SummarySection {
 using Summary = std::vector<SummarySection>;
 
 // How the run went.
-struct Account {
+struct TimeUse {
   Duration budget{};
   Duration spent{};
   std::vector<std::string> unfinished;  // the subjects that had more to measure
@@ -23,7 +23,7 @@ struct Account {
 
 // One page in plain words. The result gives the hosts, the points and why the run stopped, if it did.
 Summary summarize_findings(const Ends& ends, const Result& result, const Conclusions& conclusions,
-                           const Account& account);
+                           const TimeUse& time_use);
 
 // For a terminal.
 std::string summary_text(const Summary& summary);

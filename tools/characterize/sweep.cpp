@@ -8,15 +8,16 @@ Sweep::SpecAt along(const Spec& base, const std::string& axis) {
   return [base, axis](int64_t place) { return base.with(axis, place); };
 }
 
-Sweep::Sweep(Lab& lab, SpecAt spec_at, TimingAt timing_at)
-    : lab_(&lab), spec_at_(std::move(spec_at)), timing_at_(std::move(timing_at)) {}
+Sweep::Sweep(Scheduler& scheduler, SpecAt spec_at, TimingAt timing_at)
+    : scheduler_(&scheduler), spec_at_(std::move(spec_at)), timing_at_(std::move(timing_at)) {}
 
-Sweep::Sweep(Lab& lab, const Spec& base, const std::string& axis) : Sweep(lab, along(base, axis)) {}
+Sweep::Sweep(Scheduler& scheduler, const Spec& base, const std::string& axis)
+    : Sweep(scheduler, along(base, axis)) {}
 
 Trial& Sweep::enter(int64_t place) {
   Trial*& trial = trials_[place];
   if (trial == nullptr)
-    trial = &lab_->enter(spec_at_(place), timing_at_ ? timing_at_(place) : lab_->timing());
+    trial = &scheduler_->enter(spec_at_(place), timing_at_ ? timing_at_(place) : scheduler_->timing());
   return *trial;
 }
 
@@ -24,15 +25,15 @@ bool Sweep::measure(const std::vector<int64_t>& places, size_t repetitions) {
   std::vector<Trial*> trials;
   trials.reserve(places.size());
   for (const int64_t place : places) trials.push_back(&enter(place));
-  return lab_->measure(trials, repetitions);
+  return scheduler_->measure(trials, repetitions);
 }
 
-bool Sweep::climb(const std::vector<int64_t>& places, Figure figure,
+bool Sweep::climb(const std::vector<int64_t>& places, Statistic statistic,
                   const std::function<bool(const Curve&)>& enough) {
   Curve climbed;
   for (const int64_t place : places) {
     if (!measure({place}, glance)) return !enter(place).can_run();
-    climbed.push_back({place, at(place)->samples(figure)});
+    climbed.push_back({place, at(place)->samples(statistic)});
     if (enough && enough(climbed)) break;
   }
   return true;
@@ -44,34 +45,34 @@ void Sweep::narrow(const std::function<std::optional<Bracket>()>& locate, double
   for (int move = 0; move < most_moves; ++move) {
     const auto bracket = locate();
     if (!bracket) return;
-    const size_t attempts_before = lab_->attempts();
+    const size_t attempts_before = scheduler_->attempts();
     if (const auto middle = bracket->middle(resolution)) {
       measure({*middle}, glance);
       forget_if_unmeasured(*middle);
     } else {
       measure({bracket->low, bracket->high}, decisive);
     }
-    if (lab_->attempts() == attempts_before) return;
+    if (scheduler_->attempts() == attempts_before) return;
   }
 }
 
-Curve Sweep::curve(Figure figure) const {
+Curve Sweep::curve(Statistic statistic) const {
   Curve curve;
   for (const auto& [place, trial] : trials_) {
-    if (trial->has_figures()) curve.push_back({place, trial->samples(figure)});
+    if (trial->has_samples()) curve.push_back({place, trial->samples(statistic)});
   }
   return curve;
 }
 
 const Trial* Sweep::at(int64_t place) const {
   const auto found = trials_.find(place);
-  return found != trials_.end() && found->second->has_figures() ? found->second : nullptr;
+  return found != trials_.end() && found->second->has_samples() ? found->second : nullptr;
 }
 
-const Trial* Sweep::best(Figure rate) const {
+const Trial* Sweep::best(Statistic rate) const {
   const Trial* best = nullptr;
   for (const auto& [place, trial] : trials_) {
-    if (trial->has_figures() && (best == nullptr || trial->value(rate) > best->value(rate))) best = trial;
+    if (trial->has_samples() && (best == nullptr || trial->value(rate) > best->value(rate))) best = trial;
   }
   return best;
 }
@@ -79,19 +80,19 @@ const Trial* Sweep::best(Figure rate) const {
 std::vector<std::string> Sweep::names() const {
   std::vector<std::string> names;
   for (const auto& [place, trial] : trials_) {
-    if (trial->has_figures()) names.push_back(trial->result.name);
+    if (trial->has_samples()) names.push_back(trial->result.name);
   }
   return names;
 }
 
 void Sweep::forget_if_unmeasured(int64_t place) {
-  if (const Trial& trial = enter(place); trial.can_run() && !trial.has_figures()) trials_.erase(place);
+  if (const Trial& trial = enter(place); trial.can_run() && !trial.has_samples()) trials_.erase(place);
 }
 
 std::optional<std::string> Sweep::obstacle() const {
   if (trials_.empty()) return out_of_time;
   for (const auto& [place, trial] : trials_) {
-    if (!trial->has_figures()) return why_unmeasured(trial);
+    if (!trial->has_samples()) return why_unmeasured(trial);
   }
   return std::nullopt;
 }

@@ -21,23 +21,23 @@ double mean_of_fastest(const Histogram& histogram, double share) {
   return sum / wanted;
 }
 
-double read_latency(const Histogram& histogram, Figure figure) {
-  if (figure == Figure::least_latency) return static_cast<double>(histogram.min);
-  if (figure == Figure::usual_latency) return mean_of_fastest(histogram, 0.9);
-  return histogram.quantile(figure == Figure::fast_latency ? 0.25 : 0.5).value_or(0);
+double read_latency(const Histogram& histogram, Statistic statistic) {
+  if (statistic == Statistic::least_latency) return static_cast<double>(histogram.min);
+  if (statistic == Statistic::usual_latency) return mean_of_fastest(histogram, 0.9);
+  return histogram.quantile(statistic == Statistic::fast_latency ? 0.25 : 0.5).value_or(0);
 }
 
-double read_figure(const Tally& tally, const Histogram& latencies, Figure figure) {
-  if (figure == Figure::bits_per_second) return tally.metrics.at("bits_per_second").value();
+double read_statistic(const Tally& tally, const Histogram& latencies, Statistic statistic) {
+  if (statistic == Statistic::bits_per_second) return tally.metrics.at("bits_per_second").value();
   const double rate = static_cast<double>(tally.operations) / tally.seconds;
-  if (figure == Figure::ops_per_second) return rate;
-  if (figure == Figure::ns_per_operation) return 1e9 / rate;
+  if (statistic == Statistic::ops_per_second) return rate;
+  if (statistic == Statistic::ns_per_operation) return 1e9 / rate;
   // Curves are compared by ratios, and a coarse clock can read a latency as 0.
-  return std::max(read_latency(latencies, figure), 1.0);
+  return std::max(read_latency(latencies, statistic), 1.0);
 }
 
-bool is_rate(Figure figure) {
-  return figure == Figure::ops_per_second || figure == Figure::bits_per_second;
+bool is_rate(Statistic statistic) {
+  return statistic == Statistic::ops_per_second || statistic == Statistic::bits_per_second;
 }
 
 // What a repetition's set-up, draining and teardown grow with. The constants stand for the part that does not
@@ -54,7 +54,7 @@ std::array<double, 5> burdens_of(const Trial& trial) {
 
 std::vector<double> sorted_times(const Trial& trial) {
   std::vector<double> times =
-      trial.samples(trial.result.latency_kind ? Figure::median_latency : Figure::ns_per_operation);
+      trial.samples(trial.result.latency_kind ? Statistic::median_latency : Statistic::ns_per_operation);
   std::ranges::sort(times);
   return times;
 }
@@ -83,16 +83,16 @@ int64_t Trial::param(const std::string& name, int64_t otherwise) const {
   return number == nullptr ? otherwise : *number;
 }
 
-std::vector<double> Trial::samples(Figure figure) const {
+std::vector<double> Trial::samples(Statistic statistic) const {
   std::vector<double> values;
   values.reserve(repetitions());
   for (size_t index = 0; index < repetitions(); ++index)
-    values.push_back(read_figure(result.repetitions[index].total, latencies[index], figure));
+    values.push_back(read_statistic(result.repetitions[index].total, latencies[index], statistic));
   return values;
 }
 
-double Trial::value(Figure figure) const {
-  return undisturbed(samples(figure), is_rate(figure) ? Better::higher : Better::lower);
+double Trial::value(Statistic statistic) const {
+  return undisturbed(samples(statistic), is_rate(statistic) ? Better::higher : Better::lower);
 }
 
 bool Trial::is_steady() const {
@@ -114,7 +114,7 @@ Duration predict_cost(const Trial& next, const std::vector<const Trial*>& known)
   std::optional<double> least;
   for (const Trial* trial : known) {
     // A latency loop has nothing to drain, so it says too little about a stream.
-    if (!trial->has_figures() || (trial->result.latency_kind && !next.result.latency_kind)) continue;
+    if (!trial->has_samples() || (trial->result.latency_kind && !next.result.latency_kind)) continue;
     const auto others = burdens_of(*trial);
     double growth = 1;
     for (size_t index = 0; index < burdens.size(); ++index)

@@ -4,12 +4,12 @@
 #include <string>
 #include <vector>
 
-#include "tools/characterize/bench.hpp"
+#include "tools/characterize/measurer.hpp"
 
 namespace rdmabench::characterize {
 
 // What is read off one repetition.
-enum class Figure {
+enum class Statistic {
   ops_per_second,
   bits_per_second,
   ns_per_operation,
@@ -30,17 +30,17 @@ struct Trial {
   void add(const Measurement& measurement);
 
   bool can_run() const { return result.status == Status::ok; }
-  bool has_figures() const { return can_run() && !result.repetitions.empty(); }
+  bool has_samples() const { return can_run() && !result.repetitions.empty(); }
   size_t repetitions() const { return result.repetitions.size(); }
 
   // A number in force, or `otherwise` where the point has none.
   int64_t param(const std::string& name, int64_t otherwise = 1) const;
 
   // One for each repetition.
-  std::vector<double> samples(Figure figure) const;
+  std::vector<double> samples(Statistic statistic) const;
 
-  // Their undisturbed value. The point must have figures.
-  double value(Figure figure) const;
+  // Their undisturbed value. The point must have samples.
+  double value(Statistic statistic) const;
 
   // Whether the two best repetitions agree, which disturbed ones seldom do.
   bool is_steady() const;

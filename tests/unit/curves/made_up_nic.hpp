@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "harness/plan/params.hpp"
-#include "tools/characterize/bench.hpp"
+#include "tools/characterize/measurer.hpp"
 
 namespace rdmabench::characterize {
 
@@ -40,9 +40,9 @@ struct NicModel {
   size_t interrupted_after = SIZE_MAX;               // repetitions
 };
 
-// Takes points from the real benchmarks and resolves them as the harness does, but computes their figures, on
+// Takes points from the real benchmarks and resolves them as the harness does, but computes their samples, on
 // a clock of its own.
-class MadeUpNic : public Bench {
+class MadeUpNic : public Measurer {
  public:
   MadeUpNic(NicModel model, uint64_t seed);
 

@@ -33,7 +33,7 @@ class NoisyCurve {
     return *this;
   }
 
-  // As a probe does.
+  // As an experiment does.
   void refine(const std::function<std::optional<Bracket>()>& locate, double resolution) {
     for (int move = 0; move < 40; ++move) {
       const auto bracket = locate();

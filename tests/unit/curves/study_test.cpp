@@ -144,7 +144,7 @@ TEST(Study, KeepsToItsBudgetHoweverSlowTheDevice) {
   }
 }
 
-TEST(Study, SlowQpsDoNotStarveTheProbesAfterThem) {
+TEST(Study, SlowQpsDoNotStarveTheExperimentsAfterThem) {
   const Studied nic = study_of({.disturbed = 0, .per_qp = 5ms}, 60s);
   EXPECT_THAT(nic["qp_cache_entries"].reason.value_or(""), HasSubstr("where time ran out"));
   EXPECT_TRUE(nic["best_inline"].value && nic["latency_step_size"].value && nic["numa_penalty"].value)

@@ -1,15 +1,16 @@
 #include <fmt/format.h>
 
-#include "tools/characterize/probe.hpp"
+#include "tools/characterize/experiment.hpp"
 #include "tools/curves/levels.hpp"
 
 namespace rdmabench::characterize {
 namespace {
 
 // More and more clients at the other end add to one word at this end.
-class AtomicsProbe : public Probe {
+class AtomicsExperiment : public Experiment {
  public:
-  explicit AtomicsProbe(Lab& lab) : lab_(lab), clients_(lab, on_words(1), "clients") {}
+  explicit AtomicsExperiment(Scheduler& scheduler)
+      : scheduler_(scheduler), clients_(scheduler, on_words(1), "clients") {}
 
   std::string subject() const override { return "atomics"; }
 
@@ -22,21 +23,21 @@ class AtomicsProbe : public Probe {
 
   void refine() override {
     // One disturbed reading can make the curve look level too soon.
-    for (const auto& spot : clients_.curve(rate)) lab_.repeat(clients_.at(spot.x), steady);
+    for (const auto& spot : clients_.curve(rate)) scheduler_.repeat(clients_.at(spot.x), steady);
     survey();
     const Curve curve = clients_.curve(rate);
     if (curve.size() < 2) return;
     const int64_t clients = std::max<int64_t>(find_plateau(curve, near_the_best)->start.high, 4);
-    Trial* contended = &lab_.enter(on_words(1).with("clients", clients));
-    Trial* apart = &lab_.enter(on_words(clients).with("clients", clients));
-    if (lab_.measure({contended, apart}, 5) || contended_ == nullptr)
+    Trial* contended = &scheduler_.enter(on_words(1).with("clients", clients));
+    Trial* apart = &scheduler_.enter(on_words(clients).with("clients", clients));
+    if (scheduler_.measure({contended, apart}, 5) || contended_ == nullptr)
       std::tie(contended_, apart_) = std::pair(contended, apart);
   }
 
   void conclude(Conclusions& conclusions) const override {
     Finding finding{"contended_atomic_ops_per_second", "Atomics on one word", FindingUnit::ops_per_second};
     finding.cite(clients_.names());
-    if (contended_ != nullptr && contended_->has_figures())
+    if (contended_ != nullptr && contended_->has_samples())
       describe(finding);
     else
       finding.not_found(clients_.obstacle().value_or(why_unmeasured(contended_)));
@@ -44,25 +45,25 @@ class AtomicsProbe : public Probe {
   }
 
  private:
-  static constexpr Figure rate = Figure::ops_per_second;
+  static constexpr Statistic rate = Statistic::ops_per_second;
 
   static Spec on_words(int64_t words) { return Spec{"atomics", {{"op", "fetch-add"}}}.with("words", words); }
 
   void describe(Finding& finding) const {
-    finding.take_figure(*contended_, rate);
+    finding.take_value(*contended_, rate);
     finding.note("clients", contended_->param("clients"));
     finding.note("uncontended_ops_per_second",
-                 apart_->has_figures() ? Detail(apart_->value(rate)) : Detail());
+                 apart_->has_samples() ? Detail(apart_->value(rate)) : Detail());
     finding.text = fmt::format("{} clients reach {} of fetch-adds on one word", contended_->param("clients"),
                                format_ops(*finding.value));
-    if (apart_->has_figures()) {
+    if (apart_->has_samples()) {
       finding.cite({apart_->result.name});
       finding.text += fmt::format(", and {} on a word each", format_ops(apart_->value(rate)));
     }
     finding.text += '.';
   }
 
-  Lab& lab_;
+  Scheduler& scheduler_;
   Sweep clients_;
   Trial* contended_ = nullptr;
   Trial* apart_ = nullptr;
@@ -70,8 +71,8 @@ class AtomicsProbe : public Probe {
 
 }  // namespace
 
-std::unique_ptr<Probe> probe_atomics(Lab& lab) {
-  return std::make_unique<AtomicsProbe>(lab);
+std::unique_ptr<Experiment> atomics_experiment(Scheduler& scheduler) {
+  return std::make_unique<AtomicsExperiment>(scheduler);
 }
 
 }  // namespace rdmabench::characterize

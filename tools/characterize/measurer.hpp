@@ -61,14 +61,14 @@ struct Ends {
 };
 
 // All that characterizing needs of the outside world.
-class Bench {
+class Measurer {
  public:
-  virtual ~Bench() = default;
+  virtual ~Measurer() = default;
 
   virtual Deadline now() = 0;
   virtual const Ends& ends() = 0;
 
-  // The point without figures; skipped if it cannot run. A point keeps the timing that it was first given.
+  // The point without samples; skipped if it cannot run. A point keeps the timing that it was first given.
   virtual PointResult prepare(const Spec& spec, const Timing& timing) = 0;
 
   // One repetition of a prepared point. Throws Unsupported or Failure for the point, and RunEnded for the

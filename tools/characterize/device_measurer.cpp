@@ -1,4 +1,4 @@
-#include "tools/characterize/instrument_bench.hpp"
+#include "tools/characterize/device_measurer.hpp"
 
 #include <algorithm>
 
@@ -37,13 +37,13 @@ Ends describe_ends_of(const std::vector<RankInfo>& ranks, const Settings& settin
 
 }  // namespace
 
-InstrumentBench::InstrumentBench(PointRunner& point_runner, Settings settings, uint64_t seed)
+DeviceMeasurer::DeviceMeasurer(PointRunner& point_runner, Settings settings, uint64_t seed)
     : point_runner_(point_runner),
       settings_(std::move(settings)),
       seed_(seed),
       ends_(describe_ends_of(point_runner.coordinator().ranks(), settings_)) {}
 
-PointResult InstrumentBench::prepare(const Spec& spec, const Timing& timing) {
+PointResult DeviceMeasurer::prepare(const Spec& spec, const Timing& timing) {
   const Point point = with_name_of(spec, point_runner_.plan(find_benchmark(spec.benchmark), spec.axes).at(0));
   if (!prepared_.contains(point.name)) {
     settings_.duration = timing.window;
@@ -54,7 +54,7 @@ PointResult InstrumentBench::prepare(const Spec& spec, const Timing& timing) {
   return prepared_[point.name].result;
 }
 
-Measurement InstrumentBench::repeat(const std::string& name) {
+Measurement DeviceMeasurer::repeat(const std::string& name) {
   return point_runner_.repeat(prepared_.at(name), mix_bits(++seed_), checked_.insert(name).second);
 }
 

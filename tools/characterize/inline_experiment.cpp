@@ -4,19 +4,21 @@
 #include <array>
 
 #include "common/text.hpp"
-#include "tools/characterize/probe.hpp"
+#include "tools/characterize/experiment.hpp"
 #include "tools/curves/levels.hpp"
 
 namespace rdmabench::characterize {
 namespace {
 
 // One measure of the same sizes, inlined and not.
-class InlineContest {
+class InlineComparison {
  public:
-  InlineContest(Lab& lab, const std::string& measure, Figure figure, Better better)
-      : with_(lab, lab.on_main_verb("inline").with("measure", measure).with("inline", "max"), "size"),
-        without_(lab, lab.on_main_verb("inline").with("measure", measure).with("inline", "off"), "size"),
-        figure_(figure),
+  InlineComparison(Scheduler& scheduler, const std::string& measure, Statistic statistic, Better better)
+      : with_(scheduler, scheduler.on_main_verb("inline").with("measure", measure).with("inline", "max"),
+              "size"),
+        without_(scheduler, scheduler.on_main_verb("inline").with("measure", measure).with("inline", "off"),
+                 "size"),
+        statistic_(statistic),
         better_(better) {}
 
   // In turns, so that a drift does not favour either.
@@ -46,7 +48,7 @@ class InlineContest {
 
   std::optional<Advantage> advantage() const {
     constexpr double least_gain = 0.03;
-    return find_advantage(with_.curve(figure_), without_.curve(figure_), better_, least_gain);
+    return find_advantage(with_.curve(statistic_), without_.curve(statistic_), better_, least_gain);
   }
 
   const Sweep& inlined() const { return with_; }
@@ -62,17 +64,17 @@ class InlineContest {
  private:
   Sweep with_;
   Sweep without_;
-  Figure figure_;
+  Statistic statistic_;
   Better better_;
 };
 
-class InlineProbe : public Probe {
+class InlineExperiment : public Experiment {
  public:
-  explicit InlineProbe(Lab& lab)
-      : lab_(lab),
-        limit_(lab.ends().max_inline(lab.on_main_verb("inline").axes.at("transport"))),
-        latency_(lab, "latency", Figure::median_latency, Better::lower),
-        rate_(lab, "rate", Figure::ops_per_second, Better::higher) {}
+  explicit InlineExperiment(Scheduler& scheduler)
+      : scheduler_(scheduler),
+        limit_(scheduler.ends().max_inline(scheduler.on_main_verb("inline").axes.at("transport"))),
+        latency_(scheduler, "latency", Statistic::median_latency, Better::lower),
+        rate_(scheduler, "rate", Statistic::ops_per_second, Better::higher) {}
 
   std::string subject() const override { return "inlining"; }
 
@@ -85,7 +87,7 @@ class InlineProbe : public Probe {
 
   void refine() override {
     if (limit_ == 0) return;
-    for (InlineContest* contest : {&latency_, &rate_}) {
+    for (InlineComparison* contest : {&latency_, &rate_}) {
       contest->measure(sizes(), steady);
       contest->refine();
     }
@@ -106,7 +108,7 @@ class InlineProbe : public Probe {
   // The limits were probed by creating QPs when the device was opened.
   Finding conclude_limit() const {
     Finding finding{"max_inline", "Largest inline payload", FindingUnit::bytes};
-    const Ends& ends = lab_.ends();
+    const Ends& ends = scheduler_.ends();
     if (const auto own = ends.own.max_inline.find("rc"); own != ends.own.max_inline.end()) {
       finding.take_place(static_cast<double>(own->second), {own->second, own->second});
       finding.text = fmt::format("RC takes up to {} B inline.", own->second);
@@ -156,7 +158,7 @@ class InlineProbe : public Probe {
   }
 
   static std::string describe(Finding& finding, const std::string& measure, const char* effect,
-                              const InlineContest& contest) {
+                              const InlineComparison& contest) {
     const auto found = contest.advantage();
     finding.note(measure + "_up_to", found ? Detail(found->end.low) : Detail());
     finding.note(measure + "_gain", found ? Detail(found->gain) : Detail());
@@ -165,16 +167,16 @@ class InlineProbe : public Probe {
                               : fmt::format("makes no clear gain in {}", measure);
   }
 
-  Lab& lab_;
+  Scheduler& scheduler_;
   int64_t limit_;
-  InlineContest latency_;
-  InlineContest rate_;
+  InlineComparison latency_;
+  InlineComparison rate_;
 };
 
 }  // namespace
 
-std::unique_ptr<Probe> probe_inlining(Lab& lab) {
-  return std::make_unique<InlineProbe>(lab);
+std::unique_ptr<Experiment> inlining_experiment(Scheduler& scheduler) {
+  return std::make_unique<InlineExperiment>(scheduler);
 }
 
 }  // namespace rdmabench::characterize

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "tools/characterize/probe.hpp"
+#include "tools/characterize/experiment.hpp"
 
 namespace rdmabench::characterize {
 namespace {
@@ -30,34 +30,34 @@ bool is_round_trip(const Trial& trial) {
   return trial.result.latency_kind == "round_trip";
 }
 
-class LatencyProbe : public Probe {
+class LatencyExperiment : public Experiment {
  public:
-  explicit LatencyProbe(Lab& lab) : lab_(lab) {}
+  explicit LatencyExperiment(Scheduler& scheduler) : scheduler_(scheduler) {}
 
   std::string subject() const override { return "latency"; }
 
-  // The other verbs wait until the other probes have had a first look.
+  // The other verbs wait until the other experiments have had a first look.
   void survey() override {
     for (size_t index = 0; index < verbs.size(); ++index) {
       Trial& trial = enter(index);
-      if (lab_.measure({&trial}, glance) || trial.can_run()) break;
+      if (scheduler_.measure({&trial}, glance) || trial.can_run()) break;
     }
     if (const Trial* trial = first_measured())
-      lab_.fit_windows_to(trial->value(Figure::least_latency) * (is_round_trip(*trial) ? 1 : 2));
+      scheduler_.fit_windows_to(trial->value(Statistic::least_latency) * (is_round_trip(*trial) ? 1 : 2));
   }
 
   void refine() override {
     for (size_t index = 0; index < verbs.size(); ++index) enter(index);
-    lab_.measure(trials_, steady);
+    scheduler_.measure(trials_, steady);
   }
 
-  void revisit() override { lab_.repeat_once_more(first_measured()); }
+  void revisit() override { scheduler_.repeat_once_more(first_measured()); }
 
   void conclude(Conclusions& conclusions) const override {
     Finding finding{"base_latency_ns", "Base latency", FindingUnit::ns};
     const Trial* write = trials_.empty() ? nullptr : trials_.front();
-    if (write != nullptr && write->has_figures()) {
-      finding.take_figure(*write, Figure::median_latency);
+    if (write != nullptr && write->has_samples()) {
+      finding.take_value(*write, Statistic::median_latency);
       finding.text = fmt::format("A 1 B WRITE takes {} one way.", format_time(*finding.value));
     } else {
       finding.not_found(why_unmeasured(write));
@@ -71,13 +71,13 @@ class LatencyProbe : public Probe {
     if (index == trials_.size()) {
       const Verb& verb = verbs.at(index);
       const Spec spec{"latency", {{"op", verb.op}, {"transport", verb.transport}}};
-      trials_.push_back(&lab_.enter(spec.with("size", verb.size)));
+      trials_.push_back(&scheduler_.enter(spec.with("size", verb.size)));
     }
     return *trials_[index];
   }
 
   const Trial* first_measured() const {
-    const auto found = std::ranges::find_if(trials_, &Trial::has_figures);
+    const auto found = std::ranges::find_if(trials_, &Trial::has_samples);
     return found == trials_.end() ? nullptr : *found;
   }
 
@@ -85,12 +85,12 @@ class LatencyProbe : public Probe {
     std::vector<std::string> one_way;
     std::vector<std::string> round_trips;
     for (size_t index = 1; index < verbs.size(); ++index) {
-      if (index >= trials_.size() || !trials_[index]->has_figures()) {
+      if (index >= trials_.size() || !trials_[index]->has_samples()) {
         finding.note(verbs[index].detail, {});
         continue;
       }
       const Trial& trial = *trials_[index];
-      const double latency = trial.value(Figure::median_latency);
+      const double latency = trial.value(Statistic::median_latency);
       finding.note(verbs[index].detail, latency);
       finding.cite({trial.result.name});
       (is_round_trip(trial) ? round_trips : one_way)
@@ -101,14 +101,14 @@ class LatencyProbe : public Probe {
       finding.text += fmt::format(" There and back: {}.", fmt::join(round_trips, ", "));
   }
 
-  Lab& lab_;
+  Scheduler& scheduler_;
   std::vector<Trial*> trials_;  // in the order of the verbs
 };
 
 }  // namespace
 
-std::unique_ptr<Probe> probe_latency(Lab& lab) {
-  return std::make_unique<LatencyProbe>(lab);
+std::unique_ptr<Experiment> latency_experiment(Scheduler& scheduler) {
+  return std::make_unique<LatencyExperiment>(scheduler);
 }
 
 }  // namespace rdmabench::characterize

@@ -1,4 +1,4 @@
-#include "tools/characterize/lab.hpp"
+#include "tools/characterize/scheduler.hpp"
 
 #include <algorithm>
 
@@ -20,9 +20,9 @@ bool comes_before(const PointResult& one, const PointResult& other) {
 
 }  // namespace
 
-Lab::Lab(Bench& bench, Duration budget, Deadline deadline)
-    : bench_(bench),
-      ends_(bench.ends()),
+Scheduler::Scheduler(Measurer& measurer, Duration budget, Deadline deadline)
+    : measurer_(measurer),
+      ends_(measurer.ends()),
       budget_(budget),
       deadline_(deadline),
       turn_end_(deadline),
@@ -30,47 +30,47 @@ Lab::Lab(Bench& bench, Duration budget, Deadline deadline)
       timing_(with_warmup(
           std::clamp<Duration>(std::chrono::floor<std::chrono::milliseconds>(budget / 3000), 10ms, 100ms))) {}
 
-Spec Lab::on_main_verb(const std::string& benchmark) const {
+Spec Scheduler::on_main_verb(const std::string& benchmark) const {
   const bool reliable = ends_.have("rc");
   return {benchmark, {{"op", reliable ? "write" : "send"}, {"transport", reliable ? "rc" : "ud"}}};
 }
 
-std::string Lab::main_verb() const {
+std::string Scheduler::main_verb() const {
   return ends_.have("rc") ? "RC WRITE" : "UD SEND";
 }
 
-Spec Lab::on_quietest_verb(const std::string& benchmark) const {
+Spec Scheduler::on_quietest_verb(const std::string& benchmark) const {
   return ends_.can_read() ? on_main_verb(benchmark).with("op", "read") : on_main_verb(benchmark);
 }
 
-Trial& Lab::enter(const Spec& spec, const std::optional<Timing>& timing) {
-  PointResult result = bench_.prepare(spec, timing.value_or(timing_));
+Trial& Scheduler::enter(const Spec& spec, const std::optional<Timing>& timing) {
+  PointResult result = measurer_.prepare(spec, timing.value_or(timing_));
   Trial*& known = by_name_[result.name];
   if (known == nullptr) known = &trials_.emplace_back(Trial{std::move(result), timing.value_or(timing_)});
   return *known;
 }
 
-bool Lab::measure(const std::vector<Trial*>& trials, size_t repetitions) {
+bool Scheduler::measure(const std::vector<Trial*>& trials, size_t repetitions) {
   for (size_t round = 1; round <= repetitions; ++round) {
     for (Trial* trial : trials) {
       if (!trial->can_run() || trial->repetitions() >= round) continue;
-      if (bench_.now() + predict_cost(*trial, attempted_) <= turn_end_)
+      if (measurer_.now() + predict_cost(*trial, attempted_) <= turn_end_)
         attempt(*trial);
       else
         cut_short_ = true;
     }
   }
-  return std::ranges::all_of(trials, &Trial::has_figures);
+  return std::ranges::all_of(trials, &Trial::has_samples);
 }
 
-void Lab::attempt(Trial& trial) {
-  const Deadline start = bench_.now();
+void Scheduler::attempt(Trial& trial) {
+  const Deadline start = measurer_.now();
   const auto end_with = [&](Status status, const std::exception& cause) {
     trial.result.status = status;
     trial.result.reason = cause.what();
   };
   try {
-    trial.add(bench_.repeat(trial.result.name));
+    trial.add(measurer_.repeat(trial.result.name));
   } catch (const Unsupported& reason) {
     end_with(Status::skipped, reason);
   } catch (const Failure& failure) {
@@ -78,67 +78,67 @@ void Lab::attempt(Trial& trial) {
   }
   ++attempts_;
   if (trial.costs.empty()) attempted_.push_back(&trial);
-  trial.costs.push_back(bench_.now() - start);
+  trial.costs.push_back(measurer_.now() - start);
   if (trial.result.status == Status::failed) give_up_if_nothing_works(*trial.result.reason);
 }
 
 // Each failure may take a whole timeout.
-void Lab::give_up_if_nothing_works(const std::string& cause) const {
+void Scheduler::give_up_if_nothing_works(const std::string& cause) const {
   constexpr size_t patience = 5;
   const auto failed = [](const Trial* trial) { return trial->result.status == Status::failed; };
   if (attempted_.size() >= patience && std::ranges::all_of(std::span(attempted_).last(patience), failed))
     throw RunEnded("five points in a row failed, the last with: " + cause);
 }
 
-void Lab::repeat(const Trial* trial, size_t repetitions) {
-  if (trial != nullptr && trial->has_figures()) measure({by_name_.at(trial->result.name)}, repetitions);
+void Scheduler::repeat(const Trial* trial, size_t repetitions) {
+  if (trial != nullptr && trial->has_samples()) measure({by_name_.at(trial->result.name)}, repetitions);
 }
 
-void Lab::repeat_once_more(const Trial* trial) {
+void Scheduler::repeat_once_more(const Trial* trial) {
   if (trial != nullptr) repeat(trial, trial->repetitions() + 1);
 }
 
-double Lab::disturbed_share() const {
+double Scheduler::disturbed_share() const {
   double repeated = 0;
   double disturbed = 0;
   for (const Trial& trial : trials_) {
-    if (!trial.has_figures() || trial.repetitions() < 2) continue;
+    if (!trial.has_samples() || trial.repetitions() < 2) continue;
     ++repeated;
     if (trial.is_disturbed()) ++disturbed;
   }
   return disturbed / std::max(repeated, 1.0);
 }
 
-void Lab::steady_all(size_t repetitions) {
+void Scheduler::steady_all(size_t repetitions) {
   // In a long busy spell, two repetitions can agree and both be disturbed.
   const bool all = repetitions <= steady || disturbed_share() > busy_share;
   std::vector<Trial*> chosen;
   for (Trial& trial : trials_) {
-    if (trial.has_figures() && (all || !trial.is_steady())) chosen.push_back(&trial);
+    if (trial.has_samples() && (all || !trial.is_steady())) chosen.push_back(&trial);
   }
   measure(chosen, repetitions);
 }
 
-void Lab::fit_windows_to(double round_trip_ns) {
+void Scheduler::fit_windows_to(double round_trip_ns) {
   round_trip_ns_ = round_trip_ns;
   const auto wanted = std::chrono::ceil<std::chrono::milliseconds>(
       std::min<Duration>({Duration(static_cast<int64_t>(100 * round_trip_ns)), budget_ / 400, 300ms}));
   timing_ = with_warmup(std::max<Duration>(timing_.window, wanted));
 }
 
-void Lab::begin_turn(double share) {
-  const Deadline now = bench_.now();
+void Scheduler::begin_turn(double share) {
+  const Deadline now = measurer_.now();
   turn_end_ = now + std::chrono::duration_cast<Duration>((deadline_ - now) * share);
   cut_short_ = false;
 }
 
-std::vector<PointResult> Lab::points() const {
+std::vector<PointResult> Scheduler::points() const {
   std::vector<PointResult> points;
   for (const Trial& trial : trials_) {
-    if (trial.can_run() && !trial.has_figures()) continue;
+    if (trial.can_run() && !trial.has_samples()) continue;
     PointResult& point = points.emplace_back(trial.result);
     for (auto& [name, value] : point.params.items) {
-      if (name == "repetitions" && trial.has_figures()) value = static_cast<int64_t>(trial.repetitions());
+      if (name == "repetitions" && trial.has_samples()) value = static_cast<int64_t>(trial.repetitions());
     }
   }
   std::ranges::sort(points, comes_before);

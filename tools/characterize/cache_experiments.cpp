@@ -4,7 +4,7 @@
 
 #include "common/text.hpp"
 #include "tools/characterize/cache_search.hpp"
-#include "tools/characterize/probe.hpp"
+#include "tools/characterize/experiment.hpp"
 
 namespace rdmabench::characterize {
 namespace {
@@ -19,9 +19,9 @@ Duration time_of(int64_t requests, double round_trip_ns) {
 }
 
 // The search is laid out when it starts, by when the round trip is known.
-class CacheProbe : public Probe {
+class CacheExperiment : public Experiment {
  public:
-  explicit CacheProbe(Lab& lab) : lab_(lab) {}
+  explicit CacheExperiment(Scheduler& scheduler) : scheduler_(scheduler) {}
 
   void survey() final {
     if (!search_ && !obstacle()) search_ = lay_out();
@@ -33,8 +33,8 @@ class CacheProbe : public Probe {
   }
 
  protected:
-  Lab& lab() const { return lab_; }
-  double round_trip_ns() const { return lab_.round_trip_ns().value_or(least_miss_ns); }
+  Scheduler& scheduler() const { return scheduler_; }
+  double round_trip_ns() const { return scheduler_.round_trip_ns().value_or(least_miss_ns); }
 
   Finding search_for(Finding finding, const CacheSearch::Describe& describe) const {
     if (search_)
@@ -48,13 +48,13 @@ class CacheProbe : public Probe {
   virtual std::optional<std::string> obstacle() const { return std::nullopt; }
   virtual CacheSearch lay_out() const = 0;
 
-  Lab& lab_;
+  Scheduler& scheduler_;
   std::optional<CacheSearch> search_;
 };
 
-class QpCacheProbe : public CacheProbe {
+class QpCacheExperiment : public CacheExperiment {
  public:
-  using CacheProbe::CacheProbe;
+  using CacheExperiment::CacheExperiment;
 
   std::string subject() const override { return "QP cache"; }
 
@@ -63,7 +63,7 @@ class QpCacheProbe : public CacheProbe {
         search_for({"qp_cache_entries", "QP cache"}, [](int64_t qps) { return counted(qps, "QP"); });
     if (finding.value) {
       conclusions.settings.push_back(fmt::format("Keep at most {:.0f} QPs busy at a time.", *finding.value));
-      if (lab().ends().loopback && lab().ends().device.kind == "hardware")
+      if (scheduler().ends().loopback && scheduler().ends().device.kind == "hardware")
         finding.text += " In loopback both QPs of a pair are on this NIC, so it may hold twice as many.";
     }
     conclusions.findings.push_back(std::move(finding));
@@ -75,58 +75,58 @@ class QpCacheProbe : public CacheProbe {
   Timing more_than_a_lap(int64_t qps) const {
     constexpr Duration longest_warmup = std::chrono::milliseconds(200);
     const int64_t iterations =
-        std::max(qps + qps / 8 + 32, lab().timing().window / time_of(2, round_trip_ns()));
+        std::max(qps + qps / 8 + 32, scheduler().timing().window / time_of(2, round_trip_ns()));
     const Duration window = time_of(iterations, round_trip_ns());
     return {std::min(window, longest_warmup), window, iterations};
   }
 
   CacheSearch lay_out() const override {
-    const Ends& ends = lab().ends();
+    const Ends& ends = scheduler().ends();
     // Other programs need QPs too.
     const int64_t most = ends.lowest(&Capabilities::max_qps) / (ends.loopback ? 2 : 1) * 3 / 4;
-    const Spec latency = lab().on_quietest_verb("qp-scaling").with("measure", "latency");
+    const Spec latency = scheduler().on_quietest_verb("qp-scaling").with("measure", "latency");
     // On a long path a miss is narrower than a histogram's bucket, and only the minimum is exact.
     const bool fine = round_trip_ns() / 128 <= least_miss_ns / 3;
-    return {Sweep(lab(), along(latency, "qps"), [this](int64_t qps) { return more_than_a_lap(qps); }),
-            Sweep(lab(), lab().on_main_verb("qp-scaling").with("measure", "rate"), "qps"),
+    return {Sweep(scheduler(), along(latency, "qps"), [this](int64_t qps) { return more_than_a_lap(qps); }),
+            Sweep(scheduler(), scheduler().on_main_verb("qp-scaling").with("measure", "rate"), "qps"),
             geometric_series(1, std::clamp<int64_t>(most, 1, 16'384), 2),
-            fine ? CacheSearch::Readings{Figure::fast_latency, Figure::usual_latency, {least_miss_ns}}
-                 : CacheSearch::Readings{Figure::least_latency, std::nullopt, {least_miss_ns}}};
+            fine ? CacheSearch::Readings{Statistic::fast_latency, Statistic::usual_latency, {least_miss_ns}}
+                 : CacheSearch::Readings{Statistic::least_latency, std::nullopt, {least_miss_ns}}};
   }
 };
 
 // READs that go round their buffers in a random order, each to a region or a page of its own.
-class MemoryProbe : public CacheProbe {
+class MemoryExperiment : public CacheExperiment {
  public:
-  using CacheProbe::CacheProbe;
+  using CacheExperiment::CacheExperiment;
 
  protected:
   static Spec reads() { return {"mr-scaling", {{"huge_pages", "off"}, {"regions", "1"}}}; }
 
   // A place is `unit` for each buffer. The more there are, the longer it takes to have used each once.
   CacheSearch search_along(const Sweep::SpecAt& spec_at, int64_t unit, int64_t first, int64_t last) const {
-    const int64_t affordable = lab().budget() / 100 / time_of(1, round_trip_ns());
+    const int64_t affordable = scheduler().budget() / 100 / time_of(1, round_trip_ns());
     const auto after_a_lap = [this, unit](int64_t place) {
-      return Timing{std::max(lab().timing().warmup, time_of(place / unit * 3 / 2, round_trip_ns())),
-                    lab().timing().window};
+      return Timing{std::max(scheduler().timing().warmup, time_of(place / unit * 3 / 2, round_trip_ns())),
+                    scheduler().timing().window};
     };
     const auto alone = [spec_at](int64_t place) { return spec_at(place).with("depth", 1); };
-    return {Sweep(lab(), alone, after_a_lap),
-            Sweep(lab(), spec_at),
+    return {Sweep(scheduler(), alone, after_a_lap),
+            Sweep(scheduler(), spec_at),
             geometric_series(first * unit, std::max(std::min(last, affordable), 4 * first) * unit, 2),
-            {Figure::ns_per_operation, std::nullopt, {least_miss_ns, 0.03}}};
+            {Statistic::ns_per_operation, std::nullopt, {least_miss_ns, 0.03}}};
   }
 
  private:
   std::optional<std::string> obstacle() const override {
-    if (lab().ends().can_read()) return std::nullopt;
+    if (scheduler().ends().can_read()) return std::nullopt;
     return "this needs READs on RC, which one of the ends lacks";
   }
 };
 
-class RegionCacheProbe : public MemoryProbe {
+class RegionCacheExperiment : public MemoryExperiment {
  public:
-  using MemoryProbe::MemoryProbe;
+  using MemoryExperiment::MemoryExperiment;
 
   std::string subject() const override { return "region cache"; }
 
@@ -146,13 +146,13 @@ class RegionCacheProbe : public MemoryProbe {
       return reads().with("regions", regions).with("working_set", 64 * regions);
     };
     return search_along(spec_at, 1, 4,
-                        std::min<int64_t>(16'384, lab().ends().lowest(&Capabilities::max_regions) / 8));
+                        std::min<int64_t>(16'384, scheduler().ends().lowest(&Capabilities::max_regions) / 8));
   }
 };
 
-class WorkingSetProbe : public MemoryProbe {
+class WorkingSetExperiment : public MemoryExperiment {
  public:
-  using MemoryProbe::MemoryProbe;
+  using MemoryExperiment::MemoryExperiment;
 
   std::string subject() const override { return "working set"; }
 
@@ -177,16 +177,16 @@ class WorkingSetProbe : public MemoryProbe {
 
 }  // namespace
 
-std::unique_ptr<Probe> probe_qp_cache(Lab& lab) {
-  return std::make_unique<QpCacheProbe>(lab);
+std::unique_ptr<Experiment> qp_cache_experiment(Scheduler& scheduler) {
+  return std::make_unique<QpCacheExperiment>(scheduler);
 }
 
-std::unique_ptr<Probe> probe_region_cache(Lab& lab) {
-  return std::make_unique<RegionCacheProbe>(lab);
+std::unique_ptr<Experiment> region_cache_experiment(Scheduler& scheduler) {
+  return std::make_unique<RegionCacheExperiment>(scheduler);
 }
 
-std::unique_ptr<Probe> probe_working_set(Lab& lab) {
-  return std::make_unique<WorkingSetProbe>(lab);
+std::unique_ptr<Experiment> working_set_experiment(Scheduler& scheduler) {
+  return std::make_unique<WorkingSetExperiment>(scheduler);
 }
 
 }  // namespace rdmabench::characterize

@@ -1,4 +1,4 @@
-#include "tools/curves/bends.hpp"
+#include "tools/curves/knees.hpp"
 
 #include <algorithm>
 
@@ -15,14 +15,14 @@ class RisingCost {
         noise_(relative_noise(costs, Better::lower)),
         least_(least) {}
 
-  std::optional<Bend> knee() const {
+  std::optional<Knee> knee() const {
     for (size_t foot = 0; foot + 1 < fit_.size(); ++foot) {
       if (fit_[reach_of(foot)] - fit_[foot] > least_rise_at(foot)) return knee_from(foot);
     }
     return std::nullopt;
   }
 
-  std::optional<Bend> step_after(size_t index) const {
+  std::optional<Knee> step_after(size_t index) const {
     const double explained = slope_beside(index) * static_cast<double>(x(index + 1) - x(index));
     const double jump = fit_[index + 1] - fit_[index] - explained;
     if (jump <= least_rise_at(index)) return std::nullopt;
@@ -31,10 +31,10 @@ class RisingCost {
     const std::vector<double>& before = costs_[index].samples;
     const double gap = std::ranges::min(costs_[index + 1].samples) - median(before);
     if (before.size() >= 5 && gap - explained < jump / 4) return std::nullopt;
-    return Bend{{x(index), x(index + 1)}, fit_[index], jump};
+    return Knee{{x(index), x(index + 1)}, fit_[index], jump};
   }
 
-  // A curve has many places at which noise could pass for a bend.
+  // A curve has many places at which noise could pass for a knee.
   double least_rise_at(size_t index) const {
     constexpr double standard_errors = 7;
     return std::max(least_.amount, fit_[index] * std::max(least_.share, standard_errors * noise_));
@@ -52,7 +52,7 @@ class RisingCost {
 
   // The knee is where the cost has clearly left its level: by half of what counts at all, and by a tenth of
   // the whole rise, so that a slow drift before a great rise is not taken for its start.
-  Bend knee_from(size_t foot) const {
+  Knee knee_from(size_t foot) const {
     const double level = fit_[foot];
     const double rise = fit_[reach_of(reach_of(foot))] - level;
     const double threshold = level + std::max(least_rise_at(foot) / 2, rise / 10);
@@ -83,7 +83,7 @@ class RisingCost {
 
 }  // namespace
 
-std::optional<Bend> find_knee(const Curve& costs, const LeastRise& least) {
+std::optional<Knee> find_knee(const Curve& costs, const LeastRise& least) {
   return RisingCost(costs, least).knee();
 }
 
@@ -91,9 +91,9 @@ double least_visible_rise(const Curve& costs, const LeastRise& least) {
   return RisingCost(costs, least).least_rise_at(0);
 }
 
-std::vector<Bend> find_steps(const Curve& costs, const LeastRise& least) {
+std::vector<Knee> find_steps(const Curve& costs, const LeastRise& least) {
   const RisingCost cost(costs, least);
-  std::vector<Bend> steps;
+  std::vector<Knee> steps;
   for (size_t index = 0; index + 1 < costs.size(); ++index) {
     if (const auto step = cost.step_after(index)) steps.push_back(*step);
   }

@@ -5,15 +5,15 @@
 
 #include <set>
 #include "harness/run/point_runner.hpp"
-#include "tools/characterize/bench.hpp"
+#include "tools/characterize/measurer.hpp"
 
 namespace rdmabench::characterize {
 
 // The real thing: the harness's instrument, and the wall clock.
-class InstrumentBench : public Bench {
+class DeviceMeasurer : public Measurer {
  public:
   // Meets the other end. Throws UsageError.
-  InstrumentBench(PointRunner& point_runner, Settings settings, uint64_t seed);
+  DeviceMeasurer(PointRunner& point_runner, Settings settings, uint64_t seed);
 
   Deadline now() override { return std::chrono::steady_clock::now(); }
   const Ends& ends() override { return ends_; }

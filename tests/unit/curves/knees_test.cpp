@@ -1,4 +1,4 @@
-#include "tools/curves/bends.hpp"
+#include "tools/curves/knees.hpp"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -16,7 +16,7 @@ double cache_size_for(uint64_t seed) {
   return std::round(16 * std::pow(256, static_cast<double>(seed % 100) / 100));
 }
 
-std::optional<Bend> refined_knee(const std::function<double(double)>& truth, uint64_t seed,
+std::optional<Knee> refined_knee(const std::function<double(double)>& truth, uint64_t seed,
                                  Noise noise = {}) {
   NoisyCurve curve(truth, Better::lower, seed, noise);
   curve.doubling(1, 16'384).refine(
@@ -41,7 +41,7 @@ std::vector<int64_t> refined_steps(const std::function<double(double)>& truth, u
         0);
   }
   std::vector<int64_t> places;
-  for (const Bend& step : find_steps(curve.points(), least)) places.push_back(step.where.low);
+  for (const Knee& step : find_steps(curve.points(), least)) places.push_back(step.where.low);
   return places;
 }
 

@@ -4,23 +4,24 @@
 #include "common/text.hpp"
 #include "harness/plan/resolver.hpp"
 #include "tools/characterize/ceilings.hpp"
-#include "tools/characterize/probe.hpp"
+#include "tools/characterize/experiment.hpp"
 #include "tools/curves/levels.hpp"
 
 namespace rdmabench::characterize {
 namespace {
 
-constexpr Figure bits = Figure::bits_per_second;
+constexpr Statistic bits = Statistic::bits_per_second;
 
-class BandwidthProbe : public Probe {
+class BandwidthExperiment : public Experiment {
  public:
-  explicit BandwidthProbe(Lab& lab)
-      : lab_(lab), sizes_(lab, lab.on_main_verb("bandwidth").with("qps", 1), "size") {}
+  explicit BandwidthExperiment(Scheduler& scheduler)
+      : scheduler_(scheduler),
+        sizes_(scheduler, scheduler.on_main_verb("bandwidth").with("qps", 1), "size") {}
 
   std::string subject() const override { return "bandwidth"; }
 
   void survey() override {
-    const Ends& ends = lab_.ends();
+    const Ends& ends = scheduler_.ends();
     const int64_t largest = ends.lowest(ends.have("rc") ? &Capabilities::max_message : &Capabilities::mtu);
     std::vector<int64_t> sizes = geometric_series(16, std::min(4 * mebibyte, largest - 1), 4);
     if (largest <= 4 * mebibyte) sizes.push_back(largest);
@@ -34,7 +35,7 @@ class BandwidthProbe : public Probe {
     if (sizes_.best(bits) == nullptr) return;
     if (!large_) choose_large_message();
     climb_qps(*qps_);
-    threads_->climb(geometric_series(1, lab_.ends().cpus, 2), bits, has_stopped_gaining);
+    threads_->climb(geometric_series(1, scheduler_.ends().cpus, 2), bits, has_stopped_gaining);
     for (Sweep* sweep : {&sizes_, &*qps_, &*threads_}) confirm_best(*sweep);
     sizes_.narrow(
         [&] {
@@ -49,8 +50,8 @@ class BandwidthProbe : public Probe {
   void revisit() override {
     const Trial* best = peak();
     if (best == nullptr) return;
-    lab_.repeat_once_more(best);
-    lab_.repeat_once_more(sizes_.at(4 * best->param("size")));
+    scheduler_.repeat_once_more(best);
+    scheduler_.repeat_once_more(sizes_.at(4 * best->param("size")));
   }
 
   void conclude(Conclusions& conclusions) const override {
@@ -65,7 +66,7 @@ class BandwidthProbe : public Probe {
 
   // Two QPs may well share one link of a bond, so there a step without gain proves nothing.
   void climb_qps(Sweep& sweep) const {
-    const int64_t members = std::max(lab_.ends().own.bond_members, lab_.ends().peer.bond_members);
+    const int64_t members = std::max(scheduler_.ends().own.bond_members, scheduler_.ends().peer.bond_members);
     sweep.climb(geometric_series(1, std::max<int64_t>(8, qps_to_fill_link(0, members, Op::write)), 2), bits,
                 [&](const Curve& curve) { return members == 1 && has_stopped_gaining(curve); });
   }
@@ -86,9 +87,9 @@ class BandwidthProbe : public Probe {
   // The least size that does about as well as any costs the least time and memory.
   void choose_large_message() {
     const int64_t size = find_plateau(sizes_.curve(bits), 0.02)->start.high;
-    large_ = lab_.on_main_verb("bandwidth").with("size", size).with("qps", 1);
-    qps_.emplace(lab_, *large_, "qps");
-    threads_.emplace(lab_, *large_, "threads");
+    large_ = scheduler_.on_main_verb("bandwidth").with("size", size).with("qps", 1);
+    qps_.emplace(scheduler_, *large_, "qps");
+    threads_.emplace(scheduler_, *large_, "threads");
   }
 
   static void confirm_best(Sweep& sweep) {
@@ -102,23 +103,23 @@ class BandwidthProbe : public Probe {
   }
 
   void compare_verbs_and_directions() {
-    one_way_ = &lab_.enter(*large_);
-    both_ways_ = &lab_.enter(large_->with("bidirectional", "on"));
-    lab_.measure({one_way_, both_ways_}, 5);
-    if (lab_.ends().have("rc")) {
-      if (!reads_) reads_.emplace(lab_, large_->with("op", "read"), "qps");
-      if (!sends_) sends_.emplace(lab_, large_->with("op", "send"), "qps");
+    one_way_ = &scheduler_.enter(*large_);
+    both_ways_ = &scheduler_.enter(large_->with("bidirectional", "on"));
+    scheduler_.measure({one_way_, both_ways_}, 5);
+    if (scheduler_.ends().have("rc")) {
+      if (!reads_) reads_.emplace(scheduler_, large_->with("op", "read"), "qps");
+      if (!sends_) sends_.emplace(scheduler_, large_->with("op", "send"), "qps");
       for (Sweep* sweep : {&*reads_, &*sends_}) {
         climb_qps(*sweep);
-        lab_.repeat(fewest_qps_for_the_best(*sweep), steady);
+        scheduler_.repeat(fewest_qps_for_the_best(*sweep), steady);
       }
     }
     // With as many QPs as the peak takes, or one link of a bond would hide the difference.
     const Trial* enough = fewest_qps_for_the_best(*qps_);
     const Spec full = large_->with("qps", enough != nullptr ? enough->param("qps") : 1);
-    relaxed_ = &lab_.enter(full.with("relaxed_ordering", "on"));
-    strict_ = &lab_.enter(full.with("relaxed_ordering", "off"));
-    lab_.measure({relaxed_, strict_}, 5);
+    relaxed_ = &scheduler_.enter(full.with("relaxed_ordering", "on"));
+    strict_ = &scheduler_.enter(full.with("relaxed_ordering", "off"));
+    scheduler_.measure({relaxed_, strict_}, 5);
   }
 
   // More QPs or threads must gain more than noise would to be named.
@@ -143,10 +144,10 @@ class BandwidthProbe : public Probe {
       finding.not_found(sizes_.obstacle().value_or(out_of_time));
       return finding;
     }
-    finding.take_figure(*best, bits);
+    finding.take_value(*best, bits);
     for (const char* name : {"op", "transport"}) finding.note(name, to_text(*best->result.params.find(name)));
     for (const char* name : {"size", "qps", "threads"}) finding.note(name, best->param(name));
-    finding.text = fmt::format("{}s reach {} at {}, on {} and {}", lab_.main_verb(),
+    finding.text = fmt::format("{}s reach {} at {}, on {} and {}", scheduler_.main_verb(),
                                format_bits(*finding.value), format_size(best->param("size")),
                                counted(best->param("qps"), "QP"), counted(best->param("threads"), "thread"));
     add_shares(finding);
@@ -170,8 +171,8 @@ class BandwidthProbe : public Probe {
         shares.push_back(
             fmt::format("{:.0f}% of {} {}", 100 * *finding.value / *ceiling, words, format_bits(*ceiling)));
     };
-    add("link", "the link's", link_ceiling(lab_.ends()));
-    add("pcie", "PCIe's", pcie_ceiling(lab_.ends()));
+    add("link", "the link's", link_ceiling(scheduler_.ends()));
+    add("pcie", "PCIe's", pcie_ceiling(scheduler_.ends()));
     finding.text += shares.empty() ? "." : fmt::format(": {}.", fmt::join(shares, " and "));
   }
 
@@ -189,10 +190,11 @@ class BandwidthProbe : public Probe {
 
   void add_limit(Finding& finding, const Trial& best, Conclusions& conclusions) const {
     const Bottleneck limit =
-        judge_bottleneck(lab_.ends(), best, threads_ ? last_thread_gain(*threads_) : std::nullopt);
+        judge_bottleneck(scheduler_.ends(), best, threads_ ? last_thread_gain(*threads_) : std::nullopt);
     finding.note("limit", limit.name);
     conclusions.limits.push_back(fmt::format("Bandwidth: {}.", limit.words));
-    for (const std::string& slot : describe_narrow_slots(lab_.ends())) conclusions.limits.push_back(slot);
+    for (const std::string& slot : describe_narrow_slots(scheduler_.ends()))
+      conclusions.limits.push_back(slot);
     if (const auto obstacle = sizes_.obstacle(); obstacle && limit.name != "link" && limit.name != "pcie")
       finding.text += " Not every size was measured, so the peak may be higher.";
   }
@@ -214,10 +216,10 @@ class BandwidthProbe : public Probe {
     return finding;
   }
 
-  // False, with the reason in the finding, unless both have figures.
+  // False, with the reason in the finding, unless both have samples.
   bool take_ratio(Finding& finding, const Trial* of, const Trial* to) const {
     for (const Trial* trial : {of, to}) {
-      if (trial != nullptr && trial->has_figures()) continue;
+      if (trial != nullptr && trial->has_samples()) continue;
       finding.not_found(sizes_.best(bits) != nullptr ? why_unmeasured(trial)
                                                      : sizes_.obstacle().value_or(out_of_time));
       return false;
@@ -232,7 +234,7 @@ class BandwidthProbe : public Probe {
     finding.note("bits_per_second", both_ways_->value(bits));
     finding.text = fmt::format("Both directions together carry {}, {:.2f} times what one does{}.",
                                format_bits(both_ways_->value(bits)), *finding.value,
-                               lab_.ends().loopback ? "; in loopback they share one port" : "");
+                               scheduler_.ends().loopback ? "; in loopback they share one port" : "");
     return finding;
   }
 
@@ -241,7 +243,7 @@ class BandwidthProbe : public Probe {
     if (!take_ratio(finding, relaxed_, strict_)) return finding;
     finding.note("relaxed_bits_per_second", relaxed_->value(bits));
     finding.note("strict_bits_per_second", strict_->value(bits));
-    finding.text = fmt::format("{}s carry {} with relaxed ordering and {} without.", lab_.main_verb(),
+    finding.text = fmt::format("{}s carry {} with relaxed ordering and {} without.", scheduler_.main_verb(),
                                format_bits(relaxed_->value(bits)), format_bits(strict_->value(bits)));
     if (*finding.value > 1 + near_the_best)
       conclusions.settings.emplace_back(
@@ -249,7 +251,7 @@ class BandwidthProbe : public Probe {
     return finding;
   }
 
-  Lab& lab_;
+  Scheduler& scheduler_;
   Sweep sizes_;
   std::optional<Spec> large_;  // and, from when it is chosen, the two sweeps at that size
   std::optional<Sweep> qps_;
@@ -264,8 +266,8 @@ class BandwidthProbe : public Probe {
 
 }  // namespace
 
-std::unique_ptr<Probe> probe_bandwidth(Lab& lab) {
-  return std::make_unique<BandwidthProbe>(lab);
+std::unique_ptr<Experiment> bandwidth_experiment(Scheduler& scheduler) {
+  return std::make_unique<BandwidthExperiment>(scheduler);
 }
 
 }  // namespace rdmabench::characterize

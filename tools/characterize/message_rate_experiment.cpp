@@ -4,22 +4,22 @@
 
 #include "common/text.hpp"
 #include "tools/characterize/ceilings.hpp"
-#include "tools/characterize/probe.hpp"
+#include "tools/characterize/experiment.hpp"
 #include "tools/curves/levels.hpp"
 
 namespace rdmabench::characterize {
 namespace {
 
-constexpr Figure ops = Figure::ops_per_second;
+constexpr Statistic ops = Statistic::ops_per_second;
 
 // Tunes one setting after another, each with those before it at the least value that does as well as any.
-class MessageRateProbe : public Probe {
+class MessageRateExperiment : public Experiment {
  public:
-  explicit MessageRateProbe(Lab& lab)
-      : lab_(lab),
+  explicit MessageRateExperiment(Scheduler& scheduler)
+      : scheduler_(scheduler),
         deepest_(static_cast<int64_t>(std::bit_floor<uint64_t>(
-            std::clamp<int64_t>(lab.ends().lowest(&Capabilities::max_depth), 1, 8192)))),
-        room_(lab, small("postlist").with("postlist", std::min<int64_t>(16, deepest_)), "depth") {}
+            std::clamp<int64_t>(scheduler.ends().lowest(&Capabilities::max_depth), 1, 8192)))),
+        room_(scheduler, small("postlist").with("postlist", std::min<int64_t>(16, deepest_)), "depth") {}
 
   std::string subject() const override { return "message rate"; }
 
@@ -27,7 +27,7 @@ class MessageRateProbe : public Probe {
     if (!postlists_ && !find_roomy_depth()) return;
     if (!postlists_->climb(postlists(), ops)) return;
     if (!signals_ && !choose_postlist()) return;
-    threads_->climb(geometric_series(1, lab_.ends().cpus, 2), ops, has_stopped_gaining);
+    threads_->climb(geometric_series(1, scheduler_.ends().cpus, 2), ops, has_stopped_gaining);
   }
 
   void refine() override {
@@ -37,10 +37,11 @@ class MessageRateProbe : public Probe {
       postlists_->measure(postlists(), steady);
       confirm_plateau(*postlists_);
       choose_postlist();
-      threads_->climb(geometric_series(1, lab_.ends().cpus, 2), ops, has_stopped_gaining);
+      threads_->climb(geometric_series(1, scheduler_.ends().cpus, 2), ops, has_stopped_gaining);
     }
     qps_->climb({1, 2, 4, 8}, ops, has_stopped_gaining);
-    const bool must_signal_all = lab_.ends().own.must_signal_all || lab_.ends().peer.must_signal_all;
+    const bool must_signal_all =
+        scheduler_.ends().own.must_signal_all || scheduler_.ends().peer.must_signal_all;
     signals_->climb(geometric_series(1, must_signal_all ? 1 : std::clamp<int64_t>(roomy_ / 2, 1, 128), 2),
                     ops);
     depths_->climb(geometric_series(postlist_, roomy_, 2), ops);
@@ -48,11 +49,11 @@ class MessageRateProbe : public Probe {
     combine_qps_and_threads();
     for (const Trial* confirmed = nullptr; peak() != confirmed;) {
       confirmed = peak();
-      lab_.repeat(confirmed, decisive);
+      scheduler_.repeat(confirmed, decisive);
     }
   }
 
-  void revisit() override { lab_.repeat_once_more(peak()); }
+  void revisit() override { scheduler_.repeat_once_more(peak()); }
 
   void conclude(Conclusions& conclusions) const override {
     conclusions.findings.push_back(conclude_peak(conclusions));
@@ -92,7 +93,7 @@ class MessageRateProbe : public Probe {
   std::vector<int64_t> postlists() const { return geometric_series(1, std::min<int64_t>(64, roomy_), 2); }
 
   Spec small(const std::string& benchmark) const {
-    return lab_.on_main_verb(benchmark).with("size", small_payload);
+    return scheduler_.on_main_verb(benchmark).with("size", small_payload);
   }
 
   // On a long path the depth is the limit, and would hide what the other settings do.
@@ -103,7 +104,7 @@ class MessageRateProbe : public Probe {
     const auto enough = start_of_plateau(room_);
     if (!enough) return false;
     roomy_ = std::min(2 * enough->high, deepest_);
-    postlists_.emplace(lab_, small("postlist").with("depth", roomy_), "postlist");
+    postlists_.emplace(scheduler_, small("postlist").with("depth", roomy_), "postlist");
     return true;
   }
 
@@ -113,11 +114,11 @@ class MessageRateProbe : public Probe {
     postlist_ = enough->high;
     const Spec batched = small("postlist").with("postlist", postlist_);
     tuned_ = batched.with("depth", roomy_);
-    depths_.emplace(lab_, batched, "depth");
-    signals_.emplace(lab_, small("unsignaled").with("postlist", postlist_).with("depth", roomy_),
+    depths_.emplace(scheduler_, batched, "depth");
+    signals_.emplace(scheduler_, small("unsignaled").with("postlist", postlist_).with("depth", roomy_),
                      "signal_every");
-    qps_.emplace(lab_, tuned_, "qps");
-    threads_.emplace(lab_, tuned_, "threads");
+    qps_.emplace(scheduler_, tuned_, "qps");
+    threads_.emplace(scheduler_, tuned_, "threads");
     return true;
   }
 
@@ -125,14 +126,14 @@ class MessageRateProbe : public Probe {
     const auto qps = start_of_plateau(*qps_);
     const auto threads = start_of_plateau(*threads_);
     if (combined_ == nullptr && qps && threads)
-      combined_ = &lab_.enter(tuned_.with("qps", qps->high).with("threads", threads->high));
-    if (combined_ != nullptr) lab_.measure({combined_}, steady);
+      combined_ = &scheduler_.enter(tuned_.with("qps", qps->high).with("threads", threads->high));
+    if (combined_ != nullptr) scheduler_.measure({combined_}, steady);
   }
 
   const Trial* peak() const {
     const Trial* peak = room_.best(ops);
     const auto consider = [&](const Trial* rival) {
-      if (rival != nullptr && rival->has_figures() &&
+      if (rival != nullptr && rival->has_samples() &&
           (peak == nullptr || rival->value(ops) > peak->value(ops)))
         peak = rival;
     };
@@ -150,16 +151,17 @@ class MessageRateProbe : public Probe {
       finding.not_found(room_.obstacle().value_or(out_of_time));
       return finding;
     }
-    finding.take_figure(*best, ops);
+    finding.take_value(*best, ops);
     for (const char* name : {"op", "transport"}) finding.note(name, to_text(*best->result.params.find(name)));
     for (const char* name : {"size", "postlist", "signal_every", "depth", "qps", "threads"})
       finding.note(name, best->param(name));
-    finding.text = fmt::format(
-        "{} B {}s reach {} with postlist {}, a signal every {}, depth {}, {} and {} a thread.", small_payload,
-        lab_.main_verb(), format_ops(*finding.value), best->param("postlist"), best->param("signal_every"),
-        best->param("depth"), counted(best->param("threads"), "thread"), counted(best->param("qps"), "QP"));
+    finding.text =
+        fmt::format("{} B {}s reach {} with postlist {}, a signal every {}, depth {}, {} and {} a thread.",
+                    small_payload, scheduler_.main_verb(), format_ops(*finding.value),
+                    best->param("postlist"), best->param("signal_every"), best->param("depth"),
+                    counted(best->param("threads"), "thread"), counted(best->param("qps"), "QP"));
     const Bottleneck limit =
-        judge_bottleneck(lab_.ends(), *best, threads_ ? last_thread_gain(*threads_) : std::nullopt);
+        judge_bottleneck(scheduler_.ends(), *best, threads_ ? last_thread_gain(*threads_) : std::nullopt);
     finding.note("limit", limit.name);
     conclusions.limits.push_back(fmt::format("Message rate: {}.", limit.words));
     return finding;
@@ -188,7 +190,7 @@ class MessageRateProbe : public Probe {
                                       plateau.start.high, gain, curve.front().x));
   }
 
-  Lab& lab_;
+  Scheduler& scheduler_;
   int64_t deepest_;
   Sweep room_;
   int64_t roomy_ = 0;  // a depth that is no limit, once there is a sweep of postlists
@@ -204,8 +206,8 @@ class MessageRateProbe : public Probe {
 
 }  // namespace
 
-std::unique_ptr<Probe> probe_message_rate(Lab& lab) {
-  return std::make_unique<MessageRateProbe>(lab);
+std::unique_ptr<Experiment> message_rate_experiment(Scheduler& scheduler) {
+  return std::make_unique<MessageRateExperiment>(scheduler);
 }
 
 }  // namespace rdmabench::characterize

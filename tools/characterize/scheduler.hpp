@@ -6,15 +6,15 @@
 #include <string>
 #include <vector>
 
-#include "tools/characterize/bench.hpp"
+#include "tools/characterize/measurer.hpp"
 #include "tools/characterize/trial.hpp"
 
 namespace rdmabench::characterize {
 
 // Keeps every point that was tried, and starts no repetition that is not expected to end in time.
-class Lab {
+class Scheduler {
  public:
-  Lab(Bench& bench, Duration budget, Deadline deadline);
+  Scheduler(Measurer& measurer, Duration budget, Deadline deadline);
 
   const Ends& ends() const { return ends_; }
   Duration budget() const { return budget_; }
@@ -25,21 +25,21 @@ class Lab {
   // A READ where there is one: its time needs no thread at the far end, which would add noise of its own.
   Spec on_quietest_verb(const std::string& benchmark) const;
 
-  // The point, measured or not. The reference lasts as long as the lab.
+  // The point, measured or not. The reference lasts as long as the scheduler.
   Trial& enter(const Spec& spec, const std::optional<Timing>& timing = std::nullopt);
 
   // Brings the points to this many repetitions, taking them in turns so that a disturbance cannot spoil all
-  // of one. Whether all have figures. Throws RunEnded.
+  // of one. Whether all have samples. Throws RunEnded.
   bool measure(const std::vector<Trial*>& trials, size_t repetitions);
 
-  // Of a point that may be null, or have no figures.
+  // Of a point that may be null, or have no samples.
   void repeat(const Trial* trial, size_t repetitions);
   void repeat_once_more(const Trial* trial);
 
   // The share of the points with several repetitions whose median one is far from their best.
   double disturbed_share() const;
 
-  // Repeats the points that have figures: all up to `steady` times, and beyond that those that vary.
+  // Repeats the points that have samples: all up to `steady` times, and beyond that those that vary.
   void steady_all(size_t repetitions);
 
   // A stream's last round trip moves nothing, so windows must hold many.
@@ -60,7 +60,7 @@ class Lab {
   void attempt(Trial& trial);
   void give_up_if_nothing_works(const std::string& cause) const;
 
-  Bench& bench_;
+  Measurer& measurer_;
   Ends ends_;
   Duration budget_;
   Deadline deadline_;
@@ -74,7 +74,7 @@ class Lab {
   bool cut_short_ = false;
 };
 
-// How often a point is repeated: for a first look, for a figure, and where a finding hangs on it.
+// How often a point is repeated: for a first look, for a reported value, and where a finding hangs on it.
 constexpr size_t glance = 2;
 constexpr size_t steady = 3;
 constexpr size_t decisive = 7;

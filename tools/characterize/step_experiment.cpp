@@ -3,21 +3,22 @@
 
 #include <algorithm>
 
-#include "tools/characterize/probe.hpp"
-#include "tools/curves/bends.hpp"
+#include "tools/characterize/experiment.hpp"
+#include "tools/curves/knees.hpp"
 
 namespace rdmabench::characterize {
 namespace {
 
 // Sizes at which one byte more costs a further trip over PCIe, block of a request, or packet.
-class StepProbe : public Probe {
+class StepExperiment : public Experiment {
  public:
-  explicit StepProbe(Lab& lab) : lab_(lab), sizes_(lab, lab.on_main_verb("latency"), "size") {}
+  explicit StepExperiment(Scheduler& scheduler)
+      : scheduler_(scheduler), sizes_(scheduler, scheduler.on_main_verb("latency"), "size") {}
 
   std::string subject() const override { return "latency against size"; }
 
   void survey() override {
-    const Ends& ends = lab_.ends();
+    const Ends& ends = scheduler_.ends();
     const int64_t mtu = ends.lowest(&Capabilities::mtu);
     sizes_.climb(geometric_series(4, ends.have("rc") ? std::max(2 * mtu, 4 * kibibyte) : mtu, 2),
                  median_latency);
@@ -26,8 +27,9 @@ class StepProbe : public Probe {
   void refine() override {
     // The two likeliest places are tried first, which saves halving the way to them.
     if (const Trial* smallest = sizes_.at(4)) {
-      for (const int64_t edge : {smallest->param("inline", 0), lab_.ends().lowest(&Capabilities::mtu)}) {
-        const auto holds_it = [&](const Bend& step) {
+      for (const int64_t edge :
+           {smallest->param("inline", 0), scheduler_.ends().lowest(&Capabilities::mtu)}) {
+        const auto holds_it = [&](const Knee& step) {
           return step.where.low <= edge && edge < step.where.high;
         };
         if (std::ranges::any_of(steps(), holds_it)) sizes_.measure({edge, edge + 1}, steady);
@@ -40,8 +42,8 @@ class StepProbe : public Probe {
   void conclude(Conclusions& conclusions) const override {
     Finding finding{"latency_step_size", "Steps in latency against size", FindingUnit::bytes};
     finding.cite(sizes_.names());
-    std::vector<Bend> sure = steps();
-    std::erase_if(sure, [&](const Bend& step) { return !is_sure(step); });
+    std::vector<Knee> sure = steps();
+    std::erase_if(sure, [&](const Knee& step) { return !is_sure(step); });
     const Curve curve = sizes_.curve(median_latency);
     if (!sure.empty())
       describe(finding, sure);
@@ -56,30 +58,30 @@ class StepProbe : public Probe {
   }
 
  private:
-  static constexpr Figure median_latency = Figure::median_latency;
+  static constexpr Statistic median_latency = Statistic::median_latency;
 
-  std::vector<Bend> steps() const {
+  std::vector<Knee> steps() const {
     return find_steps(sizes_.curve(median_latency), {.amount = 40, .share = 0.05});
   }
 
-  bool is_sure(const Bend& step) const {
+  bool is_sure(const Knee& step) const {
     return !step.where.middle(0) && sizes_.at(step.where.low)->repetitions() >= decisive &&
            sizes_.at(step.where.high)->repetitions() >= decisive;
   }
 
   std::optional<Bracket> first_in_doubt() const {
-    for (const Bend& step : steps()) {
+    for (const Knee& step : steps()) {
       if (!is_sure(step)) return step.where;
     }
     return std::nullopt;
   }
 
-  void describe(Finding& finding, const std::vector<Bend>& sure) const {
+  void describe(Finding& finding, const std::vector<Knee>& sure) const {
     finding.take_place(static_cast<double>(sure.front().where.low), sure.front().where);
     std::vector<int64_t> sizes;
     std::vector<int64_t> rises;
     std::vector<std::string> words;
-    for (const Bend& step : sure) {
+    for (const Knee& step : sure) {
       sizes.push_back(step.where.low);
       rises.push_back(std::llround(step.rise));
       const bool inlining_ends = sizes_.at(step.where.low)->param("inline", 0) == step.where.low;
@@ -88,17 +90,17 @@ class StepProbe : public Probe {
     }
     finding.note("sizes", sizes);
     finding.note("rises_ns", rises);
-    finding.text = fmt::format("{} latency jumps by {}.", lab_.main_verb(), fmt::join(words, ", by "));
+    finding.text = fmt::format("{} latency jumps by {}.", scheduler_.main_verb(), fmt::join(words, ", by "));
   }
 
-  Lab& lab_;
+  Scheduler& scheduler_;
   Sweep sizes_;
 };
 
 }  // namespace
 
-std::unique_ptr<Probe> probe_latency_steps(Lab& lab) {
-  return std::make_unique<StepProbe>(lab);
+std::unique_ptr<Experiment> latency_steps_experiment(Scheduler& scheduler) {
+  return std::make_unique<StepExperiment>(scheduler);
 }
 
 }  // namespace rdmabench::characterize
