@@ -15,7 +15,7 @@ namespace rdmabench {
 namespace {
 
 // What one lane of one rank must satisfy. An empty list allows anything.
-struct Wish {
+struct PortConstraints {
   PortRequest allowed;
   std::string host;
   std::string gid_flag;
@@ -32,7 +32,8 @@ std::vector<T> for_port_index(const std::vector<T>& asked, size_t port_index,
   return asked.empty() ? otherwise : std::vector<T>{asked[std::min(port_index, asked.size() - 1)]};
 }
 
-Wish wish_for(const Candidates& rank, const PortRequest& asked, size_t port_index, bool is_peer) {
+PortConstraints constraints_for(const Candidates& rank, const PortRequest& asked, size_t port_index,
+                                bool is_peer) {
   // An agent's GID index and address belong to its own choice of device.
   const PortRequest offered = asked.devices.empty() || allows(rank.offered.devices, asked.devices.front())
                                   ? rank.offered
@@ -50,40 +51,40 @@ std::string name_of(const PortSurvey& port) {
 }
 
 // The ports that the flags name, usable or not.
-std::vector<PortSurvey> named_ports(const Survey& survey, const Wish& wish) {
+std::vector<PortSurvey> named_ports(const Survey& survey, const PortConstraints& wanted) {
   if (survey.ports.empty()) {
     throw UsageError(
-        fmt::format("there is no RDMA device on {}: {}. To try rdmabench without one, use -d sim", wish.host,
-                    survey.why_none));
+        fmt::format("there is no RDMA device on {}: {}. To try rdmabench without one, use -d sim",
+                    wanted.host, survey.why_none));
   }
   std::vector<PortSurvey> ports;
   std::vector<std::string> all;
   for (const PortSurvey& port : survey.ports) {
     all.push_back(name_of(port));
-    if (allows(wish.allowed.devices, port.info.name) && allows(wish.allowed.ports, port.info.port))
+    if (allows(wanted.allowed.devices, port.info.name) && allows(wanted.allowed.ports, port.info.port))
       ports.push_back(port);
   }
   if (!ports.empty()) return ports;
-  const auto& devices = wish.allowed.devices;
-  const auto& numbers = wish.allowed.ports;
-  throw UsageError(fmt::format("{} has no device{}{}; choose from: {}", wish.host,
+  const auto& devices = wanted.allowed.devices;
+  const auto& numbers = wanted.allowed.ports;
+  throw UsageError(fmt::format("{} has no device{}{}; choose from: {}", wanted.host,
                                devices.empty() ? "" : fmt::format(" '{}'", fmt::join(devices, ",")),
                                numbers.empty() ? "" : fmt::format(" with port {}", fmt::join(numbers, ",")),
                                fmt::join(all, ", ")));
 }
 
 // Leaves in the port's tables only what the flags allow. Returns why nothing is left.
-std::string narrow(PortSurvey& port, const Wish& wish) {
-  if (const auto index = wish.allowed.gid_index) {
+std::string narrow(PortSurvey& port, const PortConstraints& wanted) {
+  if (const auto index = wanted.allowed.gid_index) {
     const auto found = std::ranges::find(port.gids, *index, &Gid::index);
     if (found == port.gids.end()) {
-      return fmt::format("it has no GID {}; leave out {}, or choose from: {}", *index, wish.gid_flag,
+      return fmt::format("it has no GID {}; leave out {}, or choose from: {}", *index, wanted.gid_flag,
                          list_gids(port.gids));
     }
     found->visible = true;
     port.gids = GidTable{*found};
   }
-  if (const auto& address = wish.allowed.address) {
+  if (const auto& address = wanted.allowed.address) {
     const auto bytes = parse_address(*address);
     if (!bytes)
       throw UsageError(fmt::format("--data-address: '{}' is not an IPv4 or IPv6 address", *address));
@@ -96,19 +97,19 @@ std::string narrow(PortSurvey& port, const Wish& wish) {
   return "";
 }
 
-std::vector<PortSurvey> usable_ports(const Survey& survey, const Wish& wish) {
+std::vector<PortSurvey> usable_ports(const Survey& survey, const PortConstraints& wanted) {
   std::vector<PortSurvey> usable;
   std::vector<std::string> problems;
-  for (PortSurvey& port : named_ports(survey, wish)) {
-    std::string problem = port.problem.empty() && !port.reach().empty() ? narrow(port, wish) : "";
+  for (PortSurvey& port : named_ports(survey, wanted)) {
+    std::string problem = port.problem.empty() && !port.reach().empty() ? narrow(port, wanted) : "";
     if (problem.empty()) problem = problem_with(port);
     problems.push_back(name_of(port) + ": " + problem);
     if (problem.empty()) usable.push_back(std::move(port));
   }
   if (!usable.empty()) return usable;
   throw UsageError(
-      fmt::format("no port can be used on {}. {}{}", wish.host, fmt::join(problems, ". "),
-                  wish.allowed.devices.empty() ? ". To try rdmabench without one, use -d sim" : ""));
+      fmt::format("no port can be used on {}. {}{}", wanted.host, fmt::join(problems, ". "),
+                  wanted.allowed.devices.empty() ? ". To try rdmabench without one, use -d sim" : ""));
 }
 
 bool is_simulated(const PortSurvey& port) {
@@ -122,7 +123,7 @@ struct Pick {
 };
 
 // `rate` gives the merit of one of the ports. The peers are those whose addresses it should suit.
-Pick pick(const Survey& survey, const std::vector<PortSurvey>& ports, const Wish& wish,
+Pick pick(const Survey& survey, const std::vector<PortSurvey>& ports, const PortConstraints& wanted,
           const std::function<PathMerit(const PortSurvey&)>& rate, const std::vector<PortSurvey>& peers,
           const std::vector<PortChoice>& taken) {
   std::vector<PathMerit> merits;
@@ -135,7 +136,7 @@ Pick pick(const Survey& survey, const std::vector<PortSurvey>& ports, const Wish
   const auto best = std::ranges::max_element(merits);
   PortSurvey port = ports[best - merits.begin()];
   PortChoice choice{.info = port.info,
-                    .gid_was_asked = wish.allowed.gid_index.has_value(),
+                    .gid_was_asked = wanted.allowed.gid_index.has_value(),
                     .needs_grh = port.needs_grh,
                     .run_mark = mark_of_this_leader(),
                     .has_rivals = std::ranges::count(merits, true, &PathMerit::can_talk) > 1};
@@ -145,9 +146,9 @@ Pick pick(const Survey& survey, const std::vector<PortSurvey>& ports, const Wish
       continue;
     choice.warning =
         fmt::format("{} on {} is faster than {}, but has only link-local addresses; give it one, or name it",
-                    name_of(ports[index]), wish.host, name_of(port));
+                    name_of(ports[index]), wanted.host, name_of(port));
   }
-  const bool asked = wish.allowed.devices.size() == 1 || wish.allowed.address;
+  const bool asked = wanted.allowed.devices.size() == 1 || wanted.allowed.address;
   choice.info.choices.push_back(fmt::format("{}: {}", name_of(port),
                                             ports.size() > 1 ? explain_merit(*best, merits)
                                             : asked          ? "as asked"
@@ -182,15 +183,16 @@ Pick pick(const Survey& survey, const std::vector<PortSurvey>& ports, const Wish
   return {std::move(port), std::move(choice), whole->gids};
 }
 
-void check_pair(const Pick& own, const Wish& own_wish, const Pick& peer, const Wish& peer_wish) {
-  const auto describe = [](const Pick& end, const Wish& wish) {
-    return fmt::format("{} on {} ({}{})", name_of(end.port), wish.host,
+void check_pair(const Pick& own, const PortConstraints& own_wanted, const Pick& peer,
+                const PortConstraints& peer_wanted) {
+  const auto describe = [](const Pick& end, const PortConstraints& wanted) {
+    return fmt::format("{} on {} ({}{})", name_of(end.port), wanted.host,
                        is_simulated(end.port) ? "simulated " : "", end.port.protocol());
   };
   if (!can_talk(own.port, peer.port)) {
     throw UsageError(
         fmt::format("{} cannot talk to {}; choose ports of one kind with --device and --peer-device",
-                    describe(own, own_wish), describe(peer, peer_wish)));
+                    describe(own, own_wanted), describe(peer, peer_wanted)));
   }
   if (own.port.protocol() == "infiniband" || compatible(own.port.reach().front(), peer.port.reach().front()))
     return;
@@ -198,7 +200,7 @@ void check_pair(const Pick& own, const Wish& own_wish, const Pick& peer, const W
       own.port.protocol() == "roce" ? flags_for_matching_gids(own.all_gids, peer.all_gids) : "";
   throw UsageError(fmt::format(
       "{} has the address {} and {} has {}, but both ends need the same RoCE version and IP family; {}",
-      describe(own, own_wish), list_gids(own.port.reach()), describe(peer, peer_wish),
+      describe(own, own_wanted), list_gids(own.port.reach()), describe(peer, peer_wanted),
       list_gids(peer.port.reach()),
       flags.empty() ? "no two of their addresses match, so give both an address of one family, on NICs that "
                       "have a RoCE version in common"
@@ -244,10 +246,10 @@ std::string problem_with(const PortSurvey& port) {
 
 void check_offer(const Survey& survey, const PortRequest& offered) {
   for (size_t port_index = 0; port_index < offered.port_count(); ++port_index) {
-    const Wish wish = wish_for({.host = "this host"}, offered, port_index, false);
+    const PortConstraints wanted = constraints_for({.host = "this host"}, offered, port_index, false);
     // A port that is down now may be up by the time of a run.
-    if (offered.gid_index || offered.address) usable_ports(survey, wish);
-    named_ports(survey, wish);
+    if (offered.gid_index || offered.address) usable_ports(survey, wanted);
+    named_ports(survey, wanted);
   }
 }
 
@@ -258,8 +260,8 @@ std::vector<std::vector<PortChoice>> choose_ports(const std::vector<Candidates>&
   check_port_count(peer, port_count);
   std::vector<std::vector<PortChoice>> choices(ranks.size());
   for (size_t port_index = 0; port_index < port_count; ++port_index) {
-    const Wish own_wish = wish_for(ranks.front(), own, port_index, false);
-    const auto own_ports = usable_ports(ranks.front().survey, own_wish);
+    const PortConstraints own_wanted = constraints_for(ranks.front(), own, port_index, false);
+    const auto own_ports = usable_ports(ranks.front().survey, own_wanted);
     const bool twins_given = !peer.devices.empty() || !peer.ports.empty() || peer.gid_index || peer.address;
     const auto mirrors_leader = [&](const Candidates& rank) { return rank.local && !twins_given; };
 
@@ -267,7 +269,8 @@ std::vector<std::vector<PortChoice>> choose_ports(const std::vector<Candidates>&
     std::vector<PortSurvey> peer_ports;
     for (size_t rank = 1; rank < ranks.size(); ++rank) {
       if (mirrors_leader(ranks[rank])) continue;
-      ports_of_peers[rank] = usable_ports(ranks[rank].survey, wish_for(ranks[rank], peer, port_index, true));
+      ports_of_peers[rank] =
+          usable_ports(ranks[rank].survey, constraints_for(ranks[rank], peer, port_index, true));
       std::ranges::copy(ports_of_peers[rank], std::back_inserter(peer_ports));
     }
     const auto rate_path = [&](const PortSurvey& from, size_t rank, const PortSurvey& to) {
@@ -288,7 +291,7 @@ std::vector<std::vector<PortChoice>> choose_ports(const std::vector<Candidates>&
     if (ranks.back().local && !(peer.devices.empty() && peer.ports.empty())) {
       for (const PortSurvey& port : peer_ports) taken.push_back({.info = port.info});
     }
-    Pick leader = pick(ranks.front().survey, own_ports, own_wish, rate_own, peer_ports, taken);
+    Pick leader = pick(ranks.front().survey, own_ports, own_wanted, rate_own, peer_ports, taken);
     leader.choice.has_rivals &= !ports_of_peers.empty();
     choices.front().push_back(leader.choice);
 
@@ -297,15 +300,15 @@ std::vector<std::vector<PortChoice>> choose_ports(const std::vector<Candidates>&
         choices[rank].push_back(leader.choice);
         continue;
       }
-      Wish wish = wish_for(ranks[rank], peer, port_index, true);
-      if (ranks[rank].local && wish.allowed.devices.empty() && !wish.allowed.address) {
-        wish.allowed.devices = {leader.port.info.name};
+      PortConstraints wanted = constraints_for(ranks[rank], peer, port_index, true);
+      if (ranks[rank].local && wanted.allowed.devices.empty() && !wanted.allowed.address) {
+        wanted.allowed.devices = {leader.port.info.name};
       }
       const Pick follower = pick(
-          ranks[rank].survey, usable_ports(ranks[rank].survey, wish), wish,
+          ranks[rank].survey, usable_ports(ranks[rank].survey, wanted), wanted,
           [&](const PortSurvey& port) { return rate_path(leader.port, rank, port); }, {leader.port},
           choices[rank]);
-      check_pair(leader, own_wish, follower, wish);
+      check_pair(leader, own_wanted, follower, wanted);
       choices[rank].push_back(follower.choice);
     }
   }

@@ -82,8 +82,8 @@ std::string KnownAnswers::write_profile(const std::string& name, const std::stri
 }
 
 // The median over the repetitions, so that one which was interrupted counts for little.
-std::vector<KnownAnswers::Figure> KnownAnswers::measure(const std::string& name, Arguments arguments,
-                                                        const std::string& metric) {
+std::vector<KnownAnswers::PointValue> KnownAnswers::measure(const std::string& name, Arguments arguments,
+                                                            const std::string& metric) {
   const auto output = folder_ / (name + ".json");
   arguments.insert(arguments.begin(), {own_executable(), "run"});
   arguments.insert(arguments.end(), {"-c", "rc", "-o", output});
@@ -93,39 +93,39 @@ std::vector<KnownAnswers::Figure> KnownAnswers::measure(const std::string& name,
   if (status != 0)
     throw RunEnded(fmt::format("the '{}' run did not succeed: {}", name, split(run.output(), '\n').back()));
   const Json result = read_json(output);
-  std::vector<Figure> figures;
+  std::vector<PointValue> found;
   for (const Json& point : result.at("points")) {
     std::vector<double> values;
     for (const Json& repetition : point.at("repetitions"))
       values.push_back(repetition.at("metrics").at(metric));
-    figures.push_back({upper_case(point.at("params").at("op").get<std::string>()),
-                       point.at("params").at("postlist"), median(values)});
+    found.push_back({upper_case(point.at("params").at("op").get<std::string>()),
+                     point.at("params").at("postlist"), median(values)});
   }
   if (!name.starts_with("device")) add_once(simulated_runs_, name);
-  return figures;
+  return found;
 }
 
 void KnownAnswers::check_delay() {
   constexpr double one_way = 200'000;
   const std::string profile = write_profile("delay", R"({"latency_ns": 200000})");
-  for (const Figure& figure : measure(
+  for (const PointValue& found : measure(
            "delay", {"latency", "-d", "sim:" + profile, "--op", "write,send,read", "-s", "32", "-n", "200"},
            "latency_p50_ns")) {
-    const bool round_trip = figure.op == "READ";
-    add({.what = fmt::format("200 us one way: {} median, {}", figure.op,
+    const bool round_trip = found.op == "READ";
+    add({.what = fmt::format("200 us one way: {} median, {}", found.op,
                              round_trip ? "round trip" : "half round trip"),
          .known = round_trip ? 2 * one_way : one_way,
-         .measured = figure.value,
+         .measured = found.value,
          .tolerance = 0.02});
   }
 }
 
 void KnownAnswers::check_link() {
   const std::string profile = write_profile("link", R"({"link_gbps": 10, "latency_ns": 1000})");
-  for (const Figure& figure :
+  for (const PointValue& found :
        measure("link", {"bandwidth", "-d", "sim:" + profile, "--op", "write,send,read", "-s", "64K"},
                "bits_per_second")) {
-    add({fmt::format("10 Gb/s link: {} of 64 KiB", figure.op), false, "b/s", 10e9, figure.value, 0.02});
+    add({fmt::format("10 Gb/s link: {} of 64 KiB", found.op), false, "b/s", 10e9, found.value, 0.02});
   }
 }
 
@@ -135,12 +135,12 @@ void KnownAnswers::check_doorbells() {
   constexpr int request_ns = 1000;
   const std::string profile = write_profile(
       "doorbell", fmt::format(R"({{"doorbell_ns": {}, "request_ns": {}}})", doorbell_ns, request_ns));
-  for (const Figure& figure :
+  for (const PointValue& found :
        measure("doorbell", {"postlist", "-d", "sim:" + profile, "--op", "write", "-t", "1024"},
                "ops_per_second")) {
-    const auto postlist = static_cast<double>(figure.postlist);
-    add({fmt::format("10 us a doorbell, 1 us a request: postlist {}", figure.postlist), false, "ops/s",
-         1e9 * postlist / (doorbell_ns + postlist * request_ns), figure.value, 0.05});
+    const auto postlist = static_cast<double>(found.postlist);
+    add({fmt::format("10 us a doorbell, 1 us a request: postlist {}", found.postlist), false, "ops/s",
+         1e9 * postlist / (doorbell_ns + postlist * request_ns), found.value, 0.05});
   }
 }
 

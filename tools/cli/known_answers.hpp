@@ -53,14 +53,14 @@ class KnownAnswers {
   std::string merged_result() const;
 
  private:
-  struct Figure {
+  struct PointValue {
     std::string op;
     int64_t postlist = 0;
     double value = 0;
   };
 
   std::string write_profile(const std::string& name, const std::string& contents) const;
-  std::vector<Figure> measure(const std::string& name, Arguments arguments, const std::string& metric);
+  std::vector<PointValue> measure(const std::string& name, Arguments arguments, const std::string& metric);
   double own_read_latency(const std::string& profile);
   std::optional<double> perftest_read_latency(const std::string& profile) const;
   void add(KnownAnswer answer);

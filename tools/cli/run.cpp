@@ -13,7 +13,7 @@
 #include "tools/cli/cluster.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/run_flags.hpp"
-#include "tools/compare/figures.hpp"
+#include "tools/compare/judged_metrics.hpp"
 #include "tools/export/google_benchmark.hpp"
 #include "tools/suspects/by_node.hpp"
 

@@ -79,7 +79,7 @@ std::unique_ptr<Listener> open_listener(const ServeFlags& given, const Token& to
 }
 
 // Says how it ended.
-std::string serve_run(Rendezvous& rendezvous, const ServeFlags& given, CopyDesk& copies) {
+std::string serve_run(Rendezvous& rendezvous, const ServeFlags& given, CopyServer& copies) {
   // The wait is for a copy whose client has just finished.
   if (copies.wait_until_idle(std::chrono::seconds(2)) > 0) {
     rendezvous.end_run(
@@ -112,7 +112,7 @@ int serve_command(const Arguments& arguments) {
   check_offer(survey_ports(), given.device.request);
 
   const Token token = given.token.load();
-  CopyDesk copies({given.root, given.pool_bytes, given.caps.time, given.device.request, print_notice});
+  CopyServer copies({given.root, given.pool_bytes, given.caps.time, given.device.request, print_notice});
   const auto listener = open_listener(given, token);
   if (given.root) {
     print_notice(fmt::format("{} may write files under {}",

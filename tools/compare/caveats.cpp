@@ -223,12 +223,12 @@ void require_every_point(Comparison& comparison) {
 
 }  // namespace
 
-void Doubts::add(const std::string& remark, const std::string& point) {
+void Caveats::add(const std::string& remark, const std::string& point) {
   auto& points = points_[remark];
   if (points.empty() || points.back() != point) points.push_back(point);
 }
 
-void Doubts::write_to(std::vector<std::string>& notes) const {
+void Caveats::write_to(std::vector<std::string>& notes) const {
   for (const auto& [remark, points] : points_)
     notes.push_back(fmt::format("{}: {}.", remark, some_of(points, 2)));
 }

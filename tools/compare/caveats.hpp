@@ -9,7 +9,7 @@
 namespace rdmabench::gate {
 
 // Remarks on points, gathered so that each is made once.
-class Doubts {
+class Caveats {
  public:
   void add(const std::string& remark, const std::string& point);
   void write_to(std::vector<std::string>& notes) const;

@@ -80,7 +80,7 @@ class Judge {
     changes_.decide_all();
     if (has_baseline() && comparison_.count(Verdict::failed) == 0) require_asked_metrics();
     limits_.report_unused(comparison_);
-    doubts_.write_to(comparison_.notes);
+    caveats_.write_to(comparison_.notes);
   }
 
  private:
@@ -120,15 +120,15 @@ class Judge {
     if (measured.empty()) return leave_out(name, before, after);
     limits_.check(name, measured, comparison_.rows);
     const Occurrences reference = with_status(before, Status::ok);
-    if (const auto errors = counters_.check(reference, measured, doubts_))
+    if (const auto errors = counters_.check(reference, measured, caveats_))
       add_row(name, errors->verdict, errors->reason);
     if (before.empty()) return;
     if (reference.empty())
       return comparison_.not_compared.push_back(
           {name, "works now, but " + what_happened(before[0], "in the baseline")});
     if (reference.size() < before.size() || measured.size() < after.size())
-      doubts_.add("Some files failed or skipped a point as the baseline did, and the rest are compared",
-                  name);
+      caveats_.add("Some files failed or skipped a point as the baseline did, and the rest are compared",
+                   name);
     changes_.add_point(name, reference, measured);
   }
 
@@ -137,7 +137,7 @@ class Judge {
     comparison_.not_compared.push_back(
         {name, what_happened(after.front(), is_alike ? "on both sides" : "in the candidate")});
     if (after.front().point->status == Status::failed)
-      doubts_.add("Warning: what failed in the baseline fails still, which is no regression", name);
+      caveats_.add("Warning: what failed in the baseline fails still, which is no regression", name);
   }
 
   // A filter may have left out the points that have it.
@@ -164,8 +164,8 @@ class Judge {
   Rules rules_;
   LimitChecker limits_;
   ErrorCounters counters_;
-  Doubts doubts_;
-  ChangeJudge changes_{rules_, options_, comparison_, doubts_};
+  Caveats caveats_;
+  ChangeJudge changes_{rules_, options_, comparison_, caveats_};
 };
 
 }  // namespace

@@ -76,7 +76,8 @@ ErrorCounters::ErrorCounters(const Side& baseline, std::set<std::string> ignored
 }
 
 std::optional<ErrorCounters::NewErrors> ErrorCounters::check(const Occurrences& before,
-                                                             const Occurrences& after, Doubts& doubts) const {
+                                                             const Occurrences& after,
+                                                             Caveats& caveats) const {
   const PointResult& point = *after.front().point;
   const std::string transport = transport_of(point);
   const bool can_tell = !before.empty() && !before.front().launch->is_imported();
@@ -89,8 +90,8 @@ std::optional<ErrorCounters::NewErrors> ErrorCounters::check(const Occurrences& 
     if (ignored_.contains(counter)) continue;
     const Rise& was = old.counters[counter];
     if (rise.unreadable && !was.unreadable)
-      doubts.add(fmt::format("Warning: the counter {} is stuck at its maximum, or was reset", counter),
-                 point.name);
+      caveats.add(fmt::format("Warning: the counter {} is stuck at its maximum, or was reset", counter),
+                  point.name);
     const auto known = worst_known_.find({transport, counter});
     const bool is_new = now.rate(rise) > (known == worst_known_.end() ? 0 : far_more * known->second);
     if (can_tell && is_new && kind_of_counter(counter) == CounterKind::error &&
@@ -99,8 +100,8 @@ std::optional<ErrorCounters::NewErrors> ErrorCounters::check(const Occurrences& 
       may_be_stalls &=
           counts_retransmissions(counter) || counter == "duplicate_request" || counter == "unanswered";
     } else if (now.rate(rise) > far_more * old.rate(was)) {
-      doubts.add(fmt::format("Warning: the counter {} {}", counter, can_tell ? "newly rose" : "rose"),
-                 point.name);
+      caveats.add(fmt::format("Warning: the counter {} {}", counter, can_tell ? "newly rose" : "rose"),
+                  point.name);
     }
   }
   if (errors.empty()) return std::nullopt;

@@ -21,8 +21,8 @@ class ErrorCounters {
     std::string reason;
   };
 
-  // Lesser rises go to `doubts`.
-  std::optional<NewErrors> check(const Occurrences& before, const Occurrences& after, Doubts& doubts) const;
+  // Lesser rises go to `caveats`.
+  std::optional<NewErrors> check(const Occurrences& before, const Occurrences& after, Caveats& caveats) const;
 
  private:
   std::set<std::string> ignored_;

@@ -23,9 +23,9 @@ double least_value(const Metric& metric) {
   }
 }
 
-const Tally* tally_in(const Repetition& repetition, const Figure& figure) {
-  if (!figure.flow) return &repetition.total;
-  return *figure.flow < repetition.flows.size() ? &repetition.flows[*figure.flow] : nullptr;
+const Tally* tally_in(const Repetition& repetition, const JudgedMetric& judged) {
+  if (!judged.flow) return &repetition.total;
+  return *judged.flow < repetition.flows.size() ? &repetition.flows[*judged.flow] : nullptr;
 }
 
 std::optional<double> recorded(const Tally& tally, const std::string& metric) {
@@ -41,8 +41,8 @@ bool are_enough(size_t undisturbed, size_t repetitions) {
 // One figure of one side, from the repetitions up.
 class Gatherer {
  public:
-  Gatherer(const Figure& figure, const Screening& screening)
-      : figure_(figure), screening_(screening), metric_(*find_metric(figure.metric)) {}
+  Gatherer(const JudgedMetric& judged, const Screening& screening)
+      : judged_(judged), screening_(screening), metric_(*find_metric(judged.metric)) {}
 
   std::optional<Replicates> of_file(const Occurrence& occurrence) const {
     auto replicates = screening_.pools_percentiles ? std::nullopt : of_repetitions(occurrence);
@@ -142,11 +142,11 @@ class Gatherer {
     Replicates file;
     std::vector<const Tally*> tallies;
     for (const Repetition& repetition : occurrence.point->repetitions) {
-      const Tally* tally = tally_in(repetition, figure_);
+      const Tally* tally = tally_in(repetition, judged_);
       if (tally == nullptr) return std::nullopt;
-      auto value = recorded(*tally, figure_.metric);
+      auto value = recorded(*tally, judged_.metric);
       file.is_thin |= !value;
-      if (!value && figure_.metric == "latency_p99_ns") value = tally->sample_p99_ns;
+      if (!value && judged_.metric == "latency_p99_ns") value = tally->sample_p99_ns;
       ++file.repetitions;
       if (!value && tally->was_disturbed()) {
         ++file.disturbed;
@@ -169,7 +169,7 @@ class Gatherer {
         const std::vector<double> all = losses(file.values);
         file.outliers = drop(outliers_among(all));
         // A tail is often several times its usual length for no cause that shows.
-        if (file.outliers > 0 && !is_tail(figure_.metric)) file.collapses = count_collapses(all);
+        if (file.outliers > 0 && !is_tail(judged_.metric)) file.collapses = count_collapses(all);
       }
     }
     for (const Tally* tally : tallies) {
@@ -186,8 +186,8 @@ class Gatherer {
     static const std::map<std::string, double> quantiles = {{"latency_p99_ns", 0.99},
                                                             {"latency_p999_ns", 0.999}};
     constexpr double deviations = 1.96;
-    const auto quantile = quantiles.find(figure_.metric);
-    if (quantile == quantiles.end() || figure_.flow) return std::nullopt;
+    const auto quantile = quantiles.find(judged_.metric);
+    if (quantile == quantiles.end() || judged_.flow) return std::nullopt;
     const Histogram histogram = occurrence.point->pooled_latency();
     const double q = quantile->second;
     const double reach = deviations * std::sqrt(q * (1 - q) / static_cast<double>(histogram.count));
@@ -207,7 +207,7 @@ class Gatherer {
                       .holds_disturbance = means && means->disturbed + means->outliers > 0};
   }
 
-  const Figure& figure_;
+  const JudgedMetric& judged_;
   const Screening& screening_;
   const Metric& metric_;
 };
@@ -223,9 +223,9 @@ double Replicates::centre() const {
   return std::clamp(std::exp(estimate.value), least, most);
 }
 
-std::optional<Replicates> replicates_of(const Occurrences& measured, const Figure& figure,
+std::optional<Replicates> replicates_of(const Occurrences& measured, const JudgedMetric& judged,
                                         const Screening& screening) {
-  const Gatherer gatherer(figure, screening);
+  const Gatherer gatherer(judged, screening);
   return measured.size() == 1 ? gatherer.of_file(measured.front()) : gatherer.of_files(measured);
 }
 

@@ -10,7 +10,7 @@
 namespace rdmabench::gate {
 
 // A metric of a point's total, or of one of its flows.
-struct Figure {
+struct JudgedMetric {
   std::string metric;
   std::optional<size_t> flow;
 };
@@ -54,7 +54,7 @@ struct Replicates {
 
 // A value for each file if there are several, and else for each repetition. Nothing unless every file gives
 // the figure, or where bad files are dropped, half of them.
-std::optional<Replicates> replicates_of(const Occurrences& measured, const Figure& figure,
+std::optional<Replicates> replicates_of(const Occurrences& measured, const JudgedMetric& judged,
                                         const Screening& screening = {});
 
 }  // namespace rdmabench::gate

@@ -19,7 +19,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void refuse_negative_figures(const Launch& launch, const PointResult& point) {
+void refuse_negative_values(const Launch& launch, const PointResult& point) {
   for (const Repetition& repetition : point.repetitions) {
     for (const auto& [metric, value] : repetition.total.metrics) {
       if (value.value_or(0) >= 0) continue;
@@ -97,7 +97,7 @@ Side::Side(std::vector<Launch> launches) : launches_(std::move(launches)) {
         throw UsageError(fmt::format("'{}' is damaged: it has the point {} twice; use an unchanged copy",
                                      launch.file, point.name));
       }
-      refuse_negative_figures(launch, point);
+      refuse_negative_values(launch, point);
       known.push_back({&launch, &point});
     }
   }

@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "common/metrics.hpp"
-#include "tools/compare/figures.hpp"
+#include "tools/compare/judged_metrics.hpp"
 #include "tools/compare/wording.hpp"
 
 namespace rdmabench::gate {
@@ -76,21 +76,21 @@ double signed_loss(double log_ratio, const Margin& margin) {
 }  // namespace
 
 std::string ChangeJudge::Test::family() const {
-  if (figure.flow) return "flows";
-  return is_rate(figure.metric) || figure.metric == "latency_p50_ns" ? main_family : figure.metric;
+  if (judged.flow) return "flows";
+  return is_rate(judged.metric) || judged.metric == "latency_p50_ns" ? main_family : judged.metric;
 }
 
 std::string ChangeJudge::Test::group() const {
-  return fmt::format("{} {} {}", family(), is_rate(figure.metric), has_large_messages(*before.front().point));
+  return fmt::format("{} {} {}", family(), is_rate(judged.metric), has_large_messages(*before.front().point));
 }
 
 std::optional<ChangeJudge::Sides> ChangeJudge::gather(const Occurrences& before, const Occurrences& after,
-                                                      const Figure& figure, bool drops_outliers) const {
+                                                      const JudgedMetric& judged, bool drops_outliers) const {
   const bool as_sent = has_only_sent_rate(before) != has_only_sent_rate(after);
   const auto of_side = [&](const Occurrences& side, bool pools) {
-    const bool has_both = as_sent && has_metric(*side.front().point, "sent_" + figure.metric);
+    const bool has_both = as_sent && has_metric(*side.front().point, "sent_" + judged.metric);
     // A bad night must not widen the baseline, but a candidate's bad file may be the regression.
-    return replicates_of(side, {has_both ? "sent_" + figure.metric : figure.metric, figure.flow},
+    return replicates_of(side, {has_both ? "sent_" + judged.metric : judged.metric, judged.flow},
                          {drops_outliers, &side == &before && after.size() == 1, pools});
   };
   auto old = of_side(before, false);
@@ -112,32 +112,32 @@ void ChangeJudge::add_point(const std::string& name, const Occurrences& before, 
   all_before_.insert(all_before_.end(), before.begin(), before.end());
   all_after_.insert(all_after_.end(), after.begin(), after.end());
   const bool flows_match = have_the_same_flows(before, point) && have_the_same_flows(after, point);
-  if (is_overloaded(point)) doubts_.add("Only the rate is judged where the baseline was saturated", name);
+  if (is_overloaded(point)) caveats_.add("Only the rate is judged where the baseline was saturated", name);
   if (has_only_sent_rate(before) != has_only_sent_rate(after))
-    doubts_.add("One side did not count the UC WRITEs that arrived, so the rates of sending are judged",
-                name);
+    caveats_.add("One side did not count the UC WRITEs that arrived, so the rates of sending are judged",
+                 name);
 
-  for (Figure& figure : figures_of(point, rules_)) {
-    if (figure.flow && !flows_match) {
-      doubts_.add("Warning: the flows join other ranks than in the baseline, so only their total is judged",
-                  name);
+  for (JudgedMetric& judged : judged_metrics_of(point, rules_)) {
+    if (judged.flow && !flows_match) {
+      caveats_.add("Warning: the flows join other ranks than in the baseline, so only their total is judged",
+                   name);
       continue;
     }
-    if (is_rate(figure.metric) && !has_metric(*after.front().point, figure.metric))
-      figure.metric = twin_of(figure.metric);
-    if (auto sides = gather(before, after, figure, true)) {
-      const Margin margin{rules_.threshold(figure.metric),
-                          find_metric(figure.metric)->better == Better::higher};
-      tests_.push_back({name, before, after, figure, std::move(*sides), host, margin});
-    } else if (figure.flow || is_rate(figure.metric)) {
+    if (is_rate(judged.metric) && !has_metric(*after.front().point, judged.metric))
+      judged.metric = twin_of(judged.metric);
+    if (auto sides = gather(before, after, judged, true)) {
+      const Margin margin{rules_.threshold(judged.metric),
+                          find_metric(judged.metric)->better == Better::higher};
+      tests_.push_back({name, before, after, judged, std::move(*sides), host, margin});
+    } else if (judged.flow || is_rate(judged.metric)) {
       comparison_.rows.push_back(
           {.point = name,
            .verdict = Verdict::missing,
-           .reason = fmt::format("a repetition has no {} above 0{}", figure.metric,
-                                 figure.flow ? " from " + describe(point.flows[*figure.flow]) : "")});
+           .reason = fmt::format("a repetition has no {} above 0{}", judged.metric,
+                                 judged.flow ? " from " + describe(point.flows[*judged.flow]) : "")});
     } else {
-      give_up_on(name, figure,
-                 has_metric(*after.front().point, figure.metric) && !after.front().launch->is_imported());
+      give_up_on(name, judged,
+                 has_metric(*after.front().point, judged.metric) && !after.front().launch->is_imported());
     }
   }
   for (const std::string& metric : rules_.metrics_of_flags()) {
@@ -151,19 +151,19 @@ void ChangeJudge::add_point(const std::string& name, const Occurrences& before, 
 }
 
 // A suite's threshold is for results of that suite, and does not ask a log for what its tool never gave.
-void ChangeJudge::give_up_on(const std::string& name, const Figure& figure, bool for_want_of_samples) {
+void ChangeJudge::give_up_on(const std::string& name, const JudgedMetric& judged, bool for_want_of_samples) {
   const char* cause = for_want_of_samples ? "a side has too few samples; a longer --duration gives more"
                                           : "only one side has it";
   const bool was_asked =
-      for_want_of_samples ? rules_.names(figure.metric) : rules_.metrics_of_flags().contains(figure.metric);
+      for_want_of_samples ? rules_.names(judged.metric) : rules_.metrics_of_flags().contains(judged.metric);
   if (!was_asked)
-    return doubts_.add(
-        fmt::format("{}{} is not judged ({})", for_want_of_samples ? "Warning: " : "", figure.metric, cause),
+    return caveats_.add(
+        fmt::format("{}{} is not judged ({})", for_want_of_samples ? "Warning: " : "", judged.metric, cause),
         name);
   comparison_.rows.push_back({.point = name,
-                              .metric = figure.metric,
+                              .metric = judged.metric,
                               .verdict = Verdict::inconclusive,
-                              .threshold = rules_.threshold(figure.metric),
+                              .threshold = rules_.threshold(judged.metric),
                               .reason = cause});
 }
 
@@ -230,7 +230,7 @@ Row ChangeJudge::row_of(const Test& test) const {
   const LogEstimate ratio = test.ratio.widened(test.launch_noise);
   const bool is_against_history = history_among(old, now) != nullptr;
   Row row{.point = test.point,
-          .metric = test.figure.metric,
+          .metric = test.judged.metric,
           .verdict = decide(ratio, test.margin, tests_.size()),
           .baseline = old.centre(),
           .candidate = now.centre(),
@@ -244,7 +244,7 @@ Row ChangeJudge::row_of(const Test& test) const {
           .severity = test.margin.measure(ratio.value),
           .baseline_set_aside = {old.disturbed, old.outliers, old.bad_files},
           .candidate_set_aside = {now.disturbed, now.outliers, now.bad_files}};
-  if (test.figure.flow) row.flow = describe(test.after.front().point->flows[*test.figure.flow]);
+  if (test.judged.flow) row.flow = describe(test.after.front().point->flows[*test.judged.flow]);
   if (test.host) row.host_change = std::expm1(test.host->log_ratio);
   if (ratio.has_interval()) {
     const ConfidenceInterval interval = ratio.interval();
@@ -263,7 +263,7 @@ Row ChangeJudge::row_of(const Test& test) const {
 void ChangeJudge::spare_the_nic(const Test& test, Row& row) const {
   const auto& [old, now] = test.sides;
   const double slower = test.host ? loss_from_speed(*test.host, old, now) : 0;
-  const double busier = loss_from_descheduling(test.after.front(), test.figure.metric, old, now);
+  const double busier = loss_from_descheduling(test.after.front(), test.judged.metric, old, now);
   const auto stands_without = [&](double loss) {
     LogEstimate rest = test.ratio.widened(test.launch_noise);
     rest.value -= signed_loss(loss, test.margin);
@@ -287,7 +287,7 @@ void ChangeJudge::spare_the_nic(const Test& test, Row& row) const {
 void ChangeJudge::decide_row(Test test) {
   Row row = row_of(test);
   if (row.verdict != Verdict::regressed && has_excess_outliers(test)) {
-    test.sides = gather(test.before, test.after, test.figure, false).value();
+    test.sides = gather(test.before, test.after, test.judged, false).value();
     test.ratio = ratio_of(test.sides.before, test.sides.after, typical_variances_[test.group()]);
     row = row_of(test);
     if (!is_good(row.verdict)) row.reason = "more repetitions were slow than the baseline's explain";
@@ -295,18 +295,19 @@ void ChangeJudge::decide_row(Test test) {
   if (row.verdict == Verdict::regressed) spare_the_nic(test, row);
   const bool is_thin = test.sides.before.is_thin || test.sides.after.is_thin;
   const bool seems_worse = row.interval && row.severity >= 1 && row.interval->low > 0;
-  if (row.verdict == Verdict::inconclusive && is_thin && !seems_worse && !rules_.names(test.figure.metric)) {
-    return doubts_.add(
+  if (row.verdict == Verdict::inconclusive && is_thin && !seems_worse && !rules_.names(test.judged.metric)) {
+    return caveats_.add(
         fmt::format("Warning: {} is not judged (a side has too few samples; a longer --duration gives more)",
-                    test.figure.metric),
+                    test.judged.metric),
         test.point);
   }
   if (row.verdict == Verdict::inconclusive && !row.reason &&
       test.launch_noise.variance > test.ratio.variance())
     row.reason = launch_noise_reason;
   if (row.two_groups)
-    doubts_.add("The replicates fall into two groups, so something disturbed some, and the interval is rough",
-                test.point);
+    caveats_.add(
+        "The replicates fall into two groups, so something disturbed some, and the interval is rough",
+        test.point);
   comparison_.rows.push_back(std::move(row));
 }
 

@@ -17,8 +17,8 @@ namespace rdmabench::gate {
 // verdict rests on the noise and the outliers that all of them show.
 class ChangeJudge {
  public:
-  ChangeJudge(const Rules& rules, const Options& options, Comparison& comparison, Doubts& doubts)
-      : rules_(rules), options_(options), comparison_(comparison), doubts_(doubts) {}
+  ChangeJudge(const Rules& rules, const Options& options, Comparison& comparison, Caveats& caveats)
+      : rules_(rules), options_(options), comparison_(comparison), caveats_(caveats) {}
 
   void add_point(const std::string& name, const Occurrences& before, const Occurrences& after);
   // Adds the rows. Call it once.
@@ -34,7 +34,7 @@ class ChangeJudge {
     std::string point;
     Occurrences before;
     Occurrences after;
-    Figure figure;
+    JudgedMetric judged;
     Sides sides;
     std::optional<HostChange> host;
     Margin margin;
@@ -52,9 +52,9 @@ class ChangeJudge {
     size_t collapses_before = 0;
   };
 
-  std::optional<Sides> gather(const Occurrences& before, const Occurrences& after, const Figure& figure,
+  std::optional<Sides> gather(const Occurrences& before, const Occurrences& after, const JudgedMetric& judged,
                               bool drops_outliers) const;
-  void give_up_on(const std::string& name, const Figure& figure, bool for_want_of_samples);
+  void give_up_on(const std::string& name, const JudgedMetric& judged, bool for_want_of_samples);
   void estimate_ratios();
   void learn_noise();
   void count_outliers();
@@ -66,7 +66,7 @@ class ChangeJudge {
   const Rules& rules_;
   const Options& options_;
   Comparison& comparison_;
-  Doubts& doubts_;
+  Caveats& caveats_;
   std::vector<Test> tests_;
   std::map<std::string, std::optional<double>> typical_variances_;  // between files, by group
   std::map<std::string, OutliersOfFamily> outliers_;

@@ -16,14 +16,14 @@ std::string percent(double share) {
   return share >= 100 ? fmt::format("x{:.3g}", share + 1) : fmt::format("{:+.1f}%", share * 100);
 }
 
-std::string figure(const Row& row, std::optional<double> value) {
+std::string value_text(const Row& row, std::optional<double> value) {
   return value ? format_metric(*row.metric, *value) : "-";
 }
 
 std::string interval_text(const Row& row) {
   if (row.interval) return percent(row.interval->low) + " to " + percent(row.interval->high);
   if (const auto& own = row.candidate_interval)
-    return figure(row, own->low) + " to " + figure(row, own->high);
+    return value_text(row, own->low) + " to " + value_text(row, own->high);
   return "none";
 }
 
@@ -33,7 +33,7 @@ std::string threshold_text(const Row& row) {
 
 std::string limit_text(const Row& row) {
   const bool is_share = row.bound && parse_limit(*row.limit).of_line_rate;
-  return is_share ? fmt::format("{} ({})", *row.limit, figure(row, row.bound)) : *row.limit;
+  return is_share ? fmt::format("{} ({})", *row.limit, value_text(row, row.bound)) : *row.limit;
 }
 
 std::string short_name(const Row& row) {
@@ -45,8 +45,8 @@ std::vector<std::string> change_cells(const Row& row) {
   return {name_of(row.verdict),
           subject_of(row),
           short_name(row),
-          figure(row, row.baseline),
-          figure(row, row.candidate),
+          value_text(row, row.baseline),
+          value_text(row, row.candidate),
           row.change ? percent(*row.change) : "-",
           interval_text(row),
           threshold_text(row),
@@ -56,8 +56,8 @@ std::vector<std::string> change_cells(const Row& row) {
 }
 
 std::vector<std::string> limit_cells(const Row& row) {
-  return {name_of(row.verdict),       row.point,          limit_text(row),
-          figure(row, row.candidate), interval_text(row), std::to_string(row.candidate_replicates),
+  return {name_of(row.verdict),           row.point,          limit_text(row),
+          value_text(row, row.candidate), interval_text(row), std::to_string(row.candidate_replicates),
           row.reason.value_or("")};
 }
 
@@ -109,7 +109,7 @@ std::string subject_of(const Row& row) {
 
 std::vector<std::string> brief_cells(const Row& row) {
   return {name_of(row.verdict), row.point, short_name(row),
-          fmt::format("{} -> {}", figure(row, row.baseline), figure(row, row.candidate)),
+          fmt::format("{} -> {}", value_text(row, row.baseline), value_text(row, row.candidate)),
           percent(*row.change)};
 }
 
@@ -117,10 +117,10 @@ std::string describe(const Row& row) {
   if (!row.metric) return *row.reason;
   if (!row.limit && !row.change) return fmt::format("{} cannot be judged: {}", *row.metric, *row.reason);
   const std::string text =
-      row.limit ? fmt::format("{} against the limit {}", figure(row, row.candidate), limit_text(row))
+      row.limit ? fmt::format("{} against the limit {}", value_text(row, row.candidate), limit_text(row))
                 : fmt::format("{} went from {} to {}, {} against a threshold of {}", *row.metric,
-                              figure(row, row.baseline), figure(row, row.candidate), percent(*row.change),
-                              threshold_text(row));
+                              value_text(row, row.baseline), value_text(row, row.candidate),
+                              percent(*row.change), threshold_text(row));
   return fmt::format("{} (95% interval: {}){}", text, interval_text(row),
                      row.reason ? ": " + *row.reason : "");
 }

@@ -41,11 +41,11 @@ CopyReceipt receive_files(Rendezvous& rendezvous, CopyStreams& streams, uint32_t
 }  // namespace
 
 // A share of the pool. Each copy registers its own, so that no client has a key to another's bytes.
-class CopyDesk::Lease {
+class CopyServer::Lease {
  public:
-  Lease(CopyDesk& desk, uint64_t bytes) : desk_(desk), bytes_(bytes) {
-    const std::lock_guard lock(desk.mutex_);
-    const uint64_t all = desk.rules_.pool_bytes;
+  Lease(CopyServer& server, uint64_t bytes) : server_(server), bytes_(bytes) {
+    const std::lock_guard lock(server.mutex_);
+    const uint64_t all = server.rules_.pool_bytes;
     if (bytes > all) {
       throw Unsupported(
           fmt::format("this copy needs {} of buffers and the agent's pool is {}; lower --streams, --depth or "
@@ -53,35 +53,35 @@ class CopyDesk::Lease {
                       "its --pool",
                       format_size(bytes), format_size(all)));
     }
-    if (bytes > all - desk.leased_bytes_) {
+    if (bytes > all - server.leased_bytes_) {
       throw Failure(
           fmt::format("the agent's buffer pool is used up: other copies hold {} of {}, and this one needs "
                       "{}; try again later, or "
                       "raise its --pool",
-                      format_size(desk.leased_bytes_), format_size(all), format_size(bytes)));
+                      format_size(server.leased_bytes_), format_size(all), format_size(bytes)));
     }
-    desk.leased_bytes_ += bytes;
+    server.leased_bytes_ += bytes;
   }
   Lease(const Lease&) = delete;
   Lease& operator=(const Lease&) = delete;
   ~Lease() {
-    const std::lock_guard lock(desk_.mutex_);
-    desk_.leased_bytes_ -= bytes_;
+    const std::lock_guard lock(server_.mutex_);
+    server_.leased_bytes_ -= bytes_;
   }
 
  private:
-  CopyDesk& desk_;
+  CopyServer& server_;
   uint64_t bytes_;
 };
 
-CopyDesk::CopyDesk(Rules rules) : rules_(std::move(rules)) {
+CopyServer::CopyServer(Rules rules) : rules_(std::move(rules)) {
   if (!rules_.root) return;
   root_.emplace(*rules_.root);
   // A file above 'ulimit -f' is then an error of its copy, and not the end of the agent.
   std::signal(SIGXFSZ, SIG_IGN);
 }
 
-void CopyDesk::receive(std::unique_ptr<Rendezvous> rendezvous) {
+void CopyServer::receive(std::unique_ptr<Rendezvous> rendezvous) {
   wait_until_idle({});
   Visit& visit = visits_.emplace_back();
   visit.thread = std::jthread([this, &visit, client = std::move(rendezvous)] {
@@ -95,7 +95,7 @@ void CopyDesk::receive(std::unique_ptr<Rendezvous> rendezvous) {
   });
 }
 
-size_t CopyDesk::wait_until_idle(Duration longest) {
+size_t CopyServer::wait_until_idle(Duration longest) {
   for (const Deadline deadline = deadline_in(longest);;
        std::this_thread::sleep_for(std::chrono::milliseconds(10))) {
     visits_.remove_if([](const Visit& visit) { return visit.has_ended.load(); });
@@ -103,7 +103,7 @@ size_t CopyDesk::wait_until_idle(Duration longest) {
   }
 }
 
-void CopyDesk::serve(Rendezvous& rendezvous) {
+void CopyServer::serve(Rendezvous& rendezvous) {
   if (!root_ || rendezvous.ranks() != 2) {
     const std::string cause = root_
                                   ? "a copy has one agent"

@@ -14,7 +14,7 @@
 namespace rdmabench {
 
 // Receives copies at an agent, several at once.
-class CopyDesk {
+class CopyServer {
  public:
   struct Rules {
     std::optional<std::string> root;  // without one, every copy is refused
@@ -25,7 +25,7 @@ class CopyDesk {
   };
 
   // Throws UsageError.
-  explicit CopyDesk(Rules rules);
+  explicit CopyServer(Rules rules);
 
   // Returns at once.
   void receive(std::unique_ptr<Rendezvous> rendezvous);

@@ -31,15 +31,15 @@ void StreamTimes::add(const StreamTimes& other) {
     this->*member += other.*member;
 }
 
-FileCourse::FileCourse(uint64_t size, bool checksums) : size_(size) {
+FileProgress::FileProgress(uint64_t size, bool checksums) : size_(size) {
   if (!checksums) return;
   state_.reset(XXH3_createState(), XXH3_freeState);
   if (!state_) throw std::bad_alloc();
   XXH3_128bits_reset(state_.get());
 }
 
-bool FileCourse::add(uint64_t offset, std::span<const std::byte> chunk, const std::atomic<bool>& stop,
-                     StreamTimes& times) {
+bool FileProgress::add(uint64_t offset, std::span<const std::byte> chunk, const std::atomic<bool>& stop,
+                       StreamTimes& times) {
   std::unique_lock lock(mutex_, std::defer_lock);
   {
     const Stopwatch waiting(times.turns);
@@ -60,7 +60,7 @@ bool FileCourse::add(uint64_t offset, std::span<const std::byte> chunk, const st
   return was_last;
 }
 
-Digest FileCourse::digest() const {
+Digest FileProgress::digest() const {
   if (!state_) return {};
   const XXH128_hash_t value = XXH3_128bits_digest(state_.get());
   return {value.high64, value.low64};

@@ -53,9 +53,9 @@ class Stopwatch {
 
 // Counts off the chunks of one file as several streams handle them. For a checksum they take turns in the
 // order of the file, so that it is the one that any other tool gives.
-class FileCourse {
+class FileProgress {
  public:
-  FileCourse(uint64_t size, bool checksums);
+  FileProgress(uint64_t size, bool checksums);
 
   // Whether that was the last. Throws StepAborted if `stop` is set while it waits.
   bool add(uint64_t offset, std::span<const std::byte> chunk, const std::atomic<bool>& stop,

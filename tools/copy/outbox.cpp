@@ -38,21 +38,21 @@ void let_tick_pass(const timespec& changed) {
 }  // namespace
 
 struct Outbox::Leaving {
-  Leaving(ChunkLabel first, bool checksums) : label(std::move(first)), course(label.size, checksums) {}
+  Leaving(ChunkLabel first, bool checksums) : label(std::move(first)), progress(label.size, checksums) {}
 
   ChunkLabel label;
-  FileCourse course;
+  FileProgress progress;
   Descriptor file;
   std::string link_target;
   std::atomic<int> error{0};
 };
 
-Outbox::Outbox(Sources& sources, Wishes wishes, const std::atomic<bool>& stop)
-    : sources_(sources), wishes_(std::move(wishes)), stop_(stop), copied_(sources.entries.size()) {}
+Outbox::Outbox(Sources& sources, Options options, const std::atomic<bool>& stop)
+    : sources_(sources), options_(std::move(options)), stop_(stop), copied_(sources.entries.size()) {}
 
 std::string Outbox::path_at_agent(const SourceEntry& entry) const {
-  std::string path = wishes_.destination;
-  for (const std::string& more : {wishes_.keeps_names ? sources_.names[entry.source] : "", entry.inside}) {
+  std::string path = options_.destination;
+  for (const std::string& more : {options_.keeps_names ? sources_.names[entry.source] : "", entry.inside}) {
     if (!more.empty()) path += (path.empty() ? "" : "/") + more;
   }
   return path;
@@ -62,11 +62,11 @@ std::string Outbox::path_at_agent(const SourceEntry& entry) const {
 std::shared_ptr<Outbox::Leaving> Outbox::open(size_t index) {
   SourceEntry& entry = sources_.entries[index];
   const auto give_up = [&](const std::string& cause) {
-    wishes_.trouble(fmt::format("cannot read '{}': {}", entry.path, cause));
+    options_.trouble(fmt::format("cannot read '{}': {}", entry.path, cause));
     return nullptr;
   };
   // The folder that receives the contents of "tree/." keeps its own mode and times.
-  if (wishes_.keeps_names && entry.inside.empty() && sources_.names[entry.source].empty()) {
+  if (options_.keeps_names && entry.inside.empty() && sources_.names[entry.source].empty()) {
     copied_[index] = true;
     return nullptr;
   }
@@ -94,7 +94,7 @@ std::shared_ptr<Outbox::Leaving> Outbox::open(size_t index) {
                    .path = path_at_agent(entry)};
   if (label.path.size() > longest_path) return give_up("its path at the agent would be too long");
   auto leaving =
-      std::make_shared<Leaving>(std::move(label), wishes_.checksums && entry.kind == EntryKind::file);
+      std::make_shared<Leaving>(std::move(label), options_.checksums && entry.kind == EntryKind::file);
   leaving->file = std::move(file);
   leaving->link_target = std::move(target);
   return leaving;
@@ -111,7 +111,7 @@ std::optional<Outbox::Chunk> Outbox::next(std::byte* buffer, StreamTimes& times)
       current_ = open(next_entry_++);
     }
     file = current_;
-    chunk = {file->label, std::min(wishes_.chunk_bytes, file->label.size - next_offset_)};
+    chunk = {file->label, std::min(options_.chunk_bytes, file->label.size - next_offset_)};
     chunk.label.offset = std::exchange(next_offset_, next_offset_ + chunk.bytes);
     if (next_offset_ == file->label.size) current_.reset();
     lock.unlock();
@@ -123,7 +123,7 @@ std::optional<Outbox::Chunk> Outbox::next(std::byte* buffer, StreamTimes& times)
         file->error = error;
     }
   }
-  if (file->course.add(chunk.label.offset, {buffer, chunk.bytes}, stop_, times))
+  if (file->progress.add(chunk.label.offset, {buffer, chunk.bytes}, stop_, times))
     chunk.label.seal = seal(*file, {buffer, chunk.bytes});
   return chunk;
 }
@@ -131,21 +131,21 @@ std::optional<Outbox::Chunk> Outbox::next(std::byte* buffer, StreamTimes& times)
 Seal Outbox::seal(Leaving& file, std::span<const std::byte> last_chunk) {
   const SourceEntry& entry = sources_.entries[file.label.entry];
   const bool is_file = entry.kind == EntryKind::file;
-  const Digest digest = is_file ? file.course.digest() : Digest{.low = short_checksum(last_chunk)};
+  const Digest digest = is_file ? file.progress.digest() : Digest{.low = short_checksum(last_chunk)};
   struct stat now{};
   std::byte beyond{};
   const bool has_changed = file.file && (fstat(file.file.get(), &now) != 0 || !entry.identity.matches(now) ||
                                          read_fully(file.file, {&beyond, 1}, file.label.size) == 0);
   const std::lock_guard lock(mutex_);
   if (file.error > 0) {
-    wishes_.trouble(fmt::format("cannot read '{}': {}", entry.path, error_text(file.error)));
+    options_.trouble(fmt::format("cannot read '{}': {}", entry.path, error_text(file.error)));
   } else if (has_changed || file.error == ended_early) {
-    wishes_.trouble(
+    options_.trouble(
         fmt::format("'{}' changed while it was read, so it is not copied; try again", entry.path));
   } else {
     copied_[file.label.entry] = true;
     counts_.add(file.label, digest);
-    if (is_file && wishes_.on_read) wishes_.on_read(entry.path, digest);
+    if (is_file && options_.on_read) options_.on_read(entry.path, digest);
     return {digest};
   }
   return {digest, true};

@@ -11,7 +11,7 @@ namespace rdmabench {
 // buffer.
 class Outbox {
  public:
-  struct Wishes {
+  struct Options {
     std::string destination;
     bool keeps_names = true;  // see Root::place()
     uint64_t chunk_bytes = 0;
@@ -21,7 +21,7 @@ class Outbox {
   };
 
   // It brings the entries' identities up to date as it opens them.
-  Outbox(Sources& sources, Wishes wishes, const std::atomic<bool>& stop);
+  Outbox(Sources& sources, Options options, const std::atomic<bool>& stop);
 
   struct Chunk {
     ChunkLabel label;
@@ -44,10 +44,10 @@ class Outbox {
   Seal seal(Leaving& file, std::span<const std::byte> last_chunk);
 
   Sources& sources_;
-  Wishes wishes_;
+  Options options_;
   const std::atomic<bool>& stop_;
 
-  std::mutex mutex_;  // for all below, and for the calls to `wishes_`
+  std::mutex mutex_;  // for all below, and for the calls to `options_`
   size_t next_entry_ = 0;
   std::shared_ptr<Leaving> current_;
   uint64_t next_offset_ = 0;

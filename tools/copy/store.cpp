@@ -32,10 +32,10 @@ PathNames entry_path(const ChunkLabel& label) {
 }  // namespace
 
 struct Store::Arriving {
-  Arriving(uint64_t bytes, bool checksums) : size(bytes), course(bytes, checksums) {}
+  Arriving(uint64_t bytes, bool checksums) : size(bytes), progress(bytes, checksums) {}
 
   uint64_t size;
-  FileCourse course;
+  FileProgress progress;
   std::mutex mutex;  // for the two below
   std::unique_ptr<PartialFile> partial;
   std::optional<Seal> seal;
@@ -141,10 +141,10 @@ void Store::put_file(const ChunkLabel& label, std::span<const std::byte> chunk, 
     open(*file, label);
     if (file->partial) file->partial->write(label.offset, chunk);
   }
-  if (!file->course.add(label.offset, chunk, stop_, times)) return;
+  if (!file->progress.add(label.offset, chunk, stop_, times)) return;
 
   if (!file->seal) fail_chunks();
-  const Digest digest = file->course.digest();
+  const Digest digest = file->progress.digest();
   if (digest != file->seal->digest) {
     throw Failure(
         fmt::format("the checksum of '{}' is {} at the client and {} at the agent, so it was not kept; "

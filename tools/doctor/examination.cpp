@@ -21,7 +21,7 @@ namespace {
 
 constexpr Duration counter_watch = std::chrono::seconds(1);
 // Enough that a little loss on UC or UD is not taken for a dead path.
-constexpr int64_t messages_per_shot = 5;
+constexpr int64_t sends_per_message = 5;
 
 ExaminedPort as_examined(const PortSurvey& port, const std::string& host) {
   ExaminedPort examined{host, port.info, problem_with(port)};
@@ -65,7 +65,7 @@ class Examiner {
  public:
   Examiner(CoordinatorOptions coordinator, Settings settings)
       : coordinator_(std::move(coordinator)), settings_(std::move(settings)) {
-    settings_.iterations = messages_per_shot;
+    settings_.iterations = sends_per_message;
     settings_.warmup = Duration::zero();
     settings_.repetitions = 1;
   }
@@ -126,7 +126,7 @@ class Examiner {
       }
       const PathUnderTest path = path_between(ranks.front(), ranks.back(), coordinator_.rdma_cm);
       found_.path = path.ends;
-      probe_path(path, [&](Shot& shot) { fire(point_runner, shot); }, report);
+      check_path(path, [&](TestMessage& message) { send_message(point_runner, message); }, report);
       point_runner.dismiss(std::nullopt);
     } catch (const UsageError& error) {
       report.diagnostics.push_back(has_met_ ? disagreement(error.what()) : no_control(error.what()));
@@ -136,7 +136,7 @@ class Examiner {
       report.diagnostics.push_back(no_control(error.what()));
     }
     check_interrupt();
-    found_.shots = std::move(report.shots);
+    found_.messages = std::move(report.messages);
     gather(found_.diagnostics, std::move(report.diagnostics), "");
   }
 
@@ -151,29 +151,29 @@ class Examiner {
     }
   }
 
-  void fire(PointRunner& point_runner, Shot& shot) {
+  void send_message(PointRunner& point_runner, TestMessage& message) {
     std::map<std::string, std::string> axes = {
-        {"transport", shot.transport}, {"op", shot.op}, {"size", std::to_string(shot.size)}};
-    if (shot.mtu) axes["mtu"] = std::to_string(*shot.mtu);
+        {"transport", message.transport}, {"op", message.op}, {"size", std::to_string(message.size)}};
+    if (message.mtu) axes["mtu"] = std::to_string(*message.mtu);
     try {
       // A ping-pong tries both directions.
       const PreparedPoint point =
           point_runner.prepare(point_runner.plan(find_benchmark("latency"), axes).at(0), settings_);
       if (point.result.status == Status::skipped) throw Unsupported(point.result.reason.value_or(""));
-      note_counters(point_runner.repeat(point, ++seed_, false), shot);
-      shot.passage = Passage::passed;
+      note_counters(point_runner.repeat(point, ++seed_, false), message);
+      message.status = MessageStatus::passed;
     } catch (const Unsupported& reason) {
-      shot.passage = Passage::unsupported;
-      shot.reason = reason.what();
+      message.status = MessageStatus::unsupported;
+      message.reason = reason.what();
     } catch (const Failure& failure) {
-      shot.passage = Passage::failed;
-      shot.reason = failure.what();
+      message.status = MessageStatus::failed;
+      message.reason = failure.what();
     }
   }
 
-  void note_counters(const Measurement& measurement, const Shot& shot) {
+  void note_counters(const Measurement& measurement, const TestMessage& message) {
     // The failures that led to a lower MTU have been explained already.
-    if (!shot.mtu) take_diagnostics(rising_counters(measurement, shot.transport));
+    if (!message.mtu) take_diagnostics(rising_counters(measurement, message.transport));
   }
 
   static Diagnostic disagreement(const std::string& message) {

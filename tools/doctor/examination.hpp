@@ -5,7 +5,7 @@
 
 #include "harness/plan/plan.hpp"
 #include "harness/run/coordinator.hpp"
-#include "tools/doctor/probes.hpp"
+#include "tools/doctor/path_check.hpp"
 
 namespace rdmabench::doctor {
 
@@ -18,7 +18,7 @@ struct ExaminedPort {
 struct Examination {
   std::vector<ExaminedPort> ports;
   std::string path;  // its ends, if it was tested
-  std::vector<Shot> shots;
+  std::vector<TestMessage> messages;
   Diagnostics diagnostics;  // the worst first
 
   size_t count(Severity severity) const;

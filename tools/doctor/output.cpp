@@ -16,9 +16,9 @@ const char* word_for(Severity severity) {
   return severity == Severity::error ? "error" : severity == Severity::warning ? "warning" : "note";
 }
 
-const char* word_for(Passage passage) {
+const char* word_for(MessageStatus status) {
   constexpr std::array words = {"ok", "failed", "unsupported", "not tried"};
-  return words.at(static_cast<size_t>(passage));
+  return words.at(static_cast<size_t>(status));
 }
 
 const char* verdict_on(const Examination& examination) {
@@ -28,17 +28,20 @@ const char* verdict_on(const Examination& examination) {
 }
 
 // A line for each transport and size.
-std::string shots_text(const std::vector<Shot>& shots) {
+std::string messages_text(const std::vector<TestMessage>& messages) {
   std::string text;
-  for (auto first = shots.begin(); first != shots.end();) {
+  for (auto first = messages.begin(); first != messages.end();) {
     std::vector<std::string> outcomes;
-    auto shot = first;
-    for (; shot != shots.end() && shot->transport == first->transport && shot->size == first->size; ++shot)
-      outcomes.push_back(fmt::format("{} {}", shot->op,
-                                     shot->passage == Passage::failed ? "FAILED" : word_for(shot->passage)));
+    auto message = first;
+    for (;
+         message != messages.end() && message->transport == first->transport && message->size == first->size;
+         ++message)
+      outcomes.push_back(
+          fmt::format("{} {}", message->op,
+                      message->status == MessageStatus::failed ? "FAILED" : word_for(message->status)));
     text += wrap(fmt::format("  {} {:>7}  ", upper_case(first->transport), format_size(first->size)),
                  outcomes, ", ");
-    first = shot;
+    first = message;
   }
   return text;
 }
@@ -79,7 +82,7 @@ std::string examination_text(const Examination& examination) {
                         port.problem.empty() ? "active" : "NOT USABLE");
   if (!examination.path.empty()) {
     text += '\n' + wrap("", split(printable("Messages " + examination.path + ':'), ' '), " ") +
-            shots_text(examination.shots);
+            messages_text(examination.messages);
   }
   for (const Diagnostic& diagnostic : examination.diagnostics) text += '\n' + diagnostic_text(diagnostic);
   return text + '\n' + conclusion(examination);
@@ -102,12 +105,12 @@ std::string examination_json(const Examination& examination) {
   for (const ExaminedPort& port : examination.ports)
     json["ports"].push_back(
         {{"host", port.host}, {"device", port.info}, {"problem", text_or_null(port.problem)}});
-  for (const Shot& shot : examination.shots) {
-    json["messages"].push_back({{"transport", shot.transport},
-                                {"op", shot.op},
-                                {"size", shot.size},
-                                {"status", word_for(shot.passage)},
-                                {"reason", text_or_null(shot.reason)}});
+  for (const TestMessage& message : examination.messages) {
+    json["messages"].push_back({{"transport", message.transport},
+                                {"op", message.op},
+                                {"size", message.size},
+                                {"status", word_for(message.status)},
+                                {"reason", text_or_null(message.reason)}});
   }
   return dump(json, 2) + '\n';
 }

@@ -73,11 +73,11 @@ void read_run(const Run& run, const Hints& hints, std::vector<Reading>& readings
   for (size_t index = 0; index < run.rows.size(); ++index) {
     const Row& row = run.rows[index];
     try {
-      const Figures figures = figures_of(run, index, hints);
+      const RowValues row_values = values_of_row(run, index, hints);
       const PointResult& point =
-          readings.emplace_back(Reading{point_of(run, row, figures, hints), &run, &row}).point;
-      for (const std::string& doubt : point.warnings) warn(row.line, doubt);
-      if (!figures.size || run.overlaps) continue;
+          readings.emplace_back(Reading{point_of(run, row, row_values, hints), &run, &row}).point;
+      for (const std::string& warning : point.warnings) warn(row.line, warning);
+      if (!row_values.size || run.overlaps) continue;
       if (point.params.find("op") == nullptr) {
         warn(row.line,
              "no banner says which test this is; if all such rows are of one, give --op and --transport to "

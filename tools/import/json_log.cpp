@@ -107,7 +107,7 @@ void add_member(Run& run, const Member& member) {
     run.test = parse_title(run.field("test"));
     run.banners = 1;
     if (run.has("bidirectional"))
-      run.doubts.emplace_back(
+      run.warnings.emplace_back(
           "if perftest ran with --report-both, its JSON may hold one direction in place of the sum");
     if (run.number("cudadevice")) run.fields["memory"] = "cuda";
   }

@@ -60,7 +60,7 @@ struct Run {
   bool has_other_end = false;   // earlier in the log, whose rows may be among its own
   bool overlaps = false;        // another run, with which it shares its rows
   std::vector<std::string> errors;
-  std::vector<std::string> doubts;
+  std::vector<std::string> warnings;
 
   std::string field(const std::string& key) const;  // empty if there is none
   std::optional<int64_t> number(const std::string& key) const;

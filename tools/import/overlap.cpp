@@ -11,7 +11,7 @@
 namespace rdmabench::perftest {
 namespace {
 
-constexpr const char* overlap_doubt =
+constexpr const char* overlap_warning =
     "runs overlap in this log, and nothing shows which row is whose, so the rows have only what all those "
     "runs share; give each run a log of its own";
 
@@ -92,7 +92,7 @@ void keep_what_is_shared(Run& run, const Run& other) {
 void mark_as_overlapping(Run& run) {
   run.overlaps = true;
   run.saw_remote = false;
-  add_once(run.doubts, overlap_doubt);
+  add_once(run.warnings, overlap_warning);
 }
 
 // The runs of one kind that may still print, as a log is read from its start.

@@ -12,8 +12,8 @@ namespace {
 // perftest's default: each tool's defaults count as the same request.
 class Describer {
  public:
-  Describer(const Run& run, const Figures& figures, PointResult& point)
-      : run_(run), figures_(figures), point_(point) {}
+  Describer(const Run& run, const RowValues& row_values, PointResult& point)
+      : run_(run), row_values_(row_values), point_(point) {}
 
   void describe(const Row& row, const Hints& hints) {
     const std::string op = !row.op.empty()                       ? row.op
@@ -21,12 +21,12 @@ class Describer {
                                                                  : hints.op;
     const std::string transport =
         run_.field("connectiontype").empty() ? hints.transport : key_of(run_.field("connectiontype"));
-    if (!figures_.size) return set("flows", whole(row, "flows"), true);
+    if (!row_values_.size) return set("flows", whole(row, "flows"), true);
     if (!op.empty()) set("op", op, true);
     if (!transport.empty()) set("transport", transport, true);
-    set("size", *figures_.size, true);
+    set("size", *row_values_.size, true);
     const bool fetches = op == "read" || op == "fetch-add" || op == "compare-swap" || op == "atomic";
-    if (figures_.benchmark == "bandwidth")
+    if (row_values_.benchmark == "bandwidth")
       describe_window(transport);
     else if (!op.empty())
       point_.latency_kind = fetches ? "round_trip" : "half_round_trip";
@@ -66,13 +66,13 @@ class Describer {
 
     // perftest cuts the depth down to the iterations of a QP, and the moderation down to the depth.
     const int64_t qps = std::max<int64_t>(run_.number("numberofqps").value_or(1), 1);
-    const auto iterations = static_cast<int64_t>(figures_.iterations) / qps;
+    const auto iterations = static_cast<int64_t>(row_values_.iterations) / qps;
     const int64_t depth = iterations > 0 ? std::min(usual_depth, iterations) : usual_depth;
     const auto given_depth = run_.number(run_.fields.contains("txdepth") ? "txdepth" : "clienttxdepth");
     if (given_depth) set("depth", *given_depth, given_depth != depth && given_depth != usual_depth);
     const auto moderation = run_.number("cqmoderation");
     if (!moderation) return;
-    const bool signals_all = *figures_.size > 8 * kibibyte || transport == "srd";
+    const bool signals_all = *row_values_.size > 8 * kibibyte || transport == "srd";
     const bool is_usual = moderation == std::min(usual_moderation, given_depth.value_or(depth)) ||
                           moderation == usual_moderation || (postlist > 1 && moderation == postlist) ||
                           (signals_all && moderation == 1);
@@ -82,8 +82,9 @@ class Describer {
   // The default for latency depends on the device, so no value can be told from it.
   void describe_inline(bool fetches) {
     const auto limit = run_.number("maxinlinedata");
-    if (limit) set("inline", *limit, figures_.benchmark == "bandwidth" && *limit > 0);
-    if (limit || fetches) set("inlined", !fetches && *figures_.size > 0 && *figures_.size <= *limit, false);
+    if (limit) set("inline", *limit, row_values_.benchmark == "bandwidth" && *limit > 0);
+    if (limit || fetches)
+      set("inlined", !fetches && *row_values_.size > 0 && *row_values_.size <= *limit, false);
   }
 
   void describe_connection() {
@@ -127,7 +128,7 @@ class Describer {
   }
 
   const Run& run_;
-  const Figures& figures_;
+  const RowValues& row_values_;
   PointResult& point_;
 };
 
@@ -151,13 +152,13 @@ std::string kind_of_device(const Run& run) {
 
 }  // namespace
 
-PointResult point_of(const Run& run, const Row& row, const Figures& figures, const Hints& hints) {
-  PointResult point{.benchmark = figures.benchmark};
-  Describer(run, figures, point).describe(row, hints);
+PointResult point_of(const Run& run, const Row& row, const RowValues& row_values, const Hints& hints) {
+  PointResult point{.benchmark = row_values.benchmark};
+  Describer(run, row_values, point).describe(row, hints);
   if (is_loopback(run)) point.path = "loopback";
-  point.repetitions = {{.total = {.operations = figures.iterations, .metrics = figures.metrics}}};
-  point.warnings = run.doubts;
-  point.warnings.insert(point.warnings.end(), figures.doubts.begin(), figures.doubts.end());
+  point.repetitions = {{.total = {.operations = row_values.iterations, .metrics = row_values.metrics}}};
+  point.warnings = run.warnings;
+  point.warnings.insert(point.warnings.end(), row_values.warnings.begin(), row_values.warnings.end());
   return point;
 }
 

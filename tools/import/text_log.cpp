@@ -363,7 +363,7 @@ class TextReader {
     if (mentions(line, "#, cycles")) run().fields["clock"] = "cycles";
     if (mentions(line, "#, usec")) run().fields["clock"] = "usec";
     if (mentions(line, "Conflicting CPU frequency"))
-      add_once(run().doubts, "perftest found conflicting CPU frequencies, so its clock may be off");
+      add_once(run().warnings, "perftest found conflicting CPU frequencies, so its clock may be off");
     if (stage_ == Stage::table && mentions(line, "-----") && run().rows.size() > rows_before_header_)
       stage_ = Stage::table_closed;
     // Another program's table may follow, with numbers that would fit.

@@ -1,5 +1,5 @@
 #include "tests/unit/compare/sides.hpp"
-#include "tools/compare/figures.hpp"
+#include "tools/compare/judged_metrics.hpp"
 #include "tools/compare/output.hpp"
 #include "tools/compare/retry.hpp"
 

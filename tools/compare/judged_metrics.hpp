@@ -11,7 +11,7 @@ namespace rdmabench::gate {
 
 // What a point is judged by: its rate, its median, mean and p99, the metrics that have a threshold of their
 // own, and the rate and median of each of several flows.
-std::vector<Figure> figures_of(const PointResult& point, const Rules& rules);
+std::vector<JudgedMetric> judged_metrics_of(const PointResult& point, const Rules& rules);
 
 // From 4 KiB, where the link and not the request sets the pace.
 bool has_large_messages(const PointResult& point);

@@ -1,4 +1,4 @@
-#include "tools/compare/figures.hpp"
+#include "tools/compare/judged_metrics.hpp"
 
 #include <fmt/format.h>
 
@@ -24,16 +24,16 @@ std::optional<std::string> rate_to_judge(const PointResult& point, const Rules& 
   return prefers_bits && has_payload ? "bits_per_second" : "ops_per_second";
 }
 
-void add_flows(const PointResult& point, std::vector<Figure>& figures) {
+void add_flows(const PointResult& point, std::vector<JudgedMetric>& judged_metrics) {
   const auto is_measured = [](const Flow& flow) { return !flow.role; };
   if (std::ranges::count_if(point.flows, is_measured) < 2 || point.repetitions.empty()) return;
   const std::vector<Tally>& tallies = point.repetitions.front().flows;
   if (tallies.size() != point.flows.size()) return;
-  for (const Figure& total : std::vector(figures)) {
+  for (const JudgedMetric& total : std::vector(judged_metrics)) {
     if (!is_rate(total.metric) && total.metric != "latency_p50_ns") continue;
     for (size_t flow = 0; flow < tallies.size(); ++flow) {
       if (is_measured(point.flows[flow]) && tallies[flow].metrics.contains(total.metric))
-        figures.push_back({total.metric, flow});
+        judged_metrics.push_back({total.metric, flow});
     }
   }
 }
@@ -57,19 +57,19 @@ std::string describe(const Flow& flow) {
   return fmt::format("{} to {}", end(flow.from), end(flow.to));
 }
 
-std::vector<Figure> figures_of(const PointResult& point, const Rules& rules) {
-  std::vector<Figure> figures;
-  if (const auto rate = rate_to_judge(point, rules)) figures.push_back({*rate});
+std::vector<JudgedMetric> judged_metrics_of(const PointResult& point, const Rules& rules) {
+  std::vector<JudgedMetric> judged_metrics;
+  if (const auto rate = rate_to_judge(point, rules)) judged_metrics.push_back({*rate});
   const bool overloaded = is_overloaded(point);
   for (const Metric& metric : all_metrics()) {
     const std::string& name = metric.name;
     if (is_rate(name) || !has_metric(point, name) || (overloaded && metric.unit == MetricUnit::ns)) continue;
     if (name == "latency_p50_ns" || name == "latency_mean_ns" || name == "latency_p99_ns" ||
         rules.names(name))
-      figures.push_back({name});
+      judged_metrics.push_back({name});
   }
-  add_flows(point, figures);
-  return figures;
+  add_flows(point, judged_metrics);
+  return judged_metrics;
 }
 
 bool can_be_judged(const Result& heading, const PointResult& point) {
@@ -79,16 +79,16 @@ bool can_be_judged(const Result& heading, const PointResult& point) {
   if (point.repetitions.size() < fewest_repetitions) return false;
   const Launch launch{"the result", heading};
   const Rules rules(stored_suite(launch).criteria);
-  return std::ranges::all_of(figures_of(point, rules), [&](const Figure& figure) {
-    auto replicates = replicates_of({{&launch, &point}}, figure);
+  return std::ranges::all_of(judged_metrics_of(point, rules), [&](const JudgedMetric& judged) {
+    auto replicates = replicates_of({{&launch, &point}}, judged);
     // More outliers than a comparison would excuse count in full there.
     if (replicates &&
         (are_too_many({replicates->outliers, replicates->repetitions}, least_share_of_outliers, 10) ||
          are_too_many({replicates->collapses, replicates->repetitions}, least_share_of_collapses, 10)))
-      replicates = replicates_of({{&launch, &point}}, figure, {.drops_outliers = false});
-    if (!replicates) return !rules.names(figure.metric);
+      replicates = replicates_of({{&launch, &point}}, judged, {.drops_outliers = false});
+    if (!replicates) return !rules.names(judged.metric);
     return errors_in_a_margin * replicates->estimate.standard_error <=
-           std::log1p(rules.threshold(figure.metric));
+           std::log1p(rules.threshold(judged.metric));
   });
 }
 

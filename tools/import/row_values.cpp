@@ -1,4 +1,4 @@
-#include "tools/import/figures.hpp"
+#include "tools/import/row_values.hpp"
 
 #include <fmt/format.h>
 
@@ -121,7 +121,7 @@ bool agrees_with_rate(const Row& row, double bits_in_unit) {
   return std::abs(*measured(row, "bwaverage") - expected) <= rounding + 0.02 * expected;
 }
 
-double bits_per_unit(const Row& row, const Hints& hints, std::vector<std::string>& doubts) {
+double bits_per_unit(const Row& row, const Hints& hints, std::vector<std::string>& warnings) {
   std::optional<double> stated;
   if (row.unit == "MB/sec" || row.unit == "MiB/sec") stated = bits_in_mebibyte;
   if (row.unit == "Gb/sec") stated = bits_in_gigabit;
@@ -132,12 +132,12 @@ double bits_per_unit(const Row& row, const Hints& hints, std::vector<std::string
       const double proven = in_gigabits ? bits_in_gigabit : bits_in_mebibyte;
       // A server prints its client's numbers under its own header.
       if (stated && stated != proven) {
-        doubts.push_back(fmt::format("the header says {}, but the size and message rate show that it is {}",
-                                     row.unit, in_gigabits ? "Gb/sec" : "MiB/sec"));
+        warnings.push_back(fmt::format("the header says {}, but the size and message rate show that it is {}",
+                                       row.unit, in_gigabits ? "Gb/sec" : "MiB/sec"));
       }
       return proven;
     }
-    if (!in_mebibytes) doubts.emplace_back("the bandwidth is not the size times the message rate");
+    if (!in_mebibytes) warnings.emplace_back("the bandwidth is not the size times the message rate");
   }
   if (stated) return *stated;
   if (hints.unit == Unit::mebibytes) return bits_in_mebibyte;
@@ -190,9 +190,9 @@ double nanoseconds_per_unit(const Run& run, const Row& row, const Hints& hints) 
 
 }  // namespace
 
-Figures figures_of(const Run& run, size_t index, const Hints& hints) {
+RowValues values_of_row(const Run& run, size_t index, const Hints& hints) {
   const Row row = with_column(run, run.rows[index], hints);
-  Figures figures{.iterations = static_cast<uint64_t>(measured(row, "iterations").value_or(0))};
+  RowValues row_values{.iterations = static_cast<uint64_t>(measured(row, "iterations").value_or(0))};
   std::map<Quantity, double> factors = {
       {Quantity::millions, 1e6}, {Quantity::percent, 0.01}, {Quantity::plain, 1}};
   for (const auto& [column, metric, quantity] : meanings) {
@@ -200,17 +200,19 @@ Figures figures_of(const Run& run, size_t index, const Hints& hints) {
     if (!value) continue;
     if (!factors.contains(quantity)) {
       factors[quantity] = quantity == Quantity::time ? nanoseconds_per_unit(run, row, hints)
-                                                     : bits_per_unit(row, hints, figures.doubts);
+                                                     : bits_per_unit(row, hints, row_values.warnings);
     }
     // By way of whole millionths, so that 2.42 us is 2420 ns to the last digit.
-    figures.metrics[metric] = std::round(*value * 1e6) * factors[quantity] / 1e6;
+    row_values.metrics[metric] = std::round(*value * 1e6) * factors[quantity] / 1e6;
   }
   const bool is_latency = factors.contains(Quantity::time);
   if (!is_latency && !measured(row, "bwaverage") && !measured(row, "msgrate"))
     throw UsageError("this row is left out: it measured nothing");
-  figures.benchmark = row.values.contains("flows") ? "flow-steering" : is_latency ? "latency" : "bandwidth";
-  if (!row.values.contains("flows")) figures.size = size_of(run, index, hints);
-  return figures;
+  row_values.benchmark = row.values.contains("flows") ? "flow-steering"
+                         : is_latency                 ? "latency"
+                                                      : "bandwidth";
+  if (!row.values.contains("flows")) row_values.size = size_of(run, index, hints);
+  return row_values;
 }
 
 }  // namespace rdmabench::perftest

@@ -10,15 +10,15 @@
 namespace rdmabench::perftest {
 
 // A row in base units.
-struct Figures {
+struct RowValues {
   std::string benchmark;
   std::optional<int64_t> size;  // flow steering has none
   uint64_t iterations = 0;
   Metrics metrics;
-  std::vector<std::string> doubts;
+  std::vector<std::string> warnings;
 };
 
 // Throws UsageError if the row measured nothing, or needs a hint that is not given.
-Figures figures_of(const Run& run, size_t index, const Hints& hints);
+RowValues values_of_row(const Run& run, size_t index, const Hints& hints);
 
 }  // namespace rdmabench::perftest

@@ -9,20 +9,20 @@
 
 namespace rdmabench::doctor {
 
-enum class Passage { passed, failed, unsupported, not_tried };
+enum class MessageStatus { passed, failed, unsupported, not_tried };
 
 // A few messages of one kind, sent along the path and checked.
-struct Shot {
+struct TestMessage {
   std::string transport;
   std::string op;
   int64_t size = 0;
   std::optional<int64_t> mtu;  // in place of the path's own
-  Passage passage = Passage::not_tried;
+  MessageStatus status = MessageStatus::not_tried;
   std::string reason;
 };
 
 // Sends them, and fills in what came of it.
-using Fire = std::function<void(Shot&)>;
+using SendMessage = std::function<void(TestMessage&)>;
 
 struct PathUnderTest {
   std::string ends;  // both ends' settings
@@ -33,12 +33,12 @@ struct PathUnderTest {
 };
 
 struct PathReport {
-  std::vector<Shot> shots;
+  std::vector<TestMessage> messages;
   Diagnostics diagnostics;
 };
 
 // Sends a small and a full-size message of each verb. Each failure costs a timeout, so once the path
 // is known to be dead or narrow, the rest are not tried.
-void probe_path(const PathUnderTest& path, const Fire& fire, PathReport& report);
+void check_path(const PathUnderTest& path, const SendMessage& send_message, PathReport& report);
 
 }  // namespace rdmabench::doctor
