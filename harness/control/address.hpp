@@ -12,7 +12,7 @@ struct Address {
   std::string text() const;  // "b:18520" or "[::1]:18520"
 };
 
-// HOST, HOST:PORT, [IPV6], [IPV6]:PORT or a bare IPv6 address. Throws UsageError.
+// Parses HOST, HOST:PORT, [IPV6], [IPV6]:PORT or a bare IPv6 address. Throws UsageError.
 Address parse_address(std::string_view text, int default_port);
 
 }  // namespace rdmabench

@@ -37,7 +37,8 @@ void Advertiser::check() const {
   if (displaced_) throw UsageError(name_in_use());
 }
 
-// A live holder's advertisement changes, and a killed one's expires.
+// If the name is taken, this waits to see whether its holder is alive: a live agent keeps changing its
+// advertisement, and a killed agent's expires.
 void Advertiser::take_name() {
   const auto first_seen = registry_->get(key_);
   const Deadline stale = deadline_in(lease);
@@ -51,7 +52,7 @@ void Advertiser::take_name() {
   }
 }
 
-// False if the name is somebody else's.
+// Writes or renews the advertisement. Returns false if another agent holds the name.
 bool Advertiser::advertise() {
   const std::string text = advertisement(incarnation_, ++beat_);
   const auto seen = registry_->get(key_);

@@ -12,8 +12,8 @@ namespace rdmabench {
 
 constexpr Duration idle_registry_timeout = std::chrono::seconds(3);
 
-// Holds an agent's name in the registry for as long as it lives: during runs, and across restarts of the
-// registry.
+// Keeps an agent's name registered in memcached for as long as this object lives, also during runs and across
+// restarts of memcached.
 class Advertiser {
  public:
   // Throws UsageError if the registry is down or a live agent has the name.
@@ -40,7 +40,7 @@ class Advertiser {
   std::optional<Registry> registry_;
   uint64_t beat_ = 0;
 
-  mutable std::mutex mutex_;  // for the two flags
+  mutable std::mutex mutex_;  // guards the two flags below
   std::condition_variable wakeup_;
   bool leaving_ = false;
   bool displaced_ = false;

@@ -13,25 +13,25 @@ namespace rdmabench {
 // A longer timeout is cut to this, which keeps deadlines from overflowing.
 constexpr Duration longest_wait = std::chrono::days(7);
 
-// Who is in a run, as one rank sees it.
+// The ranks of a run, as one of them sees it. Rank 0 is the leader, and the others are its followers.
 struct RankList {
   int rank = 0;
   std::vector<std::string> names;  // by rank: an address, an agent's name, or empty
   Duration timeout{};
-  // The leader's alone: whether the run goes on when a rank is lost, why some never came, and the hosts that
-  // `names` does not tell.
+  // Only the leader has the next three: whether the run goes on when a rank is lost, why each absent rank
+  // never joined, and the host names that `names` does not give.
   bool outlives_ranks = false;
   std::map<int, std::string> absent;
   std::map<int, std::string> hosts;
-  bool is_copy = false;  // of files, and no measurement
+  bool is_copy = false;  // the run copies files and measures nothing
 
   int ranks() const { return static_cast<int>(names.size()); }
   bool has(int other) const { return other >= 0 && other < ranks(); }
   std::vector<int> others() const;
-  RankList as_seen_by(int follower) const;  // which needs no name but the leader's and its own
+  RankList as_seen_by(int follower) const;  // keeps only the leader's name and the follower's
   std::string describe(int other) const;    // "rank 1 (b:18520)"
 
-  // The report of a message that breaks the protocol.
+  // Makes the `fault` message for a rank that broke the protocol.
   Message malformed(int from, const std::string& problem) const;
 };
 
@@ -43,23 +43,24 @@ class Backend {
 
   virtual std::string kind() const = 0;
 
-  // False where no rank can die or freeze without the others.
+  // Whether one rank can die or freeze while the others run on. Ranks in one process cannot.
   virtual bool can_fall_silent() const { return true; }
 
-  // The control thread has timed the rank out, and nothing need wait for it any more. Never waits itself.
+  // Called when the rank has timed out, so that the backend stops waiting for it. Returns what the backend
+  // knows of the reason, and never blocks.
   virtual Silence give_up_on(int /*rank*/) { return Silence::unexplained; }
 
-  // Never waits for the readers.
+  // Returns without waiting for the recipients to read the message.
   virtual void send(const Message& message) = 0;
 
   // Sleeps until something arrives, the deadline passes or wake() is called. It may return early.
   virtual std::vector<Message> receive(Deadline deadline) = 0;
   virtual void wake() = 0;
 
-  // A wait begins, so a backend that has to poll should do so often for a while.
+  // Called when a thread starts to wait for a message. A backend that polls should then poll more often.
   virtual void expect_messages() {}
 
-  // Nobody will look up the values sent so far.
+  // Called at the end of a step, when nobody will look up the values sent so far.
   virtual void drop_values() {}
 };
 

@@ -12,19 +12,21 @@
 
 namespace rdmabench {
 
-// Frames over a socket. No call waits: what the socket will not take is queued for flush().
+// Sends and receives length-prefixed frames on a socket. No call blocks: what the socket will not take is
+// queued for flush().
 class Connection {
  public:
   Connection() = default;
   explicit Connection(Descriptor socket) : socket_(std::move(socket)) {}
 
-  // From here on every frame is encrypted and authenticated. Both ends give the same key.
+  // After seal(), every frame is encrypted and authenticated. Both ends must give the same key.
   enum class Party { client, agent };
   void seal(const SecretKey& key, Party self);
-  // For a last word to a peer that turns out to have another key.
+  // Turns encryption off, so that a refusal can be sent to a peer that has another key.
   void unseal() { sending_ = receiving_ = std::nullopt; }
 
-  // A failure to write shows as a closing, once all that the peer sent has been read.
+  // A write error is not reported here. The connection shows as closed once all that the peer sent has been
+  // read.
   void send(std::string_view payload);
   void flush();
   bool has_backlog() const { return !outgoing_.empty(); }
@@ -36,10 +38,10 @@ class Connection {
   // Reads some of what has arrived, and says whether there was any.
   bool read();
 
-  // Throws Malformed, or its kind Forged.
+  // The next whole frame, if one has arrived. Throws Malformed, or its subclass Forged.
   std::optional<std::string> next_frame(size_t largest);
 
-  // Frames may be left to take even so.
+  // A closed connection may still hold frames for next_frame().
   bool is_open() const { return static_cast<bool>(socket_); }
   std::string why_closed() const;
   void close() { socket_ = {}; }

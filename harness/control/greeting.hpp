@@ -11,11 +11,11 @@
 
 namespace rdmabench {
 
-// Raise it when ranks of the old and the new version would misunderstand each other, here or in the values
-// that they publish.
+// Raise this number when ranks of the old and the new version would misunderstand each other, in the
+// greetings or in the values that they publish.
 constexpr int protocol_version = 4;
 
-// The most that an agent parses for a caller that has not proved the token.
+// The longest greeting that an agent parses from a caller that has not yet proved that it has the token.
 constexpr size_t largest_hello = 4 * kibibyte;
 
 // How a client gets an agent. The welcome reserves the agent, and the start comes once all are reserved, so
@@ -32,7 +32,7 @@ struct Greeting {
   bool has_token = true;
   std::string run;
   std::string nonce;
-  RankList rank_list;   // as the agent will see it; a hello over TCP has none
+  RankList rank_list;   // as the agent will see it; empty in a hello over TCP
   Duration patience{};  // how long the client may wait for the other agents
   std::string reason;   // of a refusal
 
@@ -41,20 +41,22 @@ struct Greeting {
 
 std::string encode_greeting(const Greeting& greeting);
 
-// Throws Malformed. Of another protocol's greeting it reads only the phase, the run and the versions.
+// Throws Malformed. If the greeting is of another protocol version, only its phase, run and versions are
+// read.
 Greeting decode_greeting(std::string_view text);
 
-// An agent's welcome, with a fresh nonce, or its refusal. It does not check that the client has the token.
+// The agent's answer to a hello: a welcome with a fresh nonce, or a refusal. This does not check that the
+// client has the token.
 Greeting answer_to(const Greeting& hello, const Token& token);
 Greeting refusal_of(const Greeting& hello, std::string reason);
 
 // The key of a TCP connection, from the token and the two greetings as they were on the wire.
 SecretKey connection_key(const Token& token, std::string_view hello, std::string_view challenge);
 
-// Why the client cannot use the agent that gave this answer.
+// Why the client cannot use the agent that gave this answer; nothing if it can.
 std::optional<std::string> objection_in(const Greeting& answer, Greeting::Phase expected);
 
-// An agent's reason, where the client's proof fails.
+// The reason in an agent's refusal when the client fails to prove that it has the token.
 constexpr const char* tokens_differ = "the client does not have the agent's token";
 
 std::string fresh_nonce();

@@ -37,7 +37,7 @@ Greeting Invitation::hello(int rank) const {
                  .run = run_,
                  .rank_list = rank_list_.as_seen_by(rank),
                  .patience = patience_};
-  // Each agent that is down may still cost a call once the patience has run out.
+  // Each agent that is down may cost the client one more connection attempt after the deadline.
   if (rank_list_.outlives_ranks)
     hello.patience = std::min(patience_ + rank_list_.ranks() * 4 * time_to_answer, longest_wait);
   return hello;
@@ -82,7 +82,7 @@ void Invitation::refuse_other_token(int rank) const {
 }
 
 std::string new_run_id(const MeetOptions& options) {
-  // Plain characters only, as it has to come through JSON unchanged.
+  // The id keeps only plain characters, because it has to pass through JSON unchanged.
   std::string launch = options.launch_id.substr(0, 32);
   std::erase_if(launch, [](unsigned char c) { return c >= 0x80 || std::isalnum(c) == 0; });
   return launch.empty() ? unique_id() : launch + '-' + unique_id();

@@ -20,17 +20,18 @@ class Invitation {
   const Token& token() const { return token_; }
   Greeting hello(int rank) const;
 
-  // The agents' ranks, but for the absent, in the order of their names. Clients that all reserve in this
-  // order never hold an agent each while waiting for the other's.
+  // The ranks of the agents that are not absent, sorted by the agents' names. All clients reserve in this
+  // order, so two clients cannot deadlock by each holding an agent that the other wants.
   std::vector<int> reservation_order() const;
 
-  // Gives one notice for each agent. Throws UsageError once the time is up.
+  // Tells the user, once for each agent, that the client is waiting for it. Throws UsageError once the time
+  // is up.
   void keep_waiting_for(int rank, const std::string& trouble, const std::string& remedy);
 
   // Goes on without that agent if the run outlives its ranks, and else throws UsageError.
   void do_without(int rank, const std::string& cause);
 
-  // Throws UsageError unless it is in the phase expected.
+  // Throws UsageError unless the agent's answer is in the expected phase.
   void check_answer(int rank, const Greeting& answer, Greeting::Phase expected) const;
   [[noreturn]] void refuse_other_token(int rank) const;
 
@@ -44,10 +45,11 @@ class Invitation {
   std::set<int> noticed_;
 };
 
-// An agent that is up and free answers within this, so a client waits that long without a word.
+// An agent that is up and free answers within this time, so a client waits this long before it prints a
+// notice.
 constexpr Duration time_to_answer = std::chrono::seconds(1);
 
-// The launch id, made unique.
+// The launch id with a random suffix, so that no two runs have the same id.
 std::string new_run_id(const MeetOptions& options);
 
 // Throws UsageError.

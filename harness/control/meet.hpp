@@ -19,25 +19,25 @@ using Notice = std::function<void(const std::string&)>;
 struct MeetOptions {
   std::string launch_id;
   Duration timeout = std::chrono::seconds(10);
-  Duration wait_for_agents = std::chrono::seconds(30);  // that are not up yet, or busy with another run
+  Duration wait_for_agents = std::chrono::seconds(30);  // if not up yet, or busy with another run
   std::optional<std::string> registry;                  // memcached's HOST[:PORT]
-  bool outlives_ranks = false;                          // those that are lost, or cannot be had
+  bool outlives_ranks = false;                          // go on without ranks that are lost or absent
   std::map<int, std::string> absent;                    // ranks not to look for, with the causes
   std::map<int, std::string> hosts;                     // by rank, where a launcher knows them
   Notice notice;                                        // "waiting for ..."
-  Token token;                                          // the agents'
+  Token token;                                          // the secret shared with the agents
   bool is_copy = false;
 };
 
-// Every rank of a run in one process, in order: through memory, or through the registry if there is one.
-// Throws UsageError.
+// Makes all the ranks of a run in this process, rank 0 first. They talk through memory, or through the
+// registry if one is given. Throws UsageError.
 std::vector<std::unique_ptr<Rendezvous>> meet_locally(int ranks, const MeetOptions& options);
 
-// Rank 0 of a run whose other ranks are agents, in order: each a HOST[:PORT], or with a registry a name.
-// Throws UsageError if one cannot be had.
+// Makes rank 0 of a run whose other ranks are these agents, in order. Each is a HOST[:PORT], or a name if a
+// registry is given. Throws UsageError if an agent cannot be reserved.
 std::unique_ptr<Rendezvous> meet_agents(const std::vector<std::string>& peers, const MeetOptions& options);
 
-// Where an agent waits for runs.
+// Accepts runs for an agent, on a TCP port or under a name in the registry.
 class Listener {
  public:
   virtual ~Listener() = default;
@@ -45,13 +45,13 @@ class Listener {
   // "0.0.0.0:18520", or "'b' in the registry 10.0.0.1:11211".
   virtual std::string describe() const = 0;
 
-  // This agent's rank in the next run; null once interrupted. Callers that are not clients are turned away
-  // with a notice.
+  // Waits for the next run and returns this agent's rank in it, or null once interrupted. Callers that are
+  // not clients are turned away with a notice.
   virtual std::unique_ptr<Rendezvous> wait_for_run() = 0;
 };
 
-// These throw UsageError. Without an address it listens on all of them, IPv4 and IPv6; port 0 is any free
-// one. A client that has reserved the agent and does not start within `longest_hold` loses it.
+// Both functions throw UsageError. Without an address the agent listens on all, IPv4 and IPv6, and port 0
+// means any free port. A client that reserves the agent and does not start within `longest_hold` loses it.
 std::unique_ptr<Listener> open_tcp_listener(const std::optional<std::string>& address, int port, Token token,
                                             Notice notice, Duration longest_hold = std::chrono::hours(24));
 std::unique_ptr<Listener> open_registry_listener(const std::string& registry, const std::string& name,

@@ -53,7 +53,7 @@ std::vector<Message> Membership::split(std::vector<std::vector<int>> groups) {
 
 std::vector<Message> Membership::lose(int rank, const std::string& cause) {
   if (!lost_.emplace(rank, cause).second || !rank_list_.outlives_ranks) return {};
-  // In case it comes back to life.
+  // The lost rank is told too, in case it was only frozen and wakes up.
   std::vector<Message> messages = {
       {.kind = Message::Kind::end, .to = {rank}, .cause = "the run went on without this rank: " + cause}};
   if (group_index_.contains(rank)) messages.push_back(abort_for(rank, cause));
@@ -67,7 +67,8 @@ std::vector<Message> Membership::hear_farewell(int rank, const std::string& caus
 }
 
 std::vector<Message> Membership::watch_for_stuck(Duration without_progress, const std::set<int>& done) {
-  // A loop that gets nowhere fails by itself after the timeout, and can say more about why.
+  // A benchmark loop without progress fails by itself after the timeout, with a better message, so it gets
+  // time to do so first.
   const Duration grace =
       std::clamp<Duration>(rank_list_.timeout / 4, std::chrono::seconds(1), std::chrono::minutes(1));
   const bool is_due = give_up_at_ ? has_passed(*give_up_at_) : without_progress >= rank_list_.timeout + grace;

@@ -19,16 +19,17 @@ class Membership {
   std::vector<int> present_followers() const;
   bool are_all_done(const std::set<int>& done) const;
 
-  // These return the messages that tell the ranks concerned, without their step.
+  // These four functions return the messages that the leader must send. The caller fills in the step number.
   std::vector<Message> split(std::vector<std::vector<int>> groups);
   std::vector<Message> lose(int rank, const std::string& cause);
-  // Between steps it counts as lost only once another begins, since every rank leaves after the last.
+  // Records that a rank has left. Between steps it counts as lost only once another step begins, because
+  // every rank leaves after the last step.
   std::vector<Message> hear_farewell(int rank, const std::string& cause);
-  // A rank that is stuck holds up its whole group, and nothing shows which one it is. So their step is
-  // aborted, and whichever does not finish it then is lost.
+  // A stuck rank holds up its whole group, and nothing shows which rank it is. So the group's step is
+  // aborted, and any rank that still does not finish the step is lost.
   std::vector<Message> watch_for_stuck(Duration without_progress, const std::set<int>& done);
 
-  // Who hears of this rank's abort, itself included.
+  // The ranks that must be told if this rank aborts, itself included.
   std::vector<int> group_of(int rank) const;
   void end_step();
 

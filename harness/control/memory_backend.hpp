@@ -7,7 +7,7 @@
 
 namespace rdmabench {
 
-// One for each rank of a run within this process.
+// Makes a backend for each rank of a run whose ranks are all in this process.
 std::vector<std::unique_ptr<Backend>> make_memory_backends(int ranks);
 
 }  // namespace rdmabench

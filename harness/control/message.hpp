@@ -15,9 +15,9 @@ struct Message {
     barrier,
     abort,
     done,   // to the leader: this rank is in end_step()
-    next,   // from the leader: every rank is
+    next,   // from the leader: every rank is in end_step()
     end,    // the sender has left the run
-    fault,  // never sent: a backend's report that the way to `from` is broken
+    fault,  // never sent: a backend reports that it cannot reach `from`
   };
 
   Kind kind = Kind::heartbeat;
@@ -29,7 +29,7 @@ struct Message {
   std::string cause;
   Status status = Status::failed;
   bool progressed = false;
-  size_t parts = 0;  // of a value that is stored apart from its message
+  size_t parts = 0;  // how many registry items hold the value, if it is not in the message
 };
 
 }  // namespace rdmabench

@@ -7,11 +7,12 @@
 
 namespace rdmabench {
 
-// The sleep between the polls of a backend that nothing wakes. It grows with the quiet before it, so polling
-// adds at most a quarter to a wait and all but stops while workers run.
+// The sleep between the polls of a backend that cannot block on its input. The sleep grows with the time
+// since the last activity, so polling adds at most a quarter to a wait, and nearly stops while workers run.
 class PollPause {
  public:
-  // False if it is time to return: the deadline has passed, or wake() was called.
+  // Sleeps once. Returns false if the caller should stop polling: the deadline has passed, or wake() was
+  // called.
   bool sleep(Deadline deadline);
   void wake();
   void note_activity();

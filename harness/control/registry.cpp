@@ -25,7 +25,7 @@ Registry::Registry(const Address& address, Duration timeout)
       description_("the registry " + address.text()),
       client_(memcached_create(nullptr), memcached_free) {
   if (!client_) throw std::bad_alloc();
-  // Ctrl-C has to wait for a request, so a long timeout is not passed on in full.
+  // Ctrl-C cannot interrupt a request in libmemcached, so a long --timeout is not passed on in full.
   const uint64_t milliseconds = std::clamp<Duration>(timeout, 2s, 30s) / 1ms;
   memcached_behavior_set(client_.get(), MEMCACHED_BEHAVIOR_CONNECT_TIMEOUT, milliseconds);
   memcached_behavior_set(client_.get(), MEMCACHED_BEHAVIOR_POLL_TIMEOUT, milliseconds);

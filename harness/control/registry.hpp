@@ -17,13 +17,13 @@ namespace rdmabench {
 
 constexpr int default_registry_port = 11211;
 
-// Before a run it is bad input; a backend turns it into the end of the run.
+// memcached cannot be used. Before a run this is a usage error; during one the backend ends the run with it.
 struct RegistryDown : UsageError {
   using UsageError::UsageError;
 };
 
-// A connection to memcached, for any thread. Calls throw RegistryDown; after one has, the rest do so at once,
-// so a dead server costs one timeout.
+// A thread-safe connection to memcached, which the manual calls the registry. Calls throw RegistryDown. After
+// one has, the rest throw at once, so a dead server costs one timeout.
 class Registry {
  public:
   struct Item {

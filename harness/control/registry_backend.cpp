@@ -22,7 +22,8 @@ using namespace std::chrono_literals;
 // Well under memcached's default limit of 1 MiB for an item.
 constexpr size_t part_bytes = 256 * kibibyte;
 
-// Keys need only outlast a silence: values are fetched as they are announced, and reading renews an inbox.
+// A key need only outlast the longest silence, because values are fetched as soon as they are announced, and
+// reading an inbox renews it.
 Duration key_lifetime(const RankList& rank_list) {
   return std::max<Duration>(3 * rank_list.timeout, 60s);
 }
@@ -57,7 +58,8 @@ class RegistryBackend final : public Backend {
       const std::string text = encode_message(announcement);
       const std::string sender = frame(std::to_string(rank_list_.rank));
       const std::lock_guard in_order(sending_mutex_);
-      // A missing inbox is for its owner to report; if it has left, its farewell or its silence tells.
+      // If an inbox is missing, its owner reports that. If the owner has left, its `end` message or its
+      // silence shows it.
       for (const int reader : message.to) {
         registry_.append(inbox_key(run_, reader),
                          sender + frame(stream(sending_, rank_list_.rank, reader).seal(text)));
@@ -111,7 +113,8 @@ class RegistryBackend final : public Backend {
     return part;
   }
 
-  // Empty if a part is gone, which is in order for a value that nobody looked up before its step ended.
+  // Returns an empty string if a part is gone. That is normal for a value that nobody looked up before its
+  // step ended.
   std::string fetch_value(const Message& message) {
     std::string value;
     for (size_t part = 0; part < message.parts; ++part) {
@@ -170,7 +173,7 @@ class RegistryBackend final : public Backend {
     }
   }
 
-  // Two frames: the sender's rank, and what it sealed.
+  // Takes one message off an inbox. It is two frames: the sender's rank, and the sealed message.
   Message take_message(std::string_view& unread) {
     constexpr size_t most_digits = 9;
     const auto sender = take_frame(unread, most_digits);
@@ -183,8 +186,9 @@ class RegistryBackend final : public Backend {
     return message;
   }
 
-  // Other clients can take the room that was there when the run began. A rank that is then turned away cannot
-  // say so, and would be blamed for its silence.
+  // Other clients can use up the connections that were free when the run began. A rank that memcached then
+  // turns away cannot say so, and would be blamed for its silence. So the leader checks once if some rank is
+  // late.
   void check_for_refusals() {
     const bool has_heard_all =
         std::ssize(receiving_) + std::ssize(rank_list_.absent) + 1 >= rank_list_.ranks();
@@ -206,15 +210,15 @@ class RegistryBackend final : public Backend {
   std::mutex sending_mutex_;  // messages must reach an inbox in the order of their sealing
   Streams sending_;
 
-  // The control thread's own.
+  // Only the control thread uses these members.
   Streams receiving_;                          // one for each rank that has been heard from
-  std::optional<ConnectionUse> use_at_start_;  // at the leader, until it has been compared
+  std::optional<ConnectionUse> use_at_start_;  // leader only; reset once compared
   const Deadline joining_due_ = deadline_in(rank_list_.timeout / 2);
   size_t bytes_read_ = 0;
   bool broken_ = false;
 
   PollPause pause_;
-  std::mutex mutex_;  // for all below
+  std::mutex mutex_;  // guards stored_keys_
   std::vector<std::string> stored_keys_;
 };
 

@@ -8,8 +8,9 @@
 
 namespace rdmabench {
 
-// Signs the greetings in the claim on one agent. They stay plain JSON, with the signature as the first
-// member, so that an end with another version or token can still say what is wrong.
+// Signs the greetings in a claim, the registry item through which a client reserves an agent. They stay plain
+// JSON, with the signature as the first member, so that an end with another version or token can still say
+// what is wrong.
 class ClaimSigner {
  public:
   // The name is signed too, so a forged advertisement cannot lead a client to another agent.

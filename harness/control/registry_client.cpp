@@ -22,7 +22,7 @@ using Phase = Greeting::Phase;
 
 constexpr Duration poll_interval = std::chrono::milliseconds(20);
 
-// One client's claims on its agents. Those of a run that never started are withdrawn.
+// One client's claims on its agents. The destructor withdraws them if the run never started.
 class Claims {
  public:
   Claims(Registry& registry, Invitation& invitation) : registry_(registry), invitation_(invitation) {}
@@ -81,7 +81,7 @@ class Claims {
       throw UsageError(fmt::format("{} lost the claim on {} as the run began: run again",
                                    registry_.describe(), invitation_.rank_list().describe(rank)));
     }
-    // The agent removes it.
+    // From here on the agent removes the claim, so this client must not.
     claims_.erase(rank);
   }
 
@@ -165,7 +165,8 @@ std::unique_ptr<Rendezvous> meet_through_registry(const Address& registry,
   // This rank's backend has yet to connect. A waiting agent closes one connection as it opens its backend's.
   check_connection_limit(registry, connections, 1 + connections_of_rank * std::ssize(rank_list.absent));
   create_inboxes(connection, invitation.run(), rank_list);
-  // First, so that agents already started hear of it if another cannot be.
+  // The session starts before the agents do, so that if one cannot be started, those already running are
+  // told.
   auto session =
       start_session(rank_list, make_registry_backend(registry, invitation.run(), rank_list, options.token));
   for (const int rank : invitation.reservation_order()) claims.start(rank);

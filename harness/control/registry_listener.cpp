@@ -20,7 +20,8 @@ using Phase = Greeting::Phase;
 constexpr Duration idle_pause = std::chrono::milliseconds(100);
 constexpr Duration pause_once_claimed = std::chrono::milliseconds(10);
 
-// The claim is all the state there is: when a client gives up or dies it goes, and the agent is free.
+// The agent keeps no state but its claim in the registry. When a client gives up or dies, the claim is
+// deleted or expires, and the agent is free again.
 class RegistryListener final : public Listener {
  public:
   RegistryListener(Address address, std::string name, Token token, Notice notice)
@@ -37,7 +38,7 @@ class RegistryListener final : public Listener {
   }
 
   std::unique_ptr<Rendezvous> wait_for_run() override {
-    // A new connection, as the registry may have been restarted during the last run.
+    // Each wait opens a new connection, because the registry may have been restarted during the last run.
     std::optional<Registry> registry;
     bool is_down = false;
     while (!interrupted()) {
@@ -49,7 +50,7 @@ class RegistryListener final : public Listener {
         if (std::exchange(is_down, false)) tell(registry->describe() + " is back");
         if (claim) {
           if (const auto start = answer(*registry, *claim)) {
-            // The registry may have no room for this connection beside the run's.
+            // This connection is closed first, because the registry may have no room for it beside the run's.
             registry.reset();
             return start_session(start->rank_list,
                                  make_registry_backend(address_, start->run, start->rank_list, token_));
@@ -66,14 +67,14 @@ class RegistryListener final : public Listener {
   }
 
  private:
-  // Returns the start of a run.
+  // Answers the greeting in the claim. Returns the greeting if it starts a run.
   std::optional<Greeting> answer(Registry& registry, const Registry::Item& claim) {
     try {
       Greeting greeting = decode_greeting(claim.value);
       if (greeting.phase == Phase::hello) {
         answer_hello(registry, claim, greeting);
       } else if (greeting.phase == Phase::start) {
-        // The nonce serves once, so a copy of an earlier start begins nothing.
+        // A nonce is valid once, so replaying an earlier `start` begins no run.
         if (!signer_.is_genuine(claim.value) || !nonce_ || greeting.nonce != *nonce_) throw Forged();
         if (answer_to(greeting, token_).phase != Phase::welcome) throw Malformed("a start without a welcome");
         nonce_.reset();

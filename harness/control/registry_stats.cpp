@@ -17,11 +17,11 @@ constexpr Duration longest_answer = std::chrono::seconds(2);
 constexpr size_t longest_listing = 16 * mebibyte;
 constexpr std::string_view more_connections = "start memcached with a larger -c, or meet over TCP";
 
-// As much of the answer as came.
+// Sends a command, and returns as much of the answer as arrives in time.
 std::string ask_registry(const Descriptor& socket, std::string_view request) {
   std::string answer;
   if (!socket) return answer;
-  // A server that has closed may still have said why.
+  // A send error is ignored, because a server that has closed the connection may still have said why.
   send(socket.get(), request.data(), request.size(), MSG_NOSIGNAL);
   for (const Deadline deadline = deadline_in(longest_answer); !answer.ends_with("END\r\n");) {
     wait_for(socket.get(), POLLIN, 50);
@@ -36,7 +36,7 @@ std::string ask_registry(const Descriptor& socket, std::string_view request) {
   return answer;
 }
 
-// The lines are like "STAT max_connections 1024". Empty unless the answer is whole.
+// Parses lines like "STAT max_connections 1024". The map is empty unless the answer is complete.
 std::map<std::string, std::string> stats_in(const std::string& answer) {
   std::map<std::string, std::string> stats;
   if (!answer.ends_with("END\r\n")) return stats;
@@ -85,8 +85,8 @@ std::optional<ConnectionUse> connection_use(const Address& registry) {
       .clients = count_in(stats["curr_connections"]),
       .refusals = count_in(stats["rejected_connections"]) + count_in(stats["listen_disabled_num"])};
   if (use.limit == 0) return std::nullopt;
-  // The limit is on the number of a descriptor. The threads' lie below the first listener's, and the last is
-  // kept back.
+  // memcached applies its limit to descriptor numbers. Its threads' descriptors lie below the first
+  // listener's, and it keeps the last one back.
   if (const auto lowest = lowest_server_socket(socket)) use.own_files = *lowest + 2;
   return use;
 }

@@ -16,11 +16,11 @@ namespace rdmabench {
 std::optional<int64_t> lowest_server_socket(const Descriptor& socket);
 
 struct ConnectionUse {
-  bool is_full = false;  // it turned this very call away, so the rest is unknown
-  int64_t limit = 0;     // its -c, from which its own files are taken too
+  bool is_full = false;  // memcached refused even this query, so the rest is unknown
+  int64_t limit = 0;     // memcached's -c, which counts its own files too
   int64_t own_files = 0;
   int64_t clients = 0;
-  int64_t refusals = 0;  // since it started
+  int64_t refusals = 0;  // connections refused since memcached started
 };
 
 std::optional<ConnectionUse> connection_use(const Address& registry);

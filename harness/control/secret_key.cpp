@@ -48,7 +48,7 @@ SecretKey::SecretKey(const Token& token) {
 }
 
 SecretKey SecretKey::derive(std::initializer_list<std::string_view> words) const {
-  // Each word goes behind its length, so that no two lists give the same bytes.
+  // Each word is prefixed with its length, so that no two lists give the same bytes.
   std::string input;
   for (const std::string_view word : words) input += frame(word);
   SecretKey derived = *this;

@@ -13,7 +13,7 @@ namespace rdmabench {
 
 // All the cryptography, which is libsodium's: keyed BLAKE2b to derive and sign, XChaCha20-Poly1305 to seal.
 
-// It was made with another key, or changed, repeated or reordered on the way.
+// Thrown for data that was sealed with another key, or was changed, replayed or reordered on the way.
 struct Forged : Malformed {
   Forged() : Malformed("it fails authentication, so something changed it on the way") {}
 };
@@ -21,20 +21,21 @@ struct Forged : Malformed {
 constexpr size_t signature_length = 64;
 constexpr size_t sealing_overhead = 40;
 
-// Twice as many hexadecimal digits, from the system's generator.
+// That many bytes from the system's random generator, as hexadecimal digits.
 std::string random_hex(size_t bytes);
 
 class SecretKey {
  public:
   explicit SecretKey(const Token& token);
 
-  // A key that tells nothing of this one, nor of any derived from other words.
+  // Derives a key that reveals nothing about this one, nor about any derived from other words.
   SecretKey derive(std::initializer_list<std::string_view> words) const;
 
   std::string sign(std::string_view text) const;  // in hexadecimal digits
   bool has_signed(std::string_view text, std::string_view signature) const;
 
-  // Encrypts and authenticates. What is sealed for one place opens at no other.
+  // Encrypts and authenticates. `place` is associated data: the text opens only if the same is given to
+  // open().
   std::string seal(std::string_view text, std::string_view place) const;
   std::string open(std::string_view sealed, std::string_view place) const;  // throws Forged
 
@@ -42,7 +43,7 @@ class SecretKey {
   std::array<unsigned char, 32> bytes_{};
 };
 
-// One end of the messages that go one way. Each opens once, and only in its turn.
+// Seals or opens the messages of one direction. They are numbered, so each opens only once and only in order.
 class SealedStream {
  public:
   explicit SealedStream(const SecretKey& key) : key_(key) {}

@@ -147,11 +147,12 @@ class Session final : public Rendezvous {
  private:
   bool leads() const { return rank() == 0; }
 
-  // Heartbeats and farewells pass between the leader and each follower, so they grow linearly with the ranks.
+  // The ranks with which this one exchanges heartbeats and `end` messages. They pass only between the leader
+  // and each follower, so their number grows linearly with the ranks.
   std::vector<int> neighbours() const { return leads() ? membership_.present_followers() : std::vector{0}; }
 
   Json read_value(const StepRecord::RankAndKey& name, Lock lock) {
-    // Only this thread removes values.
+    // The reference stays valid without the lock, because only this thread removes values.
     const std::string& text = current_.values.at(name);
     lock.unlock();
     const auto& [from, key] = name;
@@ -167,7 +168,7 @@ class Session final : public Rendezvous {
     }
   }
 
-  // Keeps the leader's messages until the lock can be given up.
+  // Queues the leader's messages, to be sent once the lock has been released.
   void announce(std::vector<Message> messages) {
     for (Message& message : messages) {
       message.step = step_;
@@ -186,17 +187,18 @@ class Session final : public Rendezvous {
     for (const Message& message : messages) backend_->send(message);
   }
 
-  // Gives the cause back if the run cannot do without that rank.
+  // Records the loss of a rank. Returns the cause if the run cannot go on without that rank.
   std::optional<std::string> lose(int other, std::string cause) {
     if (other == rank()) return cause;
     watchdog_.forget(other);
     announce(membership_.lose(other, cause));
-    // At once, or a wait for that rank could end first, as if it had finished the step.
+    // The end is recorded at once. Otherwise a wait for that rank could return first, as if the rank had
+    // finished the step.
     if (!rank_list_.outlives_ranks && !current_.end_of_run) current_.end_of_run = cause;
     return rank_list_.outlives_ranks ? std::nullopt : std::optional(std::move(cause));
   }
 
-  // Sorted, and each rank once.
+  // Returns the list of ranks sorted and without duplicates.
   std::vector<int> checked(std::vector<int> list) const {
     for (const int other : list) {
       if (!rank_list_.has(other)) throw std::logic_error(fmt::format("the run has no rank {}", other));
@@ -226,7 +228,7 @@ class Session final : public Rendezvous {
     current_.barrier_tokens.erase(current_.barrier_tokens.find(token));
   }
 
-  // The deadlines are the watchdog's: the control thread wakes this wait when one passes.
+  // This wait has no deadline of its own: the control thread wakes it when one of the watchdog's passes.
   template <typename Condition>
   Lock wait(const Condition& is_met) {
     check_run();
@@ -273,7 +275,8 @@ class Session final : public Rendezvous {
 
   void end_everywhere(const std::string& cause) { end_everywhere(cause, cause); }
 
-  // A rank that knows of an earlier cause passes that on, so that it cannot be overtaken by its effects.
+  // Ends the run at every rank. If this rank knows of an earlier cause it sends that, so that the others
+  // report the original fault and not a consequence.
   void end_everywhere(const std::string& cause_here, const std::string& cause_elsewhere) {
     Lock lock(mutex_);
     if (std::exchange(announced_end_, true)) return;
@@ -299,7 +302,8 @@ class Session final : public Rendezvous {
           next_heartbeat = deadline_in(watchdog_.heartbeat_interval());
         }
         auto messages = backend_->receive(std::min(next_heartbeat, deadline_in(interrupt_check_interval)));
-        // First, so that ranks in one process do not hear of their own Ctrl-C from each other.
+        // Ctrl-C is checked first, so that ranks in one process each see the signal, and do not blame each
+        // other for it.
         watch_for_interrupt();
         if (const auto trouble = digest(std::move(messages))) end_everywhere(*trouble);
       }
@@ -318,7 +322,7 @@ class Session final : public Rendezvous {
     backend_->send(heartbeat);
   }
 
-  // Gives the cause if the run has to end.
+  // Handles the messages that have arrived, and checks the timeouts. Returns the cause if the run has to end.
   std::optional<std::string> digest(std::vector<Message> messages) {
     Lock lock(mutex_);
     watchdog_.advance(std::chrono::steady_clock::now());
@@ -355,7 +359,7 @@ class Session final : public Rendezvous {
     watchdog_.heard(message.from);
     if (message.kind != Kind::heartbeat || message.progressed) {
       watchdog_.progressed();
-      // Followers do not echo it, or it would go round for ever.
+      // Only the leader passes on news of progress. If followers echoed it, it would circulate for ever.
       progress_to_report_ |= leads();
     }
     if (message.kind == Kind::end) {
@@ -365,11 +369,11 @@ class Session final : public Rendezvous {
         announce(membership_.hear_farewell(message.from, message.cause));
         return std::nullopt;
       }
-      // The leader passes it on.
+      // The leader ends the run with this cause, which tells the other followers.
       if (leads()) return std::move(message.cause);
     }
-    // A rank that leaves after the last step does so in the following one, which spares this rank's
-    // end_step().
+    // A rank that leaves after the last step sends `end` with the next step's number, so this rank's
+    // end_step() still succeeds.
     if (message.step > step_) {
       following_.add(std::move(message));
     } else if (message.step == step_ || message.kind == Kind::end) {
@@ -384,7 +388,7 @@ class Session final : public Rendezvous {
   std::atomic<bool> leaving_{false};
   std::mutex abort_mutex_;  // keeps `done` behind an abort that another thread is sending
 
-  std::mutex mutex_;  // for all below; never held in a call of the backend that can wait
+  std::mutex mutex_;  // guards all below; never held in a backend call that can block
   std::condition_variable changed_;
   uint64_t step_ = 0;
   StepRecord current_;

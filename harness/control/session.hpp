@@ -7,7 +7,7 @@
 
 namespace rdmabench {
 
-// One rank's Rendezvous over any backend. Its control thread starts at once.
+// Makes one rank's Rendezvous over any backend. Its control thread starts at once.
 std::unique_ptr<Rendezvous> start_session(RankList rank_list, std::unique_ptr<Backend> backend);
 
 }  // namespace rdmabench

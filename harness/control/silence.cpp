@@ -10,7 +10,7 @@ Silence silence_on(int socket, Duration timeout) {
   tcp_info state{};
   socklen_t length = sizeof state;
   if (getsockopt(socket, IPPROTO_TCP, TCP_INFO, &state, &length) != 0) return Silence::unexplained;
-  // Where this host's own link is down, nothing is even sent, and the kernel counts probes.
+  // If this host's own link is down, nothing is sent and so nothing is unacknowledged, but tcpi_probes rises.
   const bool is_waiting = state.tcpi_unacked > 0 || state.tcpi_probes > 0;
   const bool was_answered = std::chrono::milliseconds(state.tcpi_last_ack_recv) < timeout / 2;
   return is_waiting && !was_answered ? Silence::cut_off : Silence::frozen;

@@ -6,13 +6,13 @@
 
 namespace rdmabench {
 
-// What a rank's silence seems to be: a host that still answers has a frozen process.
+// The likely reason why a rank has fallen silent. If its host still answers, its process is frozen.
 enum class Silence { unexplained, frozen, cut_off };
 
-// By whether the peer's kernel still acknowledges the heartbeats sent on the socket.
+// Judges the silence by whether the peer's kernel still acknowledges the heartbeats sent on the socket.
 Silence silence_on(int socket, Duration timeout);
 
-// The cause of the run's end.
+// The message with which the run ends when a rank has been silent for the timeout.
 std::string describe_silence(const std::string& rank, Duration timeout, Silence silence);
 
 }  // namespace rdmabench

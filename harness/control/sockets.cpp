@@ -92,7 +92,7 @@ std::vector<SocketAddress> resolve(const Address& address) {
 
 Descriptor listen_on(const std::optional<std::string>& host, int port) {
   std::vector<SocketAddress> choices = resolve({host.value_or("::"), port});
-  // For a kernel without IPv6.
+  // The IPv4 wildcard is the second choice, for a kernel without IPv6.
   if (!host) choices.push_back(resolve({"0.0.0.0", port}).front());
   int error_number = 0;
   for (const SocketAddress& choice : choices) {

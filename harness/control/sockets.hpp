@@ -25,18 +25,18 @@ struct SocketAddress {
   Address numeric() const;
 };
 
-// At least one. Throws UsageError.
+// Returns at least one address, or throws UsageError.
 std::vector<SocketAddress> resolve(const Address& address);
 
-// Without a host, on every address of both families. Throws UsageError.
+// Without a host, this listens on every IPv4 and IPv6 address. Throws UsageError.
 Descriptor listen_on(const std::optional<std::string>& host, int port);
 Address local_address(const Descriptor& socket);
 
-// These give an empty descriptor if there is no connection to be had.
+// Both functions return an empty descriptor if they get no connection.
 Descriptor accept_from(const Descriptor& listener, SocketAddress& caller);
 Descriptor connect_to(const SocketAddress& address, Deadline deadline, int& error_number);
 
-// poll(2). A signal ends the wait early.
+// Calls poll(2) with a deadline. A signal ends the wait early.
 void poll_until(std::span<pollfd> requests, Deadline deadline);
 
 }  // namespace rdmabench

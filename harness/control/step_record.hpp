@@ -18,12 +18,12 @@ struct StepRecord {
   using RankAndKey = std::pair<int, std::string>;
 
   std::map<RankAndKey, std::string> values;
-  std::multiset<RankAndKey> barrier_tokens;  // used up by barriers, so a name can serve again
+  std::multiset<RankAndKey> barrier_tokens;  // a barrier removes its tokens, so its name can be reused
   std::vector<Abort> aborts;
   std::set<int> done;
   bool released = false;
   std::optional<std::string> end_of_run;
-  std::vector<Quota> memory;  // of the values and tokens, as a peer can send any number
+  std::vector<Quota> memory;  // counts values and tokens against --max-memory
 
   void add(Message message);
   bool aborted_by(int rank) const;

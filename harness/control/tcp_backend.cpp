@@ -27,8 +27,8 @@ class TcpBackend final : public Backend {
       throw UsageError(fmt::format("cannot start a run ({}): raise ulimit -n", error_text(errno)));
   }
 
-  // Closing a socket with unread input resets it, which can cost the peer our last messages. So it closes
-  // first, as it does on reading the end of ours.
+  // Closing a socket with unread input resets it, which can cost the peer our last messages. So this end only
+  // shuts down its writing, and waits for the peer, which closes when it reads the end of the stream.
   ~TcpBackend() override {
     const Deadline deadline = deadline_in(std::min(rank_list_.timeout, longest_farewell));
     while (!has_passed(deadline)) {
@@ -63,7 +63,8 @@ class TcpBackend final : public Backend {
     requests.push_back({.fd = doorbell_.get(), .events = POLLIN});
     lock.unlock();
 
-    // Frames may have come in behind the greeting, and poll(2) knows nothing of those.
+    // The first call does not poll: frames that were read together with the greeting are already buffered,
+    // where poll(2) cannot see them.
     if (std::exchange(has_served_, true)) poll_until(requests, deadline);
     eventfd_t rings = 0;
     if (requests.back().revents != 0) eventfd_read(doorbell_.get(), &rings);

@@ -8,7 +8,8 @@
 
 namespace rdmabench {
 
-// A star. The leader has a connection to every other rank and relays between them; they have one, to rank 0.
+// The connections form a star: the leader has one to every other rank and relays between them, and each
+// follower has only the one to rank 0.
 std::unique_ptr<Backend> make_tcp_backend(const RankList& rank_list, std::map<int, Connection> connections);
 
 }  // namespace rdmabench

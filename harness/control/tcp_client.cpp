@@ -22,7 +22,8 @@ constexpr Duration longest_connect = std::chrono::seconds(3);
 constexpr const char* start_an_agent =
     "start `rdmabench serve` there, and check the address, the port and any firewall";
 
-// Nothing if the connection closes. A busy agent leaves the call in its listening queue.
+// Waits for the agent's next frame, and returns nothing if the connection closes. A busy agent leaves the
+// connection in its listen queue.
 std::optional<std::string> await_answer(Invitation& invitation, int rank, Connection& connection) {
   const Deadline overdue = deadline_in(time_to_answer);
   while (connection.is_open()) {
@@ -40,7 +41,8 @@ std::optional<std::string> await_answer(Invitation& invitation, int rank, Connec
   return std::nullopt;
 }
 
-// A request that the agent can open proves the token to it, and a welcome that opens here proves it back.
+// The client proves the token by a request that the agent can decrypt, and the agent by a welcome that the
+// client can decrypt.
 bool get_welcomed(Invitation& invitation, int rank, Connection& connection) {
   Greeting opening = invitation.hello(rank);
   opening.rank_list = {};
@@ -91,7 +93,8 @@ std::unique_ptr<Rendezvous> meet_over_tcp(const std::vector<std::string>& peers,
   MeetOptions with_hosts = options;
   for (const std::string& peer : peers) {
     const int rank = static_cast<int>(names.size()) + 1;
-    // A port that the user did not give must not end up in a list of hosts to drain.
+    // The host is recorded as the user wrote it, so that the default port does not end up in a list of hosts
+    // to drain.
     with_hosts.hosts.emplace(rank, peer);
     if (options.absent.contains(rank)) {
       names.push_back(peer);

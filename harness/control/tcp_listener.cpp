@@ -24,12 +24,12 @@ constexpr Duration check_interval = std::chrono::milliseconds(100);
 constexpr size_t most_callers = 64;
 
 struct Caller {
-  // What the agent waits for from it; one that is queued waits for the agent.
+  // The greeting that the agent expects next from this caller. A caller that is `queued` waits for the agent.
   enum class Stage { hello, request, queued, start, started };
 
   Connection connection;
   Address address;
-  Deadline deadline;  // of that stage
+  Deadline deadline;  // for the present stage
   Stage stage = Stage::hello;
   Greeting request;
 
@@ -70,12 +70,13 @@ class TcpListener final : public Listener {
     for (size_t admitted = 0; admitted < most_callers / 2 && has_room(); ++admitted) {
       SocketAddress address;
       Descriptor socket = accept_from(socket_, address);
-      // Out of descriptors, the listener stays readable.
+      // When descriptors run out, the listening socket stays readable, so the loop would spin without a
+      // sleep.
       if (!socket && (errno == EMFILE || errno == ENFILE)) std::this_thread::sleep_for(check_interval);
       if (!socket) return;
       if (callers_.size() >= most_callers) {
-        // The oldest of those that have come least far, so that a flood of calls spares one that is proving
-        // itself.
+        // The oldest caller in the earliest stage is dropped, so that a flood of connections does not push
+        // out a client that is proving its token.
         const auto oldest = std::ranges::min_element(callers_, {}, &Caller::stage);
         turn_away(*oldest, "it is silent or slow, and others are calling");
         callers_.erase(oldest);
@@ -99,7 +100,7 @@ class TcpListener final : public Listener {
         turn_away(caller, caller.is_stranger() ? "it is silent or slow" : "it never started its run");
       }
     } catch (const Forged&) {
-      // In plain: anything made with the token would let a stranger test guesses at it.
+      // The refusal is not encrypted: anything made with the token would let a stranger test guesses at it.
       caller.connection.unseal();
       refuse(caller, refusal_of({}, tokens_differ));
     } catch (const Malformed&) {
@@ -133,7 +134,7 @@ class TcpListener final : public Listener {
   void enqueue(Caller& caller, const Greeting& request) {
     const Greeting answer = answer_to(request, token_);
     if (answer.phase == Phase::refusal) return refuse(caller, answer);
-    // The client cannot tell that two addresses lead to one agent.
+    // A client cannot tell that two addresses lead to one agent, so the agent checks for it.
     const auto is_same_run = [&](const Caller& other) {
       return other.has_reserved() && other.request.run == request.run;
     };

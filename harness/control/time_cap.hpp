@@ -6,7 +6,7 @@
 
 namespace rdmabench {
 
-// Ends the run once it has lasted that long, unless this is destroyed first.
+// Enforces an agent's time limit: ends the run after `longest`, unless this object is destroyed first.
 class TimeCap {
  public:
   TimeCap(Rendezvous& rendezvous, Duration longest);

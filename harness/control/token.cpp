@@ -29,7 +29,7 @@ constexpr size_t shortest_sound_token = 16;
 constexpr Duration time_to_give_token = std::chrono::seconds(30);
 constexpr const char* other_ways = "set RDMABENCH_TOKEN, or give --token-file";
 
-// A byte at a time, so that what follows the line stays for whoever reads next.
+// Reads a byte at a time, so that what follows the line stays for the next reader.
 std::string first_line_of_stdin() {
   const Deadline deadline = deadline_in(time_to_give_token);
   std::string line;
@@ -100,7 +100,7 @@ Token token_in_home(const Tell& notice) {
         "scp -rp ~/.rdmabench HOST:",
         path));
   }
-  // Nobody chose to trust this file, so it has to be private.
+  // The user did not name this file, so it is trusted only if it is private.
   struct stat status{};
   if (stat(path.c_str(), &status) == 0 && (status.st_mode & (S_IRWXG | S_IRWXO)) != 0) {
     throw UsageError(fmt::format(

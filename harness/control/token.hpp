@@ -13,7 +13,7 @@ constexpr size_t longest_token = 4096;
 // The secret that an agent and its clients share.
 class Token {
  public:
-  // No token: it meets only ends that have none either, and keeps nobody out.
+  // Makes the empty token. An end with it meets only ends that have none either, and keeps nobody out.
   Token() = default;
 
   static Token random();
@@ -23,7 +23,8 @@ class Token {
 
   bool is_none() const { return text_.empty(); }
 
-  // One line, for a private file, a pipe or a child's environment. Never for a message or a command line.
+  // The secret as one line. Put it only in a private file, a pipe or a child's environment, never in a
+  // message or on a command line.
   const std::string& text() const { return text_; }
 
   // Where it came from, for messages: "RDMABENCH_TOKEN", or a file's name.
@@ -34,9 +35,9 @@ class Token {
   std::string origin_;
 };
 
-// From the file if one is given ("-" is the first line of stdin), else from RDMABENCH_TOKEN, else from
-// ~/.rdmabench/token. That is made if it is missing; processes that share a home and start at once all get
-// the same. Throws UsageError.
+// Reads the token from the file if one is given ("-" is the first line of stdin), else from RDMABENCH_TOKEN,
+// else from ~/.rdmabench/token. That last file is made if it is missing; processes that share a home and
+// start at once all get the same token. Throws UsageError.
 Token find_token(const std::optional<std::string>& file,
                  const std::function<void(const std::string&)>& notice);
 

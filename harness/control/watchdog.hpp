@@ -30,7 +30,7 @@ class Watchdog {
  private:
   Duration timeout_;
   Deadline last_advance_ = std::chrono::steady_clock::now();
-  Duration awake_{};  // the clock of the times below
+  Duration awake_{};  // time spent running; the times below are on this clock
   Duration last_progress_{};
   std::map<int, Duration> last_heard_;
 };

@@ -21,19 +21,20 @@ struct Malformed : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// The payload behind its length, in four bytes with the most significant first.
+// Prefixes the payload with its length, as four big-endian bytes.
 std::string frame(std::string_view payload);
 
 // Takes a frame's payload off the front of the bytes; nothing if it is not all there yet.
 std::optional<std::string_view> take_frame(std::string_view& bytes, size_t largest);
 
-// A JSON header and, on a second line, the value. So the leader relays values without parsing them.
+// A message is a JSON header and, on a second line, the value, so that the leader can relay values without
+// parsing them.
 std::string encode_message(const Message& message);
 Message decode_message(std::string_view payload);
 
 Json parse_untrusted(std::string_view text);
 
-// Short enough for a message, and safe for a terminal.
+// Cuts a peer's text to a length that suits a message, and removes the terminal's control characters.
 std::string tame_text(const std::string& text);
 
 }  // namespace rdmabench

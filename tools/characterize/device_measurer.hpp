@@ -9,10 +9,10 @@
 
 namespace rdmabench::characterize {
 
-// The real thing: the harness's instrument, and the wall clock.
+// Measures on the real device, through the harness's PointRunner and with the wall clock.
 class DeviceMeasurer : public Measurer {
  public:
-  // Meets the other end. Throws UsageError.
+  // Connects to the other end. Throws UsageError.
   DeviceMeasurer(PointRunner& point_runner, Settings settings, uint64_t seed);
 
   Deadline now() override { return std::chrono::steady_clock::now(); }

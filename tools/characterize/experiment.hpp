@@ -9,8 +9,8 @@
 
 namespace rdmabench::characterize {
 
-// One question about the device. Time can run out anywhere, so survey() and refine() may be called again and
-// go on where they stopped, and conclude() says what it can from whatever there is.
+// Measures one property of the device. Time can run out anywhere, so survey() and refine() may be called
+// again and go on where they stopped, and conclude() reports what it can from whatever was measured.
 class Experiment {
  public:
   virtual ~Experiment() = default;
@@ -24,7 +24,7 @@ class Experiment {
   virtual void conclude(Conclusions& conclusions) const = 0;
 };
 
-// The payload at which the cost of a request is all there is. It also suits atomics.
+// A payload so small that only the fixed cost of a request counts. It is also the size of an atomic.
 constexpr int64_t small_payload = 8;
 
 // A setting is as good as the best when it is within this share of it.

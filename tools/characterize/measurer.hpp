@@ -36,7 +36,7 @@ inline Point with_name_of(const Spec& spec, Point point) {
 struct Timing {
   Duration warmup{};
   Duration window{};
-  std::optional<int64_t> iterations;  // if given, these end both, and the times are only what is expected
+  std::optional<int64_t> iterations;  // if given, a count ends both, and the times are estimates
 };
 
 // What the two ends say of themselves before anything is measured.
@@ -46,7 +46,7 @@ struct Ends {
   Capabilities own;
   Capabilities peer;
   bool loopback = false;
-  int64_t cpus = 1;             // that each end can have to itself
+  int64_t cpus = 1;             // how many CPUs each end can have to itself
   std::vector<int> numa_nodes;  // of this end, with both CPUs and memory
 
   int64_t lowest(int64_t Capabilities::* limit) const { return std::min(own.*limit, peer.*limit); }
@@ -60,7 +60,7 @@ struct Ends {
   }
 };
 
-// All that characterizing needs of the outside world.
+// Runs points and tells the time. Tests put a model of a NIC behind this interface.
 class Measurer {
  public:
   virtual ~Measurer() = default;
@@ -68,11 +68,12 @@ class Measurer {
   virtual Deadline now() = 0;
   virtual const Ends& ends() = 0;
 
-  // The point without samples; skipped if it cannot run. A point keeps the timing that it was first given.
+  // Returns the point's result without samples, marked skipped if it cannot run. A point keeps the timing
+  // that it was first given.
   virtual PointResult prepare(const Spec& spec, const Timing& timing) = 0;
 
-  // One repetition of a prepared point. Throws Unsupported or Failure for the point, and RunEnded for the
-  // run.
+  // Runs one repetition of a prepared point. Throws Unsupported or Failure if the point cannot go on, and
+  // RunEnded if the run cannot.
   virtual Measurement repeat(const std::string& name) = 0;
 };
 

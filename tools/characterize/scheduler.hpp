@@ -11,7 +11,8 @@
 
 namespace rdmabench::characterize {
 
-// Keeps every point that was tried, and starts no repetition that is not expected to end in time.
+// Runs the experiments' points within the time budget. It keeps every point that was tried, and starts no
+// repetition that is not expected to end in time.
 class Scheduler {
  public:
   Scheduler(Measurer& measurer, Duration budget, Deadline deadline);
@@ -19,20 +20,20 @@ class Scheduler {
   const Ends& ends() const { return ends_; }
   Duration budget() const { return budget_; }
 
-  // The verb that stands for the device: a WRITE on RC where there is one.
+  // A point of the benchmark on the verb that represents the device: a WRITE on RC where there is one.
   Spec on_main_verb(const std::string& benchmark) const;
   std::string main_verb() const;  // "RC WRITE"
-  // A READ where there is one: its time needs no thread at the far end, which would add noise of its own.
+  // A point on a READ where there is one, since a READ needs no thread at the far end, which would add noise.
   Spec on_quietest_verb(const std::string& benchmark) const;
 
-  // The point, measured or not. The reference lasts as long as the scheduler.
+  // Finds or adds the point, without measuring it. The reference lasts as long as the scheduler.
   Trial& enter(const Spec& spec, const std::optional<Timing>& timing = std::nullopt);
 
   // Brings the points to this many repetitions, taking them in turns so that a disturbance cannot spoil all
-  // of one. Whether all have samples. Throws RunEnded.
+  // the repetitions of one. Returns whether all have samples. Throws RunEnded.
   bool measure(const std::vector<Trial*>& trials, size_t repetitions);
 
-  // Of a point that may be null, or have no samples.
+  // These repeat one point. They do nothing if it is null or has no samples.
   void repeat(const Trial* trial, size_t repetitions);
   void repeat_once_more(const Trial* trial);
 
@@ -42,18 +43,18 @@ class Scheduler {
   // Repeats the points that have samples: all up to `steady` times, and beyond that those that vary.
   void steady_all(size_t repetitions);
 
-  // A stream's last round trip moves nothing, so windows must hold many.
+  // Lengthens the timed windows to hold many round trips, because no data moves during a window's last one.
   void fit_windows_to(double round_trip_ns);
   const Timing& timing() const { return timing_; }
   std::optional<double> round_trip_ns() const { return round_trip_ns_; }
 
-  // From here on only this share of the time that is left may be spent.
+  // Starts an experiment's turn, which may spend only this share of the time that is left.
   void begin_turn(double share);
   bool turn_was_cut_short() const { return cut_short_; }
 
   size_t attempts() const { return attempts_; }
 
-  // Those with an outcome, by benchmark, and then in the order of their axes.
+  // The points that have samples, were skipped or failed, sorted by benchmark and then by their axes.
   std::vector<PointResult> points() const;
 
  private:

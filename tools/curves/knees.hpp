@@ -7,9 +7,9 @@
 
 namespace rdmabench {
 
-// Knees in a cost, such as a latency, that stays level or rises with x. Nothing here keeps state: to refine a
-// knee, measure the middle of its bracket and look again. One that was only noise, or a gentle slope, is then
-// gone.
+// Finds knees in a cost, such as a latency, that stays level or rises with x. Nothing here keeps state: to
+// refine a knee, measure the middle of its bracket and look again. A knee that was only noise, or a gentle
+// slope, is then gone.
 
 // The least rise that counts, however quiet the curve is: the greater of the two.
 struct LeastRise {

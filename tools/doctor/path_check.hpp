@@ -11,7 +11,7 @@ namespace rdmabench::doctor {
 
 enum class MessageStatus { passed, failed, unsupported, not_tried };
 
-// A few messages of one kind, sent along the path and checked.
+// One kind of message, which is sent along the path a few times and checked.
 struct TestMessage {
   std::string transport;
   std::string op;
@@ -21,7 +21,7 @@ struct TestMessage {
   std::string reason;
 };
 
-// Sends them, and fills in what came of it.
+// Sends the message, and fills in its status and reason.
 using SendMessage = std::function<void(TestMessage&)>;
 
 struct PathUnderTest {

@@ -9,7 +9,7 @@
 
 namespace rdmabench::perftest {
 
-// A row in base units.
+// The values of one row of perftest's table, in base units.
 struct RowValues {
   std::string benchmark;
   std::optional<int64_t> size;  // flow steering has none

@@ -11,7 +11,7 @@ using Purpose = Pair::Purpose;
 constexpr size_t new_partners = 3;
 // A node that is still in doubt after so many more stays so.
 constexpr size_t most_confirmations = 15;
-// Each settles some nodes, which are then the references of the next.
+// Each round of confirmation settles some nodes, which then serve as known-good partners in the next.
 constexpr int most_follow_ups = 8;
 
 // Hands out the members of a group in turn, so that none is in many more rounds than another.

@@ -16,7 +16,7 @@ struct Round {
   bool follows_up = false;
 };
 
-// A complaint about a node, or about the path of a reading.
+// A complaint that has been raised against a node, or against the path of a reading. `subject` is its index.
 struct Suspicion {
   size_t subject = 0;
   Complaint complaint;

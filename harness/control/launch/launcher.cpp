@@ -28,7 +28,7 @@ std::optional<Launched> mpi_launch() {
   return open_mpi ? open_mpi : launch_in(Launcher::mpi, "PMI_RANK", "PMI_SIZE");
 }
 
-// A batch script has SLURM_NTASKS too, but is no step.
+// A batch script has SLURM_NTASKS too, but only a job step, which srun starts, counts as a launch.
 std::optional<Launched> slurm_launch() {
   return launch_in(Launcher::slurm, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS");
 }
@@ -37,15 +37,16 @@ bool is_set(const char* variable) {
   return std::getenv(variable) != nullptr;
 }
 
-// These launchers give a rank, but no size.
+// Some launchers put the rank in the environment, but not the number of ranks.
 bool has_only_a_rank() {
   return std::ranges::any_of(
       std::array{"PMI_ID", "PMI_RANK", "PMIX_RANK", "PALS_RANKID", "ALPS_APP_PE", "MV2_COMM_WORLD_RANK"},
       is_set);
 }
 
-// mpirun starts its helpers through srun, or is run in a shell that srun started, and srun sets MPI's
-// variables too. So it takes a sign that is mpirun's alone.
+// Whether mpirun started this process inside a Slurm step. mpirun may start its helpers through srun, or run
+// in a shell that srun started, and srun sets MPI's variables too. So only a sign that mpirun alone leaves
+// can tell.
 bool is_mpirun_within(const Launched& step) {
   const char* pmix_job = std::getenv("PMIX_NAMESPACE");
   return is_set("PMI_ID") || number_in_environment("PMI_SIZE").value_or(step.ranks) != step.ranks ||

@@ -18,8 +18,8 @@ struct Launched {
   int ranks = 1;  // 0 where only MPI_Init can tell
 };
 
-// From the environment; `asked` overrides what that suggests. A single rank counts as not launched. Throws
-// UsageError.
+// Finds the launcher from the environment, unless `asked` names one. A single rank counts as not launched.
+// Throws UsageError.
 Launched detect_launch(std::optional<Launcher> asked);
 
 // In a Slurm job, this host goes by its NodeName from here on, since scontrol knows no other.
@@ -32,16 +32,18 @@ struct LaunchOptions {
   std::optional<std::string> leader;  // where Slurm's ranks find rank 0, as HOST[:PORT]
 };
 
-// Every rank calls it. It completes `launched`. Throws UsageError, or RunEnded.
+// Joins the ranks that the launcher started. Every rank calls this, and it fills in what `launched` lacks.
+// Throws UsageError or RunEnded.
 std::unique_ptr<Rendezvous> meet_launched(Launched& launched, const LaunchOptions& options);
 
-// Nothing if the variable is not set. Throws UsageError unless it is a whole number.
+// The value of an environment variable, or nothing if it is not set. Throws UsageError unless it is a whole
+// number.
 std::optional<int> number_in_environment(const char* name);
 
 std::unique_ptr<Rendezvous> meet_through_mpi(const Launched& launched, const LaunchOptions& options);
 std::unique_ptr<Rendezvous> meet_through_slurm(const Launched& launched, const LaunchOptions& options);
 
-// MPI_Finalize would wait for a rank that is lost, so the process then leaves without it.
+// Makes the process exit without MPI_Finalize, which would wait for ever for a lost rank.
 void skip_mpi_finalize();
 
 }  // namespace rdmabench

@@ -22,12 +22,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// For MPI_Init on a large cluster, and for a follower while the leader writes its result.
+// How long MPI_Init and MPI_Finalize may take. The first is slow on a large cluster, and in the second a
+// follower waits while the leader writes its result.
 constexpr Duration longest_collective = 5min;
 
 std::atomic<bool> finalizes_mpi = true;
 
-// MPI's own waits cannot be given a deadline, or be interrupted.
+// Makes a blocking MPI call, and exits the process if it takes too long or is interrupted. MPI's own waits
+// take no deadline and ignore signals.
 void call_or_leave(const char* call, int status, const std::function<void()>& work) {
   const std::jthread alarm([call, status](const std::stop_token& stop) {
     Deadline deadline = deadline_in(longest_collective);
@@ -51,7 +53,7 @@ void finalize_at_exit(int status, void* wire) {
 }
 
 MpiWire& start_mpi(const Launched& launched, const LaunchOptions& options) {
-  // MPI's own components need its symbols.
+  // RTLD_GLOBAL, because the plug-ins that the MPI library loads need its symbols.
   void* module = dlopen((options.module_folder / "librdmabench-mpi.so").c_str(), RTLD_NOW | RTLD_GLOBAL);
   void* start = module == nullptr ? nullptr : dlsym(module, "rdmabench_start_mpi");
   if (start == nullptr) {
@@ -137,7 +139,7 @@ class MpiBackend final : public Backend {
   MpiWire& wire_;
   const RankList rank_list_;
   std::vector<std::pair<int, std::string>> early_;
-  std::mutex mutex_;  // for the wire
+  std::mutex mutex_;  // guards the MpiWire
   PollPause pause_;
 };
 

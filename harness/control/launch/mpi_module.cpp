@@ -24,7 +24,8 @@ class WorldWire final : public MpiWire {
   WorldWire() {
     MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks_);
-    // A rank that cannot be reached then falls silent, and is named, in place of aborting the job.
+    // With this handler an unreachable rank times out and is named. The default handler would abort the whole
+    // job.
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
   }
 
@@ -41,7 +42,8 @@ class WorldWire final : public MpiWire {
 
   std::vector<std::pair<int, std::string>> poll() override {
     std::erase_if(sends_, [](Transfer& transfer) { return transfer.is_done(); });
-    // A probe that finds nothing may still fetch what the next one finds.
+    // An MPI_Improbe that finds nothing may still fetch a message for the next call, so one miss is not
+    // enough.
     for (int misses = 0; misses < 2;) misses = begin_receiving() ? 0 : misses + 1;
     std::vector<std::pair<int, std::string>> arrived;
     for (auto& [from, queue] : receives_) {
@@ -78,6 +80,6 @@ class WorldWire final : public MpiWire {
 rdmabench::MpiWire* rdmabench_start_mpi() {
   int provided = MPI_THREAD_SINGLE;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);
-  // It outlives everything, since MPI is finalized as the process exits.
+  // The object is never deleted, because MPI is finalized while the process exits.
   return provided < MPI_THREAD_SERIALIZED ? nullptr : new rdmabench::WorldWire();
 }

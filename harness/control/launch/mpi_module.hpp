@@ -14,14 +14,15 @@ class MpiWire {
   virtual int rank() const = 0;
   virtual int ranks() const = 0;
   virtual void send(int to, std::string bytes) = 0;
-  // What has arrived, with the senders, in order between any two. It also moves the sends on.
+  // Returns the messages that have arrived, each with its sender, in the order that each sender sent them. It
+  // also makes progress on pending sends.
   virtual std::vector<std::pair<int, std::string>> poll() = 0;
   virtual bool is_sending() const = 0;
-  // Waits for every rank.
+  // Calls MPI_Finalize, which waits for every rank.
   virtual void finalize() = 0;
 };
 
 }  // namespace rdmabench
 
-// Initializes MPI, which waits for every rank. Null if it cannot be called from several threads in turn.
+// Initializes MPI, which waits for every rank. Returns null if the library lacks MPI_THREAD_SERIALIZED.
 extern "C" rdmabench::MpiWire* rdmabench_start_mpi();

@@ -10,8 +10,8 @@ namespace rdmabench {
 // Interrupts this process, as SIGTERM does, if whoever started it goes away or never comes.
 class ParentWatch {
  public:
-  // It is cut at the end of the descriptor's input, which may be -1 for none, or at the deadline. The
-  // interrupt follows after the grace.
+  // The interrupt comes at the deadline, or `grace` after the descriptor reaches end of file. Give -1 for no
+  // descriptor.
   ParentWatch(int descriptor, Deadline deadline, Duration grace = {});
 
   void lift_deadline() { deadline_ = Deadline::max(); }

@@ -41,7 +41,7 @@ std::string optional_slurm_variable(const char* name) {
 
 struct SlurmStep {
   std::string id = slurm_variable("SLURM_JOB_ID") + '.' + slurm_variable("SLURM_STEP_ID");
-  // Sorted, whatever the layout of the ranks.
+  // Slurm sorts this list, so its order says nothing about the layout of the ranks.
   std::vector<std::string> hosts = expand_host_list(slurm_variable("SLURM_STEP_NODELIST"));
   std::string own_node = find_own_node();
 
@@ -54,7 +54,8 @@ struct SlurmStep {
 
   std::string name_in_registry(int rank) const { return fmt::format("slurm-{}-{}", id, rank); }
 
-  // Below the ports that the kernel hands out, and different for steps that are likely to share a host.
+  // Where rank 0 listens. The default port is below the kernel's ephemeral range, and differs between job
+  // steps that are likely to share a host.
   Address leader(const LaunchOptions& options) const {
     uint32_t hash = 0;
     for (const unsigned char letter : id) hash = hash * 131 + letter;
@@ -67,14 +68,14 @@ struct SlurmStep {
     return roll_key(name_in_registry(rank) + '-' + optional_slurm_variable("SLURM_RESTART_COUNT"));
   }
 
-  // "STEP RANK NODE PORT RANKS", with all the ranks on that node.
+  // What a follower tells rank 0: "STEP RANK NODE PORT RANKS", where RANKS lists all the ranks on that node.
   std::string call(int rank, int port) const {
     return fmt::format("{} {} {} {} {}", id, rank, own_node, port, optional_slurm_variable("SLURM_GTIDS"));
   }
 };
 
-// Which ranks have called, and the node of each rank. A caller proves nothing here: it has to have the token
-// when it is met.
+// Records which ranks have called rank 0, and the node of each rank. A call is not authenticated: the caller
+// must prove that it has the token later, when rank 0 meets it as an agent.
 class Roll {
  public:
   Roll(const SlurmStep& step, int ranks) : step_(step), nodes_(ranks), has_called_(ranks) {
@@ -113,11 +114,11 @@ class Roll {
           "{} within {}: see its output, and {}. In a shell that srun started, give --launcher none", what,
           format_duration(meet.wait_for_agents), remedy);
     };
-    // The fault is then likelier to be at this end.
+    // If no other node has called, the fault is more likely at rank 0 than at all of them.
     if (!is_complete() && !silent.empty() && silent.size() + 1 == step_.hosts.size())
       throw UsageError(cause(fmt::format("no node but {} called rank 0", step_.own_node)));
-    // Every silent node has a rank, but nothing says which one, so those that are left are dealt out in
-    // order.
+    // Every silent node has a rank, but nothing says which. So the ranks without a node are assigned to the
+    // silent nodes in order.
     const size_t unplaced = std::ranges::count(nodes_, "");
     size_t dealt = 0;
     for (int rank = 1; rank < ranks(); ++rank) {
@@ -143,7 +144,7 @@ class TcpRollCall {
   TcpRollCall(const SlurmStep& step, int ranks, const Address& own)
       : roll_(step, ranks), listener_(listen_at(own, step.hosts.size() == 1)), agents_(ranks - 1) {}
 
-  // The followers' addresses.
+  // Waits for the followers' calls, and returns their addresses.
   std::vector<std::string> take(MeetOptions& meet) {
     for (const Deadline deadline = deadline_in(meet.wait_for_agents);
          !roll_.is_complete() && !has_passed(deadline); check_interrupt()) {
@@ -179,7 +180,7 @@ class TcpRollCall {
     }
   }
 
-  // True once there is no more to hear.
+  // Reads from a caller. Returns true once nothing more is expected from it.
   bool hear(Caller& caller) {
     constexpr size_t longest_call = 16 * kibibyte;
     caller.connection.read();
@@ -252,7 +253,7 @@ Descriptor call_slurm_leader(const Address& leader, Duration patience) {
 
 std::unique_ptr<Rendezvous> await_slurm_leader(Listener& listener, int line, const Launched& launched,
                                                const MeetOptions& meet) {
-  // The grace is for a start that is on its way.
+  // The grace period lets a `start` greeting that is already on its way arrive.
   const ParentWatch parent_watch(line, deadline_in(2 * meet.wait_for_agents + launched.ranks * 100ms), 2s);
   if (auto rendezvous = listener.wait_for_run()) return rendezvous;
   throw RunEnded("rank 0 did not start the run: see its output");

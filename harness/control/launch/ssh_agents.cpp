@@ -23,7 +23,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// To read from, and to write to.
+// Returns the read end and the write end.
 std::pair<Descriptor, Descriptor> open_pipe() {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0)
@@ -31,7 +31,8 @@ std::pair<Descriptor, Descriptor> open_pipe() {
   return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
-// In a session of its own, so that Ctrl-C reaches only this process, which then ends the run in order.
+// Starts ssh in a session of its own, so that Ctrl-C reaches only this process, which then ends the run in
+// order.
 pid_t spawn_ssh(const std::vector<std::string>& words, const Descriptor& input, const Descriptor& output) {
   std::vector<char*> pointers;
   pointers.reserve(words.size() + 1);
@@ -55,7 +56,7 @@ pid_t spawn_ssh(const std::vector<std::string>& words, const Descriptor& input, 
   return process;
 }
 
-// Random, so that logins that were dropped together do not come back together.
+// The pause is random, so that logins that sshd dropped together are not retried together.
 Duration jittered(Duration pause) {
   std::random_device random;
   return Duration(std::uniform_int_distribution<Duration::rep>(pause.count() / 2, pause.count())(random));
@@ -70,14 +71,15 @@ bool takes_calls(const Address& address, Duration patience, int& error_number) {
 }  // namespace
 
 void SshAgents::Attempt::listen() {
-  // First, so that all it said is read. Its output may stay open after it, in a ControlPersist master.
+  // The exit is checked before the read, so that no last output is missed. End of file cannot show the exit,
+  // because a ControlPersist master may keep the pipe open.
   if (waitpid(process, nullptr, WNOHANG) != 0) process = 0;
   std::array<char, 64 * kibibyte> buffer;
   const ssize_t bytes = read(output.get(), buffer.data(), buffer.size());
   if (bytes > 0) log.append({buffer.data(), static_cast<size_t>(bytes)});
 }
 
-// The signal goes to its proxies too.
+// Signals ssh's whole process group, which includes its proxy commands.
 void SshAgents::Attempt::stop(int signal) const {
   if (process != 0) kill(-process, signal);
 }
@@ -102,13 +104,13 @@ SshAgents::Attempt SshAgents::spawn(const Login& login, const MeetOptions& meet)
   remote.insert(remote.end(), options_.serve_flags.begin(), options_.serve_flags.end());
   std::ranges::transform(remote, remote.begin(), shell_quoted);
   std::vector<std::string> words = options_.ssh;
-  // Nobody could answer hundreds of prompts.
+  // BatchMode turns password prompts off, since nobody could answer hundreds of them.
   words.insert(words.end(), {"-v", "-T", "-o", "BatchMode=yes", "--", login.destination,
                              fmt::format("exec {}", fmt::join(remote, " "))});
 
   auto [its_input, input] = open_pipe();
   auto [output, its_output] = open_pipe();
-  // A pipe holds this much with nobody reading.
+  // The token fits in the pipe's buffer, so this write does not block before ssh has started.
   const std::string token = meet.token.text() + '\n';
   if (write(input.get(), token.data(), token.size()) != std::ssize(token))
     throw UsageError(fmt::format("cannot pass the token to ssh ({}); try again", error_text(errno)));
@@ -131,7 +133,7 @@ bool SshAgents::advance(Login& login, MeetOptions& meet) const {
     attempt.deadline = deadline_in(meet.wait_for_agents);
   if (attempt.process != 0) {
     if (!has_passed(attempt.deadline)) return false;
-    // Not its proxy, which may be the ControlMaster of other logins.
+    // Only ssh itself is stopped. Its proxy may be the ControlMaster that other logins use.
     kill(attempt.process, SIGTERM);
     give_up_on(login, "no answer in time; " + attempt.log.last_words(), meet);
     return true;
@@ -160,14 +162,15 @@ void SshAgents::give_up_on(const Login& login, const std::string& trouble, MeetO
   if (!meet.outlives_ranks) throw UsageError(cause);
 }
 
-// The agent listens where ssh came in. If ssh did not call that very address, then this host may have no
-// route to it, which is no fault of the agent's host.
+// The agent listens on the address at which ssh came in. If ssh called another address, as through NAT or a
+// jump host, this host may have no route to the agent, and the agent's host must not be blamed for that.
 std::string SshAgents::reachable_address(const Login& login, const MeetOptions& meet) {
   const Address advertised = parse_address(*login.address, 0);
   const auto dialled = login.attempt->log.dialled_address();
   if (dialled == advertised.host) return advertised.text();
   std::vector<Address> choices = {advertised};
-  // A wrong choice may cost a whole wait, so the kind that served the last host goes first.
+  // A wrong address may cost a whole timeout, so the kind of address that worked for the last host is tried
+  // first.
   if (dialled) choices.insert(is_behind_nat_ ? choices.begin() : choices.end(), {*dialled, advertised.port});
   int error_number = 0;
   for (const Address& choice : choices) {

@@ -15,12 +15,12 @@ namespace rdmabench {
 
 struct SshOptions {
   std::vector<std::string> ssh = {"ssh"};
-  std::string program;                   // at the other end
-  std::vector<std::string> serve_flags;  // beside those that tie it to this process
+  std::string program;                   // rdmabench's path on the remote hosts
+  std::vector<std::string> serve_flags;  // flags for `serve`, besides --attached and the like
 };
 
-// Agents started through the user's ssh, for one run. Each ends with its standard input or with the run,
-// and so with this process, however that ends.
+// Starts agents through the user's ssh, for one run. Each agent exits when the run ends or its standard input
+// closes, so none outlives this process, however it ends.
 class SshAgents {
  public:
   explicit SshAgents(SshOptions options) : options_(std::move(options)) {}
@@ -28,8 +28,8 @@ class SshAgents {
   SshAgents& operator=(const SshAgents&) = delete;
   ~SshAgents();
 
-  // Each host is [USER@]HOST[:PORT], with the agent's port. Returns the agents' addresses. One that does not
-  // start through its host's fault is noted in `meet.absent` if the run outlives its ranks. Any other failure
+  // Starts an agent on each [USER@]HOST[:PORT], where PORT is the agent's, and returns the agents' addresses.
+  // If a host is at fault and the run can go on without it, it is noted in `meet.absent`. Any other failure
   // throws UsageError.
   std::vector<std::string> start(const std::vector<std::string>& hosts, MeetOptions& meet);
 
@@ -59,7 +59,7 @@ class SshAgents {
   };
 
   Attempt spawn(const Login& login, const MeetOptions& meet) const;
-  // Takes a login a step further, and says whether it is settled.
+  // Takes a login one step further. Returns true once it has succeeded or failed for good.
   bool advance(Login& login, MeetOptions& meet) const;
   void give_up_on(const Login& login, const std::string& trouble, MeetOptions& meet) const;
   std::string reachable_address(const Login& login, const MeetOptions& meet);

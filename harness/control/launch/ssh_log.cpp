@@ -9,7 +9,7 @@
 namespace rdmabench {
 namespace {
 
-// OpenSSH's words.
+// Phrases in the output of OpenSSH's `ssh -v`.
 constexpr std::string_view starts_proxy = "debug1: Executing proxy ";
 constexpr std::string_view asks_for_next_hop = "debug1: channel_connect_stdio_fwd";
 constexpr std::string_view next_hop_failed = "open failed: connect failed";
@@ -17,7 +17,7 @@ constexpr std::string_view next_hop_failed_in_master = "Session open refused by 
 constexpr std::string_view no_introduction = "_exchange_identification: ";
 constexpr std::string_view logged_in = "debug1: Sending command";
 
-// These lines come with -v, or follow from the cause.
+// Whether the line says nothing about why a login failed: it is debug output of -v, or only a consequence.
 bool is_ssh_chatter(std::string_view line) {
   constexpr std::array<std::string_view, 8> starts = {"debug",
                                                       "OpenSSH_",
@@ -36,7 +36,7 @@ bool is_ssh_chatter(std::string_view line) {
 void SshLog::append(std::string_view text) {
   constexpr size_t most_kept = 256 * kibibyte;
   text_ += text;
-  // The start tells the route, and the end the outcome.
+  // A long log loses its middle: the start shows the route that ssh took, and the end shows the outcome.
   if (text_.size() > most_kept) text_.erase(most_kept / 4, most_kept / 2);
 }
 
@@ -45,7 +45,7 @@ std::optional<std::string> SshLog::agent_address() const {
 }
 
 std::optional<std::string> SshLog::dialled_address() const {
-  // The last of the lines like "Connecting to node1 [10.0.0.1] port 22."
+  // The address is in the last line like "Connecting to node1 [10.0.0.1] port 22."
   return has(starts_proxy) ? std::nullopt : between("[", ']', text_.rfind("debug1: Connecting to "));
 }
 

@@ -12,22 +12,22 @@ class SshLog {
  public:
   void append(std::string_view text);
 
-  // Where the agent listens, once it has said so.
+  // The address on which the agent listens, once it has printed it.
   std::optional<std::string> agent_address() const;
 
   // The IP address that ssh called, if it called the host itself.
   std::optional<std::string> dialled_address() const;
 
-  // A server hung up before it introduced itself, as sshd does past its MaxStartups.
+  // Whether a server hung up before its banner, as sshd does beyond its MaxStartups.
   bool was_dropped() const;
 
-  // Every proxy on the way has let ssh in, and the last has been asked for the host.
+  // Whether every proxy on the way has let ssh in, and the last has been asked to connect to the host.
   bool has_passed_proxies() const;
 
-  // For a login that failed: false if a proxy may be the cause.
+  // Whether a failed login is the host's fault. False if a proxy may be the cause.
   bool blames_the_host(bool has_ended) const;
 
-  // The line that best says why it failed.
+  // The line of output that best explains why the login failed.
   std::string last_words() const;
 
  private:
