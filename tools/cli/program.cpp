@@ -21,7 +21,7 @@ struct Command {
 
 constexpr std::array commands = {
     Command{"run", run_command, "measure a benchmark: print a table and write a result file"},
-    Command{"serve", serve_command, "be the other end of runs started elsewhere"},
+    Command{"serve", serve_command, "run the server side, for clients on other hosts"},
     Command{"copy", copy_command, "copy files and trees to an agent, and say what limits the rate"},
     Command{"doctor", doctor_command, "check that this host, and the path to a peer, are fit to measure"},
     Command{"list", list_command, "show the benchmarks, axes, devices and simulated profiles"},

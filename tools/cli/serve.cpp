@@ -36,7 +36,7 @@ struct ServeFlags {
 bool parse(const Arguments& arguments, ServeFlags& given) {
   Flags flags(
       "serve",
-      "Is the other end of runs started elsewhere, one after another. Each client sends its own plan.",
+      "Run the server side. It takes one run at a time, and stays up. Each client sends its own plan.",
       "Example: rdmabench serve -d mlx5_0");
   flags.value("--listen", "ADDRESS", "accept clients only on this address (default: all)",
               [&](const std::string& text) { given.listen = text; });
