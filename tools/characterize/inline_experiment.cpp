@@ -105,7 +105,7 @@ class InlineExperiment : public Experiment {
     return sizes;
   }
 
-  // The limits were probed by creating QPs when the device was opened.
+  // The limits were found by creating QPs when the device was opened.
   Finding conclude_limit() const {
     Finding finding{"max_inline", "Largest inline payload", FindingUnit::bytes};
     const Ends& ends = scheduler_.ends();

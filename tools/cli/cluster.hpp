@@ -10,7 +10,7 @@ namespace rdmabench {
 // The other ranks of `rdmabench run`, if a launcher has started them or ssh is to.
 class Cluster {
  public:
-  // Meets or starts them, and completes the team's options. Throws UsageError.
+  // Meets or starts them, and completes the coordinator's options. Throws UsageError.
   explicit Cluster(RunFlags& flags);
   Cluster(const Cluster&) = delete;
   Cluster& operator=(const Cluster&) = delete;

@@ -23,7 +23,7 @@ struct ClusterFlags {
 
   void add_to(Flags& flags);
 
-  // Once parsed: puts the hosts among the team's peers. Throws UsageError.
+  // Once parsed: puts the hosts among the coordinator's peers. Throws UsageError.
   void check_together(CoordinatorOptions& coordinator, bool scans);
 };
 

@@ -32,11 +32,11 @@ Json read_json(const std::filesystem::path& path) {
 }
 
 std::string free_port() {
-  const Descriptor probe(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const Descriptor bound(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
   sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
   socklen_t length = sizeof address;
   auto* generic = reinterpret_cast<sockaddr*>(&address);
-  if (bind(probe.get(), generic, length) != 0 || getsockname(probe.get(), generic, &length) != 0) {
+  if (bind(bound.get(), generic, length) != 0 || getsockname(bound.get(), generic, &length) != 0) {
     throw RunEnded("no TCP port is free on 127.0.0.1: " + error_text(errno));
   }
   return std::to_string(ntohs(address.sin_port));
