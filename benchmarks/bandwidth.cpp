@@ -1,4 +1,4 @@
-#include "harness/plan/benchmark.hpp"
+#include "harness/kernels/kernels.hpp"
 
 namespace rdmabench {
 namespace {
@@ -11,6 +11,7 @@ const RegisterBenchmark bandwidth({
              {"size", "8,64,256,1K,4K,16K,64K,256K,1M,8M"}},
     // Inlining would put a step in the curve, and perftest leaves it off too.
     .defaults = {{"inline", "off"}},
+    .kernel = window_kernel,
 });
 
 }  // namespace

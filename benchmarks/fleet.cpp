@@ -1,13 +1,13 @@
-#include "harness/plan/benchmark.hpp"
+#include "harness/kernels/kernels.hpp"
 
 namespace rdmabench {
 namespace {
 
 // A READ crosses both NICs and their PCIe links, and needs no CPU at its target.
 void make_latency_a_small_read(Params& point) {
-  if (point.word("measure") == "rate") return;
-  point.set("op", std::string("read"));
-  point.set("size", int64_t{8});
+  if (point[axis::measure] == "rate") return;
+  point.set(axis::op, to_text(Op::read));
+  point.set(axis::size, 8);
 }
 
 const RegisterBenchmark fleet({
@@ -16,7 +16,7 @@ const RegisterBenchmark fleet({
     // From this size on, healthy pairs differ by under 1%.
     .axes = {{"measure", "latency,rate"}, {"op", "write"}, {"size", "128K"}},
     .defaults = {{"inline", "off"}, {"depth", "16"}},
-    .loop = rate_or_latency,
+    .kernel = rate_or_latency_kernels(),
     .traffic = Traffic::scan,
     .refused = {"bidirectional", "background"},
     .simplify = make_latency_a_small_read,

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "common/text.hpp"
-#include "harness/plan/benchmark.hpp"
+#include "harness/kernels/kernels.hpp"
 
 namespace rdmabench {
 namespace {
@@ -36,7 +36,7 @@ const RegisterBenchmark inlining({
              {"measure", "rate,latency"},
              {"inline", "off,max"},
              {"size", "from 4 to past the inline limit", sizes_around_the_limit}},
-    .loop = rate_or_latency,
+    .kernel = rate_or_latency_kernels(),
 });
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "harness/plan/benchmark.hpp"
+#include "harness/kernels/kernels.hpp"
 
 namespace rdmabench {
 namespace {
@@ -20,7 +20,7 @@ const RegisterBenchmark interference({
              {"background", "doubling, as far as the CPUs allow", flows_that_fit}},
     // A READ needs no CPU at its target, which leaves more for the background.
     .defaults = {{"op", "read"}, {"size", "64"}},
-    .loop = rate_or_latency,
+    .kernel = rate_or_latency_kernels(),
     .also_alone = true,
     .columns = {{"slowdown", "slowdown_ratio"}, {"p99 slowdown", "tail_slowdown_ratio"}},
 });

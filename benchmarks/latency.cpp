@@ -1,4 +1,4 @@
-#include "harness/plan/benchmark.hpp"
+#include "harness/kernels/kernels.hpp"
 
 namespace rdmabench {
 namespace {
@@ -7,7 +7,7 @@ const RegisterBenchmark latency({
     .name = "latency",
     .question = "How long does one operation take on an idle link?",
     .axes = {{"op", "write,read,send"}, {"transport", "rc,uc,ud"}, {"size", "2,8,32,128,512,1K,4K,16K,64K"}},
-    .loop = [](const Params& point) { return latency_loop(op_of(point)); },
+    .kernel = latency_kernels(),
 });
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "harness/plan/benchmark.hpp"
+#include "harness/kernels/kernels.hpp"
 
 namespace rdmabench {
 namespace {
@@ -24,7 +24,7 @@ const RegisterBenchmark load_latency({
     .axes = {{"arrivals", "constant,poisson"},
              {"rate", "from 1 kops to 120% of the link's rate", rates_up_to_the_link}},
     .defaults = {{"op", "read"}, {"size", "4K"}},
-    .loop = [](const Params&) { return Loop::open; },
+    .kernel = open_loop_kernel,
     .columns = {{"offered", "offered_ops_per_second"}, {"achieved", "ops_per_second"}},
 });
 

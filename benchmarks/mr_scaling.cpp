@@ -1,4 +1,4 @@
-#include "harness/plan/benchmark.hpp"
+#include "harness/kernels/kernels.hpp"
 
 namespace rdmabench {
 namespace {
@@ -10,6 +10,7 @@ const RegisterBenchmark mr_scaling({
              {"regions", "1,16,256,1024,4096,16384"},
              {"working_set", "1M,4M,16M,64M,256M"}},
     .defaults = {{"op", "read"}, {"access", "random"}},
+    .kernel = window_kernel,
 });
 
 }  // namespace

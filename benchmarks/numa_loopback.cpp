@@ -1,4 +1,4 @@
-#include "harness/plan/benchmark.hpp"
+#include "harness/kernels/kernels.hpp"
 
 namespace rdmabench {
 namespace {
@@ -14,6 +14,7 @@ const RegisterBenchmark numa_loopback({
              {"depth", "1,4,16"}},
     // Each READ is signalled, so that it is reposted as it completes.
     .defaults = {{"op", "read"}, {"signal_every", "1"}},
+    .kernel = window_kernel,
     .traffic = Traffic::to_self,
 });
 

@@ -1,6 +1,6 @@
 // The four ways of loading a fabric differ only in who sends to whom.
 
-#include "harness/plan/benchmark.hpp"
+#include "harness/kernels/kernels.hpp"
 
 namespace rdmabench {
 namespace {
@@ -10,6 +10,7 @@ Benchmark fabric_load(std::string name, std::string question, Traffic traffic) {
                       .question = std::move(question),
                       .axes = {{"op", "write"}, {"size", "4K,64K,1M"}},
                       .defaults = {{"inline", "off"}, {"depth", "16"}, {"probe", "on"}},
+                      .kernel = window_kernel,
                       .traffic = traffic,
                       .refused = {"bidirectional"},
                       .columns = {{"slowest", "slowest_flow_bits_per_second"},

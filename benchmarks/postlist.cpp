@@ -1,4 +1,4 @@
-#include "harness/plan/benchmark.hpp"
+#include "harness/kernels/kernels.hpp"
 
 namespace rdmabench {
 namespace {
@@ -7,6 +7,7 @@ const RegisterBenchmark doorbell_batching({
     .name = "postlist",
     .question = "What does batching doorbells buy?",
     .axes = {{"op", "write,read,send"}, {"transport", "rc,ud"}, {"size", "32"}, {"postlist", "1..64"}},
+    .kernel = window_kernel,
 });
 
 }  // namespace

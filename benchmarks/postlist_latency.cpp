@@ -1,4 +1,4 @@
-#include "harness/plan/benchmark.hpp"
+#include "harness/kernels/kernels.hpp"
 
 namespace rdmabench {
 namespace {
@@ -11,7 +11,7 @@ const RegisterBenchmark postlist_latency({
              {"size", "32"},
              {"posting", "chained,single"},
              {"batch", "1..64"}},
-    .loop = [](const Params&) { return Loop::batch; },
+    .kernel = batch_kernel,
 });
 
 }  // namespace

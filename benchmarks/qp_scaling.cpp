@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "harness/plan/benchmark.hpp"
-#include "harness/verbs/queue_sizes.hpp"
+#include "harness/kernels/kernels.hpp"
+#include "harness/kernels/pair_shape.hpp"
 
 namespace rdmabench {
 namespace {
@@ -14,13 +14,13 @@ std::string qps_that_fit(const Surroundings& here) {
 // A deep queue would send a long burst down each QP, and hide the cost of switching. So the QPs share a fixed
 // number of requests, and each is reposted as it completes.
 void take_the_qps_in_turn(Params& point) {
-  if (rate_or_latency(point) != Loop::stream) return;
-  point.settle("qps", 1);
-  const int64_t qps = point.number("qps");
-  const int64_t postlist = point.settle("postlist", 1);
-  const auto least = static_cast<int64_t>(least_depth(postlist, point.settle("signal_every", postlist)));
-  point.settle("depth", std::max(least, 128 / qps));
-  point.settle("working_set", qps * static_cast<int64_t>(slot_stride(point)));
+  if (point[axis::measure] != "rate") return;
+  const int64_t qps = point.set_default(axis::qps, 1);
+  const int64_t postlist = point.set_default(axis::postlist, 1);
+  const auto least =
+      static_cast<int64_t>(least_depth(postlist, point.set_default(axis::signal_every, postlist)));
+  point.set_default(axis::depth, std::max(least, 128 / qps));
+  point.set_default(axis::working_set, qps * static_cast<int64_t>(slot_stride(point)));
 }
 
 const RegisterBenchmark qp_scaling({
@@ -29,7 +29,7 @@ const RegisterBenchmark qp_scaling({
     .axes = {{"op", "write,read"},
              {"measure", "rate,latency"},
              {"qps", "doubling, up to 16384 or the device's limit", qps_that_fit}},
-    .loop = rate_or_latency,
+    .kernel = rate_or_latency_kernels(),
     .tune = take_the_qps_in_turn,
 });
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "harness/plan/benchmark.hpp"
+#include "harness/kernels/kernels.hpp"
 
 namespace rdmabench {
 namespace {
@@ -20,6 +20,7 @@ const RegisterBenchmark scatter_gather({
              {"pieces", "from 1 to the device's limit", pieces_that_fit}},
     // Inlining is itself a copy by the CPU.
     .defaults = {{"inline", "off"}},
+    .kernel = window_kernel,
 });
 
 }  // namespace

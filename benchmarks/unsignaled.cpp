@@ -1,4 +1,4 @@
-#include "harness/plan/benchmark.hpp"
+#include "harness/kernels/kernels.hpp"
 
 namespace rdmabench {
 namespace {
@@ -16,6 +16,7 @@ const RegisterBenchmark unsignaled({
              {"size", "32"},
              {"signal_every", "1..depth", signals_up_to_depth}},
     .defaults = {{"depth", "128"}},
+    .kernel = window_kernel,
 });
 
 }  // namespace

@@ -1,4 +1,4 @@
-pkg_check_modules(numa REQUIRED IMPORTED_TARGET numa)
+pkg_check_modules(numa REQUIRED IMPORTED_TARGET GLOBAL numa)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 
 # The table of metrics lies in the Python package, so that every way of installing that takes it along.
@@ -8,9 +8,9 @@ file(READ ${metrics} rows)
 file(CONFIGURE OUTPUT metrics.inc CONTENT "R\"metrics(@rows@)metrics\"" @ONLY)
 
 add_library(rdmabench_common STATIC
-  buffer.cpp byte_locks.cpp clock.cpp command_words.cpp counter_kinds.cpp cpu_load.cpp criteria.cpp descheduling.cpp
+  byte_locks.cpp clock.cpp command_words.cpp counter_kinds.cpp cpu_load.cpp criteria.cpp descheduling.cpp
   descriptor.cpp error.cpp files.cpp histogram.cpp host.cpp
-  host_list.cpp host_name.cpp host_probe.cpp interrupt.cpp journal.cpp json.cpp json_shape.cpp metrics.cpp nearest.cpp
+  host_list.cpp host_name.cpp host_probe.cpp interrupt.cpp journal.cpp json.cpp json_shape.cpp meminfo.cpp metrics.cpp nearest.cpp
   pattern.cpp pcie_link.cpp point_filter.cpp
   quota.cpp range.cpp result.cpp result_file.cpp result_json.cpp result_reader.cpp statistics.cpp
   sysfs.cpp text.cpp topology.cpp units.cpp user_file.cpp)

@@ -14,7 +14,7 @@ class DeschedulingWatch {
  public:
   DeschedulingWatch();
 
-  // Cheap enough to stand just before a timed window.
+  // Cheap enough to stand just before a timed phase.
   void restart();
   // Nothing for a thread that has slept, if the kernel keeps no scheduler statistics.
   std::optional<Duration> so_far() const;

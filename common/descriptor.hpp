@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "common/units.hpp"
+
 namespace rdmabench {
 
 // Owns a file descriptor.
@@ -31,5 +33,7 @@ void set_nonblocking(int descriptor);
 
 // Waits for any of the poll(2) events. A signal ends the wait early.
 bool wait_for(int descriptor, short events, int milliseconds);
+// The same until a deadline, but it also returns when the other descriptor, unless that is -1, is readable.
+bool wait_for_either(int descriptor, short events, int other, Deadline until);
 
 }  // namespace rdmabench

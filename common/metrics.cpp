@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <mutex>
 #include <vector>
 
 #include "common/error.hpp"
@@ -42,6 +43,24 @@ Metric metric_from(const Json& row) {
           .help = text("help")};
 }
 
+constexpr std::string_view counter_suffix = "_per_operation";
+
+const Metric* find_counter_metric(std::string_view name) {
+  static std::mutex mutex;
+  static std::map<std::string, Metric> known;
+  if (!name.ends_with(counter_suffix) ||
+      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") != std::string_view::npos)
+    return nullptr;
+  const std::string key(name);
+  std::string title = key;
+  std::ranges::replace(title, '_', ' ');
+  const std::scoped_lock lock(mutex);
+  return &known
+              .try_emplace(key, Metric{key, "", title, MetricUnit::ratio, Better::lower, title, key,
+                                       "a counter of the kernel, for each operation"})
+              .first->second;
+}
+
 }  // namespace
 
 std::span<const Metric> all_metrics() {
@@ -53,14 +72,24 @@ std::span<const Metric> all_metrics() {
   return table;
 }
 
+std::string metric_of_counter(const std::string& counter) {
+  return counter + std::string(counter_suffix);
+}
+
+bool is_of_counter(std::string_view metric) {
+  return std::ranges::count(all_metrics(), metric, &Metric::name) == 0 &&
+         find_counter_metric(metric) != nullptr;
+}
+
 const Metric* find_metric(std::string_view name) {
   const auto table = all_metrics();
   const auto found = std::ranges::find(table, name, &Metric::name);
-  return found == table.end() ? nullptr : &*found;
+  return found == table.end() ? find_counter_metric(name) : &*found;
 }
 
 const Metric& metric_named(std::string_view typed) {
   const std::string spelled = lower_case(trim(typed));
+  if (const Metric* metric = find_metric(spelled)) return *metric;
   std::vector<std::string> spellings;
   for (const Metric& metric : all_metrics()) {
     for (const std::string& spelling : {metric.name, metric.short_name}) {

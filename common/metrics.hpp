@@ -34,6 +34,10 @@ struct Metric {
 
 std::span<const Metric> all_metrics();
 
+// The metric that a counter of a user's kernel gives. The table has a row for any such name.
+std::string metric_of_counter(const std::string& counter);
+bool is_of_counter(std::string_view metric);
+
 // Null for a name from a later release, which readers must still carry.
 const Metric* find_metric(std::string_view name);
 

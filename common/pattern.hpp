@@ -7,7 +7,7 @@
 
 namespace rdmabench {
 
-// What a destination holds before the timed window. It is even, and every byte of a pattern is odd.
+// What a destination holds before the timed phase. It is even, and every byte of a pattern is odd.
 constexpr std::byte poison{0xA4};
 
 uint64_t mix_bits(uint64_t value);

@@ -31,7 +31,7 @@ std::string to_text(const Value& value);
 using Metrics = std::map<std::string, std::optional<double>>;
 using Estimates = std::map<std::string, std::optional<Estimate>>;
 
-// What one flow, or all of them together, did in one timed window.
+// What one flow, or all of them together, did in one timed phase.
 struct Tally {
   uint64_t operations = 0;
   double seconds = 0;
@@ -48,7 +48,7 @@ struct Tally {
   std::optional<double> descheduled_seconds;  // of the thread that was kept from running longest
   std::optional<double> sample_p99_ns;        // where the samples are too few for the metric
 
-  // Whether the host kept a thread from running for enough of the window to show in the figures.
+  // Whether the host kept a thread from running for enough of the phase to show in the figures.
   bool was_disturbed() const;
 };
 
@@ -72,6 +72,8 @@ struct Flow {
   FlowEnd from;
   FlowEnd to;
   std::optional<std::string> role;  // "background" or "probe" for a flow that is no part of the point's total
+  std::optional<std::string> group;         // the name that a suite gave such a flow
+  std::optional<std::string> latency_kind;  // of a flow in such a group
 };
 
 struct Placement {

@@ -82,12 +82,12 @@ RDMABENCH_JSON(FlowEnd, rank, host, device, port)
 RDMABENCH_JSON(Placement, rank, role, cpu, cpu_node, memory_node, page_bytes)
 
 void to_json(Json& json, const Flow& value) {
-  RDMABENCH_WRITE_MEMBERS(from, to, role)
-  drop_nulls(json, {"role"});
+  RDMABENCH_WRITE_MEMBERS(from, to, role, group, latency_kind)
+  drop_nulls(json, {"role", "group", "latency_kind"});
 }
 
 void from_json(const Json& json, Flow& value) {
-  RDMABENCH_READ_MEMBERS(from, to, role)
+  RDMABENCH_READ_MEMBERS(from, to, role, group, latency_kind)
 }
 
 void to_json(Json& json, const Status& value) {

@@ -5,80 +5,75 @@
 #include <utility>
 
 #include "benchmarks/rpc/exchange.hpp"
+#include "harness/kernels/counter_check.hpp"
 
-namespace rdmabench {
+namespace rdmabench::rpc {
 namespace {
 
-// For a check run, whose times do not count.
+// The clock of a check run, whose times do not count.
 struct AnySource {
   static Ticks now() { return Clock::get().now(); }
 };
 
 template <typename Arrivals>
-class RequestingClients : public Exchange {
+class Clients final : public Exchange {
  public:
-  explicit RequestingClients(const Casting& casting)
-      : Exchange(casting),
-        first_slot_(uint64_t{casting.client_group().first_client} * casting.service().window),
-        slots_(uint64_t{casting.client_group().clients} * casting.service().window),
-        arrivals_(casting, inbox_slots()) {
-    const ServiceEndpoint& endpoint = casting.endpoint;
-    const ClientGroup& client_group = casting.client_group();
-    const bool datagrams = casting.outfit().sends == Delivery::datagram;
+  explicit Clients(Worker& worker)
+      : Exchange(worker, false),
+        first_slot_(uint64_t{own_clients().first_client} * shape_.window),
+        slots_(uint64_t{own_clients().clients} * shape_.window),
+        arrivals_(endpoint_, shape_, receives_.bytes, inbox_slots()),
+        timeout_(worker.workload().params.given(reply_timeout)) {
+    const ClientGroup& own = own_clients();
+    const bool datagrams = sends_.is_datagram();
     for (uint64_t index = 0; index < slots_.size(); ++index) {
       const uint64_t slot = first_slot_ + index;
       const uint32_t client = client_of(slot);
-      const uint32_t worker = worker_of(slot);
-      const EndpointInfo& peer = endpoint.peer(worker);
-      const uint64_t end_there = peer.inbox.address + (slot + 1) * casting.outfit().outbox.stride;
-      slots_[index] = {.route = datagrams ? Route(endpoint.address(worker),
-                                                  peer.datagram_qps.at(client % casting.workload.qps))
-                                          : Route(end_there - casting.workload.size, peer.inbox),
-                       .tail = {Tail::no_number, Tail::make_label(slot, 0)},
-                       .outlet = &outlets_[(datagrams ? 0 : worker * client_group.clients) + client -
-                                           client_group.first_client]};
+      const uint32_t server = worker_of(slot);
+      const EndpointInfo& peer = endpoint_.peer(server).info;
+      slots_[index] = {
+          .route = datagrams ? Route(*sends_.transport, endpoint_.address(server),
+                                     peer.shared_qps.at(client % shape_.qps))
+                             : route_to_slot(peer, slot),
+          .tail = {Tail::no_number, Tail::make_label(slot, 0)},
+          .sender = &senders_[(datagrams ? 0 : server * own.clients) + client - own.first_client]};
     }
-    for (size_t qp = 0; qp < outlets_.size(); ++qp)
-      fill_buffers(outlets_[qp], pattern_of(false, client_group.first_client + qp % client_group.clients));
+    for (size_t qp = 0; qp < senders_.size(); ++qp)
+      fill_buffers(senders_[qp], pattern_of(false, own.first_client + qp % own.clients));
   }
 
-  void run(PollGuard& guard, const Limit& limit, const Announcement& /*announced*/) override {
-    late_ = unanswered_ = 0;
-    const uint64_t most = left_ = limit.operations.value_or(UINT64_MAX);
-    const bool numbered = casting_.workload.loop == Loop::sequencer;
-    if (casting_.workload.checks_on_arrival()) {
-      numbered ? ask<AnySource, true, true>(guard, limit) : ask<AnySource, false, true>(guard, limit);
-    } else if (Clock::get().uses_counter) {
-      numbered ? ask<CounterSource, true>(guard, limit) : ask<CounterSource, false>(guard, limit);
-    } else {
-      numbered ? ask<SoftwareSource, true>(guard, limit) : ask<SoftwareSource, false>(guard, limit);
-    }
-    outlets_.drain(guard);
-    sent_ = most - left_ - forgone_;
-    statement_.messages.assign(casting_.workload.threads, {});
-    statement_.last_numbers.clear();
-    for (const Slot& slot : slots_) {
-      if (numbered) statement_.last_numbers.push_back(le64toh(slot.tail.number));
-    }
-  }
-
-  void clear() override {
+  void reset() override {
     arrivals_.clear(tail_bytes());
     for (Slot& slot : slots_) slot.tail.number = Tail::no_number;
-    latencies_.take();
     drawn_ = {};
+    late_ = unanswered_ = 0;
   }
 
-  void check_and_report(const std::vector<SentCounts>& /*heard*/, std::span<WorkerReport> reports) override {
-    WorkerReport& report = reports.front();
-    report.sent = sent_;
-    report.operations = sent_ - unanswered_;
-    report.unanswered = unanswered_;
-    report.received = report.operations + late_;
-    report.lasted = duration_of(last_reply_ - began_);
-    report.latencies = latencies_.take();
-    if (!casting_.workload.verify) return;
-    report.drawn = drawn_;
+  void run() override {
+    const uint64_t most = left_ = worker_.limit().operations.value_or(UINT64_MAX);
+    const bool numbered = protocol_.numbered;
+    if (is_check_run()) {
+      numbered ? ask<AnySource, true, true>() : ask<AnySource, false, true>();
+    } else if (Clock::get().uses_counter) {
+      numbered ? ask<CounterSource, true>() : ask<CounterSource, false>();
+    } else {
+      numbered ? ask<SoftwareSource, true>() : ask<SoftwareSource, false>();
+    }
+    senders_.drain(worker_.guard());
+    const uint64_t sent = most - left_ - forgone_;
+    worker_.report_phase({sent - unanswered_, unanswered_, last_reply_ - began_}, sent);
+    worker_.report().received = sent - unanswered_ + late_;
+    // A sequencer's server needs the last number that each slot accepted.
+    worker_.sent_counts.words.clear();
+    for (const Slot& slot : slots_) {
+      if (numbered) worker_.sent_counts.words.push_back(le64toh(slot.tail.number));
+    }
+  }
+
+  void check() override {
+    if (!verifies()) return;
+    WorkerReport& report = worker_.report();
+    report_drawn(report, drawn_);
     report.verified_bytes = 0;
     check_messages(arrivals_.ends_in_use(), [&](uint64_t /*slot*/) -> WorkerReport& { return report; });
   }
@@ -89,25 +84,27 @@ class RequestingClients : public Exchange {
   struct Slot {
     Route route;
     Tail tail{};  // of its latest request
-    AddressedSendQueue* outlet = nullptr;
+    AddressedSendQueue* sender = nullptr;
     Ticks asked_at = idle;
   };
 
   // One clock reading ends the round trips of a batch of replies, and starts those of the requests that
   // follow.
   template <typename Source, bool numbered, bool checking = false>
-  void ask(PollGuard& guard, const Limit& limit) {
+  void ask() {
+    PollGuard& guard = worker_.guard();
+    HistogramRecorder& latencies = worker_.latencies();
     const double ns_per_tick = Clock::get().ns_per_tick;
     Slot* const slots = slots_.data();
     const uint64_t slot_count = slots_.size();
     last_reply_ = began_ = Source::now();
-    deadline_ = deadline_of(limit, began_);
+    deadline_ = deadline_of(worker_.limit(), began_);
     forgone_ = 0;
     in_use_ = slot_count;
     for (Slot& slot : slots_) ask_again<numbered>(slot, began_, guard);
-    outlets_.flush();
+    senders_.flush();
     while (in_use_ > 0) {
-      const std::span<const Tail> replies = arrivals_.collect(outlets_, on_arrival<checking>());
+      const std::span<const Tail> replies = arrivals_.collect(senders_, on_arrival<checking>());
       if (!replies.empty()) {
         const Ticks now = last_reply_ = Source::now();
         for (const Tail& reply : replies) {
@@ -118,14 +115,14 @@ class RequestingClients : public Exchange {
           }
           Slot& slot = slots[index];
           longest_round_trip_ = std::max(longest_round_trip_, now - slot.asked_at);
-          latencies_.record(nearest_nanosecond(now - slot.asked_at, ns_per_tick));
+          latencies.record(nearest_nanosecond(now - slot.asked_at, ns_per_tick));
           if constexpr (numbered) drawn_.add(le64toh(slot.tail.number = reply.number));
           ask_again<numbered>(slot, now, guard);
         }
-        outlets_.flush();
+        senders_.flush();
       }
       if (replies.empty() ? guard.idle() : guard.busy()) [[unlikely]]
-        do_chores<numbered>(guard);
+        check_deadlines<numbered>(guard);
     }
   }
 
@@ -141,32 +138,32 @@ class RequestingClients : public Exchange {
     }
     --left_;
     slot.asked_at = now;
-    ibv_send_wr& request = outlets_.take(*slot.outlet, guard);
+    ibv_send_wr& request = senders_.take(*slot.sender, guard);
     slot.route.aim(request);
     slot.tail.template end<numbered>(request);
   }
 
   void note_stray(const Tail& reply, bool is_ours) {
-    if (!is_ours || casting_.workload.reliable()) fail_label(reply);
+    if (!is_ours || sends_.transport->reliable) fail_label(reply);
     ++late_;
   }
 
-  // Ends the window when it is time, and gives up the requests that have waited too long.
+  // Ends the phase when it is time, and gives up the requests that have waited too long.
   template <bool numbered>
-  void do_chores(PollGuard& guard) {
+  void check_deadlines(PollGuard& guard) {
     const Ticks now = guard.now();
     if (now >= deadline_) forgone_ += std::exchange(left_, 0);
-    if (casting_.workload.reliable() || now < next_search_) return;
+    if (sends_.transport->reliable || now < next_search_) return;
     const Clock& clock = Clock::get();
-    const auto asked = casting_.service().reply_timeout;
-    const Ticks patience = asked ? clock.ticks(*asked) : patience_after(longest_round_trip_, guard.timeout());
+    const Ticks patience =
+        timeout_ ? clock.ticks(*timeout_) : patience_after(longest_round_trip_, guard.timeout());
     next_search_ = now + std::min(patience / 8, clock.ticks(std::chrono::milliseconds(1)));
     for (Slot& slot : slots_) {
       if (slot.asked_at == idle || now < slot.asked_at + patience) continue;
       ++unanswered_;
       ask_again<numbered>(slot, now, guard);
     }
-    outlets_.flush();
+    senders_.flush();
   }
 
   std::vector<uint64_t> inbox_slots() const {
@@ -178,10 +175,10 @@ class RequestingClients : public Exchange {
   uint64_t first_slot_;
   std::vector<Slot> slots_;
   Arrivals arrivals_;
+  std::optional<Duration> timeout_;
   uint64_t left_ = 0;     // requests still to be made
-  uint64_t forgone_ = 0;  // those that were left at the deadline
-  uint64_t in_use_ = 0;   // slots
-  uint64_t sent_ = 0;
+  uint64_t forgone_ = 0;  // requests that were left at the deadline
+  uint64_t in_use_ = 0;   // slots with a request in flight
   uint64_t unanswered_ = 0;
   uint64_t late_ = 0;
   Ticks began_ = 0;
@@ -190,15 +187,14 @@ class RequestingClients : public Exchange {
   Ticks next_search_ = 0;
   Ticks longest_round_trip_ = 0;
   MultisetHash drawn_;
-  HistogramRecorder latencies_;
 };
 
 }  // namespace
 
-std::unique_ptr<Part> make_requesting_clients(const Casting& casting) {
-  if (casting.outfit().receives == Delivery::polled_write)
-    return std::make_unique<RequestingClients<WatchedMessages>>(casting);
-  return std::make_unique<RequestingClients<ReceivedMessages>>(casting);
+std::unique_ptr<Kernel> make_clients(Worker& worker) {
+  if (Protocol(worker.workload().params).reply.op == Op::write)
+    return make_kernel<Clients<PolledMessages>>(worker);
+  return make_kernel<Clients<ReceivedMessages>>(worker);
 }
 
-}  // namespace rdmabench
+}  // namespace rdmabench::rpc

@@ -13,15 +13,36 @@
 #include "harness/verbs/addressed_recv_queue.hpp"
 #include "harness/verbs/addressed_send_queue.hpp"
 
-namespace rdmabench {
+namespace rdmabench::rpc {
+
+using namespace client_server;
+
+inline const Axis<int64_t> reply_timeout({.name = "reply_timeout_ns",
+                                          .kind = AnyAxis::Kind::time,
+                                          .fallback = automatic,
+                                          .min = 1000,
+                                          .max = axis::one_second,
+                                          .help = "when a request on UC or UD counts as lost"});
+
+// How the requests and replies of a point travel.
+struct Protocol {
+  explicit Protocol(const Params& params);
+
+  Direction request;
+  Direction reply;
+  bool numbered;  // each reply is the next number of a counter
+};
+
+std::unique_ptr<Kernel> make_clients(Worker& worker);
+std::unique_ptr<Kernel> make_server(Worker& worker);
 
 // The end of a request, and of its reply. A client's window is so many slots, each with one request in
 // flight.
 struct Tail {
-  uint64_t
-      number;  // only in a sequencer: little-endian, the number given, or the last one that the slot accepted
-  uint64_t
-      label;  // big-endian, the slot and then its count of requests, so that the last byte always changes
+  // Only a sequencer sends this, little-endian: the number given, or the last one that the slot accepted.
+  uint64_t number;
+  // The slot and then its count of requests, big-endian, so that the last byte always changes.
+  uint64_t label;
 
   static constexpr uint64_t no_number = UINT64_MAX;
 
@@ -43,52 +64,62 @@ struct Tail {
   }
 };
 
+// Slots for such messages. Each has room before it for a header, and for the whole Tail that is read.
+inline RegionSpec message_region(const Params& params, uint64_t slots, const Direction& way,
+                                 unsigned remote_access = 0) {
+  const uint64_t lead =
+      std::max<uint64_t>(way.header_bytes(), sizeof(Tail) - std::min(way.bytes, sizeof(Tail)));
+  return payload_region(params, slots, way.bytes, remote_access, lead);
+}
+
 class ReceivedMessages {
  public:
-  ReceivedMessages(const Casting& casting, const std::vector<uint64_t>& /*slots*/)
-      : inlets_(casting.workload, casting.endpoint), tails_(casting.workload.poll_batch) {}
+  ReceivedMessages(const Endpoint& endpoint, const Shape& shape, uint64_t bytes,
+                   const std::vector<uint64_t>& /*slots*/)
+      : receivers_(endpoint, shape, endpoint.inbox(), bytes), tails_(shape.poll_batch) {}
 
   // `check` sees the end of each message while its buffer is still this thread's.
   template <typename Check>
-  std::span<const Tail> collect(AddressedSendQueues& outlets, Check check) {
+  std::span<const Tail> collect(AddressedSendQueues& senders, Check check) {
     Tail* tail = tails_.data();
-    for (const ibv_wc& completion : inlets_.poll()) {
-      RecvSlot& receipt = AddressedRecvQueues::receipt_of(completion);
-      *tail++ = Tail::before(receipt.end);
-      check(receipt.end);
-      receipt.mark = 0;
-      inlets_.give_back(receipt);
+    for (const ibv_wc& completion : receivers_.poll()) {
+      RecvSlot& slot = AddressedRecvQueues::slot_of(completion);
+      *tail++ = Tail::before(slot.end);
+      check(slot.end);
+      slot.mark = 0;
+      slot.give_back();
     }
-    if (tail == tails_.data()) outlets.poll();
+    if (tail == tails_.data()) senders.poll();
     return {tails_.data(), tail};
   }
 
-  void clear(uint64_t tail_bytes) { inlets_.clear(tail_bytes); }
-  // Of the buffers that have had a message since then.
+  void clear(uint64_t tail_bytes) { receivers_.clear(tail_bytes); }
+  // The ends of the buffers that have had a message since clear().
   std::vector<const std::byte*> ends_in_use() const;
 
  private:
-  AddressedRecvQueues inlets_;
+  AddressedRecvQueues receivers_;
   std::vector<Tail> tails_;
 };
 
 // A WRITE gives no completion. Its last byte differs from that of the slot's previous one.
-class WatchedMessages {
+class PolledMessages {
  public:
-  // Watches these slots of the inbox.
-  WatchedMessages(const Casting& casting, const std::vector<uint64_t>& slots);
+  // Polls these slots of the inbox.
+  PolledMessages(const Endpoint& endpoint, const Shape& shape, uint64_t bytes,
+                 const std::vector<uint64_t>& slots);
 
   template <typename Check>
-  std::span<const Tail> collect(AddressedSendQueues& outlets, Check check) {
-    outlets.poll();
+  std::span<const Tail> collect(AddressedSendQueues& senders, Check check) {
+    senders.poll();
     Tail* tail = tails_.data();
-    for (Spot& spot : spots_) {
-      if (__atomic_load_n(spot.last, __ATOMIC_ACQUIRE) == spot.seen) continue;
-      check(reinterpret_cast<std::byte*>(spot.last + 1));
-      *tail = Tail::before(reinterpret_cast<const std::byte*>(spot.last + 1));
-      // From the copy, as after a timeout the next request may have landed meanwhile.
-      spot.seen = be64toh(tail++->label);
-      spot.used = true;
+    for (PolledSlot& slot : slots_) {
+      if (__atomic_load_n(slot.last, __ATOMIC_ACQUIRE) == slot.seen) continue;
+      check(reinterpret_cast<std::byte*>(slot.last + 1));
+      *tail = Tail::before(reinterpret_cast<const std::byte*>(slot.last + 1));
+      // This takes the byte from the copy, since after a timeout the next request may have landed meanwhile.
+      slot.seen = be64toh(tail++->label);
+      slot.used = true;
     }
     return {tails_.data(), tail};
   }
@@ -97,36 +128,33 @@ class WatchedMessages {
   std::vector<const std::byte*> ends_in_use() const;
 
  private:
-  struct Spot {
+  struct PolledSlot {
     uint8_t* last;
     uint8_t seen = 0;
     bool used = false;
   };
 
   uint64_t bytes_;
-  std::vector<Spot> spots_;
+  std::vector<PolledSlot> slots_;
   std::vector<Tail> tails_;
 };
 
 // The code that both ends run outside the timed loop.
-class Exchange : public Part {
- public:
-  explicit Exchange(const Casting& casting);
-
-  bool poll_sends() override { return outlets_.poll(); }
-
+class Exchange : public ClientServerKernel {
  protected:
-  uint64_t tail_bytes() const {
-    return casting_.workload.loop == Loop::sequencer ? sizeof(Tail) : label_bytes;
-  }
-  uint64_t all_slots() const { return uint64_t{casting_.service().clients} * casting_.service().window; }
-  uint32_t client_of(uint64_t slot) const { return slot / casting_.service().window; }
-  uint32_t worker_of(uint64_t slot) const { return slot % casting_.workload.threads; }
+  Exchange(Worker& worker, bool is_server);
 
-  void fill_buffers(AddressedSendQueue& outlet, const Pattern& pattern) const;
+  uint64_t tail_bytes() const { return protocol_.numbered ? sizeof(Tail) : sizeof(Tail::label); }
+  uint64_t all_slots() const { return uint64_t{shape_.clients} * shape_.window; }
+  uint32_t client_of(uint64_t slot) const { return slot / shape_.window; }
+  uint32_t worker_of(uint64_t slot) const { return slot % shape_.workers; }
+
+  // The route to a slot of a peer's inbox, for messages that are WRITEs.
+  Route route_to_slot(const EndpointInfo& peer, uint64_t slot) const;
+  void fill_buffers(AddressedSendQueue& sender, const Pattern& pattern) const;
   [[noreturn, gnu::cold]] void fail_label(const Tail& tail) const;
 
-  // For collect(): in a check run each message is checked as it comes, and otherwise none.
+  // For collect(): a check run checks each message as it comes, and a timed phase none.
   template <bool checking>
   auto on_arrival() {
     return [this](std::byte* end) {
@@ -137,7 +165,10 @@ class Exchange : public Part {
   void check_messages(const std::vector<const std::byte*>& ends,
                       const std::function<WorkerReport&(uint64_t slot)>& report_of);
 
-  AddressedSendQueues outlets_;
+  Protocol protocol_;
+  const Direction& sends_;
+  const Direction& receives_;
+  AddressedSendQueues senders_;
 
  private:
   // The message must be that of the sender that its label names. Returns its slot.
@@ -147,4 +178,4 @@ class Exchange : public Part {
   std::vector<uint64_t> checked_;  // on arrival, by slot
 };
 
-}  // namespace rdmabench
+}  // namespace rdmabench::rpc

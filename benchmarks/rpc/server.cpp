@@ -3,141 +3,142 @@
 #include <algorithm>
 
 #include "benchmarks/rpc/exchange.hpp"
+#include "harness/kernels/counter_check.hpp"
 
-namespace rdmabench {
+namespace rdmabench::rpc {
 namespace {
 
+// The workers of a sequencer share this. Some Arm CPUs have cache lines of 256 bytes.
+struct alignas(256) SharedCounter {
+  std::atomic<uint64_t> next{0};
+};
+
 template <typename Arrivals>
-class ReplyServer : public Exchange {
+class Server final : public Exchange {
  public:
-  explicit ReplyServer(const Casting& casting)
-      : Exchange(casting), arrivals_(casting, own_slots()), ways_back_(all_slots()) {
-    const ServiceEndpoint& endpoint = casting.endpoint;
-    const Service& service = casting.service();
-    const bool datagrams = casting.outfit().sends == Delivery::datagram;
+  explicit Server(Worker& worker)
+      : Exchange(worker, true),
+        arrivals_(endpoint_, shape_, receives_.bytes, own_slots()),
+        return_paths_(all_slots()),
+        counter_(worker.group().shared<SharedCounter>(worker.assignment().end.id).next) {
     for (const uint64_t slot : own_slots()) {
       const uint32_t client = client_of(slot);
-      const size_t partner = partner_of(slot);
-      const EndpointInfo& peer = endpoint.peer(partner);
-      const ClientGroup& client_group = service.client_groups[partner];
-      const uint64_t slot_there = slot - uint64_t{client_group.first_client} * service.window;
-      const uint64_t end_there = peer.inbox.address + (slot_there + 1) * casting.outfit().outbox.stride;
-      ways_back_[slot] = {.route = datagrams ? Route(endpoint.address(client),
-                                                     peer.datagram_qps.at(client - client_group.first_client))
-                                             : Route(end_there - service.reply_size, peer.inbox),
-                          .outlet = &outlets_[client % outlets_.size()]};
+      const size_t thread = shape_.group_of(client);
+      const EndpointInfo& peer = endpoint_.peer(thread).info;
+      const uint32_t first_client = shape_.groups[thread].first_client;
+      return_paths_[slot] = {
+          .route = sends_.is_datagram() ? Route(*sends_.transport, endpoint_.address(client),
+                                                peer.shared_qps.at(client - first_client))
+                                        : route_to_slot(peer, slot - uint64_t{first_client} * shape_.window),
+          .sender = &senders_[client % senders_.size()]};
     }
-    for (size_t qp = 0; qp < outlets_.size(); ++qp)
-      fill_buffers(outlets_[qp], pattern_of(true, casting.thread));
+    for (size_t qp = 0; qp < senders_.size(); ++qp)
+      fill_buffers(senders_[qp], pattern_of(true, worker.index()));
   }
 
-  void run(PollGuard& guard, const Limit& /*limit*/, const Announcement& announced) override {
-    const bool numbered = casting_.workload.loop == Loop::sequencer;
-    if (casting_.workload.checks_on_arrival()) {
-      numbered ? serve<true, true>(guard, announced) : serve<false, true>(guard, announced);
-    } else {
-      numbered ? serve<true, false>(guard, announced) : serve<false, false>(guard, announced);
-    }
-    guard.set_patient(false);
-    outlets_.drain(guard);
-  }
-
-  void clear() override {
+  void reset() override {
     arrivals_.clear(tail_bytes());
-    for (WayBack& way : ways_back_) way.last_given = Tail::no_number;
+    for (ReturnPath& path : return_paths_) path.last_given = Tail::no_number;
     lost_numbers_ = {};
-    casting_.counter = first_number(casting_.key);
+    counter_ = first_number(key_);
   }
 
-  void check_and_report(const std::vector<SentCounts>& heard, std::span<WorkerReport> reports) override {
-    if (!casting_.workload.verify) return;
+  void run() override {
+    if (is_check_run()) {
+      protocol_.numbered ? serve<true, true>() : serve<false, true>();
+    } else {
+      protocol_.numbered ? serve<true, false>() : serve<false, false>();
+    }
+    worker_.guard().set_patient(false);
+    senders_.drain(worker_.guard());
+  }
+
+  void check() override {
+    if (!verifies()) return;
+    std::vector<WorkerReport>& reports = worker_.reports();
     for (WorkerReport& report : reports) report.verified_bytes = 0;
     check_messages(arrivals_.ends_in_use(), [&](uint64_t slot) -> WorkerReport& {
-      return reports[casting_.service().client_groups[partner_of(slot)].rank];
+      return reports.at(shape_.groups[shape_.group_of(client_of(slot))].rank);
     });
-    if (casting_.workload.loop == Loop::sequencer) account_for_numbers(heard, reports.front());
+    if (protocol_.numbered) account_for_numbers();
   }
 
  private:
-  struct WayBack {
+  struct ReturnPath {
     Route route;
-    AddressedSendQueue* outlet = nullptr;  // null for another worker's slot
+    AddressedSendQueue* sender = nullptr;  // null for another worker's slot
     uint64_t last_given = Tail::no_number;
   };
 
-  // Answers what a poll found in one batch, which for a sequencer also takes its numbers in one step.
+  // Answers all that one poll found in one batch, for which a sequencer also takes its numbers in one step.
   template <bool numbered, bool checking>
-  void serve(PollGuard& guard, const Announcement& announced) {
-    WayBack* const ways_back = ways_back_.data();
-    const uint64_t slots = ways_back_.size();
+  void serve() {
+    PollGuard& guard = worker_.guard();
+    const ExpectedCount& expected = worker_.sync().expected;
+    ReturnPath* const return_paths = return_paths_.data();
+    const uint64_t slots = return_paths_.size();
     for (;;) {
-      const std::span<const Tail> requests = arrivals_.collect(outlets_, on_arrival<checking>());
+      const std::span<const Tail> requests = arrivals_.collect(senders_, on_arrival<checking>());
       if (requests.empty()) {
-        // By then the clients have had every reply that they will wait for.
-        if (guard.idle() && announced.load(std::memory_order_acquire) != not_announced) return;
+        // Once they have sent their counts, the clients have had every reply that they will wait for.
+        if (guard.idle() && is_known(expected)) return;
         continue;
       }
-      uint64_t number = numbered ? casting_.counter.fetch_add(requests.size(), std::memory_order_relaxed) : 0;
+      uint64_t number = numbered ? counter_.fetch_add(requests.size(), std::memory_order_relaxed) : 0;
       for (Tail tail : requests) {
-        if (tail.slot() >= slots || ways_back[tail.slot()].outlet == nullptr) [[unlikely]]
+        if (tail.slot() >= slots || return_paths[tail.slot()].sender == nullptr) [[unlikely]]
           fail_label(tail);
-        WayBack& way = ways_back[tail.slot()];
+        ReturnPath& path = return_paths[tail.slot()];
         if constexpr (numbered) {
-          note_if_lost(way, le64toh(tail.number));
-          tail.number = htole64(way.last_given = number++);
+          note_if_lost(path, le64toh(tail.number));
+          tail.number = htole64(path.last_given = number++);
         }
-        ibv_send_wr& reply = outlets_.take(*way.outlet, guard);
-        way.route.aim(reply);
+        ibv_send_wr& reply = senders_.take(*path.sender, guard);
+        path.route.aim(reply);
         tail.end<numbered>(reply);
       }
-      outlets_.flush();
+      senders_.flush();
       guard.busy();
     }
   }
 
-  void note_if_lost(const WayBack& way, uint64_t last_accepted) {
-    if (way.last_given != last_accepted && way.last_given != Tail::no_number) [[unlikely]]
-      lost_numbers_.add(way.last_given);
+  void note_if_lost(const ReturnPath& path, uint64_t last_accepted) {
+    if (path.last_given != last_accepted && path.last_given != Tail::no_number) [[unlikely]]
+      lost_numbers_.add(path.last_given);
   }
 
-  void account_for_numbers(const std::vector<SentCounts>& heard, WorkerReport& report) {
+  void account_for_numbers() {
     uint64_t slot = 0;
-    for (const SentCounts& statement : heard) {
-      for (const uint64_t last_accepted : statement.last_numbers)
-        note_if_lost(ways_back_.at(slot++), last_accepted);
+    for (const SentCounts& clients : worker_.peer_counts()) {
+      for (const uint64_t last_accepted : clients.words)
+        note_if_lost(return_paths_.at(slot++), last_accepted);
     }
-    if (casting_.workload.reliable() && lost_numbers_.count > 0)
+    if (receives_.transport->reliable && lost_numbers_.count > 0)
       fail_check("a number changed on its way to a client, or back");
-    report.drawn = lost_numbers_;
-    const uint64_t first = first_number(casting_.key);
-    if (casting_.thread == 0)
-      report.issued = consecutive(first, casting_.counter - first, casting_.keep_going);
-  }
-
-  size_t partner_of(uint64_t slot) const {
-    const auto& client_groups = casting_.service().client_groups;
-    return std::ranges::upper_bound(client_groups, client_of(slot), {}, &ClientGroup::first_client) -
-           client_groups.begin() - 1;
+    report_drawn(worker_.report(), lost_numbers_);
+    const uint64_t first = first_number(key_);
+    if (worker_.index() == 0)
+      report_issued(worker_.report(), first, counter_ - first, [this] { worker_.keep_going(); });
   }
 
   std::vector<uint64_t> own_slots() const {
     std::vector<uint64_t> slots;
-    for (uint64_t slot = casting_.thread; slot < all_slots(); slot += casting_.workload.threads)
-      slots.push_back(slot);
+    for (uint64_t slot = worker_.index(); slot < all_slots(); slot += shape_.workers) slots.push_back(slot);
     return slots;
   }
 
   Arrivals arrivals_;
-  std::vector<WayBack> ways_back_;  // by slot
+  std::vector<ReturnPath> return_paths_;  // by slot
+  std::atomic<uint64_t>& counter_;
   MultisetHash lost_numbers_;
 };
 
 }  // namespace
 
-std::unique_ptr<Part> make_reply_server(const Casting& casting) {
-  if (casting.outfit().receives == Delivery::polled_write)
-    return std::make_unique<ReplyServer<WatchedMessages>>(casting);
-  return std::make_unique<ReplyServer<ReceivedMessages>>(casting);
+std::unique_ptr<Kernel> make_server(Worker& worker) {
+  if (Protocol(worker.workload().params).request.op == Op::write)
+    return make_kernel<Server<PolledMessages>>(worker);
+  return make_kernel<Server<ReceivedMessages>>(worker);
 }
 
-}  // namespace rdmabench
+}  // namespace rdmabench::rpc

@@ -1,24 +1,136 @@
-#include "harness/plan/benchmark.hpp"
+// Makes and releases one verbs object after another. The flow's target has nothing to do.
 
-namespace rdmabench {
+#include "benchmarks/setup_cost/timed_calls.hpp"
+#include "harness/plan/resolver.hpp"
+
+namespace rdmabench::setup_cost {
 namespace {
 
-const RegisterBenchmark setup_cost({
+const Axis<Call> call({.name = "call", .help = "the set-up step that is timed"},
+                      {{"register", Call::register_memory},
+                       {"create-qp", Call::create_qp},
+                       {"create-cq", Call::create_cq},
+                       {"create-ah", Call::create_ah},
+                       {"connect", Call::connect},
+                       {"connect-cm", Call::connect_cm}});
+
+bool connects(Call timed) {
+  return timed == Call::connect || timed == Call::connect_cm;
+}
+
+class Loop final : public Kernel {
+ public:
+  explicit Loop(Worker& worker)
+      : worker_(worker), call_(make_timed_call(worker.workload().params[call], worker)) {}
+
+  void reset() override { releases_.take(); }
+
+  void run() override {
+    while (worker_.more()) {
+      call_->prepare();
+      const int64_t start = worker_.now();
+      call_->make();
+      const int64_t made = worker_.now();
+      call_->release();
+      releases_.record(worker_.now() - made);
+      worker_.record(made - start);
+    }
+  }
+
+  void check() override { worker_.report().other_times["release"] = releases_.take(); }
+
+ private:
+  Worker& worker_;
+  std::unique_ptr<TimedCall> call_;
+  HistogramRecorder releases_;
+};
+
+std::unique_ptr<Kernel> make(Worker& worker) {
+  require(Clock::get().driver == nullptr,
+          "a driven clock cannot time the CPU's or the kernel's work; unset RDMABENCH_SIM_CLOCK");
+  return worker.is_source() ? make_kernel<Loop>(worker) : nullptr;
+}
+
+EndpointSpec endpoint(const Workload& workload, const ThreadId& thread) {
+  EndpointSpec spec{.peers = {{}}};
+  if (thread.role == Role::target || workload.params[call] != Call::register_memory) return spec;
+  spec.outbox = payload_region(workload.params, 1, workload.params[axis::size],
+                               IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE);
+  spec.outbox->registrations = 0;
+  return spec;
+}
+
+void resolve(Resolver& resolver) {
+  Params& params = resolver.params;
+  const Call timed = params[call];
+  if (params.at(axis::relaxed_ordering) == automatic) params.set(axis::relaxed_ordering, false);
+  if (params[axis::relaxed_ordering]) resolver.resolve_ordering();
+  require(timed != Call::register_memory || params[axis::size] > 0,
+          "an empty region cannot be registered; give a --size");
+  require(timed != Call::create_ah || !resolver.iwarp(), "iWARP has no address handles");
+  require(timed != Call::connect || !resolver.iwarp(),
+          "iWARP connects only through rdma_cm; see --call connect-cm");
+  require(timed != Call::connect || !resolver.settings.rdma_cm,
+          "this call connects by hand; leave out -R, or see --call connect-cm");
+  if (timed == Call::create_qp || connects(timed)) resolver.require_transport(transport_of(params));
+  const int64_t depth =
+      params.set_default(axis::depth, std::min<int64_t>(128, resolver.lowest(&Capabilities::max_depth)));
+  resolver.require_within("--depth", depth, &Capabilities::max_depth);
+  resolver.resolve_mtu();
+  resolver.resolve_connection(false, timed == Call::connect_cm);
+  resolver.resolve_length();
+  params.set(param::verify, false);
+}
+
+Remarks remarks(const Params& /*requested*/, const Workload& workload) {
+  const Call timed = workload.params[call];
+  const bool makes_qp = connects(timed) || timed == Call::create_qp;
+  Remarks remarks{.subject = "--call " + workload.params.word(call)};
+  const auto only_if = [&](bool has_effect, const AxisList& axes) {
+    if (!has_effect) remarks.without_effect = remarks.without_effect + axes;
+  };
+  only_if(connects(timed), {&axis::mtu, &axis::pkey, &axis::pkey_index});
+  only_if(connects(timed) || timed == Call::create_ah, {&axis::sl, &axis::tclass, &axis::flow_label});
+  only_if(makes_qp, {&axis::transport, &axis::post_api});
+  only_if(makes_qp || timed == Call::create_cq, {&axis::depth});
+  only_if(timed == Call::create_cq, {&axis::poll_api, &axis::lock_free_cq});
+  only_if(timed == Call::register_memory, AxisList{&axis::memory_node, &axis::memory} + axis::of_buffers());
+  return remarks;
+}
+
+const RegisteredKernel kernel({
+    .name = "set-up",
+    .axes = AxisList{&call, &axis::size, &axis::transport, &axis::depth, &axis::post_api, &axis::poll_api,
+                     &axis::lock_free_cq} +
+            axis::of_buffers(),
+    .resolve = resolve,
+    .endpoint = endpoint,
+    .make = make,
+    .latency = Latency::round_trip,
+    .measures_rate = false,
+    .sends_messages = false,
+    .touches_payload = false,
+    .target_runs = [](const Workload&) { return false; },
+    .remarks = remarks,
+});
+
+const RegisterBenchmark benchmark({
     .name = "setup-cost",
     .question = "What does it cost to register memory, and to create and connect queues?",
     .axes = {{"call", "register,create-qp,create-cq,create-ah,connect,connect-cm"},
              {"huge_pages", "off,on"},
              {"size", "4K,64K,1M,16M,256M"}},
-    .loop = [](const Params&) { return Loop::set_up; },
+    .kernel = kernel,
     .traffic = Traffic::to_self,
+    .refused = {"peer_cpu_node", "peer_memory_node"},
     .simplify =
         [](Params& point) {
-          if (point.word("call") == "register") return;
-          point.set("huge_pages", false);
-          point.set("size", int64_t{0});
+          if (point[call] == Call::register_memory) return;
+          point.set(axis::huge_pages, false);
+          point.set(axis::size, 0);
         },
     .columns = {{"release p50", "release_p50_ns"}},
 });
 
 }  // namespace
-}  // namespace rdmabench
+}  // namespace rdmabench::setup_cost

@@ -2,11 +2,13 @@
 
 #include <memory>
 
-#include "harness/verbs/thread_context.hpp"
+#include "harness/run/worker.hpp"
 
-namespace rdmabench {
+namespace rdmabench::setup_cost {
 
-// A step of set-up that can be done and undone again and again. Each throws Unsupported or Failure.
+enum class Call { register_memory, create_qp, create_cq, create_ah, connect, connect_cm };
+
+// A step of set-up that can be done and undone again and again. Each function throws Unsupported or Failure.
 class TimedCall {
  public:
   TimedCall() = default;
@@ -17,12 +19,8 @@ class TimedCall {
   virtual void prepare() {}  // not timed
   virtual void make() = 0;
   virtual void release() = 0;
-
-  // Of the memory that it registers, or 0.
-  virtual uint64_t page_bytes() const { return 0; }
 };
 
-// The call that the domain's workload names.
-std::unique_ptr<TimedCall> make_timed_call(const ThreadContext& domain, uint64_t token);
+std::unique_ptr<TimedCall> make_timed_call(Call call, const Worker& worker);
 
-}  // namespace rdmabench
+}  // namespace rdmabench::setup_cost

@@ -19,16 +19,16 @@ constexpr uint32_t receipts_in_flight = 4;
   throw Failure(fmt::format("payload check failed: {}; suspect the NIC or its firmware", what));
 }
 
-// Returns early if the link or the bell has news.
-void sleep_on(Link& link, int bell, Deadline until = Deadline::max()) {
+// Returns early if the link or the descriptor has news.
+void sleep_on(Link& link, int descriptor, Deadline until = Deadline::max()) {
   const Clock& clock = Clock::get();
   if (clock.driver != nullptr) return clock.wait_driven(until);
-  link.sleep(std::min(until, deadline_in(longest_nap)), bell);
+  link.sleep(std::min(until, deadline_in(longest_nap)), descriptor);
 }
 
 class PartSender {
  public:
-  PartSender(const Hop& hop, Supply& supply) : hop_(hop), ring_(hop.workload.ring), supply_(supply) {}
+  PartSender(const Hop& hop, Supply& supply) : hop_(hop), ring_(hop.ring), supply_(supply) {}
 
   void run(WorkerReport& report) {
     const Duration cpu_before = thread_cpu_time();
@@ -52,7 +52,7 @@ class PartSender {
     times_.cpu = thread_cpu_time() - cpu_before;
     report.operations = report.sent = sent_ - 1;
     report.lasted = now_;
-    report.ring = times_;
+    times_.add_to(report);
   }
 
  private:
@@ -77,8 +77,8 @@ class PartSender {
         fail_order("the receiver counted other parts than were sent");
       receipt_ = next;
     }
-    // The oldest part is finished once its lane has fewer unfinished sends than parts from it on.
-    const uint32_t qps = hop_.workload.qps;
+    // The oldest part is finished once its QP has fewer unfinished sends than parts from it on.
+    const uint32_t qps = hop_.ring.qps;
     while (finished_ < sent_ && hop_.link.unfinished(finished_ % qps) < (sent_ - finished_ + qps - 1) / qps)
       ++finished_;
     released_ = std::min(finished_, receipt_.arrived);
@@ -88,7 +88,7 @@ class PartSender {
 
   void send(uint64_t bytes) {
     supply_.hand_over(sent_, bytes, now_);
-    hop_.link.send(sent_ % hop_.workload.qps, {sent_, bytes}, ring_.offset_of(sent_), bytes);
+    hop_.link.send(sent_ % hop_.ring.qps, {sent_, bytes}, ring_.offset_of(sent_), bytes);
     ++sent_;
     times_.bytes += bytes;
     has_ended_ = bytes == 0;
@@ -106,7 +106,7 @@ class PartSender {
                       released_, format_duration(hop_.timeout)));
     }
     const Duration alarm = supply_.alarm(!has_ended_ && !is_held_back_);
-    sleep_on(hop_.link, supply_.bell(), start_ + std::min(alarm, now_ + longest_nap));
+    sleep_on(hop_.link, supply_.wake_descriptor(), start_ + std::min(alarm, now_ + longest_nap));
   }
 
   const Hop& hop_;
@@ -122,12 +122,12 @@ class PartSender {
   PartReceipt receipt_;
   bool has_ended_ = false;
   bool is_held_back_ = false;
-  RingReport times_;
+  HopTotals times_;
 };
 
 class PartReceiver {
  public:
-  PartReceiver(const Hop& hop, Drain& drain) : hop_(hop), drain_(drain), waiting_(hop.workload.ring.parts) {}
+  PartReceiver(const Hop& hop, Drain& drain) : hop_(hop), drain_(drain), waiting_(hop.ring.parts) {}
 
   void run(WorkerReport& report) {
     const Duration cpu_before = thread_cpu_time();
@@ -139,19 +139,19 @@ class PartReceiver {
       if (send_receipt() || polled || accepted)
         hop_.step_flags.note_progress();
       else
-        sleep_on(hop_.link, drain_.bell());
+        sleep_on(hop_.link, drain_.wake_descriptor());
     }
-    report.ring = {.bytes = bytes_, .cpu = thread_cpu_time() - cpu_before};
+    HopTotals{.bytes = bytes_, .cpu = thread_cpu_time() - cpu_before}.add_to(report);
   }
 
  private:
-  // Lanes overtake each other.
+  // A part on one QP may overtake one on another.
   void take_notes() {
     while (const auto note = hop_.link.take()) {
       const uint64_t number = (*note)[0];
       auto& place = waiting_[number % waiting_.size()];
       if (number < arrived_ || number >= told_.freed + waiting_.size() || place ||
-          (*note)[1] > hop_.workload.size)
+          (*note)[1] > hop_.ring.part_bytes)
         fail_order("a part came twice, or out of turn");
       place = (*note)[1];
     }
@@ -186,11 +186,25 @@ class PartReceiver {
 
 }  // namespace
 
-LinkShape hop_shape(const Workload& workload, Role role, uint64_t token) {
-  const uint32_t per_qp = (workload.ring.parts + workload.qps - 1) / workload.qps;
-  if (role == Role::target) return {false, workload.qps, receipts_in_flight, per_qp + 1, token};
-  return {true, workload.qps, per_qp, static_cast<uint32_t>(most_unread_receipts(workload.ring.parts)),
-          token};
+LinkShape hop_shape(const RingPlan& ring, Role role) {
+  const uint32_t per_qp = divided_up(ring.parts, ring.qps);
+  if (role == Role::target) return {false, ring.qps, receipts_in_flight, per_qp + 1};
+  return {true, ring.qps, per_qp, static_cast<uint32_t>(most_unread_receipts(ring.parts))};
+}
+
+HopTotals HopTotals::from(const WorkerReport& report) {
+  const auto time = [&](const char* name) { return Duration(report.count(name)); };
+  const auto amount = [&](const char* name) {
+    return report.amounts.contains(name) ? report.amounts.at(name) : 0;
+  };
+  return {report.count("bytes"), time("cpu_ns"), time("busy_ns"),
+          time("stalled_ns"),    amount("sent"), amount("held")};
+}
+
+void HopTotals::add_to(WorkerReport& report) const {
+  report.counts = {
+      {"bytes", bytes}, {"cpu_ns", cpu.count()}, {"busy_ns", busy.count()}, {"stalled_ns", stalled.count()}};
+  report.amounts = {{"sent", part_seconds_sent}, {"held", part_seconds_held}};
 }
 
 void send_parts(const Hop& hop, Supply& supply, WorkerReport& report) {

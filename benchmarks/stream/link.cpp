@@ -1,9 +1,6 @@
 #include "benchmarks/stream/link.hpp"
 
 #include <endian.h>
-#include <poll.h>
-
-#include <algorithm>
 
 #include "common/error.hpp"
 #include "common/pattern.hpp"
@@ -40,13 +37,6 @@ void Link::deliver(const Sealed& sealed) {
     throw Failure(
         "payload check failed: a notice arrived damaged; suspect the NIC, its firmware or the memory");
   arrived_.push_back(note);
-}
-
-bool Link::wait_on(int own, short events, int other, Deadline until) {
-  const int64_t left = std::max<Duration>(until - std::chrono::steady_clock::now(), Duration::zero()).count();
-  const timespec longest{left / 1'000'000'000, left % 1'000'000'000};
-  std::array<pollfd, 2> requests = {{{.fd = own, .events = events}, {.fd = other, .events = POLLIN}}};
-  return ppoll(requests.data(), requests.size(), &longest, nullptr) > 0 && requests[0].revents != 0;
 }
 
 }  // namespace rdmabench

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "benchmarks/stream/hop.hpp"
-#include "common/buffer.hpp"
 #include "common/descriptor.hpp"
 
 namespace rdmabench {
@@ -14,54 +13,54 @@ namespace rdmabench {
 class RelayBuffer {
  public:
   // Throws Unsupported.
-  RelayBuffer(const Workload& workload, int memory_node);
+  RelayBuffer(const RegionSpec& ring, int memory_node, uint32_t parts);
 
-  const Buffer& memory() const { return memory_; }
-  Drain& inlet() { return inlet_; }
-  Supply& outlet() { return outlet_; }
+  const std::shared_ptr<Memory>& memory() const { return memory_; }
+  Drain& drain() { return drain_; }
+  Supply& supply() { return supply_; }
 
   // For the next stream, while neither thread runs.
   void reset();
 
  private:
-  // Wakes the other thread. Its descriptor is readable from ring() to clear().
-  class Bell {
+  // Wakes the other thread. Its descriptor is readable from raise() to clear().
+  class EventFd {
    public:
-    Bell();
+    EventFd();
     int descriptor() const { return event_.get(); }
-    void ring();
+    void raise();
     void clear();
 
    private:
     Descriptor event_;
-    bool rung_ = false;
+    bool raised_ = false;
   };
 
-  struct JunctionInlet final : Drain {
-    explicit JunctionInlet(RelayBuffer& owner) : relay_buffer(owner) {}
+  struct Incoming final : Drain {
+    explicit Incoming(RelayBuffer& owner) : relay_buffer(owner) {}
     void accept(uint64_t number, uint64_t bytes) override;
     PartReceipt receipt() override;
-    int bell() const override { return relay_buffer.part_freed_.descriptor(); }
+    int wake_descriptor() const override { return relay_buffer.part_freed_.descriptor(); }
     RelayBuffer& relay_buffer;
   };
 
-  struct JunctionOutlet final : Supply {
-    explicit JunctionOutlet(RelayBuffer& owner) : relay_buffer(owner) {}
+  struct Outgoing final : Supply {
+    explicit Outgoing(RelayBuffer& owner) : relay_buffer(owner) {}
     std::optional<uint64_t> ready(uint64_t number, Duration now) override;
     void observe(uint64_t released, const PartReceipt& receipt, Duration now) override;
-    int bell() const override { return relay_buffer.part_arrived_.descriptor(); }
+    int wake_descriptor() const override { return relay_buffer.part_arrived_.descriptor(); }
     RelayBuffer& relay_buffer;
   };
 
-  Buffer memory_;
-  JunctionInlet inlet_{*this};
-  JunctionOutlet outlet_{*this};
+  std::shared_ptr<Memory> memory_;
+  Incoming drain_{*this};
+  Outgoing supply_{*this};
 
   std::mutex mutex_;  // for all below
   std::vector<uint64_t> lengths_;
   PartReceipt state_;
-  Bell part_arrived_;
-  Bell part_freed_;
+  EventFd part_arrived_;
+  EventFd part_freed_;
 };
 
 }  // namespace rdmabench

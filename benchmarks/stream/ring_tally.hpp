@@ -1,14 +1,12 @@
 #pragma once
 
-#include <vector>
-
-#include "harness/run/messages.hpp"
+#include "harness/plan/kernel_type.hpp"
 
 namespace rdmabench {
 
-// Turns the usual tallies into those of a stream, whose parts differ in length, or of a relay, whose total is
-// from end to end. Throws Failure.
-void add_ring_figures(Measurement& measurement, const Workload& workload,
-                      const std::vector<RankReport>& reports);
+// These turn the usual tallies into those of a stream, whose parts differ in length, and of a relay, whose
+// total is from end to end. They throw Failure.
+void summarize_stream(const Workload& workload, Reports reports, Measurement& measurement);
+void summarize_relay(const Workload& workload, Reports reports, Measurement& measurement);
 
 }  // namespace rdmabench

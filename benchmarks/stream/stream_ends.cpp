@@ -6,15 +6,15 @@
 
 namespace rdmabench {
 
-StreamSource::StreamSource(const Workload& workload, std::byte* ring, const PartMarks& marks, StreamEnd end,
+StreamSource::StreamSource(const RingPlan& plan, std::byte* ring, const PartMarks& marks, StreamEnd end,
                            Series& series)
-    : workload_(workload), ring_(ring), marks_(marks), end_(end), series_(series) {
-  if (const auto rate = workload.ring.bits_per_second) pacer_.emplace(*rate, workload.ring.catch_up);
+    : plan_(plan), ring_(ring), marks_(marks), end_(end), series_(series) {
+  if (const auto rate = plan.bits_per_second) pacer_.emplace(*rate, plan.catch_up);
 }
 
 // The last part is cut to what falls due in the time, so a short stream is as exact as a long one.
 uint64_t StreamSource::next_length() const {
-  const uint64_t bytes = std::min(workload_.size, end_.bytes.value_or(UINT64_MAX) - sent_bytes_);
+  const uint64_t bytes = std::min(plan_.part_bytes, end_.bytes.value_or(UINT64_MAX) - sent_bytes_);
   return pacer_ && end_.duration ? std::min(bytes, pacer_->bytes_by(*end_.duration)) : bytes;
 }
 
@@ -30,7 +30,7 @@ std::optional<uint64_t> StreamSource::ready(uint64_t number, Duration now) {
 }
 
 void StreamSource::hand_over(uint64_t number, uint64_t bytes, Duration now) {
-  marks_.stamp({ring_ + workload_.ring.offset_of(number), bytes}, number);
+  marks_.stamp({ring_ + plan_.offset_of(number), bytes}, number);
   sent_bytes_ += bytes;
   if (pacer_) pacer_->spend(bytes, now);
 }

@@ -18,8 +18,7 @@ struct StreamEnd {
 // The start of a chain: it makes the parts, at the pace asked for, and keeps the series.
 class StreamSource final : public Supply {
  public:
-  StreamSource(const Workload& workload, std::byte* ring, const PartMarks& marks, StreamEnd end,
-               Series& series);
+  StreamSource(const RingPlan& plan, std::byte* ring, const PartMarks& marks, StreamEnd end, Series& series);
 
   std::optional<uint64_t> ready(uint64_t number, Duration now) override;
   void hand_over(uint64_t number, uint64_t bytes, Duration now) override;
@@ -31,7 +30,7 @@ class StreamSource final : public Supply {
  private:
   uint64_t next_length() const;
 
-  const Workload& workload_;
+  const RingPlan& plan_;
   std::byte* ring_;
   const PartMarks& marks_;
   StreamEnd end_;

@@ -1,5 +1,6 @@
 #include <endian.h>
 #include <fmt/format.h>
+#include <poll.h>
 #include <sys/uio.h>
 
 #include "benchmarks/stream/link.hpp"
@@ -20,25 +21,15 @@ std::string tcp_host_of(const PortChoice& port, const PortChoice& own) {
 
 class TcpLink final : public Link {
  public:
-  TcpLink(const ThreadContext& domain, const LinkShape& shape, std::span<std::byte> memory)
-      : domain_(domain), shape_(shape), memory_(memory) {
-    const PortChoice& own = domain.port().choice();
-    if (!shape.calls) listener_ = listen_on(tcp_host_of(own, own), 0);
-  }
-
-  EndpointInfo offer() const override {
-    if (shape_.calls) return {};
-    return {.qps = {.service = static_cast<uint16_t>(local_address(listener_).port)}};
-  }
-
-  void connect(const RemoteEndpoint& partner) override {
-    const Deadline deadline = deadline_in(domain_.options().timeout);
-    if (shape_.calls) return call(partner, deadline);
-    while (!answer(deadline)) {
+  TcpLink(const ThreadContext& context, const RemoteEndpoint& peer, const Descriptor& listener,
+          uint64_t token, std::span<std::byte> memory)
+      : context_(context), token_(token), memory_(memory) {
+    const Deadline deadline = deadline_in(context.options().timeout);
+    if (!listener) call(peer, deadline);
+    while (listener && !answer(listener, deadline)) {
       if (has_passed(deadline))
         throw Failure("no TCP connection came; check that no firewall drops TCP between the two ports");
     }
-    listener_ = {};
   }
 
   void send(uint32_t /*qp*/, const Note& note, uint64_t offset, uint64_t bytes) override {
@@ -53,7 +44,7 @@ class TcpLink final : public Link {
   }
 
   void sleep(Deadline until, int descriptor) override {
-    wait_on(socket_.get(), outgoing_.empty() ? POLLIN : POLLIN | POLLOUT, descriptor, until);
+    wait_for_either(socket_.get(), outgoing_.empty() ? POLLIN : POLLIN | POLLOUT, descriptor, until);
   }
 
  private:
@@ -64,11 +55,11 @@ class TcpLink final : public Link {
     uint64_t bytes;
   };
 
-  void call(const RemoteEndpoint& partner, Deadline deadline) {
-    const Address address{tcp_host_of(*partner.port, domain_.port().choice()), partner.offer.qps.service};
+  void call(const RemoteEndpoint& peer, Deadline deadline) {
+    const Address address{tcp_host_of(*peer.port, context_.port().choice()), peer.info.qps.service};
     int error = 0;
     socket_ = connect_to(resolve(address).front(), deadline, error);
-    const uint64_t token = htole64(shape_.token);
+    const uint64_t token = htole64(token_);
     if (socket_ && ::send(socket_.get(), &token, sizeof token, MSG_NOSIGNAL) == sizeof token) return;
     throw Failure(
         fmt::format("cannot connect to {}: {}; check that no firewall drops TCP between the two ports",
@@ -76,15 +67,15 @@ class TcpLink final : public Link {
   }
 
   // False if nobody calls for a moment, or a stranger does.
-  bool answer(Deadline deadline) {
-    domain_.options().keep_going();
+  bool answer(const Descriptor& listener, Deadline deadline) {
+    context_.options().keep_going();
     SocketAddress caller;
-    if (!wait_for(listener_.get(), POLLIN, 20)) return false;
-    socket_ = accept_from(listener_, caller);
+    if (!wait_for(listener.get(), POLLIN, 20)) return false;
+    socket_ = accept_from(listener, caller);
     if (!socket_) return false;
-    while (!wait_for(socket_.get(), POLLIN, 20) && !has_passed(deadline)) domain_.options().keep_going();
+    while (!wait_for(socket_.get(), POLLIN, 20) && !has_passed(deadline)) context_.options().keep_going();
     uint64_t token = 0;
-    return recv(socket_.get(), &token, sizeof token, 0) == sizeof token && le64toh(token) == shape_.token;
+    return recv(socket_.get(), &token, sizeof token, 0) == sizeof token && le64toh(token) == token_;
   }
 
   // The bytes that a call moved.
@@ -131,10 +122,9 @@ class TcpLink final : public Link {
     return moved > 0;
   }
 
-  const ThreadContext& domain_;
-  LinkShape shape_;
+  const ThreadContext& context_;
+  uint64_t token_;
   std::span<std::byte> memory_;
-  Descriptor listener_;
   Descriptor socket_;
   std::deque<TcpHeader> outgoing_;
   size_t written_ = 0;
@@ -144,9 +134,14 @@ class TcpLink final : public Link {
 
 }  // namespace
 
-std::unique_ptr<Link> make_tcp_link(const ThreadContext& domain, const LinkShape& shape,
-                                    std::span<std::byte> memory) {
-  return std::make_unique<TcpLink>(domain, shape, memory);
+Descriptor listen_for_link(const ThreadContext& context) {
+  const PortChoice& own = context.port().choice();
+  return listen_on(tcp_host_of(own, own), 0);
+}
+
+std::unique_ptr<Link> make_tcp_link(const ThreadContext& context, const RemoteEndpoint& peer,
+                                    const Descriptor& listener, uint64_t token, std::span<std::byte> memory) {
+  return std::make_unique<TcpLink>(context, peer, listener, token, memory);
 }
 
 }  // namespace rdmabench

@@ -1,42 +1,23 @@
 #pragma once
 
-#include <atomic>
 #include <map>
 #include <memory>
 #include <optional>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
 #include "common/json_fwd.hpp"
 #include "common/result.hpp"
+#include "common/step_flags.hpp"
 #include "common/units.hpp"
 
 namespace rdmabench {
-
-// What a rank's worker threads share with its control thread. Workers look at it between polls, never per
-// operation.
-struct StepFlags {
-  // Set when this step is aborted or the run ends, at any rank; cleared for the next step.
-  std::atomic<bool> stop{false};
-  // Set by workers and cleared by the control thread. Progress at any rank keeps every rank's waits alive.
-  std::atomic<bool> progressed{false};
-
-  void note_progress() {
-    if (!progressed.load(std::memory_order_relaxed)) progressed.store(true, std::memory_order_relaxed);
-  }
-};
 
 // Why a rank gave up on a step.
 struct Abort {
   int rank = 0;
   Status status = Status::failed;  // or skipped
   std::string cause;
-};
-
-// Ends a wait in a step that some rank has aborted. end_step() gives the cause.
-struct StepAborted : std::runtime_error {
-  StepAborted() : std::runtime_error("the step was aborted") {}
 };
 
 // How the ranks of a run talk. Rank 0 leads; all ranks go through the same numbered steps, and keys and
@@ -53,7 +34,7 @@ class Rendezvous {
   virtual int ranks() const = 0;
   virtual std::string kind() const = 0;  // the result's "rendezvous"
   virtual Duration timeout() const = 0;  // the leader's
-  virtual bool is_copy() const = 0;      // of files, and no measurement
+  virtual bool is_copy() const = 0;      // the run copies files, and measures no point
   virtual StepFlags& step_flags() = 0;
   virtual std::string name_of(int rank) const = 0;  // as the leader was given it; may be empty
 

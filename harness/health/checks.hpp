@@ -36,7 +36,7 @@ std::string how_to_raise_mtu(const DeviceInfo& port);
 // What a rise in a counter of errors or congestion means, and what to do about it.
 Diagnostic explain_counter(const std::string& name);
 
-// One for each error counter that rose in the timed window.
+// One for each error counter that rose in the timed phase.
 Diagnostics rising_counters(const Measurement& measurement, const std::string& transport);
 
 }  // namespace rdmabench

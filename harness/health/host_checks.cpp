@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "common/buffer.hpp"
+#include "common/meminfo.hpp"
 #include "common/sysfs.hpp"
 #include "common/text.hpp"
 #include "harness/health/checks.hpp"
-#include "harness/plan/resolver.hpp"
+#include "harness/verbs/capabilities.hpp"
 #include "harness/verbs/locked_memory.hpp"
 
 namespace rdmabench {

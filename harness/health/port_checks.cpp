@@ -6,7 +6,7 @@
 #include "common/sysfs.hpp"
 #include "common/text.hpp"
 #include "harness/health/checks.hpp"
-#include "harness/plan/resolver.hpp"
+#include "harness/verbs/capabilities.hpp"
 
 namespace rdmabench {
 namespace {

@@ -1,1 +1,1 @@
-add_folder(kernels STATIC rdmabench_run)
+add_folder(kernels OBJECT rdmabench_run)

@@ -1,18 +1,29 @@
-#include "harness/kernels/loops.hpp"
+// Posts a batch of requests, of which the last is signalled, and times it from before the first post until
+// its completion has been polled. pair_queues.cpp builds the work requests.
+
+#include "harness/kernels/ceiling.hpp"
+#include "harness/kernels/kernels.hpp"
+#include "harness/kernels/pair_kernel.hpp"
+#include "harness/kernels/pair_resolve.hpp"
 
 namespace rdmabench {
+namespace batch {
 namespace {
 
-// Timed from before the first post until the one completion has been polled.
+const Axis<std::string> posting({.name = "posting",
+                                 .words = {"chained", "single"},
+                                 .help = "a batch in one call, or a call per request",
+                                 .only_where_listed = true});
+
 template <typename Source>
-Window time_batches_with(PairQueues& queues, PollGuard& guard, const Limit& limit) {
-  const PostSend post = queues.wiring.calls.post_send;
-  const Poll poll = queues.wiring.calls.poll;
-  const int64_t batch = queues.workload.batch;
-  const int64_t postlist = queues.workload.postlist;
+PhaseResult time_with(PairQueues& queues, PollGuard& guard, const Limit& limit,
+                      HistogramRecorder& latencies) {
+  const PostSend post = queues.connection.calls.post_send;
+  const PollCq poll = queues.connection.calls.poll;
+  const int64_t requests = queues.shape.batch;
+  const int64_t postlist = queues.shape.postlist;
   const double ns_per_tick = Clock::get().ns_per_tick;
   const uint64_t most = limit.operations.value_or(UINT64_MAX);
-  HistogramRecorder& latencies = *queues.latencies;
   ibv_wc completion;
 
   const Ticks first = Source::now();
@@ -22,22 +33,22 @@ Window time_batches_with(PairQueues& queues, PollGuard& guard, const Limit& limi
   for (; done < most && (end < deadline || done == 0); ++done) {
     PrebuiltSendQueue& sender = queues.senders[queues.turn];
     if (++queues.turn == queues.senders.size()) queues.turn = 0;
-    if (!sender.reserve(batch)) [[unlikely]] {
+    if (!sender.reserve(requests)) [[unlikely]] {
       guard.set_sleepless(true);
       do {
         queues.absorb_completion();
         guard.idle();
-      } while (!sender.reserve(batch));
+      } while (!sender.reserve(requests));
       guard.set_sleepless(false);
     }
     guard.postpone();
 
     const Ticks start = Source::now();
-    int64_t left = batch;
+    int64_t left = requests;
     do sender.post_reserved(post, postlist);
     while ((left -= postlist) > 0);
     int count = 0;
-    while ((count = poll(queues.wiring.cq, 1, &completion)) == 0) guard.idle();
+    while ((count = poll(queues.connection.cq, 1, &completion)) == 0) guard.idle();
     end = Source::now();
 
     if (count < 0) fail_poll();
@@ -46,29 +57,81 @@ Window time_batches_with(PairQueues& queues, PollGuard& guard, const Limit& limi
     latencies.record(nearest_nanosecond(end - start, ns_per_tick));
     guard.busy();
   }
-  return {.operations = done * batch, .ticks = end - first};
+  return {.operations = done * requests, .ticks = end - first};
+}
+
+class Loop final : public PairKernel {
+ public:
+  explicit Loop(Worker& worker) : PairKernel(worker) {
+    expect_of_plan(shape_.batch % shape_.postlist == 0 && shape_.signal_every == shape_.batch);
+    warn_if_completions_come_early();
+  }
+
+ private:
+  PhaseResult run_source(const Limit& limit) override {
+    return time_batches(queues_, worker_.guard(), limit, worker_.latencies());
+  }
+
+  // Times one batch after another for as long as the measured flows run.
+  PhaseResult run_in_background() override {
+    const SyncFlags& sync = worker_.sync();
+    PollGuard& guard = worker_.guard();
+    sync.ready = true;
+    guard.set_patient(true);
+    while (!sync.go) guard.idle();
+    guard.set_patient(false);
+    PhaseResult all;
+    do {
+      const PhaseResult one = run_source({.operations = 1});
+      all.operations += one.operations;
+      all.ticks += one.ticks;
+      guard.give_way();
+    } while (!sync.ended);
+    return all;
+  }
+};
+
+void resolve(Resolver& resolver) {
+  Params& params = resolver.params;
+  resolve_operation(resolver, Pacing::awaits_completion);
+  resolve_message(resolver);
+  const int64_t requests = params.given(axis::batch).value_or(1);
+  const int64_t postlist = params.is(posting, "chained") ? requests : 1;
+  require(params.set_default(axis::postlist, postlist) == postlist,
+          "--posting decides the postlist; leave out --postlist");
+  require(params.set_default(axis::signal_every, requests) == requests,
+          "--signal-every does not apply: the completion is what is timed");
+  params.set_default(axis::depth, requests);
+  resolve_queues(resolver, Pacing::awaits_completion, requests);
 }
 
 }  // namespace
+}  // namespace batch
 
-Window time_batches(PairQueues& queues, PollGuard& guard, const Limit& limit) {
-  return (Clock::get().uses_counter ? time_batches_with<CounterSource>
-                                    : time_batches_with<SoftwareSource>)(queues, guard, limit);
+PhaseResult time_batches(PairQueues& queues, PollGuard& guard, const Limit& limit,
+                         HistogramRecorder& latencies) {
+  PhaseResult result =
+      (Clock::get().uses_counter ? batch::time_with<CounterSource>
+                                 : batch::time_with<SoftwareSource>)(queues, guard, limit, latencies);
+  result.ticks += queues.await_delivery(guard);
+  return result;
 }
 
-Window time_in_background(PairQueues& queues, PollGuard& guard, const BackgroundCues& sync) {
-  sync.running = true;
-  guard.set_patient(true);
-  while (!sync.others_began) guard.idle();
-  guard.set_patient(false);
-  Window all;
-  do {
-    const Window one = time_batches(queues, guard, {.operations = 1});
-    all.operations += one.operations;
-    all.ticks += one.ticks;
-    guard.give_way();
-  } while (!sync.others_ended);
-  return all;
-}
+const RegisteredKernel batch_kernel({
+    .name = "batch",
+    .axes = axis::of_pairs() + AxisList{&axis::qps, &axis::events, &axis::batch, &batch::posting},
+    .resolve = batch::resolve,
+    .endpoint = pair_endpoint,
+    .make = make_kernel<batch::Loop>,
+    .fixed = {{&axis::postlist, 1}, {&axis::signal_every, 1}, {&axis::poll_batch, 1}},
+    .latency = Latency::round_trip,
+    .measures_rate = false,
+    .touches_payload = false,
+    .target_runs = pair_target_runs,
+    .remarks = pair_remarks,
+    .plan_check = plan_pair_check,
+    .own_cost = latency_floor_ns,
+    .add_metrics = require_some_payload,
+});
 
 }  // namespace rdmabench

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "harness/kernels/loops.hpp"
+#include "harness/kernels/pair_kernel.hpp"
 
 namespace rdmabench {
 namespace {
@@ -37,48 +37,56 @@ int poll_nothing(ibv_cq* cq, int most, ibv_wc* completions) {
   return count;
 }
 
-// The fastest of a few short windows, since an interruption only ever slows one.
+// The fastest of a few short phases, since an interruption only ever slows one. It is kept for the next point
+// whose loop has the same shape.
 template <typename Measure>
-double best_of_windows(Workload workload, uint64_t operations, Measure measure) {
-  workload.op = Op::write;
-  workload.qps = 1;
-  workload.credit_batch = 0;
-  workload.regions = 1;
-  workload.samples_arrivals = false;
-  IdleDevice device{std::vector<uint64_t>(std::bit_ceil(workload.depth / workload.signal_every + 2))};
+double best_of_phases(PairShape shape, Measure measure) {
+  static std::map<std::array<uint64_t, 8>, double> known;
+  const auto [entry, is_new] =
+      known.try_emplace({shape.postlist, shape.signal_every, shape.depth, shape.poll_batch, shape.batch,
+                         shape.slots, shape.sges(), shape.random_access ? 1U : 0U},
+                        std::numeric_limits<double>::infinity());
+  if (!is_new) return entry->second;
+  shape.op = Op::write;
+  shape.is_answered = false;
+  shape.qps = 1;
+  shape.credit_batch = 0;
+  shape.regions = 1;
+  shape.samples.reset();
+  if (std::exchange(shape.copies_pieces, false)) shape.pieces.clear();
+  IdleDevice device{std::vector<uint64_t>(std::bit_ceil(shape.depth / shape.signal_every + 2))};
   ibv_qp qp{.qp_context = &device};
   ibv_cq cq{.cq_context = &device};
-  PairQueues queues(
-      workload, Role::source,
-      {.calls = {.post_send = post_nothing, .poll = poll_nothing}, .cq = &cq, .connections = {{&qp}}});
+  PairQueues queues(shape, Role::source,
+                    {.calls = {.post_send = post_nothing, .poll = poll_nothing}, .cq = &cq, .qps = {{&qp}}});
   StepFlags step_flags;
   PollGuard guard({.step_flags = &step_flags, .timeout = std::chrono::minutes(1)});
-  double best = std::numeric_limits<double>::infinity();
-  for (int attempt = 0; attempt < 10; ++attempt) {
-    prepare_window(queues, {operations});
-    best = std::min(best, measure(queues, run_source(queues, guard, {operations})));
-  }
-  return best;
+  for (int attempt = 0; attempt < 10; ++attempt)
+    entry->second = std::min(entry->second, measure(queues, guard));
+  return entry->second;
 }
 
 }  // namespace
 
 double ceiling_ops_per_second(const Workload& workload) {
-  const auto ns_per_operation = [](PairQueues&, const Window& window) {
-    return std::max(Clock::get().nanoseconds(window.ticks), 1.0) / static_cast<double>(window.operations);
-  };
-  return 1e9 / best_of_windows(workload, std::max<uint64_t>(20'000, workload.postlist), ns_per_operation);
+  return 1e9 / best_of_phases(PairShape(workload), [](PairQueues& queues, PollGuard& guard) {
+           const Limit limit{std::max<uint64_t>(20'000, queues.shape.postlist)};
+           prepare_window(queues, limit);
+           const PhaseResult result = keep_window(queues, guard, limit);
+           return std::max(Clock::get().nanoseconds(result.ticks), 1.0) /
+                  static_cast<double>(result.operations);
+         });
 }
 
 double latency_floor_ns(const Workload& workload) {
-  Workload batches = workload;
-  batches.loop = Loop::batch;
-  batches.signal_every = workload.batch;
-  batches.poll_batch = 1;
-  const auto median = [](PairQueues& queues, const Window&) {
-    return *queues.latencies->take().quantile(0.5);
-  };
-  return best_of_windows(batches, std::max<uint64_t>(2000 / workload.batch, 20), median);
+  PairShape shape(workload);
+  shape.signal_every = shape.batch;
+  shape.poll_batch = 1;
+  const auto latencies = std::make_unique<HistogramRecorder>();
+  return best_of_phases(shape, [&](PairQueues& queues, PollGuard& guard) {
+    time_batches(queues, guard, {std::max<uint64_t>(2000 / shape.batch, 20)}, *latencies);
+    return *latencies->take().quantile(0.5);
+  });
 }
 
 }  // namespace rdmabench

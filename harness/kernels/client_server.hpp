@@ -1,80 +1,104 @@
 #pragma once
 
-#include <atomic>
-#include <memory>
+// What the kernels with a server share. The server's threads are on rank 0, and each of them meets every
+// thread of clients on the other ranks.
+
 #include <span>
+#include <vector>
 
 #include "common/pattern.hpp"
-#include "harness/kernels/loops.hpp"
-#include "harness/run/worker_report.hpp"
-#include "harness/verbs/service_endpoint.hpp"
+#include "harness/plan/benchmark.hpp"
+#include "harness/plan/resolver.hpp"
+#include "harness/run/worker.hpp"
 
-namespace rdmabench {
+namespace rdmabench::client_server {
 
-// Who a thread is, in a loop that has a server.
-struct Casting {
-  const Workload& workload;
-  const ServiceEndpoint& endpoint;
-  uint32_t thread;                 // the server's, or a place in the service's crews
-  uint64_t key;                    // the same for all threads of a service, and new for each repetition
-  std::atomic<uint64_t>& counter;  // that a server's threads share
-  std::function<void()> keep_going;
+// clang-format off
+inline const Axis<int64_t> workers({.name = "workers", .fallback = automatic, .min = 1, .max = 1024,
+    .help = "server threads on each port (auto: --threads)"});
+inline const Axis<int64_t> window({.name = "window", .fallback = 1, .min = 1, .max = 65536,
+    .help = "requests that each client has in flight"});
+// clang-format on
+inline const param::Key<int64_t> client_ranks{"client_ranks"};
+inline const param::Key<bool> reply_inlined{"reply_inlined"};
 
-  const Service& service() const { return workload.service; }
-  const Outfit& outfit() const { return endpoint.outfit(); }
-  const ClientGroup& client_group() const { return workload.service.client_groups.at(thread); }
-};
-
-// One thread's part in such a loop.
-class Part {
- public:
-  explicit Part(Casting casting) : casting_(std::move(casting)) {}
-  Part(const Part&) = delete;
-  Part& operator=(const Part&) = delete;
-  virtual ~Part() = default;
-
-  // A source runs to the limit. A target runs until the window has been announced and has arrived.
-  virtual void run(PollGuard& guard, const Limit& limit, const Announcement& announced) = 0;
-
-  // A source's, of the last window.
-  const SentCounts& statement() const { return statement_; }
-
-  // For a provider that sends only from within the program's calls. Says whether anything completed.
-  virtual bool poll_sends() { return false; }
-
-  // Forgets all that has arrived.
-  virtual void clear() = 0;
-
-  // Checks the data, and throws Failure if it is wrong. A server fills in a report for each rank of clients,
-  // and clients one. A target is given its partners' statements.
-  virtual void check_and_report(const std::vector<SentCounts>& heard, std::span<WorkerReport> reports) = 0;
-
- protected:
-  // What the messages of a client, or of a server's thread, are filled with.
-  Pattern pattern_of(bool server, uint64_t index) const { return {casting_.key, server ? 1U : 0U, index, 0}; }
-  void check_bytes(const Pattern& pattern, std::span<const std::byte> bytes) const;
-
-  Casting casting_;
-  SentCounts statement_;
-};
-
-std::unique_ptr<Part> make_part(const Casting& casting);
-
-// The parts that make_part() chooses from.
-std::unique_ptr<Part> make_fan_part(const Casting& casting);
-std::unique_ptr<Part> make_reply_server(const Casting& casting);
-std::unique_ptr<Part> make_requesting_clients(const Casting& casting);
-std::unique_ptr<Part> make_atomics_part(const Casting& casting);
-std::unique_ptr<Part> make_shipping_part(const Casting& casting);
-
-[[noreturn, gnu::cold]] void fail_check(const std::string& what_was_found);
-
-// Where a sequencer's or an atomic's counter starts: every byte matters, and it is far from wrapping.
-inline uint64_t first_number(uint64_t key) {
-  return mix_bits(key) >> 2;
+// The axes that all these kernels take.
+inline AxisList usual_axes() {
+  return AxisList{&axis::clients, &axis::events} + axis::of_extended_apis() + axis::of_buffers();
 }
 
-// The numbers [first, first + count).
-MultisetHash consecutive(uint64_t first, uint64_t count, const std::function<void()>& keep_going);
+// For a benchmark's sweep.
+KeyAxis doubling_clients(int64_t most);
 
-}  // namespace rdmabench
+// The clients of one thread.
+struct ClientGroup {
+  uint32_t rank = 0;  // counting only the clients' ranks, from 0
+  uint32_t first_client = 0;
+  uint32_t clients = 0;
+};
+
+// A point's values in force, as these kernels use them.
+struct Shape : QueueShape {
+  explicit Shape(const Params& params);
+
+  uint32_t clients;
+  uint32_t workers;
+  uint32_t window;
+  uint32_t qps;  // the datagram QPs of a worker
+  std::vector<ClientGroup> groups;
+
+  size_t group_of(uint32_t client) const;
+};
+
+// How the messages in one direction travel. Without a transport there are none.
+struct Direction {
+  const Transport* transport = nullptr;
+  Op op = Op::send;
+  uint64_t bytes = 0;
+  bool inlined = false;
+
+  bool is_datagram() const { return transport != nullptr && !transport->connected; }
+  uint32_t header_bytes() const { return transport != nullptr ? transport->header_bytes : 0; }
+};
+
+// A thread's QPs, without its memory. Each pair of a client and a worker has a connected QP, if a direction
+// needs one. For datagrams a client has one QP, and a worker `qps`.
+EndpointSpec queues_of(const Workload& workload, const Shape& shape, bool is_server, uint32_t thread,
+                       const Direction& sends, const Direction& receives);
+
+// For KernelType::threads.
+ThreadRange threads(const Workload& workload, Role role, int rank);
+
+// The steps of resolve(), in order. Each throws Unsupported.
+
+// Spreads the clients over the ranks, and over the CPUs that the server leaves them.
+void resolve_clients(Resolver& resolver, bool server_runs);
+int64_t most_clients_of_a_thread(const Params& params);
+void check_message(const Resolver& resolver, const char* flag, int64_t size, const Transport& transport);
+// So many queues share a CQ.
+void resolve_send_queues(Resolver& resolver, int64_t usual_depth, int64_t queues);
+// `expected` messages can be on their way to a queue. The remedy is for a queue that cannot take them.
+void resolve_recv_queues(Resolver& resolver, int64_t expected, int64_t usual_depth, int64_t queues,
+                         const char* remedy);
+// The length of a repetition, and the threads' totals against the ports' limits.
+void finish_resolving(Resolver& resolver);
+
+class ClientServerKernel : public Kernel {
+ protected:
+  ClientServerKernel(Worker& worker, bool is_server);
+
+  const ClientGroup& own_clients() const { return shape_.groups.at(worker_.index()); }
+  // What the messages of a client, or of a worker, are filled with.
+  Pattern pattern_of(bool server, uint64_t index) const { return {key_, server ? 1U : 0U, index, 0}; }
+  void check_bytes(const Pattern& pattern, std::span<const std::byte> bytes) const;
+  bool verifies() const { return worker_.workload().verify; }
+  bool is_check_run() const { return worker_.workload().is_check_run(); }
+
+  Worker& worker_;
+  const Endpoint& endpoint_;
+  Shape shape_;
+  bool is_server_;
+  uint64_t key_;  // the same for a server and all its clients, and new for each repetition
+};
+
+}  // namespace rdmabench::client_server

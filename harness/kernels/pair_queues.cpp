@@ -1,127 +1,121 @@
 #include "harness/kernels/pair_queues.hpp"
 
 #include <algorithm>
+#include <cstring>
+#include <numeric>
 
 namespace rdmabench {
 namespace {
 
-constexpr uint64_t flush_offset = 16;  // clear of the credit count
+constexpr uint64_t closing_read_offset = 16;  // clear of the credit count
 constexpr uint32_t immediate_data = 0x52424d42;
 
-ibv_wr_opcode opcode_of(Op op) {
-  switch (op) {
-    case Op::write:
-      return IBV_WR_RDMA_WRITE;
-    case Op::read:
-      return IBV_WR_RDMA_READ;
-    case Op::send:
-      return IBV_WR_SEND;
-    case Op::write_imm:
-      return IBV_WR_RDMA_WRITE_WITH_IMM;
-    case Op::send_imm:
-      return IBV_WR_SEND_WITH_IMM;
-    case Op::fetch_add:
-      return IBV_WR_ATOMIC_FETCH_AND_ADD;
-    case Op::compare_swap:
-      return IBV_WR_ATOMIC_CMP_AND_SWP;
-  }
-  return IBV_WR_SEND;
+uint64_t first_slot_of(const RegionName& region, size_t qp, const PairShape& shape) {
+  return region.address + qp * shape.slots * shape.stride;
 }
 
-uint64_t first_slot_of(const RegionName& region, size_t qp, const Workload& workload) {
-  return region.address + qp * workload.slots * workload.stride;
-}
-
-PrebuiltSendQueue::Layout send_layout(const Workload& workload, const ConnectionInfo& wiring, size_t qp) {
-  const Op op = workload.op;
-  const ConnectionInfo::Connection& connection = wiring.connections[qp];
-  const RegionName& local = fetches(op) ? wiring.inbox : wiring.outbox;
-  const RegionName& remote = op == Op::read ? wiring.peer_outbox : wiring.peer_inbox;
-  PrebuiltSendQueue::Layout layout{
-      .qp = connection.qp,
-      .post = wiring.calls.post_send,
-      .buffer = {first_slot_of(local, qp, workload), static_cast<uint32_t>(workload.size), local.key()},
-      .remote_stride = is_send(op) || workload.polls_memory() ? 0 : workload.stride,
-      .local = &local,
-      .remote = &remote,
-      .first_slot = qp * workload.slots};
-  if (workload.samples_arrivals)
-    layout.first_sample =
-        first_slot_of(remote, workload.qps, workload) + qp * ArrivalSamples(workload).bytes();
-  ibv_send_wr& request = layout.request;
-  request.opcode = opcode_of(op);
-  // Some NICs read a length of 0 as 2 GiB.
-  request.num_sge = workload.size == 0 ? 0 : static_cast<int>(workload.sges());
-  request.send_flags = workload.inlined ? IBV_SEND_INLINE : 0;
+// The work request for a QP's first slot. The queue's other requests differ only in their slots and signals.
+ibv_send_wr work_request(const PairShape& shape, const ConnectionInfo& connection, const RegionName& remote,
+                         size_t qp) {
+  const Op op = shape.op;
+  // Some NICs read an SGE of length 0 as 2 GiB.
+  ibv_send_wr request{.num_sge = shape.size == 0 ? 0 : static_cast<int>(shape.sges()),
+                      .opcode = names_of(op).opcode,
+                      .send_flags = shape.inlined ? unsigned{IBV_SEND_INLINE} : 0U};
   if (has_immediate(op)) request.imm_data = htobe32(immediate_data);
-  const uint64_t remote_address = first_slot_of(remote, qp, workload);
-  const auto [initial, operand] = connection.atomic;
+  const uint64_t remote_address = first_slot_of(remote, qp, shape);
+  const auto [initial, operand] = connection.qps[qp].atomic;
   if (op == Op::fetch_add) request.wr.atomic = {remote_address, operand, 0, remote.key()};
   if (op == Op::compare_swap) request.wr.atomic = {remote_address, initial, operand, remote.key()};
   if (op == Op::read || is_write(op)) request.wr.rdma = {remote_address, remote.key()};
-  if (workload.transport == Transport::ud) request.wr.ud = {wiring.address, connection.peer_qp, wiring.qkey};
-  return layout;
+  if (!shape.transport->connected)
+    shape.transport->address(request, connection.address, connection.qps[qp].peer_qp);
+  return request;
 }
 
-PrebuiltRecvQueue::Layout receive_layout(const Workload& workload, const ConnectionInfo& wiring, size_t qp) {
-  const uint64_t header = workload.transport == Transport::ud ? ud_header_bytes : 0;
-  // Even an empty message gets a buffer, as siw takes no RECV without one.
-  const auto length = static_cast<uint32_t>(std::max<uint64_t>(workload.size, 1) + header);
-  PrebuiltRecvQueue::Layout layout{
-      .qp = wiring.connections[qp].qp,
-      .post = wiring.calls.post_receive,
-      .buffer = {first_slot_of(wiring.inbox, qp, workload) - header, length, wiring.inbox.key()},
-      .slots = workload.slots * (workload.srq ? workload.qps : 1)};
-  if (workload.credit_batch > 0) {
-    layout.credits.emplace(
-        wiring.calls.post_control, layout.qp,
-        ibv_sge{wiring.control.address + qp * control_stride, sizeof(CreditMessage), wiring.control.key()},
-        wiring.peer_control.address + qp * control_stride, wiring.peer_control.key());
+PrebuiltSendQueue::Options send_options(const PairShape& shape, const ConnectionInfo& connection, size_t qp) {
+  const RegionName& local = fetches(shape.op) ? connection.inbox : connection.outbox;
+  const RegionName& remote = shape.op == Op::read ? connection.peer_outbox : connection.peer_inbox;
+  return {.qp = connection.qps[qp].qp,
+          .post = connection.calls.post_send,
+          .request = work_request(shape, connection, remote, qp),
+          .buffer = {first_slot_of(local, qp, shape), static_cast<uint32_t>(shape.size), local.key()},
+          .remote_stride = is_send(shape.op) || shape.polls_memory() ? 0 : shape.stride,
+          .unit = std::lcm(shape.batch, shape.postlist),
+          .local = &local,
+          .remote = &remote,
+          .first_slot = qp * shape.slots,
+          .first_sample =
+              shape.samples ? first_slot_of(remote, shape.qps, shape) + qp * shape.samples->bytes() : 0};
+}
+
+PrebuiltRecvQueue::Options recv_options(const PairShape& shape, const ConnectionInfo& connection, size_t qp) {
+  const uint64_t header = shape.transport->header_bytes;
+  // Even an empty message gets a buffer, since siw takes no RECV without one.
+  const auto length = static_cast<uint32_t>(std::max<uint64_t>(shape.size, 1) + header);
+  PrebuiltRecvQueue::Options options{
+      .qp = connection.qps[qp].qp,
+      .post = connection.calls.post_recv,
+      .buffer = {first_slot_of(connection.inbox, qp, shape) - header, length, connection.inbox.key()},
+      .slots = shape.slots * (shape.srq ? shape.qps : 1),
+      .stride = shape.stride,
+      .credit_batch = shape.credit_batch};
+  if (shape.credit_batch > 0) {
+    options.credits.emplace(connection.calls.post_control, options.qp,
+                            ibv_sge{connection.control.address + qp * control_stride, sizeof(CreditMessage),
+                                    connection.control.key()},
+                            connection.peer_control.address + qp * control_stride,
+                            connection.peer_control.key());
   }
-  return layout;
+  return options;
+}
+
+int post_after_copying(ibv_qp* qp, ibv_send_wr* list, ibv_send_wr** refused) {
+  const auto& queues = *static_cast<const PairQueues*>(qp->qp_context);
+  const std::vector<Piece>& pieces = queues.shape.pieces;
+  for (const ibv_send_wr* request = list; request != nullptr; request = request->next) {
+    auto* slot = reinterpret_cast<std::byte*>(request->sg_list->addr);
+    for (const Piece& piece : pieces) std::memcpy(slot + piece.in_message, slot + piece.in_slot, piece.bytes);
+  }
+  return queues.post_gathered(qp, list, refused);
 }
 
 }  // namespace
 
-PairQueues::PairQueues(const Workload& what, Role side, ConnectionInfo wires)
-    : workload(what), role(side), wiring(std::move(wires)), completions(workload.poll_batch) {
-  const size_t qps = wiring.connections.size();
-  const size_t receive_queues = workload.srq ? 1 : qps;
-  for (size_t qp = 0; role == Role::source && workload.credit_batch > 0 && qp < receive_queues; ++qp) {
-    credits.emplace_back(reinterpret_cast<const CreditMessage*>(wiring.control.address + qp * control_stride),
-                         workload.rx_depth);
+PairQueues::PairQueues(const PairShape& pair_shape, Role role, ConnectionInfo info)
+    : shape(pair_shape), connection(std::move(info)), completions(shape.poll_batch) {
+  const size_t qps = connection.qps.size();
+  const size_t recv_queues = shape.srq ? 1 : qps;
+  if (shape.copies_pieces) {
+    post_gathered = std::exchange(connection.calls.post_send, post_after_copying);
+    for (const ConnectionInfo::Qp& one : connection.qps) one.qp->qp_context = this;
   }
-  for (size_t qp = 0; workload.posts(role) && qp < qps; ++qp) {
-    PrebuiltSendQueue::Layout layout = send_layout(workload, wiring, qp);
-    layout.backlog = &backlog;
-    if (!credits.empty()) layout.credits = &credits[qp % credits.size()];
-    senders.emplace_back(workload, layout);
+  for (size_t qp = 0; role == Role::source && shape.credit_batch > 0 && qp < recv_queues; ++qp) {
+    credits.emplace_back(
+        reinterpret_cast<const CreditMessage*>(connection.control.address + qp * control_stride),
+        shape.rx_depth);
   }
-  for (size_t qp = 0; workload.receives(role) && qp < receive_queues; ++qp) {
-    receivers.emplace_back(workload, receive_layout(workload, wiring, qp));
+  for (size_t qp = 0; shape.posts(role) && qp < qps; ++qp) {
+    PrebuiltSendQueue::Options options = send_options(shape, connection, qp);
+    options.backlog = &backlog;
+    if (!credits.empty()) options.credits = &credits[qp % credits.size()];
+    senders.emplace_back(shape, shape, options);
   }
+  for (size_t qp = 0; shape.receives(role) && qp < recv_queues; ++qp)
+    receivers.emplace_back(shape, recv_options(shape, connection, qp));
   for (PrebuiltSendQueue& sender : senders) sender.prepare();
   for (PrebuiltRecvQueue& receiver : receivers) receiver.fill();
-  if (role == Role::source && workload.loop != Loop::stream)
-    latencies = std::make_unique<HistogramRecorder>();
-  forget_arrivals();
-}
-
-void PairQueues::forget_arrivals() {
-  if (!workload.polls_memory()) return;
-  last_seen.resize(senders.size());
-  for (size_t qp = 0; qp < last_seen.size(); ++qp) last_seen[qp] = *watched_byte(qp);
 }
 
 bool PairQueues::absorb_completion() {
   ibv_wc completion;
-  const int count = wiring.calls.poll(wiring.cq, 1, &completion);
+  const int count = connection.calls.poll(connection.cq, 1, &completion);
   if (count < 0) fail_poll();
   if (count == 0) return false;
   check_completion(completion);
   switch (const Tag tag = tag_of(completion.wr_id)) {
     case Tag::send:
-      queue_of<PrebuiltSendQueue>(completion.wr_id, tag).retire();
+      queue_of<SendQueue>(completion.wr_id, tag).retire();
       break;
     case Tag::receive:
       queue_of<PrebuiltRecvQueue>(completion.wr_id, tag).consume();
@@ -130,36 +124,50 @@ bool PairQueues::absorb_completion() {
       queue_of<CreditWriter>(completion.wr_id, tag).on_completion();
       break;
     case Tag::flush:
-      --flushing;
+      --closing_reads;
       break;
   }
   return true;
 }
 
-void PairQueues::post_flushes() {
+void PairQueues::drain(PollGuard& guard) {
+  while (closing_reads > 0 || std::ranges::any_of(senders, &SendQueue::awaits_completion) ||
+         std::ranges::any_of(receivers, &PrebuiltRecvQueue::awaits_completion)) {
+    while (!absorb_completion()) guard.idle();
+    do guard.busy();
+    while (absorb_completion());
+  }
+}
+
+Ticks PairQueues::await_delivery(PollGuard& guard) {
+  if (connection.completions_prove_delivery || fetches(shape.op)) return 0;
+  const Ticks start = Clock::get().now();
   for (size_t qp = 0; qp < senders.size(); ++qp) {
-    const uint64_t offset = qp * control_stride + flush_offset;
-    ibv_sge buffer{wiring.control.address + offset, sizeof(uint32_t), wiring.control.key()};
+    const uint64_t offset = qp * control_stride + closing_read_offset;
+    ibv_sge buffer{connection.control.address + offset, sizeof(uint32_t), connection.control.key()};
     ibv_send_wr request{.wr_id = make_id(nullptr, Tag::flush),
                         .sg_list = &buffer,
                         .num_sge = 1,
                         .opcode = IBV_WR_RDMA_READ,
                         .send_flags = IBV_SEND_SIGNALED};
-    request.wr.rdma = {wiring.peer_control.address + offset, wiring.peer_control.key()};
-    post_or_fail(wiring.calls.post_control, senders[qp].qp(), &request);
-    ++flushing;
+    request.wr.rdma = {connection.peer_control.address + offset, connection.peer_control.key()};
+    post_or_fail(connection.calls.post_control, senders[qp].qp(), &request);
+    ++closing_reads;
   }
+  drain(guard);
+  return Clock::get().now() - start;
 }
 
-uint64_t PairQueues::received() const {
-  uint64_t count = noticed;
-  for (const PrebuiltRecvQueue& receiver : receivers) count += receiver.received();
+uint64_t PairQueues::sent() const {
+  uint64_t count = 0;
+  for (const PrebuiltSendQueue& sender : senders) count += sender.sent();
   return count;
 }
 
-bool PairQueues::awaits_completion() const {
-  return flushing > 0 || std::ranges::any_of(senders, &PrebuiltSendQueue::awaits_completion) ||
-         std::ranges::any_of(receivers, &PrebuiltRecvQueue::awaits_completion);
+uint64_t PairQueues::received() const {
+  uint64_t count = 0;
+  for (const PrebuiltRecvQueue& receiver : receivers) count += receiver.received();
+  return count;
 }
 
 }  // namespace rdmabench

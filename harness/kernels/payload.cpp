@@ -14,7 +14,7 @@
 namespace rdmabench {
 namespace {
 
-// The last byte of a watched WRITE. It is odd, like a pattern's bytes, and any two are several bits apart.
+// The last byte of a polled WRITE. It is odd, like a pattern's bytes, and any two are several bits apart.
 std::byte tag_of_slot(uint64_t slot) {
   constexpr std::array<uint8_t, 4> tags = {0x0f, 0x33, 0x55, 0x69};
   return std::byte{tags.at(slot)};
@@ -25,9 +25,9 @@ constexpr size_t smallest_mtu = 256;
 
 }  // namespace
 
-Payload::Payload(const Workload& workload, Role role, uint64_t key, std::byte* outbox, std::byte* inbox,
+Payload::Payload(const PairShape& shape, Role role, uint64_t key, std::byte* outbox, std::byte* inbox,
                  std::function<void()> keep_going)
-    : workload_(workload),
+    : shape_(shape),
       role_(role),
       key_(key),
       outbox_(outbox),
@@ -35,15 +35,14 @@ Payload::Payload(const Workload& workload, Role role, uint64_t key, std::byte* o
       keep_going_(std::move(keep_going)) {}
 
 std::span<std::byte> Payload::slot_in(std::byte* box, Place place) const {
-  const uint64_t slot = SlotOrder(workload_.slots, workload_.random_access).place_of(place.slot);
-  return {box + (place.qp * workload_.slots + slot) * workload_.stride, workload_.size};
+  const uint64_t slot = SlotOrder(shape_.slots, shape_.random_access).place_of(place.slot);
+  return {box + (place.qp * shape_.slots + slot) * shape_.stride, shape_.size};
 }
 
 // Where a message can land in any slot, all that can land there are alike.
 Pattern Payload::pattern_of(Role writer, Place place) const {
-  const bool any_qp = is_send(workload_.op) && workload_.srq;
-  const bool any_slot =
-      any_qp || (is_send(workload_.op) && !workload_.reliable()) || workload_.polls_memory();
+  const bool any_qp = is_send(shape_.op) && shape_.srq;
+  const bool any_slot = any_qp || (is_send(shape_.op) && !shape_.reliable()) || shape_.polls_memory();
   return {key_, static_cast<uint64_t>(writer), any_qp ? 0 : place.qp, any_slot ? 0 : place.slot};
 }
 
@@ -52,10 +51,10 @@ AtomicOperands Payload::atomic_operands(size_t qp) const {
 }
 
 void Payload::for_each_slot(const std::function<void(Place)>& visit) const {
-  for (size_t qp = 0; qp < workload_.qps; ++qp) {
-    for (uint64_t slot = 0; slot < workload_.slots; ++slot) {
+  for (size_t qp = 0; qp < shape_.qps; ++qp) {
+    for (uint64_t slot = 0; slot < shape_.slots; ++slot) {
       visit({qp, slot});
-      if (slot % 1024 == 0 || workload_.size > mebibyte) keep_going_();
+      if (slot % 1024 == 0 || shape_.size > mebibyte) keep_going_();
     }
   }
 }
@@ -65,9 +64,9 @@ void Payload::fill_outbox() const {
   for_each_slot([&](Place place) {
     const auto bytes = slot_in(outbox_, place);
     pattern_of(role_, place).fill(bytes);
-    if (workload_.polls_memory()) bytes.back() = tag_of_slot(place.slot);
-    if (workload_.pieces.empty()) return;
-    for (const Piece& piece : workload_.pieces)
+    if (shape_.polls_memory()) bytes.back() = tag_of_slot(place.slot);
+    if (shape_.pieces.empty()) return;
+    for (const Piece& piece : shape_.pieces)
       std::memcpy(bytes.data() + piece.in_slot, &bytes[piece.in_message], piece.bytes);
     // The message is then whole only if it was put together.
     std::ranges::fill(bytes, poison);
@@ -79,16 +78,16 @@ void Payload::poison_inbox() const {
   for_each_slot([&](Place place) {
     const auto bytes = slot_in(inbox_, place);
     std::ranges::fill(bytes, poison);
-    if (!is_atomic(workload_.op) || role_ == Role::source) return;
+    if (!is_atomic(shape_.op) || role_ == Role::source) return;
     const uint64_t initial = atomic_operands(place.qp).initial;
     std::memcpy(bytes.data(), &initial, sizeof initial);
   });
 }
 
 uint64_t Payload::uses_of(Place place, const std::vector<Messages>& messages) const {
-  const uint64_t slots = workload_.slots;
-  if (is_send(workload_.op) && workload_.srq) {
-    return uses_of_slot(place.qp * slots + place.slot, workload_.qps * slots, messages.at(0).first,
+  const uint64_t slots = shape_.slots;
+  if (is_send(shape_.op) && shape_.srq) {
+    return uses_of_slot(place.qp * slots + place.slot, shape_.qps * slots, messages.at(0).first,
                         messages.at(0).count);
   }
   return uses_of_slot(place.slot, slots, messages.at(place.qp).first, messages.at(place.qp).count);
@@ -99,40 +98,39 @@ PayloadCheck Payload::check_inbox(const std::vector<Messages>& messages) const {
   if (inbox_ == nullptr) return check;
   for_each_slot([&](Place place) {
     const uint64_t uses = uses_of(place, messages);
-    uint64_t verified = uses > 0 ? workload_.size : 0;
-    if (workload_.polls_memory()) {
-      verified = place.slot == 0 ? check_watched(place, messages.at(place.qp)) : 0;
-    } else if (is_write(workload_.op) && !workload_.reliable()) {
+    uint64_t verified = uses > 0 ? shape_.size : 0;
+    if (shape_.polls_memory()) {
+      verified = place.slot == 0 ? check_polled(place, messages.at(place.qp)) : 0;
+    } else if (is_write(shape_.op) && !shape_.reliable()) {
       verified = check_lossy(place);
-      if (uses > 0 && verified < workload_.size) ++check.lost_slots;
-    } else if (is_atomic(workload_.op)) {
+      if (uses > 0 && verified < shape_.size) ++check.lost_slots;
+    } else if (is_atomic(shape_.op)) {
       check_atomic(place, uses);
     } else if (uses > 0) {
       check_filled(place, slot_in(inbox_, place));
-    } else if (workload_.reliable()) {
+    } else if (shape_.reliable()) {
       check_untouched(place);
     }
     check.verified_bytes += verified;
     // An atomic is one message, though both ends check it.
-    const bool counts_here = !is_atomic(workload_.op) || role_ == Role::source;
-    if (verified > 0 && verified == workload_.size && counts_here) ++check.messages;
+    const bool counts_here = !is_atomic(shape_.op) || role_ == Role::source;
+    if (verified > 0 && verified == shape_.size && counts_here) ++check.messages;
   });
   return check;
 }
 
 ArrivalCount Payload::count_arrivals(const std::vector<Messages>& messages) const {
-  const ArrivalSamples samples(workload_);
-  const size_t size = workload_.size;
+  const ArrivalSamples& samples = shape_.samples.value();
+  const size_t size = shape_.size;
   ArrivalCount count;
   double sampled = 0;
   double arrived = 0;
-  for (size_t qp = 0; qp < workload_.qps; ++qp) {
+  for (size_t qp = 0; qp < shape_.qps; ++qp) {
     const auto [first, sent] = messages.at(qp);
-    const std::byte* places =
-        inbox_ + workload_.qps * workload_.slots * workload_.stride + qp * samples.bytes();
+    const std::byte* places = inbox_ + shape_.qps * shape_.slots * shape_.stride + qp * samples.bytes();
     for (uint64_t index = 0; index < samples.size() && samples.at(index).message < sent; ++index) {
       const ArrivalSamples::Sample sample = samples.at(index);
-      const Place source{qp, (first + sample.message) % workload_.slots};
+      const Place source{qp, (first + sample.message) % shape_.slots};
       const std::span bytes(places + samples.offset_of(index), size);
       // The places start as zeros, and a pattern has none. UC drops the rest of a message after a lost
       // packet.
@@ -145,7 +143,7 @@ ArrivalCount Payload::count_arrivals(const std::vector<Messages>& messages) cons
       sampled += weight;
       arrived += has_arrived ? weight : 0;
       count.check.lost_slots += has_arrived ? 0 : 1;
-      if (!has_arrived || !workload_.verify) continue;
+      if (!has_arrived || !shape_.verify) continue;
       count.check.verified_bytes += samples.stay_whole() ? size : sizeof(uint64_t);
       if (!samples.stay_whole()) continue;
       check_filled(source, bytes);
@@ -165,7 +163,7 @@ void Payload::check_arrival(size_t qp) const {
   check_filled({qp, 0}, body);
   if (!is_tag(bytes.back())) fail({qp, 0}, body.size(), bytes.back(), tag_of_slot(0));
   // On UC a message that was given up for lost may be landing now.
-  if (workload_.reliable()) std::ranges::fill(body, poison);
+  if (shape_.reliable()) std::ranges::fill(body, poison);
 }
 
 void Payload::check_filled(Place place, std::span<const std::byte> bytes) const {
@@ -185,9 +183,9 @@ void Payload::check_atomic(Place place, uint64_t uses) const {
   if (uses == 0 && role_ == Role::source) return check_untouched(place);
   const auto [initial, operand] = atomic_operands(place.qp);
   const uint64_t applied = role_ == Role::source ? uses - 1 : uses;
-  const uint64_t expected = workload_.op == Op::fetch_add ? initial + applied * operand
-                            : applied > 0                 ? operand
-                                                          : initial;
+  const uint64_t expected = shape_.op == Op::fetch_add ? initial + applied * operand
+                            : applied > 0              ? operand
+                                                       : initial;
   uint64_t found = 0;
   std::memcpy(&found, slot_in(inbox_, place).data(), sizeof found);
   if (found == expected) return;
@@ -199,19 +197,19 @@ void Payload::check_atomic(Place place, uint64_t uses) const {
 }
 
 bool Payload::is_tag(std::byte last) const {
-  return std::ranges::any_of(std::views::iota(uint64_t{0}, workload_.slots),
+  return std::ranges::any_of(std::views::iota(uint64_t{0}, shape_.slots),
                              [&](uint64_t slot) { return last == tag_of_slot(slot); });
 }
 
-uint64_t Payload::check_watched(Place place, const Messages& messages) const {
+uint64_t Payload::check_polled(Place place, const Messages& messages) const {
   const auto bytes = slot_in(inbox_, place);
-  const size_t last = workload_.size - 1;
+  const size_t last = shape_.size - 1;
   const std::byte tag = bytes[last];
-  if (workload_.reliable() ? messages.count == 0 : tag == poison) return 0;
+  if (shape_.reliable() ? messages.count == 0 : tag == poison) return 0;
   check_filled(place, bytes.first(last));
-  const std::byte expected = tag_of_slot((messages.first + messages.count - 1) % workload_.slots);
-  if (workload_.reliable() ? tag != expected : !is_tag(tag)) fail(place, last, tag, expected);
-  return workload_.size;
+  const std::byte expected = tag_of_slot((messages.first + messages.count - 1) % shape_.slots);
+  if (shape_.reliable() ? tag != expected : !is_tag(tag)) fail(place, last, tag, expected);
+  return shape_.size;
 }
 
 // Poison means loss. Returns the bytes that did arrive.

@@ -18,19 +18,19 @@ struct PayloadCheck {
   uint64_t lost_slots = 0;
 };
 
-// What the ArrivalSamples of a window show.
+// What the ArrivalSamples of a phase show.
 struct ArrivalCount {
   PayloadCheck check;
   uint64_t samples = 0;
   uint64_t received = 0;  // an estimate, unless every message was a sample
 };
 
-// What one thread's buffers hold before a window, and must hold after it. A slot is written many times, so
+// What one thread's buffers hold before a phase, and must hold after it. A slot is written many times, so
 // the check sees its last write.
 class Payload {
  public:
   // The key is the same at both ends and differs between seeds, flows and threads.
-  Payload(const Workload& workload, Role role, uint64_t key, std::byte* outbox, std::byte* inbox,
+  Payload(const PairShape& shape, Role role, uint64_t key, std::byte* outbox, std::byte* inbox,
           std::function<void()> keep_going);
 
   AtomicOperands atomic_operands(size_t qp) const;
@@ -38,13 +38,13 @@ class Payload {
   void fill_outbox() const;
   void poison_inbox() const;
 
-  // Takes the window's messages to this inbox: for SENDs those that each receive queue took, otherwise those
+  // Takes the phase's messages to this inbox: for SENDs those that each receive queue took, otherwise those
   // that the source posted on each QP. Throws Failure at the first wrong byte.
   PayloadCheck check_inbox(const std::vector<Messages>& messages) const;
 
   // The same for the samples among those that the source posted.
   ArrivalCount count_arrivals(const std::vector<Messages>& messages) const;
-  // The watched WRITE whose last byte has just changed. Throws Failure.
+  // The polled WRITE whose last byte has just changed. Throws Failure.
   void check_arrival(size_t qp) const;
 
  private:
@@ -63,11 +63,11 @@ class Payload {
   void check_untouched(Place place) const;
   void check_atomic(Place place, uint64_t uses) const;
   bool is_tag(std::byte last) const;
-  uint64_t check_watched(Place place, const Messages& messages) const;
+  uint64_t check_polled(Place place, const Messages& messages) const;
   uint64_t check_lossy(Place place) const;
   [[noreturn]] void fail(Place place, size_t offset, std::byte found, std::byte expected) const;
 
-  const Workload& workload_;
+  const PairShape& shape_;
   Role role_;
   uint64_t key_;
   std::byte* outbox_;

@@ -1,33 +1,56 @@
+// The source posts one message, the target posts the same back when it arrives, and half of that round trip
+// is the latency. pair_queues.cpp builds the work requests.
+
 #include <algorithm>
 
-#include "harness/kernels/loops.hpp"
+#include "harness/kernels/ceiling.hpp"
+#include "harness/kernels/kernels.hpp"
+#include "harness/kernels/pair_kernel.hpp"
+#include "harness/kernels/pair_resolve.hpp"
 
 namespace rdmabench {
+namespace ping_pong {
 namespace {
 
 using namespace std::chrono_literals;
 
-// The two ways of noticing a message. Each also retires this end's sends, and leaves its bookkeeping to
-// settle(), which is called off the timed path.
+// What one end remembers from one phase to the next.
+struct State {
+  PairQueues& queues;
+  std::vector<std::byte> last_seen;  // the polled byte of each QP
+  uint64_t changes_seen = 0;
+  Ticks longest_round_trip = 0;
+  std::function<void(size_t qp)> check_arrival;  // of each WRITE, in a check run
+
+  // The last byte of the QP's first inbox slot.
+  const std::byte* polled_byte(size_t qp) const {
+    const PairShape& shape = queues.shape;
+    return reinterpret_cast<const std::byte*>(queues.connection.inbox.address +
+                                              qp * shape.slots * shape.stride + shape.size - 1);
+  }
+};
+
+// There are two ways to notice a message. Each also retires this end's sends, and leaves its bookkeeping to
+// finish(), which is called off the timed path.
 
 // A plain WRITE gives no completion, but its last byte differs from that of the one before.
-class WatchedByte {
+class PolledByte {
  public:
-  explicit WatchedByte(PairQueues& queues) : queues_(queues) {}
+  explicit PolledByte(State& state) : state_(state), queues_(state.queues) {}
 
   void expect(size_t qp) {
     qp_ = qp;
-    byte_ = queues_.watched_byte(qp);
-    old_ = queues_.last_seen[qp];
+    byte_ = state_.polled_byte(qp);
+    old_ = state_.last_seen[qp];
   }
 
   bool has_arrived() {
     ibv_wc completion;
-    const int count = queues_.wiring.calls.poll(queues_.wiring.cq, 1, &completion);
+    const int count = queues_.connection.calls.poll(queues_.connection.cq, 1, &completion);
     if (count != 0) {
       if (count < 0) fail_poll();
       check_completion(completion);
-      queue_of<PrebuiltSendQueue>(completion.wr_id, Tag::send).retire();
+      queue_of<SendQueue>(completion.wr_id, Tag::send).retire();
     }
     seen_ = load(byte_);
     return seen_ != old_;
@@ -35,15 +58,15 @@ class WatchedByte {
 
   size_t sender() const { return qp_; }
 
-  void settle() {
-    old_ = queues_.last_seen[qp_] = seen_;
-    ++queues_.noticed;
+  void finish() {
+    old_ = state_.last_seen[qp_] = seen_;
+    ++state_.changes_seen;
   }
 
   // After a loss the source has moved on to another QP.
   void search() {
-    for (size_t qp = 0; qp < queues_.last_seen.size(); ++qp) {
-      if (load(queues_.watched_byte(qp)) != queues_.last_seen[qp]) return expect(qp);
+    for (size_t qp = 0; qp < state_.last_seen.size(); ++qp) {
+      if (load(state_.polled_byte(qp)) != state_.last_seen[qp]) return expect(qp);
     }
   }
 
@@ -52,6 +75,7 @@ class WatchedByte {
     return std::byte{__atomic_load_n(reinterpret_cast<const uint8_t*>(byte), __ATOMIC_ACQUIRE)};
   }
 
+  State& state_;
   PairQueues& queues_;
   size_t qp_ = 0;
   const std::byte* byte_ = nullptr;
@@ -59,13 +83,13 @@ class WatchedByte {
   std::byte seen_{};
 };
 
-// The next WRITE lands in the same buffer, so each is checked before anything answers it.
-class CheckedByte : public WatchedByte {
+// The next WRITE lands in the same buffer, so a check run checks each before anything answers it.
+class CheckedByte : public PolledByte {
  public:
-  explicit CheckedByte(PairQueues& queues) : WatchedByte(queues), check_(queues.check_arrival) {}
+  explicit CheckedByte(State& state) : PolledByte(state), check_(state.check_arrival) {}
 
   bool has_arrived() {
-    if (!WatchedByte::has_arrived()) return false;
+    if (!PolledByte::has_arrived()) return false;
     check_(sender());
     return true;
   }
@@ -74,33 +98,31 @@ class CheckedByte : public WatchedByte {
   const std::function<void(size_t)>& check_;
 };
 
-class ReceiveCompletion {
+class RecvCompletion {
  public:
-  explicit ReceiveCompletion(PairQueues& queues) : queues_(queues) {}
+  explicit RecvCompletion(State& state) : queues_(state.queues) {}
 
   void expect(size_t qp) { qp_ = qp; }
 
   bool has_arrived() {
-    const int count = queues_.wiring.calls.poll(queues_.wiring.cq, 1, &completion_);
+    const int count = queues_.connection.calls.poll(queues_.connection.cq, 1, &completion_);
     if (count == 0) return false;
     if (count < 0) fail_poll();
     check_completion(completion_);
     if (tag_of(completion_.wr_id) == Tag::receive) return true;
-    queue_of<PrebuiltSendQueue>(completion_.wr_id, Tag::send).retire();
+    queue_of<SendQueue>(completion_.wr_id, Tag::send).retire();
     return false;
   }
 
   // The expected QP, unless a message was lost.
   size_t sender() {
     const auto& senders = queues_.senders;
-    for (size_t tries = senders.size(); senders[qp_].qp()->qp_num != completion_.qp_num && tries > 0;
-         --tries) {
+    for (size_t tries = senders.size(); senders[qp_].qp()->qp_num != completion_.qp_num && tries > 0; --tries)
       qp_ = (qp_ + 1) % senders.size();
-    }
     return qp_;
   }
 
-  void settle() { queue_of<PrebuiltRecvQueue>(completion_.wr_id, Tag::receive).consume(); }
+  void finish() { queue_of<PrebuiltRecvQueue>(completion_.wr_id, Tag::receive).consume(); }
   void search() {}
 
  private:
@@ -115,21 +137,22 @@ void reserve_one(PairQueues& queues, PollGuard& guard, PrebuiltSendQueue& sender
   }
 }
 
-Ticks patience_of(const PairQueues& queues, const PollGuard& guard) {
-  return queues.workload.reliable() ? UINT64_MAX : patience_after(queues.longest_round_trip, guard.timeout());
+Ticks patience_of(const State& state, const PollGuard& guard) {
+  return state.queues.shape.reliable() ? UINT64_MAX
+                                       : patience_after(state.longest_round_trip, guard.timeout());
 }
 
-// A ping that was given up may yet be answered, and that answer taken for the next one's. If so, the real
-// one follows it closely.
+// A ping that was given up may yet be answered, and that answer be taken for the next ping's. If so, the real
+// answer follows it closely.
 template <typename Arrival>
-bool another_answer_follows(PairQueues& queues, PollGuard& guard, Arrival& arrival) {
+bool another_answer_follows(const State& state, PollGuard& guard, Arrival& arrival) {
   const Clock& clock = Clock::get();
   const Ticks until =
-      clock.now() + std::min(2 * queues.longest_round_trip + clock.ticks(1ms), patience_of(queues, guard));
+      clock.now() + std::min(2 * state.longest_round_trip + clock.ticks(1ms), patience_of(state, guard));
   bool followed = false;
   while (clock.now() < until) {
     if (arrival.has_arrived()) {
-      arrival.settle();
+      arrival.finish();
       followed = true;
     } else if (guard.idle()) {
       arrival.search();
@@ -139,19 +162,19 @@ bool another_answer_follows(PairQueues& queues, PollGuard& guard, Arrival& arriv
 }
 
 template <typename Source, typename Arrival>
-Window ping_with(PairQueues& queues, PollGuard& guard, const Limit& limit) {
-  const PostSend post = queues.wiring.calls.post_send;
+PhaseResult ping(State& state, PollGuard& guard, const Limit& limit, HistogramRecorder& latencies) {
+  PairQueues& queues = state.queues;
+  const PostSend post = queues.connection.calls.post_send;
   const double half_ns_per_tick = Clock::get().ns_per_tick / 2;
   const uint64_t most = limit.operations.value_or(UINT64_MAX);
-  HistogramRecorder& latencies = *queues.latencies;
-  Arrival arrival(queues);
-  Window window;
+  Arrival arrival(state);
+  PhaseResult result;
   bool after_loss = false;
 
   const Ticks first = Source::now();
   const Ticks deadline = deadline_of(limit, first);
   Ticks end = first;
-  for (uint64_t sent = 0; sent < most && (end < deadline || window.operations == 0); ++sent) {
+  for (uint64_t sent = 0; sent < most && (end < deadline || result.operations == 0); ++sent) {
     PrebuiltSendQueue& sender = queues.senders[queues.turn];
     arrival.expect(queues.turn);
     if (++queues.turn == queues.senders.size()) queues.turn = 0;
@@ -162,68 +185,130 @@ Window ping_with(PairQueues& queues, PollGuard& guard, const Limit& limit) {
     sender.post_reserved(post, 1);
     bool answered = false;
     while (!(answered = arrival.has_arrived())) {
-      if (guard.idle() && guard.now() - start > patience_of(queues, guard)) break;
+      if (guard.idle() && guard.now() - start > patience_of(state, guard)) break;
     }
     end = Source::now();
 
     if (answered) [[likely]] {
-      arrival.settle();
+      arrival.finish();
       guard.busy();
-      queues.longest_round_trip = std::max(queues.longest_round_trip, end - start);
+      state.longest_round_trip = std::max(state.longest_round_trip, end - start);
       if (after_loss) [[unlikely]]
-        answered = !another_answer_follows(queues, guard, arrival);
+        answered = !another_answer_follows(state, guard, arrival);
     }
     after_loss = !answered;
     if (answered) latencies.record(nearest_nanosecond(end - start, half_ns_per_tick));
-    ++(answered ? window.operations : window.unanswered);
+    ++(answered ? result.operations : result.unanswered);
   }
-  window.ticks = end - first;
-  drain(queues, guard);
-  return window;
+  result.ticks = end - first;
+  queues.drain(guard);
+  return result;
 }
 
 template <typename Arrival>
-void pong_with(PairQueues& queues, PollGuard& guard, const Announcement& sent) {
-  const PostSend post = queues.wiring.calls.post_send;
-  Arrival arrival(queues);
+void pong(State& state, PollGuard& guard, const ExpectedCount& expected) {
+  PairQueues& queues = state.queues;
+  const PostSend post = queues.connection.calls.post_send;
+  Arrival arrival(state);
   for (;;) {
     arrival.expect(queues.turn);
     guard.postpone();
     while (!arrival.has_arrived()) {
       if (!guard.idle()) continue;
-      // By then the source has had every answer that it will wait for.
-      if (sent.load(std::memory_order_acquire) != not_announced) return;
-      if (!queues.workload.reliable()) arrival.search();
+      // Once it has sent its counts, the source has had every answer that it will wait for.
+      if (is_known(expected)) return;
+      if (!queues.shape.reliable()) arrival.search();
     }
     const size_t qp = arrival.sender();
     PrebuiltSendQueue& sender = queues.senders[qp];
     reserve_one(queues, guard, sender);
     sender.post_reserved(post, 1);
 
-    arrival.settle();
+    arrival.finish();
     queues.turn = qp + 1 == queues.senders.size() ? 0 : qp + 1;
     guard.busy();
   }
 }
 
 template <typename Arrival>
-Window ping_by_clock(PairQueues& queues, PollGuard& guard, const Limit& limit) {
-  return (Clock::get().uses_counter ? ping_with<CounterSource, Arrival>
-                                    : ping_with<SoftwareSource, Arrival>)(queues, guard, limit);
+class Loop final : public PairKernel {
+ public:
+  explicit Loop(Worker& worker) : PairKernel(worker) {
+    if (!shape_.polls_memory()) return;
+    worker.note_write_order(queues_.senders.front().qp(), shape_.size,
+                            "--op write-imm does not depend on that");
+    state_.last_seen.resize(shape_.qps);
+    state_.check_arrival = [this](size_t qp) {
+      payload_.check_arrival(qp);
+      worker_.report().count_checked(shape_.size);
+    };
+  }
+
+  void reset() override {
+    PairKernel::reset();
+    for (size_t qp = 0; qp < state_.last_seen.size(); ++qp) state_.last_seen[qp] = *state_.polled_byte(qp);
+  }
+
+ private:
+  PhaseResult run_source(const Limit& limit) override {
+    return (Clock::get().uses_counter
+                ? ping<CounterSource, Arrival>
+                : ping<SoftwareSource, Arrival>)(state_, worker_.guard(), limit, worker_.latencies());
+  }
+
+  uint64_t run_target() override {
+    const uint64_t before = queues_.received() + state_.changes_seen;
+    pong<Arrival>(state_, worker_.guard(), worker_.sync().expected);
+    return queues_.received() + state_.changes_seen - before;
+  }
+
+  State state_{queues_};
+};
+
+std::unique_ptr<Kernel> make(Worker& worker) {
+  if (worker.workload().params[axis::op] != Op::write) return make_kernel<Loop<RecvCompletion>>(worker);
+  return worker.workload().is_check_run() ? make_kernel<Loop<CheckedByte>>(worker)
+                                          : make_kernel<Loop<PolledByte>>(worker);
+}
+
+void resolve(Resolver& resolver) {
+  Params& params = resolver.params;
+  resolve_operation(resolver, Pacing::awaits_answer);
+  const bool polls = params[axis::op] == Op::write;
+  const std::string polled = "a WRITE ping-pong watches the last byte of one buffer";
+  if (polls) {
+    require(params[axis::size] > 0, "{}, and an empty message has none; use --op write-imm", polled);
+    resolver.require_polled_write(polled, "use --op write-imm");
+    require(!params.given(axis::working_set), "{}, so it has no --working-set; use --op write-imm", polled);
+  }
+  resolve_message(resolver, polls ? polled + "; use --op write-imm" : "");
+  params.set_default(axis::postlist, 1);
+  const int64_t signal_every = params.set_default(axis::signal_every, 1);
+  const int64_t roomy =
+      std::min(std::max<int64_t>(16, 2 * signal_every), resolver.lowest(&Capabilities::max_depth));
+  params.set_default(axis::depth, std::max(signal_every, roomy));
+  // A WRITE is noticed by its last byte differing from the one before, or on UC from the three before.
+  resolve_queues(resolver, Pacing::awaits_answer, !polls ? 1 : transport_of(params).reliable ? 2 : 4);
 }
 
 }  // namespace
+}  // namespace ping_pong
 
-Window ping(PairQueues& queues, PollGuard& guard, const Limit& limit) {
-  if (queues.check_arrival) return ping_by_clock<CheckedByte>(queues, guard, limit);
-  return (queues.workload.polls_memory() ? ping_by_clock<WatchedByte>
-                                         : ping_by_clock<ReceiveCompletion>)(queues, guard, limit);
-}
-
-void pong(PairQueues& queues, PollGuard& guard, const Announcement& sent) {
-  if (queues.check_arrival) return pong_with<CheckedByte>(queues, guard, sent);
-  (queues.workload.polls_memory() ? pong_with<WatchedByte> : pong_with<ReceiveCompletion>)(queues, guard,
-                                                                                           sent);
-}
+const RegisteredKernel ping_pong_kernel({
+    .name = "ping-pong",
+    .axes = axis::of_pairs() + AxisList{&axis::qps, &axis::signal_every, &axis::events},
+    .resolve = ping_pong::resolve,
+    .endpoint = pair_endpoint,
+    .make = ping_pong::make,
+    .fixed = {{&axis::postlist, 1}, {&axis::poll_batch, 1}},
+    .latency = Latency::half_round_trip,
+    .measures_rate = false,
+    .is_answered = true,
+    .touches_payload = false,
+    .remarks = pair_remarks,
+    .plan_check = plan_pair_check,
+    .own_cost = latency_floor_ns,
+    .add_metrics = require_some_payload,
+});
 
 }  // namespace rdmabench

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "common/clock.hpp"
-#include "common/histogram.hpp"
 
 namespace rdmabench {
 
@@ -28,17 +27,6 @@ class Schedule {
 
   double lap_;
   std::vector<double> within_lap_;
-};
-
-// What an open loop keeps beside its latencies.
-struct OpenLoopBooks {
-  Schedule schedule;
-  std::vector<Ticks> posted_at;  // of the requests in flight; a power of two of them
-  HistogramRecorder lateness;    // from when a request was due until it was posted
-  HistogramRecorder service;     // from then until it completed
-  uint64_t offered = 0;          // in the last window
-  Ticks offered_in = 0;
-  Ticks quickest = UINT64_MAX;  // from a post to its completion, in any window
 };
 
 }  // namespace rdmabench

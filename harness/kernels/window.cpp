@@ -1,105 +1,171 @@
-#include "harness/kernels/loops.hpp"
+// Keeps each send queue full, and measures a rate. pair_queues.cpp builds the work requests.
+
+#include <algorithm>
+#include <functional>
+
+#include "harness/kernels/ceiling.hpp"
+#include "harness/kernels/kernels.hpp"
+#include "harness/kernels/pair_kernel.hpp"
+#include "harness/kernels/pair_resolve.hpp"
 
 namespace rdmabench {
+namespace window {
 namespace {
 
-uint64_t total_sent(const PairQueues& queues) {
-  uint64_t count = 0;
-  for (const PrebuiltSendQueue& sender : queues.senders) count += sender.sent();
-  return count;
+// The rare steps are out of line, so that the loop keeps its registers.
+[[gnu::noinline]] void refill_starved(PairQueues& queues) {
+  queues.backlog.take_starved().refill(queues.connection.calls.post_send, queues.shape.postlist, 0);
 }
+
+struct Ending {
+  std::function<bool(Ticks start)> is_due;
+  Ticks start = 0;
+  bool has_come = false;
+
+  [[gnu::noinline]] void look_for(PairQueues& queues) {
+    if (has_come || !is_due(start)) return;
+    has_come = true;
+    for (PrebuiltSendQueue& sender : queues.senders) sender.cut_short();
+  }
+};
 
 // Each completion refills the QP that it came from, so the cost of a request does not depend on the number of
 // QPs.
-template <typename IsOver>
-Window stream_until(PairQueues& queues, PollGuard& guard, IsOver is_over) {
-  const PostSend post = queues.wiring.calls.post_send;
-  const int64_t postlist = queues.workload.postlist;
-  const int64_t signal_every = queues.workload.signal_every;
+PhaseResult post_until(PairQueues& queues, PollGuard& guard, std::function<bool(Ticks start)> is_over) {
+  const PostSend post = queues.connection.calls.post_send;
+  const int64_t postlist = queues.shape.postlist;
+  const int64_t signal_every = queues.shape.signal_every;
   const int poll_batch = static_cast<int>(queues.completions.size());
-  SendBacklog& backlog = queues.backlog;
-  const uint64_t sent_before = total_sent(queues);
+  const uint64_t sent_before = queues.sent();
+  Ending ending{std::move(is_over)};
 
-  const Ticks start = Clock::get().now();
-  bool cut = false;
+  ending.start = Clock::get().now();
   for (PrebuiltSendQueue& sender : queues.senders) sender.refill(post, postlist, 0);
-  while (backlog.unfinished > 0) {
-    const ibv_wc* completion = queues.completions.data();
-    const int count = queues.wiring.calls.poll(queues.wiring.cq, poll_batch, queues.completions.data());
-    bool chores = false;
+  while (queues.backlog.unfinished > 0) {
+    const int count =
+        queues.connection.calls.poll(queues.connection.cq, poll_batch, queues.completions.data());
     if (count > 0) {
+      const ibv_wc* completion = queues.completions.data();
       const ibv_wc* end = completion + count;
       do {
         check_completion(*completion);
         queue_of<PrebuiltSendQueue>(completion->wr_id, Tag::send).refill(post, postlist, signal_every);
       } while (++completion != end);
-      chores = guard.busy();
+      if (guard.busy()) [[unlikely]]
+        ending.look_for(queues);
     } else {
       if (count < 0) fail_poll();
-      guard.set_sleepless(backlog.first_starved != nullptr);
-      chores = guard.idle();
+      guard.set_sleepless(queues.backlog.first_starved != nullptr);
+      if (guard.idle()) [[unlikely]]
+        ending.look_for(queues);
     }
-    if (backlog.first_starved != nullptr) backlog.take_starved().refill(post, postlist, 0);
-    if (chores && !cut && is_over(start)) [[unlikely]] {
-      cut = true;
-      for (PrebuiltSendQueue& sender : queues.senders) sender.cut_short();
-    }
+    if (queues.backlog.first_starved != nullptr) refill_starved(queues);
   }
   const Ticks end = Clock::get().now();
-  return {.operations = total_sent(queues) - sent_before, .ticks = end - start};
+  return {.operations = queues.sent() - sent_before, .ticks = end - ending.start};
+}
+
+class Loop final : public PairKernel {
+ public:
+  using PairKernel::PairKernel;
+
+ private:
+  void prepare_source(const Limit& limit) override { prepare_window(queues_, limit); }
+  PhaseResult run_source(const Limit& limit) override { return keep_window(queues_, worker_.guard(), limit); }
+
+  // The result is the part beside the measured flows, if that held a completion. With the queue always full,
+  // as many requests complete between two moments as are posted.
+  PhaseResult run_in_background() override {
+    const SyncFlags& sync = worker_.sync();
+    PollGuard& guard = worker_.guard();
+    std::optional<PhaseResult> first;
+    std::optional<PhaseResult> last;
+    prepare_window(queues_, {});
+    const uint64_t filled = queues_.sent() + shape_.depth;
+    const PhaseResult whole = post_until(queues_, guard, [&](Ticks /*start*/) {
+      const PhaseResult mark{.operations = queues_.sent(), .ticks = guard.now()};
+      if (mark.operations > filled && !sync.ready) sync.ready = true;
+      if (!sync.go) first = mark;
+      if (sync.ended && !last) last = mark;
+      guard.give_way();
+      return sync.released.load();
+    });
+    if (!first || !last || last->operations <= first->operations) return whole;
+    return {.operations = last->operations - first->operations, .ticks = last->ticks - first->ticks};
+  }
+};
+
+int64_t default_qps(const Resolver& resolver) {
+  const Params& params = resolver.params;
+  // Smaller messages are limited by their rate, and not by the link.
+  if (params[axis::size] < 4 * kibibyte) return 1;
+  const int64_t wanted = qps_to_fill_link(
+      resolver.lowest(&Capabilities::link_bits_per_second),
+      std::ranges::max(resolver.ports, {}, &Capabilities::bond_members).bond_members, params[axis::op]);
+  // A given working set must still hold a buffer for each QP and region.
+  const int64_t buffers = params.given(axis::working_set).value_or(INT64_MAX) /
+                          static_cast<int64_t>(slot_stride(params)) / params.given(axis::regions).value_or(1);
+  return buffers < wanted ? 1 : divided_up(wanted, params[axis::threads]);
+}
+
+void resolve(Resolver& resolver) {
+  Params& params = resolver.params;
+  if (resolver.qps_are_automatic) params.set(axis::qps, default_qps(resolver));
+  resolve_operation(resolver, Pacing::full_queue);
+  resolve_message(resolver);
+  resolve_full_queue(resolver);
+  if (params[axis::op] == Op::write && !transport_of(params).reliable)
+    params.set(param::samples_arrivals, resolver.moves_data() && params[axis::size] > 0);
+}
+
+Remarks remarks(const Params& requested, const Workload& workload) {
+  const PairShape shape(workload);
+  Remarks remarks = pair_remarks(requested, workload);
+  if (shape.credit_batch > 0 && shape.rx_depth < uint64_t{shape.depth} * (shape.srq ? shape.qps : 1)) {
+    remarks.warnings.emplace_back(
+        "there are too few RECVs for --depth, so they limit the messages in flight; raise --rx-depth");
+  }
+  if (workload.limit.operations &&
+      *workload.limit.operations < uint64_t{workload.threads} * shape.qps * shape.postlist)
+    remarks.warnings.emplace_back("--iterations is too small to give every QP one whole postlist; raise it");
+  if (shape.op == Op::write && !shape.reliable() && !shape.samples) {
+    remarks.warnings.emplace_back(
+        "with no data to leave a sign of its arrival, a UC WRITE's rate is that of sending; --op write-imm "
+        "counts loss");
+  }
+  return remarks;
 }
 
 }  // namespace
+}  // namespace window
 
-Window send_stream(PairQueues& queues, PollGuard& guard, const Limit& limit) {
-  return stream_until(queues, guard, [&](Ticks start) { return guard.now() >= deadline_of(limit, start); });
+void prepare_window(PairQueues& queues, const Limit& limit) {
+  const size_t qps = queues.senders.size();
+  for (size_t qp = 0; qp < qps; ++qp)
+    queues.senders[qp].begin_phase(limit.operations ? share_of(*limit.operations, qp, qps) : UINT64_MAX);
 }
 
-Window stream_in_background(PairQueues& queues, PollGuard& guard, const BackgroundCues& sync) {
-  // With the queue always full, as many requests complete between two moments as are posted.
-  std::optional<Window> first;
-  std::optional<Window> last;
-  prepare_window(queues, {});
-  const uint64_t filled = total_sent(queues) + queues.workload.depth;
-  const Window whole = stream_until(queues, guard, [&](Ticks /*start*/) {
-    const Window mark{.operations = total_sent(queues), .ticks = guard.now()};
-    if (mark.operations > filled && !sync.running) sync.running = true;
-    if (!sync.others_began) first = mark;
-    if (sync.others_ended && !last) last = mark;
-    guard.give_way();
-    return sync.stop.load();
-  });
-  if (!first || !last || last->operations <= first->operations) return whole;
-  return {.operations = last->operations - first->operations, .ticks = last->ticks - first->ticks};
+PhaseResult keep_window(PairQueues& queues, PollGuard& guard, const Limit& limit) {
+  PhaseResult result = window::post_until(
+      queues, guard, [&](Ticks start) { return guard.now() >= deadline_of(limit, start); });
+  result.ticks += queues.await_delivery(guard);
+  return result;
 }
 
-void receive_stream(PairQueues& queues, PollGuard& guard, const Announcement& sent) {
-  const int poll_batch = static_cast<int>(queues.completions.size());
-  const uint64_t received_before = queues.received();
-  for (;;) {
-    const ibv_wc* completion = queues.completions.data();
-    const int count = queues.wiring.calls.poll(queues.wiring.cq, poll_batch, queues.completions.data());
-    if (count > 0) {
-      const ibv_wc* end = completion + count;
-      do {
-        check_completion(*completion);
-        if (tag_of(completion->wr_id) == Tag::receive) [[likely]] {
-          queue_of<PrebuiltRecvQueue>(completion->wr_id, Tag::receive).consume();
-        } else {
-          queue_of<CreditWriter>(completion->wr_id, Tag::credit).on_completion();
-        }
-      } while (++completion != end);
-      guard.busy();
-      continue;
-    }
-    if (count < 0) fail_poll();
-    if (!guard.idle() || sent.load(std::memory_order_acquire) == not_announced) continue;
-    const uint64_t received = queues.received() - received_before;
-    if (received >= sent) return;
-    guard.set_patient(false);
-    const Duration patience = std::min(late_message_wait(received > 0), guard.timeout() / 2);
-    if (!queues.workload.reliable() && guard.quiet() > Clock::get().ticks(patience)) return;
-  }
-}
+const RegisteredKernel window_kernel({
+    .name = "stream",  // as stored results call it
+    .axes = axis::of_pairs() +
+            AxisList{&axis::qps, &axis::postlist, &axis::signal_every, &axis::poll_batch, &axis::events},
+    .resolve = window::resolve,
+    .endpoint = pair_endpoint,
+    .make = make_kernel<window::Loop>,
+    .fills_queues = true,
+    .touches_payload = false,
+    .target_runs = pair_target_runs,
+    .remarks = window::remarks,
+    .plan_check = plan_pair_check,
+    .own_cost = ceiling_ops_per_second,
+    .add_metrics = require_some_payload,
+});
 
 }  // namespace rdmabench

@@ -8,5 +8,5 @@ foreach(suite IN LISTS suites)
 endforeach()
 file(CONFIGURE OUTPUT builtin_suites.inc CONTENT "@entries@" @ONLY)
 
-add_folder(plan STATIC rdmabench_verbs rdmabench_loops)
+add_folder(plan STATIC rdmabench_verbs)
 target_include_directories(rdmabench_plan PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -14,8 +14,8 @@
 namespace rdmabench {
 namespace {
 
-bool is_numeric(const Axis& axis) {
-  return axis.kind != Axis::Kind::choice && axis.kind != Axis::Kind::toggle;
+bool is_numeric(const AnyAxis& axis) {
+  return axis.kind != AnyAxis::Kind::choice && axis.kind != AnyAxis::Kind::toggle;
 }
 
 int64_t parse_nanoseconds(std::string_view text) {
@@ -45,22 +45,45 @@ std::vector<Value> parse_rates(const std::string& item) {
   return rates;
 }
 
-std::vector<Value> parse_item(const Axis& axis, const std::string& item) {
+std::vector<Value> parse_item(const AnyAxis& axis, const std::string& item) {
   std::string word = lower_case(item);
   std::ranges::replace(word, '_', '-');
-  if (axis.kind == Axis::Kind::toggle) {
+  if (axis.kind == AnyAxis::Kind::toggle) {
     if (word == "on" || word == "true" || word == "yes" || word == "1") return {true};
     if (word == "off" || word == "false" || word == "no" || word == "0") return {false};
   }
 
   const bool is_word = word.empty() || (word.front() >= 'a' && word.front() <= 'z');
   if (!is_numeric(axis) || is_word) return {word};
-  if (axis.kind == Axis::Kind::rate) return parse_rates(item);
-  const auto numbers = expand_range(item, axis.kind == Axis::Kind::time ? parse_nanoseconds : parse_size);
+  if (axis.kind == AnyAxis::Kind::rate) return parse_rates(item);
+  const auto numbers = expand_range(item, axis.kind == AnyAxis::Kind::time ? parse_nanoseconds : parse_size);
   return {numbers.begin(), numbers.end()};
 }
 
+AxisList& axis_registry() {
+  static AxisList axes;
+  return axes;
+}
+
 }  // namespace
+
+void add_axis(AnyAxis& axis) {
+  const bool has_default = !std::holds_alternative<int64_t>(axis.fallback);
+  if (axis.kind == AnyAxis::Kind::toggle && !has_default) axis.fallback = false;
+  if (axis.kind == AnyAxis::Kind::choice && !has_default) axis.fallback = axis.words.at(0);
+  if (axis.kind != AnyAxis::Kind::choice && axis.fallback == automatic)
+    axis.words.insert(axis.words.begin(), "auto");
+  axis_registry().push_back(&axis);
+}
+
+const AxisList& all_axes() {
+  return axis_registry();
+}
+
+AxisList operator+(AxisList first, const AxisList& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
 
 std::optional<int64_t> bit_rate_of(const Value& value) {
   const auto* word = std::get_if<std::string>(&value);
@@ -68,23 +91,22 @@ std::optional<int64_t> bit_rate_of(const Value& value) {
   return to_unsigned(word->substr(0, word->size() - 3));
 }
 
-std::string Axis::flag() const {
+std::string AnyAxis::flag() const {
   std::string text = "--" + (kind == Kind::time ? name.substr(0, name.rfind("_ns")) : name);
   std::ranges::replace(text, '_', '-');
   return text;
 }
 
-bool Axis::accepts(const Value& value) const {
+bool AnyAxis::accepts(const Value& value) const {
   if (kind == Kind::rate && bit_rate_of(value) > 0) return true;
-  if (const auto* word = std::get_if<std::string>(&value))
-    return std::ranges::find(words, *word) != words.end();
+  if (const auto* word = std::get_if<std::string>(&value)) return std::ranges::count(all_words(), *word) > 0;
   const auto* number = std::get_if<int64_t>(&value);
   if (number == nullptr) return kind == Kind::toggle;
   return is_numeric(*this) && *number >= min && *number <= max &&
          (!power_of_two || std::has_single_bit(static_cast<uint64_t>(*number)));
 }
 
-std::string Axis::describe_values() const {
+std::string AnyAxis::describe_values() const {
   if (kind == Kind::toggle) return "on, off";
   std::vector<std::string> parts;
   if (kind == Kind::rate) {
@@ -96,11 +118,11 @@ std::string Axis::describe_values() const {
     parts.push_back(fmt::format("{} from {}{}", power_of_two ? "a power of two" : "a number", min,
                                 bounded ? fmt::format(" to {}", max) : " up"));
   }
-  parts.insert(parts.end(), words.begin(), words.end());
+  std::ranges::copy(all_words(), std::back_inserter(parts));
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
-std::string Axis::format(const Value& value) const {
+std::string AnyAxis::format(const Value& value) const {
   const auto* number = std::get_if<int64_t>(&value);
   if (const auto bits = bit_rate_of(value)) return format_rate(static_cast<double>(*bits), "b/s");
   if (number == nullptr) return to_text(value);
@@ -109,21 +131,21 @@ std::string Axis::format(const Value& value) const {
   return kind == Kind::bytes ? format_size(*number) : to_text(value);
 }
 
-const Axis* find_axis(std::string_view name) {
+const AnyAxis* find_axis(std::string_view name) {
   std::string wanted(name);
   std::ranges::replace(wanted, '-', '_');
-  const auto found = std::ranges::find_if(all_axes(), [&](const Axis& axis) {
-    return axis.name == wanted || (axis.kind == Axis::Kind::time && axis.name == wanted + "_ns");
+  const auto found = std::ranges::find_if(all_axes(), [&](const AnyAxis* axis) {
+    return axis->name == wanted || (axis->kind == AnyAxis::Kind::time && axis->name == wanted + "_ns");
   });
-  return found == all_axes().end() ? nullptr : &*found;
+  return found == all_axes().end() ? nullptr : *found;
 }
 
-std::vector<SweepItem> parse_sweep(const Axis& axis, std::string_view text) {
+std::vector<SweepItem> parse_sweep(const AnyAxis& axis, std::string_view text) {
   std::vector<SweepItem> items;
   try {
     for (const std::string& item : split(text, ',')) {
       if (item.starts_with('=')) {
-        const Axis* other = find_axis(trim(item.substr(1)));
+        const AnyAxis* other = find_axis(trim(item.substr(1)));
         if (other == nullptr || other == &axis) {
           throw UsageError(fmt::format("'{}' names no other axis; 'rdmabench list axes' shows them", item));
         }

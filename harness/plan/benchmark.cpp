@@ -7,7 +7,6 @@
 #include <ranges>
 
 #include "common/error.hpp"
-#include "harness/plan/axis.hpp"
 
 namespace rdmabench {
 namespace {
@@ -33,17 +32,48 @@ int64_t Surroundings::lowest(int64_t Capabilities::* limit) const {
   return std::ranges::min(ports(), {}, limit).*limit;
 }
 
-std::string Surroundings::clients_up_to(int64_t most) const {
-  return fmt::format("{}..{}", other_ranks, std::max(most, other_ranks));
+bool Benchmark::is_key(const std::string& axis) const {
+  return std::ranges::count(axes, axis, &KeyAxis::name) > 0;
 }
 
-bool Benchmark::takes(const Axis& axis) const {
-  if (!axis.only_where_listed) return std::ranges::find(refused, axis.name) == refused.end();
-  return defaults.contains(axis.name) || std::ranges::find(axes, axis.name, &KeyAxis::name) != axes.end();
+bool Benchmark::takes(const AnyAxis& axis) const {
+  if (std::ranges::count(refused, axis.name) > 0) return false;
+  if (is_key(axis) || (defaults.contains(axis) && !axis.is_common)) return true;
+  return !axis.only_where_listed &&
+         std::ranges::any_of(kernel.all, [&](const KernelType* one) { return one->takes(axis); });
 }
 
-Loop rate_or_latency(const Params& point) {
-  return point.word("measure") == "rate" ? Loop::stream : latency_loop(op_of(point));
+bool Benchmark::allows(const AnyAxis& axis, const SweepItem& item) const {
+  if (takes(axis)) return true;
+  if (!axis.is_common || !item.same_as.empty() || std::ranges::count(refused, axis.name) > 0) return false;
+  return item.value == default_of(axis) || item.value == unnamed_value(axis) ||
+         std::ranges::any_of(kernel.all,
+                             [&](const KernelType* one) { return one->is_fixed_at(axis, item.value); });
+}
+
+bool Benchmark::allows(const AnyAxis& axis, const std::string& sweep) const {
+  return std::ranges::all_of(parse_sweep(axis, sweep),
+                             [&](const SweepItem& item) { return allows(axis, item); });
+}
+
+std::string Benchmark::allowed_part(const AnyAxis& axis, const std::string& sweep) const {
+  if (takes(axis)) return sweep;
+  std::vector<std::string> values;
+  for (const SweepItem& item : parse_sweep(axis, sweep)) {
+    if (allows(axis, item)) values.push_back(to_text(item.value));
+  }
+  return fmt::format("{}", fmt::join(values, ","));
+}
+
+Value Benchmark::default_of(const AnyAxis& axis) const {
+  const auto own = defaults.find(axis.name);
+  if (own == defaults.end()) return axis.fallback;
+  return own->second == "auto" ? automatic : parse_sweep(axis, own->second).front().value;
+}
+
+Value Benchmark::unnamed_value(const AnyAxis& axis) const {
+  const Value value = default_of(axis);
+  return value == automatic ? axis.first_default.value_or(value) : value;
 }
 
 RegisterBenchmark::RegisterBenchmark(Benchmark benchmark) {

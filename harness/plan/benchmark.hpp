@@ -6,8 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/plan/axis.hpp"
-#include "harness/plan/workload.hpp"
+#include "harness/plan/kernel_type.hpp"
 #include "harness/verbs/capabilities.hpp"
 
 namespace rdmabench {
@@ -19,13 +18,10 @@ struct Surroundings {
   std::function<int64_t()> max_inline;               // opens the device
   std::map<std::string, std::string> sweeps;         // the text that the user gave for each axis
   int64_t cpus = 1;                                  // that this process may use
-  std::function<std::vector<Capabilities>()> ports;  // in use at all ends; opens them
+  std::function<std::vector<Capabilities>()> ports;  // opens the ports in use at all ends
   int64_t other_ranks = 1;
 
   int64_t lowest(int64_t Capabilities::* limit) const;
-  // Doubling, from a client on each of the other ranks.
-  std::string clients_up_to(int64_t most) const;
-
   std::optional<int64_t> largest_given(const std::string& axis) const;
 };
 
@@ -42,14 +38,15 @@ enum class Traffic {
   outcast,   // the reverse
   all_to_all,
   permutation,  // each rank to one other
-  scan,         // pair by pair, which only fleet/ can run
+  scan,         // pair by pair, in rounds that tools/fleet plans
   chain,        // each rank to the next
   to_server,    // clients on the other ranks to a server on rank 0
   to_clients,   // the reverse
 };
 
 inline bool is_pattern(Traffic traffic) {
-  return traffic >= Traffic::incast && traffic <= Traffic::permutation;
+  return traffic == Traffic::incast || traffic == Traffic::outcast || traffic == Traffic::all_to_all ||
+         traffic == Traffic::permutation;
 }
 
 // A metric that a benchmark's table shows beside the usual ones.
@@ -58,29 +55,49 @@ struct MetricColumn {
   std::string metric;
 };
 
+// A benchmark's one kernel, or the several from which a function picks for each point.
+struct KernelChoice {
+  using Pick = std::function<const KernelType&(const Params&)>;
+
+  KernelChoice(const KernelType& only)  // NOLINT(google-explicit-constructor): most benchmarks name just one
+      : all{&only}, pick([&only](const Params&) -> const KernelType& { return only; }) {}
+  KernelChoice(std::vector<const KernelType*> several, Pick choose)
+      : all(std::move(several)), pick(std::move(choose)) {}
+
+  std::vector<const KernelType*> all;
+  Pick pick;
+};
+
 struct Benchmark {
   std::string name;
   std::string question;
   // Part of every point's name, in this order: changing them renames points in users' baselines.
   std::vector<KeyAxis> axes;
   std::map<std::string, std::string> defaults;  // single values, for other axes
-  std::function<Loop(const Params&)> loop = [](const Params&) { return Loop::stream; };
+  KernelChoice kernel;
   Traffic traffic = Traffic::to_peers;
-  std::vector<std::string> refused;  // axes that another of its axes decides
+  std::vector<std::string> refused;  // axes that the kernel would take, or that another axis decides
   // Gives the key axes that do not apply to a point one value, so that such points become one.
   std::function<void(Params&)> simplify;
-  // Works out values, in place of the harness's usual choices, before the point is fitted to a device.
+  // Works out values, in place of the kernel's usual choices, before the point is resolved.
   std::function<void(Params&)> tune;
   bool also_alone = false;  // each repetition is first measured without its background flows
   std::vector<MetricColumn> columns;
   std::optional<Duration> duration;  // of a repetition, in place of the usual default
 
-  // Whether the axis may be given.
-  bool takes(const Axis& axis) const;
-};
+  bool is_key(const std::string& axis) const;
+  // Whether some point of it reads the axis.
+  bool takes(const AnyAxis& axis) const;
+  // An axis that it does not take may still be given the value that it has anyway.
+  bool allows(const AnyAxis& axis, const SweepItem& item) const;
+  bool allows(const AnyAxis& axis, const std::string& sweep) const;
+  // For a sweep that is given to several benchmarks: what this one allows of it, which may be nothing.
+  std::string allowed_part(const AnyAxis& axis, const std::string& sweep) const;
 
-// For a benchmark with the axis "measure".
-Loop rate_or_latency(const Params& point);
+  Value default_of(const AnyAxis& axis) const;
+  // The value that a point's name leaves out.
+  Value unnamed_value(const AnyAxis& axis) const;
+};
 
 // A benchmark's file defines one of these.
 struct RegisterBenchmark {
@@ -92,7 +109,7 @@ const std::map<std::string, Benchmark>& all_benchmarks();
 // Throws UsageError.
 const Benchmark& find_benchmark(const std::string& name);
 
-// "0,1" for a KeyAxis.
+// "0,1", for a KeyAxis.
 std::string comma_separated(const std::vector<int>& values);
 
 }  // namespace rdmabench

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "common/error.hpp"
-#include "harness/plan/axis.hpp"
 
 namespace rdmabench {
 namespace {
@@ -39,15 +38,6 @@ std::optional<int64_t> Params::given(const std::string& name) const {
   return std::nullopt;
 }
 
-size_t Params::choice(const std::string& name) const {
-  if (!has(name)) return 0;
-  const auto& words = find_axis(name)->words;
-  const auto found = std::ranges::find(words, word(name));
-  if (found == words.end())
-    throw Failure("'" + word(name) + "' is unknown here; run the same version at both ends");
-  return found - words.begin();
-}
-
 void Params::set(const std::string& name, Value value) {
   for (auto& item : values_.items) {
     if (item.first != name) continue;
@@ -61,10 +51,18 @@ void Params::erase(const std::string& name) {
   std::erase_if(values_.items, [&](const auto& item) { return item.first == name; });
 }
 
-int64_t Params::settle(const std::string& name, int64_t automatic_value) {
+int64_t Params::set_default(const std::string& name, int64_t automatic_value) {
   const int64_t value = given(name).value_or(automatic_value);
   set(name, value);
   return value;
+}
+
+Params default_params() {
+  Params params;
+  for (const AnyAxis* axis : all_axes()) {
+    if (axis->is_common && !axis->recorded_only_if_given) params.set(*axis, axis->fallback);
+  }
+  return params;
 }
 
 }  // namespace rdmabench

@@ -1,8 +1,10 @@
 #include "harness/plan/plan.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_set>
 
 #include "common/error.hpp"
@@ -13,33 +15,17 @@ namespace rdmabench {
 namespace {
 
 struct Dimension {
-  const Axis* axis;
+  const AnyAxis* axis;
   std::vector<SweepItem> items;
   bool is_key;
 };
-
-bool is_key_axis(const Benchmark& benchmark, const std::string& name) {
-  return std::ranges::find(benchmark.axes, name, &KeyAxis::name) != benchmark.axes.end();
-}
-
-Value default_value(const Benchmark& benchmark, const Axis& axis) {
-  const auto own = benchmark.defaults.find(axis.name);
-  if (own == benchmark.defaults.end()) return axis.fallback;
-  return own->second == "auto" ? automatic : parse_sweep(axis, own->second).front().value;
-}
-
-// The value that a point's name leaves out.
-Value unnamed_value(const Benchmark& benchmark, const Axis& axis) {
-  const Value value = default_value(benchmark, axis);
-  return value == automatic ? axis.first_default.value_or(value) : value;
-}
 
 // The key axes, then the others in alphabetical order.
 std::vector<Dimension> dimensions_of(const Benchmark& benchmark, const Surroundings& surroundings) {
   const auto& sweeps = surroundings.sweeps;
   std::vector<Dimension> dimensions;
   for (const KeyAxis& key : benchmark.axes) {
-    const Axis* axis = find_axis(key.name);
+    const AnyAxis* axis = find_axis(key.name);
     const auto given = sweeps.find(key.name);
     const std::string text = given != sweeps.end() ? given->second
                              : key.sweep_here      ? key.sweep_here(surroundings)
@@ -47,10 +33,10 @@ std::vector<Dimension> dimensions_of(const Benchmark& benchmark, const Surroundi
     dimensions.push_back({axis, parse_sweep(*axis, text), true});
   }
   for (const auto& [name, text] : sweeps) {
-    if (is_key_axis(benchmark, name)) continue;
-    const Axis* axis = find_axis(name);
-    if (axis == nullptr || !benchmark.takes(*axis)) {
-      throw UsageError(fmt::format("{} is not an axis of '{}'; 'rdmabench list' shows each benchmark's axes",
+    if (benchmark.is_key(name)) continue;
+    const AnyAxis* axis = find_axis(name);
+    if (axis == nullptr || !benchmark.allows(*axis, text)) {
+      throw UsageError(fmt::format("{0} is not an axis of '{1}'; 'rdmabench list {1}' shows its axes",
                                    axis != nullptr ? axis->flag() : "--" + name, benchmark.name));
     }
     dimensions.push_back({axis, parse_sweep(*axis, text), false});
@@ -71,7 +57,7 @@ size_t count_combinations(const std::vector<Dimension>& dimensions) {
 }
 
 // Follows "=other" to a value.
-Value value_of(const Axis& axis, const Benchmark& benchmark,
+Value value_of(const AnyAxis& axis, const Benchmark& benchmark,
                const std::map<std::string, const SweepItem*>& chosen) {
   const SweepItem* item = chosen.at(axis.name);
   const std::string followed = item->same_as;
@@ -83,7 +69,7 @@ Value value_of(const Axis& axis, const Benchmark& benchmark,
     if (hops == chosen.size()) throw refuse("these axes refer to each other; give one of them values");
     item = chosen.at(item->same_as);
   }
-  Value value = item->same_as.empty() ? item->value : unnamed_value(benchmark, *find_axis(item->same_as));
+  Value value = item->same_as.empty() ? item->value : benchmark.unnamed_value(*find_axis(item->same_as));
   if (value == automatic) throw refuse("that axis is chosen automatically here; give it a value too");
   if (!axis.accepts(value)) {
     throw refuse(fmt::format("'{}' is not allowed; use {}", to_text(value), axis.describe_values()));
@@ -108,9 +94,9 @@ Point make_point(const Benchmark& benchmark, const std::vector<Dimension>& dimen
     Value value = values.at(name);
     const std::string& followed = chosen.at(name)->same_as;
     if (!followed.empty()) point.axes.items.emplace_back(name, "=" + followed);
-    if (!dimension.is_key && value == default_value(benchmark, *dimension.axis)) continue;
+    if (!dimension.is_key && value == benchmark.default_of(*dimension.axis)) continue;
     point.values.items.emplace_back(name, value);
-    if (!dimension.is_key && value == unnamed_value(benchmark, *dimension.axis)) continue;
+    if (!dimension.is_key && value == benchmark.unnamed_value(*dimension.axis)) continue;
     point.name += fmt::format("/{}:{}", name, to_text(value));
     if (followed.empty()) point.axes.items.emplace_back(name, std::move(value));
   }
@@ -121,14 +107,37 @@ Point make_point(const Benchmark& benchmark, const std::vector<Dimension>& dimen
 
 Params Point::requested() const {
   Params params;
-  for (const Axis& axis : all_axes()) {
-    if (const Value* value = values.find(axis.name)) {
-      params.set(axis.name, *value);
-    } else if (!axis.only_where_listed || benchmark->defaults.contains(axis.name)) {
-      params.set(axis.name, default_value(*benchmark, axis));
+  for (const AnyAxis* axis : all_axes()) {
+    if (const Value* value = values.find(*axis)) {
+      params.set(*axis, *value);
+    } else if (benchmark->defaults.contains(*axis) ||
+               (!axis->recorded_only_if_given && (axis->is_common || benchmark->takes(*axis)))) {
+      params.set(*axis, benchmark->default_of(*axis));
     }
   }
   return params;
+}
+
+void Point::add_concurrent(std::vector<Point> groups) {
+  if (groups.empty()) return;
+  concurrent = std::move(groups);
+  const std::string names =
+      fmt::format("{}", fmt::join(std::views::transform(concurrent, &Point::name), "+"));
+  name += fmt::format("/{}:{}", with_axis, names);
+  axes.items.emplace_back(with_axis, names);
+}
+
+void add_group_params(NamedValues& params, const Point& group, const NamedValues& own) {
+  params.items.emplace_back(group.name + ".benchmark", group.benchmark->name);
+  for (const auto& [name, value] : own.items) params.items.emplace_back(group.name + '.' + name, value);
+}
+
+NamedValues group_params(const NamedValues& params, const std::string& group) {
+  NamedValues own;
+  for (const auto& [name, value] : params.items) {
+    if (name.starts_with(group + '.')) own.items.emplace_back(name.substr(group.size() + 1), value);
+  }
+  return own;
 }
 
 std::vector<Point> make_plan(const Benchmark& benchmark, const Surroundings& surroundings) {

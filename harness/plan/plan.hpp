@@ -11,13 +11,24 @@ namespace rdmabench {
 struct Point {
   const Benchmark* benchmark = nullptr;
   std::string name;
-  NamedValues values;    // what was asked for
-  NamedValues axes;      // the parts of the name, but "=postlist" for an axis that follows another
-  NamedValues in_force;  // the params of the earlier measurement that it repeats, if any
+  NamedValues values;             // what was asked for
+  NamedValues axes;               // the parts of the name, but "=postlist" for an axis that follows another
+  NamedValues in_force;           // the params of the earlier measurement that it repeats, if any
+  std::vector<Point> concurrent;  // other flows that run beside its own, each under its group's name
 
   // A value for every axis that applies: those above, and the defaults.
   Params requested() const;
+  // Also extends its name.
+  void add_concurrent(std::vector<Point> groups);
 };
+
+// The part of a point's name that lists its concurrent groups, with '+' between them.
+constexpr const char* with_axis = "with";
+
+// A point's params have those of each concurrent group as "GROUP.name". These put them there, and take them
+// out.
+void add_group_params(NamedValues& params, const Point& group, const NamedValues& own);
+NamedValues group_params(const NamedValues& params, const std::string& group);
 
 // What holds for every point of a run.
 struct Settings {

@@ -1,61 +1,97 @@
 #include "harness/plan/resolver.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <bit>
 
-#include "common/text.hpp"
-
 namespace rdmabench {
-
-int64_t qps_to_fill_link(int64_t bits_per_second, int64_t bond_members, Op op) {
-  // A QP stays on one link of a bond, and switches spread QPs by a hash, so each link gets several.
-  if (bond_members > 1) return 4 * bond_members;
-  // One QP of a ConnectX-7 or -8 READs at about 300 Gb/s at most.
-  return op == Op::read && bits_per_second >= 400'000'000'000 ? 4 : 1;
-}
-
 namespace {
 
-int64_t default_qps_of_stream(const Params& point, const std::vector<Capabilities>& ports) {
-  // Smaller messages are limited by their rate, and not by the link.
-  if (point.number("size") < 4 * kibibyte) return 1;
-  const int64_t wanted =
-      qps_to_fill_link(std::ranges::min(ports, {}, &Capabilities::link_bits_per_second).link_bits_per_second,
-                       std::ranges::max(ports, {}, &Capabilities::bond_members).bond_members, op_of(point));
-  // A given working set must still hold a buffer for each QP and region.
-  const int64_t buffers = point.given("working_set").value_or(INT64_MAX) /
-                          static_cast<int64_t>(slot_stride(point)) / point.given("regions").value_or(1);
-  return buffers < wanted ? 1 : (wanted + point.number("threads") - 1) / point.number("threads");
+// A benchmark with several kernels takes the axes of them all.
+void require_axes_of_kernel(const Point& point, const KernelType& kernel) {
+  for (const auto& [name, value] : point.values.items) {
+    const AnyAxis& axis = *find_axis(name);
+    require(!axis.is_common || kernel.takes(axis) || kernel.is_fixed_at(axis, value) ||
+                value == point.benchmark->default_of(axis) || value == point.benchmark->unnamed_value(axis),
+            "{} does not apply to the {} loop; leave it out", axis.flag(), kernel.name);
+  }
+}
+
+void resolve_poll_api(Params& params) {
+  const bool needs_extended = params[axis::lock_free_cq] || params[axis::nic_timestamps];
+  if (params.at(axis::poll_api) == automatic)
+    params.set(axis::poll_api, needs_extended ? "extended" : "poll-cq");
+  require(params[axis::poll_api] == "extended" || !needs_extended,
+          "--lock-free-cq and --nic-timestamps need --poll-api extended");
+}
+
+void resolve_read_depth(Resolver& resolver) {
+  const int64_t offered = std::min({resolver.lowest(&Capabilities::max_reads_sent),
+                                    resolver.lowest(&Capabilities::max_reads_served), int64_t{255}});
+  require(offered > 0, "{} serves no READs or atomics",
+          resolver.weakest(&Capabilities::max_reads_served).name);
+  // Drivers round the depth up to a power of two.
+  const int64_t depth = resolver.params.set_default(axis::read_depth, std::bit_floor<uint64_t>(offered));
+  require(depth <= offered, "--read-depth is above the {} that both ends allow", offered);
+  require(std::has_single_bit<uint64_t>(depth),
+          "--read-depth must be a power of two, or the driver would round it up");
+}
+
+const Capabilities& least_inlining(const std::vector<Capabilities>& ports, const Transport& transport) {
+  return *std::ranges::min_element(
+      ports, {}, [&](const Capabilities& port) { return port.max_inline.at(transport.name); });
 }
 
 }  // namespace
 
-Resolver::Resolver(const Point& point, const Settings& settings, const std::vector<Capabilities>& ports)
-    : settings_(settings), ports_(ports), params_(point.requested()), loop_(point.benchmark->loop(params_)) {
-  if (point.benchmark->tune) point.benchmark->tune(params_);
-  params_.set("loop", to_text(loop_));
-  params_.settle("qps", loop_ == Loop::stream ? default_qps_of_stream(params_, ports) : 1);
-  require(has_ring(loop_) || transport_of(params_) != Transport::tcp,
-          "only stream and relay have a TCP baseline; use --transport rc");
-  if (params_.number("background") > 0) return;
-  for (const char* name : {"background_at", "background_node", "background_size", "background_depth"})
-    params_.erase(name);
+Params resolve(const Point& point, const Settings& settings, const std::vector<Capabilities>& ports,
+               const ClientHosts& clients) {
+  Resolver resolver{point.requested(), settings, ports, clients};
+  Params& params = resolver.params;
+  const KernelType& kernel = point.benchmark->kernel.pick(params);
+  require_axes_of_kernel(point, kernel);
+  if (point.benchmark->tune) point.benchmark->tune(params);
+  params.set(param::kernel, kernel.name);
+  resolver.qps_are_automatic = !params.given(axis::qps);
+  params.set_default(axis::qps, 1);
+  const Transport& transport = transport_of(params);
+  require(transport.qp_type || kernel.works_without_qps,
+          "this benchmark has no {} baseline; use --transport rc", transport.title());
+  require(!params[axis::huge_pages] || !params.has(axis::memory) || params[axis::memory] == "host",
+          "only host memory has huge pages; leave out --huge-pages");
+  if (kernel.touches_payload) resolver.require_cpu_access();
+  if (params[axis::background] == 0) {
+    for (const AnyAxis* unused : AxisList{&axis::background_at, &axis::background_node,
+                                          &axis::background_size, &axis::background_depth})
+      params.erase(*unused);
+  }
+  resolve_poll_api(params);
+  kernel.resolve(resolver);
+  for (const AnyAxis* axis : all_axes()) {
+    if (params.is(*axis, automatic) && !kernel.takes(*axis)) params.erase(*axis);
+  }
+  return params;
 }
 
 const Capabilities& Resolver::weakest(int64_t Capabilities::* limit) const {
-  return *std::ranges::min_element(ports_, {}, limit);
+  return *std::ranges::min_element(ports, {}, limit);
 }
 
 bool Resolver::iwarp() const {
-  return std::ranges::count(ports_, "iwarp", &Capabilities::protocol) > 0;
+  return std::ranges::count(ports, "iwarp", &Capabilities::protocol) > 0;
 }
 
 bool Resolver::moves_data() const {
-  return std::ranges::all_of(ports_, &Capabilities::moves_data);
+  return std::ranges::all_of(ports, &Capabilities::moves_data);
 }
 
-bool Resolver::several_threads() const {
-  return params_.number("threads") > 1 || params_.given("client_threads") > 1;
+bool Resolver::must_signal_all() const {
+  return !transport_of(params).ordered || std::ranges::any_of(ports, &Capabilities::must_signal_all);
+}
+
+int64_t Resolver::inline_limit(const Transport& transport) const {
+  return least_inlining(ports, transport).max_inline.at(transport.name);
 }
 
 void Resolver::require_within(const char* flag, int64_t value, int64_t Capabilities::* limit) const {
@@ -63,131 +99,155 @@ void Resolver::require_within(const char* flag, int64_t value, int64_t Capabilit
           lowest(limit), weakest(limit).name);
 }
 
-void Resolver::require_transport(Transport transport) const {
-  require(!iwarp() || transport == Transport::rc, "iWARP has only RC");
-  for (const Capabilities& port : ports_) {
-    require(port.max_inline.contains(to_text(transport)), "{} has no {} QPs", port.name,
-            upper_case(to_text(transport)));
+void Resolver::require_transport(const Transport& transport) const {
+  require(!iwarp() || transport.on_iwarp, "iWARP has only RC");
+  for (const Capabilities& port : ports)
+    require(port.max_inline.contains(transport.name), "{} has no {} QPs", port.name, transport.title());
+}
+
+void Resolver::require_operation(const Transport& transport, Op op) const {
+  if (!transport.operations.contains(op)) {
+    std::vector<std::string> own;
+    own.reserve(transport.operations.size());
+    for (const Op other : transport.operations) own.push_back(to_text(other));
+    require(own.size() > 2, "{} has only {}", transport.title(), fmt::join(own, " and "));
+    std::vector<std::string> others;
+    for (const auto& [name, other] : all_transports()) {
+      if (other.operations.contains(op)) others.push_back(other.title());
+    }
+    throw Unsupported(fmt::format("{} needs {}", to_text(op), fmt::join(others, " or ")));
   }
+  require_transport(transport);
+  require(!iwarp() || op != Op::send_imm, "iWARP has no SEND with immediate data");
+  if (!is_atomic(op)) return;
+  require_atomics();
+  require(params[axis::size] == 8, "atomics work on 8 bytes; use --size 8");
 }
 
-void Resolver::require_defaults(std::initializer_list<const char*> axes) const {
-  for (const char* name : axes) {
-    const Axis& axis = *find_axis(name);
-    require(!params_.has(name) || params_.at(name) == axis.first_default.value_or(axis.fallback),
-            "{} does not apply to this benchmark; leave it out", axis.flag());
-  }
+void Resolver::require_atomics() const {
+  for (const Capabilities& port : ports) require(port.atomics, "{} has no atomics", port.name);
+  require(params[axis::align] >= 8 && params[axis::offset] % 8 == 0,
+          "atomics need buffers aligned to 8 bytes");
 }
 
-void Resolver::require_plain_queues() {
-  require_defaults({"bidirectional", "srq", "events", "post_api", "lock_free_cq", "nic_timestamps", "align",
-                    "offset", "working_set"});
-  require(params_.word("poll_api") != "extended",
-          "--poll-api does not apply to this benchmark; leave it out");
-  params_.set("poll_api", std::string("poll-cq"));
-  params_.erase("working_set");
+void Resolver::require_cpu_access() const {
+  const MemoryKind& kind = memory_of(params);
+  require(kind.cpu_accessible,
+          "the CPU touches the payload in this point, and cannot reach {} memory; use --memory host",
+          kind.name);
 }
 
-int64_t Resolver::settle_mtu() {
-  require(!iwarp() || !params_.given("mtu"), "on iWARP the netdev's MTU is the path's; leave out --mtu");
-  const int64_t mtu = params_.settle("mtu", lowest(&Capabilities::mtu));
+void Resolver::require_polled_write(const std::string& polled, const std::string& remedy) const {
+  require(moves_data(), "{}, and this device moves no data", polled);
+  require(!params[axis::events], "{}, and gets no completion event; {}", polled, remedy);
+  require(transport_of(params).ordered, "{}, and {} may deliver that byte first; {}", polled,
+          transport_of(params).title(), remedy);
+  require_cpu_access();
+}
+
+int64_t Capabilities::* Resolver::recv_depth_limit() const {
+  if (!params[axis::srq]) return &Capabilities::max_depth;
+  for (const Capabilities& port : ports) require(port.max_srq_depth > 0, "{} has no SRQ", port.name);
+  return &Capabilities::max_srq_depth;
+}
+
+int64_t Resolver::resolve_mtu() {
+  require(!iwarp() || !params.given(axis::mtu), "on iWARP the netdev's MTU is the path's; leave out --mtu");
+  const int64_t mtu = params.set_default(axis::mtu, lowest(&Capabilities::mtu));
   require_within("--mtu", mtu, &Capabilities::mtu);
   return mtu;
 }
 
-void Resolver::settle_ordering(const char* polled) {
-  if (params_.at("relaxed_ordering") == automatic) {
-    params_.set("relaxed_ordering",
-                polled == nullptr && std::ranges::all_of(ports_, &Capabilities::relaxed_ordering));
-  }
-  const bool relaxed = params_.flag("relaxed_ordering");
-  if (polled != nullptr) require(!relaxed, "relaxed ordering makes this unsafe: {}", polled);
-  for (const Capabilities& port : ports_) {
+void Resolver::resolve_ordering(const std::string& polled) {
+  if (params.at(axis::relaxed_ordering) == automatic)
+    params.set(axis::relaxed_ordering,
+               polled.empty() && std::ranges::all_of(ports, &Capabilities::relaxed_ordering));
+  const bool relaxed = params[axis::relaxed_ordering];
+  require(polled.empty() || !relaxed, "relaxed ordering makes this unsafe: {}", polled);
+  for (const Capabilities& port : ports) {
     require(port.relaxed_ordering || !relaxed, "{} refuses relaxed ordering; leave out --relaxed-ordering",
             port.name);
     require(port.strict_ordering || relaxed, "{} registers memory only with relaxed ordering{}", port.name,
-            polled != nullptr ? fmt::format(", which makes this unsafe: {}", polled)
-                              : "; leave out --relaxed-ordering");
+            polled.empty() ? "; leave out --relaxed-ordering" : ", which makes this unsafe: " + polled);
   }
 }
 
-void Resolver::settle_connection(bool fetching, bool needs_cm) {
-  const bool cm = needs_cm || settings_.rdma_cm || iwarp();
-  params_.set("rdma_cm", cm);
-  require(!params_.given("pkey") || !params_.given("pkey_index"), "give --pkey or --pkey-index, not both");
-  require(ports_.front().protocol == "infiniband" || params_.number("sl") <= 7,
-          "on Ethernet --sl goes up to 7");
-  if (params_.at("isolation") == automatic) {
+void Resolver::resolve_connection(bool fetching, bool needs_cm) {
+  const bool cm = needs_cm || settings.rdma_cm || iwarp();
+  params.set(param::rdma_cm, cm);
+  require(!params.given(axis::pkey) || !params.given(axis::pkey_index),
+          "give --pkey or --pkey-index, not both");
+  require(ports.front().protocol == "infiniband" || params[axis::sl] <= 7, "on Ethernet --sl goes up to 7");
+  if (params.at(axis::isolation) == automatic) {
     // The threads of one mlx5 context can come to share a doorbell register and its lock.
-    params_.set("isolation", std::string(several_threads() && !cm ? "context" : "shared"));
+    const bool several_threads = params[axis::threads] > 1 || params.given(axis::client_threads) > 1;
+    params.set(axis::isolation, several_threads && !cm ? "context" : "shared");
   }
   if (cm) {
-    for (const Capabilities& port : ports_) require(port.rdma_cm_problem.empty(), "{}", port.rdma_cm_problem);
-    require(transport_of(params_) != Transport::uc, "rdma_cm connects only RC and UD; leave out -R");
-    require(params_.word("isolation") != "context",
+    for (const Capabilities& port : ports) require(port.rdma_cm_problem.empty(), "{}", port.rdma_cm_problem);
+    const Transport& transport = transport_of(params);
+    require(transport.cm_port_space || !transport.qp_type, "rdma_cm connects only RC and UD; leave out -R");
+    require(params[axis::isolation] != "context",
             "rdma_cm keeps one context per device; use --isolation thread-domain");
-    require(params_.number("sl") == 0 && params_.number("flow_label") == 0 && !params_.given("pkey") &&
-                !params_.given("pkey_index"),
+    require(params[axis::sl] == 0 && params[axis::flow_label] == 0 && !params.given(axis::pkey) &&
+                !params.given(axis::pkey_index),
             "with rdma_cm the route decides the SL, flow label and partition; use --tclass, or connect "
             "without it");
   }
-  if (params_.given("pkey") || cm)
-    params_.erase("pkey_index");
-  else
-    params_.settle("pkey_index", 0);
-  if (!params_.given("pkey")) params_.erase("pkey");
-  if (fetching)
-    settle_read_depth();
-  else
-    params_.erase("read_depth");
+  if (params.given(axis::pkey) || cm) {
+    params.erase(axis::pkey_index);
+  } else {
+    params.set_default(axis::pkey_index, 0);
+  }
+  if (!params.given(axis::pkey)) params.erase(axis::pkey);
+  if (fetching) {
+    resolve_read_depth(*this);
+  } else {
+    params.erase(axis::read_depth);
+  }
 }
 
-void Resolver::settle_read_depth() {
-  const int64_t offered = std::min(
-      {lowest(&Capabilities::max_reads_sent), lowest(&Capabilities::max_reads_served), int64_t{255}});
-  require(offered > 0, "{} serves no READs or atomics", weakest(&Capabilities::max_reads_served).name);
-  // Drivers round the depth up to a power of two.
-  const int64_t depth = params_.settle("read_depth", std::bit_floor<uint64_t>(offered));
-  require(depth <= offered, "--read-depth is above the {} that both ends allow", offered);
-  require(std::has_single_bit<uint64_t>(depth),
-          "--read-depth must be a power of two, or the driver would round it up");
-}
-
-const Capabilities& Resolver::least_inlining(Transport transport) const {
-  const auto limit_of = [&](const Capabilities& port) { return port.max_inline.at(to_text(transport)); };
-  return *std::ranges::min_element(ports_, {}, limit_of);
-}
-
-bool Resolver::settle_inline(Transport transport, int64_t size, bool sends_data) {
-  const Capabilities& port = least_inlining(transport);
-  const int64_t limit = port.max_inline.at(to_text(transport));
-  const Value asked = params_.at("inline");
-  const int64_t bytes = params_.settle("inline", asked == automatic ? std::min(limit, default_inline_bytes)
-                                                 : to_text(asked) == "max" ? limit
-                                                                           : 0);
+bool Resolver::resolve_inline(const Transport& transport, int64_t size, bool sends_data) {
+  // Inlining is a copy by the CPU.
+  const int64_t limit = memory_of(params).cpu_accessible ? inline_limit(transport) : 0;
+  const int64_t usual = params.is(axis::inline_limit, automatic) ? std::min(limit, default_inline_bytes)
+                        : params.is(axis::inline_limit, "max")   ? limit
+                                                                 : 0;
+  const int64_t bytes = params.set_default(axis::inline_limit, usual);
+  if (bytes > 0 && sends_data) require_cpu_access();
   require(bytes <= limit || !sends_data, "--inline is above the {} B that {} takes on {}; use --inline max",
-          limit, port.name, upper_case(to_text(transport)));
+          limit, least_inlining(ports, transport).name, transport.title());
   return sends_data && size > 0 && size <= bytes;
 }
 
-void Resolver::settle_length() {
+int64_t Resolver::resolve_poll_batch(int64_t usual) {
+  const bool one_only = params[axis::poll_api] == "extended" &&
+                        std::ranges::any_of(ports, &Capabilities::extended_poll_takes_one);
+  const int64_t batch = params.set_default(axis::poll_batch, one_only ? 1 : usual);
+  require(!one_only || batch == 1,
+          "Soft-RoCE's ibv_next_poll damages the CQ before rdma-core 59; use --poll-batch 1, or the axis "
+          "that sets it");
+  return batch;
+}
+
+void Resolver::resolve_length() {
   constexpr Duration longest_warmup = std::chrono::milliseconds(200);
   constexpr int64_t most_warmup_operations = 16'384;
-  if (settings_.iterations) {
-    params_.set("iterations", *settings_.iterations);
-    if (!settings_.warmup)
-      params_.set("warmup_iterations", std::min(*settings_.iterations, most_warmup_operations));
+  if (settings.iterations) {
+    params.set(param::iterations, *settings.iterations);
+    if (!settings.warmup)
+      params.set(param::warmup_iterations, std::min(*settings.iterations, most_warmup_operations));
   } else {
-    params_.set("duration_ns", settings_.duration.count());
+    params.set(param::duration, settings.duration.count());
   }
   const Duration usual =
-      settings_.iterations ? longest_warmup : std::min(longest_warmup, settings_.duration / 5);
-  params_.set("warmup_ns", settings_.warmup.value_or(usual).count());
-  params_.set("repetitions", int64_t{settings_.repetitions});
-  params_.set("verify", settings_.verify && moves_data());
-  if (settings_.check_messages) params_.set("check_messages", *settings_.check_messages);
-  if (settings_.soak) params_.set("soak_ns", settings_.soak->count());
-  require(moves_data() || !settings_.soak, "a soak checks the data, and this device moves none");
+      settings.iterations ? longest_warmup : std::min(longest_warmup, settings.duration / 5);
+  params.set(param::warmup, settings.warmup.value_or(usual).count());
+  params.set(param::repetitions, int64_t{settings.repetitions});
+  params.set(param::verify, settings.verify && moves_data());
+  if (settings.check_messages) params.set(param::check_messages, *settings.check_messages);
+  if (settings.soak) params.set(param::soak, settings.soak->count());
+  require(moves_data() || !settings.soak, "a soak checks the data, and this device moves none");
 }
 
 }  // namespace rdmabench

@@ -5,59 +5,66 @@
 #include <vector>
 
 #include "common/error.hpp"
-#include "harness/plan/resolve.hpp"
+#include "harness/plan/plan.hpp"
 
 namespace rdmabench {
 
+// Skips the point with this reason unless the condition holds.
 template <typename... Args>
 void require(bool condition, fmt::format_string<Args...> reason, Args&&... args) {
   if (!condition) throw Unsupported(fmt::format(reason, std::forward<Args>(args)...));
 }
 
-// With large messages, over all of a flow's threads.
-int64_t qps_to_fill_link(int64_t bits_per_second, int64_t bond_members, Op op);
+// The hosts on which the clients of a server run.
+struct ClientHosts {
+  int64_t ranks = 1;
+  int64_t cpus = 1;            // that fall to each rank, for each port
+  bool beside_server = false;  // on the server's machine, so that it takes some of those CPUs
+};
 
-// The steps of resolve() that every kind of loop shares. Each throws Unsupported.
-class Resolver {
- public:
-  Resolver(const Point& point, const Settings& settings, const std::vector<Capabilities>& ports);
+// The inline limit that "auto" stands for, if the device has as much. Up to here mlx5 can still write a whole
+// WRITE request to the NIC from the CPU.
+constexpr int64_t default_inline_bytes = 220;
 
- protected:
+// The values in force for a point on these ports: each "auto" is worked out, and what does not apply is left
+// out. A value that was asked for is never changed: where it cannot work, this throws Unsupported.
+// place_threads() settles the NUMA axes afterwards.
+Params resolve(const Point& point, const Settings& settings, const std::vector<Capabilities>& ports,
+               const ClientHosts& clients = {});
+
+// The steps from which a kernel builds its resolve(). Each throws Unsupported.
+struct Resolver {
+  Params params;
+  const Settings& settings;
+  const std::vector<Capabilities>& ports;
+  ClientHosts client_hosts;
+  bool qps_are_automatic = false;  // `params` has 1 then, which the kernel may raise
+
   const Capabilities& weakest(int64_t Capabilities::* limit) const;
   int64_t lowest(int64_t Capabilities::* limit) const { return weakest(limit).*limit; }
   bool iwarp() const;
   bool moves_data() const;
+  bool must_signal_all() const;
+  int64_t inline_limit(const Transport& transport) const;
 
   void require_within(const char* flag, int64_t value, int64_t Capabilities::* limit) const;
-  void require_transport(Transport transport) const;
-  void require_defaults(std::initializer_list<const char*> axes) const;
-  // For a loop that has the classic calls only, and lays out its own buffers.
-  void require_plain_queues();
+  void require_transport(const Transport& transport) const;
+  void require_operation(const Transport& transport, Op op) const;
+  void require_atomics() const;
+  void require_cpu_access() const;
+  // For a loop that notices a WRITE by its last byte. `polled` says so, and `remedy` names another way.
+  void require_polled_write(const std::string& polled, const std::string& remedy) const;
+  // Checks that the ports have an SRQ if one is asked for, and gives the limit on --rx-depth.
+  int64_t Capabilities::* recv_depth_limit() const;
 
-  int64_t settle_mtu();
+  int64_t resolve_mtu();
   // `polled` says what polls a payload buffer, with a remedy, if anything does.
-  void settle_ordering(const char* polled = nullptr);
-  void settle_connection(bool fetching, bool needs_cm = false);
-  const Capabilities& least_inlining(Transport transport) const;
+  void resolve_ordering(const std::string& polled = "");
+  void resolve_connection(bool fetching, bool needs_cm = false);
   // Returns whether such a message is inlined. The first call settles the axis.
-  bool settle_inline(Transport transport, int64_t size, bool sends_data);
-  void settle_length();
-
-  const Settings& settings_;
-  const std::vector<Capabilities>& ports_;
-  Params params_;
-  Loop loop_;
-
- private:
-  bool several_threads() const;
-  void settle_read_depth();
+  bool resolve_inline(const Transport& transport, int64_t size, bool sends_data);
+  int64_t resolve_poll_batch(int64_t usual);
+  void resolve_length();
 };
-
-// resolve() for streams and relays.
-Params resolve_ring(const Point& point, const Settings& settings, const std::vector<Capabilities>& ports);
-
-// resolve() for the loops that have a server.
-Params resolve_service(const Point& point, const Settings& settings, const std::vector<Capabilities>& ports,
-                       const ClientHosts& clients);
 
 }  // namespace rdmabench

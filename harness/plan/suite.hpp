@@ -40,6 +40,8 @@ struct SuiteEntry {
   GivenSettings settings;
   std::string place;              // in its file, for messages; empty for a plain benchmark
   std::optional<Point> repeated;  // of an earlier result, in place of the sweeps
+  std::vector<SuiteEntry> with;   // flow groups that run beside each of its points
+  std::string name;               // of such a group
 };
 
 // What 'run' measures. A plain benchmark is a suite of one entry.

@@ -10,6 +10,7 @@
 #include "common/nearest.hpp"
 #include "common/text.hpp"
 #include "common/user_file.hpp"
+#include "harness/plan/axes.hpp"
 #include "harness/plan/json_node.hpp"
 #include "harness/plan/suite.hpp"
 
@@ -18,12 +19,13 @@ namespace {
 
 constexpr int suite_format_version = 1;
 constexpr size_t most_entries = 1000;
+constexpr size_t most_flow_groups = 16;
 
 using Words = std::vector<std::string>;
 
 std::string nearest_axis(const std::string& word) {
   Words names;
-  for (const Axis& axis : all_axes()) names.push_back(axis.name);
+  for (const AnyAxis* axis : all_axes()) names.push_back(axis->name);
   return nearest_word(word, names);
 }
 
@@ -62,15 +64,15 @@ void check_suite_format(const JsonNode& root) {
 }
 
 // Nothing where the mistake is in a number.
-std::optional<std::string> nearest_value(const Axis& axis, const std::string& value) {
+std::optional<std::string> nearest_value(const AnyAxis& axis, const std::string& value) {
   if (value.starts_with('=')) return '=' + nearest_axis(value.substr(1));
-  const Words words = axis.kind == Axis::Kind::toggle ? Words{"on", "off"} : axis.words;
+  const Words words = axis.kind == AnyAxis::Kind::toggle ? Words{"on", "off"} : axis.all_words();
   if (words.empty() || std::isalpha(static_cast<unsigned char>(value[0])) == 0) return std::nullopt;
   return nearest_word(value, words);
 }
 
 // `count` is of the values in the suite so far.
-std::string read_axis_value(const JsonNode& node, const Axis& axis, size_t& count) {
+std::string read_axis_value(const JsonNode& node, const AnyAxis& axis, size_t& count) {
   std::string text = node.json().is_boolean() ? to_text(node.flag()) : node.spelled();
   for (const std::string& value : split(text, ',')) {
     try {
@@ -87,7 +89,7 @@ std::string read_axis_value(const JsonNode& node, const Axis& axis, size_t& coun
   return text;
 }
 
-std::string read_sweep(const JsonNode& node, const Axis& axis, size_t& count) {
+std::string read_sweep(const JsonNode& node, const AnyAxis& axis, size_t& count) {
   if (!node.json().is_array()) return read_axis_value(node, axis, count);
   Words values;
   for (const JsonNode& item : node.items()) values.push_back(read_axis_value(item, axis, count));
@@ -104,7 +106,7 @@ void read_axes(const JsonNode& owner, std::span<SuiteEntry> entries, size_t& cou
   refuse_misplaced(*axes);
   Words seen;
   for (const JsonNode& member : axes->members()) {
-    const Axis* axis = find_axis(member.key());
+    const AnyAxis* axis = find_axis(member.key());
     if (axis == nullptr) {
       member.refuse(
           fmt::format("there is no axis '{:.60}' (the nearest is '{}'); 'rdmabench list axes' shows them",
@@ -113,13 +115,16 @@ void read_axes(const JsonNode& owner, std::span<SuiteEntry> entries, size_t& cou
     if (std::ranges::count(seen, axis->name) > 0) member.refuse("this axis is given twice; keep one of them");
     seen.push_back(axis->name);
     const std::string sweep = read_sweep(member, *axis, count);
-    auto takers = std::views::filter(entries, [&](auto& entry) { return entry.benchmark->takes(*axis); });
-    if (takers.empty()) {
+    if (std::ranges::none_of(
+            entries, [&](const SuiteEntry& entry) { return entry.benchmark->allows(*axis, sweep); })) {
       member.refuse(fmt::format(
-          "this is not an axis of {}; 'rdmabench list benchmarks' shows each one's axes",
+          "this is not an axis of {}; 'rdmabench list NAME' shows a benchmark's axes",
           entries.size() == 1 ? "'" + entries[0].benchmark->name + "'" : "any of the benchmarks"));
     }
-    for (SuiteEntry& entry : takers) entry.sweeps.try_emplace(axis->name, sweep);
+    for (SuiteEntry& entry : entries) {
+      const std::string part = entry.benchmark->allowed_part(*axis, sweep);
+      if (!part.empty()) entry.sweeps.try_emplace(axis->name, part);
+    }
   }
 }
 
@@ -161,14 +166,66 @@ const Benchmark* read_benchmark(const JsonNode& node) {
                           nearest_word(name, {known.begin(), known.end()}), fmt::join(known, ", ")));
 }
 
+SuiteEntry read_flow_group(const JsonNode& node, size_t& count) {
+  constexpr size_t longest_name = 40;
+  refuse_misplaced(node);
+  node.allow_only({"name", "benchmark", "axes"});
+  const Benchmark* benchmark = read_benchmark(node.at("benchmark"));
+  SuiteEntry group{.benchmark = benchmark, .place = node.place(), .name = benchmark->name};
+  if (const auto name = node.find("name")) {
+    group.name = name->text();
+    const auto is_plain = [](unsigned char letter) {
+      return std::isalnum(letter) != 0 || letter == '-' || letter == '_';
+    };
+    if (group.name.empty() || group.name.size() > longest_name || !std::ranges::all_of(group.name, is_plain))
+      name->refuse(
+          fmt::format("this goes into the points' names; use 1 to {} letters, digits, dashes and underscores",
+                      longest_name));
+  }
+  if (benchmark->traffic == Traffic::scan || benchmark->also_alone ||
+      std::ranges::any_of(benchmark->kernel.all, &KernelType::is_one_series)) {
+    node.refuse(fmt::format("'{}' cannot run beside other flows; use one like bandwidth or latency",
+                            benchmark->name));
+  }
+  read_axes(node, {&group, 1}, count);
+  for (const AnyAxis* nested : AxisList{&axis::background, &axis::probe}) {
+    if (group.sweeps.contains(*nested))
+      node.refuse(
+          fmt::format("'{}' is for the measured flows; put it in the entry's own axes", nested->name));
+  }
+  if (benchmark->takes(axis::probe)) group.sweeps[axis::probe] = "off";
+  return group;
+}
+
+// A point's name has only the names of its groups, so each must stand for one shape.
+void check_group_names(const Suite& suite) {
+  std::map<std::string, const SuiteEntry*> first;
+  for (const SuiteEntry& entry : suite.entries) {
+    for (const SuiteEntry& group : entry.with) {
+      const SuiteEntry& known = *first.try_emplace(group.name, &group).first->second;
+      if (known.benchmark == group.benchmark && known.sweeps == group.sweeps &&
+          std::ranges::count(entry.with, group.name, &SuiteEntry::name) == 1)
+        continue;
+      throw UsageError(fmt::format("{}: other flows are called '{}' too; give each a \"name\" of its own",
+                                   group.place, group.name));
+    }
+  }
+}
+
 SuiteEntry read_entry(const JsonNode& node, size_t& count) {
   if (node.json().is_string()) return {.benchmark = read_benchmark(node), .place = node.place()};
   refuse_misplaced(node);
   if (const auto name = node.find("name")) name->refuse("the key for this is 'benchmark'");
-  node.allow_only({"benchmark", "axes", "settings"});
+  node.allow_only({"benchmark", "axes", "settings", "with"});
   SuiteEntry entry{.benchmark = read_benchmark(node.at("benchmark")), .place = node.place()};
   read_axes(node, {&entry, 1}, count);
   entry.settings = read_settings(node);
+  if (const auto with = node.find("with")) {
+    const auto groups = with->items();
+    if (groups.empty() || groups.size() > most_flow_groups)
+      with->refuse(fmt::format("give 1 to {} kinds of flow, or leave it out", most_flow_groups));
+    for (const JsonNode& group : groups) entry.with.push_back(read_flow_group(group, count));
+  }
   return entry;
 }
 
@@ -202,6 +259,7 @@ Suite parse_suite(const std::string& text, const std::string& file) {
   size_t values = 0;
   for (const JsonNode& item : items) suite.entries.push_back(read_entry(item, values));
   if (suite.entries.empty()) benchmarks.refuse("the list is empty; name a benchmark");
+  check_group_names(suite);
   read_axes(root, suite.entries, values);
   suite.criteria = read_criteria(root);
   return suite;

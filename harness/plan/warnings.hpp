@@ -8,6 +8,6 @@
 namespace rdmabench {
 
 // Warnings for a point that can run, but will not show what its flags suggest.
-std::vector<std::string> warnings_about(const Point& point, const Params& in_force);
+std::vector<std::string> warnings_about(const Point& point, const Workload& workload);
 
 }  // namespace rdmabench

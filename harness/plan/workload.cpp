@@ -3,36 +3,23 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 
 #include "common/error.hpp"
-#include "harness/plan/axis.hpp"
-#include "harness/verbs/queue_sizes.hpp"
+#include "harness/plan/kernel_type.hpp"
 
 namespace rdmabench {
 namespace {
 
-const std::vector<std::string> loop_names = {
-    "stream", "ping-pong",     "batch",     "open",    "set-up",           "ring", "relay", "fan-out",
-    "fan-in", "request-reply", "sequencer", "atomics", "function-shipping"};
-
-template <typename Enum>
-Enum from_word(const std::vector<std::string>& words, const std::string& word) {
-  const auto found = std::ranges::find(words, word);
-  if (found == words.end())
-    throw Failure(fmt::format("'{}' is unknown here; run the same version at both ends", word));
-  return static_cast<Enum>(found - words.begin());
-}
-
-// It comes first, so it also checks the values that the other members are made from.
-Loop checked_loop(const Params& params) {
-  for (const auto& [name, value] : params.values().items) {
-    const Axis* axis = find_axis(name);
-    if (axis == nullptr || axis->accepts(value)) continue;
-    throw Failure(fmt::format("the plan has '{}' for {}; run the same version at both ends", to_text(value),
-                              axis->flag()));
-  }
-  return from_word<Loop>(loop_names, params.word("loop"));
+const KernelType* checked_kernel(const Params& params) {
+  const std::string name = params[param::kernel];
+  const KernelType* kernel = find_kernel(name);
+  check_axes(params);
+  if (kernel != nullptr) return kernel;
+  if (params.has(param::one_sided)) return find_kernel(passive_target_name);
+  throw Unsupported(
+      fmt::format("this agent has no kernel '{}', which runs at both ends; start 'serve' there with the "
+                  "program that has it",
+                  printable(name)));
 }
 
 Limit limit_of(const Params& params, const std::string& operations, const std::string& duration) {
@@ -42,125 +29,109 @@ Limit limit_of(const Params& params, const std::string& operations, const std::s
   return limit;
 }
 
-uint64_t slots_per_qp(const Params& params, Loop loop, uint64_t stride) {
-  if (has_server(loop) || loop == Loop::set_up) return 1;
-  const uint64_t per_slot = stride * params.number("qps");
-  if (has_ring(loop)) return round_up(params.number("ring"), per_slot) / per_slot;
-  return params.number("working_set") / stride / params.number("qps");
-}
-
-// Each starts on a cache line, with an unused one before it.
-std::vector<Piece> pieces_of(const Params& params) {
-  constexpr uint64_t line = 64;
-  const uint64_t size = params.number("size");
-  const uint64_t count = params.given("pieces").value_or(0);
-  std::vector<Piece> pieces;
-  uint64_t in_slot = size;
-  uint64_t in_message = 0;
-  for (uint64_t index = 0; index < count; ++index) {
-    const auto bytes = static_cast<uint32_t>(share_of(size, index, count));
-    in_slot = round_up(in_slot, line) + line;
-    pieces.push_back({in_slot, in_message, bytes});
-    in_slot += bytes;
-    in_message += bytes;
-  }
-  return pieces;
-}
-
 }  // namespace
 
-Op op_of(const Params& params) {
-  return static_cast<Op>(params.choice("op"));
+Workload::Workload(Params in_force)
+    : params(std::move(in_force)),
+      kernel(checked_kernel(params)),
+      transport(&transport_of(params)),
+      threads(params[axis::threads]),
+      limit(limit_of(params, param::iterations, param::duration)),
+      warmup(limit_of(params, param::warmup_iterations, param::warmup)),
+      verify(params[param::verify]),
+      check_rounds(params.given(param::check_rounds).value_or(0)) {
+  expect_of_plan((limit.operations || limit.duration || kernel->is_one_series) && warmup.duration &&
+                 (transport->qp_type || kernel->works_without_qps));
 }
 
-Transport transport_of(const Params& params) {
-  return static_cast<Transport>(params.choice("transport"));
+bool Workload::measures_latency() const {
+  return kernel->latency != Latency::none;
 }
 
-std::string to_text(Op op) {
-  return find_axis("op")->words.at(static_cast<size_t>(op));
+bool Workload::runs(Role role) const {
+  return role == Role::source || !kernel->target_runs || kernel->target_runs(*this);
 }
 
-std::string to_text(Transport transport) {
-  return find_axis("transport")->words.at(static_cast<size_t>(transport));
+uint64_t Workload::operation_bytes() const {
+  return kernel->operation_bytes ? kernel->operation_bytes(*this) : params[axis::size];
 }
 
-std::string to_text(Role role) {
-  return role == Role::source ? "source" : "target";
-}
-
-std::string to_text(Loop loop) {
-  return loop_names.at(static_cast<size_t>(loop));
-}
-
-uint64_t slot_stride(const Params& params) {
-  // A UD header lands in the gap before its payload, so that the payload is what is aligned.
-  const uint64_t header = transport_of(params) == Transport::ud ? ud_header_bytes : 0;
-  const auto pieces = pieces_of(params);
-  const uint64_t bytes = pieces.empty() ? params.number("size") : pieces.back().in_slot + pieces.back().bytes;
-  return round_up(std::max<uint64_t>(bytes, 1) + header, params.number("align"));
-}
-
-Workload::Workload(const Params& params)
-    : loop(checked_loop(params)),
-      op(op_of(params)),
-      transport(transport_of(params)),
-      size(params.number("size")),
-      inlined(params.has("inlined") && params.flag("inlined")),
-      postlist(params.given("postlist").value_or(1)),
-      signal_every(params.given("signal_every").value_or(1)),
-      depth(params.given("depth").value_or(1)),
-      batch(params.given("batch").value_or(1)),
-      rx_depth(params.given("rx_depth").value_or(0)),
-      rx_postlist(params.given("rx_postlist").value_or(1)),
-      credit_batch(params.given("credit_batch").value_or(0)),
-      read_depth(params.given("read_depth").value_or(1)),
-      poll_batch(params.given("poll_batch").value_or(1)),
-      qps(params.number("qps")),
-      threads(params.number("threads")),
-      stride(slot_stride(params)),
-      slots(slots_per_qp(params, loop, stride)),
-      align(params.number("align")),
-      offset(params.number("offset")),
-      huge_pages(params.flag("huge_pages")),
-      relaxed_ordering(params.flag("relaxed_ordering")),
-      random_access(params.choice("access") == 1),
-      regions(params.given("regions").value_or(1)),
-      pieces(pieces_of(params)),
-      copies_pieces(params.choice("gather") == 1),
-      mtu(params.number("mtu")),
-      sl(params.number("sl")),
-      tclass(params.number("tclass")),
-      flow_label(params.number("flow_label")),
-      pkey(params.given("pkey")),
-      pkey_index(params.given("pkey_index").value_or(0)),
-      rdma_cm(params.flag("rdma_cm")),
-      srq(params.flag("srq")),
-      events(params.flag("events")),
-      wr_api(params.word("post_api") == "wr"),
-      extended_cq(params.word("poll_api") == "extended"),
-      lock_free_cq(params.flag("lock_free_cq")),
-      nic_timestamps(params.flag("nic_timestamps")),
-      isolation(from_word<Isolation>({"shared", "context", "thread-domain"}, params.word("isolation"))),
-      rate(static_cast<double>(params.given("rate").value_or(0))),
-      poisson(params.choice("arrivals") == 1),
-      call(static_cast<SetUpCall>(params.choice("call"))),
-      service(has_server(loop) ? Service(params) : Service()),
-      ring(has_ring(loop) ? RingPlan(params) : RingPlan()),
-      limit(limit_of(params, "iterations", "duration_ns")),
-      warmup(limit_of(params, "warmup_iterations", "warmup_ns")),
-      verify(params.flag("verify")),
-      check_rounds(params.given("check_rounds").value_or(0)),
-      samples_arrivals(params.has("samples_arrivals") && params.flag("samples_arrivals")) {
-  const bool whole_batches = loop != Loop::batch || (batch % postlist == 0 && signal_every == batch);
-  if (slots == 0 || slots * qps % regions != 0 || (loop == Loop::open && rate <= 0) || size > UINT32_MAX ||
-      depth < least_depth(postlist, signal_every) || !whole_batches ||
-      (loop == Loop::ping_pong && fetches(op)) || (polls_memory() && size == 0) ||
-      (is_atomic(op) && size != sizeof(uint64_t)) ||
-      (!limit.operations && !limit.duration && !ring.total_bytes && !ring.forever) ||
-      (transport == Transport::tcp && !has_ring(loop)) || !warmup.duration) {
-    throw Failure("the plan contradicts itself; run the same version at both ends");
+void check_axes(const Params& params) {
+  // The axes of a kernel that is missing here may have other meanings, so then only the common ones are
+  // checked.
+  const bool knows_kernel = params.has(param::kernel) && find_kernel(params[param::kernel]) != nullptr;
+  for (const auto& [name, value] : params.values().items) {
+    const AnyAxis* axis = find_axis(name);
+    if (axis == nullptr || axis->accepts(value) || (!knows_kernel && !axis->is_common)) continue;
+    throw Failure(fmt::format("the plan has '{}' for {}; run the same version at both ends",
+                              printable(to_text(value)), axis->flag()));
   }
+}
+
+void expect_of_plan(bool condition) {
+  if (!condition) throw Failure("the plan contradicts itself; run the same version at both ends");
+}
+
+const Transport& transport_of(const Params& params) {
+  return find_transport(params[axis::transport]);
+}
+
+const MemoryKind& memory_of(const Params& params) {
+  if (params[axis::huge_pages]) return find_memory_kind("huge-pages");
+  return params.has(axis::memory) ? find_memory_kind(params[axis::memory]) : host_memory();
+}
+
+ConnectionOptions connection_options(const Params& params) {
+  const std::string isolation = params[axis::isolation];
+  return {.mtu = static_cast<uint32_t>(params[axis::mtu]),
+          .sl = static_cast<uint8_t>(params[axis::sl]),
+          .tclass = static_cast<uint8_t>(params[axis::tclass]),
+          .flow_label = static_cast<uint32_t>(params[axis::flow_label]),
+          .pkey = params.given(axis::pkey),
+          .pkey_index = static_cast<uint16_t>(params.given(axis::pkey_index).value_or(0)),
+          .read_depth = static_cast<uint32_t>(params.given(axis::read_depth).value_or(1)),
+          .rdma_cm = params[param::rdma_cm],
+          .isolation = isolation == "context"         ? Isolation::context
+                       : isolation == "thread-domain" ? Isolation::thread_domain
+                                                      : Isolation::shared};
+}
+
+QueueOptions queue_options(const Params& params) {
+  return {.wr_api = params[axis::post_api] == "wr",
+          .srq = params[axis::srq],
+          .events = params[axis::events],
+          .cq = {.extended = params[axis::poll_api] == "extended",
+                 .lock_free = params[axis::lock_free_cq],
+                 .timestamps = params[axis::nic_timestamps]}};
+}
+
+QueueShape queue_shape(const Params& params) {
+  const auto read = [&](const AnyAxis& axis, int64_t absent) {
+    return static_cast<uint32_t>(params.given(axis).value_or(absent));
+  };
+  const QueueShape shape{.postlist = read(axis::postlist, 1),
+                         .signal_every = read(axis::signal_every, 1),
+                         .depth = read(axis::depth, 1),
+                         .rx_depth = read(axis::rx_depth, 0),
+                         .rx_postlist = read(axis::rx_postlist, 1),
+                         .poll_batch = read(axis::poll_batch, 1),
+                         .srq = params[axis::srq]};
+  expect_of_plan(shape.depth >= least_depth(shape.postlist, shape.signal_every));
+  return shape;
+}
+
+RegionSpec payload_region(const Params& params, uint64_t slots, uint64_t bytes, unsigned remote_access,
+                          uint64_t header) {
+  const unsigned ordering = params.is(axis::relaxed_ordering, true) ? IBV_ACCESS_RELAXED_ORDERING : 0;
+  const uint64_t align = params[axis::align];
+  // A header lands in the gap before its payload, so that the payload is what is aligned.
+  return {.slots = slots,
+          .stride = round_up(std::max<uint64_t>(bytes, 1) + header, align),
+          .access = IBV_ACCESS_LOCAL_WRITE | ordering | remote_access,
+          .align = align,
+          .offset = static_cast<uint64_t>(params[axis::offset]),
+          .headroom = header,
+          .kind = &memory_of(params)};
 }
 
 }  // namespace rdmabench

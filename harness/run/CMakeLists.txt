@@ -1,1 +1,1 @@
-add_folder(run STATIC rdmabench_health rdmabench_plan rdmabench_control rdmabench_kernels)
+add_folder(run STATIC rdmabench_health rdmabench_plan rdmabench_control)

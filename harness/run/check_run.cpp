@@ -16,10 +16,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-uint64_t divided_up(uint64_t total, uint64_t parts) {
-  return (total + parts - 1) / parts;
-}
-
 // The time that one operation of the slowest flow took.
 double seconds_per_operation(std::span<const Tally> flows) {
   double longest = 0;
@@ -37,42 +33,40 @@ double seconds_per_operation(std::span<const Tally> flows) {
 
 CheckRun::CheckRun(const Order& timed, const Repetition& measured, bool is_first,
                    const std::vector<RankInfo>& ranks, uint64_t& room)
-    : order_{.seed = timed.seed}, timed_(timed.params), workload_(timed_), room_(&room) {
-  if (!workload_.verify || has_ring(workload_.loop) || workload_.bytes_per_operation() == 0) return;
+    : order_{.seed = timed.seed}, workload_(timed.measured()), room_(&room) {
+  if (!workload_.verify || !workload_.kernel->plan_check || workload_.operation_bytes() == 0) return;
   for (FlowOrder flow : timed.flows) {
     flow.source.reads_counters = flow.target.reads_counters = false;
-    if (!flow.background) order_.flows.push_back(std::move(flow));
+    if (flow.group == 0) order_.flows.push_back(std::move(flow));
   }
   checked_.resize(order_.flows.size());
-  most_bytes_ = std::max(uint64_t{64} * mebibyte, workload_.stride * workload_.qps * workload_.postlist);
-  most_bytes_ = std::min(most_bytes_, room / workload_.threads);
+  most_bytes_ = room / workload_.threads;
   // With room to spare, should all the threads' buffers be on one host.
-  for (const int rank : order_.group()) {
+  for (const int rank : order_.ranks()) {
     most_bytes_ = std::min(most_bytes_, ranks[rank].free_memory.value_or(UINT64_MAX) / 8 /
                                             (order_.flows.size() * workload_.threads));
   }
-  if (is_first) aim(measured, timed_.given("check_messages"));
-  if (const auto soak = timed_.given("soak_ns"))
-    soak_until_ = deadline_in(Duration(*soak) / timed_.number("repetitions"));
+  if (is_first) aim(measured, workload_.params.given(param::check_messages));
+  if (const auto soak = workload_.params.given(param::soak))
+    soak_until_ = deadline_in(Duration(*soak) / workload_.params[param::repetitions]);
 }
 
 void CheckRun::aim(const Repetition& measured, std::optional<int64_t> asked) {
   const Tally& total = measured.total;
   const uint64_t flows = order_.flows.size();
   wanted_ = asked.value_or(total.checked_messages < usual_messages ? usual_messages : 0);
-  const bool is_answered = workload_.loop == Loop::ping_pong || workload_.loop == Loop::request_reply ||
-                           workload_.loop == Loop::sequencer;
+  const bool is_answered = workload_.kernel->is_answered;
   const auto sent = static_cast<double>(total.sent.value_or(total.operations));
   seen_per_sent_ = (is_answered ? 2 : 1) * std::min(static_cast<double>(total.operations) / sent, 1.0);
-  if (!measures_latency(workload_.loop) || workload_.loop == Loop::open) {
-    to_fill_queues_ = std::min<uint64_t>(uint64_t{workload_.threads} * workload_.qps * workload_.depth,
-                                         static_cast<uint64_t>(sent) / flows / 4);
+  if (workload_.kernel->fills_queues) {
+    to_fill_queues_ = std::min<uint64_t>(
+        uint64_t{workload_.threads} * workload_.params[axis::qps] * workload_.params[axis::depth],
+        static_cast<uint64_t>(sent) / flows / 4);
   }
   if (asked) return;
   // Twice a message's time at 10 Gb/s, and room for a long path or a slow host. Beyond that the link is slow.
-  const double allowed =
-      usual_messages * (2 * 8 * static_cast<double>(workload_.bytes_per_operation()) / 10e9 +
-                        (measures_latency(workload_.loop) ? 10e-3 : 1e-3));
+  const double allowed = usual_messages * (2 * 8 * static_cast<double>(workload_.operation_bytes()) / 10e9 +
+                                           (workload_.measures_latency() ? 10e-3 : 1e-3));
   const double affordable = allowed / seconds_per_operation(std::span(measured.flows).first(flows)) *
                             static_cast<double>(flows) * (is_answered ? 2 : 1);
   is_cut_short_ = affordable < static_cast<double>(wanted_);
@@ -81,40 +75,21 @@ void CheckRun::aim(const Repetition& measured, std::optional<int64_t> asked) {
   if (!workload_.reliable()) lossy_until_ = deadline_in(5s + Duration(std::llround(4e9 * allowed)));
 }
 
-// Enough to fill each send queue, and more while they are small, since each round ends in a barrier.
-uint64_t CheckRun::slots_for(uint64_t messages) const {
-  const uint64_t per_slot = workload_.stride * workload_.qps;
-  const uint64_t all = divided_up(messages, uint64_t{workload_.threads} * workload_.qps);
-  const bool is_stream = workload_.loop == Loop::stream || workload_.loop == Loop::open;
-  const uint64_t roomy = std::max<uint64_t>(is_stream ? workload_.depth : 1, 4 * mebibyte / per_slot);
-  const uint64_t slots = round_up(std::min({all, roomy, most_bytes_ / per_slot}), workload_.batch);
-  return std::max(round_up(slots, workload_.regions), workload_.slots);
+CheckRound CheckRun::round_for(uint64_t messages) const {
+  return workload_.kernel->plan_check(workload_, messages, most_bytes_);
 }
 
 Params CheckRun::params_for(uint64_t messages) {
   constexpr uint64_t most_rounds = 128;
-  Params params = timed_;
-  for (const char* name : {"duration_ns", "warmup_iterations", "samples_arrivals"}) params.erase(name);
-  params.set("warmup_ns", int64_t{0});
-  if (workload_.loop == Loop::open) params.set("loop", to_text(Loop::stream));
-  uint64_t per_round = messages;
-  if (!workload_.polls_memory() && !has_server(workload_.loop)) {
-    slots_ = slots_for(messages);
-    params.set("working_set", static_cast<int64_t>(slots_ * workload_.stride * workload_.qps));
-    uint64_t per_qp = slots_ - slots_ % workload_.batch;
-    // Nothing holds back a UC or UD sender, so a round must fit the RECVs that are posted.
-    if (!workload_.reliable() && consumes_receive(workload_.op)) {
-      const uint64_t posted = workload_.rx_depth + 1 - workload_.rx_postlist;
-      if (workload_.loop == Loop::stream)
-        per_qp = std::min(per_qp, posted / (workload_.srq ? workload_.qps : 1));
-    }
-    per_round = std::min(messages, std::max<uint64_t>(per_qp, 1) * workload_.qps * workload_.threads);
-  }
-  const uint64_t rounds = std::min(divided_up(messages, per_round), most_rounds);
-  messages_ = rounds * per_round;
-  params.set("iterations", static_cast<int64_t>(divided_up(per_round, workload_.batch)));
-  params.set("check_rounds", static_cast<int64_t>(rounds));
-  return params;
+  CheckRound round = round_for(messages);
+  const uint64_t rounds = std::min(divided_up(messages, round.messages), most_rounds);
+  messages_ = rounds * round.messages;
+  bytes_ = round.thread_bytes;
+  round.params.erase(param::duration);
+  round.params.erase(param::warmup_iterations);
+  round.params.set(param::warmup, 0);
+  round.params.set(param::check_rounds, static_cast<int64_t>(rounds));
+  return round.params;
 }
 
 std::optional<Order> CheckRun::next() {
@@ -133,7 +108,7 @@ std::optional<Order> CheckRun::next() {
     return std::nullopt;
   }
   step_began_ = std::chrono::steady_clock::now();
-  order_.params = params_for(messages).values();
+  order_.groups = {{params_for(messages).values()}};
   order_.seed = mix_bits(order_.seed);
   return order_;
 }
@@ -151,9 +126,10 @@ void CheckRun::take(const std::vector<RankReport>& reports) {
 }
 
 bool CheckRun::use_less_memory() {
-  most_bytes_ = slots_ * workload_.stride * workload_.qps / 4;
+  if (bytes_ == 0) return false;
+  most_bytes_ = bytes_ / 4;
   *room_ = std::min(*room_, most_bytes_ * workload_.threads);
-  return slots_ > slots_for(messages_);
+  return bytes_ > round_for(messages_).thread_bytes;
 }
 
 uint64_t CheckRun::checked() const {

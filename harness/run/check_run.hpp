@@ -7,7 +7,7 @@
 
 namespace rdmabench {
 
-// A timed window reuses its buffers, so its check sees few of its messages. A check run follows it: untimed,
+// A timed phase reuses its buffers, so its check sees few of its messages. A check run follows it: untimed,
 // in the same shape, on fresh QPs, and with every message seen. This plans its steps, and runs none.
 class CheckRun {
  public:
@@ -32,20 +32,19 @@ class CheckRun {
 
  private:
   void aim(const Repetition& measured, std::optional<int64_t> asked);
-  uint64_t slots_for(uint64_t messages) const;
+  CheckRound round_for(uint64_t messages) const;
   Params params_for(uint64_t messages);
 
   Order order_;
-  Params timed_;
   Workload workload_;
   uint64_t* room_;
   uint64_t wanted_ = 0;          // messages, over all flows
   uint64_t to_fill_queues_ = 1;  // of one flow
   double seen_per_sent_ = 1;
   bool is_cut_short_ = false;
-  uint64_t most_bytes_ = 0;  // of one thread's buffers
-  uint64_t slots_ = 0;       // of the last order
-  uint64_t messages_ = 0;    // likewise, in each flow
+  uint64_t most_bytes_ = 0;  // that one thread's buffers may take
+  uint64_t bytes_ = 0;       // of one thread's buffers in the last order
+  uint64_t messages_ = 0;    // in each flow of the last order
   Deadline step_began_;
   Duration step_took_{};
   std::optional<Duration> shortest_step_;

@@ -232,7 +232,7 @@ std::map<int, std::string> Coordinator::dropouts() {
 
 void Coordinator::send_orders(std::map<int, Order> parts, const Order& for_the_idle) {
   for (auto& [rank, part] : parts) {
-    for (const int partner : part.group()) {
+    for (const int partner : part.ranks()) {
       if (told_of_.at(rank).insert(partner).second) part.new_ports[partner] = ports_.at(partner);
     }
     publish(leader(), "order", part, {rank});
@@ -246,7 +246,7 @@ std::vector<RankReport> Coordinator::run(const Order& order) {
   send_orders(order.parts(), {});
   std::vector<RankReport> reports(everyone_.size());
   const auto hear_reports = [&] {
-    for (const int rank : order.group()) reports[rank] = look_up<RankReport>(leader(), rank, "report");
+    for (const int rank : order.ranks()) reports[rank] = look_up<RankReport>(leader(), rank, "report");
   };
   throw_for(rank_->take_part(hear_reports).aborts);
   return reports;
@@ -256,7 +256,7 @@ std::vector<GroupOutcome> Coordinator::run_apart(const std::vector<Order>& order
   std::vector<std::vector<int>> groups;
   std::map<int, Order> parts;
   for (const Order& order : orders) {
-    groups.push_back(order.group());
+    groups.push_back(order.ranks());
     parts.merge(order.parts());
   }
   for (auto& [rank, part] : parts) part.apart = true;

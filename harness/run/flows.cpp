@@ -27,13 +27,7 @@ void choose_counter_readers(std::vector<FlowOrder>& flows, const std::vector<Ran
   }
 }
 
-void add_flow(std::vector<FlowOrder>& flows, EndOrder source, EndOrder target, bool background = false) {
-  source.id = 2 * flows.size();
-  target.id = source.id + 1;
-  flows.push_back({std::move(source), std::move(target), background});
-}
-
-// Lane by lane, so that the flows of a server follow each other.
+// Port by port, so that the flows of a server follow each other.
 std::vector<FlowOrder> flows_of_servers(const std::vector<RankInfo>& ranks, bool from_server,
                                         int64_t clients) {
   std::vector<FlowOrder> flows;
@@ -81,6 +75,12 @@ std::vector<FlowOrder> flows_of_chain(const std::vector<RankInfo>& ranks) {
 
 }  // namespace
 
+void add_flow(std::vector<FlowOrder>& flows, EndOrder source, EndOrder target) {
+  source.id = 2 * flows.size();
+  target.id = source.id + 1;
+  flows.push_back({std::move(source), std::move(target)});
+}
+
 bool is_loopback(const FlowOrder& flow, const std::vector<RankInfo>& ranks) {
   return port_of(flow.source, ranks) == port_of(flow.target, ranks);
 }
@@ -92,8 +92,8 @@ std::vector<FlowOrder> lay_out_flows(const std::vector<RankInfo>& ranks, Traffic
       : traffic == Traffic::chain ? flows_of_chain(ranks)
       : traffic == Traffic::to_server || traffic == Traffic::to_clients
           ? flows_of_servers(ranks, traffic == Traffic::to_clients,
-                             requested.given("clients").value_or(INT64_MAX))
-          : flows_of_pairs(ranks, traffic == Traffic::to_self, requested.flag("bidirectional"));
+                             requested.given(axis::clients).value_or(INT64_MAX))
+          : flows_of_pairs(ranks, traffic == Traffic::to_self, requested[axis::bidirectional]);
   choose_counter_readers(flows, ranks);
   return flows;
 }
@@ -103,23 +103,6 @@ FlowOrder lone_flow(EndOrder source, EndOrder target, const std::vector<RankInfo
   add_flow(flows, std::move(source), std::move(target));
   choose_counter_readers(flows, ranks);
   return flows.front();
-}
-
-void add_probe_flow(std::vector<FlowOrder>& flows) {
-  const FlowOrder first = flows.front();
-  add_flow(flows, {.rank = first.source.rank}, {.rank = first.target.rank}, true);
-  flows.back().probe = true;
-}
-
-void add_background_flows(std::vector<FlowOrder>& flows, const std::vector<RankInfo>& ranks,
-                          const Params& params) {
-  const std::string& where = params.word("background_at");
-  for (int rank = where == "peer" ? 1 : 0; rank < (where == "this" ? 1 : std::ssize(ranks)); ++rank) {
-    for (size_t port_index = 0; port_index < ranks[rank].ports.size(); ++port_index) {
-      const EndOrder end{.rank = rank, .port_index = port_index};
-      for (int64_t flow = 0; flow < params.number("background"); ++flow) add_flow(flows, end, end, true);
-    }
-  }
 }
 
 }  // namespace rdmabench

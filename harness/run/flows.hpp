@@ -7,19 +7,15 @@
 
 namespace rdmabench {
 
-// Which ports talk to which: one flow for each lane and pair of ranks, and with "bidirectional" its reverse.
+// Which ports talk to which: one flow for each port and pair of ranks, and with "bidirectional" its reverse.
 // Throws Unsupported.
 std::vector<FlowOrder> lay_out_flows(const std::vector<RankInfo>& ranks, Traffic traffic,
                                      const Params& requested);
 
 FlowOrder lone_flow(EndOrder source, EndOrder target, const std::vector<RankInfo>& ranks);
 
-// Appends a probe that takes the same way as the first flow.
-void add_probe_flow(std::vector<FlowOrder>& flows);
-
-// Appends the loopback flows that the point asks for.
-void add_background_flows(std::vector<FlowOrder>& flows, const std::vector<RankInfo>& ranks,
-                          const Params& params);
+// Appends a flow whose two ends are in no other.
+void add_flow(std::vector<FlowOrder>& flows, EndOrder source, EndOrder target);
 
 // Whether both ends are the same port, so that nothing crosses a wire.
 bool is_loopback(const FlowOrder& flow, const std::vector<RankInfo>& ranks);

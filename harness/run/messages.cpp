@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <set>
-
 #include "common/error.hpp"
 #include "common/json.hpp"
 
@@ -27,48 +25,21 @@ RDMABENCH_JSON(Diagnostic, check, severity, subject, seen, matters, fix)
 RDMABENCH_JSON(OpenPort, info, capabilities, diagnostics)
 RDMABENCH_JSON(EndOrder, rank, port_index, cpus, leeway, memory_node, crowded, reads_counters, id,
                first_thread)
-RDMABENCH_JSON(FlowOrder, source, target, background, probe, index)
-RDMABENCH_JSON(Order, params, seed, flows, background_params, probe_params, all_flows, barrier, new_ports,
-               apart, ends_run, reassigns)
+RDMABENCH_JSON(FlowOrder, source, target, group, index)
+RDMABENCH_JSON(FlowGroup, params, role, name)
+RDMABENCH_JSON(Order, groups, flows, seed, connects_first, all_flows, barrier, new_ports, apart, ends_run,
+               reassigns)
 RDMABENCH_JSON(Abort, rank, status, cause)
 RDMABENCH_JSON(RegionName, address, keys)
 RDMABENCH_JSON(QpInfo, numbers, psn, service, ticket)
-RDMABENCH_JSON(EndpointInfo, qps, datagram_qps, inbox, outbox, control)
+RDMABENCH_JSON(EndpointInfo, qps, shared_qps, inbox, outbox, control)
 RDMABENCH_JSON(Messages, first, count)
-RDMABENCH_JSON(SentCounts, messages, last_numbers)
-RDMABENCH_JSON(MultisetHash, count, fingerprint)
-RDMABENCH_JSON(RingReport, bytes, cpu, busy, stalled, part_seconds_sent, part_seconds_held, intervals,
-               worst_interval)
+RDMABENCH_JSON(SentCounts, messages, words)
 RDMABENCH_JSON(WorkerReport, flow, is_source, operations, sent, unanswered, received, began, lasted,
                verified_bytes, checked_messages, lost_slots, arrival_samples, descheduled, host_probe,
-               latencies, other_times, offered, offered_in, quickest, drawn, issued, ring, placement, params,
+               latencies, other_times, counts, amounts, intervals, worst_interval, placement, params,
                warnings)
 RDMABENCH_JSON(RankReport, workers, counters)
-
-std::vector<int> Order::group() const {
-  std::set<int> ranks;
-  for (const FlowOrder& flow : flows) ranks.insert({flow.source.rank, flow.target.rank});
-  return {ranks.begin(), ranks.end()};
-}
-
-std::map<int, Order> Order::parts() const {
-  const std::vector<int> ranks = group();
-  std::map<int, Order> all;
-  for (const int rank : ranks) {
-    all[rank] = {.params = params,
-                 .seed = seed,
-                 .background_params = background_params,
-                 .probe_params = probe_params,
-                 .all_flows = flows.size(),
-                 // The others deal only with the lowest rank, which gathers them.
-                 .barrier = rank == ranks.front() ? ranks : std::vector{ranks.front(), rank}};
-  }
-  for (size_t index = 0; index < flows.size(); ++index) {
-    for (const int rank : std::set{flows[index].source.rank, flows[index].target.rank})
-      all[rank].flows.emplace_back(flows[index]).index = index;
-  }
-  return all;
-}
 
 template <typename Message>
 Message message_in(const Json& value, int from, const std::string& key) {

@@ -49,8 +49,7 @@ std::vector<std::pair<int, int>> ranks_of_pattern(Traffic traffic, const Params&
   constexpr int most_for_all_to_all = 256;
   std::vector<std::pair<int, int>> pairs;
   if (traffic == Traffic::permutation) {
-    for (const int target :
-         permuted_ranks(requested.word("pattern"), requested.number("pattern_seed"), ranks))
+    for (const int target : permuted_ranks(requested[axis::pattern], requested[axis::pattern_seed], ranks))
       pairs.emplace_back(static_cast<int>(pairs.size()), target);
     return pairs;
   }
@@ -73,10 +72,10 @@ void add_pattern_figures(Measurement& measurement, const Order& order) {
   double slowest = HUGE_VAL;
   for (size_t flow = 0; flow < order.flows.size(); ++flow) {
     const Metrics& own = measurement.repetition.flows[flow].metrics;
-    if (order.flows[flow].probe) {
+    if (order.groups[order.flows[flow].group].role == FlowRole::probe) {
       for (const std::string name : {"latency_p50_ns", "latency_p99_ns", "latency_max_ns"})
         total["probe_" + name] = own.at(name);
-    } else if (!order.flows[flow].background) {
+    } else if (order.flows[flow].group == 0) {
       rates.push_back(*own.at("ops_per_second"));
       slowest = std::min(slowest, *own.at("bits_per_second"));
     }

@@ -21,12 +21,22 @@ struct Usage {
   std::vector<std::string> warnings;
 };
 
+bool is_crowded(const RankInfo& rank_info, Usage& usage) {
+  const auto& load = usage.load[rank_info.machine];
+  if (std::ranges::none_of(load, [](const auto& cpu) { return cpu.second > 1; })) return false;
+  add_once(usage.warnings,
+           fmt::format("busy threads share CPUs on {}, so they yield as they wait and the figures are partly "
+                       "the scheduler's; use fewer --threads, or more CPUs",
+                       rank_info.host.hostname));
+  return true;
+}
+
 class Placer {
  public:
-  Placer(const Params& params, const Settings& settings, const std::vector<RankInfo>& ranks, Usage& usage)
-      : asked_(params), workload_(params), settings_(settings), ranks_(ranks), usage_(usage) {}
+  Placer(const FlowGroup& group, const Settings& settings, const std::vector<RankInfo>& ranks, Usage& usage)
+      : workload_(Params(group.params)), settings_(settings), ranks_(ranks), usage_(usage) {}
 
-  // The twins of the flags are for the other ranks, and for the far end of a flow within rank 0.
+  // The --peer-* flags are for the other ranks, and for the far end of a flow within rank 0.
   void place(EndOrder& end, Role role, bool is_peer) {
     if (const auto known = placed_.find(end.id); known != placed_.end()) {
       end.cpus = known->second->cpus;
@@ -50,47 +60,36 @@ class Placer {
       const bool has_node = nic_node || asked_node("cpu_node", rank_info, is_peer) ||
                             asked_node("memory_node", rank_info, is_peer);
       end.leeway = is_listed ? Leeway::none : has_node ? Leeway::within_node : Leeway::any_node;
-      if (workload_.is_busy(role)) ++load[end.cpus.back()];
+      if (workload_.runs(role)) ++load[end.cpus.back()];
       reserve_memory(rank_info, bytes);
     }
     end.memory_node = memory_node(rank_info, nic_node, end.cpus.front(), is_peer);
   }
 
-  bool is_crowded(const EndOrder& end) {
-    const RankInfo& rank_info = ranks_[end.rank];
-    const auto& load = usage_.load[rank_info.machine];
-    if (std::ranges::none_of(load, [](const auto& cpu) { return cpu.second > 1; })) return false;
-    add_once(
-        usage_.warnings,
-        fmt::format("busy threads share CPUs on {}, so they yield as they wait and the figures are partly "
-                    "the scheduler's; use fewer --threads, or more CPUs",
-                    rank_info.host.hostname));
-    return true;
-  }
-
  private:
-  // Also tells an end of clients where its threads come among them all.
-  std::vector<uint64_t> bytes_of_threads(EndOrder& end, Role role) const {
+  // The payload bytes of each of the end's threads. It also tells the end where its threads come among those
+  // of its role.
+  std::vector<uint64_t> bytes_of_threads(EndOrder& end, Role role) {
+    const KernelType& kernel = *workload_.kernel;
+    const ThreadRange range =
+        kernel.threads ? kernel.threads(workload_, role, end.rank) : ThreadRange{0, workload_.threads};
+    end.first_thread = range.first;
     std::vector<uint64_t> bytes;
-    if (!has_server(workload_.loop)) {
-      const int boxes = (workload_.has_inbox(role) ? 1 : 0) + (workload_.has_outbox(role) ? 1 : 0);
-      bytes.assign(workload_.threads, boxes * workload_.slots * workload_.stride * workload_.qps);
-    } else if (workload_.is_server(role)) {
-      bytes.assign(workload_.threads, Outfit(workload_, true, 0).bytes());
-    } else {
-      for (const ClientGroup& client_group : workload_.service.client_groups) {
-        if (std::cmp_less(client_group.rank + 1, end.rank)) ++end.first_thread;
-        if (std::cmp_equal(client_group.rank + 1, end.rank))
-          bytes.push_back(Outfit(workload_, false, client_group.clients).bytes());
+    for (uint32_t thread = range.first; thread < range.first + range.count; ++thread) {
+      const auto [known, is_new] = known_bytes_.try_emplace({role, thread});
+      if (is_new) {
+        const EndpointSpec spec = kernel.endpoint(workload_, {role, thread});
+        known->second = (spec.outbox ? spec.outbox->bytes() : 0) + (spec.inbox ? spec.inbox->bytes() : 0);
       }
+      bytes.push_back(known->second);
     }
     return bytes;
   }
 
-  // In loopback both ends are placed alike unless the twin says otherwise.
+  // In loopback both ends are placed alike unless a --peer-* flag says otherwise.
   std::optional<int> asked_node(const std::string& axis, const RankInfo& rank_info, bool is_peer) const {
-    const auto twin = is_peer ? asked_.given("peer_" + axis) : std::nullopt;
-    return twin || (is_peer && !rank_info.local && !rank_info.launched) ? twin : asked_.given(axis);
+    const auto twin = is_peer ? workload_.params.given("peer_" + axis) : std::nullopt;
+    return twin || (is_peer && !rank_info.local && !rank_info.launched) ? twin : workload_.params.given(axis);
   }
 
   std::vector<int> candidates(const RankInfo& rank_info, std::optional<int> nic_node, bool is_peer,
@@ -141,7 +140,7 @@ class Placer {
 
   // Touching more than there is would bring in the out-of-memory killer.
   void reserve_memory(const RankInfo& rank_info, uint64_t more) {
-    if (workload_.huge_pages || !rank_info.free_memory) return;
+    if (!memory_of(workload_.params).takes_free_memory || !rank_info.free_memory) return;
     const uint64_t bytes = usage_.memory[rank_info.machine] += more;
     if (bytes <= *rank_info.free_memory / 10 * 9) return;
     throw Unsupported(
@@ -149,13 +148,23 @@ class Placer {
                     *rank_info.free_memory / mebibyte, rank_info.host.hostname));
   }
 
-  Params asked_;
   Workload workload_;
   const Settings& settings_;
   const std::vector<RankInfo>& ranks_;
   Usage& usage_;
   std::map<size_t, const EndOrder*> placed_;
+  std::map<std::pair<Role, uint32_t>, uint64_t> known_bytes_;  // by thread
 };
+
+void record_nodes(Params& params, const FlowOrder& first, const std::vector<RankInfo>& ranks) {
+  const bool starts_here = first.source.rank == 0;
+  const EndOrder& own = starts_here ? first.source : first.target;
+  const EndOrder& peer = starts_here ? first.target : first.source;
+  params.set(axis::cpu_node, ranks[own.rank].topology.node_of(own.cpus.front()).value_or(0));
+  params.set(axis::memory_node, own.memory_node);
+  params.set(axis::peer_cpu_node, ranks[peer.rank].topology.node_of(peer.cpus.front()).value_or(0));
+  params.set(axis::peer_memory_node, peer.memory_node);
+}
 
 }  // namespace
 
@@ -173,36 +182,28 @@ ClientHosts client_hosts(const std::vector<RankInfo>& ranks, const Settings& set
   return hosts;
 }
 
-std::vector<std::string> place_threads(std::vector<FlowOrder>& flows, Params& params,
-                                       const Settings& settings, const std::vector<RankInfo>& ranks,
-                                       const Params& background, const Params& probe) {
-  const auto behind = std::ranges::find(flows, true, &FlowOrder::background);
-  const std::span foreground(flows.begin(), behind);
+std::vector<std::string> place_threads(Order& order, const Settings& settings,
+                                       const std::vector<RankInfo>& ranks) {
   Usage usage;
-  Placer placer(params, settings, ranks, usage);
-  // Sources choose first, since a target may be only asleep.
-  for (FlowOrder& flow : foreground) placer.place(flow.source, Role::source, flow.source.rank != 0);
-  for (FlowOrder& flow : foreground)
-    placer.place(flow.target, Role::target, flow.target.rank != 0 || flow.source.rank == 0);
   // --cpus are the measured flows' own.
   const Settings any_cpu;
-  for (FlowOrder& flow : std::span(behind, flows.end())) {
-    Placer background_placer(flow.probe ? probe : background, any_cpu, ranks, usage);
-    background_placer.place(flow.source, Role::source, false);
-    background_placer.place(flow.target, Role::target, false);
+  for (size_t index = 0; index < order.groups.size(); ++index) {
+    FlowGroup& group = order.groups[index];
+    const auto flows = std::ranges::equal_range(order.flows, index, {}, &FlowOrder::group);
+    Placer placer(group, index == 0 ? settings : any_cpu, ranks, usage);
+    const bool has_peer = !group.is_in_background();
+    // Sources choose first, since a target may be only asleep.
+    for (FlowOrder& flow : flows) placer.place(flow.source, Role::source, has_peer && flow.source.rank != 0);
+    for (FlowOrder& flow : flows)
+      placer.place(flow.target, Role::target, has_peer && (flow.target.rank != 0 || flow.source.rank == 0));
+    NamedValues& values = group.role == FlowRole::load ? order.groups.front().params : group.params;
+    Params params(values);
+    if (group.role == FlowRole::load) params.set(axis::background_node, flows.front().source.memory_node);
+    if (has_peer) record_nodes(params, flows.front(), ranks);
+    values = params.values();
   }
-  if (behind != flows.end() && !behind->probe)
-    params.set("background_node", int64_t{behind->source.memory_node});
-  for (FlowOrder& flow : flows) {
-    for (EndOrder* end : {&flow.source, &flow.target}) end->crowded = placer.is_crowded(*end);
-  }
-  const FlowOrder& first = flows.front();
-  const bool starts_here = first.source.rank == 0;
-  for (const auto& [prefix, end] : {std::pair{"", starts_here ? &first.source : &first.target},
-                                    std::pair{"peer_", starts_here ? &first.target : &first.source}}) {
-    params.set(prefix + std::string("cpu_node"),
-               int64_t{ranks[end->rank].topology.node_of(end->cpus.front()).value_or(0)});
-    params.set(prefix + std::string("memory_node"), int64_t{end->memory_node});
+  for (FlowOrder& flow : order.flows) {
+    for (EndOrder* end : {&flow.source, &flow.target}) end->crowded = is_crowded(ranks[end->rank], usage);
   }
   return usage.warnings;
 }

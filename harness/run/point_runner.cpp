@@ -4,16 +4,19 @@
 
 #include <algorithm>
 
+#include "common/clock.hpp"
 #include "common/error.hpp"
 #include "common/interrupt.hpp"
 #include "common/pattern.hpp"
 #include "common/text.hpp"
 #include "harness/health/checks.hpp"
-#include "harness/plan/resolve.hpp"
+#include "harness/plan/resolver.hpp"
 #include "harness/plan/warnings.hpp"
 #include "harness/run/check_run.hpp"
 #include "harness/run/diagnostics.hpp"
+#include "harness/run/flow_groups.hpp"
 #include "harness/run/flows.hpp"
+#include "harness/run/overhead.hpp"
 #include "harness/run/patterns.hpp"
 #include "harness/run/placement.hpp"
 #include "harness/run/tally.hpp"
@@ -23,15 +26,34 @@ namespace {
 
 // Threads that were planned to share CPUs always disturb each other, and a stream's series is one of a kind.
 bool can_be_retried(const Order& order) {
-  return !has_ring(Workload(Params(order.params)).loop) &&
+  return !order.measured().kernel->is_one_series &&
          std::ranges::none_of(
              order.flows, [](const FlowOrder& flow) { return flow.source.crowded || flow.target.crowded; });
+}
+
+std::optional<std::string> latency_kind_of(const Workload& workload) {
+  if (!workload.measures_latency()) return std::nullopt;
+  return workload.kernel->latency == Latency::half_round_trip ? "half_round_trip" : "round_trip";
+}
+
+// Asks for the first value that was in force earlier and would differ now. Returns false if there is none.
+bool ask_as_earlier(Point& point, const NamedValues& params) {
+  const auto differing = std::ranges::find_if(point.in_force.items, [&](const auto& earlier) {
+    const AnyAxis* axis = find_axis(earlier.first);
+    const Value* now = params.find(earlier.first);
+    return axis != nullptr && point.benchmark->takes(*axis) && axis->accepts(earlier.second) &&
+           earlier.second != automatic && point.values.find(earlier.first) == nullptr && now != nullptr &&
+           *now != earlier.second;
+  });
+  if (differing == point.in_force.items.end()) return false;
+  point.values.items.push_back(*differing);
+  return true;
 }
 
 SetAside as_set_aside(Measurement measurement, PointResult point) {
   point.latencies = std::move(measurement.latencies);
   const Tally& total = measurement.repetition.total;
-  return {fmt::format("a thread was kept from running for {:.0f}% of the window",
+  return {fmt::format("a thread was kept from running for {:.0f}% of the timed phase",
                       100 * total.descheduled_seconds.value_or(0) / total.seconds),
           std::move(measurement.repetition), point.pooled_latency(), std::move(measurement.counters)};
 }
@@ -52,25 +74,17 @@ std::vector<Point> PointRunner::plan(const Benchmark& benchmark,
   return make_plan(
       benchmark,
       {topology.cpu_nodes(), topology.memory_nodes, [&] { return max_inline(benchmark, sweeps); }, sweeps,
-       std::ssize(topology.cpus), [&] { return ports_in_use(benchmark); }, options_.ranks() - 1});
+       std::ssize(topology.cpus), [&] { return ports_in_use(coordinator().ranks(), benchmark.traffic); },
+       options_.ranks() - 1});
 }
 
-std::vector<Capabilities> PointRunner::ports_in_use(const Benchmark& benchmark) {
-  std::vector<Capabilities> ports;
-  for (const RankInfo& rank_info : coordinator().ranks()) {
-    for (const OpenPort& port : rank_info.ports) ports.push_back(port.capabilities);
-    if (benchmark.traffic == Traffic::to_self) break;
-  }
-  return ports;
-}
-
-// Of the first transport asked for, where that is on offer.
+// The inline limit of the first transport that was asked for, or 0 if a port lacks it.
 int64_t PointRunner::max_inline(const Benchmark& benchmark,
                                 const std::map<std::string, std::string>& sweeps) {
   const auto asked = sweeps.find("transport");
   const std::string transport = asked == sweeps.end() ? "rc" : lower_case(split(asked->second, ',').front());
   int64_t lowest = INT64_MAX;
-  for (const Capabilities& port : ports_in_use(benchmark)) {
+  for (const Capabilities& port : ports_in_use(coordinator().ranks(), benchmark.traffic)) {
     const auto found = port.max_inline.find(transport);
     lowest = std::min(lowest, found == port.max_inline.end() ? 0 : found->second);
   }
@@ -97,16 +111,11 @@ PreparedPoint PointRunner::prepare(Point point, const Settings& settings) {
   for (;;) {
     PreparedPoint prepared = prepare_as_asked(point, settings);
     if (prepared.result.status == Status::skipped) return prepared;
-    const auto is_to_ask = [&](const auto& earlier) {
-      const Axis* axis = find_axis(earlier.first);
-      const Value* now = prepared.result.params.find(earlier.first);
-      return axis != nullptr && point.benchmark->takes(*axis) && axis->accepts(earlier.second) &&
-             earlier.second != automatic && point.values.find(earlier.first) == nullptr && now != nullptr &&
-             *now != earlier.second;
-    };
-    const auto differing = std::ranges::find_if(point.in_force.items, is_to_ask);
-    if (differing == point.in_force.items.end()) return prepared;
-    point.values.items.push_back(*differing);
+    const NamedValues& params = prepared.result.params;
+    bool has_changed = ask_as_earlier(point, params);
+    for (Point& group : point.concurrent)
+      has_changed |= ask_as_earlier(group, group_params(params, group.name));
+    if (!has_changed) return prepared;
   }
 }
 
@@ -125,7 +134,7 @@ PreparedPoint PointRunner::prepare_as_asked(const Point& point, const Settings& 
                                     .axes = point.axes,
                                     .params = requested.values()},
                          .is_pattern = is_pattern(benchmark.traffic),
-                         .asked_mtu = requested.given("mtu")};
+                         .asked_mtu = requested.given(axis::mtu)};
   PointResult& result = prepared.result;
   auto& flows = prepared.order.flows;
   try {
@@ -133,64 +142,66 @@ PreparedPoint PointRunner::prepare_as_asked(const Point& point, const Settings& 
     result.path = std::ranges::any_of(flows, [&](const FlowOrder& flow) { return is_loopback(flow, ranks); })
                       ? "loopback"
                       : "wire";
-    fit(point, settings, prepared);
+    resolve_on_ports(point, settings, prepared);
   } catch (const Unsupported& reason) {
     result.status = Status::skipped;
     result.reason = reason.what();
+    for (const Point& group : point.concurrent)
+      add_group_params(result.params, group, group.requested().values());
   }
   for (const FlowOrder& flow : flows) {
     result.flows.push_back({describe(flow.source), describe(flow.target)});
-    if (flow.background) result.flows.back().role = flow.probe ? "probe" : "background";
+    if (flow.group == 0) continue;
+    const FlowGroup& group = prepared.order.groups[flow.group];
+    result.flows.back().role = group.role == FlowRole::probe ? "probe" : "background";
+    if (group.role != FlowRole::concurrent) continue;
+    result.flows.back().group = group.name;
+    result.flows.back().latency_kind = latency_kind_of(Workload(Params(group.params)));
   }
   return prepared;
 }
 
-void PointRunner::fit(const Point& point, const Settings& settings, PreparedPoint& prepared) {
+void PointRunner::resolve_on_ports(const Point& point, const Settings& settings, PreparedPoint& prepared) {
   const auto& ranks = coordinator().ranks();
-  const auto ports = ports_in_use(*point.benchmark);
   Order& order = prepared.order;
-  if (point.benchmark->traffic == Traffic::chain && ranks.size() < 3)
-    throw Unsupported("a relay needs a rank between the two ends; add --via, or --ranks 3");
-  Params params = resolve(point, settings, ports, client_hosts(ranks, settings));
-  Params background;
-  if (params.number("background") > 0) {
-    if (point.benchmark->also_alone) {
-      Params alone = params;
-      prepared.alone = order;
-      place_threads(prepared.alone->flows, alone, settings, ranks);
-      prepared.alone->params = alone.values();
-    }
-    background = resolve_background(params, settings, ports);
-    add_background_flows(order.flows, ranks, params);
+  Order alone = order;
+  resolve_flow_groups(order, point, settings, ranks);
+  if (point.benchmark->also_alone && order.groups.size() > 1) {
+    alone.groups = {order.groups.front()};
+    alone.connects_first = order.connects_first;
+    place_threads(alone, settings, ranks);
+    prepared.alone = std::move(alone);
   }
-  Params probe;
-  if (params.has("probe") && params.flag("probe")) {
-    probe = resolve_probe(params, settings, ports);
-    order.probe_params = probe.values();
-    add_probe_flow(order.flows);
+  prepared.warnings = place_threads(order, settings, ranks);
+  Workload workload = order.measured();
+  std::ranges::copy(warnings_about(point, workload), std::back_inserter(prepared.warnings));
+  prepared.result.latency_kind = latency_kind_of(workload);
+  // rdma_cm picks its own MTU, which is known only once the QPs are connected.
+  if (workload.params[param::rdma_cm] && workload.reliable() &&
+      ranks.front().ports.front().capabilities.protocol != "iwarp")
+    workload.params.erase(axis::mtu);
+  prepared.result.params = workload.params.values();
+  for (size_t index = 0; index < point.concurrent.size(); ++index) {
+    const Point& group = point.concurrent[index];
+    const NamedValues& params = order.groups[index + 1].params;
+    add_group_params(prepared.result.params, group, params);
+    for (const std::string& warning : warnings_about(group, Workload(Params(params))))
+      prepared.warnings.push_back(fmt::format("in '{}': {}", group.name, warning));
   }
-  prepared.warnings = place_threads(order.flows, params, settings, ranks, background, probe);
-  for (const std::string& doubt : warnings_about(point, params)) prepared.warnings.push_back(doubt);
-  order.params = params.values();
-  order.background_params = background.values();
-  const Workload workload(params);
-  if (measures_latency(workload.loop))
-    prepared.result.latency_kind = workload.loop == Loop::ping_pong ? "half_round_trip" : "round_trip";
-  // rdma_cm picks its own, which is known only once connected.
-  if (workload.rdma_cm && workload.reliable() && ports.front().protocol != "iwarp") params.erase("mtu");
-  prepared.result.params = params.values();
 }
 
 Measurement PointRunner::measure(Order order, uint64_t seed) {
   check_interrupt();
   order.seed = seed;
-  const Workload workload{Params(order.params)};
+  const Workload workload = order.measured();
   const std::vector<RankReport> reports = coordinator().run(order);
-  Measurement measurement = tally_reports(workload, order, reports, coordinator().ranks());
+  Measurement measurement = tally_reports(order, reports, coordinator().ranks());
   std::ranges::copy(nodes_in_force(order, reports).items, std::back_inserter(measurement.params.items));
-  for (const std::string& warning : as_warnings(rising_counters(measurement, to_text(workload.transport))))
+  for (const std::string& warning : as_warnings(rising_counters(measurement, workload.transport->name)))
     measurement.warnings.push_back(warning);
-  overhead_.add_to(measurement, workload, std::ranges::count(order.flows, false, &FlowOrder::background));
+  if (workload.kernel->own_cost)
+    note_overhead(measurement, workload, order.measured_flows(), workload.kernel->own_cost(workload));
+  measurement.overhead["clock_cost_ns"] = Clock::get().cost_ns;
   return measurement;
 }
 
@@ -219,7 +230,7 @@ Measurement PointRunner::attempt(const PreparedPoint& point, uint64_t seed) {
   Measurement measurement = measure(point.order, seed);
   if (alone) add_slowdown(measurement.repetition.total.metrics, alone->repetition.total.metrics);
   if (point.is_pattern) add_pattern_figures(measurement, point.order);
-  const auto negotiated = Params(measurement.params).given("mtu");
+  const auto negotiated = Params(measurement.params).given(axis::mtu);
   if (point.asked_mtu && negotiated && *point.asked_mtu != *negotiated)
     throw Unsupported(fmt::format("rdma_cm takes the route's MTU, {}; leave out --mtu or -R", *negotiated));
   return measurement;

@@ -7,11 +7,10 @@
 
 #include "harness/plan/plan.hpp"
 #include "harness/run/coordinator.hpp"
-#include "harness/run/overhead.hpp"
 
 namespace rdmabench {
 
-// A point, fitted to the ranks and devices of a run.
+// A point, resolved for the ranks and devices of a run.
 struct PreparedPoint {
   PointResult result;  // without figures; skipped if the point cannot run
   Order order;
@@ -50,11 +49,10 @@ class PointRunner {
                      const RetryPolicy& retries = {});
 
  private:
-  std::vector<Capabilities> ports_in_use(const Benchmark& benchmark);
   int64_t max_inline(const Benchmark& benchmark, const std::map<std::string, std::string>& sweeps);
   FlowEnd describe(const EndOrder& end);
   PreparedPoint prepare_as_asked(const Point& point, const Settings& settings);
-  void fit(const Point& point, const Settings& settings, PreparedPoint& prepared);
+  void resolve_on_ports(const Point& point, const Settings& settings, PreparedPoint& prepared);
   Measurement measure(Order order, uint64_t seed);
   Measurement attempt(const PreparedPoint& point, uint64_t seed);
   void check_payload(Measurement& measurement, Order timed, uint64_t seed, bool is_first);
@@ -62,7 +60,6 @@ class PointRunner {
   CoordinatorOptions options_;
   uint64_t room_for_checks_ = UINT64_MAX;
   std::optional<Coordinator> coordinator_;
-  OverheadNotes overhead_;
 };
 
 }  // namespace rdmabench

@@ -2,8 +2,8 @@
 
 #include <malloc.h>
 
-#include "common/buffer.hpp"
 #include "common/error.hpp"
+#include "common/meminfo.hpp"
 #include "harness/health/checks.hpp"
 #include "harness/run/step.hpp"
 

@@ -7,9 +7,9 @@
 #include <cstdio>
 #include <set>
 
-#include "benchmarks/stream/relay_buffer.hpp"
 #include "common/cpu_load.hpp"
 #include "common/error.hpp"
+#include "common/text.hpp"
 #include "harness/run/tally.hpp"
 #include "harness/verbs/counters.hpp"
 #include "harness/verbs/events.hpp"
@@ -27,7 +27,17 @@ Role other(Role role) {
   return role == Role::source ? Role::target : Role::source;
 }
 
-// The change in a port's counters over the timed window.
+// "WRITE of 32 B on RC".
+std::string describe_operation(const Workload& workload) {
+  const Params& params = workload.params;
+  const std::string what =
+      params.has(axis::op) && params.given(axis::size)
+          ? fmt::format("{} of {}", upper_case(params.word(axis::op)), format_size(params[axis::size]))
+          : fmt::format("that of the kernel '{}'", printable(params[param::kernel]));
+  return what + " on " + workload.transport->title();
+}
+
+// The change in a port's counters over the timed phase.
 class CounterWatch {
  public:
   explicit CounterWatch(const Port& port) : port_(port), fresh_at_(next_refresh()) {}
@@ -42,7 +52,7 @@ class CounterWatch {
   }
 
  private:
-  // Twice the lifespan, because the kernel counts it in ticks.
+  // The kernel caches counters for their lifespan, which it counts in ticks, so this waits twice as long.
   Deadline next_refresh() const { return deadline_in(2 * counter_lifespan(port_)); }
 
   CounterReading read() {
@@ -96,12 +106,7 @@ Step::Step(Rendezvous& rendezvous, const Assignment& assignment,
       assignment_(assignment),
       ports_(ports),
       cpus_(cpus),
-      order_(std::move(order)),
-      workload_(Params(order_.params)),
-      group_(order_.barrier) {
-  if (!order_.background_params.items.empty()) background_.emplace(Params(order_.background_params));
-  if (!order_.probe_params.items.empty()) probe_.emplace(Params(order_.probe_params));
-}
+      order_(std::move(order)) {}
 
 Step::~Step() {
   for (Member& member : members_) member.thread.start([&member] { member.worker.reset(); });
@@ -111,7 +116,7 @@ Step::~Step() {
 
 RankReport Step::run() {
   try {
-    seat_members();
+    assign_threads();
     RankReport report = members_.empty() ? RankReport{} : measure();
     release_cpus();
     return report;
@@ -132,13 +137,26 @@ void Step::halt() {
     wait_or_leave(member.thread, rendezvous_.step_flags(), rendezvous_.timeout());
 }
 
+bool Step::End::exchanges_counts_as(Role role) const {
+  const ThreadAssignment& first = members.front()->assignment;
+  return first.role == role && !first.in_background;
+}
+
 std::vector<int> Step::End::peer_ranks() const {
   std::set<int> ranks;
   for (const EndOrder* peer : peers) ranks.insert(peer->rank);
   return {ranks.begin(), ranks.end()};
 }
 
-void Step::seat_members() {
+Step::Group& Step::group_for(const FlowOrder& flow, const Port& port) {
+  try {
+    return groups_.try_emplace(flow.group, order_.groups.at(flow.group)).first->second;
+  } catch (const Unsupported& reason) {
+    throw Unsupported(fmt::format("{}: {}", port.capabilities().name, reason.what()));
+  }
+}
+
+void Step::assign_threads() {
   for (const FlowOrder& flow : order_.flows) {
     for (const Role role : {Role::source, Role::target}) {
       const EndOrder& order = flow.end(role);
@@ -146,24 +164,24 @@ void Step::seat_members() {
       if (order.cpus.empty())
         throw Failure("the plan has an end with no thread; run the same version at both ends");
       const auto known = std::ranges::find(ends_, order.id, [](const End& end) { return end.order->id; });
-      End& end = known == ends_.end() ? ends_.emplace_back() : *known;
-      end.peers.push_back(&flow.end(other(role)));
-      if (end.order != nullptr) continue;
-      end.order = &order;
-      end.workload = flow.probe ? &probe_.value() : flow.background ? &background_.value() : &workload_;
-      end.port = ports_.at(order.port_index).get();
+      if (known != ends_.end()) {
+        known->peers.push_back(&flow.end(other(role)));
+        for (Member* member : known->members) ++member->assignment.flows;
+        continue;
+      }
+      const Port& port = *ports_.at(order.port_index);
+      End& end = ends_.emplace_back(End{&order, &group_for(flow, port), &port, {&flow.end(other(role))}});
       for (uint32_t thread = 0; thread < order.cpus.size(); ++thread) {
         Member& member = members_.emplace_back();
         member.end = &end;
-        member.seat = {flow.index, role, thread, order_.seed, order, flow.background, &end.counter};
+        member.assignment = {
+            flow.index, 1, role, thread, order_.seed, order, order_.groups[flow.group].is_in_background()};
         end.members.push_back(&member);
+        end.group->here.threads.push_back(&member.assignment);
       }
     }
   }
   find_idle_cpus();
-  if (workload_.loop != Loop::relay || members_.size() != 2) return;
-  relay_buffer_ = std::make_unique<RelayBuffer>(workload_, members_.front().seat.end.memory_node);
-  for (Member& member : members_) member.seat.relay_buffer = relay_buffer_.get();
 }
 
 void Step::find_idle_cpus() {
@@ -171,9 +189,9 @@ void Step::find_idle_cpus() {
   const std::set<int> busy = busy_cpus();
   for (const bool polls : {true, false}) {
     for (Member& member : members_) {
-      if (member.end->workload->is_busy(member.seat.role) != polls) continue;
-      EndOrder& end = member.seat.end;
-      int& cpu = end.cpus[member.seat.thread];
+      if (member.workload().runs(member.assignment.role) != polls) continue;
+      EndOrder& end = member.assignment.end;
+      int& cpu = end.cpus[member.assignment.thread];
       const Leeway leeway = end.crowded ? Leeway::none : end.leeway;
       const auto [found, is_shared] =
           polls ? cpus_.claim(cpu, leeway, busy)
@@ -190,8 +208,8 @@ void Step::release_cpus() {
   cpus_.release_all();
   for (const Member& member : members_) {
     const auto descheduled = member.reports.empty() ? std::nullopt : member.reports.front().descheduled;
-    note_own_use(member.seat.end.cpus[member.seat.thread],
-                 descheduled && was_held_up(*descheduled, to_seconds(window_took_)));
+    note_own_use(member.assignment.end.cpus[member.assignment.thread],
+                 descheduled && was_held_up(*descheduled, to_seconds(phase_took_)));
   }
 }
 
@@ -199,17 +217,17 @@ void Step::start(Member& member, const Job& job) {
   member.thread.start([this, &member, job] {
     guard_step(rendezvous_, [&] {
       const ClockHold hold;
-      const std::string& device = member.end->port->capabilities().name;
+      const Port& port = *member.end->port;
       try {
         job(member);
       } catch (const Unsupported& reason) {
-        throw Unsupported(fmt::format("{}: {}", device, reason.what()));
+        throw Unsupported(fmt::format("{}: {}", port.capabilities().name, reason.what()));
       } catch (const Failure& failure) {
-        ibv_context* context = member.worker ? member.worker->context() : member.end->port->context();
+        ibv_context* context = member.worker ? member.worker->context().device() : port.context();
         throw Failure(
-            fmt::format("{} (rank {}, {}): {}", device, rendezvous_.rank(),
-                        member.seat.background ? "background" : to_text(member.seat.role),
-                        explain_failure(failure, context, *member.end->port, *member.end->workload)));
+            fmt::format("{} (rank {}, {}): {}", port.capabilities().name, rendezvous_.rank(),
+                        member.assignment.in_background ? "background" : to_text(member.assignment.role),
+                        explain_failure(failure, context, port, describe_operation(member.workload()))));
       }
     });
   });
@@ -243,29 +261,23 @@ RankReport Step::measure() {
     if (end.order->reads_counters) counters.emplace_back(*end.port);
   }
   connect();
-  if (*workload_.warmup.duration > Duration::zero()) {
-    run_window(Phase::warm_up, "warm-up", [] {});
-    run_everywhere([](Member& member) { member.worker->clear_destinations(); });
-  }
-  // A check run's last round is treated like a timed window, and its report counts the others too.
-  for (uint32_t round = 1; round < workload_.check_rounds; ++round) {
-    run_window(Phase::timed, fmt::format("round-{}", round), [] {});
-    run_everywhere([](Member& member) {
-      member.worker->check_and_report();
-      member.worker->clear_destinations();
-    });
+  // All the groups of an order have the same phases.
+  const Workload& workload = members_.front().workload();
+  if (*workload.warmup.duration > Duration::zero()) run_phase(Phase::warm_up, "warm-up", [] {});
+  // A check run's last round is treated like a timed phase, and its report counts the other rounds too.
+  for (uint32_t round = 1; round < workload.check_rounds; ++round) {
+    run_phase(Phase::timed, fmt::format("round-{}", round), [] {});
+    run_everywhere([](Member& member) { member.worker->check_and_report(); });
   }
   // Reading counters can take a NIC's firmware milliseconds, in which a sleeping core would go cold.
-  const Deadline began = std::chrono::steady_clock::now();
-  run_window(Phase::timed, "timed", [&] {
+  run_phase(Phase::timed, "timed", [&] {
     for (CounterWatch& watch : counters) watch.begin();
   });
-  window_took_ = std::chrono::steady_clock::now() - began;
 
   RankReport report;
   for (CounterWatch& watch : counters) report.counters.push_back(watch.end(rendezvous_.rank()));
   run_everywhere([](Member& member) { member.reports = member.worker->check_and_report(); });
-  for (Member& member : members_) std::ranges::move(member.reports, std::back_inserter(report.workers));
+  for (const Member& member : members_) std::ranges::copy(member.reports, std::back_inserter(report.workers));
   for (WorkerReport& worker : report.workers)
     worker.warnings.insert(worker.warnings.end(), earlier_events.begin(), earlier_events.end());
   return report;
@@ -273,50 +285,52 @@ RankReport Step::measure() {
 
 void Step::connect() {
   run_everywhere([this](Member& member) {
-    member.worker = make_worker(*member.end->workload, *member.end->port, member.seat, rendezvous_);
+    pin_this_thread(member.assignment.end.cpus.at(member.assignment.thread));
+    member.worker = std::make_unique<Worker>(
+        Worker::Surroundings{member.workload(), *member.end->port, member.assignment, member.end->group->here,
+                             SyncFlags{member.ready, go_, member.expected, ended_, released_},
+                             rendezvous_.step_flags(), rendezvous_.timeout()});
   });
   for (const End& end : ends_) {
-    EndpointInfos offers;
-    for (const Member* member : end.members) offers.push_back(member->worker->offers());
-    publish(rendezvous_, key_of("qps", *end.order), offers, end.peer_ranks());
+    EndpointInfos infos;
+    for (const Member* member : end.members) infos.push_back(member->worker->endpoint().infos());
+    publish(rendezvous_, key_of("qps", *end.order), infos, end.peer_ranks());
   }
   for (const End& end : ends_) {
-    const auto partners = find_partners(end);
-    for (Member* member : end.members) {
-      start(*member, [own = partners[member->seat.thread]](Member& self) { self.worker->connect(own); });
-    }
+    const auto peers = find_peers(end);
+    for (Member* member : end.members)
+      start(*member, [own = peers[member->assignment.thread]](Member& self) { self.worker->connect(own); });
   }
   for (Member& member : members_) wait_for(member);
+  if (order_.connects_first) rendezvous_.barrier("connected", order_.barrier);
 }
 
-// By thread. With a server each thread meets every thread of its peers, and otherwise only its own
-// counterpart.
-std::vector<std::vector<RemoteEndpoint>> Step::find_partners(const End& end) {
-  std::vector<std::vector<RemoteEndpoint>> partners(end.members.size());
+// The remote endpoints of each of the end's threads.
+std::vector<std::vector<RemoteEndpoint>> Step::find_peers(const End& end) {
+  std::vector<std::vector<RemoteEndpoint>> peers(end.members.size());
   for (const EndOrder* peer : end.peers) {
     const PortChoice* port = &assignment_.ports.at(peer->rank).at(peer->port_index);
-    const auto offers = look_up<EndpointInfos>(rendezvous_, peer->rank, key_of("qps", *peer));
-    for (size_t thread = 0; thread < partners.size(); ++thread) {
-      if (!has_server(end.workload->loop)) {
-        partners[thread].push_back({port, offers.at(thread).at(0)});
+    const auto infos = look_up<EndpointInfos>(rendezvous_, peer->rank, key_of("qps", *peer));
+    for (size_t thread = 0; thread < peers.size(); ++thread) {
+      if (!end.meets_every_thread()) {
+        peers[thread].push_back({port, infos.at(thread).at(0)});
         continue;
       }
-      for (const auto& of_one_thread : offers)
-        partners[thread].push_back({port, of_one_thread.at(end.order->first_thread + thread)});
+      for (const auto& of_one_thread : infos)
+        peers[thread].push_back({port, of_one_thread.at(end.order->first_thread + thread)});
     }
   }
-  return partners;
+  return peers;
 }
 
-void Step::run_window(Phase phase, const std::string& name, const std::function<void()>& while_workers_spin) {
+void Step::run_phase(Phase phase, const std::string& name, const std::function<void()>& while_workers_spin) {
   go_ = ended_ = released_ = false;
+  for (Member& member : members_) member.expected = count_unknown;
+  run_everywhere([phase](Member& member) { member.worker->begin(phase); });
+  const Deadline began = std::chrono::steady_clock::now();
   for (Member& member : members_) {
-    member.announced = not_announced;
-    member.ready = !member.end->workload->is_busy(member.seat.role);
-    if (member.ready) continue;
-    start(member, [this, phase](Member& self) {
-      self.worker->run_watched(phase, {self.ready, go_, self.announced, ended_, released_});
-    });
+    member.ready = !member.workload().runs(member.assignment.role);
+    if (!member.ready) start(member, [](Member& self) { self.worker->run_phase(); });
   }
   for (const Member& member : members_) {
     for (; !member.ready; rendezvous_.check()) std::this_thread::sleep_for(20us);
@@ -324,53 +338,55 @@ void Step::run_window(Phase phase, const std::string& name, const std::function<
   while_workers_spin();
   // Past this, every QP is connected, every RECV is posted, every target is listening and the background
   // runs.
-  rendezvous_.barrier(name + "-ready", group_);
+  rendezvous_.barrier(name + "-ready", order_.barrier);
   {
     // On a driven clock every source starts at the same instant.
     const ClockHold hold;
-    // Ranks that waited long at that barrier may be slow to leave it. Nobody waits long at a second.
-    if (phase == Phase::timed && order_.all_flows > 1) rendezvous_.barrier(name + "-start", group_);
+    // Ranks that waited long at that barrier may be slow to leave it. Nobody waits long at a second one.
+    if (phase == Phase::timed && order_.all_flows > 1) rendezvous_.barrier(name + "-start", order_.barrier);
     go_ = true;
   }
 
   for (Member& member : members_) {
-    if (!member.is_source() || member.seat.background) continue;
+    if (!member.is_source() || member.assignment.in_background) continue;
     wait_for(member);
-    if (!workload_.reliable()) start(member, [this](Member& self) { self.worker->linger(released_); });
+    if (!member.workload().reliable() && member.worker->poll_late_sends)
+      start(member, [](Member& self) { self.worker->linger(); });
   }
   // A probe must not go on into the quiet, in which its samples would come much faster.
-  if (probe_) ended_ = true;
-  announce(phase, name + "-sent");
+  if (std::ranges::count(order_.groups, FlowRole::probe, &FlowGroup::role) > 0) ended_ = true;
+  exchange_counts(name + "-sent");
   ended_ = true;
   for (Member& member : members_) {
     if (!member.is_source()) wait_for(member);
   }
-  rendezvous_.barrier(name + "-end", group_);
+  rendezvous_.barrier(name + "-end", order_.barrier);
   released_ = true;
   for (Member& member : members_) wait_for(member);
+  phase_took_ = std::chrono::steady_clock::now() - began;
 }
 
 // Tells each target what its sources sent.
-void Step::announce(Phase phase, const std::string& key) {
+void Step::exchange_counts(const std::string& key) {
   for (const End& end : ends_) {
-    if (end.seat().role != Role::source || end.seat().background) continue;
-    std::vector<SentCounts> statements;
-    statements.reserve(end.members.size());
-    for (const Member* member : end.members) statements.push_back(member->worker->statement());
-    publish(rendezvous_, key_of(key, *end.order), statements, end.peer_ranks());
+    if (!end.exchanges_counts_as(Role::source)) continue;
+    std::vector<SentCounts> counts;
+    counts.reserve(end.members.size());
+    for (const Member* member : end.members) counts.push_back(member->worker->sent_counts);
+    publish(rendezvous_, key_of(key, *end.order), counts, end.peer_ranks());
   }
   for (const End& end : ends_) {
-    if (end.seat().role != Role::target || end.seat().background) continue;
+    if (!end.exchanges_counts_as(Role::target)) continue;
     std::vector<SentCounts> heard;
     for (const EndOrder* peer : end.peers)
       std::ranges::move(look_up<std::vector<SentCounts>>(rendezvous_, peer->rank, key_of(key, *peer)),
                         std::back_inserter(heard));
     for (Member* member : end.members) {
-      const uint64_t expected = member->worker->learn(
-          has_server(workload_.loop) ? heard : std::vector{heard.at(member->seat.thread)});
-      member->announced.store(expected, std::memory_order_release);
-      if (workload_.reliable() || workload_.is_busy(Role::target)) continue;
-      start(*member, [phase](Member& self) { self.worker->await_unreliable_writes(phase); });
+      const uint64_t expected = member->worker->set_peer_counts(
+          end.meets_every_thread() ? heard : std::vector{heard.at(member->assignment.thread)});
+      member->expected.store(expected, std::memory_order_release);
+      if (member->worker->await_late_writes)
+        start(*member, [](Member& self) { self.worker->await_late_writes(); });
     }
   }
 }

@@ -8,124 +8,191 @@
 #include "common/error.hpp"
 #include "common/host_probe.hpp"
 #include "harness/verbs/events.hpp"
-#include "harness/verbs/queue_sizes.hpp"
 
 namespace rdmabench {
 
-std::unique_ptr<Worker> make_worker(const Workload& workload, const Port& port, const ThreadAssignment& seat,
-                                    Rendezvous& rendezvous) {
-  if (Clock::get().driver != nullptr &&
-      (workload.loop == Loop::set_up || workload.transport == Transport::tcp))
-    throw Unsupported("a driven clock cannot time the CPU's or the kernel's work; unset RDMABENCH_SIM_CLOCK");
-  pin_this_thread(seat.end.cpus.at(seat.thread));
-  const auto make = has_server(workload.loop)       ? make_service_worker
-                    : has_ring(workload.loop)       ? make_ring_worker
-                    : workload.loop == Loop::set_up ? make_set_up_worker
-                                                    : make_pair_worker;
-  return make(workload, port, seat, rendezvous);
+Worker::Worker(const Surroundings& surroundings)
+    : workload_(surroundings.workload),
+      assignment_(surroundings.assignment),
+      group_(surroundings.group),
+      sync_(surroundings.sync),
+      step_flags_(surroundings.step_flags),
+      params_(workload_.params),
+      reports_(assignment_.flows),
+      context_(surroundings.port, {connection_options(workload_.params), assignment_.end.memory_node,
+                                   surroundings.timeout, [this] { keep_going(); }}) {
+  for (size_t flow = 0; flow < reports_.size(); ++flow)
+    reports_[flow] = {.flow = assignment_.flow + flow, .is_source = is_source()};
+  if (is_source() && workload_.measures_latency()) latencies_ = std::make_unique<HistogramRecorder>();
+  EndpointSpec spec =
+      workload_.kernel->endpoint(workload_, {assignment_.role, index(), context_.port().is_iwarp()});
+  spec.options.events &= workload_.runs(assignment_.role);
+  spec.options.cq.timestamps &= is_source();
+  if (workload_.kernel->prepare) workload_.kernel->prepare(*this, spec);
+  endpoint_.emplace(context_, std::move(spec), mix_bits(assignment_.seed + assignment_.end.id) + index());
 }
 
-Worker::Worker(const Workload& workload, const Port& port, ThreadAssignment seat, Rendezvous& rendezvous)
-    : workload_(workload),
-      seat_(std::move(seat)),
-      step_flags_(rendezvous.step_flags()),
-      domain_(port, workload, {seat_.end.memory_node, rendezvous.timeout(), [this] { keep_going(); }}),
-      report_{.flow = seat_.flow, .is_source = seat_.role == Role::source} {}
-
-void Worker::keep_going() const {
-  if (step_flags_.stop) throw StepAborted();
-  step_flags_.note_progress();
+void Worker::connect(std::vector<RemoteEndpoint> peers) {
+  endpoint_->connect(std::move(peers));
+  if (const auto mtu = endpoint_->negotiated_mtu()) report().params.items.emplace_back("mtu", *mtu);
+  const Region* buffer = endpoint_->inbox();
+  const RegionName& remote = endpoint_->peer(0).info.inbox;
+  if (buffer == nullptr || endpoint_->send_cq() == nullptr) return;
+  connection_ = {endpoint_->send_qps(), endpoint_->send_cq(), buffer->slot(0),
+                 buffer->local_key(),   remote.address,       remote.key()};
 }
 
-PollGuard Worker::watch_on(ibv_cq* cq, ibv_comp_channel* channel) const {
-  return PollGuard({&step_flags_, domain_.options().timeout, seat_.end.crowded, cq, channel});
+void Worker::restart_guard() {
+  guard_.emplace(PollGuard::Options{&step_flags_, context_.options().timeout, assignment_.end.crowded,
+                                    endpoint_->channel()});
+  // Outside run(), more() grants nothing.
+  grants_ = {.last = guard_->now(), .most = 0};
+  granted_left_ = 0;
 }
 
-Limit Worker::own_limit(Phase phase) const {
-  Limit limit = phase == Phase::timed ? workload_.limit : workload_.warmup;
-  if (!limit.operations) return limit;
-  // A fan-out's server sends for all its flows at once.
-  const uint64_t flows =
-      workload_.loop == Loop::fan_out ? workload_.service.client_groups.back().rank + 1 : 1;
-  limit.operations = share_of(*limit.operations * flows, seat_.thread, seat_.end.cpus.size());
-  return limit;
+void Worker::begin(Phase phase) {
+  phase_ = phase;
+  limit_ = phase == Phase::timed ? workload_.limit : workload_.warmup;
+  if (limit_.operations) {
+    limit_.operations =
+        share_of(*limit_.operations * assignment_.flows, assignment_.thread, assignment_.end.cpus.size());
+  }
+  restart_guard();
+  if (!std::exchange(has_begun_, true)) kernel_ = workload_.kernel->make(*this);
+  if (kernel_) kernel_->reset();
+  report().counts.clear();
+  if (latencies_) latencies_->take();
+  if (CompletionGaps* gaps = endpoint_->gaps()) {
+    gaps->recorder.take();
+    gaps->previous = 0;
+  }
 }
 
-void Worker::run_watched(Phase phase, const SyncFlags& cues) {
+void Worker::run_phase() {
   // On a driven clock neither the host's speed nor a thread's waiting shows in a figure.
-  const bool host_counts = Clock::get().driver == nullptr;
-  if (host_counts && phase == Phase::timed && workload_.check_rounds == 0) {
+  const bool host_counts = clock_.driver == nullptr;
+  if (host_counts && phase_ == Phase::timed && !workload_.is_check_run()) {
     constexpr Duration shortest = std::chrono::microseconds(100);
     constexpr Duration longest = std::chrono::milliseconds(10);
-    report_.host_probe =
-        probe_host(std::clamp(workload_.limit.duration.value_or(Duration{}) / 50, shortest, longest));
+    report().host_probe =
+        probe_host(std::clamp(limit_.duration.value_or(Duration{}) / 50, shortest, longest));
   }
   descheduling_.emplace();
-  run_window(phase, cues);
-  if (host_counts) report_.descheduled = descheduling_->so_far();
+  if (!assignment_.in_background) sync_.ready = true;
+  if (is_source() && !assignment_.in_background) await_start();
+  restart_guard();
+  guard_->set_patient(!is_source());
+  run_kernel();
+  if (!host_counts) return;
+  const auto descheduled = descheduling_->so_far();
+  for (WorkerReport& report : reports_) report.descheduled = descheduled;
 }
 
-void Worker::await_start(const SyncFlags& cues) {
-  const Clock& clock = Clock::get();
-  cues.ready = true;
-  while (!cues.go.load(std::memory_order_acquire)) {
+void Worker::await_start() {
+  while (!sync_.go.load(std::memory_order_acquire)) {
     if (step_flags_.stop) throw StepAborted();
-    if (clock.driver != nullptr) {
-      clock.wait_driven();
+    if (clock_.driver != nullptr) {
+      clock_.wait_driven();
     } else {
       sched_yield();
     }
   }
   descheduling_->restart();
-  report_.began = clock.time().time_since_epoch();
+  const Duration began = clock_.time().time_since_epoch();
+  for (WorkerReport& report : reports_) report.began = began;
 }
 
-void Worker::linger(const std::atomic<bool>& released) {
-  PollGuard watch = make_watch();
-  watch.set_patient(true);
-  while (!released.load(std::memory_order_acquire)) {
-    if (!poll_sends()) watch.idle();
+// ci/overhead counts the instructions inside this function.
+[[gnu::noinline]] void Worker::run_kernel() {
+  const Ticks start = clock_.now();
+  grants_ = {
+      .last = start, .deadline = deadline_of(limit_, start), .most = limit_.operations.value_or(UINT64_MAX)};
+  kernel_->run();
+  const Ticks end = clock_.now();
+  const uint64_t operations = grants_.total - std::max<int64_t>(granted_left_, 0);
+  if (operations > 0) report_phase({.operations = operations, .ticks = end - start}, operations);
+}
+
+void Worker::report_phase(const PhaseResult& result, uint64_t sent) {
+  report().operations = result.operations;
+  report().sent = sent;
+  report().unanswered = result.unanswered;
+  report().lasted = duration_of(result.ticks);
+}
+
+uint64_t Worker::set_peer_counts(std::vector<SentCounts> counts) {
+  peer_counts_ = std::move(counts);
+  if (!workload_.kernel->threads) return total_count(peer_counts_.at(0).messages);
+  uint64_t messages = 0;
+  for (const SentCounts& peer : peer_counts_)
+    messages += index() < peer.messages.size() ? peer.messages[index()].count : 0;
+  return messages;
+}
+
+void Worker::linger() {
+  restart_guard();
+  guard_->set_patient(true);
+  while (!sync_.released.load(std::memory_order_acquire)) {
+    if (!poll_late_sends()) guard_->idle();
   }
 }
 
-void Worker::note_write_order(ibv_qp* qp, uint64_t size) {
-  if (domain_.port().info().kind == "software") return;
+void Worker::note_write_order(ibv_qp* qp, uint64_t size, const std::string& remedy) {
+  if (context_.port().info().kind == "software") return;
   const bool in_order = ibv_query_qp_data_in_order(qp, IBV_WR_RDMA_WRITE, 0) == 1;
-  report_.params.items.emplace_back("data_in_order", in_order);
+  report().params.items.emplace_back("data_in_order", in_order);
   if (in_order || size <= 1) return;
-  report_.warnings.push_back(fmt::format(
-      "the device does not promise that a WRITE's last byte lands last, so WRITE latency may read low; {}",
-      has_server(workload_.loop) ? "the SEND designs do not depend on that"
-                                 : "--op write-imm does not depend on that"));
+  report().warnings.push_back(
+      "the device does not promise that a WRITE's last byte lands last, so WRITE latency may read low; " +
+      remedy);
 }
 
-void Worker::finish_report(std::initializer_list<const Region*> regions) {
+std::vector<WorkerReport> Worker::check_and_report() {
+  restart_guard();
+  if (latencies_) report().latencies = latencies_->take();
+  if (CompletionGaps* gaps = endpoint_->gaps())
+    report().other_times["completion_gap"] = gaps->recorder.take();
+  if (kernel_) kernel_->check();
+  report_placement();
+  check_async_events(context_.device(), context_.port(), report().warnings);
+  if (const auto overlap = context_.claim().overlap()) report().warnings.push_back(*overlap);
+  return reports_;
+}
+
+void Worker::report_placement() {
   const Topology& topology = Topology::get();
+  const int planned = assignment_.end.cpus[assignment_.thread];
   const int cpu = sched_getcpu();
-  report_.placement = Placement{
-      .rank = seat_.end.rank, .role = to_text(seat_.role), .cpu = cpu, .cpu_node = topology.node_of(cpu)};
-  if (cpu != seat_.end.cpus[seat_.thread]) {
-    throw Failure(
-        fmt::format("a thread was moved from CPU {} to {}; stop whatever changes this process's affinity",
-                    seat_.end.cpus[seat_.thread], cpu));
+  if (cpu != planned) {
+    throw Failure(fmt::format(
+        "a thread was moved from CPU {} to {}; stop whatever changes this process's affinity", planned, cpu));
   }
-  for (const Region* region : regions) {
-    // Asking is slow, and a check run, which would ask in every round, gives no figure.
-    if (region == nullptr || workload_.check_rounds > 0) continue;
-    const auto node = report_.placement->memory_node = region->buffer().node_found();
-    report_.placement->page_bytes = region->buffer().page_bytes();
-    if (node && *node != seat_.end.memory_node) {
+  Placement& placement = report().placement.emplace(Placement{.rank = assignment_.end.rank,
+                                                              .role = to_text(assignment_.role),
+                                                              .cpu = cpu,
+                                                              .cpu_node = topology.node_of(cpu)});
+  for (const Region* region : {endpoint_->outbox(), endpoint_->inbox()}) {
+    // Asking the kernel is slow, and a check run, which would ask in every round, gives no figure.
+    if (region == nullptr || workload_.is_check_run()) continue;
+    const Memory& memory = region->memory();
+    const auto node = placement.memory_node = memory.node_found();
+    placement.page_bytes = memory.page_bytes();
+    if (node && *node != memory.node()) {
       throw Failure(fmt::format(
           "memory bound to NUMA node {} is on node {}; in a container, allow mbind with CAP_SYS_NICE",
-          seat_.end.memory_node, *node));
+          memory.node(), *node));
     }
-    if (!node && topology.memory_nodes.size() > 1) {
-      report_.warnings.emplace_back(
+    if (!node && topology.memory_nodes.size() > 1 && memory_of(params_).cpu_accessible) {
+      report().warnings.emplace_back(
           "memory placement unknown: the kernel would not say where the pages are, as in most containers");
     }
   }
-  check_async_events(context(), domain_.port(), report_.warnings);
-  if (const auto overlap = domain_.claim().overlap()) report_.warnings.push_back(*overlap);
+}
+
+void fail_check(const std::string& what_was_found) {
+  throw Failure(
+      fmt::format("payload check failed: {}; suspect the NIC, its firmware, the PCIe link or the memory",
+                  what_was_found));
 }
 
 }  // namespace rdmabench

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,44 +22,13 @@ inline uint64_t total_count(const std::vector<Messages>& messages) {
   return total;
 }
 
-// What a source's thread tells its targets after a window.
+// What a source's thread tells its targets after a phase.
 struct SentCounts {
-  std::vector<Messages> messages;      // by QP; with a server, by the thread that they went to
-  std::vector<uint64_t> last_numbers;  // that each slot of a sequencer's clients accepted
+  std::vector<Messages> messages;  // by QP, or by target thread where it meets them all
+  std::vector<uint64_t> words;     // whatever else the kernel's target needs for its check
 };
 
-// A bag of numbers in constant memory. Two bags that differ have the same fingerprint by a chance of about
-// 2^-64.
-struct MultisetHash {
-  uint64_t count = 0;
-  uint64_t fingerprint = 0;
-
-  void add(uint64_t number) {
-    constexpr uint64_t odd = 0xD6E8FEB86659FD93;
-    number *= odd;
-    number = (number ^ number >> 32) * odd;
-    fingerprint += number ^ number >> 32;
-    ++count;
-  }
-  void merge(const MultisetHash& other) {
-    count += other.count;
-    fingerprint += other.fingerprint;
-  }
-};
-
-// What one end of a hop of a stream saw. Only the bytes and the CPU time are the receiver's too.
-struct RingReport {
-  uint64_t bytes = 0;
-  Duration cpu{};
-  Duration busy{};                  // with parts in flight
-  Duration stalled{};               // with none, and a part waiting for credit
-  double part_seconds_sent = 0;     // sent, and not yet arrived
-  double part_seconds_held = 0;     // arrived, and not yet freed
-  std::vector<Interval> intervals;  // at the start of the chain
-  std::optional<Interval> worst_interval;
-};
-
-// What one thread did for one flow in a timed window.
+// What one thread did for one flow in the timed phase.
 struct WorkerReport {
   size_t flow = 0;
   bool is_source = false;
@@ -70,20 +40,18 @@ struct WorkerReport {
   Duration lasted{};  // at a target that times them, from the first arrival to the last
   std::optional<uint64_t> verified_bytes;
   uint64_t checked_messages = 0;
-  uint64_t lost_slots = 0;
+  std::optional<uint64_t> lost_slots;
   std::optional<uint64_t> arrival_samples;  // from which `received` is estimated
   std::optional<Duration> descheduled;
   std::optional<Duration> host_probe;
   Histogram latencies;
   std::map<std::string, Histogram> other_times;  // by the prefix of their metrics
 
-  uint64_t offered = 0;  // by an open loop
-  Duration offered_in{};
-  Duration quickest{};  // of its round trips
-  MultisetHash drawn;   // the numbers that clients got, and those that were lost on their way to them
-  MultisetHash issued;  // the numbers that a server's counters went through
-
-  std::optional<RingReport> ring;
+  // The harness only carries these to the kernel's hooks at the leader.
+  std::map<std::string, uint64_t> counts;
+  std::map<std::string, double> amounts;
+  std::vector<Interval> intervals;
+  std::optional<Interval> worst_interval;
 
   std::optional<Placement> placement;  // in one of a thread's reports
   NamedValues params;
@@ -93,6 +61,7 @@ struct WorkerReport {
     verified_bytes = verified_bytes.value_or(0) + bytes * messages;
     if (bytes > 0) checked_messages += messages;
   }
+  uint64_t count(const std::string& name) const { return counts.contains(name) ? counts.at(name) : 0; }
 };
 
 }  // namespace rdmabench

@@ -1,3 +1,3 @@
 pkg_check_modules(rdmacm REQUIRED IMPORTED_TARGET librdmacm)
 
-add_folder(verbs STATIC rdmabench_common rdmabench_plan PkgConfig::verbs PkgConfig::rdmacm)
+add_folder(verbs STATIC rdmabench_transport rdmabench_memory PkgConfig::rdmacm)

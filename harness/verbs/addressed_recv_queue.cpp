@@ -6,41 +6,38 @@
 
 namespace rdmabench {
 
-AddressedRecvQueues::AddressedRecvQueues(const Workload& workload, const ServiceEndpoint& endpoint)
-    : post_(endpoint.receive_cq()->context->ops.post_recv),
-      poll_(endpoint.receive_cq()->context->ops.poll_cq),
-      cq_(endpoint.receive_cq()),
-      poll_batch_(static_cast<int>(workload.poll_batch)),
-      chain_length_(workload.rx_postlist),
-      bytes_(endpoint.outfit().receive_bytes),
-      completions_(workload.poll_batch),
-      inlets_(endpoint.qps_of(endpoint.outfit().receives).size()),
-      receipts_(endpoint.outfit().receive_completions()) {
-  const Outfit& outfit = endpoint.outfit();
-  // Even an empty message gets a buffer, as siw takes no RECV without one.
-  const auto length = static_cast<uint32_t>(
-      std::max<uint64_t>(bytes_ + (outfit.receives == Delivery::datagram ? ud_header_bytes : 0), 1));
-  for (size_t slot = 0; slot < receipts_.size(); ++slot) {
-    const size_t qp = slot / outfit.receive_depth;
-    AddressedRecvQueue& inlet = inlets_[qp] = {.qp = endpoint.qps_of(outfit.receives)[qp], .index = qp};
-    RecvSlot& receipt = receipts_[slot];
-    receipt = {
-        .request = {.wr_id = make_id(&receipt, Tag::receive), .sg_list = &receipt.buffer, .num_sge = 1},
-        .buffer = {endpoint.inbox()->address(slot + 1) - length, length, endpoint.inbox()->local_key()},
-        .inlet = &inlet,
-        .end = endpoint.inbox()->slot(slot + 1)};
-    inlet.chain = &receipt.request;
-    repost(inlet);
+AddressedRecvQueues::AddressedRecvQueues(const Endpoint& endpoint, const QueueShape& shape,
+                                         const Region* region, uint64_t bytes, uint64_t first_slot)
+    : poll_(endpoint.calls().poll),
+      cq_(endpoint.recv_cq()),
+      poll_batch_(static_cast<int>(shape.poll_batch)),
+      bytes_(bytes),
+      completions_(shape.poll_batch),
+      slots_(endpoint.spec().recv_completions()) {
+  const QpSpec& receiver = endpoint.spec().receiver();
+  for (size_t qp = 0; qp < endpoint.spec().recv_queues(); ++qp)
+    queues_.emplace_back(endpoint.recv_qps()[qp], endpoint.calls().post_recv, shape, qp);
+  for (size_t index = 0; index < slots_.size(); ++index) {
+    // A datagram's header lands before its slot. An empty message still gets a buffer, since siw takes no
+    // RECV without one.
+    const uint32_t header = receiver.transport->header_bytes;
+    const auto length = static_cast<uint32_t>(std::max<uint64_t>(header + bytes, 1));
+    RecvSlot& slot = slots_[index];
+    slot = {.request = {.wr_id = make_id(&slot, Tag::receive), .sg_list = &slot.buffer, .num_sge = 1},
+            .buffer = {region->address(first_slot + index) - header, length, region->local_key()},
+            .queue = &queues_[index / receiver.recv_depth],
+            .end = region->slot(first_slot + index) + bytes};
+    slot.queue->post_now(slot.request);
   }
 }
 
 void AddressedRecvQueues::clear(uint64_t kept) {
-  for (RecvSlot& receipt : receipts_) {
-    std::fill(receipt.end - bytes_, receipt.end - kept, poison);
-    receipt.mark = RecvSlot::unused;
+  for (RecvSlot& slot : slots_) {
+    std::fill(slot.end - bytes_, slot.end - kept, poison);
+    slot.mark = RecvSlot::unused;
   }
   for (auto late = poll(); !late.empty(); late = poll()) {
-    for (const ibv_wc& completion : late) give_back(receipt_of(completion));
+    for (const ibv_wc& completion : late) slot_of(completion).give_back();
   }
 }
 

@@ -3,35 +3,53 @@
 #include <span>
 #include <vector>
 
-#include "harness/verbs/calls.hpp"
-#include "harness/verbs/service_endpoint.hpp"
+#include "harness/verbs/endpoint.hpp"
+#include "harness/verbs/queues.hpp"
 
 namespace rdmabench {
 
-// A receive queue, and the RECVs that are waiting to go back into it as a chain.
-struct AddressedRecvQueue {
-  ibv_recv_wr* chain = nullptr;
-  int64_t until_repost = 0;
-  ibv_qp* qp = nullptr;
-  size_t index = 0;
+// A receive queue for a loop that reads its messages. Each RECV goes back when the loop is done with it.
+class AddressedRecvQueue : public RecvQueue {
+ public:
+  AddressedRecvQueue(ibv_qp* qp, PostRecv post, const QueueShape& shape, size_t index)
+      : RecvQueue(qp, post, shape), index_(index) {}
+
+  // Its place among the endpoint's receive queues.
+  size_t index() const { return index_; }
+
+  void post_now(ibv_recv_wr& request) { post_checked(&request); }
+  void give_back(ibv_recv_wr& request) {
+    request.next = waiting_;
+    waiting_ = &request;
+    if (!is_list_due()) return;
+    post_checked(waiting_);
+    waiting_ = nullptr;
+  }
+
+ private:
+  ibv_recv_wr* waiting_ = nullptr;
+  size_t index_;
 };
 
-// A RECV, with a buffer of its own. Its completion leads back to it, so the order of completions is of no
-// matter.
+// A RECV with a buffer of its own. Its completion leads back to it, so completions may come in any order.
 struct RecvSlot {
   static constexpr uint32_t unused = UINT32_MAX;
 
   ibv_recv_wr request{};
   ibv_sge buffer{};
-  AddressedRecvQueue* inlet = nullptr;
+  AddressedRecvQueue* queue = nullptr;
   std::byte* end = nullptr;  // of the message
   uint32_t mark = unused;    // the loop's note of what it last took from here
+
+  void give_back() { queue->give_back(request); }
 };
 
-// A thread's receive queues, full of RECVs, which share a CQ of their own.
+// All the receive queues of an endpoint with separate CQs, kept full of RECVs.
 class AddressedRecvQueues {
  public:
-  AddressedRecvQueues(const Workload& workload, const ServiceEndpoint& endpoint);
+  // The messages are of `bytes` each, and land at the start of the region's slots from `first_slot` on.
+  AddressedRecvQueues(const Endpoint& endpoint, const QueueShape& shape, const Region* region, uint64_t bytes,
+                      uint64_t first_slot = 0);
 
   std::span<const ibv_wc> poll() {
     const int count = poll_(cq_, poll_batch_, completions_.data());
@@ -39,42 +57,24 @@ class AddressedRecvQueues {
     return {completions_.data(), static_cast<size_t>(count)};
   }
 
-  static RecvSlot& receipt_of(const ibv_wc& completion) {
+  static RecvSlot& slot_of(const ibv_wc& completion) {
     check_completion(completion);
     return queue_of<RecvSlot>(completion.wr_id, Tag::receive);
   }
 
-  void give_back(RecvSlot& receipt) {
-    AddressedRecvQueue& inlet = *receipt.inlet;
-    receipt.request.next = inlet.chain;
-    inlet.chain = &receipt.request;
-    if (--inlet.until_repost == 0) repost(inlet);
-  }
-
-  // Poisons all but the last `kept` bytes of each buffer, and drops what has arrived.
+  // Poisons all but the last `kept` bytes of each buffer, and drops the messages that have arrived.
   void clear(uint64_t kept);
 
-  std::span<const RecvSlot> receipts() const { return receipts_; }
+  std::span<const RecvSlot> slots() const { return slots_; }
 
  private:
-  void repost(AddressedRecvQueue& inlet) {
-    ibv_recv_wr* refused = nullptr;
-    const auto error = static_cast<uint32_t>(post_(inlet.qp, inlet.chain, &refused));
-    if ((error | reinterpret_cast<uintptr_t>(refused)) != 0) [[unlikely]]
-      fail_post_receive(static_cast<int>(error));
-    inlet.chain = nullptr;
-    inlet.until_repost = chain_length_;
-  }
-
-  PostReceive post_;
-  Poll poll_;
+  PollCq poll_;
   ibv_cq* cq_;
   int poll_batch_;
-  int64_t chain_length_;
   uint64_t bytes_;
   std::vector<ibv_wc> completions_;
-  std::vector<AddressedRecvQueue> inlets_;
-  std::vector<RecvSlot> receipts_;
+  std::vector<AddressedRecvQueue> queues_;
+  std::vector<RecvSlot> slots_;
 };
 
 }  // namespace rdmabench

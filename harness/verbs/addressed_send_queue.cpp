@@ -1,69 +1,62 @@
 #include "harness/verbs/addressed_send_queue.hpp"
 
 #include <algorithm>
-#include <span>
 
 namespace rdmabench {
+namespace {
 
-AddressedSendQueues::AddressedSendQueues(const Workload& workload, const ServiceEndpoint& endpoint,
-                                         ibv_wr_opcode opcode, bool buffer_each)
-    : post_(endpoint.send_cq()->context->ops.post_send),
-      poll_(endpoint.send_cq()->context->ops.poll_cq),
+constexpr int most_sends_polled = 16;
+
+}  // namespace
+
+AddressedSendQueues::AddressedSendQueues(const Endpoint& endpoint, const QueueShape& shape)
+    : post_(endpoint.calls().post_send),
+      poll_(endpoint.calls().poll),
       cq_(endpoint.send_cq()),
-      depth_(workload.depth),
-      postlist_(workload.postlist),
-      signal_every_(workload.signal_every),
-      outlets_(endpoint.qps_of(endpoint.outfit().sends).size()),
-      unposted_(outlets_.size()),
+      // An extended poll can take only one completion on some providers, which shows in the poll batch.
+      poll_batch_(endpoint.spec().options.cq.extended && shape.poll_batch == 1 ? 1 : most_sends_polled),
+      postlist_(shape.postlist),
+      unposted_(endpoint.spec().send_queues()),
       unposted_end_(unposted_.data()) {
-  const Outfit& outfit = endpoint.outfit();
-  const auto bytes = static_cast<uint32_t>(outfit.send_bytes);
-  const uint64_t length = round_up(depth_, signal_every_);
-  for (size_t qp = 0; qp < outlets_.size(); ++qp) {
-    AddressedSendQueue& outlet = outlets_[qp];
-    outlet.qp = endpoint.qps_of(outfit.sends)[qp];
-    outlet.room = depth_;
-    outlet.requests.resize(length);
-    outlet.buffers.resize(length);
-    outlet.next = outlet.requests.data();
+  const QpSpec& sender = endpoint.spec().sender();
+  const uint64_t length = requests_per_qp(shape);
+  queues_.reserve(unposted_.size());
+  for (size_t qp = 0; qp < unposted_.size(); ++qp) {
+    AddressedSendQueue& queue = queues_.emplace_back(AddressedSendQueue(endpoint.send_qps()[qp], shape));
+    queue.build_ring(length,
+                     {.num_sge = static_cast<int>(sender.sges),
+                      .opcode = names_of(*sender.operations.begin()).opcode,
+                      .send_flags = sender.inline_bytes > 0 ? unsigned{IBV_SEND_INLINE} : 0U},
+                     {}, 1);
     for (uint64_t index = 0; index < length; ++index) {
-      const uint64_t slot =
-          buffer_each ? qp * length + index : std::min<uint64_t>(qp, outfit.outbox.slots - 1);
-      outlet.buffers[index] = {endpoint.outbox()->address(slot + 1) - bytes, bytes,
-                               endpoint.outbox()->local_key()};
-      const unsigned signal = (index + 1) % signal_every_ == 0 ? IBV_SEND_SIGNALED : 0;
-      outlet.requests[index] = {.wr_id = make_id(&outlet, Tag::send),
-                                .next = &outlet.requests[(index + 1) % length],
-                                .sg_list = &outlet.buffers[index],
-                                .num_sge = bytes == 0 ? 0 : 1,
-                                .opcode = opcode,
-                                .send_flags = signal | (outfit.inlined ? IBV_SEND_INLINE : 0)};
+      queue.requests_[index].next = &queue.requests_[(index + 1) % length];
+      if ((index + 1) % shape.signal_every == 0) queue.requests_[index].send_flags |= IBV_SEND_SIGNALED;
     }
   }
 }
 
-void AddressedSendQueues::begin_list(AddressedSendQueue& outlet, PollGuard& guard) {
-  outlet.left_in_list = 0;
-  if (outlet.list != nullptr) {
-    post_list(outlet);
+void AddressedSendQueues::begin_list(AddressedSendQueue& queue, PollGuard& guard) {
+  queue.left_in_list_ = 0;
+  if (queue.list_ != nullptr) {
+    post_list(queue);
   } else {
-    *unposted_end_++ = &outlet;
+    *unposted_end_++ = &queue;
   }
-  while (outlet.room == 0) await_completion(guard);
-  const int64_t length = std::min(outlet.room, postlist_);
-  outlet.room -= length;
-  outlet.left_in_list = length - 1;
-  outlet.list = outlet.next;
+  await_room(queue, 1, guard);
+  const int64_t length = std::min(queue.room_, postlist_);
+  queue.room_ -= length;
+  queue.left_in_list_ = length - 1;
+  queue.list_ = queue.next_;
 }
 
 bool AddressedSendQueues::poll() {
-  std::array<ibv_wc, 16> completions;
-  const int count = poll_(cq_, completions.size(), completions.data());
+  std::array<ibv_wc, most_sends_polled> completions;
+  const int count = poll_(cq_, poll_batch_, completions.data());
   if (count == 0) return false;
   if (count < 0) fail_poll();
   for (const ibv_wc& completion : std::span(completions.data(), count)) {
     check_completion(completion);
-    queue_of<AddressedSendQueue>(completion.wr_id, Tag::send).room += signal_every_;
+    queue_of<SendQueue>(completion.wr_id, Tag::send).retire();
   }
   return true;
 }
@@ -73,8 +66,8 @@ void AddressedSendQueues::await_completion(PollGuard& guard) {
 }
 
 void AddressedSendQueues::drain(PollGuard& guard) {
-  for (const AddressedSendQueue& outlet : outlets_) {
-    for (; depth_ - outlet.room >= signal_every_; guard.busy()) await_completion(guard);
+  for (const SendQueue& queue : queues_) {
+    for (; queue.awaits_completion(); guard.busy()) await_completion(guard);
   }
 }
 

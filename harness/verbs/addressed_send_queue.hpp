@@ -2,130 +2,138 @@
 
 #include <array>
 #include <cstring>
+#include <span>
 #include <utility>
 #include <vector>
 
-#include "harness/verbs/calls.hpp"
+#include "harness/verbs/endpoint.hpp"
 #include "harness/verbs/poll_guard.hpp"
-#include "harness/verbs/service_endpoint.hpp"
+#include "harness/verbs/queues.hpp"
 
 namespace rdmabench {
 
-// Where a request goes: the first bytes of its `wr`, which for a WRITE and for a datagram are as many.
+// Where a request goes: the first 16 bytes of its `wr`, which hold a remote address or a datagram's
+// destination.
 class Route {
  public:
   Route() = default;
-  Route(ibv_ah* address, uint32_t qp) { keep(decltype(ibv_send_wr::wr.ud){address, qp, ud_qkey}); }
+  Route(const Transport& transport, ibv_ah* handle, uint32_t qp) {
+    ibv_send_wr request{};
+    transport.address(request, handle, qp);
+    std::memcpy(bytes_.data(), &request.wr, sizeof bytes_);
+  }
   Route(uint64_t address, const RegionName& region) {
-    keep(decltype(ibv_send_wr::wr.rdma){address, region.key()});
+    const decltype(ibv_send_wr::wr.rdma) rdma{address, region.key()};
+    std::memcpy(bytes_.data(), &rdma, sizeof bytes_);
   }
 
   void aim(ibv_send_wr& request) const { std::memcpy(&request.wr, bytes_.data(), sizeof bytes_); }
 
  private:
-  template <typename Fields>
-  void keep(const Fields& fields) {
-    static_assert(sizeof fields <= sizeof bytes_);
-    std::memcpy(bytes_.data(), &fields, sizeof fields);
-  }
-
   std::array<uint64_t, 2> bytes_{};
 };
 
-// A send queue whose requests are built beforehand in a circle, and aimed as they are needed. A request, and
-// its buffer, are used again only once it has been retired.
-struct AddressedSendQueue {
-  ibv_send_wr* next = nullptr;
-  ibv_send_wr* last_taken = nullptr;
-  int64_t left_in_list = 0;  // how many more may join the list that is being built
+// A send queue whose requests are linked in a circle, and are aimed as the loop needs them. A request and its
+// buffer are used again only once it has been retired.
+class AddressedSendQueue : public SendQueue {
+ public:
+  std::span<ibv_send_wr> requests() { return requests_; }
 
-  ibv_qp* qp = nullptr;
-  ibv_send_wr* list = nullptr;  // null unless one is being built
-  int64_t room = 0;             // less what that list may take
-  std::vector<ibv_send_wr> requests;
-  std::vector<ibv_sge> buffers;
+ private:
+  friend class AddressedSendQueues;
+
+  AddressedSendQueue(ibv_qp* qp, const QueueShape& shape) : SendQueue(qp, shape) {}
+
+  ibv_send_wr* list_ = nullptr;  // that is being built, if one is; `room_` is less what it may take
+  ibv_send_wr* last_taken_ = nullptr;
+  int64_t left_in_list_ = 0;  // how many more requests may join it
 };
 
-// A thread's send queues, which share a CQ of their own.
+// All the send queues of an endpoint with separate CQs.
 class AddressedSendQueues {
  public:
-  // Without `buffer_each`, the requests of a QP share one buffer. Buffers end where their slots do.
-  AddressedSendQueues(const Workload& workload, const ServiceEndpoint& endpoint, ibv_wr_opcode opcode,
-                      bool buffer_each);
+  // Each request starts with the endpoint's first operation, and has no buffer yet.
+  AddressedSendQueues(const Endpoint& endpoint, const QueueShape& shape);
 
-  size_t size() const { return outlets_.size(); }
-  AddressedSendQueue& operator[](size_t qp) { return outlets_[qp]; }
+  static uint64_t requests_per_qp(const QueueShape& shape) {
+    return round_up(shape.depth, shape.signal_every);
+  }
 
-  // A request for the caller to aim. It is posted by flush(), or sooner if its list gets as long as the
-  // postlist.
-  ibv_send_wr& take(AddressedSendQueue& outlet, PollGuard& guard) {
-    if (--outlet.left_in_list < 0) [[unlikely]]
-      begin_list(outlet, guard);
-    ibv_send_wr& request = *outlet.next;
-    outlet.last_taken = &request;
-    outlet.next = request.next;
+  size_t size() const { return queues_.size(); }
+  AddressedSendQueue& operator[](size_t qp) { return queues_[qp]; }
+  const AddressedSendQueue& operator[](size_t qp) const { return queues_[qp]; }
+
+  // A request for the caller to aim. flush() posts it, unless its list gets as long as the postlist sooner.
+  ibv_send_wr& take(AddressedSendQueue& queue, PollGuard& guard) {
+    if (--queue.left_in_list_ < 0) [[unlikely]]
+      begin_list(queue, guard);
+    ibv_send_wr& request = *queue.next_;
+    queue.last_taken_ = &request;
+    queue.next_ = request.next;
     return request;
   }
 
   void flush() {
-    for (AddressedSendQueue* const* outlet = unposted_.data(); outlet != unposted_end_; ++outlet)
-      post_list(**outlet);
+    for (AddressedSendQueue* const* queue = unposted_.data(); queue != unposted_end_; ++queue)
+      post_list(**queue);
     unposted_end_ = unposted_.data();
   }
 
-  // Posts exactly `count` requests in one call, once `aim` has had each.
-  template <typename Aim>
-  void post(AddressedSendQueue& outlet, int64_t count, PollGuard& guard, Aim aim) {
-    while (outlet.room < count) [[unlikely]]
+  void await_room(const AddressedSendQueue& queue, int64_t count, PollGuard& guard) {
+    while (queue.room_ < count) [[unlikely]]
       await_completion(guard);
-    outlet.room -= count;
-    ibv_send_wr* first = outlet.next;
+  }
+
+  // Posts exactly `count` requests in one call, once `aim` has had each. The queue must have room for them.
+  template <typename Aim>
+  void post(AddressedSendQueue& queue, int64_t count, Aim aim) {
+    queue.room_ -= count;
+    ibv_send_wr* first = queue.next_;
     ibv_send_wr* last = first;
     for (aim(*last); --count > 0; aim(*last)) last = last->next;
-    ibv_send_wr* next = outlet.next = last->next;
+    ibv_send_wr* next = queue.next_ = last->next;
     last->next = nullptr;
-    post_or_fail(post_, outlet.qp, first);
+    queue.post_checked(post_, first);
     last->next = next;
   }
 
-  // The same for an outlet's last requests before drain(), of which the last is signalled.
+  // The same, but the last request is signalled, and the next signal interval starts after it.
   template <typename Aim>
-  void post_last(AddressedSendQueue& outlet, int64_t count, PollGuard& guard, Aim aim) {
-    const int64_t last = (outlet.next - outlet.requests.data() + count - 1) % std::ssize(outlet.requests);
-    unsigned& flags = outlet.requests[last].send_flags;
+  void post_signalled(AddressedSendQueue& queue, int64_t count, Aim aim) {
+    const int64_t last = (queue.next_ - queue.requests_.data() + count - 1) % std::ssize(queue.requests_);
+    unsigned& flags = queue.requests_[last].send_flags;
     const unsigned usual = std::exchange(flags, flags | IBV_SEND_SIGNALED);
-    post(outlet, count, guard, aim);
+    post(queue, count, aim);
     flags = usual;
-    // A completion frees a whole interval, so a short last one is charged as whole.
-    outlet.room -= signal_every_ - 1 - last % signal_every_;
-    outlet.next = outlet.requests.data();
+    // A completion frees a whole interval, so a short one is charged as whole.
+    queue.room_ -= queue.signal_every_ - 1 - last % queue.signal_every_;
+    queue.next_ = queue.requests_.data();
   }
 
   // Retires what has completed, and says whether anything had.
   bool poll();
-  // Until no signalled request is outstanding.
+  // Polls until no signalled request is outstanding.
   void drain(PollGuard& guard);
 
  private:
-  void begin_list(AddressedSendQueue& outlet, PollGuard& guard);
+  void begin_list(AddressedSendQueue& queue, PollGuard& guard);
   void await_completion(PollGuard& guard);
 
-  void post_list(AddressedSendQueue& outlet) {
-    outlet.last_taken->next = nullptr;
-    post_or_fail(post_, outlet.qp, outlet.list);
-    outlet.last_taken->next = outlet.next;
-    outlet.room += outlet.left_in_list;
-    outlet.left_in_list = 0;
-    outlet.list = nullptr;
+  void post_list(AddressedSendQueue& queue) {
+    queue.last_taken_->next = nullptr;
+    queue.post_checked(post_, queue.list_);
+    queue.last_taken_->next = queue.next_;
+    queue.room_ += queue.left_in_list_;
+    queue.left_in_list_ = 0;
+    queue.list_ = nullptr;
   }
 
   PostSend post_;
-  Poll poll_;
+  PollCq poll_;
   ibv_cq* cq_;
-  int64_t depth_;
+  int poll_batch_;
   int64_t postlist_;
-  int64_t signal_every_;
-  std::vector<AddressedSendQueue> outlets_;
+  std::vector<AddressedSendQueue> queues_;
   std::vector<AddressedSendQueue*> unposted_;
   AddressedSendQueue** unposted_end_;
 };

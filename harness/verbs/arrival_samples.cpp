@@ -2,44 +2,34 @@
 
 #include <algorithm>
 
-#include <cmath>
 #include "common/pattern.hpp"
+#include "common/units.hpp"
 
 namespace rdmabench {
 namespace {
 
-// More than any NIC could send on one QP in the window.
-double most_messages(const Workload& workload) {
-  if (workload.limit.operations)
-    return std::floor(static_cast<double>(*workload.limit.operations) / workload.qps) + 1;
-  const double rate = std::min(1e9, 4e12 / 8 / static_cast<double>(workload.size));
-  return rate * to_seconds(*workload.limit.duration) / workload.qps + workload.depth;
-}
-
-// Small samples lie side by side. Overlapping ones need lanes, and so many would strain the NIC's page cache.
-uint64_t step_between_places(const Workload& workload) {
-  const uint64_t least = std::clamp<uint64_t>(workload.align, 64, 4 * kibibyte);
-  return workload.size <= kibibyte ? round_up(workload.size, least) : least;
+// Small samples lie side by side. Overlapping ones need columns, and so many would strain the NIC's page
+// cache.
+uint64_t step_between_places(const SlotLayout& layout, uint64_t align) {
+  const uint64_t least = std::clamp<uint64_t>(align, 64, 4 * kibibyte);
+  return layout.size <= kibibyte ? round_up(layout.size, least) : least;
 }
 
 }  // namespace
 
-ArrivalSamples::ArrivalSamples(const Workload& workload)
-    : step_(step_between_places(workload)),
-      per_stage_(
-          std::max<uint64_t>(std::clamp<uint64_t>(512 * kibibyte / step_, 256, 2048) / workload.qps, 4)),
+ArrivalSamples::ArrivalSamples(const SlotLayout& layout, uint64_t align, double messages)
+    : step_(step_between_places(layout, align)),
+      per_stage_(std::max<uint64_t>(std::clamp<uint64_t>(512 * kibibyte / step_, 256, 2048) / layout.qps, 4)),
       // A working set that was asked for must take most of the traffic.
-      first_interval_(workload.slots > 1 && workload.slots * workload.stride > 4 * kibibyte ? 4 : 1),
-      stay_whole_(workload.size <= step_) {
+      first_interval_(layout.slots > 1 && layout.slots * layout.stride > 4 * kibibyte ? 4 : 1),
+      stay_whole_(layout.size <= step_) {
   constexpr uint64_t most_stages = 24;
-  const double messages = most_messages(workload);
   per_stage_ = static_cast<uint64_t>(std::min(static_cast<double>(per_stage_), messages));
   do ++stages_;
   while (stages_ < most_stages && static_cast<double>(at(size()).first) < messages);
-  // Relaxed ordering lets neighbouring WRITEs pass each other, so neighbours go to different lanes.
-  columns_ =
-      stay_whole_ ? 1 : std::clamp<uint64_t>(64 * kibibyte / workload.stride / workload.qps, 1, size());
-  column_bytes_ = round_up(workload.size, step_) + (size() - 1) / columns_ * step_;
+  // Relaxed ordering lets neighbouring WRITEs pass each other, so neighbours go to different columns.
+  columns_ = stay_whole_ ? 1 : std::clamp<uint64_t>(64 * kibibyte / layout.stride / layout.qps, 1, size());
+  column_bytes_ = round_up(layout.size, step_) + (size() - 1) / columns_ * step_;
 }
 
 ArrivalSamples::Sample ArrivalSamples::at(uint64_t index) const {

@@ -2,19 +2,20 @@
 
 #include <cstdint>
 
-#include "harness/plan/workload.hpp"
+#include "harness/verbs/slot_layout.hpp"
 
 namespace rdmabench {
 
-// A UC WRITE gives its target no completion, so only memory can show that it arrived. Some of a window's
+// A UC WRITE gives its target no completion, so only memory can show that it arrived. Some of a phase's
 // WRITEs therefore go to places whose last bytes nothing else writes: each of the first few thousand, then
 // one in 4, one in 16 and so on. A large one ends a little below the one before it, so each costs a cache
 // line and not a whole message. All of this is for one QP.
 class ArrivalSamples {
  public:
-  explicit ArrivalSamples(const Workload& workload);
+  // `messages` is more than the QP can send in the phase.
+  ArrivalSamples(const SlotLayout& layout, uint64_t align, double messages);
 
-  // One message stands for the messages [first, first + count) of its window.
+  // One message stands for the messages [first, first + count) of its phase.
   struct Sample {
     uint64_t message;
     uint64_t first;

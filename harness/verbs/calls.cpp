@@ -1,86 +1,88 @@
 #include "harness/verbs/calls.hpp"
 
-#include <cstring>
-
 #include "common/error.hpp"
 
 namespace rdmabench {
 namespace {
 
-template <Op op>
-void build_operation(ibv_qp_ex* qp, const ibv_send_wr& request) {
+// With a constant opcode this comes down to one of its cases.
+[[gnu::always_inline]] inline void build_operation(ibv_qp_ex* qp, ibv_wr_opcode opcode,
+                                                   const ibv_send_wr& request) {
   const auto& rdma = request.wr.rdma;
   const auto& atomic = request.wr.atomic;
-  if constexpr (op == Op::write) ibv_wr_rdma_write(qp, rdma.rkey, rdma.remote_addr);
-  if constexpr (op == Op::read) ibv_wr_rdma_read(qp, rdma.rkey, rdma.remote_addr);
-  if constexpr (op == Op::send) ibv_wr_send(qp);
-  if constexpr (op == Op::write_imm) ibv_wr_rdma_write_imm(qp, rdma.rkey, rdma.remote_addr, request.imm_data);
-  if constexpr (op == Op::send_imm) ibv_wr_send_imm(qp, request.imm_data);
-  if constexpr (op == Op::fetch_add)
-    ibv_wr_atomic_fetch_add(qp, atomic.rkey, atomic.remote_addr, atomic.compare_add);
-  if constexpr (op == Op::compare_swap) {
-    ibv_wr_atomic_cmp_swp(qp, atomic.rkey, atomic.remote_addr, atomic.compare_add, atomic.swap);
+  switch (opcode) {
+    case IBV_WR_RDMA_WRITE:
+      return ibv_wr_rdma_write(qp, rdma.rkey, rdma.remote_addr);
+    case IBV_WR_RDMA_READ:
+      return ibv_wr_rdma_read(qp, rdma.rkey, rdma.remote_addr);
+    case IBV_WR_RDMA_WRITE_WITH_IMM:
+      return ibv_wr_rdma_write_imm(qp, rdma.rkey, rdma.remote_addr, request.imm_data);
+    case IBV_WR_SEND_WITH_IMM:
+      return ibv_wr_send_imm(qp, request.imm_data);
+    case IBV_WR_ATOMIC_FETCH_AND_ADD:
+      return ibv_wr_atomic_fetch_add(qp, atomic.rkey, atomic.remote_addr, atomic.compare_add);
+    case IBV_WR_ATOMIC_CMP_AND_SWP:
+      return ibv_wr_atomic_cmp_swp(qp, atomic.rkey, atomic.remote_addr, atomic.compare_add, atomic.swap);
+    default:
+      return ibv_wr_send(qp);
   }
 }
 
-enum class Data { none, gathered, inlined };
+// How a request's payload is attached. `any` looks at each request, also for its opcode.
+enum class Data { one_sge, inlined, sge_list, any };
 
-// The INLINE flag stays in wr_flags: Soft-RoCE needs it there, and others ignore it.
-template <Op op, Data data, bool datagram>
+// The INLINE flag stays in wr_flags: Soft-RoCE needs it there, and other providers ignore it.
+template <ibv_wr_opcode opcode, Data data, bool datagram>
 int post_with_wr_api(ibv_qp* base, ibv_send_wr* request, ibv_send_wr** /*refused*/) {
   auto* qp = reinterpret_cast<ibv_qp_ex*>(base);
   ibv_wr_start(qp);
   do {
     qp->wr_id = request->wr_id;
     qp->wr_flags = request->send_flags;
-    build_operation<op>(qp, *request);
+    build_operation(qp, data == Data::any ? request->opcode : opcode, *request);
     if constexpr (datagram)
       ibv_wr_set_ud_addr(qp, request->wr.ud.ah, request->wr.ud.remote_qpn, request->wr.ud.remote_qkey);
     const ibv_sge* buffer = request->sg_list;
-    if constexpr (data == Data::none) ibv_wr_set_sge_list(qp, 0, buffer);
-    if constexpr (data == Data::gathered) ibv_wr_set_sge(qp, buffer->lkey, buffer->addr, buffer->length);
-    if constexpr (data == Data::inlined)
+    if (data == Data::inlined || (data == Data::any && (request->send_flags & IBV_SEND_INLINE) != 0)) {
       ibv_wr_set_inline_data(qp, reinterpret_cast<void*>(buffer->addr), buffer->length);
+    } else if (data == Data::one_sge) {
+      ibv_wr_set_sge(qp, buffer->lkey, buffer->addr, buffer->length);
+    } else {
+      ibv_wr_set_sge_list(qp, request->num_sge, buffer);
+    }
     request = request->next;
   } while (request != nullptr);
   return ibv_wr_complete(qp);
 }
 
-template <Op op, bool datagram = false>
-PostSend wr_api_for(const Workload& workload) {
-  if (workload.size == 0) return post_with_wr_api<op, Data::none, datagram>;
-  return workload.inlined ? post_with_wr_api<op, Data::inlined, datagram>
-                          : post_with_wr_api<op, Data::gathered, datagram>;
+template <ibv_wr_opcode opcode, bool datagram = false>
+PostSend wr_api_for(const QpSpec& sender) {
+  if (sender.mixed) return post_with_wr_api<IBV_WR_SEND, Data::any, datagram>;
+  if (sender.sges != 1) return post_with_wr_api<opcode, Data::sge_list, datagram>;
+  return sender.inline_bytes > 0 ? post_with_wr_api<opcode, Data::inlined, datagram>
+                                 : post_with_wr_api<opcode, Data::one_sge, datagram>;
 }
 
-PostSend wr_api_for(const Workload& workload) {
-  const bool datagram = workload.transport == Transport::ud;
-  switch (workload.op) {
+PostSend wr_api_for(const QpSpec& sender) {
+  const bool datagram = !sender.transport->connected;
+  switch (*sender.operations.begin()) {
     case Op::write:
-      return wr_api_for<Op::write>(workload);
+      return wr_api_for<IBV_WR_RDMA_WRITE>(sender);
     case Op::read:
-      return wr_api_for<Op::read>(workload);
+      return wr_api_for<IBV_WR_RDMA_READ>(sender);
     case Op::send:
-      return datagram ? wr_api_for<Op::send, true>(workload) : wr_api_for<Op::send>(workload);
+      return datagram ? wr_api_for<IBV_WR_SEND, true>(sender) : wr_api_for<IBV_WR_SEND>(sender);
     case Op::write_imm:
-      return wr_api_for<Op::write_imm>(workload);
+      return wr_api_for<IBV_WR_RDMA_WRITE_WITH_IMM>(sender);
     case Op::send_imm:
-      return datagram ? wr_api_for<Op::send_imm, true>(workload) : wr_api_for<Op::send_imm>(workload);
+      return datagram ? wr_api_for<IBV_WR_SEND_WITH_IMM, true>(sender)
+                      : wr_api_for<IBV_WR_SEND_WITH_IMM>(sender);
     case Op::fetch_add:
-      return post_with_wr_api<Op::fetch_add, Data::gathered, false>;
+      return wr_api_for<IBV_WR_ATOMIC_FETCH_AND_ADD>(sender);
     case Op::compare_swap:
-      return post_with_wr_api<Op::compare_swap, Data::gathered, false>;
+      return wr_api_for<IBV_WR_ATOMIC_CMP_AND_SWP>(sender);
   }
   return nullptr;
-}
-
-int post_after_copying(ibv_qp* qp, ibv_send_wr* list, ibv_send_wr** refused) {
-  const auto& pieces = static_cast<const Workload*>(qp->qp_context)->pieces;
-  for (const ibv_send_wr* request = list; request != nullptr; request = request->next) {
-    auto* slot = reinterpret_cast<std::byte*>(request->sg_list->addr);
-    for (const Piece& piece : pieces) std::memcpy(slot + piece.in_message, slot + piece.in_slot, piece.bytes);
-  }
-  return ibv_post_send(qp, list, refused);
 }
 
 int post_to_srq(ibv_qp* qp, ibv_recv_wr* request, ibv_recv_wr** refused) {
@@ -97,7 +99,7 @@ void record_gap(ibv_cq_ex* cq) {
   gaps.previous = now;
 }
 
-template <bool with_qp_number, bool with_timestamps>
+template <bool qp_numbers, bool immediates, bool timestamps>
 int poll_extended(ibv_cq* base, int most, ibv_wc* completions) {
   auto* cq = reinterpret_cast<ibv_cq_ex*>(base);
   ibv_poll_cq_attr defaults{};
@@ -112,29 +114,40 @@ int poll_extended(ibv_cq* base, int most, ibv_wc* completions) {
       completion->vendor_err = ibv_wc_read_vendor_err(cq);
       completion->qp_num = ibv_wc_read_qp_num(cq);
     } else {
-      if constexpr (with_qp_number) completion->qp_num = ibv_wc_read_qp_num(cq);
-      if (with_timestamps && tag_of(cq->wr_id) == Tag::send) record_gap(cq);
+      if constexpr (qp_numbers) completion->qp_num = ibv_wc_read_qp_num(cq);
+      if constexpr (immediates) {
+        completion->wc_flags = ibv_wc_read_wc_flags(cq);
+        if ((completion->wc_flags & IBV_WC_WITH_IMM) != 0) completion->imm_data = ibv_wc_read_imm_data(cq);
+      }
+      if (timestamps && tag_of(cq->wr_id) == Tag::send) record_gap(cq);
     }
   } while (++completion != end && (result = ibv_next_poll(cq)) == 0);
   ibv_end_poll(cq);
   return result == 0 || result == ENOENT ? static_cast<int>(completion - completions) : -1;
 }
 
-Poll extended_poll_for(const Workload& workload, Role role) {
-  if (role == Role::source)
-    return workload.nic_timestamps ? poll_extended<false, true> : poll_extended<false, false>;
-  return workload.loop == Loop::ping_pong ? poll_extended<true, false> : poll_extended<false, false>;
+template <bool qp_numbers, bool immediates>
+PollCq extended_poll_for(const CqOptions& cq) {
+  return cq.timestamps ? poll_extended<qp_numbers, immediates, true>
+                       : poll_extended<qp_numbers, immediates, false>;
+}
+
+PollCq extended_poll_for(const CqOptions& cq) {
+  if (cq.immediates)
+    return cq.qp_numbers ? extended_poll_for<true, true>(cq) : extended_poll_for<false, true>(cq);
+  return cq.qp_numbers ? extended_poll_for<true, false>(cq) : extended_poll_for<false, false>(cq);
 }
 
 }  // namespace
 
-Calls calls_for(ibv_context* context, const Workload& workload, Role role) {
-  return {.post_send = workload.copies_pieces ? post_after_copying
-                       : workload.wr_api      ? wr_api_for(workload)
-                                              : context->ops.post_send,
-          .post_control = context->ops.post_send,
-          .post_receive = workload.srq ? post_to_srq : context->ops.post_recv,
-          .poll = workload.extended_cq ? extended_poll_for(workload, role) : context->ops.poll_cq};
+Calls calls_for(ibv_context* context, const QpSpec& sender, const QueueOptions& options) {
+  const PostSend own = sender.transport != nullptr ? sender.transport->post_send : nullptr;
+  const PostSend classic = own != nullptr ? own : context->ops.post_send;
+  return {.post_send =
+              own == nullptr && options.wr_api && !sender.operations.empty() ? wr_api_for(sender) : classic,
+          .post_control = classic,
+          .post_recv = options.srq ? post_to_srq : context->ops.post_recv,
+          .poll = options.cq.extended ? extended_poll_for(options.cq) : context->ops.poll_cq};
 }
 
 CompletionGaps::CompletionGaps(ibv_context* context) {
@@ -144,7 +157,7 @@ CompletionGaps::CompletionGaps(ibv_context* context) {
     throw Unsupported("the device has no clock for completion timestamps; leave out --nic-timestamps");
   }
   mask = device.completion_timestamp_mask;
-  ns_per_tick = 1e6 / static_cast<double>(device.hca_core_clock);  // which is in kHz
+  ns_per_tick = 1e6 / static_cast<double>(device.hca_core_clock);  // the clock is given in kHz
 }
 
 }  // namespace rdmabench

@@ -5,23 +5,25 @@
 #include <cstdint>
 
 #include "common/histogram.hpp"
-#include "harness/plan/workload.hpp"
+#include "harness/verbs/endpoint_spec.hpp"
 #include "harness/verbs/faults.hpp"
 
 namespace rdmabench {
 
-// The loops reach the device through these pointers alone. With the classic API they are the provider's own
-// functions, which ibv_post_send and its kin would look up at every call; the other APIs get an adapter.
-using PostSend = int (*)(ibv_qp*, ibv_send_wr*, ibv_send_wr**);
-using PostReceive = int (*)(ibv_qp*, ibv_recv_wr*, ibv_recv_wr**);
-using Poll = int (*)(ibv_cq*, int, ibv_wc*);
+using PostRecv = int (*)(ibv_qp*, ibv_recv_wr*, ibv_recv_wr**);
+using PollCq = int (*)(ibv_cq*, int, ibv_wc*);
 
+// The loops reach the device through these pointers alone. With the classic API they are the provider's own
+// functions, which ibv_post_send, ibv_post_recv and ibv_poll_cq would look up at every call. The other APIs
+// get an adapter with the same signature.
 struct Calls {
   PostSend post_send = nullptr;
-  PostSend post_control = nullptr;  // credits, and the READ that ends an iWARP window
-  PostReceive post_receive = nullptr;
-  Poll poll = nullptr;
+  PostSend post_control = nullptr;  // for credits, and for the READ that ends a phase on iWARP
+  PostRecv post_recv = nullptr;
+  PollCq poll = nullptr;
 };
+
+Calls calls_for(ibv_context* context, const QpSpec& sender, const QueueOptions& options);
 
 // siw can refuse part of a list and still return 0.
 inline void post_or_fail(PostSend post, ibv_qp* qp, ibv_send_wr* list) {
@@ -31,18 +33,14 @@ inline void post_or_fail(PostSend post, ibv_qp* qp, ibv_send_wr* list) {
     fail_post_send(static_cast<int>(error), qp, *list);
 }
 
-// Where pieces are copied together, each QP's qp_context must point to the workload.
-Calls calls_for(ibv_context* context, const Workload& workload, Role role);
-
-// The times between send completions, by the NIC's clock. With timestamps, the source's cq_context points
-// here.
+// The times between send completions, by the NIC's clock. The send CQ's cq_context points here.
 struct CompletionGaps {
   // Throws Unsupported.
   explicit CompletionGaps(ibv_context* context);
 
   uint64_t mask;
   double ns_per_tick;
-  uint64_t previous = 0;  // 0 before the first
+  uint64_t previous = 0;  // the last timestamp, or 0 before the first
   HistogramRecorder recorder;
 };
 

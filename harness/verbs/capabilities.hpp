@@ -4,6 +4,8 @@
 #include <map>
 #include <string>
 
+#include "harness/transport/operation.hpp"
+
 namespace rdmabench {
 
 // What a port said it can do. Features that decide no default are found out when they are first used.
@@ -31,5 +33,13 @@ struct Capabilities {
   bool moves_data = true;
   std::string rdma_cm_problem;  // empty if it works, or was not asked for
 };
+
+// The QPs, over all of a flow's threads, that large messages need to fill such a link.
+inline int64_t qps_to_fill_link(int64_t bits_per_second, int64_t bond_members, Op op) {
+  // A QP stays on one link of a bond, and switches spread QPs by a hash, so each link gets several.
+  if (bond_members > 1) return 4 * bond_members;
+  // One QP of a ConnectX-7 or -8 READs at about 300 Gb/s at most.
+  return op == Op::read && bits_per_second >= 400'000'000'000 ? 4 : 1;
+}
 
 }  // namespace rdmabench

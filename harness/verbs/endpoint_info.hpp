@@ -11,7 +11,7 @@ namespace rdmabench {
 // What a thread publishes so that one other thread can reach it.
 struct EndpointInfo {
   QpInfo qps;
-  std::vector<uint32_t> datagram_qps;  // that all its partners share
+  std::vector<uint32_t> shared_qps;
   RegionName inbox;
   RegionName outbox;
   RegionName control;
@@ -20,7 +20,7 @@ struct EndpointInfo {
 // A thread at another end.
 struct RemoteEndpoint {
   const PortChoice* port = nullptr;
-  EndpointInfo offer;
+  EndpointInfo info;
 };
 
 }  // namespace rdmabench

@@ -102,13 +102,12 @@ void check_async_events(ibv_context* context, const Port& port, std::vector<std:
 }
 
 std::string explain_failure(const Failure& failure, ibv_context* context, const Port& port,
-                            const Workload& workload) {
+                            const std::string& operation) {
   const std::vector<AsyncEvent> events = take_async_events(context, port.number());
   std::string text = failure.what();
   if (!events.empty()) text += ". The device reported " + list_events(events);
   if (events.empty() && dynamic_cast<const DeviceFault*>(&failure) == nullptr) return text;
-  return fmt::format("{}. The operation was {} of {} on {}", text, upper_case(to_text(workload.op)),
-                     format_size(workload.size), upper_case(to_text(workload.transport)));
+  return fmt::format("{}. The operation was {}", text, operation);
 }
 
 }  // namespace rdmabench

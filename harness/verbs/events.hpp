@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "common/error.hpp"
-#include "harness/plan/workload.hpp"
 
 namespace rdmabench {
 
@@ -38,6 +37,6 @@ void check_async_events(ibv_context* context, const Port& port, std::vector<std:
 
 // The failure's text, with the events that may explain it, and what the device was being asked to do.
 std::string explain_failure(const Failure& failure, ibv_context* context, const Port& port,
-                            const Workload& workload);
+                            const std::string& operation);
 
 }  // namespace rdmabench

@@ -4,7 +4,7 @@
 
 namespace rdmabench {
 
-// The cold ends of the loops' error checks. Each throws Failure with the cause and a remedy.
+// What the loops' error checks call when they find an error. Each throws Failure with the cause and a remedy.
 
 [[noreturn, gnu::cold]] void fail_completion(const ibv_wc& completion);
 [[noreturn, gnu::cold]] void fail_poll();

@@ -31,7 +31,7 @@ inline int release_thread_domain(ibv_td* domain) {
 using ContextHandle = std::unique_ptr<ibv_context, Releaser<ibv_close_device>>;
 using PdHandle = std::unique_ptr<ibv_pd, Releaser<ibv_dealloc_pd>>;
 using ThreadDomainHandle = std::unique_ptr<ibv_td, Releaser<release_thread_domain>>;
-using RegionHandle = std::unique_ptr<ibv_mr, Releaser<ibv_dereg_mr>>;
+using MrHandle = std::unique_ptr<ibv_mr, Releaser<ibv_dereg_mr>>;
 using ChannelHandle = std::unique_ptr<ibv_comp_channel, Releaser<ibv_destroy_comp_channel>>;
 using CqHandle = std::unique_ptr<ibv_cq, Releaser<ibv_destroy_cq>>;
 using SrqHandle = std::unique_ptr<ibv_srq, Releaser<ibv_destroy_srq>>;

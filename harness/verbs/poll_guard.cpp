@@ -1,25 +1,22 @@
 #include "harness/verbs/poll_guard.hpp"
 
 #include <fmt/format.h>
-#include <poll.h>
 #include <sched.h>
 
-#include "common/descriptor.hpp"
 #include "common/error.hpp"
-#include "harness/verbs/handles.hpp"
 
 namespace rdmabench {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr uint32_t idle_polls_between_chores = 512;
-constexpr uint32_t most_busy_polls_between_chores = 1024;
-constexpr Duration chore_period = 50us;
+constexpr uint32_t idle_polls_between_checks = 512;
+constexpr uint32_t most_busy_polls_between_checks = 1024;
+constexpr Duration check_period = 50us;
 // By then a system call adds under 1% to the wait, and a thread that shares this CPU unknown to us gets a
 // turn.
 constexpr Duration quiet_before_yielding = 100us;
-constexpr int longest_sleep_ms = 2;
+constexpr Duration longest_sleep = 2ms;
 // A driven clock does not know a loop's deadlines, so it moves in steps for the loop to check them.
 constexpr Duration longest_driven_step = 1ms;
 
@@ -28,7 +25,7 @@ constexpr Duration longest_driven_step = 1ms;
 PollGuard::PollGuard(const Options& options)
     : idle_left_(options.crowded || options.channel != nullptr || Clock::get().driver != nullptr
                      ? 1
-                     : idle_polls_between_chores),
+                     : idle_polls_between_checks),
       idle_interval_(idle_left_),
       options_(options),
       clock_(Clock::get()),
@@ -64,9 +61,9 @@ bool PollGuard::check_busy() {
   look_around();
   const Ticks elapsed = now_ - last_busy_check_;
   last_busy_check_ = now_;
-  if (elapsed < clock_.ticks(chore_period) && clock_.driver == nullptr) {
-    busy_interval_ = std::min(2 * busy_interval_, most_busy_polls_between_chores);
-  } else if (elapsed > clock_.ticks(4 * chore_period)) {
+  if (elapsed < clock_.ticks(check_period) && clock_.driver == nullptr) {
+    busy_interval_ = std::min(2 * busy_interval_, most_busy_polls_between_checks);
+  } else if (elapsed > clock_.ticks(4 * check_period)) {
     busy_interval_ = std::max(busy_interval_ / 4, 1U);
   }
   busy_left_ = busy_left_seen_ = busy_interval_;
@@ -86,27 +83,11 @@ bool PollGuard::check_idle(Ticks alarm) {
   if (clock_.driver != nullptr) {
     clock_.driver->wait(patient_ ? alarm : std::min(alarm, now_ + clock_.ticks(longest_driven_step)));
   } else if (options_.channel != nullptr && !sleepless_) {
-    sleep_until_event();
+    options_.channel->sleep(deadline_in(longest_sleep));
   } else if (idle_interval_ == 1 || quiet() > clock_.ticks(quiet_before_yielding)) {
     sched_yield();
   }
   return true;
-}
-
-// A completion that came before the CQ was armed raises no event, so the loop polls once more in between.
-void PollGuard::sleep_until_event() {
-  if (!armed_) {
-    if (const int error = ibv_req_notify_cq(options_.cq, 0))
-      throw Failure("arming the CQ failed: " + verb_error(error));
-    armed_ = true;
-    return;
-  }
-  if (!wait_for(options_.channel->fd, POLLIN, longest_sleep_ms)) return;
-  ibv_cq* cq = nullptr;
-  void* ignored = nullptr;
-  if (ibv_get_cq_event(options_.channel, &cq, &ignored) != 0) return;
-  ibv_ack_cq_events(cq, 1);
-  armed_ = false;
 }
 
 }  // namespace rdmabench

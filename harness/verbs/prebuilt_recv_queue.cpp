@@ -3,42 +3,39 @@
 #include <algorithm>
 #include <numeric>
 
-#include "harness/verbs/prebuilt_send_queue.hpp"
-
 namespace rdmabench {
 
-PrebuiltRecvQueue::PrebuiltRecvQueue(const Workload& workload, const Layout& layout)
-    : until_repost_(workload.rx_postlist),
-      postlist_(workload.rx_postlist),
-      layout_(layout),
-      next_grant_(layout.credits ? workload.credit_batch : UINT64_MAX),
-      workload_(workload) {}
+PrebuiltRecvQueue::PrebuiltRecvQueue(const QueueShape& shape, const Options& options)
+    : RecvQueue(options.qp, options.post, shape),
+      options_(options),
+      depth_(shape.rx_depth),
+      next_grant_(options.credits ? options.credit_batch : UINT64_MAX) {}
 
 void PrebuiltRecvQueue::fill() {
-  const uint64_t length = ring_length(std::lcm(postlist_, layout_.slots), postlist_);
+  const uint64_t length = ring_length(std::lcm(postlist_, options_.slots), postlist_);
   requests_.assign(length, {.wr_id = make_id(this, Tag::receive), .num_sge = 1});
-  buffers_.assign(length, layout_.buffer);
+  buffers_.assign(length, options_.buffer);
   for (uint64_t index = 0; index < length; ++index) {
     requests_[index].sg_list = &buffers_[index];
     requests_[index].next = (index + 1) % postlist_ == 0 ? nullptr : &requests_[index + 1];
   }
   // The depth need not be whole lists, so the ring starts after it.
-  for (uint64_t index = 0; index < workload_.rx_depth; ++index) {
-    ibv_sge buffer = layout_.buffer;
-    buffer.addr += index % layout_.slots * workload_.stride;
+  for (uint64_t index = 0; index < depth_; ++index) {
+    ibv_sge buffer = options_.buffer;
+    buffer.addr += index % options_.slots * options_.stride;
     ibv_recv_wr request{.wr_id = make_id(this, Tag::receive), .sg_list = &buffer, .num_sge = 1};
     post_checked(&request);
   }
   next_ = requests_.data();
   stop_ = next_ + std::min(length, next_grant_);
-  stamp(workload_.rx_depth);
+  stamp(depth_);
 }
 
 void PrebuiltRecvQueue::stamp(uint64_t first) {
-  uint64_t slot = first % layout_.slots;
+  uint64_t slot = first % options_.slots;
   for (ibv_sge& buffer : buffers_) {
-    buffer.addr = layout_.buffer.addr + slot * workload_.stride;
-    if (++slot == layout_.slots) slot = 0;
+    buffer.addr = options_.buffer.addr + slot * options_.stride;
+    if (++slot == options_.slots) slot = 0;
   }
 }
 
@@ -47,11 +44,11 @@ void PrebuiltRecvQueue::move_stop() {
   if (next_ == requests_.data() + length) {
     before_lap_ += length;
     next_ = requests_.data();
-    if (length % layout_.slots != 0) stamp(workload_.rx_depth + before_lap_);
+    if (length % options_.slots != 0) stamp(depth_ + before_lap_);
   }
   if (reposted() == next_grant_) {
-    layout_.credits->grant(next_grant_);
-    next_grant_ += workload_.credit_batch;
+    options_.credits->grant(next_grant_);
+    next_grant_ += options_.credit_batch;
   }
   stop_ = requests_.data() + std::min(length, next_grant_ - before_lap_);
 }

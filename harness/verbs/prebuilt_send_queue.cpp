@@ -4,15 +4,7 @@
 #include <numeric>
 #include <utility>
 
-#include "harness/verbs/queue_sizes.hpp"
-
 namespace rdmabench {
-
-uint64_t ring_length(uint64_t period, uint64_t unit, uint64_t usual) {
-  constexpr uint64_t longest_period = 1024;
-  const uint64_t step = period <= longest_period ? period : unit;
-  return (usual + step - 1) / step * step;
-}
 
 PrebuiltSendQueue& SendBacklog::take_starved() {
   PrebuiltSendQueue& queue = *first_starved;
@@ -22,49 +14,42 @@ PrebuiltSendQueue& SendBacklog::take_starved() {
   return queue;
 }
 
-PrebuiltSendQueue::PrebuiltSendQueue(const Workload& workload, const Layout& layout)
-    : room_(workload.depth),
-      qp_(layout.qp),
-      credits_(layout.credits),
-      signal_every_(workload.signal_every),
-      depth_(workload.depth),
-      postlist_(workload.postlist),
-      workload_(workload),
-      layout_(layout) {}
+PrebuiltSendQueue::PrebuiltSendQueue(const QueueShape& shape, const SlotLayout& layout,
+                                     const Options& options)
+    : SendQueue(options.qp, shape),
+      credits_(options.credits),
+      postlist_(shape.postlist),
+      shape_(shape),
+      layout_(layout),
+      options_(options) {}
 
 void PrebuiltSendQueue::prepare() {
   const uint64_t signal_period = std::lcm(postlist_, signal_every_);
-  const uint64_t period = signal_period <= UINT16_MAX ? std::lcm(signal_period, workload_.slots) : UINT64_MAX;
+  const uint64_t period = signal_period <= UINT16_MAX ? std::lcm(signal_period, layout_.slots) : UINT64_MAX;
   // The rings of thousands of QPs would otherwise add the CPU's cache misses to the NIC's.
   const uint64_t usual =
-      workload_.qps > 64 ? std::min<uint64_t>(usual_ring_length, 4 * depth_) : usual_ring_length;
-  const uint64_t length =
-      ring_length(period, workload_.loop == Loop::batch ? workload_.batch : postlist_, usual);
-  const uint64_t sges = workload_.sges();
+      layout_.qps > 64 ? std::min<uint64_t>(usual_ring_length, 4 * depth_) : usual_ring_length;
+  const uint64_t length = ring_length(period, options_.unit, usual);
   repeats_ = length % period == 0;
-  layout_.request.wr_id = make_id(this, Tag::send);
-  requests_.assign(length, layout_.request);
-  buffers_.assign(length * sges, layout_.buffer);
-  for (uint64_t index = 0; index < length; ++index) {
-    requests_[index].sg_list = &buffers_[index * sges];
+  build_ring(length, options_.request, options_.buffer, layout_.sges());
+  for (uint64_t index = 0; index < length; ++index)
     requests_[index].next = (index + 1) % postlist_ == 0 ? nullptr : &requests_[index + 1];
-  }
-  next_ = stop_ = requests_.data();
+  stop_ = next_;
   end_ = next_ + length;
   stamp();
 }
 
-// Fills in what depends on a request's place in the stream: its slot, and whether it is signalled.
+// Fills in what depends on a request's place in the phase: its slot, and whether it is signalled.
 void PrebuiltSendQueue::stamp() {
   lap_has_samples_ = false;
-  const uint64_t slots = workload_.slots;
-  const uint64_t stride = workload_.stride;
-  const uint64_t remote_stride = layout_.remote_stride;
-  const unsigned flags = layout_.request.send_flags;
+  const uint64_t slots = layout_.slots;
+  const uint64_t stride = layout_.stride;
+  const uint64_t remote_stride = options_.remote_stride;
+  const unsigned flags = options_.request.send_flags;
   // An atomic's address and a datagram's address handle are in the same place.
-  const uint64_t remote = layout_.request.wr.rdma.remote_addr;
-  const uint64_t local = layout_.buffer.addr;
-  uint64_t slot = (before_window_ + before_lap_) % slots;
+  const uint64_t remote = options_.request.wr.rdma.remote_addr;
+  const uint64_t local = options_.buffer.addr;
+  uint64_t slot = (before_phase_ + before_lap_) % slots;
   int64_t until_signal = signal_every_ - static_cast<int64_t>(before_lap_ % signal_every_);
   for (ibv_send_wr& request : requests_) {
     request.sg_list->addr = local + slot * stride;
@@ -75,28 +60,29 @@ void PrebuiltSendQueue::stamp() {
     request.send_flags = flags | IBV_SEND_SIGNALED;
     until_signal = signal_every_;
   }
-  if (workload_.random_access || workload_.regions > 1) scramble();
-  if (!workload_.pieces.empty() && !workload_.copies_pieces) spread_pieces();
+  if (layout_.random_access || layout_.regions > 1) scramble();
+  if (!layout_.pieces.empty() && !layout_.copies_pieces) spread_pieces();
 }
 
 // Moves each request to its slot's place in memory, and gives it the keys of the regions there.
 void PrebuiltSendQueue::scramble() {
-  const SlotOrder order(workload_.slots, workload_.random_access);
-  const uint64_t slots = workload_.slots;
-  const uint64_t stride = workload_.stride;
-  const uint64_t slots_per_region = slots * workload_.qps / workload_.regions;
-  const uint32_t* local_keys = layout_.local->keys.data();
-  const uint32_t* remote_keys = layout_.remote->keys.data();
-  const bool atomic = is_atomic(workload_.op);
-  const bool one_region = workload_.regions == 1;
-  uint64_t slot = (before_window_ + before_lap_) % slots;
+  const SlotOrder order(layout_.slots, layout_.random_access);
+  const uint64_t slots = layout_.slots;
+  const uint64_t stride = layout_.stride;
+  const uint64_t slots_per_region = slots * layout_.qps / layout_.regions;
+  const uint32_t* local_keys = options_.local->keys.data();
+  const uint32_t* remote_keys = options_.remote->keys.data();
+  const bool atomic = options_.request.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD ||
+                      options_.request.opcode == IBV_WR_ATOMIC_CMP_AND_SWP;
+  const bool one_region = layout_.regions == 1;
+  uint64_t slot = (before_phase_ + before_lap_) % slots;
   for (ibv_send_wr& request : requests_) {
     const uint64_t place = order.place_of(slot);
     request.sg_list->addr += (place - slot) * stride;
-    request.wr.rdma.remote_addr += (place - slot) * layout_.remote_stride;
+    request.wr.rdma.remote_addr += (place - slot) * options_.remote_stride;
     if (++slot == slots) slot = 0;
     if (one_region) continue;
-    const uint64_t region = (layout_.first_slot + place) / slots_per_region;
+    const uint64_t region = (options_.first_slot + place) / slots_per_region;
     request.sg_list->lkey = local_keys[region];
     (atomic ? request.wr.atomic.rkey : request.wr.rdma.rkey) = remote_keys[region];
   }
@@ -106,7 +92,7 @@ void PrebuiltSendQueue::spread_pieces() {
   for (const ibv_send_wr& request : requests_) {
     ibv_sge* buffer = request.sg_list;
     const ibv_sge whole = *buffer;
-    for (const Piece& piece : workload_.pieces)
+    for (const Piece& piece : layout_.pieces)
       *buffer++ = {whole.addr + piece.in_slot, piece.bytes, whole.lkey};
   }
 }
@@ -128,17 +114,17 @@ void PrebuiltSendQueue::aim_samples() {
   lap_has_samples_ = true;
   while (next_sampled_ < before_lap_ + requests_.size()) {
     requests_[next_sampled_ - before_lap_].wr.rdma = {
-        layout_.first_sample + samples_->offset_of(next_sample_), layout_.remote->keys.back()};
+        options_.first_sample + samples_->offset_of(next_sample_), options_.remote->keys.back()};
     next_sampled_ = ++next_sample_ < samples_->size() ? samples_->at(next_sample_).message : UINT64_MAX;
   }
 }
 
-void PrebuiltSendQueue::begin_window(uint64_t requests) {
-  window_ = requests;
+void PrebuiltSendQueue::begin_phase(uint64_t requests) {
+  allowed_ = requests;
   finished_ = false;
-  ++layout_.backlog->unfinished;
+  ++options_.backlog->unfinished;
   if (posted() == 0) return;
-  before_window_ += posted();
+  before_phase_ += posted();
   before_lap_ = 0;
   next_ = stop_ = requests_.data();
   stamp();
@@ -147,20 +133,20 @@ void PrebuiltSendQueue::begin_window(uint64_t requests) {
 void PrebuiltSendQueue::cut_short() {
   if (credits_ != nullptr) credits_->give_back(stop_ - next_);
   stop_ = next_;
-  window_ = std::min(window_, posted() + (posted() % signal_every_ == 0 ? 0 : postlist_));
-  refill(layout_.post, static_cast<int64_t>(postlist_), 0);
+  allowed_ = std::min(allowed_, posted() + (posted() % signal_every_ == 0 ? 0 : postlist_));
+  refill(options_.post, static_cast<int64_t>(postlist_), 0);
 }
 
 // Called with room for a postlist. Returns whether the loop may post one.
 bool PrebuiltSendQueue::move_stop() {
   if (next_ == end_) wrap();
-  const uint64_t left = window_ - posted();
+  const uint64_t left = allowed_ - posted();
   if (left > postlist_) {
     uint64_t allowed = end_ - next_;
     if (left <= allowed || credits_ != nullptr) {
       allowed = std::min(allowed, left - 1);
       if (credits_ != nullptr) allowed = std::min(allowed, credits_->available());
-      if (workload_.srq && credits_ != nullptr) allowed = std::min(allowed, share_of_common_credits());
+      if (shape_.srq && credits_ != nullptr) allowed = std::min(allowed, share_of_common_credits());
       allowed -= allowed % postlist_;
       if (credits_ != nullptr) credits_->take(allowed);
       if (allowed == 0) starve();
@@ -169,7 +155,7 @@ bool PrebuiltSendQueue::move_stop() {
     return allowed != 0;
   }
   if (left == 0) {
-    if (room_ == depth_ && !std::exchange(finished_, true)) --layout_.backlog->unfinished;
+    if (room_ == depth_ && !std::exchange(finished_, true)) --options_.backlog->unfinished;
   } else if (credits_ == nullptr || take_credits(left)) {
     post_last(left);
   } else {
@@ -180,8 +166,8 @@ bool PrebuiltSendQueue::move_stop() {
 
 // The credits of an SRQ are every QP's: none is set aside for later, and those that have waited go first.
 uint64_t PrebuiltSendQueue::share_of_common_credits() {
-  if (!std::exchange(has_turn_, false) && layout_.backlog->first_starved != nullptr) return 0;
-  return std::min<uint64_t>(room_, std::max<uint64_t>(postlist_, workload_.rx_depth / workload_.qps));
+  if (!std::exchange(has_turn_, false) && options_.backlog->first_starved != nullptr) return 0;
+  return std::min<uint64_t>(room_, std::max<uint64_t>(postlist_, shape_.rx_depth / layout_.qps));
 }
 
 void PrebuiltSendQueue::post_last(uint64_t requests) {
@@ -189,11 +175,11 @@ void PrebuiltSendQueue::post_last(uint64_t requests) {
   const ibv_send_wr usual = last;
   last.next = nullptr;
   last.send_flags |= IBV_SEND_SIGNALED;
-  post_checked(layout_.post, next_);
+  post_checked(options_.post, next_);
   last = usual;
   before_lap_ += requests;
   // The loop frees a whole interval for each completion, so a short last one is charged as whole.
-  room_ -= static_cast<int64_t>(requests + (signal_every_ - window_ % signal_every_) % signal_every_);
+  room_ -= static_cast<int64_t>(requests + (signal_every_ - allowed_ % signal_every_) % signal_every_);
 }
 
 bool PrebuiltSendQueue::take_credits(uint64_t count) {
@@ -204,7 +190,7 @@ bool PrebuiltSendQueue::take_credits(uint64_t count) {
 
 void PrebuiltSendQueue::starve() {
   if (std::exchange(starved_, true)) return;
-  SendBacklog& backlog = *layout_.backlog;
+  SendBacklog& backlog = *options_.backlog;
   (backlog.first_starved == nullptr ? backlog.first_starved : backlog.last_starved->next_starved_) = this;
   backlog.last_starved = this;
   next_starved_ = nullptr;

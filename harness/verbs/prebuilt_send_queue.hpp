@@ -1,62 +1,60 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
 
-#include "common/quota.hpp"
 #include "harness/verbs/arrival_samples.hpp"
-#include "harness/verbs/calls.hpp"
 #include "harness/verbs/credits.hpp"
-#include "harness/verbs/faults.hpp"
-#include "harness/verbs/region.hpp"
+#include "harness/verbs/queues.hpp"
+#include "harness/verbs/slot_layout.hpp"
 
 namespace rdmabench {
 
 class PrebuiltSendQueue;
 
-// What the send queues of one stream share.
+// What the send queues of one thread share.
 struct SendBacklog {
-  uint64_t unfinished = 0;
-  // Those that have room but no credits, in the order in which they ran out.
+  uint64_t unfinished = 0;  // queues that have more to post or to retire in this phase
+  // The queues that have room but no credits, in the order in which they ran out.
   PrebuiltSendQueue* first_starved = nullptr;
   PrebuiltSendQueue* last_starved = nullptr;
 
   PrebuiltSendQueue& take_starved();
 };
 
-// One QP's requests, built beforehand in a ring, and the count of free slots in its send queue.
-// Message k uses buffer slot k modulo the number of slots.
-class PrebuiltSendQueue {
+// A send queue whose requests all have one shape and one destination, and differ only in their slots.
+class PrebuiltSendQueue : public SendQueue {
  public:
-  struct Layout {
+  struct Options {
     ibv_qp* qp = nullptr;
     PostSend post = nullptr;
-    ibv_send_wr request{};  // for slot 0
+    ibv_send_wr request{};  // for the QP's first slot
     ibv_sge buffer{};
     uint64_t remote_stride = 0;  // 0 where the request names no remote slot, or always the same
+    uint64_t unit = 1;           // requests that are posted with no look at the ring's end between them
     const RegionName* local = nullptr;
     const RegionName* remote = nullptr;
-    uint64_t first_slot = 0;  // in those
+    uint64_t first_slot = 0;  // the QP's, within those regions
     Credits* credits = nullptr;
     SendBacklog* backlog = nullptr;
-    uint64_t first_sample = 0;  // the remote address of its ArrivalSamples
+    uint64_t first_sample = 0;  // the remote address of the QP's ArrivalSamples
   };
 
-  // Requests point back at the queue, so it stays where it is once prepare() has been called.
-  PrebuiltSendQueue(const Workload& workload, const Layout& layout);
+  // The shape and the layout must outlive it.
+  PrebuiltSendQueue(const QueueShape& shape, const SlotLayout& layout, const Options& options);
   void prepare();
 
-  ibv_qp* qp() const { return qp_; }
-  uint64_t sent() const { return before_window_ + posted(); }
+  uint64_t sent() const { return before_phase_ + posted(); }
 
-  // For a stream: allows this many requests, of which the last is signalled.
-  void begin_window(uint64_t requests);
-  // Aims those messages of the window that has just begun at their places. They must outlive it.
+  // These four are for a loop that keeps the queue full.
+
+  // Allows this many requests, of which the last is signalled.
+  void begin_phase(uint64_t requests);
+  // Aims the sampled messages of the phase that has just begun at their places. The samples must outlive it.
   void send_samples(const ArrivalSamples& samples);
-  // Ends the window at the first point where the last request can be a signalled one.
+  // Ends the phase at the first point where the last request can be a signalled one.
   void cut_short();
 
-  // Frees the slots that a completion retired, and posts whole postlists while they fit. The loop passes in
+  // Frees the entries that a completion retired, and posts whole postlists while they fit. The loop passes in
   // what is the same for every queue, so that it stays in registers.
   void refill(PostSend post, int64_t postlist, int64_t retired) {
     int64_t room = room_ + retired;
@@ -74,7 +72,7 @@ class PrebuiltSendQueue {
     room_ = room;
   }
 
-  // For a latency loop: whether this many requests can be posted now. If so, they must be.
+  // A latency loop asks whether this many requests can be posted now. If so, it must post them.
   bool reserve(int64_t requests) {
     if (room_ < requests || (credits_ != nullptr && !take_credits(requests))) return false;
     if (next_ == end_) wrap();
@@ -85,18 +83,9 @@ class PrebuiltSendQueue {
     post_checked(post, next_);
     next_ += postlist;
   }
-  void retire() { room_ += signal_every_; }
-  bool awaits_completion() const { return depth_ - room_ >= signal_every_; }
 
  private:
   friend struct SendBacklog;
-
-  // post_or_fail(), without its store for each call.
-  void post_checked(PostSend post, ibv_send_wr* list) {
-    const auto error = static_cast<uint32_t>(post(qp_, list, &refused_));
-    if ((error | reinterpret_cast<uintptr_t>(refused_)) != 0) [[unlikely]]
-      fail_post_send(static_cast<int>(error), qp_, *list);
-  }
 
   uint64_t posted() const { return before_lap_ + (next_ - requests_.data()); }
   bool move_stop();
@@ -110,41 +99,27 @@ class PrebuiltSendQueue {
   void scramble();
   void spread_pieces();
 
-  ibv_send_wr* next_ = nullptr;
-  // The one bound that the loop tests: the end of the ring, of the credits or of the window.
+  // The one bound that refill() tests: the end of the ring, of the credits or of the phase.
   ibv_send_wr* stop_ = nullptr;
-  int64_t room_;
-  ibv_qp* qp_;
-  ibv_send_wr* refused_ = nullptr;
   ibv_send_wr* end_ = nullptr;
   Credits* credits_;
-  int64_t signal_every_;
 
-  int64_t depth_;
   uint64_t postlist_;
-  uint64_t before_window_ = 0;
-  uint64_t before_lap_ = 0;
-  uint64_t window_ = 0;
-  bool repeats_ = false;  // every lap of the ring is the same
+  uint64_t before_phase_ = 0;  // requests posted
+  uint64_t before_lap_ = 0;    // requests posted in this phase
+  uint64_t allowed_ = 0;       // requests in this phase
+  bool repeats_ = false;       // every lap of the ring is the same
   bool finished_ = false;
   bool starved_ = false;
   bool has_turn_ = false;
   PrebuiltSendQueue* next_starved_ = nullptr;
   const ArrivalSamples* samples_ = nullptr;
   uint64_t next_sample_ = 0;
-  uint64_t next_sampled_ = UINT64_MAX;  // that sample's message
+  uint64_t next_sampled_ = UINT64_MAX;  // the message that is that sample
   bool lap_has_samples_ = false;
-  const Workload& workload_;
-  Layout layout_;
-  QuotaVector<ibv_send_wr> requests_;
-  QuotaVector<ibv_sge> buffers_;
+  const QueueShape& shape_;
+  const SlotLayout& layout_;
+  Options options_;
 };
-
-// Long enough to make a lap's end rare, and short enough for the first-level cache.
-constexpr uint64_t usual_ring_length = 128;
-
-// A ring's length: whole periods where they are short enough to build, else whole units to be restamped each
-// lap.
-uint64_t ring_length(uint64_t period, uint64_t unit, uint64_t usual = usual_ring_length);
 
 }  // namespace rdmabench

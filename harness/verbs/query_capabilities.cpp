@@ -6,7 +6,7 @@
 
 #include "common/error.hpp"
 #include "common/sysfs.hpp"
-#include "harness/verbs/addressing.hpp"
+#include "harness/transport/transport.hpp"
 #include "harness/verbs/handles.hpp"
 #include "harness/verbs/region.hpp"
 
@@ -18,15 +18,15 @@ class DeviceTester {
   DeviceTester(ibv_context* context, const DeviceInfo& info, uint32_t depth)
       : info_(info),
         depth_(depth),
-        domain_(ibv_alloc_pd(context)),
+        pd_(ibv_alloc_pd(context)),
         cq_(ibv_create_cq(context, 16, nullptr, nullptr, 0)) {
-    if (domain_ && cq_) return;
+    if (pd_ && cq_) return;
     throw Failure(fmt::format("{} gives no protection domain or CQ: {}; {}", info.name, error_text(errno),
                               locked_memory_advice()));
   }
 
   // Nothing if the device has no such QPs.
-  std::optional<int64_t> inline_limit(Transport transport) const {
+  std::optional<int64_t> inline_limit(const Transport& transport) const {
     if (!create(transport, 0)) return std::nullopt;
     uint32_t works = 0;
     uint32_t fails = 4097;
@@ -41,16 +41,17 @@ class DeviceTester {
   // The errno, or 0.
   int refusal_of_region(unsigned access) const {
     alignas(64) std::array<std::byte, 64> bytes{};
-    return try_to_register(domain_.get(), bytes.data(), bytes.size(), access) ? 0 : errno;
+    return MrHandle(register_pages(pd_.get(), bytes.data(), bytes.size(), access)) ? 0 : errno;
   }
 
   // Posts an empty, unsignalled datagram to the QP itself.
   bool refuses_unsignalled() const {
-    const QpHandle qp = create(Transport::ud, 0);
+    const Transport& datagrams = find_transport("ud");
+    const QpHandle qp = create(datagrams, 0);
     if (!qp) return false;
-    const Path path{.transport = Transport::ud, .port = static_cast<uint8_t>(info_.port)};
+    const Path path{.transport = &datagrams, .port = static_cast<uint8_t>(info_.port)};
     for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}) {
-      Transition step = transition_to(state, path);
+      Transition step = datagrams.transition(state, path);
       if (ibv_modify_qp(qp.get(), &step.attributes, step.mask) != 0) return false;
     }
     ibv_ah_attr self{
@@ -58,29 +59,30 @@ class DeviceTester {
     self.grh.sgid_index = info_.gid_index.value_or(0);
     self.grh.hop_limit = 1;
     ibv_query_gid(qp->context, path.port, self.grh.sgid_index, &self.grh.dgid);
-    address_.reset(ibv_create_ah(domain_.get(), &self));
+    address_.reset(ibv_create_ah(pd_.get(), &self));
     if (!address_) return false;
     ibv_send_wr request{.opcode = IBV_WR_SEND};
-    request.wr.ud = {address_.get(), qp->qp_num, ud_qkey};
+    datagrams.address(request, address_.get(), qp->qp_num);
     ibv_send_wr* refused = nullptr;
     return ibv_post_send(qp.get(), &request, &refused) != 0;
   }
 
  private:
   // Some drivers grant less than was asked and report success.
-  QpHandle create(Transport transport, uint32_t inline_bytes) const {
-    ibv_qp_init_attr wanted{.send_cq = cq_.get(),
-                            .recv_cq = cq_.get(),
-                            .cap = {depth_, 1, 1, 1, inline_bytes},
-                            .qp_type = qp_type_of(transport)};
-    QpHandle qp(ibv_create_qp(domain_.get(), &wanted));
+  QpHandle create(const Transport& transport, uint32_t inline_bytes) const {
+    ibv_qp_init_attr_ex wanted{.send_cq = cq_.get(),
+                               .recv_cq = cq_.get(),
+                               .cap = {depth_, 1, 1, 1, inline_bytes},
+                               .qp_type = *transport.qp_type,
+                               .pd = pd_.get()};
+    QpHandle qp(transport.create_qp(wanted));
     if (wanted.cap.max_inline_data < inline_bytes) qp.reset();
     return qp;
   }
 
   const DeviceInfo& info_;
   uint32_t depth_;
-  PdHandle domain_;
+  PdHandle pd_;
   CqHandle cq_;
   mutable AddressHandle address_;  // outlives the QP whose request names it
 };
@@ -114,9 +116,9 @@ Capabilities query_capabilities(ibv_context* context, const DeviceInfo& info) {
       .moves_data = read_number(std::string(context->device->ibdev_path) + "/moves_data") != 0,
   };
   const DeviceTester tester(context, info, std::clamp(device.max_qp_wr, 1, 128));
-  for (const Transport transport : {Transport::rc, Transport::uc, Transport::ud}) {
-    if (found.protocol == "iwarp" && transport != Transport::rc) continue;
-    if (const auto limit = tester.inline_limit(transport)) found.max_inline[to_text(transport)] = *limit;
+  for (const auto& [name, transport] : all_transports()) {
+    if (!transport.qp_type || (found.protocol == "iwarp" && !transport.on_iwarp)) continue;
+    if (const auto limit = tester.inline_limit(transport)) found.max_inline[name] = *limit;
   }
   if (found.max_inline.empty()) {
     throw Failure(fmt::format("{} makes no QP of any kind: {}; {}", info.name, error_text(errno),

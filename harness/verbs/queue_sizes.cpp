@@ -26,8 +26,9 @@ uint64_t slots_for_period(uint64_t wanted, uint64_t period) {
   return slots;
 }
 
-uint64_t uses_of_slot(uint64_t slot, uint64_t slots, uint64_t first, uint64_t count) {
-  return share_of(first + count, slot, slots) - share_of(first, slot, slots);
+uint64_t ring_length(uint64_t period, uint64_t unit, uint64_t usual) {
+  constexpr uint64_t longest_period = 1024;
+  return round_up(usual, period <= longest_period ? period : unit);
 }
 
 }  // namespace rdmabench

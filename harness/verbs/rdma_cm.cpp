@@ -10,7 +10,7 @@
 
 #include "common/descriptor.hpp"
 #include "common/error.hpp"
-#include "harness/verbs/addressing.hpp"
+#include "harness/transport/transport.hpp"
 
 namespace rdmabench {
 
@@ -49,10 +49,6 @@ bool is_worth_another_port(int result, int attempt) {
   return result != 0 && (errno == EADDRINUSE || errno == EADDRNOTAVAIL) && attempt < most_attempts;
 }
 
-rdma_port_space space_of(const CmWish& wish) {
-  return wish.transport == Transport::ud ? RDMA_PS_UDP : RDMA_PS_TCP;
-}
-
 }  // namespace
 
 CmBinding::CmBinding(const PortChoice& port, rdma_port_space space) {
@@ -86,8 +82,8 @@ struct CmConnector::Event {
   Destination destination;
 };
 
-CmConnector::CmConnector(const PortChoice& port, const CmWish& wish, Duration timeout)
-    : port_(port), wish_(wish), timeout_(timeout), binding_(std::in_place, port, space_of(wish)) {}
+CmConnector::CmConnector(const PortChoice& port, const CmOptions& options, Duration timeout)
+    : port_(port), options_(options), timeout_(timeout), binding_(std::in_place, port, options.port_space) {}
 
 CmConnector::Event CmConnector::next_event(const Hooks& hooks, const char* awaited) {
   const Deadline deadline = deadline_in(timeout_);
@@ -107,7 +103,7 @@ CmConnector::Event CmConnector::next_event(const Hooks& hooks, const char* await
   if (copy.event == RDMA_CM_EVENT_CONNECT_REQUEST && copy.param.conn.private_data_len >= sizeof(CmGreeting)) {
     std::memcpy(&event.greeting, copy.param.conn.private_data, sizeof(CmGreeting));
   }
-  if (wish_.transport == Transport::ud) event.destination = {copy.param.ud.ah_attr, copy.param.ud.qp_num};
+  if (options_.port_space == RDMA_PS_UDP) event.destination = {copy.param.ud.ah_attr, copy.param.ud.qp_num};
   rdma_ack_cm_event(received);
   switch (copy.event) {
     case RDMA_CM_EVENT_ADDR_RESOLVED:
@@ -133,7 +129,7 @@ CmConnector::Event CmConnector::await(rdma_cm_event_type type, const Hooks& hook
 }
 
 rdma_conn_param CmConnector::parameters() const {
-  const auto reads = static_cast<uint8_t>(wish_.read_depth);
+  const auto reads = static_cast<uint8_t>(options_.read_depth);
   return {.responder_resources = reads,
           .initiator_depth = reads,
           .retry_count = transport_retries,
@@ -141,7 +137,7 @@ rdma_conn_param CmConnector::parameters() const {
 }
 
 void CmConnector::set_traffic_class(rdma_cm_id* id) const {
-  uint8_t value = wish_.tclass;
+  uint8_t value = options_.tclass;
   if (value != 0)
     check(rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &value, sizeof value),
           "setting the traffic class");
@@ -156,14 +152,14 @@ uint16_t CmConnector::listen() {
       check(result, "rdma_listen");
       return be16toh(rdma_get_src_port(binding_->id()));
     }
-    binding_.emplace(port_, space_of(wish_));
+    binding_.emplace(port_, options_.port_space);
   }
 }
 
 std::vector<Destination> CmConnector::accept_all(const Hooks& hooks) {
   std::vector<Destination> destinations;
   uint32_t established = 0;
-  while (established < wish_.qps) {
+  while (established < options_.qps) {
     const Event event = next_event(hooks, "connection");
     if (event.type == RDMA_CM_EVENT_ESTABLISHED) ++established;
     if (event.type != RDMA_CM_EVENT_CONNECT_REQUEST) continue;
@@ -179,7 +175,7 @@ std::vector<Destination> CmConnector::accept_all(const Hooks& hooks) {
     check(rdma_accept(event.id, &accepted), "rdma_accept");
     destinations.push_back({.qp = le32toh(event.greeting.qp)});
     // A datagram service has no third message.
-    if (wish_.transport == Transport::ud) ++established;
+    if (options_.port_space == RDMA_PS_UDP) ++established;
   }
   return destinations;
 }
@@ -188,7 +184,7 @@ bool CmConnector::try_to_connect(const PortChoice& peer, uint16_t service, const
   const auto milliseconds = static_cast<int>(std::clamp(to_seconds(timeout_) * 500, 1.0, 60'000.0));
   const auto index = static_cast<uint32_t>(ids_.size());
   rdma_cm_id* id = nullptr;
-  check(rdma_create_id(binding_->channel(), &id, nullptr, space_of(wish_)), "rdma_create_id");
+  check(rdma_create_id(binding_->channel(), &id, nullptr, options_.port_space), "rdma_create_id");
   ids_.emplace_back(id);
   set_traffic_class(id);
   sockaddr_storage from = socket_address(*port_.address, 0, port_.address->netdev);
@@ -218,7 +214,7 @@ std::vector<Destination> CmConnector::connect_all(const PortChoice& peer, uint16
                                                   const Hooks& hooks) {
   ticket_ = ticket;
   std::vector<Destination> destinations;
-  while (destinations.size() < wish_.qps) {
+  while (destinations.size() < options_.qps) {
     int attempt = 1;
     while (!try_to_connect(peer, service, hooks, attempt)) ++attempt;
     destinations.push_back(await(RDMA_CM_EVENT_ESTABLISHED, hooks).destination);
@@ -227,7 +223,7 @@ std::vector<Destination> CmConnector::connect_all(const PortChoice& peer, uint16
 }
 
 void CmConnector::disconnect() {
-  if (wish_.transport == Transport::ud) return;
+  if (options_.port_space == RDMA_PS_UDP) return;
   for (const CmIdHandle& id : ids_) rdma_disconnect(id.get());
 }
 

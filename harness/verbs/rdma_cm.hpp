@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-#include "harness/plan/workload.hpp"
+#include "common/units.hpp"
 #include "harness/verbs/choice.hpp"
 
 namespace rdmabench {
@@ -39,8 +39,8 @@ struct Destination {
   uint32_t qp = 0;
 };
 
-struct CmWish {
-  Transport transport;
+struct CmOptions {
+  rdma_port_space port_space;
   uint32_t qps;
   uint32_t read_depth;
   uint8_t tclass;
@@ -55,7 +55,7 @@ class CmConnector {
     std::function<void()> keep_going;  // called while waiting; throws to end it
   };
 
-  CmConnector(const PortChoice& port, const CmWish& wish, Duration timeout);
+  CmConnector(const PortChoice& port, const CmOptions& options, Duration timeout);
 
   // Returns the service port.
   uint16_t listen();
@@ -79,7 +79,7 @@ class CmConnector {
   void set_traffic_class(rdma_cm_id* id) const;
 
   const PortChoice& port_;
-  CmWish wish_;
+  CmOptions options_;
   uint64_t ticket_ = 0;
   Duration timeout_;
   std::optional<CmBinding> binding_;

@@ -5,62 +5,59 @@
 
 #include "common/error.hpp"
 #include "common/units.hpp"
+#include "harness/verbs/queue_sizes.hpp"
 #include "harness/verbs/thread_context.hpp"
 
 namespace rdmabench {
-namespace {
 
-uint64_t bytes_for(const RegionShape& shape) {
-  // Else the product could wrap round to a buffer that is too small for its slots.
-  if (static_cast<double>(shape.slots) * static_cast<double>(shape.stride) > 0x1p60)
+uint64_t RegionSpec::bytes() const {
+  // The product could otherwise wrap round to a buffer that is too small for its slots.
+  if (static_cast<double>(slots) * static_cast<double>(stride) > 0x1p60)
     throw Unsupported("the buffers fit no memory; use a smaller --size, or fewer --qps");
-  // A mapping starts on a page, so only a larger alignment needs room to be found in.
-  const uint64_t lead = (shape.headroom + shape.align - 1) / shape.align * shape.align;
-  const uint64_t slack = shape.align > 4 * kibibyte ? shape.align : 0;
-  return lead + slack + shape.offset + shape.slots * shape.stride + shape.tailroom;
+  // Memory starts on a page, so only a larger alignment needs room to be found in.
+  const uint64_t slack = align > 4 * kibibyte ? align : 0;
+  return round_up(headroom, align) + slack + offset + slots * stride + tailroom;
 }
 
-std::byte* first_slot(const Buffer& buffer, const RegionShape& shape) {
-  const auto start = reinterpret_cast<uint64_t>(buffer.data());
-  const uint64_t aligned = (start + shape.headroom + shape.align - 1) / shape.align * shape.align;
-  return buffer.data() + (aligned - start) + shape.offset;
-}
-
-}  // namespace
-
-Region::Region(const ThreadContext& domain, const RegionShape& shape, unsigned access)
-    : buffer_(bytes_for(shape), domain.options().memory_node, shape.huge_pages),
-      first_(first_slot(buffer_, shape)),
-      stride_(shape.stride) {
-  std::byte* start = buffer_.data();
-  for (uint64_t part = 1; part <= shape.registrations; ++part) {
-    domain.options().keep_going();
-    std::byte* end = part == shape.registrations ? buffer_.data() + buffer_.size()
-                                                 : slot(part * (shape.slots / shape.registrations));
-    registrations_.push_back(register_memory(domain.for_memory(), start, end - start, access));
+Region::Region(const ThreadContext& context, const RegionSpec& spec)
+    : memory_(spec.shared ? spec.shared : spec.allocate(context.options().memory_node)),
+      stride_(spec.stride) {
+  if (!spec.kind->cpu_accessible) staging_ = host_memory().allocate(memory_->size(), memory_->node());
+  const auto base = reinterpret_cast<uint64_t>(memory_->data());
+  first_address_ = round_up(base + spec.headroom, spec.align) + spec.offset;
+  first_for_cpu_ = (staging_ ? staging_->data() : memory_->data()) + (first_address_ - base);
+  uint64_t start = base;
+  for (uint64_t part = 1; part <= spec.registrations; ++part) {
+    context.options().keep_going();
+    const uint64_t end = part == spec.registrations ? base + memory_->size()
+                                                    : address(part * (spec.slots / spec.registrations));
+    registrations_.push_back(
+        register_memory(context.pd_for_memory(), *memory_, start, end - start, spec.access));
     start = end;
   }
 }
 
 RegionName Region::name(uint32_t ibv_mr::* key) const {
   RegionName name{address(0), {}};
-  for (const RegionHandle& registration : registrations_) name.keys.push_back(registration.get()->*key);
+  for (const MrHandle& registration : registrations_) name.keys.push_back(registration.get()->*key);
   return name;
 }
 
-RegionHandle try_to_register(ibv_pd* domain, std::byte* start, size_t bytes, unsigned access) {
-  // The macro of the same name would pick the newer entry point for any flags that are not constant.
-  return RegionHandle((access & IBV_ACCESS_OPTIONAL_RANGE) != 0
-                          ? ibv_reg_mr_iova2(domain, start, bytes, reinterpret_cast<uint64_t>(start), access)
-                          : (ibv_reg_mr)(domain, start, bytes, static_cast<int>(access)));
+void Region::upload() const {
+  if (staging_) memory_->copy_in(staging_->data());
 }
 
-RegionHandle register_memory(ibv_pd* domain, std::byte* start, size_t bytes, unsigned access) {
-  RegionHandle registration = try_to_register(domain, start, bytes, access);
-  // Some devices have only relaxed ordering. No point that watches a payload is planned on them, and a credit
+void Region::download() const {
+  if (staging_) memory_->copy_out(staging_->data());
+}
+
+MrHandle register_memory(ibv_pd* pd, const Memory& memory, uint64_t address, size_t bytes, unsigned access) {
+  auto* start = reinterpret_cast<std::byte*>(address);
+  MrHandle registration(memory.register_with(pd, start, bytes, access));
+  // Some devices have only relaxed ordering. No point that polls a payload is planned on them, and a credit
   // does not depend on the order of its bytes.
   if (!registration && errno == EOPNOTSUPP)
-    registration = try_to_register(domain, start, bytes, access | IBV_ACCESS_RELAXED_ORDERING);
+    registration.reset(memory.register_with(pd, start, bytes, access | IBV_ACCESS_RELAXED_ORDERING));
   if (registration) return registration;
   const int error = errno;
   const std::string cause = fmt::format("cannot register {}: {}", format_size(bytes), error_text(error));

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
+#include <memory>
 #include <vector>
 
-#include "common/buffer.hpp"
+#include "harness/memory/memory.hpp"
 #include "harness/verbs/handles.hpp"
 #include "harness/verbs/locked_memory.hpp"
 
@@ -21,36 +21,48 @@ struct RegionName {
   uint32_t key() const { return keys.at(0); }
 };
 
-constexpr uint64_t control_stride = 64;
-
-struct RegionShape {
+struct RegionSpec {
   uint64_t slots = 1;
   uint64_t stride = 64;
+  unsigned access = IBV_ACCESS_LOCAL_WRITE;
   uint64_t align = 64;
-  uint64_t offset = 0;
-  uint64_t headroom = 0;  // before the first slot
-  bool huge_pages = false;
-  uint64_t registrations = 1;  // each of as many whole slots
-  uint64_t tailroom = 0;       // after the last slot, in the last registration
+  uint64_t offset = 0;         // of the first slot from that alignment
+  uint64_t headroom = 0;       // bytes before the first slot
+  uint64_t tailroom = 0;       // bytes after the last slot
+  uint64_t registrations = 1;  // MRs, with as many slots in each; 0 leaves the memory unregistered
+  const MemoryKind* kind = &host_memory();
+  std::shared_ptr<Memory> shared;  // from allocate(), if several regions are to lie on the same memory
+
+  // These throw Unsupported.
+  uint64_t bytes() const;
+  std::shared_ptr<Memory> allocate(int node) const { return kind->allocate(bytes(), node); }
 };
 
 // Registered memory, cut into equal slots.
 class Region {
  public:
-  // Throws Unsupported when memory is short, else Failure.
-  Region(const ThreadContext& domain, const RegionShape& shape, unsigned access);
+  // Throws Unsupported when memory is short, and otherwise Failure.
+  Region(const ThreadContext& context, const RegionSpec& spec);
 
-  std::byte* slot(uint64_t index) const { return first_ + index * stride_; }
-  uint64_t address(uint64_t index) const { return reinterpret_cast<uint64_t>(slot(index)); }
+  // A slot as the CPU reaches it, and as the NIC does.
+  std::byte* slot(uint64_t index) const { return first_for_cpu_ + index * stride_; }
+  uint64_t address(uint64_t index) const { return first_address_ + index * stride_; }
   uint32_t local_key() const { return registrations_.front()->lkey; }
   RegionName name(uint32_t ibv_mr::* key) const;
-  const Buffer& buffer() const { return buffer_; }
+  const Memory& memory() const { return *memory_; }
+
+  // Where the CPU may not touch the memory, slot() points into a staging buffer on the host. These copy that
+  // buffer to the memory and back. For other memory they do nothing.
+  void upload() const;
+  void download() const;
 
  private:
-  Buffer buffer_;
-  std::byte* first_;
+  std::shared_ptr<Memory> memory_;
+  std::unique_ptr<Memory> staging_;
+  uint64_t first_address_;
+  std::byte* first_for_cpu_;
   uint64_t stride_;
-  std::vector<RegionHandle> registrations_;
+  std::vector<MrHandle> registrations_;
 };
 
 // These take null for a region that an end does not have.
@@ -61,13 +73,10 @@ inline RegionName remote_name(const Region* region) {
   return region == nullptr ? RegionName{} : region->name(&ibv_mr::rkey);
 }
 
-// Null, with errno set, if the device refuses.
-RegionHandle try_to_register(ibv_pd* domain, std::byte* start, size_t bytes, unsigned access);
+// Throws Unsupported when the limit on locked memory is reached, and otherwise Failure.
+MrHandle register_memory(ibv_pd* pd, const Memory& memory, uint64_t address, size_t bytes, unsigned access);
 
-// Throws Unsupported when the limit on locked memory is reached, else Failure.
-RegionHandle register_memory(ibv_pd* domain, std::byte* start, size_t bytes, unsigned access);
-
-// The soft limit is often far below the hard one, and is the process's own to raise.
+// The soft limits on locked memory and files are often far below the hard ones, and a process may raise them.
 void raise_resource_limits();
 
 }  // namespace rdmabench

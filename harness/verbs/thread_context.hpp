@@ -3,46 +3,56 @@
 #include <functional>
 #include <optional>
 
-#include "harness/plan/workload.hpp"
+#include "harness/verbs/addressing.hpp"
 #include "harness/verbs/port.hpp"
 #include "harness/verbs/port_claim.hpp"
 
 namespace rdmabench {
 
 struct ThreadContextOptions {
+  ConnectionOptions connection;
   int memory_node = 0;
   Duration timeout{};
-  std::function<void()> keep_going;  // called during long set-up; throws to end it
+  std::function<void()> keep_going;  // called during long set-up; it throws to end that
 };
 
-// The context and protection domain in which one thread makes its verbs objects. Build it on that thread,
-// once it is pinned. It and they throw Unsupported for what the device lacks, else Failure.
+struct CqOptions {
+  bool extended = false;  // the other options need this one
+  bool lock_free = false;
+  bool timestamps = false;
+  // An extended poll reads these fields of a completion only on request.
+  bool qp_numbers = false;
+  bool immediates = false;
+};
+
+// The device context and protection domain in which one thread makes its verbs objects. Build it on that
+// thread, once the thread is pinned. It and those objects throw Unsupported for what the device lacks, and
+// otherwise Failure.
 class ThreadContext {
  public:
-  ThreadContext(const Port& port, const Workload& workload, ThreadContextOptions options);
+  ThreadContext(const Port& port, ThreadContextOptions options);
 
   const Port& port() const { return port_; }
-  const Workload& workload() const { return workload_; }
   const ThreadContextOptions& options() const { return options_; }
+  const ConnectionOptions& connection() const { return options_.connection; }
   const PortClaim& claim() const { return claim_; }
-  ibv_context* context() const { return context_; }
-  ibv_pd* for_memory() const { return domain_.get(); }
-  ibv_pd* for_queues() const { return parent_domain_ ? parent_domain_.get() : domain_.get(); }
+  ibv_context* device() const { return context_; }
+  ibv_pd* pd_for_memory() const { return pd_.get(); }
+  ibv_pd* pd_for_queues() const { return parent_domain_ ? parent_domain_.get() : pd_.get(); }
 
-  CqHandle create_cq(int64_t entries, ibv_comp_channel* channel = nullptr) const;
+  CqHandle create_cq(int64_t entries, const CqOptions& options, ibv_comp_channel* channel = nullptr) const;
   AddressHandle create_address(ibv_ah_attr address, const PortChoice& peer) const;
 
  private:
   ibv_context* open_context();
 
   const Port& port_;
-  const Workload& workload_;
   ThreadContextOptions options_;
   PortClaim claim_;
   ContextHandle own_context_;
   std::optional<CmBinding> own_binding_;
   ibv_context* context_;
-  PdHandle domain_;
+  PdHandle pd_;
   ThreadDomainHandle thread_domain_;
   PdHandle parent_domain_;
 };

@@ -1,6 +1,6 @@
 #pragma once
 
-// The one public header: benchmarks of your own, in a program that has all of rdmabench's commands.
+// Sweeps of your own over the built-in loops, in a program that has all of rdmabench's commands.
 
 #include <cstdint>
 #include <functional>

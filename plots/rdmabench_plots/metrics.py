@@ -27,6 +27,8 @@ FAIR_SHARE = Metric("fair_share_ratio", "ratio", "neither", "Throughput ÷ an eq
 
 def find_metric(name: str) -> Metric | None:
     """None for a metric of a later release."""
+    if name not in METRICS and name.endswith("_per_operation"):  # a counter of a user's kernel
+        return Metric(name, "ratio", "lower", name.replace("_", " ").capitalize())
     return FAIR_SHARE if name == FAIR_SHARE.name else METRICS.get(name)
 
 

@@ -56,6 +56,7 @@ class Flow:
     target: Device
     metrics: Mapping[str, Estimate]
     role: str | None = None
+    latency_kind: str | None = None  # of a flow that a suite set beside the measured ones
 
 
 class End(NamedTuple):

@@ -185,7 +185,8 @@ def _point(entry: Json, run: Run, devices: _Devices) -> Point:
 def _flow(flow: Json, devices: _Devices, loopback: bool) -> Flow:
     source, target = (devices.at(flow[end], loopback) for end in ("from", "to"))
     ranks = int(flow["from"]["rank"]), int(flow["to"]["rank"])
-    return Flow(*ranks, source, target, _estimates(flow.get("metrics") or {}), flow.get("role"))
+    metrics = _estimates(flow.get("metrics") or {})
+    return Flow(*ranks, source, target, metrics, flow.get("role"), flow.get("latency_kind"))
 
 
 def _with_logged_devices(points: list[Point], imported: Json) -> list[Point]:

@@ -35,7 +35,7 @@ def _flows_as_points(point: Point) -> list[tuple[Point, Row]]:
     """Each with the columns that say which flow it is. A point without flows stands for itself."""
     parts: list[tuple[Point, Row]] = []
     for number, flow in enumerate(point.flows, start=1):
-        kind = point.latency_kind if flow.role is None else "round_trip" if flow.role == "probe" else None
+        kind = {None: point.latency_kind, "probe": "round_trip"}.get(flow.role, flow.latency_kind)
         part = replace(
             point, metrics=flow.metrics, latency_kind=kind, sources=(flow.source,), targets=(flow.target,)
         )

@@ -4,6 +4,7 @@
 #include "common/json.hpp"
 #include "harness/control/registry_claim.hpp"
 #include "harness/control/step_record.hpp"
+#include "harness/plan/kernel_type.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace rdmabench {
@@ -34,10 +35,10 @@ void take_greeting(const std::string& bytes) {
 
 // As far as an agent takes an order before it touches a device.
 void take_order(const Order& order) {
-  const Workload workload{Params(order.params)};
-  if (!has_server(workload.loop)) return;
-  const Outfit server(workload, true, 0);
-  const Outfit clients(workload, false, workload.service.client_groups.at(0).clients);
+  for (const FlowGroup& group : order.groups) {
+    const Workload workload{Params(group.params)};
+    for (const Role role : {Role::source, Role::target}) workload.kernel->endpoint(workload, {role});
+  }
 }
 
 void take_value(const std::string& key, const Json& value) {
@@ -62,6 +63,8 @@ bool takes_message(const std::string& bytes) {
   } catch (const Json::exception&) {
     return false;
   } catch (const Failure&) {
+    return false;
+  } catch (const Unsupported&) {
     return false;
   }
 }

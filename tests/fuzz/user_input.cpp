@@ -6,7 +6,7 @@
 #include "common/range.hpp"
 #include "common/text.hpp"
 #include "harness/control/address.hpp"
-#include "harness/plan/resolve.hpp"
+#include "harness/plan/resolver.hpp"
 #include "harness/plan/suite.hpp"
 #include "tests/ample_port.hpp"
 #include "tests/fuzz/targets.hpp"
@@ -39,7 +39,7 @@ bool fuzz_axes(const std::string& bytes) {
     size_t points = 1;
     for (size_t line = 1; line < lines.size(); ++line) {
       const size_t space = std::min(lines[line].find(' '), lines[line].size());
-      const Axis* axis = find_axis(lines[line].substr(0, space));
+      const AnyAxis* axis = find_axis(lines[line].substr(0, space));
       if (axis == nullptr) throw UsageError("no such axis");
       sweeps[axis->name] = lines[line].substr(space);
       points = std::min(points * parse_sweep(*axis, sweeps[axis->name]).size(), most_points);

@@ -48,6 +48,8 @@ def load_result(path):
     assert len(set(names)) == len(names)
     tallies = (tally for point in result["points"] for tally in (point, *point.get("flows", [])))
     unknown = {name for tally in tallies for name in tally.get("metrics", {})} - METRICS
+    if any("kernel_qps" in point["params"] for point in result["points"]):
+        unknown = {name for name in unknown if not name.endswith("_per_operation")}
     assert not unknown, f"plots/rdmabench_plots/metrics.json lacks {sorted(unknown)}"
     return result
 
@@ -146,12 +148,13 @@ class Rig:
         self.numbers = itertools.count()
         self.background = []
         self.shared_agent = None
+        self.program = PROGRAM
 
     def path(self, suffix):
         return self.folder / f"file-{next(self.numbers)}{suffix}"
 
-    def command(self, *words, on=None, environment=None):
-        job = (on or self.near).start([PROGRAM, *words], environment)
+    def command(self, *words, on=None, environment=None, program=None):
+        job = (on or self.near).start([program or self.program, *words], environment)
         self.background.append(job)
         return job
 
@@ -174,18 +177,20 @@ class Rig:
         path.write_text(json.dumps(keys))
         return f"sim:{path}"
 
-    def serve(self, *words, on=None, device=None, environment=None):
+    def serve(self, *words, on=None, device=None, environment=None, program=None):
         """An agent, and what to give as --peer for it."""
         machine = on or self.far
         device = self.device if device is None else ["-d", device]
         listen = [] if "--name" in words else ["--listen", machine.address, "-p", "0"]
-        agent = self.command("serve", *listen, *device, *words, on=machine, environment=environment)
+        agent = self.command(
+            "serve", *listen, *device, *words, on=machine, environment=environment, program=program
+        )
         agent.wait_for_text("serving on")
         return agent, re.search(r"serving on (\S+?);? ", agent.stderr)[1]
 
     def default_peer(self):
         if self.shared_agent is None:
-            self.shared_agent = self.serve()
+            self.shared_agent = self.serve(program=PROGRAM)
             self.background.remove(self.shared_agent[0])
         return self.shared_agent[1]
 
@@ -202,6 +207,7 @@ class Rig:
         return f"{address}:{port}"
 
     def end_test(self):
+        self.program = PROGRAM
         while self.background:
             self.background.pop().stop()
         for machine in self.machines:

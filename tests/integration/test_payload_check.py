@@ -12,7 +12,7 @@ EVERY_SHAPE = [
     f"bandwidth --op {ALL_OPERATIONS} -s 8,4K,64K",
     f"latency --op {ALL_OPERATIONS} -s 8,4K",
     "bandwidth --op write,send -c rc -s 4K -q 3 --threads 2 -l 4 -b",
-    "postlist-latency -l 4",
+    "postlist-latency --batch 4 --posting chained",
     "load-latency --rate 1Gbps",
     "scatter-gather --pieces 4",
     "mr-scaling --op write,read --regions 16 --working-set 64K",

@@ -226,7 +226,7 @@ def test_losing_a_relay_ends_the_whole_chain(rig, number):
         ("stream --via b --peer c", "run relay"),
         ("relay --peer c", "--via"),
         ("relay --ranks 2", "--ranks 3"),
-        ("bandwidth -c tcp", "only stream and relay"),
+        ("bandwidth -c tcp", "has no TCP baseline"),
         ("latency --interval 1", "run stream"),
     ],
 )

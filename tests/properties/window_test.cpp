@@ -1,4 +1,5 @@
 #include "harness/verbs/queue_sizes.hpp"
+#include "harness/verbs/slot_layout.hpp"
 
 #include <set>
 

@@ -2,7 +2,7 @@
 #include <fmt/ranges.h>
 
 #include "common/text.hpp"
-#include "harness/plan/resolver.hpp"
+#include "harness/verbs/capabilities.hpp"
 #include "tools/characterize/ceilings.hpp"
 #include "tools/characterize/experiment.hpp"
 #include "tools/curves/levels.hpp"

@@ -43,7 +43,7 @@ class LatencyExperiment : public Experiment {
       if (scheduler_.measure({&trial}, glance) || trial.can_run()) break;
     }
     if (const Trial* trial = first_measured())
-      scheduler_.fit_windows_to(trial->value(Statistic::least_latency) * (is_round_trip(*trial) ? 1 : 2));
+      scheduler_.fit_phases_to(trial->value(Statistic::least_latency) * (is_round_trip(*trial) ? 1 : 2));
   }
 
   void refine() override {

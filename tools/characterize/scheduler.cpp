@@ -119,7 +119,7 @@ void Scheduler::steady_all(size_t repetitions) {
   measure(chosen, repetitions);
 }
 
-void Scheduler::fit_windows_to(double round_trip_ns) {
+void Scheduler::fit_phases_to(double round_trip_ns) {
   round_trip_ns_ = round_trip_ns;
   const auto wanted = std::chrono::ceil<std::chrono::milliseconds>(
       std::min<Duration>({Duration(static_cast<int64_t>(100 * round_trip_ns)), budget_ / 400, 300ms}));

@@ -43,8 +43,8 @@ class Scheduler {
   // Repeats the points that have samples: all up to `steady` times, and beyond that those that vary.
   void steady_all(size_t repetitions);
 
-  // Lengthens the timed windows to hold many round trips, because no data moves during a window's last one.
-  void fit_windows_to(double round_trip_ns);
+  // Lengthens the timed phases to hold many round trips, because no data moves during a phase's last one.
+  void fit_phases_to(double round_trip_ns);
   const Timing& timing() const { return timing_; }
   std::optional<double> round_trip_ns() const { return round_trip_ns_; }
 

@@ -8,7 +8,7 @@
 #include "common/interrupt.hpp"
 #include "common/topology.hpp"
 #include "harness/kernels/ceiling.hpp"
-#include "harness/plan/resolve.hpp"
+#include "harness/plan/resolver.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/known_answers.hpp"
 #include "tools/cli/process.hpp"

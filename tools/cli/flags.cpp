@@ -35,6 +35,7 @@ std::string unmasked(std::string text) {
 struct Flags::Parser {
   CLI::App app;
   std::string heading = "Options";
+  std::optional<std::string> own_help;
   std::function<std::string(const std::string&)> explain_stray;
   std::map<std::string, std::string> swept_toggles;  // each name, and the long one
 
@@ -113,6 +114,21 @@ bool Flags::has(const std::string& flag) const {
   return parser_->app.get_option_no_throw(flag) != nullptr;
 }
 
+std::string Flags::help_on(const std::vector<std::string>& flags) const {
+  std::string text;
+  for (const std::string& flag : flags) {
+    const CLI::Option& option = *parser_->app.get_option(flag);
+    const std::string letter = option.get_snames().empty() ? "" : '-' + option.get_snames().front() + ',';
+    text +=
+        fmt::format("  {:<32}  {}\n", letter + flag + ' ' + option.get_type_name(), option.get_description());
+  }
+  return text;
+}
+
+void Flags::replace_help(std::string text) {
+  parser_->own_help = std::move(text);
+}
+
 bool Flags::parse(const Arguments& arguments) {
   CLI::App& app = parser_->app;
   Arguments reversed = parser_->with_toggle_values(arguments);
@@ -121,7 +137,7 @@ bool Flags::parse(const Arguments& arguments) {
   try {
     app.parse(reversed);
   } catch (const CLI::CallForHelp&) {
-    fmt::print("{}", app.help());
+    fmt::print("{}", parser_->own_help ? *parser_->own_help : app.help());
     return false;
   } catch (const CLI::ParseError& error) {
     const Arguments left = app.remaining();

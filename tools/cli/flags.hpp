@@ -39,6 +39,10 @@ class Flags {
   void strays(std::function<std::string(const std::string&)> explain);
   bool has(const std::string& flag) const;
 
+  // A line for each of these flags.
+  std::string help_on(const std::vector<std::string>& flags) const;
+  void replace_help(std::string text);
+
   // False if help was asked for, and shown. Throws UsageError.
   bool parse(const Arguments& arguments);
 

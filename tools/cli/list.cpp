@@ -8,6 +8,7 @@
 #include "harness/plan/axis.hpp"
 #include "harness/plan/benchmark.hpp"
 #include "harness/plan/suite.hpp"
+#include "tools/cli/benchmark_help.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/device_flags.hpp"
 #include "tools/cli/simulator.hpp"
@@ -16,7 +17,7 @@ namespace rdmabench {
 namespace {
 
 void list_benchmarks() {
-  fmt::print("Benchmarks, with their default sweeps:\n");
+  fmt::print("Benchmarks, with their default sweeps; 'rdmabench list NAME' shows all the axes of one:\n");
   for (const auto& [name, benchmark] : all_benchmarks()) {
     fmt::print("  {:<18}{}\n", name, benchmark.question);
     for (const KeyAxis& axis : benchmark.axes)
@@ -42,11 +43,11 @@ void print_suite(const std::string& name) {
 
 void list_axes() {
   fmt::print("Axes; each takes 4, 1,2,4, 2..8M (doubling), 0..256+16 (stepped) or =other-axis:\n");
-  for (const Axis& axis : all_axes()) {
-    fmt::print("  {:3}{:<20}{}{}\n{:27}{}; default {}\n",
-               axis.short_flag == 0 ? "" : fmt::format("-{}", axis.short_flag), axis.flag(), axis.help,
-               axis.only_where_listed ? " (only where a benchmark lists it)" : "", "", axis.describe_values(),
-               to_text(axis.fallback));
+  for (const AnyAxis* each : all_axes()) {
+    const AnyAxis& axis = *each;
+    fmt::print("  {:3}{:<20}{}\n{:27}{}; default {}\n",
+               axis.short_flag == 0 ? "" : fmt::format("-{}", axis.short_flag), axis.flag(), axis.help, "",
+               axis.describe_values(), to_text(axis.fallback));
   }
 }
 
@@ -112,8 +113,8 @@ int list_command(const Arguments& arguments) {
   std::string topic;
   std::string suite;
   DeviceFlags device;
-  flags.positional(
-      "topic", "benchmarks, axes, suites, profiles, devices or metrics (default: all but metrics)", topic);
+  flags.positional("topic", "benchmarks, axes, suites, profiles, devices, metrics or a benchmark's name",
+                   topic);
   flags.positional("suite", "after 'suites': the built-in suite to print", suite);
   device.add_to(flags);
   if (!flags.parse(arguments)) return exit_ok;
@@ -134,9 +135,15 @@ int list_command(const Arguments& arguments) {
     topics.at(topic)();
     return exit_ok;
   }
+  if (all_benchmarks().contains(topic)) {
+    fmt::print("{}", describe_benchmark(find_benchmark(topic)));
+    return exit_ok;
+  }
   if (!topic.empty())
-    throw UsageError(fmt::format(
-        "there is no list of '{}'; ask for benchmarks, axes, suites, profiles, devices or metrics", topic));
+    throw UsageError(
+        fmt::format("there is no list of '{}'; ask for benchmarks, axes, suites, profiles, devices, metrics "
+                    "or a benchmark",
+                    topic));
   for (const auto list : {list_benchmarks, list_suites, list_axes, list_profiles}) {
     list();
     fmt::print("\n");

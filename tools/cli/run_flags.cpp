@@ -3,14 +3,15 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <ranges>
 #include <set>
 
-#include <ranges>
 #include "common/error.hpp"
 #include "common/range.hpp"
 #include "common/result_reader.hpp"
 #include "common/text.hpp"
 #include "harness/plan/axis.hpp"
+#include "tools/cli/benchmark_help.hpp"
 #include "tools/cli/perftest_flags.hpp"
 #include "tools/cli/stream_flags.hpp"
 #include "tools/sweep/like.hpp"
@@ -45,7 +46,7 @@ Arguments command_for_the_plan(const Arguments& arguments) {
 
 Flags::Take on_or_off(std::optional<bool>& setting) {
   return [&setting](const std::string& text) {
-    static const Axis toggle{.kind = Axis::Kind::toggle};
+    static const AnyAxis toggle{.kind = AnyAxis::Kind::toggle};
     try {
       setting = std::get<bool>(parse_sweep(toggle, text).back().value);
     } catch (const std::exception&) {
@@ -62,21 +63,6 @@ Flags::Take one_of_the_formats(std::string& format) {
   };
 }
 
-const char* placeholder_of(Axis::Kind kind) {
-  switch (kind) {
-    case Axis::Kind::choice:
-      return "WORD";
-    case Axis::Kind::bytes:
-      return "BYTES";
-    case Axis::Kind::rate:
-      return "RATE";
-    case Axis::Kind::time:
-      return "TIME";
-    default:
-      return "N";
-  }
-}
-
 class RunParser {
  public:
   std::optional<RunFlags> parse(const Arguments& given) {
@@ -86,7 +72,6 @@ class RunParser {
       return fmt::format("'{0}' is one word too many; if it is the server, as in perftest, give --peer {0}",
                          word);
     });
-    add_axes();
     add_length();
     add_course();
     add_ends();
@@ -94,6 +79,9 @@ class RunParser {
     result_.cluster.add_to(flags_);
     add_output();
     add_google();
+    add_axes();
+    if (!given.empty() && all_benchmarks().contains(given.front()))
+      narrow_help(find_benchmark(given.front()));
     const Arguments arguments =
         without_perftest_flags(given, [this](const std::string& flag) { return flags_.has(flag); });
     if (!flags_.parse(arguments)) return std::nullopt;
@@ -141,19 +129,37 @@ class RunParser {
             : "--like";
   }
 
+  void narrow_help(const Benchmark& benchmark) {
+    std::vector<std::string> flags = {"--iterations", "--duration", "--repetitions",
+                                      "--device",     "--peer",     "--output"};
+    if (std::ranges::any_of(benchmark.kernel.all, &KernelType::is_one_series))
+      flags.insert(flags.end(), {"--bytes", "--forever", "--interval"});
+    if (benchmark.traffic == Traffic::chain)
+      flags.insert(flags.end(), {"--via", "--via-device", "--via-ib-port"});
+    if (benchmark.traffic == Traffic::scan || is_pattern(benchmark.traffic))
+      flags.insert(flags.end(), {"--hosts", "--ssh", "--ranks"});
+    if (benchmark.traffic == Traffic::scan) {
+      flags.insert(flags.end(), {"--partners", "--pairs-from", "--only", "--expect-nics", "--threshold",
+                                 "--limit", "--lead-only"});
+    }
+    flags_.replace_help(fmt::format(
+        "{}\nThe usual flags; 'rdmabench run --help' has them all:\n{}\nExample: rdmabench run {} -d sim\n",
+        describe_benchmark(benchmark), flags_.help_on(flags), benchmark.name));
+  }
+
   void add_axes() {
-    flags_.group("Axes; each takes 4, 1,2,4, 2..8M (doubling), 0..256+16 (stepped) or =other-axis");
-    for (const Axis& axis : all_axes()) {
-      const std::string names =
-          axis.short_flag == 0 ? axis.flag() : fmt::format("-{},{}", axis.short_flag, axis.flag());
+    flags_.group(
+        "Axes, of which 'run NAME --help' shows one benchmark's; each takes 4, 1,2,4, 2..8M (doubling), "
+        "0..256+16 (stepped) or =other-axis");
+    for (const AnyAxis* each : all_axes()) {
+      const AnyAxis& axis = *each;
+      if (flags_.has(axis.flag()))
+        throw UsageError(fmt::format("'run' has a flag {} already; give the axis another name", axis.flag()));
       const auto take = [this, &axis](const std::string& text) { overrides_.sweeps[axis.name] = text; };
-      if (axis.kind == Axis::Kind::toggle) {
-        flags_.swept_toggle(names, axis.help, take);
+      if (axis.kind == AnyAxis::Kind::toggle) {
+        flags_.swept_toggle(flag_names(axis), axis.help, take);
       } else {
-        const bool has_words = !axis.words.empty() && axis.words.back() != "auto";
-        flags_.list(names, placeholder_of(axis.kind),
-                    has_words ? fmt::format("{}: {}", axis.help, fmt::join(axis.words, ", ")) : axis.help,
-                    take);
+        flags_.list(flag_names(axis), placeholder_of(axis), help_of(axis), take);
       }
     }
   }
@@ -224,7 +230,7 @@ class RunParser {
                  "meet through this memcached (with --peer, default: $HRD_REGISTRY_IP)",
                  [&](const std::string& text) { coordinator.meet.registry = text; });
     result_.token.add_to(flags_);
-    flags_.value("--ranks", "N", "without --peer: rank 0 and this many less one targets (default: 2)",
+    flags_.value("--ranks", "N", "ranks to start on this host, without --peer (default: 2)",
                  [&](const std::string& text) {
                    coordinator.local_ranks = static_cast<int>(parse_in_range(text, 2, 256));
                    result_.ranks_given = true;

@@ -68,6 +68,12 @@ std::vector<JudgedMetric> judged_metrics_of(const PointResult& point, const Rule
         rules.names(name))
       judged_metrics.push_back({name});
   }
+  if (!point.repetitions.empty()) {
+    for (const auto& [name, value] : point.repetitions.front().total.metrics) {
+      if (is_of_counter(name) && has_metric(point, name) && rules.names(name))
+        judged_metrics.push_back({name});
+    }
+  }
   add_flows(point, judged_metrics);
   return judged_metrics;
 }

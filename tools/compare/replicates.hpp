@@ -40,7 +40,7 @@ struct Replicates {
   size_t outliers = 0;
   size_t collapses = 0;  // among the outliers
   size_t bad_files = 0;
-  double descheduled_share = 0;  // of the windows that were kept
+  double descheduled_share = 0;  // of the phases that were kept
 
   // For a percentile of which some repetition has too few samples.
   bool is_thin = false;

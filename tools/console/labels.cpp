@@ -17,7 +17,7 @@ std::vector<std::string> axis_names(Points points) {
 }
 
 std::string format_value(const std::string& name, const Value& value) {
-  const Axis* axis = find_axis(name);
+  const AnyAxis* axis = find_axis(name);
   return printable(axis != nullptr ? axis->format(value) : to_text(value));
 }
 

@@ -116,8 +116,10 @@ std::string flow_label(const Flow& flow, bool with_devices) {
 }
 
 bool is_unreliable(const PointResult* point) {
-  const std::string transport = shown_value(*point, "transport");
-  return (transport == "uc" || transport == "ud") && shown_value(*point, "loop") != "set-up";
+  const auto transport = all_transports().find(shown_value(*point, "transport"));
+  const KernelType* kernel = find_kernel(shown_value(*point, "loop"));
+  return transport != all_transports().end() && !transport->second.reliable &&
+         (kernel == nullptr || kernel->sends_messages);
 }
 
 size_t measured_flows(const PointResult& point) {
@@ -202,6 +204,22 @@ std::string payload_cell(const PointResult& point, std::optional<size_t> flow) {
   if (!total_of(point, flow, &Tally::verified_bytes)) return "not done";
   const auto checked = total_of(point, flow, &Tally::checked_messages);
   return checked ? fmt::format("passed {}", *checked) : "passed";
+}
+
+// A line for each flow that a suite set beside the measured ones.
+std::string concurrent_flows(const PointResult& point, bool with_devices) {
+  std::string text;
+  for (size_t index = 0; index < point.flows.size(); ++index) {
+    const Flow& flow = point.flows[index];
+    if (!flow.group) continue;
+    const Estimates estimates = point.flow_estimates(index);
+    const auto cell = [&](const char* metric) { return metric_cell(estimates, metric); };
+    text += fmt::format("  with {} ({}): {}\n", printable(*flow.group), flow_label(flow, with_devices),
+                        flow.latency_kind
+                            ? fmt::format("p50 {}, p99 {}", cell("latency_p50_ns"), cell("latency_p99_ns"))
+                            : fmt::format("{}, {}", cell("ops_per_second"), cell("bits_per_second")));
+  }
+  return text;
 }
 
 std::string legend(Points points) {
@@ -309,7 +327,8 @@ std::string Table::rows(const PointResult& point) {
   }
   add_figures(cells, point, std::nullopt);
   text += end_line(format_row(layout, cells) + (point.saturated().value_or(false) ? "SATURATED" : ""));
-  if (!flow_column_ || measured_flows(point) < 2) return text;
+  const std::string beside = concurrent_flows(point, flows_name_devices_);
+  if (!flow_column_ || measured_flows(point) < 2) return text + beside;
   for (size_t flow = 0; flow < measured_flows(point); ++flow) {
     cells.assign(axis_columns_.size(), "");
     cells.push_back(flow_label(point.flows[flow], flows_name_devices_));
@@ -322,7 +341,7 @@ std::string Table::rows(const PointResult& point) {
     };
     text += fmt::format("slowest hop: {} -> {}\n", name(point.flows[*hop].from), name(point.flows[*hop].to));
   }
-  return text;
+  return text + beside;
 }
 
 }  // namespace rdmabench

@@ -125,8 +125,8 @@ void CopyServer::serve(Rendezvous& rendezvous) {
     Store store(terms.discards ? nullptr : &root_.value(), terms.checksums, rendezvous.step_flags().stop);
     const bool keeps_names = store.place(terms.placing);
     streams.emplace(rendezvous, rank.first_port(), terms);
-    send_welcome(rendezvous, {keeps_names, streams->offers()});
-    streams->connect(terms.port, terms.offers);
+    send_welcome(rendezvous, {keeps_names, streams->endpoints()});
+    streams->connect(terms.port, terms.endpoints);
     rules_.notice(terms.discards ? "a copy has started, to be discarded"
                                  : fmt::format("a copy to '{}' has started", terms.placing.destination));
     const CopyReceipt receipt = receive_files(rendezvous, *streams, terms.pool.streams, store);

@@ -6,7 +6,7 @@
 
 #include "common/error.hpp"
 #include "common/text.hpp"
-#include "harness/plan/resolve.hpp"
+#include "harness/plan/resolver.hpp"
 #include "harness/run/flows.hpp"
 #include "harness/run/step.hpp"
 #include "tools/copy/streams.hpp"
@@ -14,17 +14,21 @@
 namespace rdmabench {
 namespace {
 
-// A copy's QPs are connected as those of a stream are.
 NamedValues connection_for(const CopyOrder& order, const std::vector<RankInfo>& ranks) {
-  static const Benchmark like_a_stream{.defaults = {{"ring", "auto"}, {"parts", "1"}, {"rate", "auto"}},
-                                       .loop = [](const Params&) { return Loop::ring; }};
   const std::vector ports = {ranks[0].ports[0].capabilities, ranks[1].ports[0].capabilities};
   for (const Capabilities& port : ports) {
     const int64_t most = port.max_message - static_cast<int64_t>(label_room);
     if (std::cmp_greater(order.pool.chunk, most))
       throw Unsupported(fmt::format("--chunk is above the {} that {} allows", format_size(most), port.name));
   }
-  return resolve({.benchmark = &like_a_stream}, {.rdma_cm = order.coordinator.rdma_cm}, ports).values();
+  const Settings settings{.rdma_cm = order.coordinator.rdma_cm};
+  Resolver resolver{default_params(), settings, ports};
+  resolver.require_transport(transport_of(resolver.params));
+  require(resolver.moves_data(), "this device moves no data");
+  resolver.resolve_ordering();
+  resolver.resolve_mtu();
+  resolver.resolve_connection(false);
+  return resolver.params.values();
 }
 
 CopyTerms terms_for(const CopyOrder& order, const Sources& sources, const std::vector<RankInfo>& ranks) {
@@ -90,10 +94,10 @@ CopyOutcome send_copy(const CopyOrder& order, Sources& sources) {
       CopyTerms terms = terms_for(order, sources, coordinator.ranks());
       streams.emplace(rendezvous, coordinator.own_port(), terms);
       terms.port = coordinator.port_of(0);
-      terms.offers = streams->offers();
+      terms.endpoints = streams->endpoints();
       send_terms(rendezvous, terms);
       const CopyWelcome welcome = await_welcome(rendezvous);
-      streams->connect(coordinator.port_of(1), welcome.offers);
+      streams->connect(coordinator.port_of(1), welcome.endpoints);
       send_files(rendezvous, *streams, order, sources, welcome.keeps_names, outcome);
     });
     const auto aborts = rendezvous.end_step();

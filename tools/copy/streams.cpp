@@ -26,6 +26,14 @@ int node_near(const Port& port) {
   return node && topology.has_memory_on(*node) ? *node : topology.memory_nodes.front();
 }
 
+Params checked(const NamedValues& values) {
+  Params params(values);
+  check_axes(params);
+  expect_of_plan(transport_of(params).reliable && transport_of(params).qp_type &&
+                 memory_of(params).cpu_accessible);
+  return params;
+}
+
 [[noreturn]] void fail_stream() {
   throw Failure("a chunk arrived damaged or out of turn; suspect the NIC, its firmware or the memory");
 }
@@ -39,35 +47,34 @@ Deadline time_now() {
 CopyStreams::CopyStreams(Rendezvous& rendezvous, const Port& port, const CopyTerms& terms)
     : rendezvous_(rendezvous),
       shape_(terms.pool),
-      workload_(Params(terms.connection)),
-      domain_(port, workload_, {node_near(port), rendezvous.timeout(), [this] { keep_going(); }}),
-      pool_(shape_.bytes(), node_near(port), false) {
-  const bool calls = rendezvous.rank() == 0;
-  // What a copy from memory sends.
-  if (calls) Pattern(terms.seed, 0, 0, 0).fill({pool_.data(), pool_.size()});
-  registration_ = register_for_link(domain_, pool_, calls);
-  for (uint32_t stream = 0; stream < shape_.streams; ++stream) {
-    const LinkShape shape{calls, 1, shape_.depth, shape_.depth + 1, mix_bits(terms.seed + stream)};
-    links_.push_back(make_rdma_link(domain_, shape, *registration_));
-  }
+      link_shape_{rendezvous.rank() == 0, 1, shape_.depth, shape_.depth + 1},
+      connection_(checked(terms.connection)),
+      context_(port, {connection_options(connection_), node_near(port), rendezvous.timeout(),
+                      [&rendezvous] { rendezvous.step_flags().keep_going(); }}),
+      pool_(context_,
+            payload_region(connection_, 1, shape_.bytes(), link_shape_.calls ? 0 : IBV_ACCESS_REMOTE_WRITE)) {
+  // A copy from memory sends this.
+  if (link_shape_.calls) Pattern(terms.seed, 0, 0, 0).fill({pool_.slot(0), shape_.bytes()});
+  for (uint32_t stream = 0; stream < shape_.streams; ++stream)
+    endpoints_.emplace_back(context_, rdma_link_spec(link_shape_, transport_of(connection_), {}),
+                            terms.seed + stream);
 }
 
-void CopyStreams::keep_going() const {
-  if (rendezvous_.step_flags().stop) throw StepAborted();
-  rendezvous_.step_flags().note_progress();
+std::vector<EndpointInfo> CopyStreams::endpoints() const {
+  std::vector<EndpointInfo> infos;
+  infos.reserve(endpoints_.size());
+  for (const Endpoint& endpoint : endpoints_)
+    infos.emplace_back(endpoint.infos().front()).inbox = remote_name(&pool_);
+  return infos;
 }
 
-std::vector<EndpointInfo> CopyStreams::offers() const {
-  std::vector<EndpointInfo> offers;
-  offers.reserve(links_.size());
-  for (const auto& link : links_) offers.push_back(link->offer());
-  return offers;
-}
-
-void CopyStreams::connect(const PortChoice& peer, const std::vector<EndpointInfo>& offers) {
-  if (offers.size() != links_.size())
+void CopyStreams::connect(const PortChoice& peer, const std::vector<EndpointInfo>& endpoints) {
+  if (endpoints.size() != endpoints_.size())
     throw Failure("the peer made another number of streams; run the same version at both ends");
-  for (size_t stream = 0; stream < links_.size(); ++stream) links_[stream]->connect({&peer, offers[stream]});
+  for (size_t stream = 0; stream < endpoints_.size(); ++stream) {
+    endpoints_[stream].connect({{&peer, endpoints[stream]}});
+    links_.push_back(make_rdma_link(context_, endpoints_[stream], link_shape_, pool_));
+  }
   rendezvous_.barrier("connected", {0, 1});
 }
 
@@ -102,7 +109,7 @@ StreamTimes CopyStreams::send(uint32_t stream, Outbox& outbox) {
       continue;
     }
     const uint64_t offset = shape_.offset_of(stream, sent);
-    std::byte* buffer = pool_.data() + offset;
+    std::byte* buffer = pool_.slot(0) + offset;
     const auto chunk = outbox.next(buffer, times);
     has_ended = !chunk;
     const uint64_t bytes = chunk ? chunk->bytes : 0;
@@ -140,7 +147,7 @@ StreamTimes CopyStreams::receive(uint32_t stream, Store& store) {
     }
     const auto [note, since] = arrived.front();
     arrived.pop_front();
-    const std::byte* buffer = pool_.data() + shape_.offset_of(stream, taken);
+    const std::byte* buffer = pool_.slot(0) + shape_.offset_of(stream, taken);
     if (note.number != taken || note.bytes > shape_.chunk || note.label_bytes > label_room) fail_stream();
     const std::span label(buffer + note.bytes, note.label_bytes);
     if (short_checksum(label) != note.label_checksum) fail_stream();

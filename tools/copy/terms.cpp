@@ -46,13 +46,13 @@ Said hear(Rendezvous& rendezvous, int from, const char* key) {
 
 void send_terms(Rendezvous& rendezvous, const CopyTerms& terms) {
   rendezvous.publish("terms", terms, {agent_rank});
-  publish(rendezvous, "qps", EndpointInfos{terms.offers}, {agent_rank});
+  publish(rendezvous, "qps", EndpointInfos{terms.endpoints}, {agent_rank});
   publish(rendezvous, "port", Assignment{{{client_rank, {terms.port}}}}, {agent_rank});
 }
 
 void send_welcome(Rendezvous& rendezvous, const CopyWelcome& welcome) {
   rendezvous.publish("welcome", welcome, {client_rank});
-  publish(rendezvous, "qps", EndpointInfos{welcome.offers}, {client_rank});
+  publish(rendezvous, "qps", EndpointInfos{welcome.endpoints}, {client_rank});
 }
 
 void send_receipt(Rendezvous& rendezvous, const CopyReceipt& receipt) {
@@ -61,7 +61,7 @@ void send_receipt(Rendezvous& rendezvous, const CopyReceipt& receipt) {
 
 CopyTerms await_terms(Rendezvous& rendezvous) {
   auto terms = hear<CopyTerms>(rendezvous, client_rank, "terms");
-  terms.offers = look_up<EndpointInfos>(rendezvous, client_rank, "qps").at(0);
+  terms.endpoints = look_up<EndpointInfos>(rendezvous, client_rank, "qps").at(0);
   terms.port = look_up<Assignment>(rendezvous, client_rank, "port").ports.at(client_rank).at(0);
   const auto& [streams, depth, chunk] = terms.pool;
   if (streams < 1 || streams > PoolShape::most_streams || depth < 1 || depth > PoolShape::most_depth ||
@@ -72,7 +72,7 @@ CopyTerms await_terms(Rendezvous& rendezvous) {
 
 CopyWelcome await_welcome(Rendezvous& rendezvous) {
   auto welcome = hear<CopyWelcome>(rendezvous, agent_rank, "welcome");
-  welcome.offers = look_up<EndpointInfos>(rendezvous, agent_rank, "qps").at(0);
+  welcome.endpoints = look_up<EndpointInfos>(rendezvous, agent_rank, "qps").at(0);
   return welcome;
 }
 

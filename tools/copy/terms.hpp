@@ -38,12 +38,12 @@ struct CopyTerms {
   bool discards = false;
   Placing placing;
   PortChoice port;
-  std::vector<EndpointInfo> offers;  // by stream
+  std::vector<EndpointInfo> endpoints;  // by stream
 };
 
 struct CopyWelcome {
   bool keeps_names = true;
-  std::vector<EndpointInfo> offers;
+  std::vector<EndpointInfo> endpoints;
 };
 
 // All that it counts is verified and on disk.

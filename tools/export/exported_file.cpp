@@ -53,7 +53,7 @@ ExportedFile read_exported_file(const std::string& name, const std::string& path
 
 std::optional<std::string> latency_kind_of(const PointResult& point, const Flow& flow) {
   if (!flow.role) return point.latency_kind;
-  return flow.role == "probe" ? std::optional<std::string>("round_trip") : std::nullopt;
+  return flow.role == "probe" ? std::optional<std::string>("round_trip") : flow.latency_kind;
 }
 
 }  // namespace rdmabench

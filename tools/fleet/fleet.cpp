@@ -52,14 +52,14 @@ class Scanner {
                    printable(scan_->nodes()[pair.second].name));
       }
     }
-    const auto windows = static_cast<int64_t>(2 * rounds * plan_.points.size() * settings.repetitions);
-    fmt::print(
-        stream, "{} nodes in {} rounds of {} windows{}; outliers take more rounds\n", scan_->nodes().size(),
-        rounds, windows / rounds,
-        settings.iterations
-            ? ""
-            : ", at least " + format_duration(windows * (settings.duration +
-                                                         settings.warmup.value_or(settings.duration / 5))));
+    const auto phases = static_cast<int64_t>(2 * rounds * plan_.points.size() * settings.repetitions);
+    fmt::print(stream, "{} nodes in {} rounds of {} phases{}; outliers take more rounds\n",
+               scan_->nodes().size(), rounds, phases / rounds,
+               settings.iterations
+                   ? ""
+                   : ", at least " +
+                         format_duration(
+                             phases * (settings.duration + settings.warmup.value_or(settings.duration / 5))));
   }
 
   FleetOutcome run(std::FILE* summary) {

@@ -10,7 +10,7 @@
 #include "common/interrupt.hpp"
 #include "common/pattern.hpp"
 #include "common/text.hpp"
-#include "harness/plan/resolve.hpp"
+#include "harness/plan/resolver.hpp"
 #include "harness/run/check_run.hpp"
 #include "harness/run/flows.hpp"
 #include "harness/run/path_trial.hpp"
@@ -76,7 +76,7 @@ std::vector<Quantity> quantities_of(const SweepPlan& plan) {
   std::vector<Quantity> quantities;
   for (const PlannedPoint& planned : plan.points) {
     const Params requested = planned.point.requested();
-    const bool is_rate = !measures_latency(planned.point.benchmark->loop(requested));
+    const bool is_rate = planned.point.benchmark->kernel.pick(requested).latency == Latency::none;
     if (is_rate && requested.number("size") == 0)
       throw UsageError("a scan judges the bits that a pair carries, so it needs a --size above 0");
     // With half a mebibyte under way, a link of 800 Gb/s stays full for a round trip of 5 us.
@@ -119,7 +119,7 @@ std::vector<Reading> RoundMeter::measure(const Round& round, int number, ResultF
                       .axes = planned.point.axes,
                       .params = planned.point.requested().values()};
     const auto first = std::ranges::find(trials, Status::ok, &Trial::status);
-    if (first != trials.end()) point.params = first->orders[0].params;
+    if (first != trials.end()) point.params = first->orders[0].groups.front().params;
     for (NamedValues* values : {&point.axes, &point.params})
       values->items.emplace_back("round", int64_t{number});
     point.params.items.emplace_back("phase", round.follows_up ? "follow-up" : "scan");
@@ -151,7 +151,7 @@ std::vector<bool> RoundMeter::reach(const std::vector<Pair>& pairs, const Coordi
 }
 
 RoundMeter::Trial RoundMeter::trial_of(
-    Reading& reading, const std::function<Params(const std::vector<Capabilities>&)>& settle) const {
+    Reading& reading, const std::function<Params(const std::vector<Capabilities>&)>& resolve_on) const {
   const auto& ranks = coordinator_.ranks();
   coordinator_.note_progress();
   Trial trial{.reading = &reading};
@@ -165,7 +165,7 @@ RoundMeter::Trial RoundMeter::trial_of(
                                                {.rank = to.rank, .port_index = to.port_index}, ranks)};
   }
   try {
-    trial.orders[0].params = trial.orders[1].params = settle(ports).values();
+    trial.orders[0].groups = trial.orders[1].groups = {{resolve_on(ports).values()}};
   } catch (const Unsupported& reason) {
     trial.status = Status::skipped;
     trial.cause = reason.what();
@@ -176,10 +176,10 @@ RoundMeter::Trial RoundMeter::trial_of(
 // A pair that has failed once is left alone for the rest of the round, so it costs one timeout.
 std::vector<RoundMeter::Trial> RoundMeter::prepare(const PlannedPoint& planned,
                                                    std::vector<Reading>& readings) {
-  const auto settle = [&](const auto& ports) { return resolve(planned.point, *planned.settings, ports); };
+  const auto resolve_on = [&](const auto& ports) { return resolve(planned.point, *planned.settings, ports); };
   std::vector<Trial> trials;
   for (Reading& reading : readings) {
-    if (!reading.failure) trials.push_back(trial_of(reading, settle));
+    if (!reading.failure) trials.push_back(trial_of(reading, resolve_on));
   }
   for (const size_t direction : {0, 1}) place(*planned.settings, trials, direction);
   return trials;
@@ -198,10 +198,10 @@ void RoundMeter::place(const Settings& settings, std::vector<Trial>& trials, siz
   }
   if (ready.empty()) return;
   try {
-    Params params(ready.front()->orders[direction].params);
-    warn(place_threads(flows, params, settings, coordinator_.ranks()));
+    Order together{ready.front()->orders[direction].groups, std::move(flows)};
+    warn(place_threads(together, settings, coordinator_.ranks()));
     for (size_t index = 0; index < ready.size(); ++index)
-      ready[index]->orders[direction].flows = {flows[index]};
+      ready[index]->orders[direction].flows = {together.flows[index]};
   } catch (const Unsupported& reason) {
     for (Trial* trial : ready)
       std::tie(trial->status, trial->cause) = std::pair(Status::skipped, reason.what());
@@ -226,13 +226,12 @@ void RoundMeter::run(std::vector<Trial>& trials, size_t direction, Histogram& la
     if (trial.status != Status::ok) continue;
     coordinator_.note_progress();
     std::vector<RankInfo> ends;
-    for (const int rank : orders[index].group())
+    for (const int rank : orders[index].ranks())
       ends.push_back({.host = {.hostname = coordinator_.ranks()[rank].host.hostname},
                       .machine = coordinator_.ranks()[rank].machine,
                       .ports = {{}}});
     try {
-      trial.measured =
-          tally_reports(Workload(Params(orders[index].params)), orders[index], outcomes[index].reports, ends);
+      trial.measured = tally_reports(orders[index], outcomes[index].reports, ends);
       trial.check.emplace(orders[index], trial.measured.repetition, trial.tallies[direction].empty(),
                           coordinator_.ranks(), room_for_checks_);
     } catch (const Failure& failure) {

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "common/json.hpp"
+#include "common/text.hpp"
 #include "tools/sweep/record.hpp"
 
 namespace rdmabench {
@@ -14,6 +15,24 @@ namespace {
 Json suite_record_of(const Result& result) {
   const auto section = result.sections.find(suite_section);
   return section == result.sections.end() ? Json::object() : parse_json(section->second);
+}
+
+std::optional<Point> group_like(const PointResult& stored, const std::string& name) {
+  const Params params(group_params(stored.params, name));
+  const auto benchmark =
+      all_benchmarks().find(params.has("benchmark") ? to_text(params.at("benchmark")) : "");
+  if (benchmark == all_benchmarks().end()) return std::nullopt;
+  Point group{.benchmark = &benchmark->second, .name = name, .in_force = params.values()};
+  for (const AnyAxis* axis : all_axes()) {
+    // Nothing is in force in a skipped point, whose params are what was asked for.
+    const bool is_asked =
+        group.benchmark->is_key(*axis) || (stored.status == Status::skipped && params.has(*axis) &&
+                                           params.at(*axis) != group.benchmark->default_of(*axis));
+    if (!is_asked) continue;
+    if (!params.has(*axis) || !axis->accepts(params.at(*axis))) return std::nullopt;
+    group.values.items.emplace_back(*axis, params.at(*axis));
+  }
+  return group;
 }
 
 // Nothing for one that 'run' has no benchmark or axes for, such as a log's row on a GPU.
@@ -29,9 +48,19 @@ std::optional<Point> point_like(const PointResult& stored) {
   Params values;
   for (const auto& [name, asked] : stored.axes.items) {
     if (is_scan && name == "round") continue;
-    const Axis* axis = find_axis(name);
+    if (name == with_axis) {
+      for (const std::string& group_name : split(to_text(asked), '+')) {
+        auto group = group_like(stored, group_name);
+        if (!group) return std::nullopt;
+        point.concurrent.push_back(std::move(*group));
+      }
+      point.axes.items.emplace_back(name, asked);
+      continue;
+    }
+    const AnyAxis* axis = find_axis(name);
     const Value* value = to_text(asked).starts_with('=') ? stored.params.find(name) : &asked;
-    if (axis == nullptr || !point.benchmark->takes(*axis) || (value != nullptr && !axis->accepts(*value)))
+    if (axis == nullptr || !point.benchmark->allows(*axis, SweepItem{asked}) ||
+        (value != nullptr && !axis->accepts(*value)))
       return std::nullopt;
     point.axes.items.emplace_back(name, asked);
     if (value != nullptr) values.set(name, *value);
@@ -39,7 +68,8 @@ std::optional<Point> point_like(const PointResult& stored) {
   if (!std::ranges::all_of(point.benchmark->axes, [&](const KeyAxis& key) { return values.has(key.name); }))
     return std::nullopt;
   // These come first, since today's defaults for them may not even fit the host.
-  for (const Axis& axis : all_axes()) {
+  for (const AnyAxis* each : all_axes()) {
+    const AnyAxis& axis = *each;
     const Value* value = stored.params.find(axis.name);
     if (axis.first_default && value != nullptr && axis.accepts(*value)) values.set(axis.name, *value);
   }

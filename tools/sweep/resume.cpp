@@ -69,7 +69,8 @@ void keep_earlier_defaults(SweepPlan& plan, const Result& earlier) {
   for (PlannedPoint& planned : plan.points) {
     const auto begun = params.find(planned.point.name);
     if (begun == params.end() || !planned.point.in_force.items.empty()) continue;
-    for (const Axis& axis : all_axes()) {
+    for (const AnyAxis* each : all_axes()) {
+      const AnyAxis& axis = *each;
       const Value* value = axis.first_default ? begun->second->find(axis.name) : nullptr;
       if (value != nullptr) planned.point.in_force.items.emplace_back(axis.name, *value);
     }

@@ -249,7 +249,8 @@ class Runner {
     PreparedPoint prepared = prepare(turn.position);
     // The planned repetitions have had all of a soak's time.
     if (!is_planned(turn))
-      std::erase_if(prepared.order.params.items, [](const auto& item) { return item.first == "soak_ns"; });
+      std::erase_if(prepared.order.groups.front().params.items,
+                    [](const auto& item) { return item.first == "soak_ns"; });
     const bool was_checked = !is_new && begun->second.point.total(&Tally::checked_messages);
     if (is_new) file_->begin_point(turn.position, prepared.result);
     const auto end_as = [&](Status status, std::optional<std::string> reason) {

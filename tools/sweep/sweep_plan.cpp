@@ -1,6 +1,7 @@
 #include "tools/sweep/sweep_plan.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <unordered_map>
@@ -68,11 +69,13 @@ class PlanBuilder {
 
   void check_flags_apply() const {
     for (const auto& sweep : overrides_.sweeps) {
-      const Axis& axis = *find_axis(sweep.first);
-      const auto takes_it = [&](const SuiteEntry& entry) { return entry.benchmark->takes(axis); };
+      const AnyAxis& axis = *find_axis(sweep.first);
+      const auto takes_it = [&](const SuiteEntry& entry) {
+        return entry.benchmark->allows(axis, sweep.second);
+      };
       if (std::ranges::any_of(suite_.entries, takes_it)) continue;
-      throw UsageError(fmt::format("{} is not an axis of '{}'; 'rdmabench list' shows each benchmark's axes",
-                                   axis.flag(), suite_.name));
+      throw UsageError(fmt::format("{} is not an axis of '{}'; 'rdmabench list {}' shows its axes",
+                                   axis.flag(), suite_.name, suite_.entries.front().benchmark->name));
     }
   }
 
@@ -91,7 +94,8 @@ class PlanBuilder {
   Sweeps sweeps_of(const SuiteEntry& entry) const {
     Sweeps sweeps = entry.sweeps;
     for (const auto& [name, text] : overrides_.sweeps) {
-      if (entry.benchmark->takes(*find_axis(name))) sweeps[name] = text;
+      const std::string part = entry.benchmark->allowed_part(*find_axis(name), text);
+      if (!part.empty()) sweeps[name] = part;
     }
     return sweeps;
   }
@@ -115,14 +119,42 @@ class PlanBuilder {
         fmt::format("{}: the suite has over {} points; give it fewer", entry.place, most_points));
   }
 
-  std::vector<Point> points_of(const SuiteEntry& entry) const {
-    if (entry.repeated) return {*entry.repeated};
+  std::vector<Point> expand(const SuiteEntry& entry, const Sweeps& sweeps) const {
     try {
-      return planner_(*entry.benchmark, sweeps_of(entry));
+      return planner_(*entry.benchmark, sweeps);
     } catch (const UsageError& error) {
       if (entry.place.empty()) throw;
       throw UsageError(fmt::format("{}: {}", entry.place, error.what()));
     }
+  }
+
+  Point flow_group(const SuiteEntry& group) const {
+    const std::vector<Point> shapes = expand(group, group.sweeps);
+    std::vector<std::string> swept;
+    const Params first = shapes.front().requested();
+    for (const Point& shape : shapes) {
+      const NamedValues values = shape.requested().values();
+      for (const auto& [name, value] : values.items) {
+        if (!first.has(name) || first.at(name) != value) add_once(swept, name);
+      }
+    }
+    if (shapes.size() > 1) {
+      throw UsageError(fmt::format("{}: these flows have one shape; give one value for {} in their \"axes\"",
+                                   group.place, fmt::join(swept, " and ")));
+    }
+    Point point = shapes.front();
+    point.name = group.name;
+    return point;
+  }
+
+  std::vector<Point> points_of(const SuiteEntry& entry) const {
+    if (entry.repeated) return {*entry.repeated};
+    std::vector<Point> groups;
+    groups.reserve(entry.with.size());
+    for (const SuiteEntry& group : entry.with) groups.push_back(flow_group(group));
+    std::vector<Point> points = expand(entry, sweeps_of(entry));
+    for (Point& point : points) point.add_concurrent(groups);
+    return points;
   }
 
   void add(const SuiteEntry& entry) {

@@ -1,6 +1,5 @@
 #include <gmock/gmock.h>
 
-#include "common/buffer.hpp"
 #include "common/error.hpp"
 #include "common/json.hpp"
 #include "common/json_shape.hpp"
@@ -115,20 +114,6 @@ TEST(Spellings, ThatAreOrdinaryWork) {
   EXPECT_EQ(parse_size("1T"), 1024 * gibibyte);
   EXPECT_EQ(expand_cpu_list("0-65535,0-65535").size(), 65'536);
   EXPECT_THAT([] { parse_size(std::string("4\0k", 3)); }, testing::Throws<UsageError>());
-}
-
-TEST(Quotas, AreHeldToTheCapAndGivenBack) {
-  set_cap(Resource::memory, mebibyte);
-  const auto is_over = ThrowsMessage<Unsupported>(HasSubstr("--max-memory of 1 MiB"));
-  {
-    const Buffer half(mebibyte / 2, 0, false);
-    const QuotaVector<char> other_half(mebibyte / 2);
-    EXPECT_THAT([] { Buffer(1, 0, false); }, is_over);
-    EXPECT_THAT([] { QuotaVector<char>(1); }, is_over);
-    EXPECT_THAT([] { Quota(Resource::memory, UINT64_MAX); }, is_over);
-  }
-  EXPECT_NO_THROW(Buffer(mebibyte, 0, false));
-  set_cap(Resource::memory, UINT64_MAX);
 }
 
 }  // namespace

@@ -7,7 +7,6 @@
 #include <set>
 #include <thread>
 
-#include "common/buffer.hpp"
 #include "common/clock.hpp"
 #include "common/error.hpp"
 #include "common/host.hpp"
@@ -49,26 +48,6 @@ TEST(Pattern, DependsOnEveryInputAndNeverLooksLikePoisonOrZero) {
   Pattern(0, 0, 0, 0).fill(slot);
   EXPECT_FALSE(is_poison(slot));
   EXPECT_EQ(std::ranges::count(slot, poison) + std::ranges::count(slot, std::byte{0}), 0);
-}
-
-TEST(Buffer, IsWholeZeroedPagesOnItsNode) {
-  const int node = Topology::get().memory_nodes.back();
-  for (const size_t bytes : {0, 1, 4097, 5'000'000}) {
-    const Buffer buffer(bytes, node, false);
-    EXPECT_GE(buffer.size(), std::max<size_t>(bytes, 1));
-    EXPECT_LE(buffer.size(), bytes + buffer.page_bytes());
-    EXPECT_EQ((reinterpret_cast<uintptr_t>(buffer.data()) | buffer.size()) % buffer.page_bytes(), 0);
-    EXPECT_EQ(std::count(buffer.data(), buffer.data() + buffer.size(), std::byte{0}), buffer.size());
-    EXPECT_EQ(buffer.node_found().value_or(node), node);
-  }
-  EXPECT_GT(available_memory(), 0);
-}
-
-TEST(Buffer, WhatCannotBeHadIsUnsupported) {
-  constexpr size_t beyond_the_address_space = size_t{1} << 60;
-  EXPECT_THROW(Buffer(beyond_the_address_space, 0, false), Unsupported);
-  EXPECT_THAT([] { Buffer(beyond_the_address_space, 0, true); },
-              testing::ThrowsMessage<Unsupported>(testing::HasSubstr("--huge-pages")));
 }
 
 // The readings are bracketed, so a stall widens the bounds and cannot fail the test.

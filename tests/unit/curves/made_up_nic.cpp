@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "common/error.hpp"
-#include "harness/plan/resolve.hpp"
+#include "harness/plan/resolver.hpp"
 
 namespace rdmabench::characterize {
 namespace {
@@ -53,9 +53,9 @@ PointResult MadeUpNic::prepare(const Spec& spec, const Timing& timing) {
   try {
     const Params params = resolve(plan[0], {}, {ends_.own, ends_.peer});
     point.params = params.values();
-    const Loop loop = Workload(params).loop;
-    if (loop == Loop::ping_pong || loop == Loop::batch)
-      point.latency_kind = loop == Loop::batch ? "round_trip" : "half_round_trip";
+    const std::string loop = params[param::kernel];
+    if (loop == "ping-pong" || loop == "batch")
+      point.latency_kind = loop == "batch" ? "round_trip" : "half_round_trip";
   } catch (const Unsupported& reason) {
     point.status = Status::skipped;
     point.reason = reason.what();
@@ -80,8 +80,8 @@ double MadeUpNic::latency_of(const Params& params) const {
   const bool quick = params.flag("inlined") && params.number("size") <= model_.inlining_pays_to;
   const double wire = number_of(params, "size") * 8e9 / model_.link_bits_per_second;
   const double far = number_of(params, "memory_node", 0) * model_.far_node_ns;
-  return model_.one_way_ns * (fetches(op_of(params)) ? 2 : 1) + (quick ? 0 : model_.fetch_ns) + wire + far +
-         host_cost(params);
+  return model_.one_way_ns * (fetches(params[axis::op]) ? 2 : 1) + (quick ? 0 : model_.fetch_ns) + wire +
+         far + host_cost(params);
 }
 
 double MadeUpNic::rate_of(const Params& params) const {
@@ -95,7 +95,7 @@ double MadeUpNic::rate_of(const Params& params) const {
                      model_.completion_ns / number_of(params, "signal_every") + host_cost(params);
   double bits = model_.link_bits_per_second * model_.payload_share;
   if (!params.flag("relaxed_ordering")) bits *= model_.strict_ordering_share;
-  if (op_of(params) == Op::read)
+  if (params[axis::op] == Op::read)
     bits = std::min(bits, threads * number_of(params, "qps") * model_.reads_of_one_qp);
   const double one_way =
       std::min({threads * 1e9 / cpu,

@@ -5,8 +5,8 @@
 
 #include <list>
 
-#include "common/buffer.hpp"
-#include "harness/plan/resolve.hpp"
+#include "common/meminfo.hpp"
+#include "harness/plan/resolver.hpp"
 #include "harness/run/cpu_claims.hpp"
 #include "harness/run/flows.hpp"
 #include "harness/run/placement.hpp"
@@ -35,12 +35,13 @@ struct DefaultRun {
     const Surroundings given{.sweeps = {{"op", op}, {"transport", "rc"}, {"size", "64K"}, {"threads", "1"}}};
     params = resolve(make_plan(find_benchmark("bandwidth"), given).at(0), {}, {capabilities});
 
-    const std::vector<RankInfo> coordinator = {
+    const std::vector<RankInfo> hosts = {
         {.machine = near.name(), .topology = near.topology(), .local = true, .ports = {{port}}},
         {.machine = far.name(), .topology = far.topology(), .ports = {{far_port}}}};
-    std::vector<FlowOrder> flows = lay_out_flows(coordinator, Traffic::to_peers, params);
-    warnings = place_threads(flows, params, {}, coordinator);
-    source = flows.at(0).source;
+    Order order{.groups = {{params.values()}}, .flows = lay_out_flows(hosts, Traffic::to_peers, params)};
+    warnings = place_threads(order, {}, hosts);
+    params = order.measured().params;
+    source = order.flows.at(0).source;
     diagnostics = check_port({.root = near.root(), .topology = near.topology()}, port);
   }
 

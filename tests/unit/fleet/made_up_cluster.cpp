@@ -153,7 +153,7 @@ class PlayedRanks final : public Backend {
   void obey(int rank, uint64_t step) {
     const auto order = look_up<Order>(scribe_, 0, "");
     if (order.flows.empty()) return finish(rank, step);
-    const Params params(order.params);
+    const Params params(order.groups.at(0).params);
     const auto check_rounds = params.given("check_rounds");
     if (const auto life = fleet_.dying_after.find(rank - 1);
         !check_rounds && life != fleet_.dying_after.end() && windows_[rank]++ == life->second) {

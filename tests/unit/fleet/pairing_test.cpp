@@ -143,7 +143,8 @@ TEST(Patterns, TheFiguresLeaveTheProbeOutOfTheLoad) {
                                             {"latency_max_ns", 9}}}}},
       .counters = {{.hw_counters = {{"np_cnp_sent", 2}, {"roce_adp_retrans", 4}, {"rx_write_requests", 99}}},
                    {.hw_counters = {{"rp_cnp_handled", 1}}}}};
-  add_pattern_figures(measurement, {.flows = {{}, {}, {.background = true, .probe = true}}});
+  add_pattern_figures(measurement,
+                      {.groups = {{}, {.role = FlowRole::probe}}, .flows = {{}, {}, {.group = 1}}});
   const Metrics expected = {{"slowest_flow_bits_per_second", 8}, {"fairness_ratio", 0.8},
                             {"probe_latency_p50_ns", 5},         {"probe_latency_p99_ns", std::nullopt},
                             {"probe_latency_max_ns", 9},         {"congestion_count", 3},

@@ -14,7 +14,7 @@ PortChoice infiniband_port(int port, int lid, const std::string& address) {
 
 ibv_ah_attr address(const PortChoice& own, const PortChoice& peer,
                     const std::map<std::string, std::string>& sweeps = {}) {
-  return address_of_peer(own, peer, Workload(params_of("bandwidth", sweeps)));
+  return address_of_peer(own, peer, connection_options(params_of("bandwidth", sweeps)));
 }
 
 TEST(Addressing, InfiniBandGoesByThePeersLid) {
@@ -50,20 +50,24 @@ TEST(Addressing, RoceCarriesOurIndexAndTheirGid) {
 }
 
 TEST(Addressing, EachTransitionHasExactlyItsAttributes) {
-  const auto mask = [](Transport transport, ibv_qp_state state) {
-    return transition_to(state, {.transport = transport, .mtu = 1024}).mask & ~IBV_QP_STATE;
+  const auto mask = [](const char* transport, ibv_qp_state state) {
+    return standard_transition(state, {.transport = &find_transport(transport), .mtu = 1024}).mask &
+           ~IBV_QP_STATE;
   };
   constexpr int connected = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
-  EXPECT_EQ(mask(Transport::uc, IBV_QPS_INIT), IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
-  EXPECT_EQ(mask(Transport::ud, IBV_QPS_INIT), IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY);
-  EXPECT_EQ(mask(Transport::rc, IBV_QPS_RTR), connected | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
-  EXPECT_EQ(mask(Transport::uc, IBV_QPS_RTR), connected);
-  EXPECT_EQ(mask(Transport::ud, IBV_QPS_RTR), 0);
-  EXPECT_EQ(mask(Transport::uc, IBV_QPS_RTS), IBV_QP_SQ_PSN);
-  const ibv_qp_attr ready = transition_to(IBV_QPS_RTR, {.mtu = 2048, .peer_psn = 0xfedcba98}).attributes;
+  EXPECT_EQ(mask("uc", IBV_QPS_INIT), IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
+  EXPECT_EQ(mask("ud", IBV_QPS_INIT), IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY);
+  EXPECT_EQ(mask("rc", IBV_QPS_RTR), connected | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
+  EXPECT_EQ(mask("uc", IBV_QPS_RTR), connected);
+  EXPECT_EQ(mask("ud", IBV_QPS_RTR), 0);
+  EXPECT_EQ(mask("uc", IBV_QPS_RTS), IBV_QP_SQ_PSN);
+  const ibv_qp_attr ready =
+      standard_transition(IBV_QPS_RTR,
+                          {.transport = &find_transport("rc"), .mtu = 2048, .peer_psn = 0xfedcba98})
+          .attributes;
   EXPECT_EQ(ready.path_mtu, IBV_MTU_2048);
   EXPECT_EQ(ready.rq_psn, 0xdcba98);
-  EXPECT_LT(transition_to(IBV_QPS_RTS, {}).attributes.retry_cnt, 7);
+  EXPECT_LT(standard_transition(IBV_QPS_RTS, {.transport = &find_transport("rc")}).attributes.retry_cnt, 7);
 }
 
 TEST(Addressing, APartitionIsJoinedAsAFullMemberWherePossible) {

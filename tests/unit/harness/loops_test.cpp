@@ -1,5 +1,3 @@
-#include "harness/kernels/loops.hpp"
-
 #include <gmock/gmock.h>
 
 #include <cstring>
@@ -7,7 +5,7 @@
 #include <random>
 
 #include "common/error.hpp"
-#include "harness/kernels/payload.hpp"
+#include "harness/kernels/pair_kernel.hpp"
 #include "harness/verbs/queue_sizes.hpp"
 #include "tests/unit/harness/made_up.hpp"
 
@@ -26,18 +24,18 @@ struct StrictQueue {
     bool signalled;
   };
 
-  explicit StrictQueue(const Params& params, bool iwarp = false) : workload(params), is_iwarp(iwarp) {}
+  explicit StrictQueue(const Params& params, bool iwarp = false) : shape(Workload(params)), is_iwarp(iwarp) {}
 
   static int post(ibv_qp* qp, ibv_send_wr* request, ibv_send_wr** refused) {
     auto& self = *static_cast<StrictQueue*>(qp->qp_context);
     self.lists.push_back(0);
     for (; request != nullptr; request = request->next, ++self.lists.back()) {
       if (self.slots.size() == self.refuse_quietly_at) *refused = request;
-      if (self.outstanding.size() == self.workload.depth) return ENOMEM;
+      if (self.outstanding.size() == self.shape.depth) return ENOMEM;
       self.outstanding.push_back({request->wr_id, (request->send_flags & IBV_SEND_SIGNALED) != 0});
       self.last_opcode = request->opcode;
       self.signals.push_back(self.outstanding.back().signalled);
-      self.slots.push_back(request->sg_list->addr / self.workload.stride);
+      self.slots.push_back(request->sg_list->addr / self.shape.stride);
       EXPECT_EQ(request->wr.rdma.remote_addr, request->sg_list->addr);
     }
     return 0;
@@ -55,23 +53,23 @@ struct StrictQueue {
     return count;
   }
 
-  Window run(const Limit& limit, Duration timeout = 60s) {
+  PhaseResult run(const Limit& limit, Duration timeout = 60s) {
     lists.clear();
     signals.clear();
     PollGuard guard({.step_flags = &step_flags, .timeout = timeout});
     prepare_window(queues, limit);
-    return run_source(queues, guard, limit);
+    return keep_window(queues, guard, limit);
   }
 
-  Workload workload;
+  PairShape shape;
   bool is_iwarp;
   ibv_qp qp{.qp_context = this};
   ibv_cq cq{.cq_context = this};
-  PairQueues queues{workload,
+  PairQueues queues{shape,
                     Role::source,
                     {.calls = {.post_send = post, .post_control = post, .poll = poll},
                      .cq = &cq,
-                     .connections = {{&qp}},
+                     .qps = {{&qp}},
                      .completions_prove_delivery = !is_iwarp}};
   StepFlags step_flags;
   std::mt19937 random{1};
@@ -93,7 +91,7 @@ Params stream(uint64_t postlist, uint64_t signal_every, uint64_t depth, uint64_t
 }
 
 void expect_exactly_as_asked(const StrictQueue& queue, uint64_t count) {
-  const Workload& asked = queue.workload;
+  const PairShape& asked = queue.shape;
   std::vector<uint64_t> lists(count / asked.postlist, asked.postlist);
   if (count % asked.postlist != 0) lists.push_back(count % asked.postlist);
   std::vector<bool> signals(count);
@@ -152,10 +150,10 @@ TEST(Stream, EveryFaultEndsIt) {
 
 TEST(WarmUp, StopsAtItsCountAndDoesAtLeastOneOperation) {
   StrictQueue queue(stream(1, 1, 16));
-  PollGuard guard({.step_flags = &queue.step_flags, .timeout = 60s});
-  warm_up(queue.queues, guard, {100, 60s});
+  const auto run = [&](const Limit& limit) { queue.run(limit); };
+  warm_up({100, 60s}, run);
   EXPECT_EQ(queue.slots.size(), 100);
-  warm_up(queue.queues, guard, {100, 1ns});
+  warm_up({100, 1ns}, run);
   EXPECT_EQ(queue.slots.size(), 101);
 }
 
@@ -174,19 +172,19 @@ TEST(Credits, SurviveWrappingAroundAndOneDamagedCopy) {
 // Two ends' buffers, with copying in place of a NIC.
 struct Ends {
   explicit Ends(const std::map<std::string, std::string>& sweeps, uint64_t target_key = 1)
-      : workload(params_of("bandwidth", sweeps)),
-        outbox(workload.qps * workload.slots * workload.stride),
+      : shape(Workload(params_of("bandwidth", sweeps))),
+        outbox(shape.qps * shape.slots * shape.stride),
         inbox(outbox.size()),
-        target(workload, Role::target, target_key, nullptr, inbox.data(), [] {}) {
-    Payload(workload, Role::source, 1, outbox.data(), nullptr, [] {}).fill_outbox();
+        target(shape, Role::target, target_key, nullptr, inbox.data(), [] {}) {
+    Payload(shape, Role::source, 1, outbox.data(), nullptr, [] {}).fill_outbox();
     target.poison_inbox();
   }
 
   void copy(size_t from, size_t to, size_t bytes = 600) {
-    std::copy_n(&outbox[from * workload.stride], bytes, &inbox[to * workload.stride]);
+    std::copy_n(&outbox[from * shape.stride], bytes, &inbox[to * shape.stride]);
   }
 
-  Workload workload;
+  PairShape shape;
   std::vector<std::byte> outbox;
   std::vector<std::byte> inbox;
   Payload target;
@@ -201,7 +199,7 @@ TEST(Payload, NoticesEveryDamagedByte) {
   const std::vector<Messages> sent = {{5, 1}, {0, 9}};
   EXPECT_EQ(ends.target.check_inbox(sent).verified_bytes, 3 * 600);
   for (size_t offset = 0; offset < ends.inbox.size(); ++offset) {
-    if (offset % ends.workload.stride >= 600) continue;
+    if (offset % ends.shape.stride >= 600) continue;
     ends.inbox[offset] ^= std::byte{0x10};
     ASSERT_THROW(ends.target.check_inbox(sent), Failure) << offset;
     ends.inbox[offset] ^= std::byte{0x10};

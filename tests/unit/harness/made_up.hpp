@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "harness/plan/resolve.hpp"
+#include "harness/plan/resolver.hpp"
 #include "harness/verbs/gid.hpp"
 #include "tests/ample_port.hpp"
 

@@ -1,5 +1,3 @@
-#include "harness/verbs/rights.hpp"
-
 #include <gtest/gtest.h>
 #include <infiniband/verbs.h>
 
@@ -11,28 +9,34 @@ namespace {
 constexpr unsigned written_from_afar = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
 constexpr unsigned relaxed = IBV_ACCESS_RELAXED_ORDERING;
 
-TEST(Rights, OnIwarpTheBufferOfAReadTakesRemoteWrites) {
-  const Workload reads(params_of("bandwidth", {{"op", "read"}}));
-  EXPECT_EQ(rights_in_pair(reads, Role::source, true).inbox, written_from_afar | relaxed);
-  EXPECT_EQ(rights_in_pair(reads, Role::source, false).inbox, IBV_ACCESS_LOCAL_WRITE | relaxed);
-
-  const Workload shipping(params_of("function-shipping", {{"strategy", "read-input"}}));
-  const Outfit client(shipping, false, 1);
-  EXPECT_EQ(rights_in_service(shipping, client, true).inbox, written_from_afar | relaxed);
-  EXPECT_EQ(rights_in_service(shipping, client, false).inbox, IBV_ACCESS_LOCAL_WRITE | relaxed);
+EndpointSpec spec_of(const char* benchmark, const std::map<std::string, std::string>& sweeps, Role role,
+                     bool on_iwarp = false) {
+  const Workload workload(params_of(benchmark, sweeps));
+  return workload.kernel->endpoint(workload, {.role = role, .on_iwarp = on_iwarp});
 }
 
-TEST(Rights, OnIwarpSoDoesThatOfTheReadWhichEndsAWindow) {
-  const Workload writes(params_of("bandwidth", {{"op", "write"}}));
-  EXPECT_EQ(rights_in_pair(writes, Role::source, true).control, written_from_afar);
-  EXPECT_EQ(rights_in_pair(writes, Role::target, true).control,
+TEST(Rights, OnIwarpTheBufferOfAReadTakesRemoteWrites) {
+  for (const bool on_iwarp : {true, false}) {
+    const unsigned expected = (on_iwarp ? written_from_afar : unsigned{IBV_ACCESS_LOCAL_WRITE}) | relaxed;
+    EXPECT_EQ(spec_of("bandwidth", {{"op", "read"}}, Role::source, on_iwarp).inbox.value().access, expected);
+    EXPECT_EQ(spec_of("function-shipping", {{"strategy", "read-input"}}, Role::source, on_iwarp)
+                  .inbox.value()
+                  .access,
+              expected);
+  }
+}
+
+TEST(Rights, OnIwarpSoDoesThatOfTheReadWhichEndsAPhase) {
+  EXPECT_EQ(spec_of("bandwidth", {{"op", "write"}}, Role::source, true).control.value().access,
+            written_from_afar);
+  EXPECT_EQ(spec_of("bandwidth", {{"op", "write"}}, Role::target, true).control.value().access,
             IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ);
-  EXPECT_EQ(rights_in_pair(writes, Role::target, false).control, std::nullopt);
+  EXPECT_FALSE(spec_of("bandwidth", {{"op", "write"}}, Role::target).control);
 }
 
 TEST(Rights, MemoryIsRelaxedUnlessItIsPolled) {
   const auto is_relaxed = [](const char* benchmark, const std::map<std::string, std::string>& sweeps) {
-    return (payload_access(Workload(params_of(benchmark, sweeps))) & relaxed) != 0;
+    return (spec_of(benchmark, sweeps, Role::target).inbox.value().access & relaxed) != 0;
   };
   EXPECT_TRUE(is_relaxed("bandwidth", {{"op", "write"}}));
   EXPECT_TRUE(is_relaxed("latency", {{"op", "write-imm"}}));
@@ -44,10 +48,9 @@ TEST(Rights, MemoryIsRelaxedUnlessItIsPolled) {
 }
 
 TEST(Rights, CreditsAreNeverRelaxed) {
-  const Workload sends(params_of("bandwidth", {{"op", "send"}, {"relaxed_ordering", "on"}}));
-  const Rights rights = rights_in_pair(sends, Role::source, false);
-  EXPECT_EQ(rights.outbox, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_RELAXED_ORDERING);
-  EXPECT_EQ(rights.control, written_from_afar);
+  const EndpointSpec spec = spec_of("bandwidth", {{"op", "send"}, {"relaxed_ordering", "on"}}, Role::source);
+  EXPECT_EQ(spec.outbox.value().access, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_RELAXED_ORDERING);
+  EXPECT_EQ(spec.control.value().access, written_from_afar);
 }
 
 }  // namespace

@@ -3,7 +3,8 @@
 #include <cmath>
 
 #include "common/error.hpp"
-#include "harness/kernels/client_server.hpp"
+#include "harness/kernels/counter_check.hpp"
+#include "harness/kernels/schedule.hpp"
 #include "harness/run/flows.hpp"
 #include "harness/run/overhead.hpp"
 #include "harness/run/placement.hpp"
@@ -30,18 +31,20 @@ RankInfo rank_on(const std::string& machine, bool local) {
 const std::vector<RankInfo> one_process = {rank_on("a", true), rank_on("a", true)};
 const std::vector<RankInfo> two_hosts = {rank_on("a", true), rank_on("b", false)};
 
+Order order_of(const Params& params, const std::vector<RankInfo>& ranks, Traffic traffic) {
+  return {.groups = {{params.values()}}, .flows = lay_out_flows(ranks, traffic, params)};
+}
+
 struct Placed {
   Placed(const std::vector<RankInfo>& ranks, const std::map<std::string, std::string>& sweeps,
          const Settings& settings = {})
-      : params(params_of("bandwidth", sweeps)), flows(lay_out_flows(ranks, Traffic::to_peers, params)) {
-    warnings = place_threads(flows, params, settings, ranks);
-  }
+      : order(order_of(params_of("bandwidth", sweeps), ranks, Traffic::to_peers)),
+        warnings(place_threads(order, settings, ranks)) {}
 
-  const EndOrder& source() const { return flows.front().source; }
-  const EndOrder& target() const { return flows.front().target; }
+  const EndOrder& source() const { return order.flows.front().source; }
+  const EndOrder& target() const { return order.flows.front().target; }
 
-  Params params;
-  std::vector<FlowOrder> flows;
+  Order order;
   std::vector<std::string> warnings;
 };
 
@@ -49,7 +52,7 @@ TEST(Placement, DefaultsToTheNicsNodeWithACoreForEachBusyThread) {
   const Placed placed(one_process, {{"op", "send"}});
   EXPECT_THAT(placed.source().cpus, ElementsAre(2));
   EXPECT_THAT(placed.target().cpus, ElementsAre(3));
-  EXPECT_EQ(placed.params.number("memory_node"), 1);
+  EXPECT_EQ(placed.order.measured().params.number("memory_node"), 1);
   EXPECT_THAT(placed.warnings, IsEmpty());
 }
 
@@ -92,7 +95,7 @@ WorkerReport source(size_t flow, uint64_t operations, Duration began, Duration l
 
 Measurement tally(const std::map<std::string, std::string>& sweeps, const std::vector<RankReport>& reports) {
   const Placed placed(two_hosts, sweeps);
-  return tally_reports(Workload(placed.params), {.flows = placed.flows}, reports, two_hosts);
+  return tally_reports(placed.order, reports, two_hosts);
 }
 
 TEST(Tally, ThreadsThatTookTurnsAreNotCountedAsParallel) {
@@ -111,7 +114,7 @@ TEST(Tally, TheClocksOfTwoHostsAreNotCompared) {
   EXPECT_EQ(both.flows[1].metrics.at("ops_per_second"), 500);
 }
 
-TEST(Tally, WindowsOnTwoHostsThatAreTooShortToOverlapGetAWarning) {
+TEST(Tally, PhasesOnTwoHostsThatAreTooShortToOverlapGetAWarning) {
   const auto warnings = [](Duration lasted) {
     return tally({{"bidirectional", "on"}}, {{{source(0, 9, 0s, lasted)}}, {{source(1, 9, 0s, lasted)}}})
         .warnings;
@@ -138,11 +141,12 @@ MultisetHash draws_of(const std::vector<uint64_t>& numbers) {
 std::string verdict_on(const std::vector<uint64_t>& received, const std::vector<uint64_t>& lost = {}) {
   const Params params = params_of("sequencer", {{"design", "herd"}});
   WorkerReport clients = source(0, received.size(), 0s, 1s);
-  clients.drawn = draws_of(received);
-  const WorkerReport server{.drawn = draws_of(lost), .issued = consecutive(1, 7, [] {})};
+  report_drawn(clients, draws_of(received));
+  WorkerReport server;
+  report_drawn(server, draws_of(lost));
+  report_issued(server, 1, 7, [] {});
   try {
-    tally_reports(Workload(params), {.flows = lay_out_flows(two_hosts, Traffic::to_server, params)},
-                  {{{server}}, {{clients}}}, two_hosts);
+    tally_reports(order_of(params, two_hosts, Traffic::to_server), {{{server}}, {{clients}}}, two_hosts);
   } catch (const Failure& failure) {
     return failure.what();
   }
@@ -161,11 +165,10 @@ TEST(Tally, ASequencerMustGiveEachNumberOnce) {
 
 TEST(Tally, ASlowReceiverIsTimedByItsOwnClock) {
   const Params params = params_of("ud-fanin", {});
-  const Order order{.flows = lay_out_flows(two_hosts, Traffic::to_server, params)};
+  const Order order = order_of(params, two_hosts, Traffic::to_server);
   const WorkerReport server{.received = 800, .lasted = 4s};
   const Metrics metrics =
-      tally_reports(Workload(params), order, {{{server}}, {{source(0, 1000, 0s, 1s)}}}, two_hosts)
-          .repetition.total.metrics;
+      tally_reports(order, {{{server}}, {{source(0, 1000, 0s, 1s)}}}, two_hosts).repetition.total.metrics;
   EXPECT_EQ(metrics.at("ops_per_second"), 200);
   EXPECT_EQ(metrics.at("sent_ops_per_second"), 1000);
 }

@@ -3,8 +3,8 @@
 #include <set>
 
 #include "common/error.hpp"
-#include "harness/plan/resolve.hpp"
-#include "harness/verbs/queue_sizes.hpp"
+#include "harness/kernels/client_server.hpp"
+#include "harness/verbs/slot_layout.hpp"
 #include "tests/unit/plan/planning.hpp"
 
 namespace rdmabench {
@@ -51,7 +51,7 @@ TEST(SlotOrder, VisitsEverySlotOnceWithNoStrideToPrefetch) {
   }
 }
 
-std::vector<std::vector<uint32_t>> crews_of(const Sweeps& sweeps, const ClientHosts& hosts) {
+std::vector<std::vector<uint32_t>> groups_of(const Sweeps& sweeps, const ClientHosts& hosts) {
   const Capabilities port{.max_inline = {{"ud", 0}},
                           .mtu = 1024,
                           .max_message = 1024,
@@ -59,19 +59,20 @@ std::vector<std::vector<uint32_t>> crews_of(const Sweeps& sweeps, const ClientHo
                           .max_depth = 999,
                           .max_cq_entries = 99'999};
   std::vector<std::vector<uint32_t>> client_groups;
-  const Workload workload(resolve(plan_of("ud-fanout", sweeps).front(), {}, {port}, hosts));
-  client_groups.reserve(workload.service.client_groups.size());
-  for (const ClientGroup& client_group : workload.service.client_groups)
+  const client_server::Shape shape(resolve(plan_of("ud-fanout", sweeps).front(), {}, {port}, hosts));
+  client_groups.reserve(shape.groups.size());
+  for (const auto& client_group : shape.groups)
     client_groups.push_back({client_group.rank, client_group.first_client, client_group.clients});
   return client_groups;
 }
 
-TEST(Service, ClientsSpreadOverRanksAndThenOverTheCpusThatTheServerLeaves) {
-  using Crews = std::vector<std::vector<uint32_t>>;
-  EXPECT_EQ(crews_of({{"clients", "7"}}, {.ranks = 2, .cpus = 2}),
-            (Crews{{0, 0, 2}, {0, 2, 2}, {1, 4, 2}, {1, 6, 1}}));
-  EXPECT_EQ(crews_of({{"clients", "7"}}, {.ranks = 1, .cpus = 2, .beside_server = true}), (Crews{{0, 0, 7}}));
-  EXPECT_EQ(crews_of({{"clients", "2"}}, {.ranks = 5, .cpus = 8}), (Crews{{0, 0, 1}, {1, 1, 1}}));
+TEST(ClientServer, ClientsSpreadOverRanksAndThenOverTheCpusThatTheServerLeaves) {
+  using Groups = std::vector<std::vector<uint32_t>>;
+  EXPECT_EQ(groups_of({{"clients", "7"}}, {.ranks = 2, .cpus = 2}),
+            (Groups{{0, 0, 2}, {0, 2, 2}, {1, 4, 2}, {1, 6, 1}}));
+  EXPECT_EQ(groups_of({{"clients", "7"}}, {.ranks = 1, .cpus = 2, .beside_server = true}),
+            (Groups{{0, 0, 7}}));
+  EXPECT_EQ(groups_of({{"clients", "2"}}, {.ranks = 5, .cpus = 8}), (Groups{{0, 0, 1}, {1, 1, 1}}));
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "common/error.hpp"
 #include "harness/plan/axis.hpp"
 #include "harness/verbs/queue_sizes.hpp"
+#include "harness/verbs/slot_layout.hpp"
 #include "tests/unit/plan/planning.hpp"
 
 namespace rdmabench {
@@ -41,7 +42,8 @@ std::set<int64_t> values_of(const std::vector<Point>& plan, const std::string& a
 
 TEST(Axes, AreDistinctAndAcceptTheirDefaults) {
   std::map<char, std::string> short_flags;
-  for (const Axis& axis : all_axes()) {
+  for (const AnyAxis* each : all_axes()) {
+    const AnyAxis& axis = *each;
     EXPECT_EQ(find_axis(axis.flag().substr(2)), &axis);
     EXPECT_TRUE(axis.accepts(axis.fallback)) << axis.name;
     EXPECT_TRUE(axis.short_flag == 0 || short_flags.emplace(axis.short_flag, axis.name).second) << axis.name;

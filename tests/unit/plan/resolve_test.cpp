@@ -1,10 +1,11 @@
-#include "harness/plan/resolve.hpp"
+#include "harness/plan/resolver.hpp"
 
 #include <gmock/gmock.h>
 
 #include <random>
 
 #include "common/error.hpp"
+#include "harness/kernels/pair_shape.hpp"
 #include "harness/plan/axis.hpp"
 #include "harness/verbs/queue_sizes.hpp"
 #include "tests/unit/plan/planning.hpp"
@@ -125,7 +126,6 @@ TEST(Resolve, SkipsWithTheReason) {
       {"latency", {{"size", "0"}}, roce(), "use --op write-imm"},
       {"latency", {{"events", "on"}}, roce(), "no completion event"},
       {"latency", {{"relaxed_ordering", "on"}}, roce(), "unsafe"},
-      {"latency", {{"postlist", "2"}}, roce(), "see postlist-latency"},
       {"postlist-latency", {{"transport", "uc"}}, infiniband(), "cannot be timed"}};
   for (const Case& item : cases) {
     EXPECT_THAT(skip_reason(item.benchmark, item.sweeps, {item.port, item.port}), HasSubstr(item.reason));
@@ -163,13 +163,20 @@ TEST(Resolve, RdmaCmIsAutomaticOnIwarpAndHasNoUc) {
 
 TEST(Resolve, ABatchIsOneChainOrSinglePostsWithOneSignal) {
   for (const auto& [posting, postlist] : {std::pair{"chained", 12}, {"single", 1}}) {
-    const Workload work(resolved("postlist-latency", {{"batch", "12"}, {"posting", posting}}));
-    EXPECT_EQ(work.loop, Loop::batch);
+    const Workload workload(resolved("postlist-latency", {{"batch", "12"}, {"posting", posting}}));
+    const PairShape work(workload);
+    EXPECT_EQ(workload.kernel->name, "batch");
     EXPECT_EQ(work.postlist, postlist);
     EXPECT_EQ(work.signal_every, 12);
     EXPECT_EQ(work.slots, 12);
     EXPECT_EQ(work.stride % 64, 0) << "each request has its own cache lines";
   }
+}
+
+TEST(Plan, AnAxisThatABenchmarkDoesNotUseIsRefused) {
+  EXPECT_THAT([] { plan_of("latency", {{"postlist", "2"}}); },
+              testing::ThrowsMessage<UsageError>(HasSubstr("--postlist is not an axis of 'latency'")));
+  EXPECT_EQ(plan_of("latency", {{"postlist", "1"}}).size(), plan_of("latency").size());
 }
 
 TEST(Resolve, LengthAndWarmUpAreBounded) {
@@ -193,12 +200,16 @@ TEST(Resolve, AnAutomaticDepthFitsAShallowQueue) {
 
 TEST(Resolve, AWorkloadRefusesValuesThatCannotWork) {
   const std::vector<std::pair<std::string, Value>> damage = {
-      {"depth", 1}, {"postlist", 0}, {"op", "erase"}, {"size", true}, {"working_set", 1}, {"loop", "spiral"}};
+      {"depth", 1}, {"postlist", 0}, {"op", "erase"}, {"size", true}, {"working_set", 1}};
   for (const auto& [name, value] : damage) {
     Params params = resolved("bandwidth", {});
     params.set(name, value);
-    EXPECT_THROW(Workload{params}, Failure) << name;
+    EXPECT_THROW(pair_endpoint(Workload(params), {}), Failure) << name;
   }
+  Params params = resolved("bandwidth", {});
+  params.set("loop", "spiral");
+  EXPECT_THAT([&] { Workload{params}; },
+              testing::ThrowsMessage<Unsupported>(HasSubstr("no kernel 'spiral'")));
 }
 
 void expect_values_kept(const Point& point, const Params& params) {
@@ -219,16 +230,19 @@ void expect_values_kept(const Point& point, const Params& params) {
 }
 
 void expect_within_limits(const Workload& work, const Capabilities& port) {
-  EXPECT_GE(work.depth, least_depth(work.postlist, work.signal_every));
-  EXPECT_LE(work.depth, port.max_depth);
-  EXPECT_LE(work.rx_depth, work.srq ? port.max_srq_depth : port.max_depth);
-  EXPECT_LE(work.mtu, port.mtu);
-  EXPECT_GE(work.stride, work.size);
-  EXPECT_TRUE(!work.inlined || std::cmp_less_equal(work.size, port.max_inline.at(to_text(work.transport))));
-  EXPECT_TRUE(!port.must_signal_all || work.signal_every == 1);
-  const bool can_overrun =
-      work.reliable() && consumes_receive(work.op) && work.loop != Loop::ping_pong && !has_server(work.loop);
-  EXPECT_EQ(work.credit_batch > 0, can_overrun);
+  const Params& params = work.params;
+  const QueueShape queues = queue_shape(params);
+  EXPECT_GE(queues.depth, least_depth(queues.postlist, queues.signal_every));
+  EXPECT_LE(queues.depth, port.max_depth);
+  EXPECT_LE(queues.rx_depth, queues.srq ? port.max_srq_depth : port.max_depth);
+  EXPECT_LE(params[axis::mtu], port.mtu);
+  EXPECT_TRUE(!params.is("inlined", true) || params[axis::size] <= port.max_inline.at(work.transport->name));
+  EXPECT_TRUE(!port.must_signal_all || queues.signal_every == 1);
+  for (const Role role : {Role::source, Role::target}) work.kernel->endpoint(work, {role});
+  if (!params.has(axis::working_set)) return;
+  const PairShape shape(work);
+  EXPECT_GE(shape.stride, shape.size);
+  EXPECT_EQ(shape.credit_batch > 0, shape.reliable() && consumes_receive(shape.op) && !shape.is_answered);
 }
 
 // False if the point is skipped.
@@ -251,11 +265,10 @@ TEST(Resolve, DefaultSweepsSkipOnlyWhatTheTransportLacks) {
                              "numa-loopback", "interference", "load-latency", "ud-fanout", "ud-fanin"}) {
       for (const Point& point : plan_of(name, {}, port.max_inline.begin()->second)) {
         const Params asked = point.requested();
-        const Transport transport = transport_of(asked);
+        const std::string transport = asked[axis::transport];
         const bool possible =
-            port.max_inline.contains(to_text(transport)) &&
-            (transport == Transport::rc || !fetches(op_of(asked))) &&
-            (transport != Transport::ud || (is_send(op_of(asked)) && asked.number("size") <= port.mtu));
+            port.max_inline.contains(transport) && (transport == "rc" || !fetches(asked[axis::op])) &&
+            (transport != "ud" || (is_send(asked[axis::op]) && asked.number("size") <= port.mtu));
         EXPECT_EQ(check_point(point, port), possible) << point.name << " on " << port.name;
       }
     }
@@ -280,15 +293,15 @@ TEST(Resolve, OnAFullDeviceDefaultSweepsSkipOnlyWhatCannotBe) {
   }
 }
 
-std::string random_value(const Axis& axis, std::mt19937& random) {
+std::string random_value(const AnyAxis& axis, std::mt19937& random) {
   constexpr std::array<int64_t, 14> numbers = {0,  1,   2,   3,    8,    8,      12,
                                                48, 128, 256, 1000, 4096, 65'536, 1 << 24};
+  const auto words = axis.all_words();
   for (;;) {
-    const Value value = axis.kind == Axis::Kind::toggle ? Value(random() % 2 == 0)
-                        : !axis.words.empty() && random() % 4 == 0
-                            ? Value(axis.words[random() % axis.words.size()])
-                            : Value(numbers.at(random() % numbers.size()));
-    const bool is_time = axis.kind == Axis::Kind::time && value != automatic;
+    const Value value = axis.kind == AnyAxis::Kind::toggle    ? Value(random() % 2 == 0)
+                        : !words.empty() && random() % 4 == 0 ? Value(words[random() % words.size()])
+                                                              : Value(numbers.at(random() % numbers.size()));
+    const bool is_time = axis.kind == AnyAxis::Kind::time && value != automatic;
     if (axis.accepts(value)) return to_text(value) + (is_time ? "ns" : "");
   }
 }
@@ -300,7 +313,8 @@ TEST(Resolve, RandomPointsAreSkippedOrRunAsAsked) {
   for (int round = 0; round < 1200 && !HasFailure(); ++round) {
     for (const auto& [name, benchmark] : all_benchmarks()) {
       Sweeps sweeps;
-      for (const Axis& axis : all_axes()) {
+      for (const AnyAxis* each : all_axes()) {
+        const AnyAxis& axis = *each;
         const bool is_key = std::ranges::count(benchmark.axes, axis.name, &KeyAxis::name) > 0;
         if (is_key ||
             (benchmark.takes(axis) && random() % (benchmark.traffic < Traffic::to_server ? 8 : 24) == 0))

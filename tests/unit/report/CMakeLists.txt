@@ -1,3 +1,3 @@
 add_unit_tests(report_tests
   SOURCES console_test.cpp
-  LIBRARIES rdmabench_console rdmabench_benchmarks)
+  LIBRARIES rdmabench_console rdmabench_registered)

@@ -1,0 +1,163 @@
+#include "harness/kernels/pair_resolve.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace rdmabench {
+namespace {
+
+void check_send_queue(const Resolver& resolver) {
+  const Params& params = resolver.params;
+  const int64_t postlist = params[axis::postlist];
+  const int64_t signal_every = params[axis::signal_every];
+  const int64_t depth = params[axis::depth];
+  require(!resolver.must_signal_all() || signal_every == 1, "this device needs every request signalled");
+  const auto needed = static_cast<int64_t>(least_depth(postlist, signal_every));
+  require(depth >= needed,
+          "postlist {} with a signal every {} needs a depth of at least {}, not {}; raise --depth", postlist,
+          signal_every, needed, depth);
+  resolver.require_within("--depth", depth, &Capabilities::max_depth);
+}
+
+void resolve_recv_queue(Resolver& resolver, Pacing pacing) {
+  Params& params = resolver.params;
+  if (!consumes_receive(params[axis::op])) {
+    params.erase(axis::rx_depth);
+    params.erase(axis::rx_postlist);
+    return;
+  }
+  const bool answered = pacing == Pacing::awaits_answer;
+  const bool reliable = transport_of(params).reliable;
+  const int64_t qps = params[axis::qps];
+  const int64_t qps_per_queue = params[axis::srq] ? qps : 1;
+  const auto limit = resolver.recv_depth_limit();
+  const int64_t burst =
+      pacing == Pacing::awaits_completion ? params[axis::signal_every] : params[axis::postlist];
+  // Nothing holds a UC or UD sender back, so its receiver gets more slack.
+  const int64_t usual = answered ? 32 : reliable ? 512 : 4096;
+  const int64_t sends = answered ? params[axis::depth] : 1;
+  const int64_t cq_room =
+      (resolver.lowest(&Capabilities::max_cq_entries) - qps * sends) / (qps / qps_per_queue);
+  // On RC the RECVs are also the sender's credits, which must not run out before its depth does.
+  const int64_t in_flight =
+      reliable && pacing == Pacing::full_queue ? params[axis::depth] * qps_per_queue : 0;
+  const int64_t wanted =
+      std::max({usual, 2 * in_flight, 4 * burst, 4 * params.given(axis::rx_postlist).value_or(1)});
+  const int64_t rx_depth = params.set_default(
+      axis::rx_depth, std::max<int64_t>(std::min({wanted, resolver.lowest(limit), cq_room}), 2));
+  resolver.require_within("--rx-depth", rx_depth, limit);
+
+  const int64_t usual_list = pacing == Pacing::full_queue ? std::min(rx_depth / 4, rx_depth + 1 - burst) : 1;
+  const int64_t list = params.set_default(axis::rx_postlist, std::clamp<int64_t>(usual_list, 1, 16));
+  // A ping-pong replies first and reposts afterwards, so it needs a RECV to spare.
+  const int64_t needed = list + (answered ? 1 : burst - 1);
+  require(rx_depth >= needed, "this point needs an --rx-depth of at least {}, not {}", needed, rx_depth);
+  // A credit is a WRITE to the sender.
+  const bool can_grant =
+      transport_of(params).connected && transport_of(params).operations.contains(Op::write);
+  if (reliable && can_grant && !answered && resolver.moves_data())
+    params.set(param::credit_batch, static_cast<int64_t>(credit_batch(rx_depth, list, burst)));
+}
+
+void check_pieces(const Resolver& resolver, Pacing pacing) {
+  const Params& params = resolver.params;
+  const auto pieces = params.given(axis::pieces);
+  if (!pieces) return;
+  require(!fetches(params[axis::op]) && pacing == Pacing::full_queue,
+          "only the rate of WRITEs and SENDs can be measured in pieces");
+  require(*pieces <= params[axis::size], "a message of {} B cannot have {} pieces; raise --size",
+          params[axis::size], *pieces);
+  if (params.is(axis::gather, "copy")) return resolver.require_cpu_access();
+  resolver.require_within("--pieces", *pieces, &Capabilities::max_sges);
+  require(params[axis::post_api] != "wr" || !params[param::inlined] || *pieces == 1,
+          "pieces are inlined only through ibv_post_send; give --inline off");
+}
+
+void resolve_buffers(Resolver& resolver, int64_t usual_slots) {
+  Params& params = resolver.params;
+  const int64_t qps = params[axis::qps];
+  const auto stride = static_cast<int64_t>(slot_stride(params));
+  // A buffer may be copied into only once its last request has completed.
+  const int64_t least = params.has(axis::pieces) ? params[axis::depth] : 0;
+  const auto working_set = params.given(axis::working_set);
+  int64_t slots = working_set ? *working_set / stride / qps : least > 0 ? least : usual_slots;
+  require(slots > 0, "--working-set must hold a buffer for each QP");
+  require(slots >= least, "--working-set must hold a buffer for each request in flight");
+  if (const auto regions = params.given(axis::regions)) {
+    require(!consumes_receive(params[axis::op]),
+            "a RECV picks its own buffer; use --op read, write or an atomic");
+    resolver.require_within("--regions", *regions, &Capabilities::max_regions);
+    slots -= slots % *regions;
+    require(slots > 0, "--working-set must hold a buffer for each region");
+  }
+  require(slots * qps <= axis::working_set.max / stride,
+          "the buffers would take over 1 TiB; use a smaller --size, or fewer --qps");
+  params.set(axis::working_set, slots * stride * qps);
+}
+
+}  // namespace
+
+void resolve_operation(Resolver& resolver, Pacing pacing) {
+  const Params& params = resolver.params;
+  const Transport& transport = transport_of(params);
+  resolver.require_operation(transport, params[axis::op]);
+  resolver.recv_depth_limit();
+  require(consumes_receive(params[axis::op]) || !params[axis::srq],
+          "--srq needs an operation that uses RECVs: send, send-imm or write-imm");
+  resolver.require_within("--qps x --threads", params[axis::qps] * params[axis::threads],
+                          &Capabilities::max_qps);
+  const int64_t mtu = resolver.resolve_mtu();
+  require(!transport.single_packet || params[axis::size] <= mtu, "a {} message must fit the MTU of {} B",
+          transport.title(), mtu);
+  resolver.require_within("--size", params[axis::size], &Capabilities::max_message);
+  if (pacing == Pacing::awaits_completion) require_reliable_completions(resolver);
+}
+
+void require_reliable_completions(const Resolver& resolver) {
+  const Transport& transport = transport_of(resolver.params);
+  require(transport.reliable,
+          "a {} completion does not mean that anything arrived, so it cannot be timed; use RC",
+          transport.title());
+}
+
+void resolve_message(Resolver& resolver, const std::string& polled) {
+  Params& params = resolver.params;
+  resolver.resolve_ordering(polled);
+  resolver.resolve_connection(fetches(params[axis::op]));
+  params.set(param::inlined,
+             resolver.resolve_inline(transport_of(params), params[axis::size], !fetches(params[axis::op])));
+}
+
+void resolve_full_queue(Resolver& resolver) {
+  Params& params = resolver.params;
+  const int64_t qps = params[axis::qps];
+  const int64_t size = params[axis::size];
+  const int64_t postlist = params.set_default(axis::postlist, 1);
+  // 16 MiB in flight fills any link short of a WAN, and more would stretch a short phase.
+  const int64_t usual =
+      std::clamp<int64_t>(16 * mebibyte / std::max<int64_t>(size, 1) / qps, qps == 1 ? 4 : 2, 128);
+  const int64_t room = std::min(resolver.lowest(&Capabilities::max_depth),
+                                resolver.lowest(&Capabilities::max_cq_entries) / qps);
+  const auto needed =
+      static_cast<int64_t>(least_depth(postlist, params.given(axis::signal_every).value_or(postlist)));
+  const int64_t depth =
+      params.set_default(axis::depth, std::max(needed, std::min(std::max(usual, 2 * postlist), room)));
+  const int64_t interval =
+      size > 8 * kibibyte ? postlist : static_cast<int64_t>(default_signal_interval(postlist, depth));
+  const int64_t signal_every =
+      params.set_default(axis::signal_every, resolver.must_signal_all() ? 1 : interval);
+  const uint64_t slots =
+      slots_for_period(4 * kibibyte / slot_stride(params), std::lcm(postlist, signal_every));
+  resolve_queues(resolver, Pacing::full_queue, static_cast<int64_t>(slots));
+}
+
+void resolve_queues(Resolver& resolver, Pacing pacing, int64_t usual_slots) {
+  check_send_queue(resolver);
+  resolve_recv_queue(resolver, pacing);
+  resolver.resolve_poll_batch(pacing == Pacing::full_queue ? 16 : 1);
+  check_pieces(resolver, pacing);
+  resolve_buffers(resolver, usual_slots);
+  resolver.resolve_length();
+}
+
+}  // namespace rdmabench

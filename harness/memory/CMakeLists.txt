@@ -1,0 +1,1 @@
+add_folder(memory OBJECT rdmabench_common PkgConfig::verbs PkgConfig::numa)

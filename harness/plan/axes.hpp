@@ -1,0 +1,170 @@
+#pragma once
+
+// The axes that the harness itself or several kernels read. An axis of one kernel is declared in that
+// kernel's file.
+
+#include "common/units.hpp"
+#include "harness/plan/axis.hpp"
+#include "harness/transport/operation.hpp"
+
+namespace rdmabench {
+
+std::vector<std::pair<std::string, Op>> operation_choices();
+std::vector<std::string> transport_words();
+std::vector<std::string> memory_words();
+
+namespace axis {
+
+using Kind = AnyAxis::Kind;
+
+constexpr int64_t most_requests = int64_t{1} << 24;
+constexpr int64_t most_nodes = 4095;
+constexpr int64_t one_second = 1'000'000'000;
+
+// clang-format off
+inline const CommonAxis<Op> op({.name = "op", .help = "the operation"}, operation_choices());
+inline const CommonAxis<std::string> transport({.name = "transport", .short_flag = 'c', .fallback = "rc",
+    .registered_words = transport_words, .help = "the QP type, or TCP for a stream's baseline"});
+inline const CommonAxis<int64_t> size({.name = "size", .short_flag = 's', .kind = Kind::bytes, .fallback = 32,
+    .help = "payload bytes"});
+inline const CommonAxis<int64_t> postlist({.name = "postlist", .short_flag = 'l', .fallback = automatic,
+    .min = 1, .max = most_requests, .help = "work requests per doorbell"});
+inline const CommonAxis<int64_t> signal_every({.name = "signal_every", .short_flag = 'Q', .fallback = automatic,
+    .min = 1, .max = most_requests, .help = "one completion per this many requests"});
+inline const CommonAxis<int64_t> inline_limit({.name = "inline", .short_flag = 'I', .kind = Kind::bytes,
+    .fallback = automatic, .max = gibibyte, .words = {"off", "max"}, .help = "largest payload sent inline"});
+inline const CommonAxis<int64_t> depth({.name = "depth", .short_flag = 't', .fallback = automatic,
+    .min = 1, .max = most_requests, .help = "requests in flight on each QP"});
+inline const CommonAxis<int64_t> rx_depth({.name = "rx_depth", .short_flag = 'r', .fallback = automatic,
+    .min = 1, .max = most_requests, .help = "RECVs kept posted on each QP, or on the SRQ"});
+inline const CommonAxis<int64_t> read_depth({.name = "read_depth", .fallback = automatic, .min = 1, .max = 255,
+    .help = "READs and atomics that the NIC runs at once on each QP"});
+inline const CommonAxis<int64_t> qps({.name = "qps", .short_flag = 'q', .fallback = automatic, .min = 1,
+    .max = 1 << 20, .help = "QPs per thread (default: 1, or more where one cannot fill the link)",
+    .first_default = 1});
+inline const CommonAxis<int64_t> threads({.name = "threads", .fallback = 1, .min = 1, .max = 1024,
+    .help = "threads at each end of each flow"});
+inline const CommonAxis<int64_t> mtu({.name = "mtu", .short_flag = 'm', .kind = Kind::bytes,
+    .fallback = automatic, .min = 256, .max = 4096, .power_of_two = true, .help = "path MTU"});
+inline const CommonAxis<bool> bidirectional({.name = "bidirectional", .short_flag = 'b',
+    .help = "a second flow in the other direction, on its own threads and QPs"});
+inline const CommonAxis<bool> srq({.name = "srq", .help = "one shared receive queue per thread"});
+inline const CommonAxis<bool> events({.name = "events", .short_flag = 'e',
+    .help = "sleep on completion events in place of polling"});
+
+inline const CommonAxis<int64_t> cpu_node({.name = "cpu_node", .fallback = automatic, .max = most_nodes,
+    .help = "NUMA node of the threads (auto: the NIC's)"});
+inline const CommonAxis<int64_t> memory_node({.name = "memory_node", .fallback = automatic, .max = most_nodes,
+    .help = "NUMA node of the buffers (auto: the NIC's)"});
+inline const CommonAxis<int64_t> peer_cpu_node({.name = "peer_cpu_node", .fallback = automatic,
+    .max = most_nodes, .help = "--cpu-node for the other end"});
+inline const CommonAxis<int64_t> peer_memory_node({.name = "peer_memory_node", .fallback = automatic,
+    .max = most_nodes, .help = "--memory-node for the other end"});
+inline const CommonAxis<bool> huge_pages({.name = "huge_pages", .help = "buffers on reserved huge pages"});
+inline const CommonAxis<std::string> memory({.name = "memory", .fallback = "host",
+    .registered_words = memory_words, .help = "the kind of memory that holds the payload",
+    .recorded_only_if_given = true});
+
+inline const CommonAxis<int64_t> sl({.name = "sl", .short_flag = 'S', .max = 15, .help = "service level"});
+inline const CommonAxis<int64_t> tclass({.name = "tclass", .max = 255, .help = "traffic class: DSCP x 4 + ECN"});
+inline const CommonAxis<int64_t> flow_label({.name = "flow_label", .max = 0xfffff,
+    .help = "flow label; on RoCE v2 it picks the UDP source port"});
+inline const CommonAxis<int64_t> pkey_index({.name = "pkey_index", .fallback = automatic, .max = 0xffff,
+    .help = "entry of the partition table"});
+inline const CommonAxis<int64_t> pkey({.name = "pkey", .fallback = automatic, .min = 1, .max = 0xffff,
+    .help = "partition key, looked up in each end's table"});
+
+inline const CommonAxis<std::string> post_api({.name = "post_api", .words = {"post-send", "wr"},
+    .help = "ibv_post_send, or the ibv_wr_* calls"});
+inline const CommonAxis<std::string> poll_api({.name = "poll_api", .words = {"auto", "poll-cq", "extended"},
+    .help = "ibv_poll_cq, or ibv_start_poll and its kin"});
+inline const CommonAxis<bool> lock_free_cq({.name = "lock_free_cq", .help = "single-threaded extended CQs"});
+inline const CommonAxis<bool> nic_timestamps({.name = "nic_timestamps",
+    .help = "also report the gaps between completions, by the NIC's clock"});
+inline const CommonAxis<std::string> isolation({.name = "isolation",
+    .words = {"auto", "shared", "context", "thread-domain"}, .help = "what each thread has to itself"});
+inline const CommonAxis<bool> relaxed_ordering({.name = "relaxed_ordering", .fallback = automatic,
+    .help = "PCIe relaxed ordering for payload buffers (default: on unless one is polled)",
+    .first_default = false});
+inline const CommonAxis<int64_t> rx_postlist({.name = "rx_postlist", .fallback = automatic, .min = 1,
+    .max = 4096, .help = "RECVs posted per call"});
+inline const CommonAxis<int64_t> poll_batch({.name = "poll_batch", .fallback = automatic, .min = 1, .max = 1024,
+    .help = "most completions taken per poll"});
+
+inline const CommonAxis<int64_t> align({.name = "align", .kind = Kind::bytes, .fallback = 64, .min = 1,
+    .max = 2 * mebibyte, .power_of_two = true, .help = "alignment of each message's buffer"});
+inline const CommonAxis<int64_t> offset({.name = "offset", .kind = Kind::bytes, .max = 2 * mebibyte,
+    .help = "bytes by which each buffer is moved off its alignment"});
+inline const CommonAxis<int64_t> working_set({.name = "working_set", .kind = Kind::bytes, .fallback = automatic,
+    .min = 1, .max = 1024 * gibibyte, .help = "buffer bytes that each thread cycles through"});
+
+inline const CommonAxis<int64_t> background({.name = "background", .max = 256,
+    .help = "loopback READ flows that load the NIC meanwhile, a thread each"});
+inline const CommonAxis<std::string> background_at({.name = "background_at", .words = {"this", "peer", "both"},
+    .help = "the end at which those flows run"});
+inline const CommonAxis<int64_t> background_node({.name = "background_node", .fallback = automatic,
+    .max = most_nodes, .help = "NUMA node of their threads and buffers (auto: the NIC's)"});
+inline const CommonAxis<int64_t> background_size({.name = "background_size", .kind = Kind::bytes,
+    .fallback = 64 * kibibyte, .min = 1, .max = gibibyte, .help = "bytes of each of their READs"});
+inline const CommonAxis<int64_t> background_depth({.name = "background_depth", .fallback = 16, .min = 1,
+    .max = 65536, .help = "READs that each of them has in flight"});
+
+inline const Axis<std::string> pattern({.name = "pattern", .words = {"random", "ring", "bisection"},
+    .help = "who sends to whom in a permutation", .only_where_listed = true});
+inline const Axis<int64_t> pattern_seed({.name = "pattern_seed", .fallback = 1,
+    .help = "picks the random permutation (default: --seed, or 1)", .only_where_listed = true});
+inline const Axis<bool> probe({.name = "probe", .help = "time small READs along the first flow meanwhile",
+    .only_where_listed = true});
+inline const Axis<int64_t> clients({.name = "clients", .fallback = automatic, .min = 1, .max = 65536,
+    .help = "clients of each server port, spread over the other ranks"});
+inline const Axis<int64_t> client_threads({.name = "client_threads", .fallback = automatic, .min = 1, .max = 1024,
+    .help = "threads that a rank's clients share (auto: as CPUs allow)"});
+inline const Axis<int64_t> rate({.name = "rate", .kind = Kind::rate, .fallback = 1000, .min = 1,
+    .help = "offered load of each flow"});
+// clang-format on
+
+// Every kernel takes these, since the harness acts on them: placement, the connection and background flows.
+const AxisList& of_the_harness();
+
+// A kernel may list these if it takes its options from queue_options(), and its regions from
+// payload_region().
+inline AxisList of_extended_apis() {
+  return {&post_api, &poll_api, &lock_free_cq, &nic_timestamps};
+}
+inline AxisList of_buffers() {
+  return {&relaxed_ordering, &align, &offset};
+}
+
+}  // namespace axis
+
+// The values in force that are not axes.
+namespace param {
+
+// The name of a value that is read as T.
+template <typename T>
+struct Key {
+  std::string name;
+
+  operator const std::string&() const {
+    return name;
+  }  // NOLINT(google-explicit-constructor): a key of Params
+};
+
+inline const Key<std::string> kernel{"loop"};
+inline const Key<bool> inlined{"inlined"};
+inline const Key<bool> rdma_cm{"rdma_cm"};
+inline const Key<bool> verify{"verify"};
+inline const Key<int64_t> iterations{"iterations"};
+inline const Key<int64_t> duration{"duration_ns"};
+inline const Key<int64_t> warmup_iterations{"warmup_iterations"};
+inline const Key<int64_t> warmup{"warmup_ns"};
+inline const Key<int64_t> repetitions{"repetitions"};
+inline const Key<int64_t> check_messages{"check_messages"};
+inline const Key<int64_t> check_rounds{"check_rounds"};
+inline const Key<int64_t> soak{"soak_ns"};
+// Set for a kernel that has no loop at its target. An agent that lacks the kernel can still be that end.
+inline const Key<bool> one_sided{"one_sided"};
+
+}  // namespace param
+
+}  // namespace rdmabench

@@ -1,0 +1,1 @@
+add_folder(transport OBJECT rdmabench_common PkgConfig::verbs)

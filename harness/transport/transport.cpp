@@ -1,0 +1,84 @@
+#include "harness/transport/transport.hpp"
+
+#include <bit>
+
+#include "common/error.hpp"
+#include "common/text.hpp"
+
+namespace rdmabench {
+namespace {
+
+constexpr uint8_t ack_timeout = 16;  // 4.096 us x 2^16 = 268 ms, so the retries span about 2 s
+constexpr uint32_t psn_bits = 0xffffff;
+
+std::map<std::string, Transport>& transport_registry() {
+  static std::map<std::string, Transport> transports;
+  return transports;
+}
+
+}  // namespace
+
+Transition standard_transition(ibv_qp_state state, const Path& path) {
+  const bool connected = path.transport->connected;
+  const bool acknowledged = connected && path.transport->reliable;
+  Transition step{{.qp_state = state}, IBV_QP_STATE};
+  ibv_qp_attr& attributes = step.attributes;
+  if (state == IBV_QPS_INIT) {
+    attributes.pkey_index = path.pkey_index;
+    attributes.port_num = path.port;
+    attributes.qp_access_flags = path.access;
+    attributes.qkey = datagram_qkey;
+    step.mask |= IBV_QP_PKEY_INDEX | IBV_QP_PORT | (connected ? IBV_QP_ACCESS_FLAGS : IBV_QP_QKEY);
+  } else if (state == IBV_QPS_RTR && connected) {
+    attributes.ah_attr = path.address;
+    attributes.path_mtu = static_cast<ibv_mtu>(std::countr_zero(path.mtu) - 7);
+    attributes.dest_qp_num = path.peer_qp;
+    attributes.rq_psn = path.peer_psn & psn_bits;
+    attributes.max_dest_rd_atomic = path.read_depth;
+    attributes.min_rnr_timer = receiver_not_ready_timer;
+    step.mask |= IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
+    if (acknowledged) step.mask |= IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
+  } else if (state == IBV_QPS_RTS) {
+    attributes.sq_psn = path.own_psn & psn_bits;
+    attributes.timeout = ack_timeout;
+    attributes.retry_cnt = transport_retries;
+    attributes.rnr_retry = receiver_not_ready_retries;
+    attributes.max_rd_atomic = path.read_depth;
+    step.mask |= IBV_QP_SQ_PSN;
+    if (acknowledged)
+      step.mask |= IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
+  }
+  return step;
+}
+
+ibv_qp* standard_create_qp(ibv_qp_init_attr_ex& wanted) {
+  if (wanted.comp_mask != 0) return ibv_create_qp_ex(wanted.pd->context, &wanted);
+  ibv_qp_init_attr plain{.send_cq = wanted.send_cq,
+                         .recv_cq = wanted.recv_cq,
+                         .srq = wanted.srq,
+                         .cap = wanted.cap,
+                         .qp_type = wanted.qp_type};
+  ibv_qp* qp = ibv_create_qp(wanted.pd, &plain);
+  wanted.cap = plain.cap;
+  return qp;
+}
+
+std::string Transport::title() const {
+  return upper_case(name);
+}
+
+RegisterTransport::RegisterTransport(Transport transport) {
+  const std::string name = transport.name;
+  transport_registry().emplace(name, std::move(transport));
+}
+
+const std::map<std::string, Transport>& all_transports() {
+  return transport_registry();
+}
+
+const Transport& find_transport(const std::string& name) {
+  if (const auto found = all_transports().find(name); found != all_transports().end()) return found->second;
+  throw Failure("there is no transport '" + name + "' here; run the same version at both ends");
+}
+
+}  // namespace rdmabench
