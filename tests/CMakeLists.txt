@@ -28,6 +28,7 @@ function(add_unit_tests name)
   set_tests_properties(${entries} PROPERTIES TIMEOUT ${unit_test_seconds})
 endfunction()
 
+add_subdirectory(additions)
 add_subdirectory(simnic)
 add_subdirectory(unit/bulk)
 add_subdirectory(unit/common)

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from machines import ROOT
-from rig import BRIEFLY, PROGRAM, Run, load_result
+from rig import BRIEFLY, PROGRAM, Run, load_result, once, value
 
 
 def output_of(*words, **options):
@@ -24,6 +24,13 @@ def install_and_move(folder):
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
     return install_and_move(tmp_path_factory.mktemp("install"))
+
+
+def build_example(prefix, name, folder):
+    source = prefix / "share/doc/rdmabench/examples" / name
+    output_of("cmake", "-S", source, "-B", folder, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
+    output_of("cmake", "--build", folder)
+    return folder / name
 
 
 def commands_of(program):
@@ -51,10 +58,7 @@ def test_an_installed_program_runs_on_kernel_verbs(rig):
 
 
 def test_a_benchmark_outside_the_tree_gets_everything(prefix, tmp_path):
-    example = prefix / "share/doc/rdmabench/examples/own-benchmark"
-    output_of("cmake", "-S", example, "-B", tmp_path, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
-    output_of("cmake", "--build", tmp_path)
-    program, result = tmp_path / "own-benchmark", tmp_path / "a.json"
+    program, result = build_example(prefix, "own-benchmark", tmp_path), tmp_path / "a.json"
     output_of(program, "run", "misaligned", "-d", "sim", "-s", "4K,64K", *BRIEFLY, "-o", result)
     points = load_result(result)["points"]
     assert len(points) == 12
@@ -64,6 +68,44 @@ def test_a_benchmark_outside_the_tree_gets_everything(prefix, tmp_path):
     }
     output_of(program, "plot", result, "-o", tmp_path / "figures")
     assert list((tmp_path / "figures").glob("misaligned*"))
+
+
+@pytest.mark.on("sim", "rxe-pair")
+@pytest.mark.core("rxe-pair")
+def test_the_example_kernels_run_against_an_ordinary_agent(rig):
+    prefix = install_and_move(rig.path(".install"))
+    peer = ["--peer", rig.default_peer()]
+    rig.program = build_example(prefix, "pointer-chase", rig.path(".build"))
+    points = rig.run("pointer-chase --hops 1,8", peer=peer, length=once(30)).verified()
+    assert [point["repetitions"][0]["verified_bytes"] for point in points] == [30 * 64, 30 * 8 * 64]
+
+    rig.program = build_example(prefix, "cas-lock", rig.path(".build"))
+    alone, contended = rig.run("cas-lock --threads 1,2 --backoff 4000", peer=peer, length=once(30)).verified()
+    assert value(alone, "retries_per_operation") == 0
+    assert contended["repetitions"][0]["operations"] == 30
+
+
+@pytest.mark.on("sim")
+@pytest.mark.usefixtures("driven_clock")
+def test_an_own_kernel_gets_true_times_a_verdict_and_a_figure(rig, prefix):
+    rig.program = build_example(prefix, "pointer-chase", rig.path(".build"))
+    length = ["-n", "200", "--warmup", "0", "--repetitions", "5"]
+    fast, slow = (
+        rig.run("pointer-chase --hops 1,4", device=rig.profile(latency_ns=latency), length=length)
+        for latency in (1000, 2000)
+    )
+    one, four = (value(point, "latency_mean_ns") for point in fast.points)
+    assert four == pytest.approx(4 * one, rel=1e-3)
+    assert rig.command("compare", fast.path, fast.path).wait() == 0
+    assert rig.command("compare", fast.path, slow.path).wait() == 1
+    figures = rig.path(".figures")
+    output_of(prefix / "bin/rdmabench", "plot", fast.path, "-o", figures)
+    assert list(figures.glob("pointer-chase*"))
+
+
+def test_the_example_kernels_are_short():
+    for name in ("pointer-chase/pointer_chase.cpp", "cas-lock/cas_lock.cpp"):
+        assert len((ROOT / "docs/examples" / name).read_text().splitlines()) <= 70
 
 
 def test_the_debian_package_names_what_it_needs(tmp_path):

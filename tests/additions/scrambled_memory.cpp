@@ -1,0 +1,46 @@
+// Memory that holds other bytes than the CPU gave it, so that only its own copies make sense of it.
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "common/error.hpp"
+#include "harness/memory/mapped_memory.hpp"
+
+namespace rdmabench::scrambled {
+namespace {
+
+std::byte flipped(std::byte value) {
+  return value ^ std::byte{0x5A};
+}
+
+class ScrambledMemory final : public MappedMemory {
+ public:
+  ScrambledMemory(size_t bytes, int node) : MappedMemory(bytes, sysconf(_SC_PAGESIZE), node) {
+    if (!map(0)) throw Unsupported("there is no scrambled memory left");
+    populate([this] { std::fill_n(data_, size(), flipped(std::byte{0})); });
+  }
+
+  void copy_in(const std::byte* host) override {
+    std::fputs("copied in\n", stderr);
+    std::transform(host, host + size(), data_, flipped);
+  }
+
+  void copy_out(std::byte* host) const override {
+    std::fputs("copied out\n", stderr);
+    std::transform(data_, data_ + size(), host, flipped);
+  }
+};
+
+const RegisterMemory kind({
+    .name = "scrambled",
+    .allocate = [](size_t bytes, int node) -> std::unique_ptr<Memory> {
+      return std::make_unique<ScrambledMemory>(bytes, node);
+    },
+    .cpu_accessible = false,
+});
+
+}  // namespace
+}  // namespace rdmabench::scrambled
