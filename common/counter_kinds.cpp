@@ -36,8 +36,12 @@ bool counts_retransmissions(const std::string& name) {
   return has_any_word(name, {"retr", "seq_err", "ack_timeout"});
 }
 
+bool may_overrun(const std::string& transport) {
+  return transport == "uc" || transport == "ud";
+}
+
 bool is_overrun(const std::string& counter, const std::string& transport) {
-  return (transport == "uc" || transport == "ud") &&
+  return may_overrun(transport) &&
          has_any_word(counter, {"out_of_buffer", "dropped_messages", "send_rnr_err", "rx_drops"});
 }
 

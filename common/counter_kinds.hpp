@@ -18,6 +18,7 @@ bool counts_retransmissions(const std::string& name);
 
 // Nothing holds back a UC or UD sender, so its receiver is overrun now and then. The rate counts what
 // arrived.
+bool may_overrun(const std::string& transport);
 bool is_overrun(const std::string& counter, const std::string& transport);
 
 }  // namespace rdmabench

@@ -14,8 +14,6 @@
 #include "common/error.hpp"
 #include "common/json.hpp"
 #include "common/json_shape.hpp"
-#include "common/meminfo.hpp"
-#include "common/text.hpp"
 #include "common/units.hpp"
 
 namespace rdmabench {

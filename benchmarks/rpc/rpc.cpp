@@ -166,7 +166,8 @@ KernelType request_reply(std::string name, const AxisList& own_axes) {
 }
 
 const RegisteredKernel rpc_kernel(request_reply("request-reply", {&axis::size, &reply_size}));
-const RegisteredKernel sequencer_kernel(request_reply("sequencer", {}));
+// It lets --read-depth pass, so that one sweep can set that for --design fetch-add.
+const RegisteredKernel sequencer_kernel(request_reply("sequencer", {&axis::read_depth}));
 
 // With --threads the user has said how many.
 std::string one_and_many_workers(const Surroundings& here) {

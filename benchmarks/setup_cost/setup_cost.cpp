@@ -18,6 +18,12 @@ bool connects(Call timed) {
   return timed == Call::connect || timed == Call::connect_cm;
 }
 
+// The ports of a run take turns, since their calls would contend for Linux's locks.
+struct Turns {
+  std::atomic<uint64_t> next = 0;
+  std::atomic<uint64_t> serving = 0;
+};
+
 class Loop final : public Kernel {
  public:
   explicit Loop(Worker& worker)
@@ -27,6 +33,7 @@ class Loop final : public Kernel {
 
   void run() override {
     while (worker_.more()) {
+      for (const uint64_t ticket = turns_.next++; turns_.serving != ticket;) worker_.idle();
       call_->prepare();
       const int64_t start = worker_.now();
       call_->make();
@@ -34,6 +41,7 @@ class Loop final : public Kernel {
       call_->release();
       releases_.record(worker_.now() - made);
       worker_.record(made - start);
+      ++turns_.serving;
     }
   }
 
@@ -43,6 +51,7 @@ class Loop final : public Kernel {
   Worker& worker_;
   std::unique_ptr<TimedCall> call_;
   HistogramRecorder releases_;
+  Turns& turns_ = worker_.group().shared<Turns>(0);
 };
 
 std::unique_ptr<Kernel> make(Worker& worker) {

@@ -4,7 +4,6 @@
 
 #include "common/pcie_link.hpp"
 #include "common/sysfs.hpp"
-#include "common/text.hpp"
 #include "harness/health/checks.hpp"
 #include "harness/verbs/capabilities.hpp"
 

@@ -118,7 +118,7 @@ PhaseResult time_batches(PairQueues& queues, PollGuard& guard, const Limit& limi
 }
 
 const RegisteredKernel batch_kernel({
-    .name = "batch",
+    .name = batch_kernel_name,
     .axes = axis::of_pairs() + AxisList{&axis::qps, &axis::events, &axis::batch, &batch::posting},
     .resolve = batch::resolve,
     .endpoint = pair_endpoint,

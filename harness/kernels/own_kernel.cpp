@@ -28,7 +28,8 @@ constexpr unsigned any_remote_access =
     IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC;
 constexpr uint64_t most_bytes = uint64_t{1024} * gibibyte;
 
-void check_needs(const Resolver& resolver, const extension::Needs& needs, const Transport& transport) {
+void check_needs(const Resolver& resolver, const KernelType& kernel, const extension::Needs& needs,
+                 const Transport& transport) {
   require(needs.qps > 0 && needs.send_depth > 0,
           "the kernel must ask for a QP, and for a send depth above 0");
   require((needs.remote_access & ~any_remote_access) == 0,
@@ -42,6 +43,16 @@ void check_needs(const Resolver& resolver, const extension::Needs& needs, const 
   require(needs.inline_bytes <= resolver.inline_limit(transport),
           "the kernel inlines {} B, and the ports take {} B", needs.inline_bytes,
           resolver.inline_limit(transport));
+  // A point must not be named for a queue that it does not have.
+  const Params& params = resolver.params;
+  const auto exceeds = [&](const AnyAxis& axis, uint32_t asked) {
+    return params.given(axis) > int64_t{asked};
+  };
+  require(!kernel.takes(axis::qps) || params[axis::qps] == needs.qps,
+          "the kernel has the axis qps, and must pass it on as Needs::qps");
+  require(!exceeds(axis::depth, needs.send_depth) && !exceeds(axis::rx_depth, needs.recv_depth) &&
+              !exceeds(axis::inline_limit, needs.inline_bytes),
+          "the kernel has the axis depth, rx_depth or inline, and must ask for as much in its Needs");
   if ((needs.remote_access & IBV_ACCESS_REMOTE_ATOMIC) != 0) resolver.require_atomics();
 }
 
@@ -52,19 +63,15 @@ void resolve(Resolver& resolver, const extension::KernelBenchmark& own) {
           "this kernel's QPs must be reliable and connected; use --transport rc");
   resolver.require_transport(transport);
   require(resolver.moves_data(), "a kernel may act on the data that arrives, and this device moves none");
-  // The harness cannot know whether the kernel polls its memory.
-  if (params.at(axis::relaxed_ordering) == automatic &&
-      std::ranges::all_of(resolver.ports, &Capabilities::strict_ordering))
-    params.set(axis::relaxed_ordering, false);
   resolver.resolve_ordering();
   resolver.resolve_mtu();
   const extension::Needs needs = own.needs ? own.needs(ExtensionPoint(params)) : extension::Needs{};
-  check_needs(resolver, needs, transport);
+  const KernelType& kernel = *find_kernel(own.name);
+  check_needs(resolver, kernel, needs, transport);
   resolver.resolve_connection((needs.remote_access & (IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC)) !=
                               0);
   resolver.resolve_length();
   // Defaults that nothing reads would only mislead.
-  const KernelType& kernel = *find_kernel(own.name);
   for (const AnyAxis* unused : all_axes()) {
     if (unused->is_common && !kernel.takes(*unused) && unused != &axis::transport) params.erase(*unused);
   }
@@ -97,6 +104,10 @@ EndpointSpec endpoint(const Workload& workload, const ThreadId& thread) {
   // On iWARP the answer to a READ arrives as a tagged write.
   const unsigned tagged =
       thread.on_iwarp && !is_passive && (access & IBV_ACCESS_REMOTE_READ) != 0 ? IBV_ACCESS_REMOTE_WRITE : 0;
+  const uint64_t bytes = read(is_source ? source_bytes : target_bytes, most_bytes);
+  RegionSpec buffer = payload_region(params, 1, bytes, access | tagged);
+  // So that a request past the end fails, also within the last page.
+  buffer.registered_bytes = std::max<uint64_t>(bytes, 1);
   return {.peers = std::vector<PeerSpec>(is_passive ? workload.threads : 1, {count(qps)}),
           .paired = {.transport = workload.transport,
                      .send_depth = is_passive ? 1 : count(send_depth),
@@ -105,8 +116,7 @@ EndpointSpec endpoint(const Workload& workload, const ThreadId& thread) {
                      .remote_access = access},
           .calls = is_source,
           .options = {.events = params[axis::events]},
-          .inbox = payload_region(params, 1, read(is_source ? source_bytes : target_bytes, most_bytes),
-                                  access | tagged)};
+          .inbox = buffer};
 }
 
 KernelType one_sided(KernelType type) {
@@ -225,9 +235,18 @@ RegisterKernelBenchmark::RegisterKernelBenchmark(const extension::KernelBenchmar
   for (const auto* listed : {&own.sweep, &own.defaults}) {
     for (const extension::Axis& one : *listed) axes.push_back(&axis_called(one.name));
   }
+  for (const AnyAxis* fixed :
+       AxisList{&axis::srq, &axis::post_api, &axis::poll_api, &axis::lock_free_cq, &axis::nic_timestamps}) {
+    if (std::ranges::count(axes, fixed) == 0) continue;
+    throw UsageError(
+        fmt::format("'{}' gets plain QPs and a plain CQ, so it cannot have the axis '{}'; leave that out",
+                    own.name, fixed->name));
+  }
   Benchmark benchmark{.name = own.name,
                       .question = own.question,
                       .kernel = kernels.emplace_back(own_kernel::kernel_type(own, axes))};
+  // The harness cannot know whether the kernel polls its memory.
+  benchmark.defaults[axis::relaxed_ordering] = "off";
   take_axes(benchmark, own.sweep, own.defaults);
   if (own.measure == extension::Measure::latency) benchmark.columns.push_back({"rate", "ops_per_second"});
   for (const std::string& counter : own.counters) {

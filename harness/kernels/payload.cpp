@@ -9,7 +9,6 @@
 #include <ranges>
 
 #include "common/error.hpp"
-#include "harness/verbs/queue_sizes.hpp"
 
 namespace rdmabench {
 namespace {

@@ -153,7 +153,7 @@ PhaseResult keep_window(PairQueues& queues, PollGuard& guard, const Limit& limit
 }
 
 const RegisteredKernel window_kernel({
-    .name = "stream",  // as stored results call it
+    .name = window_kernel_name,
     .axes = axis::of_pairs() +
             AxisList{&axis::qps, &axis::postlist, &axis::signal_every, &axis::poll_batch, &axis::events},
     .resolve = window::resolve,

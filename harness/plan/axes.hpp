@@ -84,7 +84,7 @@ inline const CommonAxis<bool> nic_timestamps({.name = "nic_timestamps",
 inline const CommonAxis<std::string> isolation({.name = "isolation",
     .words = {"auto", "shared", "context", "thread-domain"}, .help = "what each thread has to itself"});
 inline const CommonAxis<bool> relaxed_ordering({.name = "relaxed_ordering", .fallback = automatic,
-    .help = "PCIe relaxed ordering for payload buffers (default: on unless one is polled)",
+    .help = "PCIe relaxed ordering for payload buffers (auto: on unless one is polled)",
     .first_default = false});
 inline const CommonAxis<int64_t> rx_postlist({.name = "rx_postlist", .fallback = automatic, .min = 1,
     .max = 4096, .help = "RECVs posted per call"});

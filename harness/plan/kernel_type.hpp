@@ -112,8 +112,17 @@ struct RegisteredKernel : KernelType {
   RegisteredKernel& operator=(const RegisteredKernel&) = delete;
 };
 
+// The harness makes its background load and its probes with these two. Stored results have the names.
+constexpr const char* window_kernel_name = "stream";
+constexpr const char* batch_kernel_name = "batch";
+
 // Returns null if there is no such kernel.
 const KernelType* find_kernel(const std::string& name);
+
+// This program's kernels, axes, transports and kinds of memory, each like "kernel 'batch'".
+std::vector<std::string> registered_names();
+// Those of them that every rank needs for a point with these params.
+std::vector<std::string> names_needed(const Params& params);
 
 // For KernelType::make.
 template <typename Loop>

@@ -1,7 +1,5 @@
 #include "harness/plan/params.hpp"
 
-#include <algorithm>
-
 #include "common/error.hpp"
 
 namespace rdmabench {

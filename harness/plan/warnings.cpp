@@ -17,9 +17,14 @@ std::vector<std::string> warnings_about(const Point& point, const Workload& work
   for (const auto& [name, value] : point.values.items) {
     const AnyAxis& axis = *find_axis(name);
     const bool is_of_background = name.starts_with("background_");
-    if ((point.benchmark->is_key(name) && !is_of_background) || value == point.benchmark->default_of(axis))
+    if ((point.benchmark->is_key(name) && !is_of_background) || value == point.benchmark->default_of(axis) ||
+        value == point.benchmark->unnamed_value(axis))
       continue;
-    if (in_force.has(name) && std::ranges::count(remarks.without_effect, &axis) == 0) continue;
+    // A benchmark with several kernels takes the axes of them all.
+    const bool is_of_another_kernel =
+        !axis.is_common && !workload.kernel->takes(axis) && !point.benchmark->defaults.contains(name);
+    if (in_force.has(name) && !is_of_another_kernel && std::ranges::count(remarks.without_effect, &axis) == 0)
+      continue;
     warnings.push_back(fmt::format("{} has no effect {}", axis.flag(),
                                    is_of_background ? "without --background" : "on " + remarks.subject));
   }

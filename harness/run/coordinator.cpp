@@ -1,4 +1,5 @@
 #include "harness/run/coordinator.hpp"
+#include "harness/plan/kernel_type.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -109,6 +110,7 @@ void Coordinator::in_opening_step(const CoordinatorOptions& options, const std::
 
 std::vector<Candidates> Coordinator::hear_introductions(const CoordinatorOptions& options) {
   rank_->introduce({});
+  const std::vector<std::string> registered = registered_names();
   std::vector<Candidates> candidates;
   for (const int rank : everyone_) {
     auto heard = collect<Introduction>(leader(), rank, "introduction");
@@ -121,6 +123,9 @@ std::vector<Candidates> Coordinator::hear_introductions(const CoordinatorOptions
     candidates.push_back({them.host.hostname, local, std::move(them.survey), them.offered});
     ranks_.push_back({them.host, them.machine, them.topology, them.free_memory, local});
     ranks_.back().launched = options.launched != nullptr;
+    for (const std::string& name : registered) {
+      if (heard && std::ranges::count(them.registered, name) == 0) ranks_.back().lacks.push_back(name);
+    }
   }
   candidates.front().routes = Network().routes();
   apply_exclusions(candidates, options);

@@ -15,7 +15,7 @@ namespace rdmabench {
 
 struct RankInfo;
 
-// For each rank, a port for each of its lanes. A rank that is lost has no machine.
+// For each rank, the ports that it has open. A rank that is lost has no machine.
 using PortChooser = std::function<std::vector<std::vector<PortChoice>>(const std::vector<Candidates>&,
                                                                        const std::vector<RankInfo>&)>;
 
@@ -51,7 +51,8 @@ struct RankInfo {
   std::optional<uint64_t> free_memory;
   bool local = false;
   std::vector<OpenPort> ports;
-  bool launched = false;  // with the leader, and so with its flags
+  bool launched = false;           // with the leader, and so with its flags
+  std::vector<std::string> lacks;  // of the leader's registered_names()
 };
 
 // The ranks of a run, as its leader sees them.
@@ -109,7 +110,7 @@ class Coordinator {
   std::optional<Rank> rank_;
   std::vector<std::jthread> followers_;
   std::vector<RankInfo> ranks_;
-  std::vector<std::vector<PortChoice>> ports_;  // by rank, then lane
+  std::vector<std::vector<PortChoice>> ports_;  // by rank, then port_index
   std::vector<std::set<int>> told_of_;          // whose ports each rank knows
   std::map<int, std::string> unready_;
   std::vector<std::string> warnings_;

@@ -10,7 +10,7 @@ namespace {
 // Loopback READs. Each is signalled, so that it is reposted as it completes.
 Point load_preset(const Params& measured) {
   static const Benchmark reads{.defaults = {{"op", "read"}, {"signal_every", "1"}, {"qps", "1"}},
-                               .kernel = *find_kernel("stream")};
+                               .kernel = *find_kernel(window_kernel_name)};
   return {.benchmark = &reads,
           .values = {{{axis::size, measured.at(axis::background_size)},
                       {axis::depth, measured.at(axis::background_depth)},
@@ -34,7 +34,8 @@ Point on_the_path(Point point, const Params& measured) {
 
 // Small READs, one at a time.
 Point probe_preset(const Params& measured) {
-  static const Benchmark reads{.defaults = {{"op", "read"}, {"size", "8"}}, .kernel = *find_kernel("batch")};
+  static const Benchmark reads{.defaults = {{"op", "read"}, {"size", "8"}},
+                               .kernel = *find_kernel(batch_kernel_name)};
   return on_the_path(
       {.benchmark = &reads, .values = {{{axis::relaxed_ordering, measured.at(axis::relaxed_ordering)}}}},
       measured);
@@ -52,6 +53,19 @@ std::vector<FlowOrder> load_flows(const std::vector<RankInfo>& ranks, const Para
   return flows;
 }
 
+// An agent of another build would ignore an axis that it lacks, and the point would be named for it all the
+// same.
+void require_at_every_rank(const Params& params, const std::vector<RankInfo>& ranks) {
+  for (const RankInfo& rank : ranks) {
+    if (rank.lacks.empty()) continue;
+    for (const std::string& name : names_needed(params)) {
+      require(std::ranges::count(rank.lacks, name) == 0,
+              "the agent on {} has no {}; start 'serve' there with this program",
+              printable(rank.host.hostname), name);
+    }
+  }
+}
+
 class GroupResolver {
  public:
   GroupResolver(Order& order, const Settings& settings, const std::vector<RankInfo>& ranks)
@@ -64,7 +78,12 @@ class GroupResolver {
       settings.soak.reset();
       settings.check_messages.reset();
     }
+    // A rank to which nothing is sent need not have anything.
+    const std::vector<RankInfo> none;
+    const auto& others = traffic == Traffic::to_self ? none : ranks_;
+    require_at_every_rank(point.requested(), others);
     Params params = resolve(point, settings, ports_in_use(ranks_, traffic), client_hosts(ranks_, settings_));
+    require_at_every_rank(params, others);
     order_.connects_first |= find_kernel(params[param::kernel])->posts_before_start;
     order_.groups.push_back({params.values(), role, name});
     return params;
@@ -119,7 +138,10 @@ void resolve_flow_groups(Order& order, const Point& point, const Settings& setti
     require(measured.has(param::duration),
             "flows of different shapes run for the same time; give --duration");
     try {
-      groups.add(on_the_path(other, measured), FlowRole::concurrent, other.benchmark->traffic, other.name);
+      const Params params = groups.add(on_the_path(other, measured), FlowRole::concurrent,
+                                       other.benchmark->traffic, other.name);
+      require(!params[param::rdma_cm] || other.values.find(axis::mtu) == nullptr,
+              "rdma_cm takes the route's MTU; leave out their mtu, or -R");
       groups.append(lay_out_flows(ranks, other.benchmark->traffic, other.requested()));
     } catch (const Unsupported& reason) {
       throw Unsupported(fmt::format("the flows of '{}' cannot run: {}", other.name, reason.what()));

@@ -14,7 +14,7 @@ RDMABENCH_JSON(PortSurvey, info, problem, manages_nvswitches, needs_grh, gids, a
                netdev_bits_per_second)
 RDMABENCH_JSON(Survey, ports, why_none)
 RDMABENCH_JSON(PortRequest, devices, ports, gid_index, address, excluded)
-RDMABENCH_JSON(Introduction, host, machine, topology, free_memory, survey, offered)
+RDMABENCH_JSON(Introduction, host, machine, topology, free_memory, survey, offered, registered)
 RDMABENCH_JSON(PortChoice, info, gid, address, gid_was_asked, needs_grh, run_mark)
 RDMABENCH_JSON(Assignment, ports, rdma_cm, on_trial)
 RDMABENCH_JSON(Capabilities, name, protocol, max_inline, mtu, max_message, max_qps, max_depth, max_cq_entries,

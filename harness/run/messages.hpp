@@ -27,6 +27,7 @@ struct Introduction {
   std::optional<uint64_t> free_memory;
   Survey survey;
   PortRequest offered;
+  std::vector<std::string> registered;  // in its program, which may be another build
 };
 
 struct Assignment {

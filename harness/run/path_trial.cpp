@@ -13,7 +13,7 @@ namespace rdmabench {
 // RC gives up on a dead path sooner than a wait for a datagram does.
 Params trial_params(const std::vector<Capabilities>& ports, const CoordinatorOptions& options) {
   static const Benchmark by_read{.defaults = {{"op", "read"}, {"size", "8"}},
-                                 .kernel = *find_kernel("batch")};
+                                 .kernel = *find_kernel(batch_kernel_name)};
   static const Benchmark by_datagram{.defaults = {{"op", "send"}, {"transport", "ud"}, {"size", "8"}},
                                      .kernel = *find_kernel("ping-pong")};
   const bool reads = std::ranges::all_of(ports, [](const Capabilities& port) {

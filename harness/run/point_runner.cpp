@@ -10,7 +10,6 @@
 #include "common/pattern.hpp"
 #include "common/text.hpp"
 #include "harness/health/checks.hpp"
-#include "harness/plan/resolver.hpp"
 #include "harness/plan/warnings.hpp"
 #include "harness/run/check_run.hpp"
 #include "harness/run/diagnostics.hpp"
@@ -34,6 +33,22 @@ bool can_be_retried(const Order& order) {
 std::optional<std::string> latency_kind_of(const Workload& workload) {
   if (!workload.measures_latency()) return std::nullopt;
   return workload.kernel->latency == Latency::half_round_trip ? "half_round_trip" : "round_trip";
+}
+
+// rdma_cm picks its own MTU, which is known only once the QPs are connected.
+NamedValues known_beforehand(const Workload& workload, const std::vector<RankInfo>& ranks) {
+  Params params = workload.params;
+  if (params[param::rdma_cm] && workload.reliable() &&
+      ranks.front().ports.front().capabilities.protocol != "iwarp")
+    params.erase(axis::mtu);
+  return params.values();
+}
+
+// Any group's unreliable flows may overrun a port that they share with the others.
+const Transport& least_reliable(const Order& order) {
+  const auto transport = [](const FlowGroup& group) { return &transport_of(Params(group.params)); };
+  return *transport(*std::ranges::min_element(
+      order.groups, {}, [&](const FlowGroup& group) { return transport(group)->reliable; }));
 }
 
 // Asks for the first value that was in force earlier and would differ now. Returns false if there is none.
@@ -173,19 +188,15 @@ void PointRunner::resolve_on_ports(const Point& point, const Settings& settings,
     prepared.alone = std::move(alone);
   }
   prepared.warnings = place_threads(order, settings, ranks);
-  Workload workload = order.measured();
+  const Workload workload = order.measured();
   std::ranges::copy(warnings_about(point, workload), std::back_inserter(prepared.warnings));
   prepared.result.latency_kind = latency_kind_of(workload);
-  // rdma_cm picks its own MTU, which is known only once the QPs are connected.
-  if (workload.params[param::rdma_cm] && workload.reliable() &&
-      ranks.front().ports.front().capabilities.protocol != "iwarp")
-    workload.params.erase(axis::mtu);
-  prepared.result.params = workload.params.values();
+  prepared.result.params = known_beforehand(workload, ranks);
   for (size_t index = 0; index < point.concurrent.size(); ++index) {
     const Point& group = point.concurrent[index];
-    const NamedValues& params = order.groups[index + 1].params;
-    add_group_params(prepared.result.params, group, params);
-    for (const std::string& warning : warnings_about(group, Workload(Params(params))))
+    const Workload other{Params(order.groups[index + 1].params)};
+    add_group_params(prepared.result.params, group, known_beforehand(other, ranks));
+    for (const std::string& warning : warnings_about(group, other))
       prepared.warnings.push_back(fmt::format("in '{}': {}", group.name, warning));
   }
 }
@@ -197,7 +208,7 @@ Measurement PointRunner::measure(Order order, uint64_t seed) {
   const std::vector<RankReport> reports = coordinator().run(order);
   Measurement measurement = tally_reports(order, reports, coordinator().ranks());
   std::ranges::copy(nodes_in_force(order, reports).items, std::back_inserter(measurement.params.items));
-  for (const std::string& warning : as_warnings(rising_counters(measurement, workload.transport->name)))
+  for (const std::string& warning : as_warnings(rising_counters(measurement, least_reliable(order).name)))
     measurement.warnings.push_back(warning);
   if (workload.kernel->own_cost)
     note_overhead(measurement, workload, order.measured_flows(), workload.kernel->own_cost(workload));

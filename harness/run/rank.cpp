@@ -10,8 +10,8 @@
 namespace rdmabench {
 
 void Rank::introduce(const PortRequest& offered) {
-  const Introduction introduction{describe_this_host(), machine_id(),   Topology::get(),
-                                  available_memory(),   survey_ports(), offered};
+  const Introduction introduction{describe_this_host(), machine_id(), Topology::get(),   available_memory(),
+                                  survey_ports(),       offered,      registered_names()};
   hostname_ = introduction.host.hostname;
   publish(rendezvous_, "introduction", introduction, {0});
 }

@@ -77,7 +77,8 @@ void wait_or_leave(JobThread& thread, StepFlags& step_flags, Duration timeout) {
   };
   if (thread.wait_while_progressing(patience, progress)) return;
   std::fprintf(stderr,
-               "rdmabench: a call into the RDMA driver has not returned for %s; see dmesg. "
+               "rdmabench: a call into the RDMA driver has not returned for %s, or a kernel of your own "
+               "loops without calling idle(); see dmesg. "
                "'rdmabench recover' rebuilds the result from its journal.\n",
                format_duration(patience).c_str());
   _exit(1);

@@ -105,12 +105,17 @@ void Worker::await_start() {
 // ci/overhead counts the instructions inside this function.
 [[gnu::noinline]] void Worker::run_kernel() {
   const Ticks start = clock_.now();
-  grants_ = {
-      .last = start, .deadline = deadline_of(limit_, start), .most = limit_.operations.value_or(UINT64_MAX)};
+  grants_ = {.last = start,
+             .deadline = deadline_of(limit_, start),
+             .most = limit_.operations.value_or(UINT64_MAX),
+             .in_run = true};
   kernel_->run();
   const Ticks end = clock_.now();
-  const uint64_t operations = grants_.total - std::max<int64_t>(granted_left_, 0);
-  if (operations > 0) report_phase({.operations = operations, .ticks = end - start}, operations);
+  // A kernel that does not call more() has reported by itself.
+  if (grants_.total == 0 && !grants_.are_over) return;
+  if (!grants_.are_over)
+    throw Failure("the kernel returned from run() while more() was still true; loop until it is false");
+  report_phase({.operations = grants_.total, .ticks = end - start}, grants_.total);
 }
 
 void Worker::report_phase(const PhaseResult& result, uint64_t sent) {

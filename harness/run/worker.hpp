@@ -134,10 +134,15 @@ class Worker final : public extension::Thread {
     Ticks last = 0;
     Ticks deadline = UINT64_MAX;
     uint64_t most = UINT64_MAX;
+    bool in_run = false;
+    bool are_over = false;
+    std::optional<Ticks> source_finished;  // when a target noticed it
   };
 
   bool grant_more() override;
   void note_completion();
+  bool look_while_idle();
+  bool source_has_finished();
   void restart_guard();
   void await_start();
   void run_kernel();

@@ -14,7 +14,7 @@
 namespace rdmabench {
 namespace {
 
-// What one lane of one rank must satisfy. An empty list allows anything.
+// What one of a rank's ports must satisfy. An empty list allows anything.
 struct PortConstraints {
   PortRequest allowed;
   std::string host;

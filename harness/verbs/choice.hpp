@@ -10,7 +10,7 @@
 
 namespace rdmabench {
 
-// What the flags say about one end. Two devices, or two ports, make two lanes that run at once.
+// What the flags say about one end. Two devices, or two ports, carry two flows at once.
 struct PortRequest {
   std::vector<std::string> devices;
   std::vector<int> ports;
@@ -44,7 +44,8 @@ struct PortChoice {
   std::optional<std::string> warning;
 };
 
-// For each rank, a port for each lane, chosen so that rank 0's can reach the others'. Throws UsageError.
+// For each rank, as many ports as were asked for, chosen so that rank 0's can reach the others'. Throws
+// UsageError.
 std::vector<std::vector<PortChoice>> choose_ports(const std::vector<Candidates>& ranks,
                                                   const PortRequest& own, const PortRequest& peer);
 

@@ -26,11 +26,13 @@ Region::Region(const ThreadContext& context, const RegionSpec& spec)
   const auto base = reinterpret_cast<uint64_t>(memory_->data());
   first_address_ = round_up(base + spec.headroom, spec.align) + spec.offset;
   first_for_cpu_ = (staging_ ? staging_->data() : memory_->data()) + (first_address_ - base);
+  const uint64_t last_end =
+      spec.registered_bytes ? address(0) + *spec.registered_bytes : base + memory_->size();
   uint64_t start = base;
   for (uint64_t part = 1; part <= spec.registrations; ++part) {
     context.options().keep_going();
-    const uint64_t end = part == spec.registrations ? base + memory_->size()
-                                                    : address(part * (spec.slots / spec.registrations));
+    const uint64_t end =
+        part == spec.registrations ? last_end : address(part * (spec.slots / spec.registrations));
     registrations_.push_back(
         register_memory(context.pd_for_memory(), *memory_, start, end - start, spec.access));
     start = end;

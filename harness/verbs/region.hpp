@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "harness/memory/memory.hpp"
@@ -30,6 +31,7 @@ struct RegionSpec {
   uint64_t headroom = 0;       // bytes before the first slot
   uint64_t tailroom = 0;       // bytes after the last slot
   uint64_t registrations = 1;  // MRs, with as many slots in each; 0 leaves the memory unregistered
+  std::optional<uint64_t> registered_bytes;  // from the first slot on, in place of all the pages
   const MemoryKind* kind = &host_memory();
   std::shared_ptr<Memory> shared;  // from allocate(), if several regions are to lie on the same memory
 

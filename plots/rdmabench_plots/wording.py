@@ -127,6 +127,8 @@ def settings_text(settings: Iterable[tuple[str, AxisValue]]) -> str:
         value_text(axis, value)
         if (axis in _SELF_EXPLAINING_AXES and value != "default")
         or (axis == "size" and not isinstance(value, str))
+        else "alone"
+        if (axis, value) == ("with", "default")
         else f"{_axis_name(axis)} {value_text(axis, value)}"
         for axis, value in settings
     )

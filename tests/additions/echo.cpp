@@ -63,6 +63,8 @@ struct Target : End {
     uint64_t answers = 0;
     for (; receive(); ++answers) send(received() + 1);
     thread_.count("answers", answers);
+    const std::string lingers = thread_.point().text("lingers");
+    while (lingers != "no") lingers == "idle" ? thread_.idle() : thread_.pause(100);
   }
 };
 
@@ -70,6 +72,7 @@ const RegisterKernelBenchmark benchmark({
     .name = "echo",
     .question = "How long does an answer take?",
     .measure = extension::Measure::latency,
+    .axes = {{.name = "lingers", .help = "how the target fails to return", .words = {"no", "idle", "pause"}}},
     .counters = {"answers"},
     .needs =
         [](const extension::Point&) {

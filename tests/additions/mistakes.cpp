@@ -18,6 +18,7 @@ class Careless : public Kernel {
     while (thread_.more()) {
       if (mistake_ != "posts-nothing") read();
       thread_.wait();
+      if (mistake_ == "returns-early") return;
       if (mistake_ == "wrong-data") thread_.verify(false, 8);
     }
   }
@@ -28,8 +29,7 @@ class Careless : public Kernel {
     ibv_sge sge{reinterpret_cast<uintptr_t>(connection.buffer), 8, connection.lkey};
     ibv_send_wr request{
         .sg_list = &sge, .num_sge = 1, .opcode = IBV_WR_RDMA_READ, .send_flags = IBV_SEND_SIGNALED};
-    request.wr.rdma = {connection.remote_address + (mistake_ == "out-of-bounds" ? 1 << 20 : 0),
-                       connection.rkey};
+    request.wr.rdma = {connection.remote_address + (mistake_ == "out-of-bounds" ? 64 : 0), connection.rkey};
     ibv_send_wr* bad = nullptr;
     thread_.expect_success(ibv_post_send(connection.qps[0], &request, &bad));
   }
@@ -44,7 +44,7 @@ const RegisterKernelBenchmark benchmark({
     .axes = {{.name = "mistake",
               .help = "what goes wrong",
               .words = {"none", "no-operation", "throws", "unknown-counter", "posts-nothing", "wrong-data",
-                        "out-of-bounds"}}},
+                        "out-of-bounds", "returns-early"}}},
     .needs =
         [](const extension::Point&) {
           return extension::Needs{.remote_access = IBV_ACCESS_REMOTE_READ, .operation_bytes = 8};

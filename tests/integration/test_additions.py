@@ -58,8 +58,16 @@ def test_a_two_sided_kernel_runs_at_both_ends(rig, flags):
 @pytest.mark.on("sim")
 def test_an_agent_without_a_two_sided_kernel_names_it_and_serves_on(rig):
     _, peer = rig.serve(program=PROGRAM)
-    run = rig.run("echo", peer=["--peer", peer], status=2)
-    assert "this agent has no kernel 'echo'" in run.point["reason"]
+    for words, missing in [
+        ("echo", "kernel 'echo'"),
+        ("latency --op read -s 8 -c unordered", "transport 'unordered'"),
+        ("latency --op read -s 8 -c rc --memory scrambled", "memory 'scrambled'"),
+    ]:
+        assert (
+            f"has no {missing}; start 'serve'"
+            in rig.run(words, peer=["--peer", peer], status=2).point["reason"]
+        )
+    assert "has no kernel 'echo'" in rig.run("echo --dry-run", peer=["--peer", peer], status=2).text
     assert rig.run("careless", peer=["--peer", peer]).point["status"] == "ok"
 
 
@@ -72,7 +80,8 @@ def test_an_agent_without_a_two_sided_kernel_names_it_and_serves_on(rig):
         ("unknown-counter", "counted 'sheep'"),
         ("posts-nothing", "nothing completed"),
         ("wrong-data", "payload check"),
-        ("out-of-bounds", "remote access"),
+        ("out-of-bounds", "Needs::target_bytes"),
+        ("returns-early", "while more() was still true"),
     ],
 )
 def test_a_kernels_mistake_fails_its_point_and_no_other(rig, mistake, reason):
@@ -81,6 +90,20 @@ def test_a_kernels_mistake_fails_its_point_and_no_other(rig, mistake, reason):
     assert run.job.wait() == 1
     assert reason in run.text
     assert "1 failed" in run.text
+
+
+@pytest.mark.on("sim")
+@pytest.mark.parametrize("how", ["idle", "pause"])
+def test_a_target_that_never_returns_fails_its_point_and_no_other(rig, how):
+    run = rig.run(f"echo --lingers {how},no --timeout 2s", status=1)
+    assert [point["status"] for point in run.points] == ["failed", "ok"]
+    assert "after its source" in run.points[0]["reason"]
+
+
+@pytest.mark.on("sim")
+def test_a_thread_with_no_share_of_the_iterations_reports_none(rig):
+    point = rig.run("careless --threads 2", length=once(1, "5ms")).point
+    assert point["repetitions"][0]["operations"] == 1
 
 
 @pytest.mark.on("sim")

@@ -55,6 +55,24 @@ def test_like_measures_the_groups_again(rig):
 
 
 @pytest.mark.on("sim")
+def test_an_unreliable_groups_overruns_do_not_fail_the_gate(rig):
+    datagrams = {
+        "name": "lossy",
+        "benchmark": "bandwidth",
+        "axes": {"op": "send", "transport": "ud", "size": 8},
+    }
+    run = rig.run(suite_of(rig, {**MOUSE, "with": [datagrams]}), length=TIMED)
+    paths = []
+    for drops in (0, 5000):
+        for port in run.point["counters"]:
+            port["hw_counters"] = dict.fromkeys(port["hw_counters"], 0) | {"out_of_buffer": drops}
+        paths.append(rig.path(".json"))
+        paths[-1].write_text(json.dumps(run.result | {"launch_id": f"launch-{drops}"}))
+    comparison = rig.command("compare", *paths)
+    assert comparison.wait() == 3, str(comparison)  # one repetition cannot pass
+
+
+@pytest.mark.on("sim")
 def test_a_group_that_cannot_run_skips_the_point_by_name(rig):
     group = {**ELEPHANT, "axes": {**ELEPHANT["axes"], "transport": "ud"}}
     point = rig.run(suite_of(rig, {**MOUSE, "with": [group]}), length=TIMED, status=2).point

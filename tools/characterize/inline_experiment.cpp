@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 
 #include "common/text.hpp"
 #include "tools/characterize/experiment.hpp"

@@ -10,7 +10,6 @@
 #include "tools/cli/commands.hpp"
 #include "tools/cli/device_flags.hpp"
 #include "tools/cli/token_flags.hpp"
-#include "tools/console/labels.hpp"
 #include "tools/console/progress_bar.hpp"
 #include "tools/copy/copy_result.hpp"
 

@@ -55,7 +55,11 @@ Rises rises_of(const Occurrences& measured) {
   return rises;
 }
 
+// Flows beside the measured ones share the port's counters, so an unreliable transport of theirs counts.
 std::string transport_of(const PointResult& point) {
+  for (const auto& [name, value] : point.params.items) {
+    if (name.ends_with(".transport") && may_overrun(to_text(value))) return to_text(value);
+  }
   const Value* transport = point.params.find("transport");
   return transport == nullptr ? "" : to_text(*transport);
 }

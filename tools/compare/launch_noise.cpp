@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "common/statistics.hpp"
-#include "tools/compare/outliers.hpp"
 
 namespace rdmabench::gate {
 namespace {

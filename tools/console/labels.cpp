@@ -1,7 +1,5 @@
 #include "tools/console/labels.hpp"
 
-#include <fmt/format.h>
-
 #include "common/error.hpp"
 #include "common/text.hpp"
 #include "harness/plan/axis.hpp"

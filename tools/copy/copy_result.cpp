@@ -8,7 +8,6 @@
 #include "common/error.hpp"
 #include "common/json.hpp"
 #include "common/text.hpp"
-#include "tools/console/labels.hpp"
 
 namespace rdmabench {
 namespace {

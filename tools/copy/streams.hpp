@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "benchmarks/stream/link.hpp"
-#include "harness/plan/workload.hpp"
 #include "tools/copy/outbox.hpp"
 #include "tools/copy/store.hpp"
 #include "tools/copy/terms.hpp"

@@ -5,7 +5,6 @@
 #include "common/error.hpp"
 #include "common/json.hpp"
 #include "common/result_reader.hpp"
-#include "common/text.hpp"
 #include "tools/suspects/by_node.hpp"
 
 namespace rdmabench {

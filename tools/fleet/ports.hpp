@@ -10,7 +10,7 @@
 namespace rdmabench::fleet {
 
 struct PortPlan {
-  std::vector<std::vector<PortChoice>> ports;                  // by rank, then lane
+  std::vector<std::vector<PortChoice>> ports;                  // by rank, then port_index
   std::map<std::pair<int, std::string>, PortNetwork> network;  // by rank and port name
   std::vector<DeadPort> dead;
   std::map<int, std::string> without_ports;  // the ranks that have nothing to measure, and why

@@ -28,7 +28,7 @@ class RoundMeter {
   struct Trial;
 
   Trial trial_of(Reading& reading,
-                 const std::function<Params(const std::vector<Capabilities>&)>& settle) const;
+                 const std::function<Params(const std::vector<Capabilities>&)>& resolve_on) const;
   std::vector<Trial> prepare(const PlannedPoint& planned, std::vector<Reading>& readings);
   void place(const Settings& settings, std::vector<Trial>& trials, size_t direction);
   void run(std::vector<Trial>& trials, size_t direction, Histogram& latencies);

@@ -15,9 +15,10 @@ namespace {
 
 void check_benchmark_name(const std::string& name) {
   const auto is_plain = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '-'; };
-  if (name.empty() || !std::ranges::all_of(name, is_plain) || all_benchmarks().contains(name))
-    throw UsageError(fmt::format(
-        "a benchmark cannot be called '{}'; give it a new name of letters, digits and dashes", name));
+  if (all_benchmarks().contains(name))
+    throw UsageError(fmt::format("there is a benchmark '{}' already; give yours another name", name));
+  if (name.empty() || !std::ranges::all_of(name, is_plain))
+    throw UsageError(fmt::format("a benchmark cannot be called '{}'; use letters, digits and dashes", name));
 }
 
 void check_defaults(const std::vector<extension::Axis>& defaults) {

@@ -7,7 +7,6 @@
 
 #include "common/pattern.hpp"
 #include "common/text.hpp"
-#include "tools/console/labels.hpp"
 
 namespace rdmabench {
 
