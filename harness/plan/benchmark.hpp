@@ -60,7 +60,7 @@ struct KernelChoice {
   using Pick = std::function<const KernelType&(const Params&)>;
 
   KernelChoice(const KernelType& only)  // NOLINT(google-explicit-constructor): most benchmarks name just one
-      : all{&only}, pick([&only](const Params&) -> const KernelType& { return only; }) {}
+      : all{&only}, pick([kernel = &only](const Params&) -> const KernelType& { return *kernel; }) {}
   KernelChoice(std::vector<const KernelType*> several, Pick choose)
       : all(std::move(several)), pick(std::move(choose)) {}
 

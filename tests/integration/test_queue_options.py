@@ -28,7 +28,12 @@ OPTIONS = {
     "--align 4K --offset 8": {"align": 4096, "offset": 8},
 }
 # Why a point of a benchmark that takes the option still cannot have it.
-CANNOT = ("watches the last byte", "no use for --srq", "--srq does not apply to the atomics loop")
+CANNOT = (
+    "watches the last byte",
+    "no use for --srq",
+    "ibv_next_poll damages the CQ",
+    "--srq does not apply to the atomics loop",
+)
 # Atomics use no RECVs, an open loop must be awake when a request is due, and streams always use events.
 NOT_TAKEN = {("atomics", "--srq"), *((name, "--events") for name in ("load-latency", "stream", "relay"))}
 
