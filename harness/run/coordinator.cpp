@@ -1,5 +1,4 @@
 #include "harness/run/coordinator.hpp"
-#include "harness/plan/kernel_type.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -11,6 +10,7 @@
 #include "common/clock.hpp"
 #include "common/error.hpp"
 #include "common/text.hpp"
+#include "harness/plan/kernel_type.hpp"
 #include "harness/run/path_trial.hpp"
 #include "harness/run/step.hpp"
 #include "harness/verbs/network.hpp"

@@ -55,7 +55,8 @@ def test_a_two_sided_kernel_runs_at_both_ends(rig, flags):
     assert (point["latency_kind"], threads) == ("round_trip", 2 if flags else 1)
 
 
-@pytest.mark.on("sim")
+@pytest.mark.on("sim", "rxe")
+@pytest.mark.core("rxe")
 def test_an_agent_without_a_two_sided_kernel_names_it_and_serves_on(rig):
     _, peer = rig.serve(program=PROGRAM)
     for words, missing in [

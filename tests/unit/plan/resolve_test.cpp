@@ -238,11 +238,21 @@ void expect_within_limits(const Workload& work, const Capabilities& port) {
   EXPECT_LE(params[axis::mtu], port.mtu);
   EXPECT_TRUE(!params.is("inlined", true) || params[axis::size] <= port.max_inline.at(work.transport->name));
   EXPECT_TRUE(!port.must_signal_all || queues.signal_every == 1);
-  for (const Role role : {Role::source, Role::target}) work.kernel->endpoint(work, {role});
-  if (!params.has(axis::working_set)) return;
+  std::optional<uint64_t> widest_slot;
+  for (const Role role : {Role::source, Role::target}) {
+    const EndpointSpec spec = work.kernel->endpoint(work, {role});
+    for (const auto& region : {spec.inbox, spec.outbox}) {
+      if (region) widest_slot = std::max(widest_slot.value_or(0), region->stride);
+    }
+  }
+  EXPECT_GE(widest_slot.value_or(UINT64_MAX), params.given(axis::size).value_or(0));
+  const bool is_of_pairs = params.has(axis::working_set);
+  const bool can_overrun =
+      is_of_pairs && work.reliable() && consumes_receive(params[axis::op]) && !work.kernel->is_answered;
+  EXPECT_EQ(params.given(param::credit_batch) > 0, can_overrun);
+  if (!is_of_pairs) return;
   const PairShape shape(work);
   EXPECT_GE(shape.stride, shape.size);
-  EXPECT_EQ(shape.credit_batch > 0, shape.reliable() && consumes_receive(shape.op) && !shape.is_answered);
 }
 
 // False if the point is skipped.
