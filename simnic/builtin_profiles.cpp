@@ -10,13 +10,13 @@ std::span<const BuiltinProfile> builtin_profiles() {
       {"null", "everything completes at once and no data moves: shows a program's own cost", "{}"},
       {"ideal", "everything offered, with no delay, cost or rate limit", "{}"},
       {"connectx-ib", "the limits of a ConnectX-6 on InfiniBand; timings are illustrations", R"({
-        "firmware": "20.29.2002", "max_inline": 828, "max_qp_wr": 8192, "max_rd_atomic": 16,
+        "firmware": "20.29.2002", "vendor_id": 713, "max_inline": 828, "max_qp_wr": 8192, "max_rd_atomic": 16,
         "latency_ns": 900, "link_gbps": 200, "doorbell_ns": 120, "request_ns": 10,
         "qp_cache_entries": 512, "qp_cache_miss_ns": 400})"},
       {"connectx-roce",
        "the limits of a ConnectX-5 on RoCE, with a sparse GID table; timings are illustrations",
        R"({
-        "firmware": "16.27.2008", "link_layer": "ethernet", "mtu": 1024,
+        "firmware": "16.27.2008", "vendor_id": 713, "link_layer": "ethernet", "mtu": 1024,
         "max_inline": 828, "max_qp_wr": 8192, "max_rd_atomic": 16,
         "gids": [{"index": 0, "gid": "fe80::ff:fe00:1", "type": "v1", "netdev": "simeth0"},
                  {"index": 1, "gid": "fe80::ff:fe00:1", "type": "v2", "netdev": "simeth0"},

@@ -157,6 +157,7 @@ Profile read_profile(const json& object) {
   reader.text("description", description);
   reader.text("firmware", profile.firmware);
   reader.text("board_id", profile.board_id);
+  reader.whole("vendor_id", profile.vendor_id, 0, 0xfffffe);
   reader.choice("link_layer", profile.ethernet, {{"infiniband", false}, {"ethernet", true}});
   reader.whole("ports", profile.ports, 1, max_ports);
   reader.choice("mtu", profile.mtu, {{256, 256}, {512, 512}, {1024, 1024}, {2048, 2048}, {4096, 4096}});

@@ -32,6 +32,7 @@ struct Profile {
   bool ethernet = false;
   uint32_t ports = 1;
   uint32_t mtu = 4096;
+  uint32_t vendor_id = 0;
   uint32_t max_inline = 1024;
   uint32_t max_qp_wr = 32768;
   uint32_t max_cqe = 4194303;

@@ -116,6 +116,7 @@ int ibv_query_device(ibv_context* /*context*/, ibv_device_attr* device_attr) {
       .sys_image_guid = nic().guid(0),
       .max_mr_size = UINT64_MAX,
       .page_size_cap = ~uint64_t{4095},
+      .vendor_id = profile.vendor_id,
       .max_qp = max_qps,
       .max_qp_wr = depth,
       .device_cap_flags = IBV_DEVICE_RC_RNR_NAK_GEN,

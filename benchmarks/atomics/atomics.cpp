@@ -195,7 +195,6 @@ void resolve(Resolver& resolver) {
   resolver.resolve_ordering();
   resolver.resolve_mtu();
   resolver.resolve_connection(true);
-  resolver.require_within("--window", params[window], &Capabilities::max_depth);
   params.set(axis::postlist, 1);
   params.set(axis::signal_every, 1);
   params.set(axis::depth, params[window]);

@@ -84,7 +84,7 @@ void resolve(Resolver& resolver) {
   if (timed == Call::create_qp || connects(timed)) resolver.require_transport(transport_of(params));
   const int64_t depth =
       params.set_default(axis::depth, std::min<int64_t>(128, resolver.lowest(&Capabilities::max_depth)));
-  resolver.require_within("--depth", depth, &Capabilities::max_depth);
+  resolver.require_depth("--depth", depth, {.transport = &transport_of(params), .operations = {Op::send}});
   resolver.resolve_mtu();
   resolver.resolve_connection(false, timed == Call::connect_cm);
   resolver.resolve_length();

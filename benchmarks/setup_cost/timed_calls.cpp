@@ -35,7 +35,7 @@ struct Queues {
              .operations = {Op::send}},
         attachment{.send_cq = cq.get(),
                    .recv_cq = cq.get(),
-                   .wr_api = queue_options(worker.workload().params).wr_api} {}
+                   .post_api = queue_options(worker.workload().params).post_api} {}
 
   uint32_t depth;
   CqHandle cq;

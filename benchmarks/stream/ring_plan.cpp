@@ -39,6 +39,8 @@ void resolve_ring_transport(Resolver& resolver) {
             "a stream must lose nothing; use --transport rc or tcp");
     resolver.require_operation(transport, Op::write);
     require(resolver.moves_data(), "parts are numbered and checked, and this device moves no data");
+    require(post_api_of(params) != PostApi::direct,
+            "a stream sleeps on events, which --post-api direct lacks; use --post-api wr");
     resolver.resolve_ordering();
   } else {
     require(params[axis::qps] == 1, "the TCP baseline is one connection; leave out --qps");
@@ -87,7 +89,7 @@ void resolve_parts(Resolver& resolver) {
                           params.set_default(axis::size, std::min(ring / parts, due)),
                           &Capabilities::max_message);
   require(params[axis::qps] <= parts, "each QP needs a part; raise --parts, or lower --qps");
-  resolver.require_within("twice --parts", most_unread_receipts(parts), &Capabilities::max_depth);
+  resolver.require_depth("twice --parts", most_unread_receipts(parts), {.transport = &transport_of(params), .operations = {Op::write}});
   resolver.require_within("twice --parts", most_unread_receipts(parts), resolver.recv_depth_limit());
   resolver.require_within("--qps", params[axis::qps], &Capabilities::max_qps);
 }

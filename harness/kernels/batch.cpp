@@ -18,10 +18,8 @@ const Axis<std::string> posting({.name = "posting",
 template <typename Source>
 PhaseResult time_with(PairQueues& queues, PollGuard& guard, const Limit& limit,
                       HistogramRecorder& latencies) {
-  const PostSend post = queues.connection.calls.post_send;
   const PollCq poll = queues.connection.calls.poll;
   const int64_t requests = queues.shape.batch;
-  const int64_t postlist = queues.shape.postlist;
   const double ns_per_tick = Clock::get().ns_per_tick;
   const uint64_t most = limit.operations.value_or(UINT64_MAX);
   ibv_wc completion;
@@ -44,9 +42,7 @@ PhaseResult time_with(PairQueues& queues, PollGuard& guard, const Limit& limit,
     guard.postpone();
 
     const Ticks start = Source::now();
-    int64_t left = requests;
-    do sender.post_reserved(post, postlist);
-    while ((left -= postlist) > 0);
+    sender.post_reserved(requests);
     int count = 0;
     while ((count = poll(queues.connection.cq, 1, &completion)) == 0) guard.idle();
     end = Source::now();

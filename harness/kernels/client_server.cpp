@@ -121,7 +121,6 @@ void resolve_send_queues(Resolver& resolver, int64_t usual_depth, int64_t queues
   require(depth >= needed(),
           "postlist {} with a signal every {} needs a depth of at least {}, not {}; raise --depth", postlist,
           signal_every, needed(), depth);
-  resolver.require_within("--depth", depth, &Capabilities::max_depth);
 }
 
 void resolve_recv_queues(Resolver& resolver, int64_t expected, int64_t usual_depth, int64_t queues,
@@ -151,6 +150,8 @@ void finish_resolving(Resolver& resolver) {
   const Workload workload(params);
   for (const Role role : {Role::source, Role::target}) {
     const EndpointSpec spec = workload.kernel->endpoint(workload, {role});
+    if (spec.send_queues() > 0)
+      resolver.require_depth(workload.kernel->takes(axis::depth) ? "--depth" : "--window", params[axis::depth], spec.sender());
     const int64_t threads_on_port = spec.calls ? params[axis::client_threads] : params[axis::threads];
     resolver.require_within("the number of QPs",
                             threads_on_port * static_cast<int64_t>(spec.shared_qps + spec.paired_qps()),

@@ -81,7 +81,6 @@ class Source final : public PairKernel {
   PhaseResult post_on_schedule(const Limit& limit) {
     PollGuard& guard = worker_.guard();
     HistogramRecorder& latencies = worker_.latencies();
-    const PostSend post = queues_.connection.calls.post_send;
     const double ns_per_tick = Clock::get().ns_per_tick;
     const int poll_batch = static_cast<int>(queues_.completions.size());
     const uint64_t mask = posted_at_.size() - 1;
@@ -110,7 +109,7 @@ class Source final : public PairKernel {
       if (now >= give_up) [[unlikely]]
         most = posted;
       for (int burst = 0; burst < poll_batch && due <= now && posted < most && sender.reserve(1); ++burst) {
-        sender.post_reserved(post, 1);
+        sender.post_reserved(1);
         lateness_.record(nearest_nanosecond(now - due, ns_per_tick));
         posted_at_[posted++ & mask] = now;
         due = schedule_.due(posted);

@@ -88,6 +88,8 @@ PairKernel::PairKernel(Worker& worker)
       queues_(shape_, worker.assignment().role, connection_info()) {
   payload_.fill_outbox();
   if (const Region* outbox = worker.endpoint().outbox()) outbox->upload();
+  for (PrebuiltSendQueue& sender : queues_.senders) sender.prebuild();
+  warn_if_doorbells_are_locked();
   worker.poll_late_sends = [this] { return queues_.absorb_completion(); };
   if (!shape_.reliable() && !worker.workload().runs(worker.assignment().role))
     worker.await_late_writes = [this] { await_late_writes(); };
@@ -117,6 +119,21 @@ void PairKernel::warn_if_completions_come_early() {
   if (queues_.connection.completions_prove_delivery || fetches(shape_.op)) return;
   worker_.report().warnings.emplace_back(
       "on iWARP a WRITE or SEND may complete once TCP has it, so this may be less than a round trip");
+}
+
+// The first QPs of a context get a doorbell register each, and the later ones share those that have a lock.
+void PairKernel::warn_if_doorbells_are_locked() {
+  constexpr uint32_t lock_free_registers = 4;
+  const ThreadContext& context = worker_.context();
+  const Isolation isolation = context.connection().isolation;
+  const uint32_t threads = isolation == Isolation::shared ? worker_.workload().threads : 1;
+  if (!context.port().capabilities().is_mlx5 || isolation == Isolation::thread_domain ||
+      worker_.endpoint().spec().options.post_api == PostApi::direct ||
+      queues_.senders.size() * threads <= lock_free_registers)
+    return;
+  worker_.report().warnings.emplace_back(
+      "from a context's fifth QP on, libmlx5 takes a lock for each doorbell, which is the CPU's cost and not "
+      "the NIC's; --isolation thread-domain has no such step");
 }
 
 void PairKernel::reset() {

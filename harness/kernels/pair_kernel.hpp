@@ -37,6 +37,7 @@ class PairKernel : public Kernel {
 
  private:
   ConnectionInfo connection_info() const;
+  void warn_if_doorbells_are_locked();
   bool checks_on_arrival() const { return worker_.workload().is_check_run() && shape_.polls_memory(); }
   const std::vector<Messages>& sent_by_source() const;
   void run_as_source();

@@ -1,7 +1,6 @@
 #include "harness/kernels/pair_queues.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <numeric>
 
 namespace rdmabench {
@@ -37,7 +36,7 @@ PrebuiltSendQueue::Options send_options(const PairShape& shape, const Connection
   const RegionName& local = fetches(shape.op) ? connection.inbox : connection.outbox;
   const RegionName& remote = shape.op == Op::read ? connection.peer_outbox : connection.peer_inbox;
   return {.qp = connection.qps[qp].qp,
-          .post = connection.calls.post_send,
+          .calls = &connection.calls,
           .request = work_request(shape, connection, remote, qp),
           .buffer = {first_slot_of(local, qp, shape), static_cast<uint32_t>(shape.size), local.key()},
           .remote_stride = is_send(shape.op) || shape.polls_memory() ? 0 : shape.stride,
@@ -70,26 +69,12 @@ PrebuiltRecvQueue::Options recv_options(const PairShape& shape, const Connection
   return options;
 }
 
-int post_after_copying(ibv_qp* qp, ibv_send_wr* list, ibv_send_wr** refused) {
-  const auto& queues = *static_cast<const PairQueues*>(qp->qp_context);
-  const std::vector<Piece>& pieces = queues.shape.pieces;
-  for (const ibv_send_wr* request = list; request != nullptr; request = request->next) {
-    auto* slot = reinterpret_cast<std::byte*>(request->sg_list->addr);
-    for (const Piece& piece : pieces) std::memcpy(slot + piece.in_message, slot + piece.in_slot, piece.bytes);
-  }
-  return queues.post_gathered(qp, list, refused);
-}
-
 }  // namespace
 
 PairQueues::PairQueues(const PairShape& pair_shape, Role role, ConnectionInfo info)
     : shape(pair_shape), connection(std::move(info)), completions(shape.poll_batch) {
   const size_t qps = connection.qps.size();
   const size_t recv_queues = shape.srq ? 1 : qps;
-  if (shape.copies_pieces) {
-    post_gathered = std::exchange(connection.calls.post_send, post_after_copying);
-    for (const ConnectionInfo::Qp& one : connection.qps) one.qp->qp_context = this;
-  }
   for (size_t qp = 0; role == Role::source && shape.credit_batch > 0 && qp < recv_queues; ++qp) {
     credits.emplace_back(
         reinterpret_cast<const CreditMessage*>(connection.control.address + qp * control_stride),

@@ -53,7 +53,6 @@ struct PairQueues {
 
   const PairShape& shape;
   ConnectionInfo connection;
-  PostSend post_gathered = nullptr;  // where the CPU copies pieces together, the call that follows the copy
   SendBacklog backlog;
   std::vector<Credits> credits;
   std::vector<PrebuiltSendQueue> senders;

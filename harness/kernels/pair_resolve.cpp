@@ -3,8 +3,42 @@
 #include <algorithm>
 #include <numeric>
 
+#include "harness/verbs/mlx5/wqe_size.hpp"
+
 namespace rdmabench {
 namespace {
+
+QpSpec sender_of(const Params& params) {
+  const bool is_gathered = params.has(axis::pieces) && !params.is(axis::gather, "copy");
+  return {.transport = &transport_of(params),
+          .sges = static_cast<uint32_t>(is_gathered ? params[axis::pieces] : std::min<int64_t>(params[axis::size], 1)),
+          .inline_bytes = static_cast<uint32_t>(params[param::inlined] ? params[axis::size] : 0),
+          .operations = {params[axis::op]}};
+}
+
+// The adapter for ibv_wr_* inlines only whole messages, and before rdma-core 64 Soft-RoCE's takes every SGE to
+// be as long as the first. One way serves any number of pieces, so that their curve has no step.
+void choose_post_api_for_pieces(Resolver& resolver) {
+  Params& params = resolver.params;
+  if (resolver.post_api_is_automatic && params.has(axis::pieces) &&
+      (!params.is(axis::inline_limit, "off") ||
+       std::ranges::any_of(resolver.ports, &Capabilities::wr_api_miscounts_lists)))
+    params.set(axis::post_api, "post-send");
+}
+
+void check_doorbell(Resolver& resolver) {
+  Params& params = resolver.params;
+  if (!params.is(axis::doorbell, "blueflame")) return;
+  const QpSpec qp = sender_of(params);
+  const int64_t bytes = mlx5::block_bytes *
+      mlx5::blocks_of(mlx5::header_bytes(*qp.transport, params[axis::op]), qp.sges, qp.inline_bytes);
+  const int64_t most = resolver.lowest(&Capabilities::blueflame_bytes);
+  if (params[axis::postlist] == 1 && bytes <= most) return;
+  require(resolver.doorbell_is_automatic,
+          "BlueFlame carries a single request of up to {} B, not {} of {} B; give --doorbell plain", most,
+          params[axis::postlist], bytes);
+  params.set(axis::doorbell, "plain");
+}
 
 void check_send_queue(const Resolver& resolver) {
   const Params& params = resolver.params;
@@ -16,7 +50,7 @@ void check_send_queue(const Resolver& resolver) {
   require(depth >= needed,
           "postlist {} with a signal every {} needs a depth of at least {}, not {}; raise --depth", postlist,
           signal_every, needed, depth);
-  resolver.require_within("--depth", depth, &Capabilities::max_depth);
+  resolver.require_depth("--depth", depth, sender_of(params));
 }
 
 void resolve_recv_queue(Resolver& resolver, Pacing pacing) {
@@ -122,10 +156,12 @@ void require_reliable_completions(const Resolver& resolver) {
 
 void resolve_message(Resolver& resolver, const std::string& polled) {
   Params& params = resolver.params;
+  const Op op = params[axis::op];
+  choose_post_api_for_pieces(resolver);
   resolver.resolve_ordering(polled);
-  resolver.resolve_connection(fetches(params[axis::op]));
-  params.set(param::inlined,
-             resolver.resolve_inline(transport_of(params), params[axis::size], !fetches(params[axis::op])));
+  resolver.resolve_connection(fetches(op));
+  const Inlining use{.sends_data = !fetches(op), .only_sends = is_send(op), .for_rate = params[param::kernel] == window_kernel_name};
+  params.set(param::inlined, resolver.resolve_inline(transport_of(params), params[axis::size], use));
 }
 
 void resolve_full_queue(Resolver& resolver) {
@@ -136,7 +172,7 @@ void resolve_full_queue(Resolver& resolver) {
   // 16 MiB in flight fills any link short of a WAN, and more would stretch a short phase.
   const int64_t usual =
       std::clamp<int64_t>(16 * mebibyte / std::max<int64_t>(size, 1) / qps, qps == 1 ? 4 : 2, 128);
-  const int64_t room = std::min(resolver.lowest(&Capabilities::max_depth),
+  const int64_t room = std::min(resolver.depth_limit(sender_of(params)),
                                 resolver.lowest(&Capabilities::max_cq_entries) / qps);
   const auto needed =
       static_cast<int64_t>(least_depth(postlist, params.given(axis::signal_every).value_or(postlist)));
@@ -156,6 +192,7 @@ void resolve_queues(Resolver& resolver, Pacing pacing, int64_t usual_slots) {
   resolve_recv_queue(resolver, pacing);
   resolver.resolve_poll_batch(pacing == Pacing::full_queue ? 16 : 1);
   check_pieces(resolver, pacing);
+  check_doorbell(resolver);
   resolve_buffers(resolver, usual_slots);
   resolver.resolve_length();
 }

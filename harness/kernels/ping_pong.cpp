@@ -164,7 +164,6 @@ bool another_answer_follows(const State& state, PollGuard& guard, Arrival& arriv
 template <typename Source, typename Arrival>
 PhaseResult ping(State& state, PollGuard& guard, const Limit& limit, HistogramRecorder& latencies) {
   PairQueues& queues = state.queues;
-  const PostSend post = queues.connection.calls.post_send;
   const double half_ns_per_tick = Clock::get().ns_per_tick / 2;
   const uint64_t most = limit.operations.value_or(UINT64_MAX);
   Arrival arrival(state);
@@ -182,7 +181,7 @@ PhaseResult ping(State& state, PollGuard& guard, const Limit& limit, HistogramRe
     guard.postpone();
 
     const Ticks start = Source::now();
-    sender.post_reserved(post, 1);
+    sender.post_reserved(1);
     bool answered = false;
     while (!(answered = arrival.has_arrived())) {
       if (guard.idle() && guard.now() - start > patience_of(state, guard)) break;
@@ -208,7 +207,6 @@ PhaseResult ping(State& state, PollGuard& guard, const Limit& limit, HistogramRe
 template <typename Arrival>
 void pong(State& state, PollGuard& guard, const ExpectedCount& expected) {
   PairQueues& queues = state.queues;
-  const PostSend post = queues.connection.calls.post_send;
   Arrival arrival(state);
   for (;;) {
     arrival.expect(queues.turn);
@@ -222,7 +220,7 @@ void pong(State& state, PollGuard& guard, const ExpectedCount& expected) {
     const size_t qp = arrival.sender();
     PrebuiltSendQueue& sender = queues.senders[qp];
     reserve_one(queues, guard, sender);
-    sender.post_reserved(post, 1);
+    sender.post_reserved(1);
 
     arrival.finish();
     queues.turn = qp + 1 == queues.senders.size() ? 0 : qp + 1;

@@ -14,7 +14,7 @@ namespace {
 
 // The rare steps are out of line, so that the loop keeps its registers.
 [[gnu::noinline]] void refill_starved(PairQueues& queues) {
-  queues.backlog.take_starved().refill(queues.connection.calls.post_send, queues.shape.postlist, 0);
+  queues.backlog.take_starved().refill(0);
 }
 
 struct Ending {
@@ -29,18 +29,15 @@ struct Ending {
   }
 };
 
-// Each completion refills the QP that it came from, so the cost of a request does not depend on the number of
-// QPs.
+// Completions refill the QP that they came from, so no time goes into looking over the other QPs.
 PhaseResult post_until(PairQueues& queues, PollGuard& guard, std::function<bool(Ticks start)> is_over) {
-  const PostSend post = queues.connection.calls.post_send;
-  const int64_t postlist = queues.shape.postlist;
   const int64_t signal_every = queues.shape.signal_every;
   const int poll_batch = static_cast<int>(queues.completions.size());
   const uint64_t sent_before = queues.sent();
   Ending ending{std::move(is_over)};
 
   ending.start = Clock::get().now();
-  for (PrebuiltSendQueue& sender : queues.senders) sender.refill(post, postlist, 0);
+  for (PrebuiltSendQueue& sender : queues.senders) sender.refill(0);
   while (queues.backlog.unfinished > 0) {
     const int count =
         queues.connection.calls.poll(queues.connection.cq, poll_batch, queues.completions.data());
@@ -48,9 +45,14 @@ PhaseResult post_until(PairQueues& queues, PollGuard& guard, std::function<bool(
       const ibv_wc* completion = queues.completions.data();
       const ibv_wc* end = completion + count;
       do {
-        check_completion(*completion);
-        queue_of<PrebuiltSendQueue>(completion->wr_id, Tag::send).refill(post, postlist, signal_every);
-      } while (++completion != end);
+        const uint64_t id = completion->wr_id;
+        int64_t retired = 0;
+        do {
+          check_completion(*completion);
+          retired += signal_every;
+        } while (++completion != end && completion->wr_id == id);
+        queue_of<PrebuiltSendQueue>(id, Tag::send).refill(retired);
+      } while (completion != end);
       if (guard.busy()) [[unlikely]]
         ending.look_for(queues);
     } else {

@@ -74,15 +74,18 @@ inline const CommonAxis<int64_t> pkey_index({.name = "pkey_index", .fallback = a
 inline const CommonAxis<int64_t> pkey({.name = "pkey", .fallback = automatic, .min = 1, .max = 0xffff,
     .help = "partition key, looked up in each end's table"});
 
-inline const CommonAxis<std::string> post_api({.name = "post_api", .words = {"post-send", "wr"},
-    .help = "ibv_post_send, or the ibv_wr_* calls"});
-inline const CommonAxis<std::string> poll_api({.name = "poll_api", .words = {"auto", "poll-cq", "extended"},
-    .help = "ibv_poll_cq, or ibv_start_poll and its kin"});
+inline const CommonAxis<std::string> post_api({.name = "post_api", .words = {"auto", "post-send", "wr", "direct"},
+    .help = "ibv_post_send, the ibv_wr_* calls (auto: where offered), or on mlx5 no library",
+    .first_default = "post-send"});
+inline const Axis<std::string> doorbell({.name = "doorbell", .words = {"auto", "blueflame", "plain"},
+    .help = "with --post-api direct: the CPU writes a request to the NIC, or only rings"});
+inline const CommonAxis<std::string> poll_api({.name = "poll_api", .words = {"auto", "poll-cq", "extended", "direct"},
+    .help = "ibv_poll_cq, ibv_start_poll and its kin, or as --post-api direct does"});
 inline const CommonAxis<bool> lock_free_cq({.name = "lock_free_cq", .help = "single-threaded extended CQs"});
 inline const CommonAxis<bool> nic_timestamps({.name = "nic_timestamps",
     .help = "also report the gaps between completions, by the NIC's clock"});
 inline const CommonAxis<std::string> isolation({.name = "isolation",
-    .words = {"auto", "shared", "context", "thread-domain"}, .help = "what each thread has to itself"});
+    .words = {"auto", "shared", "context", "thread-domain"}, .help = "what each thread has to itself (auto: a thread domain, where offered)"});
 inline const CommonAxis<bool> relaxed_ordering({.name = "relaxed_ordering", .fallback = automatic,
     .help = "PCIe relaxed ordering for payload buffers (auto: on unless one is polled)",
     .first_default = false});
@@ -129,7 +132,7 @@ const AxisList& of_the_harness();
 // A kernel may list these if it takes its options from queue_options(), and its regions from
 // payload_region().
 inline AxisList of_extended_apis() {
-  return {&post_api, &poll_api, &lock_free_cq, &nic_timestamps};
+  return {&post_api, &doorbell, &poll_api, &lock_free_cq, &nic_timestamps};
 }
 inline AxisList of_buffers() {
   return {&relaxed_ordering, &align, &offset};

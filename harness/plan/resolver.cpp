@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <bit>
 
+#include "harness/plan/queue_apis.hpp"
+#include "harness/verbs/mlx5/wqe_size.hpp"
+
 namespace rdmabench {
 namespace {
 
@@ -16,14 +19,6 @@ void require_axes_of_kernel(const Point& point, const KernelType& kernel) {
                 value == point.benchmark->default_of(axis) || value == point.benchmark->unnamed_value(axis),
             "{} does not apply to the {} loop; leave it out", axis.flag(), kernel.name);
   }
-}
-
-void resolve_poll_api(Params& params) {
-  const bool needs_extended = params[axis::lock_free_cq] || params[axis::nic_timestamps];
-  if (params.at(axis::poll_api) == automatic)
-    params.set(axis::poll_api, needs_extended ? "extended" : "poll-cq");
-  require(params[axis::poll_api] == "extended" || !needs_extended,
-          "--lock-free-cq and --nic-timestamps need --poll-api extended");
 }
 
 void resolve_read_depth(Resolver& resolver) {
@@ -38,9 +33,22 @@ void resolve_read_depth(Resolver& resolver) {
           "--read-depth must be a power of two, or the driver would round it up");
 }
 
-const Capabilities& least_inlining(const std::vector<Capabilities>& ports, const Transport& transport) {
-  return *std::ranges::min_element(
-      ports, {}, [&](const Capabilities& port) { return port.max_inline.at(transport.name); });
+const Capabilities& least_inlining(const Resolver& resolver, const Transport& transport, bool only_sends) {
+  return *std::ranges::min_element(resolver.ports, {}, [&](const Capabilities& port) {
+    return port.inline_limit(transport.name, post_api_of(resolver.params), only_sends);
+  });
+}
+
+// An mlx5 send queue is limited in blocks, and keeps room in each entry for the longest WQE that its QP could
+// post. A QP for ibv_post_send could post any, and the inline limit shows what that takes.
+int64_t depth_limit_of(const Capabilities& port, const QpSpec& qp, PostApi api) {
+  if (!port.is_mlx5) return port.max_depth;
+  const std::string& name = qp.transport->name;
+  const bool only_sends = std::ranges::all_of(qp.operations, is_send);
+  const int64_t header = mlx5::header_bytes(*qp.transport, Op::send) + port.inline_limit(name, PostApi::wr, true) -
+                         port.inline_limit(name, api, only_sends);
+  return port.max_depth / std::max(mlx5::blocks_of(header, std::max(qp.sges, 1U), 0),
+                                   mlx5::blocks_of(header, 0, qp.inline_bytes));
 }
 
 }  // namespace
@@ -66,7 +74,7 @@ Params resolve(const Point& point, const Settings& settings, const std::vector<C
                                           &axis::background_size, &axis::background_depth})
       params.erase(*unused);
   }
-  resolve_poll_api(params);
+  resolve_queue_apis(resolver, kernel);
   kernel.resolve(resolver);
   for (const AnyAxis* axis : all_axes()) {
     if (params.is(*axis, automatic) && !kernel.takes(*axis)) params.erase(*axis);
@@ -90,8 +98,28 @@ bool Resolver::must_signal_all() const {
   return !transport_of(params).ordered || std::ranges::any_of(ports, &Capabilities::must_signal_all);
 }
 
-int64_t Resolver::inline_limit(const Transport& transport) const {
-  return least_inlining(ports, transport).max_inline.at(transport.name);
+int64_t Resolver::inline_limit(const Transport& transport, bool only_sends) const {
+  return least_inlining(*this, transport, only_sends).inline_limit(transport.name, post_api_of(params), only_sends);
+}
+
+int64_t Resolver::depth_limit(const QpSpec& qp) const {
+  int64_t limit = INT64_MAX;
+  for (const Capabilities& port : ports) limit = std::min(limit, depth_limit_of(port, qp, post_api_of(params)));
+  return limit;
+}
+
+void Resolver::require_depth(const char* flag, int64_t depth, const QpSpec& qp) const {
+  const int64_t limit = depth_limit(qp);
+  if (limit == lowest(&Capabilities::max_depth)) return require_within(flag, depth, &Capabilities::max_depth);
+  const Capabilities& port = *std::ranges::find(
+      ports, limit, [&](const Capabilities& one) { return depth_limit_of(one, qp, post_api_of(params)); });
+  const int64_t with_wr_api = depth_limit_of(port, qp, PostApi::wr);
+  require(depth <= limit, "{} is above the {} that {} allows for such requests; ask for that or less{}", flag,
+          limit, port.name,
+          with_wr_api > limit && find_kernel(params[param::kernel])->takes(axis::post_api)
+              ? fmt::format(", or give --post-api wr, which allows {}", with_wr_api)
+          : qp.inline_bytes > 0 ? ", or inline less"
+                                : "");
 }
 
 void Resolver::require_within(const char* flag, int64_t value, int64_t Capabilities::* limit) const {
@@ -181,8 +209,12 @@ void Resolver::resolve_connection(bool fetching, bool needs_cm) {
   if (params.at(axis::isolation) == automatic) {
     // The threads of one mlx5 context can come to share a doorbell register and its lock.
     const bool several_threads = params[axis::threads] > 1 || params.given(axis::client_threads) > 1;
-    params.set(axis::isolation, several_threads && !cm ? "context" : "shared");
+    const bool own_register = several_threads || post_api_of(params) == PostApi::direct;
+    const bool has_domains = transport_of(params).qp_type && std::ranges::all_of(ports, &Capabilities::thread_domains);
+    params.set(axis::isolation, has_domains ? "thread-domain" : own_register && !cm ? "context" : "shared");
   }
+  require(post_api_of(params) != PostApi::direct || params[axis::isolation] != "shared",
+          "--post-api direct takes no lock, so each thread needs its own doorbell; use --isolation thread-domain");
   if (cm) {
     for (const Capabilities& port : ports) require(port.rdma_cm_problem.empty(), "{}", port.rdma_cm_problem);
     const Transport& transport = transport_of(params);
@@ -207,17 +239,22 @@ void Resolver::resolve_connection(bool fetching, bool needs_cm) {
   }
 }
 
-bool Resolver::resolve_inline(const Transport& transport, int64_t size, bool sends_data) {
+bool Resolver::resolve_inline(const Transport& transport, int64_t size, Inlining use) {
   // Inlining is a copy by the CPU.
-  const int64_t limit = memory_of(params).cpu_accessible ? inline_limit(transport) : 0;
-  const int64_t usual = params.is(axis::inline_limit, automatic) ? std::min(limit, default_inline_bytes)
+  const int64_t limit = memory_of(params).cpu_accessible ? inline_limit(transport, use.only_sends) : 0;
+  int64_t best = default_inline_bytes;
+  if (std::ranges::any_of(ports, &Capabilities::takes_64_byte_blocks)) {
+    best = std::min(best, mlx5::inline_room(transport, use.only_sends ? Op::send : Op::write,
+                                            use.for_rate ? mlx5::least_wqe_bytes(transport) : mlx5::usual_blueflame_bytes));
+  }
+  const int64_t usual = params.is(axis::inline_limit, automatic) ? std::min(limit, best)
                         : params.is(axis::inline_limit, "max")   ? limit
                                                                  : 0;
   const int64_t bytes = params.set_default(axis::inline_limit, usual);
-  if (bytes > 0 && sends_data) require_cpu_access();
-  require(bytes <= limit || !sends_data, "--inline is above the {} B that {} takes on {}; use --inline max",
-          limit, least_inlining(ports, transport).name, transport.title());
-  return sends_data && size > 0 && size <= bytes;
+  if (bytes > 0 && use.sends_data) require_cpu_access();
+  require(bytes <= limit || !use.sends_data, "--inline is above the {} B that {} takes on {}; use --inline max",
+          limit, least_inlining(*this, transport, use.only_sends).name, transport.title());
+  return use.sends_data && size > 0 && size <= bytes;
 }
 
 int64_t Resolver::resolve_poll_batch(int64_t usual) {

@@ -22,9 +22,16 @@ struct ClientHosts {
   bool beside_server = false;  // on the server's machine, so that it takes some of those CPUs
 };
 
-// The inline limit that "auto" stands for, if the device has as much. Up to here mlx5 can still write a whole
-// WRITE request to the NIC from the CPU.
+// The most that "auto" inlines. Up to here the CPU can still write a whole WRITE request to a ConnectX.
 constexpr int64_t default_inline_bytes = 220;
+
+// What a QP's messages are, as far as inlining goes.
+struct Inlining {
+  bool sends_data = true;
+  bool only_sends = false;
+  // "auto" then inlines only what makes a ConnectX's request no longer, and otherwise all that BlueFlame takes.
+  bool for_rate = false;
+};
 
 // The values in force for a point on these ports: each "auto" is worked out, and what does not apply is left
 // out. A value that was asked for is never changed: where it cannot work, this throws Unsupported.
@@ -39,15 +46,20 @@ struct Resolver {
   const std::vector<Capabilities>& ports;
   ClientHosts client_hosts;
   bool qps_are_automatic = false;  // `params` has 1 then, which the kernel may raise
+  bool post_api_is_automatic = false;
+  bool doorbell_is_automatic = false;
 
   const Capabilities& weakest(int64_t Capabilities::* limit) const;
   int64_t lowest(int64_t Capabilities::* limit) const { return weakest(limit).*limit; }
   bool iwarp() const;
   bool moves_data() const;
   bool must_signal_all() const;
-  int64_t inline_limit(const Transport& transport) const;
+  int64_t inline_limit(const Transport& transport, bool only_sends = false) const;
+  // The most requests that the send queue of such a QP can hold. The spec's own depth is ignored.
+  int64_t depth_limit(const QpSpec& qp) const;
 
   void require_within(const char* flag, int64_t value, int64_t Capabilities::* limit) const;
+  void require_depth(const char* flag, int64_t depth, const QpSpec& qp) const;
   void require_transport(const Transport& transport) const;
   void require_operation(const Transport& transport, Op op) const;
   void require_atomics() const;
@@ -62,7 +74,7 @@ struct Resolver {
   void resolve_ordering(const std::string& polled = "");
   void resolve_connection(bool fetching, bool needs_cm = false);
   // Returns whether such a message is inlined. The first call settles the axis.
-  bool resolve_inline(const Transport& transport, int64_t size, bool sends_data);
+  bool resolve_inline(const Transport& transport, int64_t size, Inlining use = {});
   int64_t resolve_poll_batch(int64_t usual);
   void resolve_length();
 };

@@ -48,6 +48,10 @@ bool Workload::measures_latency() const {
   return kernel->latency != Latency::none;
 }
 
+bool Workload::judges_cpu() const {
+  return kernel->fills_queues && !measures_latency();
+}
+
 bool Workload::runs(Role role) const {
   return role == Role::source || !kernel->target_runs || kernel->target_runs(*this);
 }
@@ -96,8 +100,14 @@ ConnectionOptions connection_options(const Params& params) {
                                                       : Isolation::shared};
 }
 
+PostApi post_api_of(const Params& params) {
+  const std::string& word = params.word(axis::post_api);
+  return word == "direct" ? PostApi::direct : word == "wr" ? PostApi::wr : PostApi::post_send;
+}
+
 QueueOptions queue_options(const Params& params) {
-  return {.wr_api = params[axis::post_api] == "wr",
+  return {.post_api = post_api_of(params),
+          .blueflame = params.is(axis::doorbell, "blueflame"),
           .srq = params[axis::srq],
           .events = params[axis::events],
           .cq = {.extended = params[axis::poll_api] == "extended",

@@ -48,6 +48,8 @@ struct Workload {
   bool is_check_run() const { return check_rounds > 0; }
   bool reliable() const { return transport->reliable; }
   bool measures_latency() const;
+  // Whether its threads go as fast as they can, so that one that never waits is the limit.
+  bool judges_cpu() const;
   // Whether the threads of that role run in a phase. The others only set up and check.
   bool runs(Role role) const;
   uint64_t operation_bytes() const;
@@ -62,6 +64,7 @@ void expect_of_plan(bool condition);
 const Transport& transport_of(const Params& params);
 const MemoryKind& memory_of(const Params& params);
 ConnectionOptions connection_options(const Params& params);
+PostApi post_api_of(const Params& params);
 QueueOptions queue_options(const Params& params);
 QueueShape queue_shape(const Params& params);
 

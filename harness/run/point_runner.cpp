@@ -93,16 +93,17 @@ std::vector<Point> PointRunner::plan(const Benchmark& benchmark,
        options_.ranks() - 1});
 }
 
-// The inline limit of the first transport that was asked for, or 0 if a port lacks it.
+// The inline limit of the first transport, operation and way of posting that were asked for.
 int64_t PointRunner::max_inline(const Benchmark& benchmark,
                                 const std::map<std::string, std::string>& sweeps) {
-  const auto asked = sweeps.find("transport");
-  const std::string transport = asked == sweeps.end() ? "rc" : lower_case(split(asked->second, ',').front());
+  const auto first = [&](const AnyAxis& axis) {
+    const auto asked = sweeps.find(axis);
+    return to_text(asked == sweeps.end() ? axis.fallback : parse_sweep(axis, asked->second).front().value);
+  };
+  const PostApi api = first(axis::post_api) == "post-send" ? PostApi::post_send : PostApi::wr;
   int64_t lowest = INT64_MAX;
-  for (const Capabilities& port : ports_in_use(coordinator().ranks(), benchmark.traffic)) {
-    const auto found = port.max_inline.find(transport);
-    lowest = std::min(lowest, found == port.max_inline.end() ? 0 : found->second);
-  }
+  for (const Capabilities& port : ports_in_use(coordinator().ranks(), benchmark.traffic))
+    lowest = std::min(lowest, port.inline_limit(first(axis::transport), api, first(axis::op).starts_with("send")));
   return lowest;
 }
 
@@ -212,6 +213,7 @@ Measurement PointRunner::measure(Order order, uint64_t seed) {
     measurement.warnings.push_back(warning);
   if (workload.kernel->own_cost)
     note_overhead(measurement, workload, order.measured_flows(), workload.kernel->own_cost(workload));
+  note_busy_threads(measurement, order, reports);
   measurement.overhead["clock_cost_ns"] = Clock::get().cost_ns;
   return measurement;
 }

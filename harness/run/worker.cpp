@@ -44,7 +44,7 @@ void Worker::connect(std::vector<RemoteEndpoint> peers) {
 
 void Worker::restart_guard() {
   guard_.emplace(PollGuard::Options{&step_flags_, context_.options().timeout, assignment_.end.crowded,
-                                    endpoint_->channel()});
+                                    endpoint_->channel(), workload_.judges_cpu()});
   // Outside run(), more() grants nothing.
   grants_ = {.last = guard_->now(), .most = 0};
   granted_left_ = 0;
@@ -111,6 +111,7 @@ void Worker::await_start() {
              .in_run = true};
   kernel_->run();
   const Ticks end = clock_.now();
+  if (workload_.judges_cpu()) report().busy = duration_of(end - start - guard_->waited());
   // A kernel that does not call more() has reported by itself.
   if (grants_.total == 0 && !grants_.are_over) return;
   if (!grants_.are_over)

@@ -44,6 +44,7 @@ struct WorkerReport {
   std::optional<uint64_t> arrival_samples;  // from which `received` is estimated
   std::optional<Duration> descheduled;
   std::optional<Duration> host_probe;
+  std::optional<Duration> busy;  // the part of the phase in which it was not waiting
   Histogram latencies;
   std::map<std::string, Histogram> other_times;  // by the prefix of their metrics
 

@@ -1,6 +1,7 @@
 #include "harness/verbs/calls.hpp"
 
 #include "common/error.hpp"
+#include "harness/verbs/mlx5/direct_queues.hpp"
 
 namespace rdmabench {
 namespace {
@@ -33,7 +34,7 @@ enum class Data { one_sge, inlined, sge_list, any };
 
 // The INLINE flag stays in wr_flags: Soft-RoCE needs it there, and other providers ignore it.
 template <ibv_wr_opcode opcode, Data data, bool datagram>
-int post_with_wr_api(ibv_qp* base, ibv_send_wr* request, ibv_send_wr** /*refused*/) {
+[[gnu::always_inline]] inline int post_with_wr_api(ibv_qp* base, ibv_send_wr* request, ibv_send_wr** /*refused*/) {
   auto* qp = reinterpret_cast<ibv_qp_ex*>(base);
   ibv_wr_start(qp);
   do {
@@ -55,15 +56,33 @@ int post_with_wr_api(ibv_qp* base, ibv_send_wr* request, ibv_send_wr** /*refused
   return ibv_wr_complete(qp);
 }
 
-template <ibv_wr_opcode opcode, bool datagram = false>
-PostSend wr_api_for(const QpSpec& sender) {
-  if (sender.mixed) return post_with_wr_api<IBV_WR_SEND, Data::any, datagram>;
-  if (sender.sges != 1) return post_with_wr_api<opcode, Data::sge_list, datagram>;
-  return sender.inline_bytes > 0 ? post_with_wr_api<opcode, Data::inlined, datagram>
-                                 : post_with_wr_api<opcode, Data::one_sge, datagram>;
+template <PostSend post>
+int64_t post_lists_with(const PrebuiltRing& ring, ibv_send_wr* list, int64_t most) {
+  ibv_qp* const qp = ring.qp;
+  const int64_t postlist = ring.postlist;
+  int64_t left = most;
+  do {
+    if (const int error = post(qp, list, nullptr)) [[unlikely]]
+      fail_post_send(error, qp, *list);
+    list += postlist;
+  } while ((left -= postlist) >= postlist);
+  return most - left;
 }
 
-PostSend wr_api_for(const QpSpec& sender) {
+template <ibv_wr_opcode opcode, Data data, bool datagram>
+Calls wr_api_calls() {
+  return {post_with_wr_api<opcode, data, datagram>, post_lists_with<post_with_wr_api<opcode, data, datagram>>};
+}
+
+template <ibv_wr_opcode opcode, bool datagram = false>
+Calls wr_api_for(const QpSpec& sender) {
+  if (sender.mixed) return wr_api_calls<IBV_WR_SEND, Data::any, datagram>();
+  if (sender.sges != 1) return wr_api_calls<opcode, Data::sge_list, datagram>();
+  return sender.inline_bytes > 0 ? wr_api_calls<opcode, Data::inlined, datagram>()
+                                 : wr_api_calls<opcode, Data::one_sge, datagram>();
+}
+
+Calls wr_api_for(const QpSpec& sender) {
   const bool datagram = !sender.transport->connected;
   switch (*sender.operations.begin()) {
     case Op::write:
@@ -82,7 +101,7 @@ PostSend wr_api_for(const QpSpec& sender) {
     case Op::compare_swap:
       return wr_api_for<IBV_WR_ATOMIC_CMP_AND_SWP>(sender);
   }
-  return nullptr;
+  return {};
 }
 
 int post_to_srq(ibv_qp* qp, ibv_recv_wr* request, ibv_recv_wr** refused) {
@@ -140,14 +159,29 @@ PollCq extended_poll_for(const CqOptions& cq) {
 
 }  // namespace
 
+int64_t post_each_list(const PrebuiltRing& ring, ibv_send_wr* first, int64_t most) {
+  const auto [qp, post, postlist] = std::tuple(ring.qp, ring.post, ring.postlist);
+  ibv_send_wr* refused = nullptr;
+  int64_t left = most;
+  do {
+    const auto error = static_cast<uint32_t>(post(qp, first, &refused));
+    if ((error | reinterpret_cast<uintptr_t>(refused)) != 0) [[unlikely]]
+      fail_post_send(static_cast<int>(error), qp, *first);
+    first += postlist;
+  } while ((left -= postlist) >= postlist);
+  return most - left;
+}
+
 Calls calls_for(ibv_context* context, const QpSpec& sender, const QueueOptions& options) {
+  if (options.post_api == PostApi::direct) return mlx5::DirectQueues::calls();
   const PostSend own = sender.transport != nullptr ? sender.transport->post_send : nullptr;
   const PostSend classic = own != nullptr ? own : context->ops.post_send;
-  return {.post_send =
-              own == nullptr && options.wr_api && !sender.operations.empty() ? wr_api_for(sender) : classic,
-          .post_control = classic,
-          .post_recv = options.srq ? post_to_srq : context->ops.post_recv,
-          .poll = options.cq.extended ? extended_poll_for(options.cq) : context->ops.poll_cq};
+  const bool wr_api = own == nullptr && options.post_api == PostApi::wr && !sender.operations.empty();
+  Calls calls = wr_api ? wr_api_for(sender) : Calls{classic};
+  calls.post_control = classic;
+  calls.post_recv = options.srq ? post_to_srq : context->ops.post_recv;
+  calls.poll = options.cq.extended ? extended_poll_for(options.cq) : context->ops.poll_cq;
+  return calls;
 }
 
 CompletionGaps::CompletionGaps(ibv_context* context) {

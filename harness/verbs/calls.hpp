@@ -3,21 +3,45 @@
 #include <infiniband/verbs.h>
 
 #include <cstdint>
+#include <span>
 
 #include "common/histogram.hpp"
 #include "harness/verbs/endpoint_spec.hpp"
 #include "harness/verbs/faults.hpp"
+#include "harness/verbs/mlx5/barriers.hpp"
 
 namespace rdmabench {
 
 using PostRecv = int (*)(ibv_qp*, ibv_recv_wr*, ibv_recv_wr**);
 using PollCq = int (*)(ibv_cq*, int, ibv_wc*);
 
+// The work requests of a PrebuiltSendQueue, and where they go.
+struct PrebuiltRing {
+  ibv_qp* qp = nullptr;
+  PostSend post = nullptr;
+  int64_t postlist = 1;
+  const ibv_send_wr* requests = nullptr;
+  const mlx5::Block* wqes = nullptr;  // the same requests as the NIC reads them, if they were prebuilt
+  uint32_t wqe_blocks = 0;
+};
+
+// Posts the postlist at `first`, and those after it for as long as they are within `most` requests. Returns
+// how many requests that was. What is the same for each list is then looked up only once.
+using PostLists = int64_t (*)(const PrebuiltRing& ring, ibv_send_wr* first, int64_t most);
+// Turns the ring's requests into `wqes`, with their inlined payloads, and returns what posts those.
+using Prebuild = PostLists (*)(PrebuiltRing& ring, std::span<const ibv_send_wr> requests,
+                               QuotaVector<mlx5::Block>& wqes);
+
+// Through the ring's `post`.
+int64_t post_each_list(const PrebuiltRing& ring, ibv_send_wr* first, int64_t most);
+
 // The loops reach the device through these pointers alone. With the classic API they are the provider's own
 // functions, which ibv_post_send, ibv_post_recv and ibv_poll_cq would look up at every call. The other APIs
 // get an adapter with the same signature.
 struct Calls {
   PostSend post_send = nullptr;
+  PostLists post_lists = post_each_list;
+  Prebuild prebuild = nullptr;  // only where the program writes the WQEs
   PostSend post_control = nullptr;  // for credits, and for the READ that ends a phase on iWARP
   PostRecv post_recv = nullptr;
   PollCq poll = nullptr;

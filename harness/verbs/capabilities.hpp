@@ -8,11 +8,17 @@
 
 namespace rdmabench {
 
+enum class PostApi { post_send, wr, direct };
+
 // What a port said it can do. Features that decide no default are found out when they are first used.
 struct Capabilities {
   std::string name;  // "mlx5_0 on host-a", for messages
   std::string protocol;
-  std::map<std::string, int64_t> max_inline;  // has a key for each transport on offer
+  std::map<std::string, int64_t> max_inline;  // with ibv_post_send; it has a key for each transport on offer
+  // A QP for ibv_wr_* keeps room only for its own operations, and so may inline more. These are empty unless
+  // those calls post all the device's operations.
+  std::map<std::string, int64_t> max_wr_inline;
+  std::map<std::string, int64_t> max_wr_inline_of_sends;
   int64_t mtu = 0;
   int64_t max_message = 0;
   int64_t max_qps = 0;
@@ -25,13 +31,27 @@ struct Capabilities {
   int64_t max_regions = 0;
   int64_t link_bits_per_second = 0;  // 0: unknown
   int64_t bond_members = 1;
+  int64_t blueflame_bytes = 0;  // the longest WQE that the CPU can write to an mlx5 device
+  bool is_mlx5 = false;
+  bool takes_64_byte_blocks = false;  // its requests come in those
+  bool thread_domains = false;
   bool atomics = false;
   bool relaxed_ordering = true;  // whether it registers memory with that
   bool strict_ordering = true;   // and without
   bool must_signal_all = false;
   bool extended_poll_takes_one = false;
+  bool wr_api_miscounts_lists = false;
   bool moves_data = true;
   std::string rdma_cm_problem;  // empty if it works, or was not asked for
+
+  bool has_wr_api() const { return !max_wr_inline.empty(); }
+  // 0 if it lacks the transport.
+  int64_t inline_limit(const std::string& transport, PostApi api = PostApi::wr, bool only_sends = false) const {
+    const auto& limits = api == PostApi::post_send || !has_wr_api() ? max_inline
+                         : only_sends                               ? max_wr_inline_of_sends
+                                                                    : max_wr_inline;
+    return limits.contains(transport) ? limits.at(transport) : 0;
+  }
 };
 
 // The QPs, over all of a flow's threads, that large messages need to fill such a link.

@@ -6,6 +6,7 @@
 
 #include "common/error.hpp"
 #include "common/pattern.hpp"
+#include "harness/verbs/mlx5/direct_queues.hpp"
 
 namespace rdmabench {
 
@@ -34,6 +35,8 @@ Endpoint::Endpoint(const ThreadContext& context, EndpointSpec spec, uint64_t see
   create_qps(seed);
   calls_ = calls_for(context.device(), spec_.sender(), spec_.options);
 }
+
+Endpoint::~Endpoint() = default;
 
 void Endpoint::create_cqs() {
   const QueueOptions& options = spec_.options;
@@ -64,7 +67,7 @@ void Endpoint::create_srq() {
 }
 
 QpAttachment Endpoint::attachment_of(const QpSpec& qp) const {
-  return {send_cq(), recv_cq(), qp.recv_depth > 0 ? srq_.get() : nullptr, spec_.options.wr_api};
+  return {send_cq(), recv_cq(), qp.recv_depth > 0 ? srq_.get() : nullptr, spec_.options.post_api};
 }
 
 void Endpoint::create_qps(uint64_t seed) {
@@ -113,6 +116,10 @@ void Endpoint::connect(std::vector<RemoteEndpoint> peers) {
     for (uint32_t handle = 0; handle < spec_.peers[peer].address_handles; ++handle)
       addresses_.push_back(context_.create_address(address, peer_port));
   }
+  if (spec_.options.post_api != PostApi::direct) return;
+  std::vector<ibv_qp*> qps = shared_qps_;
+  qps.insert(qps.end(), paired_qps_.begin(), paired_qps_.end());
+  direct_ = std::make_unique<mlx5::DirectQueues>(qps, addresses_, spec_.options.blueflame);
 }
 
 std::optional<int64_t> Endpoint::negotiated_mtu() const {

@@ -12,12 +12,17 @@
 
 namespace rdmabench {
 
+namespace mlx5 {
+class DirectQueues;
+}
+
 // One thread's QPs, CQs and memory regions. It throws Unsupported for what the device lacks, and otherwise
 // Failure.
 class Endpoint {
  public:
   // The seed picks the PSNs.
   Endpoint(const ThreadContext& context, EndpointSpec spec, uint64_t seed);
+  ~Endpoint();
 
   // One for each peer.
   std::vector<EndpointInfo> infos() const;
@@ -60,6 +65,7 @@ class Endpoint {
   std::vector<ibv_qp*> shared_qps_;
   std::vector<ibv_qp*> paired_qps_;
   std::unique_ptr<CompletionGaps> gaps_;
+  std::unique_ptr<mlx5::DirectQueues> direct_;
 
   std::optional<Region> outbox_;
   std::optional<Region> inbox_;

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <sched.h>
 
+#include <utility>
+
 #include "common/error.hpp"
 
 namespace rdmabench {
@@ -31,7 +33,9 @@ PollGuard::PollGuard(const Options& options)
       clock_(Clock::get()),
       now_(clock_.now()),
       last_progress_(now_),
-      last_busy_check_(now_) {}
+      last_busy_check_(now_) {
+  if (options.times_waits) timed_polls_left_ = std::exchange(idle_left_, 1);
+}
 
 void PollGuard::set_patient(bool patient) {
   if (patient_ && !patient) last_progress_ = now_;
@@ -67,12 +71,33 @@ bool PollGuard::check_busy() {
     busy_interval_ = std::max(busy_interval_ / 4, 1U);
   }
   busy_left_ = busy_left_seen_ = busy_interval_;
+  busy_left_in_wait_ = 0;
   return true;
 }
 
 bool PollGuard::check_idle(Ticks alarm) {
-  look_around();
+  if (options_.times_waits) return time_wait(alarm);
   idle_left_ = idle_interval_;
+  look_while_idle(alarm);
+  return true;
+}
+
+// The clock is read only after an empty poll, so that a loop that never waits pays nothing.
+bool PollGuard::time_wait(Ticks alarm) {
+  if (std::exchange(busy_left_in_wait_, busy_left_) != busy_left_) last_timed_poll_ = clock_.now();
+  idle_left_ = 1;
+  const bool is_due = --timed_polls_left_ == 0;
+  if (is_due) {
+    timed_polls_left_ = idle_interval_;
+    look_while_idle(alarm);
+  }
+  const Ticks now = clock_.now();
+  waited_ += now - std::exchange(last_timed_poll_, now);
+  return is_due;
+}
+
+void PollGuard::look_while_idle(Ticks alarm) {
+  look_around();
   if (!patient_ && quiet() > clock_.ticks(options_.timeout)) {
     throw Failure(
         fmt::format("nothing completed or arrived for {}; check that the two addresses can ping each other "
@@ -87,7 +112,6 @@ bool PollGuard::check_idle(Ticks alarm) {
   } else if (idle_interval_ == 1 || quiet() > clock_.ticks(quiet_before_yielding)) {
     sched_yield();
   }
-  return true;
 }
 
 }  // namespace rdmabench

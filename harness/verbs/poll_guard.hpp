@@ -18,6 +18,7 @@ class PollGuard {
     Duration timeout{};
     bool crowded = false;                  // threads outnumber CPUs
     CompletionChannel* channel = nullptr;  // to sleep on in place of spinning
+    bool times_waits = false;              // for the price of a clock reading after each empty poll
   };
 
   explicit PollGuard(const Options& options);
@@ -44,11 +45,16 @@ class PollGuard {
   Ticks now() const { return now_; }
   Ticks quiet() const { return now_ - last_progress_; }
 
+  // The time from each idle() to the last before the next busy(), if it was asked for.
+  Ticks waited() const { return waited_; }
+
   Duration timeout() const { return options_.timeout; }
 
  private:
   bool check_busy();
   bool check_idle(Ticks alarm);
+  bool time_wait(Ticks alarm);
+  void look_while_idle(Ticks alarm);
   void look_around();
 
   uint32_t busy_left_ = 1;
@@ -56,6 +62,10 @@ class PollGuard {
   uint32_t busy_interval_ = 1;
   uint32_t idle_interval_;
   uint32_t busy_left_seen_ = 1;
+  uint32_t timed_polls_left_ = 1;  // until the next look
+  uint32_t busy_left_in_wait_ = 0;  // 0 once a wait is known to be over
+  Ticks last_timed_poll_ = 0;
+  Ticks waited_ = 0;
   bool patient_ = false;
   bool sleepless_ = false;
   Options options_;

@@ -19,10 +19,11 @@ Port::Port(PortChoice choice, const std::string& host, bool wants_rdma_cm)
       context_(open_device(choice_.info.name)),
       capabilities_(query_capabilities(context_.get(), choice_.info)) {
   capabilities_.name = fmt::format("{} on {}", choice_.info.name, host);
-  choice_.info.max_inline = capabilities_.max_inline;
+  for (const auto& [transport, classic] : capabilities_.max_inline)
+    choice_.info.max_inline[transport] = capabilities_.inline_limit(transport);
   std::vector<std::string> limits;
   limits.reserve(capabilities_.max_inline.size());
-  for (const auto& [transport, bytes] : capabilities_.max_inline) {
+  for (const auto& [transport, bytes] : choice_.info.max_inline) {
     limits.push_back(fmt::format("{} {} B", upper_case(transport), bytes));
   }
   choice_.info.choices.push_back(

@@ -1,6 +1,7 @@
 #include "harness/verbs/prebuilt_send_queue.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 #include <utility>
 
@@ -17,6 +18,8 @@ PrebuiltSendQueue& SendBacklog::take_starved() {
 PrebuiltSendQueue::PrebuiltSendQueue(const QueueShape& shape, const SlotLayout& layout,
                                      const Options& options)
     : SendQueue(options.qp, shape),
+      post_lists_(layout.copies_pieces ? post_each_list : options.calls->post_lists),
+      ring_{options.qp, layout.copies_pieces ? post_after_copying : options.calls->post_send, shape.postlist},
       credits_(options.credits),
       postlist_(shape.postlist),
       shape_(shape),
@@ -36,7 +39,24 @@ void PrebuiltSendQueue::prepare() {
     requests_[index].next = (index + 1) % postlist_ == 0 ? nullptr : &requests_[index + 1];
   stop_ = next_;
   end_ = next_ + length;
+  ring_.requests = next_;
   stamp();
+}
+
+// It would save nothing on requests that change with each lap, or whose payload is gathered as they are posted.
+void PrebuiltSendQueue::prebuild() {
+  if (options_.calls->prebuild != nullptr && repeats_ && !layout_.copies_pieces)
+    post_lists_ = options_.calls->prebuild(ring_, requests_, wqes_);
+}
+
+int PrebuiltSendQueue::post_after_copying(ibv_qp* qp, ibv_send_wr* list, ibv_send_wr** refused) {
+  const auto& queue = queue_of<PrebuiltSendQueue>(list->wr_id, Tag::send);
+  for (const ibv_send_wr* request = list; request != nullptr; request = request->next) {
+    auto* slot = reinterpret_cast<std::byte*>(request->sg_list->addr);
+    for (const Piece& piece : queue.layout_.pieces)
+      std::memcpy(slot + piece.in_message, slot + piece.in_slot, piece.bytes);
+  }
+  return queue.options_.calls->post_send(qp, list, refused);
 }
 
 // Fills in what depends on a request's place in the phase: its slot, and whether it is signalled.
@@ -100,8 +120,13 @@ void PrebuiltSendQueue::spread_pieces() {
 void PrebuiltSendQueue::wrap() {
   before_lap_ += requests_.size();
   next_ = stop_ = requests_.data();
-  if (!repeats_ || lap_has_samples_) stamp();
-  if (next_sampled_ < before_lap_ + requests_.size()) aim_samples();
+  const bool is_stale = !repeats_ || lap_has_samples_;
+  if (is_stale) stamp();
+  if (next_sampled_ < before_lap_ + requests_.size()) {
+    aim_samples();
+  } else if (is_stale) {
+    prebuild();
+  }
 }
 
 void PrebuiltSendQueue::send_samples(const ArrivalSamples& samples) {
@@ -117,6 +142,7 @@ void PrebuiltSendQueue::aim_samples() {
         options_.first_sample + samples_->offset_of(next_sample_), options_.remote->keys.back()};
     next_sampled_ = ++next_sample_ < samples_->size() ? samples_->at(next_sample_).message : UINT64_MAX;
   }
+  prebuild();
 }
 
 void PrebuiltSendQueue::begin_phase(uint64_t requests) {
@@ -128,13 +154,14 @@ void PrebuiltSendQueue::begin_phase(uint64_t requests) {
   before_lap_ = 0;
   next_ = stop_ = requests_.data();
   stamp();
+  prebuild();
 }
 
 void PrebuiltSendQueue::cut_short() {
   if (credits_ != nullptr) credits_->give_back(stop_ - next_);
   stop_ = next_;
   allowed_ = std::min(allowed_, posted() + (posted() % signal_every_ == 0 ? 0 : postlist_));
-  refill(options_.post, static_cast<int64_t>(postlist_), 0);
+  refill(0);
 }
 
 // Called with room for a postlist. Returns whether the loop may post one.
@@ -175,7 +202,7 @@ void PrebuiltSendQueue::post_last(uint64_t requests) {
   const ibv_send_wr usual = last;
   last.next = nullptr;
   last.send_flags |= IBV_SEND_SIGNALED;
-  post_checked(options_.post, next_);
+  post_checked(ring_.post, next_);
   last = usual;
   before_lap_ += requests;
   // The loop frees a whole interval for each completion, so a short last one is charged as whole.

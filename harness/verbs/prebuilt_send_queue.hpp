@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <utility>
 
 #include "harness/verbs/arrival_samples.hpp"
 #include "harness/verbs/credits.hpp"
@@ -26,7 +28,7 @@ class PrebuiltSendQueue : public SendQueue {
  public:
   struct Options {
     ibv_qp* qp = nullptr;
-    PostSend post = nullptr;
+    const Calls* calls = nullptr;
     ibv_send_wr request{};  // for the QP's first slot
     ibv_sge buffer{};
     uint64_t remote_stride = 0;  // 0 where the request names no remote slot, or always the same
@@ -39,9 +41,11 @@ class PrebuiltSendQueue : public SendQueue {
     uint64_t first_sample = 0;  // the remote address of the QP's ArrivalSamples
   };
 
-  // The shape and the layout must outlive it.
+  // The shape, the layout and the calls must outlive it.
   PrebuiltSendQueue(const QueueShape& shape, const SlotLayout& layout, const Options& options);
   void prepare();
+  // Where the program writes the WQEs, this builds them beforehand. Call it once the payload is in place.
+  void prebuild();
 
   uint64_t sent() const { return before_phase_ + posted(); }
 
@@ -54,22 +58,15 @@ class PrebuiltSendQueue : public SendQueue {
   // Ends the phase at the first point where the last request can be a signalled one.
   void cut_short();
 
-  // Frees the entries that a completion retired, and posts whole postlists while they fit. The loop passes in
-  // what is the same for every queue, so that it stays in registers.
-  void refill(PostSend post, int64_t postlist, int64_t retired) {
-    int64_t room = room_ + retired;
-    ibv_send_wr* next = next_;
-    for (; room >= postlist; room -= postlist, next += postlist) {
-      if (next == stop_) [[unlikely]] {
-        next_ = next;
-        room_ = room;
-        if (!move_stop()) return;
-        next = next_;
-      }
-      post_checked(post, next);
+  // Frees the entries that completions retired, and posts whole postlists while they fit.
+  void refill(int64_t retired) {
+    for (room_ += retired; room_ >= ring_.postlist;) {
+      if (next_ == stop_ && !move_stop()) [[unlikely]]
+        return;
+      const int64_t posted = post_lists_(ring_, next_, std::min(room_, stop_ - next_));
+      next_ += posted;
+      room_ -= posted;
     }
-    next_ = next;
-    room_ = room;
   }
 
   // A latency loop asks whether this many requests can be posted now. If so, it must post them.
@@ -79,13 +76,12 @@ class PrebuiltSendQueue : public SendQueue {
     room_ -= requests;
     return true;
   }
-  void post_reserved(PostSend post, int64_t postlist) {
-    post_checked(post, next_);
-    next_ += postlist;
-  }
+  void post_reserved(int64_t requests) { post_lists_(ring_, std::exchange(next_, next_ + requests), requests); }
 
  private:
   friend struct SendBacklog;
+
+  static int post_after_copying(ibv_qp* qp, ibv_send_wr* list, ibv_send_wr** refused);
 
   uint64_t posted() const { return before_lap_ + (next_ - requests_.data()); }
   bool move_stop();
@@ -102,6 +98,8 @@ class PrebuiltSendQueue : public SendQueue {
   // The one bound that refill() tests: the end of the ring, of the credits or of the phase.
   ibv_send_wr* stop_ = nullptr;
   ibv_send_wr* end_ = nullptr;
+  PostLists post_lists_;
+  PrebuiltRing ring_;
   Credits* credits_;
 
   uint64_t postlist_;
@@ -117,6 +115,7 @@ class PrebuiltSendQueue : public SendQueue {
   uint64_t next_sample_ = 0;
   uint64_t next_sampled_ = UINT64_MAX;  // the message that is that sample
   bool lap_has_samples_ = false;
+  QuotaVector<mlx5::Block> wqes_;
   const QueueShape& shape_;
   const SlotLayout& layout_;
   Options options_;

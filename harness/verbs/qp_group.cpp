@@ -21,7 +21,7 @@ ibv_qp* create_through_cm(rdma_cm_id* id, ibv_qp_init_attr_ex& wanted) {
 
 QpHandle create_qp(const ThreadContext& context, const QpSpec& spec, const QpAttachment& attachment,
                    rdma_cm_id* id) {
-  const bool wr_api = attachment.wr_api && !spec.operations.empty();
+  const bool wr_api = attachment.post_api != PostApi::post_send && !spec.operations.empty();
   const bool has_srq = attachment.srq != nullptr;
   // A queue that is not used still gets one entry, as some drivers refuse none.
   const ibv_qp_cap needed{.max_send_wr = std::max(spec.send_depth, 1U),

@@ -29,7 +29,7 @@ struct QpAttachment {
   ibv_cq* send_cq = nullptr;
   ibv_cq* recv_cq = nullptr;
   ibv_srq* srq = nullptr;
-  bool wr_api = false;  // its operations are posted through ibv_wr_*
+  PostApi post_api = PostApi::post_send;  // for the others, the QP is made for its own operations alone
 };
 
 // With an id, rdma_cm makes the QP. Throws Unsupported.

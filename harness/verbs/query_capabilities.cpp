@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "common/error.hpp"
 #include "common/sysfs.hpp"
 #include "harness/transport/transport.hpp"
 #include "harness/verbs/handles.hpp"
+#include "harness/verbs/mlx5/library.hpp"
 #include "harness/verbs/region.hpp"
 
 namespace rdmabench {
@@ -25,17 +27,38 @@ class DeviceTester {
                               locked_memory_advice()));
   }
 
-  // Nothing if the device has no such QPs.
-  std::optional<int64_t> inline_limit(const Transport& transport) const {
-    if (!create(transport, 0)) return std::nullopt;
-    uint32_t works = 0;
-    uint32_t fails = 4097;
-    while (works + 1 < fails) {
-      const uint32_t middle = (works + fails) / 2;
-      (create(transport, middle) ? works : fails) = middle;
-    }
+  // Nothing if the device has no such QPs. With `operations` they are made for ibv_wr_*.
+  std::optional<int64_t> inline_limit(const Transport& transport, uint64_t operations = 0,
+                                      int64_t likely = 2048) const {
+    if (!create(transport, 0, operations)) return std::nullopt;
+    int64_t works = 0;
+    int64_t fails = 4097;
+    const auto try_size = [&](int64_t bytes) {
+      if (works < bytes && bytes < fails) (create(transport, bytes, operations) ? works : fails) = bytes;
+    };
+    try_size(likely);
+    try_size(likely + 1);
+    while (works + 1 < fails) try_size((works + fails) / 2);
     // A provider that ignores inlining, as mana does, takes any size.
-    return fails > 4096 && create(transport, mebibyte) ? 0 : works;
+    return fails > 4096 && create(transport, mebibyte, operations) ? 0 : works;
+  }
+
+  bool posts_with_wr_api(const Transport& transport, uint64_t operations) const {
+    return create(transport, 0, operations) != nullptr;
+  }
+
+  bool has_thread_domains() const {
+    ibv_td_init_attr defaults{};
+    const ThreadDomainHandle domain(ibv_alloc_td(pd_->context, &defaults));
+    ibv_parent_domain_init_attr parts{.pd = pd_.get(), .td = domain.get()};
+    return domain && PdHandle(ibv_alloc_parent_domain(pd_->context, &parts));
+  }
+
+  // Of an mlx5 device. It has none where the CPU cannot combine writes, or with MLX5_SHUT_UP_BF=1.
+  int64_t blueflame_bytes() const {
+    const char* shut_up = std::getenv("MLX5_SHUT_UP_BF");
+    const QpHandle qp = create(find_transport("ud"), 0);
+    return !qp || (shut_up != nullptr && std::string_view(shut_up) != "0") ? 0 : mlx5::layout_of(qp.get()).bf.size;
   }
 
   // The errno, or 0.
@@ -69,14 +92,17 @@ class DeviceTester {
 
  private:
   // Some drivers grant less than was asked and report success.
-  QpHandle create(const Transport& transport, uint32_t inline_bytes) const {
+  QpHandle create(const Transport& transport, uint32_t inline_bytes, uint64_t operations = 0) const {
     ibv_qp_init_attr_ex wanted{.send_cq = cq_.get(),
                                .recv_cq = cq_.get(),
                                .cap = {depth_, 1, 1, 1, inline_bytes},
                                .qp_type = *transport.qp_type,
-                               .pd = pd_.get()};
+                               .pd = pd_.get(),
+                               .send_ops_flags = operations};
+    if (operations != 0) wanted.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
     QpHandle qp(transport.create_qp(wanted));
-    if (wanted.cap.max_inline_data < inline_bytes) qp.reset();
+    if (wanted.cap.max_inline_data < inline_bytes || (qp && operations != 0 && !ibv_qp_to_qp_ex(qp.get())))
+      qp.reset();
     return qp;
   }
 
@@ -87,6 +113,30 @@ class DeviceTester {
   mutable AddressHandle address_;  // outlives the QP whose request names it
 };
 
+template <typename Wanted>
+uint64_t send_ops_flags(const Transport& transport, Wanted wanted) {
+  uint64_t flags = 0;
+  for (const Op op : transport.operations) flags |= wanted(op) ? names_of(op).send_ops_flag : 0;
+  return flags;
+}
+
+void probe_wr_api(const DeviceTester& tester, Capabilities& found) {
+  const auto is_offered = [&](Op op) {
+    return (found.atomics || !is_atomic(op)) && (found.protocol != "iwarp" || !has_immediate(op));
+  };
+  for (const auto& [name, classic] : found.max_inline) {
+    const Transport& transport = find_transport(name);
+    if (!tester.posts_with_wr_api(transport, send_ops_flags(transport, is_offered))) return;
+  }
+  for (const auto& [name, classic] : found.max_inline) {
+    const Transport& transport = find_transport(name);
+    const uint64_t carrying = send_ops_flags(transport, [&](Op op) { return is_offered(op) && !fetches(op); });
+    const int64_t limit = found.max_wr_inline[name] = tester.inline_limit(transport, carrying, classic).value_or(0);
+    found.max_wr_inline_of_sends[name] =
+        tester.inline_limit(transport, carrying & send_ops_flags(transport, is_send), limit).value_or(0);
+  }
+}
+
 }  // namespace
 
 Capabilities query_capabilities(ibv_context* context, const DeviceInfo& info) {
@@ -96,6 +146,7 @@ Capabilities query_capabilities(ibv_context* context, const DeviceInfo& info) {
   if (error == 0) error = ibv_query_port(context, info.port, &port);
   if (error != 0)
     throw Failure(fmt::format("{} cannot be queried: {}; see dmesg", info.name, verb_error(error)));
+  constexpr uint32_t mellanox = 0x02c9;
   Capabilities found{
       .protocol = info.link.protocol,
       .mtu = info.mtu,
@@ -111,8 +162,11 @@ Capabilities query_capabilities(ibv_context* context, const DeviceInfo& info) {
       .max_regions = device.max_mr,
       .link_bits_per_second = static_cast<int64_t>(info.link.data_rate().value_or(0)),
       .bond_members = info.link.bond_members.value_or(1),
+      .is_mlx5 = mlx5::is_mlx5(context),
+      .takes_64_byte_blocks = device.vendor_id == mellanox,
       .atomics = device.atomic_cap != IBV_ATOMIC_NONE,
       .extended_poll_takes_one = info.driver == "rdma_rxe",
+      .wr_api_miscounts_lists = info.driver == "rdma_rxe",
       .moves_data = read_number(std::string(context->device->ibdev_path) + "/moves_data") != 0,
   };
   const DeviceTester tester(context, info, std::clamp(device.max_qp_wr, 1, 128));
@@ -124,6 +178,9 @@ Capabilities query_capabilities(ibv_context* context, const DeviceInfo& info) {
     throw Failure(fmt::format("{} makes no QP of any kind: {}; {}", info.name, error_text(errno),
                               locked_memory_advice()));
   }
+  probe_wr_api(tester, found);
+  found.thread_domains = tester.has_thread_domains();
+  if (found.is_mlx5) found.blueflame_bytes = tester.blueflame_bytes();
   const int strict = tester.refusal_of_region(IBV_ACCESS_LOCAL_WRITE);
   const int relaxed = tester.refusal_of_region(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_RELAXED_ORDERING);
   found.strict_ordering = strict != EOPNOTSUPP || relaxed != 0;

@@ -4,6 +4,7 @@
 
 #include "common/pcie_link.hpp"
 #include "common/text.hpp"
+#include "harness/run/overhead.hpp"
 #include "tools/characterize/findings.hpp"
 
 namespace rdmabench::characterize {
@@ -48,7 +49,6 @@ Bottleneck judge_bottleneck(const Ends& ends, const Trial& peak, std::optional<d
   // Headers take up to a tenth of a link, and up to a quarter of PCIe.
   constexpr double fills_link = 0.87;
   constexpr double fills_pcie = 0.72;
-  constexpr double fills_harness = 0.8;
   constexpr double still_scaling = 1.3;
 
   const double carried = peak.value(Statistic::bits_per_second);
@@ -60,21 +60,25 @@ Bottleneck judge_bottleneck(const Ends& ends, const Trial& peak, std::optional<d
   if (of_pcie >= fills_pcie)
     return {"pcie", fmt::format("PCIe, of which it fills {:.0f}% before headers", 100 * of_pcie)};
 
-  Metrics overhead = peak.result.overhead;
-  const double of_harness =
-      share_of_ceiling(peak.value(Statistic::ops_per_second), overhead["ceiling_ops_per_second"]);
-  if (of_harness >= fills_harness)
-    return {"harness", fmt::format("the harness, of whose own ceiling it reaches {:.0f}%", 100 * of_harness)};
   if (ends.device.kind == "software") return {"cpu", "the CPU, which does a software device's work"};
-  if (thread_gain >= still_scaling)
-    return {"cpu", fmt::format("the CPU: the last doubling of threads still gave {:.1f} times as much",
-                               *thread_gain)};
-  if (ends.device.kind == "simulated")
-    return {"nic",
-            "the simulated NIC: the costs that its profile sets, or the CPU time that simulating takes"};
-  if (!thread_gain)
-    return {"unknown", "the NIC or the CPU: no ceiling is near, and a second thread was not tried"};
-  return {"nic", "the NIC itself, or the path beyond it: no ceiling is near, and more threads add little"};
+  Metrics overhead = peak.result.overhead;
+  const double sender = overhead["sender_busy_share"].value_or(0);
+  const double receiver = overhead["receiver_busy_share"].value_or(0);
+  if (std::max(sender, receiver) >= cpu_bound_share) {
+    const char* threads = !thread_gain                   ? ""
+                          : thread_gain >= still_scaling ? ", and the last doubling of threads still gained"
+                                                         : "; more threads add little, so they may share a core or wait on their doorbells";
+    return {"cpu", fmt::format("the CPU{}: a {} thread was busy for {:.0f}% of the time{}",
+                               ends.device.kind == "simulated" ? ", which also does the simulating" : "",
+                               sender >= receiver ? "sending" : "receiving", 100 * std::max(sender, receiver), threads)};
+  }
+  const std::string waited = fmt::format("the sending threads waited for {:.0f}% of the time or more", 100 * (1 - sender));
+  if (thread_gain >= still_scaling) {
+    return {"unknown", fmt::format("too few QPs or requests in flight: {}, yet the last doubling of threads gave {:.1f} times as much",
+                                   waited, *thread_gain)};
+  }
+  return {"nic", fmt::format("{}: no ceiling is near, and {}",
+                             ends.device.kind == "simulated" ? "the simulated NIC" : "the NIC itself, or the path beyond it", waited)};
 }
 
 std::vector<std::string> describe_narrow_slots(const Ends& ends) {

@@ -14,7 +14,7 @@ std::optional<double> link_ceiling(const Ends& ends);
 std::optional<double> pcie_ceiling(const Ends& ends);  // after line coding, before packet headers
 
 struct Bottleneck {
-  std::string name;  // link, pcie, cpu, harness, nic or unknown
+  std::string name;  // link, pcie, cpu, nic or unknown
   std::string words;
 };
 

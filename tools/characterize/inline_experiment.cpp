@@ -108,20 +108,21 @@ class InlineExperiment : public Experiment {
   Finding conclude_limit() const {
     Finding finding{"max_inline", "Largest inline payload", FindingUnit::bytes};
     const Ends& ends = scheduler_.ends();
-    if (const auto own = ends.own.max_inline.find("rc"); own != ends.own.max_inline.end()) {
-      finding.take_place(static_cast<double>(own->second), {own->second, own->second});
-      finding.text = fmt::format("RC takes up to {} B inline.", own->second);
+    const int64_t own = ends.own.inline_limit("rc");
+    if (ends.own.max_inline.contains("rc")) {
+      finding.take_place(static_cast<double>(own), {own, own});
+      finding.text = fmt::format("RC takes up to {} B inline.", own);
     } else {
       finding.not_found(ends.own.name + " has no RC QPs");
     }
     for (const std::string transport : {"rc", "uc", "ud"}) {
-      const auto found = ends.own.max_inline.find(transport);
-      const bool offered = found != ends.own.max_inline.end();
-      finding.note(transport, offered ? Detail(found->second) : Detail());
+      const int64_t limit = ends.own.inline_limit(transport);
+      const bool offered = ends.own.max_inline.contains(transport);
+      finding.note(transport, offered ? Detail(limit) : Detail());
       if (offered && transport != "rc")
-        finding.text += fmt::format(" {}: {} B.", upper_case(transport), found->second);
+        finding.text += fmt::format(" {}: {} B.", upper_case(transport), limit);
     }
-    if (ends.have("rc") && limit_ < ends.own.max_inline.at("rc"))
+    if (ends.have("rc") && limit_ < own)
       finding.text += fmt::format(" The other end takes only {} B, and the points keep to that.", limit_);
     if (const Trial* proof = rate_.inlined().at(limit_)) finding.cite({proof->result.name});
     return finding;

@@ -56,7 +56,7 @@ struct Ends {
   }
   bool can_read() const { return have("rc") && lowest(&Capabilities::max_reads_served) > 0; }
   int64_t max_inline(const std::string& transport) const {
-    return have(transport) ? std::min(own.max_inline.at(transport), peer.max_inline.at(transport)) : 0;
+    return std::min(own.inline_limit(transport), peer.inline_limit(transport));
   }
 };
 

@@ -4,6 +4,7 @@
 
 #include "common/text.hpp"
 #include "tools/characterize/ceilings.hpp"
+#include "tools/characterize/direct_peak.hpp"
 #include "tools/characterize/experiment.hpp"
 #include "tools/curves/levels.hpp"
 
@@ -19,7 +20,8 @@ class MessageRateExperiment : public Experiment {
       : scheduler_(scheduler),
         deepest_(static_cast<int64_t>(std::bit_floor<uint64_t>(
             std::clamp<int64_t>(scheduler.ends().lowest(&Capabilities::max_depth), 1, 8192)))),
-        room_(scheduler, small("postlist").with("postlist", std::min<int64_t>(16, deepest_)), "depth") {}
+        room_(scheduler, small("postlist").with("postlist", std::min<int64_t>(16, deepest_)), "depth"),
+        direct_(scheduler, small("postlist")) {}
 
   std::string subject() const override { return "message rate"; }
 
@@ -51,12 +53,14 @@ class MessageRateExperiment : public Experiment {
       confirmed = peak();
       scheduler_.repeat(confirmed, decisive);
     }
+    if (const Trial* portable = peak()) direct_.measure(*portable, postlists(), roomy_);
   }
 
   void revisit() override { scheduler_.repeat_once_more(peak()); }
 
   void conclude(Conclusions& conclusions) const override {
     conclusions.findings.push_back(conclude_peak(conclusions));
+    conclusions.findings.push_back(direct_.conclude(peak(), conclusions));
     const auto add = [&](Finding finding, const std::optional<Sweep>& sweep, const char* words) {
       conclude_setting(finding, sweep, words);
       conclusions.findings.push_back(finding);
@@ -193,6 +197,7 @@ class MessageRateExperiment : public Experiment {
   Scheduler& scheduler_;
   int64_t deepest_;
   Sweep room_;
+  DirectPeak direct_;
   int64_t roomy_ = 0;  // a depth that is no limit, once there is a sweep of postlists
   std::optional<Sweep> postlists_;
   int64_t postlist_ = 0;  // with the rest, once that sweep has given one

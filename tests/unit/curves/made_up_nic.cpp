@@ -41,6 +41,11 @@ MadeUpNic::MadeUpNic(NicModel model, uint64_t seed) : model_(std::move(model)), 
   port.max_cq_entries = 1 << 22;
   port.max_reads_sent = port.max_reads_served = 16;
   port.atomics = true;
+  if (model_.is_mlx5) {
+    port.is_mlx5 = port.thread_domains = true;
+    port.blueflame_bytes = 256;
+    port.max_wr_inline = port.max_wr_inline_of_sends = port.max_inline;
+  }
   ends_ = {device, device, port, port, false, 8, {0, 1}};
 }
 
@@ -84,6 +89,11 @@ double MadeUpNic::latency_of(const Params& params) const {
          far + host_cost(params);
 }
 
+double MadeUpNic::cpu_time_of(const Params& params) const {
+  return model_.request_ns * (params.is("post_api", "direct") ? 0.1 : 1) + model_.doorbell_ns / number_of(params, "postlist") +
+         model_.completion_ns / number_of(params, "signal_every") + host_cost(params);
+}
+
 double MadeUpNic::rate_of(const Params& params) const {
   const double round_trip = 2 * model_.one_way_ns + model_.fetch_ns + miss_share(params) * model_.miss_ns;
   if (params.has("words"))
@@ -91,8 +101,7 @@ double MadeUpNic::rate_of(const Params& params) const {
                     number_of(params, "words") / model_.atomic_ns) *
            1e9;
   const double threads = number_of(params, "threads");
-  const double cpu = model_.request_ns + model_.doorbell_ns / number_of(params, "postlist") +
-                     model_.completion_ns / number_of(params, "signal_every") + host_cost(params);
+  const double cpu = cpu_time_of(params);
   double bits = model_.link_bits_per_second * model_.payload_share;
   if (!params.flag("relaxed_ordering")) bits *= model_.strict_ordering_share;
   if (params[axis::op] == Op::read)
@@ -131,6 +140,7 @@ Measurement MadeUpNic::repeat(const std::string& name) {
   now_ += std::chrono::milliseconds(2) + model_.per_qp * params.number("qps") * params.number("threads") +
           timing.warmup;
   if (model_.failing.contains(point.benchmark)) throw Failure("the peer never answered");
+  if (model_.fails_direct_posting && params.is("post_api", "direct")) throw Failure("nothing completed");
 
   double slowdown = std::exp(std::normal_distribution(0.0, model_.scatter)(random_));
   if (std::bernoulli_distribution(model_.disturbed)(random_))
@@ -148,7 +158,8 @@ Measurement MadeUpNic::repeat(const std::string& name) {
                                     .seconds = operations / rate};
     measurement.repetition.total.metrics = {{"ops_per_second", rate},
                                             {"bits_per_second", rate * 8 * number_of(params, "size")}};
-    measurement.overhead = {{"ceiling_ops_per_second", 2e8 * number_of(params, "threads")}};
+    measurement.overhead = {{"sender_busy_share", rate_of(params) * cpu_time_of(params) / 1e9 / number_of(params, "threads") /
+                                                   (params.flag("bidirectional") ? 2 : 1)}};
   }
   now_ += as_duration(measurement.repetition.total.seconds * 1e9);
   return measurement;

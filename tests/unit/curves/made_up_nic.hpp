@@ -15,6 +15,8 @@ namespace rdmabench::characterize {
 struct NicModel {
   double one_way_ns = 900;
   double fetch_ns = 400;  // of a payload that is not inlined
+  bool is_mlx5 = false;
+  bool fails_direct_posting = false;
   int64_t max_inline = 828;
   int64_t inlining_pays_to = 220;
   double link_bits_per_second = 100e9;
@@ -64,6 +66,7 @@ class MadeUpNic : public Measurer {
   double miss_share(const Params& params) const;
   double host_cost(const Params& params) const;
   double latency_of(const Params& params) const;
+  double cpu_time_of(const Params& params) const;
   double rate_of(const Params& params) const;
   Measurement time_requests(const Params& params, const Timing& timing, double slowdown) const;
 

@@ -36,7 +36,7 @@ struct Studied {
 
 // Whatever happened, every finding has a value or a reason, and cites only points that were measured.
 void expect_well_formed(const Study::Outcome& outcome) {
-  EXPECT_EQ(outcome.conclusions.findings.size(), 17);
+  EXPECT_EQ(outcome.conclusions.findings.size(), 18);
   for (const Finding& finding : outcome.conclusions.findings) {
     EXPECT_NE(finding.value.has_value(), finding.reason.has_value()) << finding.key;
     EXPECT_FALSE(finding.text.empty()) << finding.key;
@@ -211,17 +211,34 @@ TEST(Study, AFullQdrLinkIsTheLimitAndAVirtualFunctionHasNoSlot) {
   EXPECT_THAT(nic.page(), Not(HasSubstr("try another slot")));
 }
 
-TEST(Study, BlamesTheCpuWhileThreadsStillGainAndTheHarnessAtItsCeiling) {
-  const auto limit_of = [](const NicModel& model) {
-    return study_of(model, 20s).detail<std::string>("peak_ops_per_second", "limit");
+TEST(Study, BlamesTheCpuWhenAThreadNeverWaitsAndTheNicWhenItDoes) {
+  const auto limit_of = [](const NicModel& model, int64_t cpus) {
+    MadeUpNic nic(model, 1);
+    nic.ends_to_change().cpus = cpus;
+    return study_of(nic, 20s).detail<std::string>("peak_ops_per_second", "limit");
   };
-  EXPECT_EQ(limit_of({.request_ns = 400}), "cpu");
-  EXPECT_EQ(limit_of({.link_bits_per_second = 800e9,
-                      .doorbell_ns = 0,
-                      .completion_ns = 0,
-                      .request_ns = 5.2,
-                      .most_ops_per_second = 1e10}),
-            "harness");
+  for (const int64_t cpus : {1, 8}) {
+    EXPECT_EQ(limit_of({.request_ns = 400}, cpus), "cpu");
+    EXPECT_EQ(limit_of({.most_ops_per_second = 5e6}, cpus), "nic");
+  }
+}
+
+TEST(Study, FindsTheNicsOwnPeakByPostingDirectly) {
+  const Studied nic = study_of({.is_mlx5 = true, .request_ns = 400}, 60s);
+  EXPECT_NEAR(nic.value("peak_ops_per_second"), 8e9 / 402, 0.5e6);
+  EXPECT_NEAR(nic.value("direct_peak_ops_per_second"), 60e6, 1.5e6);
+  EXPECT_EQ(nic.detail<std::string>("peak_ops_per_second", "limit"), "cpu");
+  EXPECT_EQ(nic.detail<std::string>("direct_peak_ops_per_second", "limit"), "nic");
+  EXPECT_THAT(*study_of({}, 10s)["direct_peak_ops_per_second"].reason, HasSubstr("nic0 on a is none"));
+}
+
+TEST(Study, SaysThatTheTrialOfDirectPostingFailedAndGoesOn) {
+  const Studied nic = study_of({.is_mlx5 = true, .fails_direct_posting = true}, 60s);
+  EXPECT_THAT(nic.page(), HasSubstr("the trial of --post-api direct failed"));
+  EXPECT_TRUE(nic["peak_ops_per_second"].value && nic["numa_penalty"].value);
+  const auto& points = nic.outcome.result.points;
+  EXPECT_EQ(std::ranges::count(points, Status::failed, &PointResult::status), 0);
+  EXPECT_EQ(std::ranges::count_if(points, [](const PointResult& point) { return Params(point.params).is("post_api", "direct"); }), 1);
 }
 
 }  // namespace

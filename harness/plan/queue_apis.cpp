@@ -1,0 +1,51 @@
+#include "harness/plan/queue_apis.hpp"
+
+#include <algorithm>
+
+namespace rdmabench {
+namespace {
+
+void resolve_direct_posting(Resolver& resolver, const KernelType& kernel) {
+  Params& params = resolver.params;
+  require(kernel.takes(axis::doorbell), "--post-api direct does not apply to the {} loop; leave it out", kernel.name);
+  for (const Capabilities& port : resolver.ports)
+    require(port.is_mlx5, "--post-api direct needs an mlx5 device, and {} is none; leave it out", port.name);
+  const Transport& transport = transport_of(params);
+  require(transport.post_send == nullptr && transport.qp_type >= IBV_QPT_RC && transport.qp_type <= IBV_QPT_UD,
+          "--post-api direct has only RC, UC and UD; leave it out");
+  for (const Axis<bool>* lacked : {&axis::srq, &axis::events, &axis::lock_free_cq, &axis::nic_timestamps})
+    require(!params[*lacked], "--post-api direct has no {}; use --post-api wr", lacked->flag());
+  if (params.at(axis::poll_api) == automatic) params.set(axis::poll_api, "direct");
+
+  const Capabilities& port = resolver.weakest(&Capabilities::blueflame_bytes);
+  resolver.doorbell_is_automatic = params.at(axis::doorbell) == automatic;
+  if (resolver.doorbell_is_automatic) params.set(axis::doorbell, port.blueflame_bytes > 0 ? "blueflame" : "plain");
+  require(port.blueflame_bytes > 0 || params[axis::doorbell] == "plain",
+          "{} offers no BlueFlame; give --doorbell plain, or unset MLX5_SHUT_UP_BF", port.name);
+}
+
+}  // namespace
+
+void resolve_queue_apis(Resolver& resolver, const KernelType& kernel) {
+  Params& params = resolver.params;
+  resolver.post_api_is_automatic = params.at(axis::post_api) == automatic;
+  if (resolver.post_api_is_automatic) {
+    const bool has_wr_api = kernel.takes(axis::post_api) && transport_of(params).qp_type &&
+                            std::ranges::all_of(resolver.ports, &Capabilities::has_wr_api);
+    params.set(axis::post_api, has_wr_api ? "wr" : "post-send");
+  }
+  const bool is_direct = post_api_of(params) == PostApi::direct;
+  if (is_direct) {
+    resolve_direct_posting(resolver, kernel);
+  } else {
+    params.erase(axis::doorbell);
+  }
+  const bool needs_extended = params[axis::lock_free_cq] || params[axis::nic_timestamps];
+  if (params.at(axis::poll_api) == automatic) params.set(axis::poll_api, needs_extended ? "extended" : "poll-cq");
+  require((params[axis::poll_api] == "direct") == is_direct,
+          "--post-api direct and --poll-api direct go together; leave out --poll-api");
+  require(params[axis::poll_api] == "extended" || !needs_extended,
+          "--lock-free-cq and --nic-timestamps need --poll-api extended");
+}
+
+}  // namespace rdmabench

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include "harness/verbs/mlx5/direct_qp.hpp"
+
+namespace rdmabench::mlx5 {
+
+// A CQ whose entries this program reads itself. Its cq_context points here, so it must not move.
+class DirectCq {
+ public:
+  // Nothing may have been posted on the QPs yet. Throws Unsupported.
+  DirectCq(ibv_cq* cq, std::deque<DirectQp>& qps);
+  DirectCq(const DirectCq&) = delete;
+  DirectCq& operator=(const DirectCq&) = delete;
+
+  // A PollCq. One call gives only completions of one kind, and of those only the fields that the loops read.
+  static int poll(ibv_cq* cq, int most, ibv_wc* completions);
+
+ private:
+  using Cqes = std::span<const mlx5_cqe64>;
+
+  // These return false for a CQE that makes no sense.
+  bool take_sends(Cqes cqes, ibv_wc* completion) const;
+  bool take_receives(Cqes cqes, ibv_wc* completion) const;
+  bool take_error(const mlx5_cqe64& cqe, ibv_wc& completion) const;
+  DirectQp* qp_of(const mlx5_cqe64& cqe) const;
+
+  const mlx5_cqe64* entries_;
+  uint32_t size_;
+  uint32_t taken_ = 0;
+  volatile __be32* record_;    // the NIC reads from this how many entries are free again
+  QuotaVector<DirectQp*> qps_;  // a hash table by QP number, at most half full
+  uint32_t qp_mask_;
+};
+
+}  // namespace rdmabench::mlx5

@@ -1,0 +1,172 @@
+#include "harness/verbs/mlx5/direct_qp.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "common/error.hpp"
+
+namespace rdmabench::mlx5 {
+namespace {
+
+// The record, like a WQE's index, has the count of blocks in 16 bits.
+__be32 record_of(uint32_t count) {
+  return htobe32(static_cast<uint16_t>(count));
+}
+
+// The NIC may fetch the WQEs as soon as the record counts them, and must find the record when it is rung.
+void announce(volatile __be32* records, __be32 record) {
+  order_stores_to_memory();
+  records[MLX5_SND_DBR] = record;
+  flush_write_combining();
+}
+
+// A plain doorbell is the first eight bytes of the last WQE.
+void ring_plainly(uintptr_t half, uint64_t opening) {
+  *reinterpret_cast<volatile uint64_t*>(half) = opening;
+}
+
+int post_send(ibv_qp* base, ibv_send_wr* list, ibv_send_wr** /*refused*/) {
+  DirectQp& qp = DirectQp::of(base);
+  uint32_t last = qp.blocks_posted;
+  uint32_t blocks = 0;
+  for (const ibv_send_wr* request = list; request != nullptr; request = request->next) {
+    last += blocks;
+    qp.send_ids[last & qp.send_mask] = request->wr_id;
+    blocks = WqeWriter(qp.send_queue, (qp.send_mask + size_t{1}) * sizeof(Block) - 1, last)
+                 .write(*request, qp.format, last);
+  }
+  qp.blocks_posted = last + blocks;
+  announce(qp.records, record_of(last + blocks));
+  const uintptr_t half = qp.doorbell.next_half;
+  if (list->next == nullptr && blocks <= qp.blueflame_blocks) {
+    for (uint32_t block = 0; block < blocks; ++block)
+      write_to_register(half + block * sizeof(Block), qp.send_queue[(last + block) & qp.send_mask]);
+  } else {
+    ring_plainly(half, qp.send_queue[last & qp.send_mask].first[0]);
+  }
+  flush_write_combining();
+  qp.doorbell.next_half = half ^ qp.doorbell.half_bytes;
+  return 0;
+}
+
+void build_wqes(ibv_qp* base, std::span<const ibv_send_wr> requests, QuotaVector<Block>& wqes) {
+  constexpr size_t endless = SIZE_MAX / 2;
+  constexpr size_t longest_wqe = 4096;
+  DirectQp& qp = DirectQp::of(base);
+  std::array<Block, longest_wqe / sizeof(Block)> trial;
+  const uint32_t blocks = WqeWriter(trial.data(), longest_wqe - 1, 0).write(requests.front(), qp.format, 0);
+  if (wqes.empty()) std::ranges::fill(qp.send_ids, requests.front().wr_id);
+  wqes.resize(requests.size() * blocks);
+  for (size_t index = 0; index < requests.size(); ++index)
+    WqeWriter(wqes.data(), endless, index * blocks).write(requests[index], qp.format, 0);
+}
+
+enum class Ringing { blueflame, each_request, each_list };
+
+// Copies the WQEs that build_wqes() made, and fills in only their indexes. With `fixed_blocks` other than 0,
+// that is their length.
+template <uint32_t fixed_blocks, Ringing ringing>
+int64_t post_prebuilt(const PrebuiltRing& ring, ibv_send_wr* first, int64_t most) {
+  DirectQp& qp = DirectQp::of(ring.qp);
+  const uint32_t blocks = fixed_blocks != 0 ? fixed_blocks : ring.wqe_blocks;
+  const int64_t postlist = ringing == Ringing::each_list ? ring.postlist : 1;
+  Block* const send_queue = qp.send_queue;
+  const uint32_t mask = qp.send_mask;
+  volatile __be32* const records = qp.records;
+  const uintptr_t half_bytes = qp.doorbell.half_bytes;
+  uintptr_t half = qp.doorbell.next_half;
+  uint32_t posted = qp.blocks_posted;
+  __be32 record = record_of(posted);
+  const Block* wqe = ring.wqes + (first - ring.requests) * blocks;
+  int64_t left = most;
+  do {
+    Block head;
+    int64_t in_list = postlist;
+    do {
+      head = *wqe;
+      // The index lies one byte before the place that it has in a record.
+      head.first |= Segment{record >> 8, 0};
+      send_queue[posted & mask] = head;
+      for (uint32_t block = 1; block < blocks; ++block) send_queue[(posted + block) & mask] = wqe[block];
+      wqe += blocks;
+      record = record_of(posted += blocks);
+    } while (--in_list > 0);
+    announce(records, record);
+    if constexpr (ringing == Ringing::blueflame) {
+      write_to_register(half, head);
+      for (uint32_t block = 1; block < blocks; ++block)
+        write_to_register(half + block * sizeof(Block), (wqe - blocks)[block]);
+    } else {
+      ring_plainly(half, head.first[0]);
+    }
+    flush_write_combining();
+    half ^= half_bytes;
+  } while ((left -= postlist) >= postlist);
+  qp.doorbell.next_half = half;
+  qp.blocks_posted = posted;
+  return most - left;
+}
+
+template <Ringing ringing>
+PostLists prebuilt_poster(int64_t blocks) {
+  return blocks == 1   ? post_prebuilt<1, ringing>
+         : blocks == 2 ? post_prebuilt<2, ringing>
+                       : post_prebuilt<0, ringing>;
+}
+
+PostLists prebuild(PrebuiltRing& ring, std::span<const ibv_send_wr> requests, QuotaVector<Block>& wqes) {
+  build_wqes(ring.qp, requests, wqes);
+  ring.wqes = wqes.data();
+  ring.wqe_blocks = wqes.size() / requests.size();
+  if (ring.postlist > 1) return prebuilt_poster<Ringing::each_list>(ring.wqe_blocks);
+  return ring.wqe_blocks <= DirectQp::of(ring.qp).blueflame_blocks
+             ? prebuilt_poster<Ringing::blueflame>(ring.wqe_blocks)
+             : prebuilt_poster<Ringing::each_request>(ring.wqe_blocks);
+}
+
+// A RECV has one SGE, and rings no doorbell.
+int post_recv(ibv_qp* base, ibv_recv_wr* request, ibv_recv_wr** /*refused*/) {
+  DirectQp& qp = DirectQp::of(base);
+  mlx5_wqe_data_seg* const recv_queue = qp.recv_queue;
+  uint64_t* const ids = qp.recv_ids.data();
+  const uint32_t mask = qp.recv_mask;
+  uint32_t posted = qp.recvs_posted;
+  do {
+    const size_t index = posted++ & mask;
+    ids[index] = request->wr_id;
+    recv_queue[index] = WqeWriter::data_segment(*request->sg_list);
+  } while ((request = request->next) != nullptr);
+  qp.recvs_posted = posted;
+  order_stores_to_memory();
+  qp.records[MLX5_RCV_DBR] = record_of(posted);
+  return 0;
+}
+
+}  // namespace
+
+DirectQp::DirectQp(ibv_qp* qp, const mlx5dv_qp& layout, Doorbell& shared_doorbell, bool blueflame)
+    : send_queue(static_cast<Block*>(layout.sq.buf)),
+      send_mask(layout.sq.wqe_cnt - 1),
+      records(layout.dbrec),
+      doorbell(shared_doorbell),
+      blueflame_blocks(blueflame ? layout.bf.size / sizeof(Block) : 0),
+      format{.qp_number = qp->qp_num, .datagram = qp->qp_type == IBV_QPT_UD},
+      send_ids(layout.sq.wqe_cnt),
+      recv_queue(static_cast<mlx5_wqe_data_seg*>(layout.rq.buf)),
+      recv_mask(layout.rq.wqe_cnt - 1),
+      recv_ids(layout.rq.wqe_cnt) {
+  if (!has_barriers || std::endian::native != std::endian::little)
+    throw Unsupported("--post-api direct runs only on x86-64 and aarch64; use --post-api wr");
+  if (layout.sq.stride != sizeof(Block) || layout.rq.stride != sizeof *recv_queue)
+    throw Unsupported("--post-api direct cannot write WQEs of this size; unset MLX5_QP_SIGNATURE");
+  if (blueflame && layout.bf.size == 0)
+    throw Unsupported("this QP got no BlueFlame register; give --doorbell plain");
+  doorbell = {reinterpret_cast<uintptr_t>(layout.bf.reg), layout.bf.size};
+  qp->qp_context = this;
+}
+
+Calls direct_posting() {
+  return {.post_send = post_send, .prebuild = prebuild, .post_control = post_send, .post_recv = post_recv};
+}
+
+}  // namespace rdmabench::mlx5

@@ -1,0 +1,52 @@
+#include "harness/verbs/mlx5/library.hpp"
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include "common/error.hpp"
+#include "harness/verbs/handles.hpp"
+
+namespace rdmabench::mlx5 {
+namespace {
+
+// libibverbs has loaded the library if there is such a device, and only that copy knows the device.
+template <typename Function>
+Function* function_called(const char* name, const char* version) {
+  void* library = dlopen("libmlx5.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  return library == nullptr ? nullptr : reinterpret_cast<Function*>(dlvsym(library, name, version));
+}
+
+void describe(mlx5dv_obj object, mlx5dv_obj_type type) {
+  static auto* const init_obj = function_called<decltype(mlx5dv_init_obj)>("mlx5dv_init_obj", "MLX5_1.2");
+  const int error = init_obj == nullptr ? ENOSYS : init_obj(&object, type);
+  if (error == 0) return;
+  throw Unsupported(
+      fmt::format("libmlx5 does not say where its queues are ({}); use --post-api wr", verb_error(error)));
+}
+
+}  // namespace
+
+bool is_mlx5(ibv_context* context) {
+  auto* is_supported = function_called<decltype(mlx5dv_is_supported)>("mlx5dv_is_supported", "MLX5_1.8");
+  return is_supported != nullptr && is_supported(context->device);
+}
+
+mlx5dv_qp layout_of(ibv_qp* qp) {
+  mlx5dv_qp layout{};
+  describe({.qp = {qp, &layout}}, MLX5DV_OBJ_QP);
+  return layout;
+}
+
+mlx5dv_cq layout_of(ibv_cq* cq) {
+  mlx5dv_cq layout{};
+  describe({.cq = {cq, &layout}}, MLX5DV_OBJ_CQ);
+  return layout;
+}
+
+const mlx5_wqe_av* address_vector_of(ibv_ah* handle) {
+  mlx5dv_ah layout{};
+  describe({.ah = {handle, &layout}}, MLX5DV_OBJ_AH);
+  return layout.av;
+}
+
+}  // namespace rdmabench::mlx5
