@@ -316,7 +316,8 @@ void resolve(Resolver& resolver) {
   require(plan.compute_time <= std::chrono::seconds(1),
           "the function would take over a second; lower --compute, or raise the speed");
   params.set(param::inlined, resolver.resolve_inline(transport, params[axis::size]));
-  params.set(reply_inlined, resolver.resolve_inline(transport, shipped, {.sends_data = !plan.client_reads()}));
+  params.set(reply_inlined,
+             resolver.resolve_inline(transport, shipped, {.sends_data = !plan.client_reads()}));
   for (const AnyAxis* single :
        AxisList{&axis::postlist, &axis::signal_every, &axis::rx_postlist, &axis::poll_batch})
     params.set(*single, 1);

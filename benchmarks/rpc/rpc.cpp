@@ -94,7 +94,8 @@ void resolve_messages(Resolver& resolver, const Protocol& protocol) {
   check_message(resolver, "--size", params[axis::size], up);
   check_message(resolver, "--reply-size", params[reply_size], down);
   // One limit serves both directions, so "auto" and "max" follow the transport that takes less.
-  const bool down_takes_less = std::pair(resolver.inline_limit(down), down.connected) < std::pair(resolver.inline_limit(up), up.connected);
+  const bool down_takes_less = std::pair(resolver.inline_limit(down), down.connected) <
+                               std::pair(resolver.inline_limit(up), up.connected);
   resolver.resolve_inline(down_takes_less ? down : up, 0);
   params.set(param::inlined, resolver.resolve_inline(up, params[axis::size]));
   params.set(reply_inlined, resolver.resolve_inline(down, params[reply_size]));

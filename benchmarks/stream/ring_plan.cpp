@@ -89,7 +89,8 @@ void resolve_parts(Resolver& resolver) {
                           params.set_default(axis::size, std::min(ring / parts, due)),
                           &Capabilities::max_message);
   require(params[axis::qps] <= parts, "each QP needs a part; raise --parts, or lower --qps");
-  resolver.require_depth("twice --parts", most_unread_receipts(parts), {.transport = &transport_of(params), .operations = {Op::write}});
+  resolver.require_depth("twice --parts", most_unread_receipts(parts),
+                         {.transport = &transport_of(params), .operations = {Op::write}});
   resolver.require_within("twice --parts", most_unread_receipts(parts), resolver.recv_depth_limit());
   resolver.require_within("--qps", params[axis::qps], &Capabilities::max_qps);
 }

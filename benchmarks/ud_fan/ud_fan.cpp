@@ -276,7 +276,8 @@ void resolve(Resolver& resolver) {
   resolver.resolve_mtu();
   resolver.resolve_connection(false);
   check_message(resolver, "--size", params[axis::size], transport);
-  params.set(param::inlined, resolver.resolve_inline(transport, params[axis::size], {.only_sends = true, .for_rate = true}));
+  params.set(param::inlined,
+             resolver.resolve_inline(transport, params[axis::size], {.only_sends = true, .for_rate = true}));
   auto [senders, receivers] = std::pair(params[axis::qps], most_clients_of_a_thread(params));
   if (is_inward(params)) std::swap(senders, receivers);
   resolve_send_queues(resolver, std::max<int64_t>(128, 2 * params.set_default(axis::postlist, 1)), senders);

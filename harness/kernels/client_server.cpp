@@ -151,7 +151,8 @@ void finish_resolving(Resolver& resolver) {
   for (const Role role : {Role::source, Role::target}) {
     const EndpointSpec spec = workload.kernel->endpoint(workload, {role});
     if (spec.send_queues() > 0)
-      resolver.require_depth(workload.kernel->takes(axis::depth) ? "--depth" : "--window", params[axis::depth], spec.sender());
+      resolver.require_depth(workload.kernel->takes(axis::depth) ? "--depth" : "--window",
+                             params[axis::depth], spec.sender());
     const int64_t threads_on_port = spec.calls ? params[axis::client_threads] : params[axis::threads];
     resolver.require_within("the number of QPs",
                             threads_on_port * static_cast<int64_t>(spec.shared_qps + spec.paired_qps()),

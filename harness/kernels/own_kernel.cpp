@@ -39,7 +39,8 @@ void check_needs(const Resolver& resolver, const KernelType& kernel, const exten
   resolver.require_within("the number of QPs", needs.qps * resolver.params[axis::threads],
                           &Capabilities::max_qps);
   resolver.require_within("the kernel's depth", needs.recv_depth, &Capabilities::max_depth);
-  resolver.require_depth("the kernel's depth", needs.send_depth, {.transport = &transport, .inline_bytes = needs.inline_bytes});
+  resolver.require_depth("the kernel's depth", needs.send_depth,
+                         {.transport = &transport, .inline_bytes = needs.inline_bytes});
   require(needs.inline_bytes <= resolver.inline_limit(transport),
           "the kernel inlines {} B, and the ports take {} B", needs.inline_bytes,
           resolver.inline_limit(transport));
@@ -235,8 +236,8 @@ RegisterKernelBenchmark::RegisterKernelBenchmark(const extension::KernelBenchmar
   for (const auto* listed : {&own.sweep, &own.defaults}) {
     for (const extension::Axis& one : *listed) axes.push_back(&axis_called(one.name));
   }
-  for (const AnyAxis* fixed :
-       AxisList{&axis::srq, &axis::post_api, &axis::doorbell, &axis::poll_api, &axis::lock_free_cq, &axis::nic_timestamps}) {
+  for (const AnyAxis* fixed : AxisList{&axis::srq, &axis::post_api, &axis::doorbell, &axis::poll_api,
+                                       &axis::lock_free_cq, &axis::nic_timestamps}) {
     if (std::ranges::count(axes, fixed) == 0) continue;
     throw UsageError(
         fmt::format("'{}' gets plain QPs and a plain CQ, so it cannot have the axis '{}'; leave that out",

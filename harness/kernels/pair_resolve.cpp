@@ -11,13 +11,14 @@ namespace {
 QpSpec sender_of(const Params& params) {
   const bool is_gathered = params.has(axis::pieces) && !params.is(axis::gather, "copy");
   return {.transport = &transport_of(params),
-          .sges = static_cast<uint32_t>(is_gathered ? params[axis::pieces] : std::min<int64_t>(params[axis::size], 1)),
+          .sges = static_cast<uint32_t>(is_gathered ? params[axis::pieces]
+                                                    : std::min<int64_t>(params[axis::size], 1)),
           .inline_bytes = static_cast<uint32_t>(params[param::inlined] ? params[axis::size] : 0),
           .operations = {params[axis::op]}};
 }
 
-// The adapter for ibv_wr_* inlines only whole messages, and before rdma-core 64 Soft-RoCE's takes every SGE to
-// be as long as the first. One way serves any number of pieces, so that their curve has no step.
+// The adapter for ibv_wr_* inlines only whole messages, and before rdma-core 64 Soft-RoCE's takes every SGE
+// to be as long as the first. One way serves any number of pieces, so that their curve has no step.
 void choose_post_api_for_pieces(Resolver& resolver) {
   Params& params = resolver.params;
   if (resolver.post_api_is_automatic && params.has(axis::pieces) &&
@@ -30,7 +31,8 @@ void check_doorbell(Resolver& resolver) {
   Params& params = resolver.params;
   if (!params.is(axis::doorbell, "blueflame")) return;
   const QpSpec qp = sender_of(params);
-  const int64_t bytes = mlx5::block_bytes *
+  const int64_t bytes =
+      mlx5::block_bytes *
       mlx5::blocks_of(mlx5::header_bytes(*qp.transport, params[axis::op]), qp.sges, qp.inline_bytes);
   const int64_t most = resolver.lowest(&Capabilities::blueflame_bytes);
   if (params[axis::postlist] == 1 && bytes <= most) return;
@@ -160,7 +162,9 @@ void resolve_message(Resolver& resolver, const std::string& polled) {
   choose_post_api_for_pieces(resolver);
   resolver.resolve_ordering(polled);
   resolver.resolve_connection(fetches(op));
-  const Inlining use{.sends_data = !fetches(op), .only_sends = is_send(op), .for_rate = params[param::kernel] == window_kernel_name};
+  const Inlining use{.sends_data = !fetches(op),
+                     .only_sends = is_send(op),
+                     .for_rate = params[param::kernel] == window_kernel_name};
   params.set(param::inlined, resolver.resolve_inline(transport_of(params), params[axis::size], use));
 }
 
@@ -172,8 +176,8 @@ void resolve_full_queue(Resolver& resolver) {
   // 16 MiB in flight fills any link short of a WAN, and more would stretch a short phase.
   const int64_t usual =
       std::clamp<int64_t>(16 * mebibyte / std::max<int64_t>(size, 1) / qps, qps == 1 ? 4 : 2, 128);
-  const int64_t room = std::min(resolver.depth_limit(sender_of(params)),
-                                resolver.lowest(&Capabilities::max_cq_entries) / qps);
+  const int64_t room =
+      std::min(resolver.depth_limit(sender_of(params)), resolver.lowest(&Capabilities::max_cq_entries) / qps);
   const auto needed =
       static_cast<int64_t>(least_depth(postlist, params.given(axis::signal_every).value_or(postlist)));
   const int64_t depth =

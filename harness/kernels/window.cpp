@@ -31,32 +31,24 @@ struct Ending {
 
 // Completions refill the QP that they came from, so no time goes into looking over the other QPs.
 PhaseResult post_until(PairQueues& queues, PollGuard& guard, std::function<bool(Ticks start)> is_over) {
+  const Calls& calls = queues.connection.calls;
   const int64_t signal_every = queues.shape.signal_every;
   const int poll_batch = static_cast<int>(queues.completions.size());
   const uint64_t sent_before = queues.sent();
+  std::vector<SendRun> runs(poll_batch);
   Ending ending{std::move(is_over)};
 
   ending.start = Clock::get().now();
   for (PrebuiltSendQueue& sender : queues.senders) sender.refill(0);
   while (queues.backlog.unfinished > 0) {
     const int count =
-        queues.connection.calls.poll(queues.connection.cq, poll_batch, queues.completions.data());
+        calls.poll_runs(calls.poll, queues.connection.cq, poll_batch, queues.completions.data(), runs.data());
     if (count > 0) {
-      const ibv_wc* completion = queues.completions.data();
-      const ibv_wc* end = completion + count;
-      do {
-        const uint64_t id = completion->wr_id;
-        int64_t retired = 0;
-        do {
-          check_completion(*completion);
-          retired += signal_every;
-        } while (++completion != end && completion->wr_id == id);
-        queue_of<PrebuiltSendQueue>(id, Tag::send).refill(retired);
-      } while (completion != end);
+      for (const SendRun& run : std::span(runs.data(), count))
+        queue_of<PrebuiltSendQueue>(run.id, Tag::send).refill(run.completions * signal_every);
       if (guard.busy()) [[unlikely]]
         ending.look_for(queues);
     } else {
-      if (count < 0) fail_poll();
       guard.set_sleepless(queues.backlog.first_starved != nullptr);
       if (guard.idle()) [[unlikely]]
         ending.look_for(queues);

@@ -81,7 +81,8 @@ inline const Axis<std::string> doorbell({.name = "doorbell", .words = {"auto", "
     .help = "with --post-api direct: the CPU writes a request to the NIC, or only rings"});
 inline const CommonAxis<std::string> poll_api({.name = "poll_api", .words = {"auto", "poll-cq", "extended", "direct"},
     .help = "ibv_poll_cq, ibv_start_poll and its kin, or as --post-api direct does"});
-inline const CommonAxis<bool> lock_free_cq({.name = "lock_free_cq", .help = "single-threaded extended CQs"});
+inline const CommonAxis<bool> lock_free_cq({.name = "lock_free_cq", .fallback = automatic,
+    .help = "single-threaded extended CQs (auto: for latencies, where offered)", .first_default = false});
 inline const CommonAxis<bool> nic_timestamps({.name = "nic_timestamps",
     .help = "also report the gaps between completions, by the NIC's clock"});
 inline const CommonAxis<std::string> isolation({.name = "isolation",

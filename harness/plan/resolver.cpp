@@ -45,7 +45,8 @@ int64_t depth_limit_of(const Capabilities& port, const QpSpec& qp, PostApi api) 
   if (!port.is_mlx5) return port.max_depth;
   const std::string& name = qp.transport->name;
   const bool only_sends = std::ranges::all_of(qp.operations, is_send);
-  const int64_t header = mlx5::header_bytes(*qp.transport, Op::send) + port.inline_limit(name, PostApi::wr, true) -
+  const int64_t header = mlx5::header_bytes(*qp.transport, Op::send) +
+                         port.inline_limit(name, PostApi::wr, true) -
                          port.inline_limit(name, api, only_sends);
   return port.max_depth / std::max(mlx5::blocks_of(header, std::max(qp.sges, 1U), 0),
                                    mlx5::blocks_of(header, 0, qp.inline_bytes));
@@ -99,12 +100,14 @@ bool Resolver::must_signal_all() const {
 }
 
 int64_t Resolver::inline_limit(const Transport& transport, bool only_sends) const {
-  return least_inlining(*this, transport, only_sends).inline_limit(transport.name, post_api_of(params), only_sends);
+  return least_inlining(*this, transport, only_sends)
+      .inline_limit(transport.name, post_api_of(params), only_sends);
 }
 
 int64_t Resolver::depth_limit(const QpSpec& qp) const {
   int64_t limit = INT64_MAX;
-  for (const Capabilities& port : ports) limit = std::min(limit, depth_limit_of(port, qp, post_api_of(params)));
+  for (const Capabilities& port : ports)
+    limit = std::min(limit, depth_limit_of(port, qp, post_api_of(params)));
   return limit;
 }
 
@@ -210,11 +213,13 @@ void Resolver::resolve_connection(bool fetching, bool needs_cm) {
     // The threads of one mlx5 context can come to share a doorbell register and its lock.
     const bool several_threads = params[axis::threads] > 1 || params.given(axis::client_threads) > 1;
     const bool own_register = several_threads || post_api_of(params) == PostApi::direct;
-    const bool has_domains = transport_of(params).qp_type && std::ranges::all_of(ports, &Capabilities::thread_domains);
+    const bool has_domains =
+        transport_of(params).qp_type && std::ranges::all_of(ports, &Capabilities::thread_domains);
     params.set(axis::isolation, has_domains ? "thread-domain" : own_register && !cm ? "context" : "shared");
   }
   require(post_api_of(params) != PostApi::direct || params[axis::isolation] != "shared",
-          "--post-api direct takes no lock, so each thread needs its own doorbell; use --isolation thread-domain");
+          "--post-api direct takes no lock, so each thread needs its own doorbell; use --isolation "
+          "thread-domain");
   if (cm) {
     for (const Capabilities& port : ports) require(port.rdma_cm_problem.empty(), "{}", port.rdma_cm_problem);
     const Transport& transport = transport_of(params);
@@ -244,20 +249,24 @@ bool Resolver::resolve_inline(const Transport& transport, int64_t size, Inlining
   const int64_t limit = memory_of(params).cpu_accessible ? inline_limit(transport, use.only_sends) : 0;
   int64_t best = default_inline_bytes;
   if (std::ranges::any_of(ports, &Capabilities::takes_64_byte_blocks)) {
-    best = std::min(best, mlx5::inline_room(transport, use.only_sends ? Op::send : Op::write,
-                                            use.for_rate ? mlx5::least_wqe_bytes(transport) : mlx5::usual_blueflame_bytes));
+    best = std::min(best, mlx5::inline_room(
+                              transport, use.only_sends ? Op::send : Op::write,
+                              use.for_rate ? mlx5::least_wqe_bytes(transport) : mlx5::usual_blueflame_bytes));
   }
   const int64_t usual = params.is(axis::inline_limit, automatic) ? std::min(limit, best)
                         : params.is(axis::inline_limit, "max")   ? limit
                                                                  : 0;
   const int64_t bytes = params.set_default(axis::inline_limit, usual);
   if (bytes > 0 && use.sends_data) require_cpu_access();
-  require(bytes <= limit || !use.sends_data, "--inline is above the {} B that {} takes on {}; use --inline max",
-          limit, least_inlining(*this, transport, use.only_sends).name, transport.title());
+  require(bytes <= limit || !use.sends_data,
+          "--inline is above the {} B that {} takes on {}; use --inline max", limit,
+          least_inlining(*this, transport, use.only_sends).name, transport.title());
   return use.sends_data && size > 0 && size <= bytes;
 }
 
 int64_t Resolver::resolve_poll_batch(int64_t usual) {
+  // Without the library a request is so cheap that each poll's own cost would show.
+  if (usual > 1 && post_api_of(params) == PostApi::direct) usual *= 4;
   const bool one_only = params[axis::poll_api] == "extended" &&
                         std::ranges::any_of(ports, &Capabilities::extended_poll_takes_one);
   const int64_t batch = params.set_default(axis::poll_batch, one_only ? 1 : usual);

@@ -29,7 +29,8 @@ constexpr int64_t default_inline_bytes = 220;
 struct Inlining {
   bool sends_data = true;
   bool only_sends = false;
-  // "auto" then inlines only what makes a ConnectX's request no longer, and otherwise all that BlueFlame takes.
+  // "auto" then inlines only what makes a ConnectX's request no longer, and otherwise all that BlueFlame
+  // takes.
   bool for_rate = false;
 };
 

@@ -30,7 +30,9 @@ void note_busy_threads(Measurement& measurement, const Order& order, const std::
       busiest = std::max(busiest.value_or(0), std::min(share, 1.0));
     }
   }
-  const auto is_bound = [&](const char* key) { return overhead.contains(key) && overhead.at(key) >= cpu_bound_share; };
+  const auto is_bound = [&](const char* key) {
+    return overhead.contains(key) && overhead.at(key) >= cpu_bound_share;
+  };
   if (is_bound("sender_busy_share")) {
     measurement.warnings.emplace_back(
         "a sending thread hardly had to wait, so the rate may be the CPU's and not the device's; raise "

@@ -103,7 +103,8 @@ int64_t PointRunner::max_inline(const Benchmark& benchmark,
   const PostApi api = first(axis::post_api) == "post-send" ? PostApi::post_send : PostApi::wr;
   int64_t lowest = INT64_MAX;
   for (const Capabilities& port : ports_in_use(coordinator().ranks(), benchmark.traffic))
-    lowest = std::min(lowest, port.inline_limit(first(axis::transport), api, first(axis::op).starts_with("send")));
+    lowest =
+        std::min(lowest, port.inline_limit(first(axis::transport), api, first(axis::op).starts_with("send")));
   return lowest;
 }
 

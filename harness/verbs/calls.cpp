@@ -33,12 +33,13 @@ namespace {
 enum class Data { one_sge, inlined, sge_list, any };
 
 // The INLINE flag stays in wr_flags: Soft-RoCE needs it there, and other providers ignore it.
-template <ibv_wr_opcode opcode, Data data, bool datagram>
-[[gnu::always_inline]] inline int post_with_wr_api(ibv_qp* base, ibv_send_wr* request, ibv_send_wr** /*refused*/) {
+template <ibv_wr_opcode opcode, Data data, bool datagram, bool sets_ids = true>
+[[gnu::always_inline]] inline int post_with_wr_api(ibv_qp* base, ibv_send_wr* request,
+                                                   ibv_send_wr** /*refused*/) {
   auto* qp = reinterpret_cast<ibv_qp_ex*>(base);
   ibv_wr_start(qp);
   do {
-    qp->wr_id = request->wr_id;
+    if constexpr (sets_ids) qp->wr_id = request->wr_id;
     qp->wr_flags = request->send_flags;
     build_operation(qp, data == Data::any ? request->opcode : opcode, *request);
     if constexpr (datagram)
@@ -59,6 +60,7 @@ template <ibv_wr_opcode opcode, Data data, bool datagram>
 template <PostSend post>
 int64_t post_lists_with(const PrebuiltRing& ring, ibv_send_wr* list, int64_t most) {
   ibv_qp* const qp = ring.qp;
+  reinterpret_cast<ibv_qp_ex*>(qp)->wr_id = list->wr_id;  // the same for the whole ring
   const int64_t postlist = ring.postlist;
   int64_t left = most;
   do {
@@ -71,7 +73,8 @@ int64_t post_lists_with(const PrebuiltRing& ring, ibv_send_wr* list, int64_t mos
 
 template <ibv_wr_opcode opcode, Data data, bool datagram>
 Calls wr_api_calls() {
-  return {post_with_wr_api<opcode, data, datagram>, post_lists_with<post_with_wr_api<opcode, data, datagram>>};
+  return {post_with_wr_api<opcode, data, datagram>,
+          post_lists_with<post_with_wr_api<opcode, data, datagram, false>>};
 }
 
 template <ibv_wr_opcode opcode, bool datagram = false>
@@ -145,6 +148,36 @@ int poll_extended(ibv_cq* base, int most, ibv_wc* completions) {
   return result == 0 || result == ENOENT ? static_cast<int>(completion - completions) : -1;
 }
 
+[[noreturn, gnu::cold]] void fail_extended_poll(ibv_cq_ex* cq) {
+  const ibv_wc completion{.wr_id = cq->wr_id,
+                          .status = cq->status,
+                          .vendor_err = ibv_wc_read_vendor_err(cq),
+                          .qp_num = ibv_wc_read_qp_num(cq)};
+  ibv_end_poll(cq);
+  fail_completion(completion);
+}
+
+int poll_extended_for_runs(PollCq /*poll*/, ibv_cq* base, int most, ibv_wc* /*scratch*/, SendRun* runs) {
+  auto* cq = reinterpret_cast<ibv_cq_ex*>(base);
+  ibv_poll_cq_attr defaults{};
+  int result = ibv_start_poll(cq, &defaults);
+  if (result == ENOENT) return 0;
+  if (result != 0) fail_poll();
+  SendRun* run = runs;
+  do {
+    const uint64_t id = cq->wr_id;
+    const int most_before = most;
+    do {
+      if (cq->status != IBV_WC_SUCCESS) [[unlikely]]
+        fail_extended_poll(cq);
+    } while (--most > 0 && (result = ibv_next_poll(cq)) == 0 && cq->wr_id == id);
+    *run++ = {id, most_before - most};
+  } while (most > 0 && result == 0);
+  ibv_end_poll(cq);
+  if (result != 0 && result != ENOENT) fail_poll();
+  return static_cast<int>(run - runs);
+}
+
 template <bool qp_numbers, bool immediates>
 PollCq extended_poll_for(const CqOptions& cq) {
   return cq.timestamps ? poll_extended<qp_numbers, immediates, true>
@@ -172,6 +205,20 @@ int64_t post_each_list(const PrebuiltRing& ring, ibv_send_wr* first, int64_t mos
   return most - left;
 }
 
+int poll_for_runs(PollCq poll, ibv_cq* cq, int most, ibv_wc* scratch, SendRun* runs) {
+  const int count = poll(cq, most, scratch);
+  if (count < 0) fail_poll();
+  SendRun* run = runs;
+  for (const ibv_wc *completion = scratch, *const end = scratch + count; completion != end; ++run) {
+    const uint64_t id = completion->wr_id;
+    const ibv_wc* first = completion;
+    do check_completion(*completion);
+    while (++completion != end && completion->wr_id == id);
+    *run = {id, completion - first};
+  }
+  return static_cast<int>(run - runs);
+}
+
 Calls calls_for(ibv_context* context, const QpSpec& sender, const QueueOptions& options) {
   if (options.post_api == PostApi::direct) return mlx5::DirectQueues::calls();
   const PostSend own = sender.transport != nullptr ? sender.transport->post_send : nullptr;
@@ -181,6 +228,7 @@ Calls calls_for(ibv_context* context, const QpSpec& sender, const QueueOptions& 
   calls.post_control = classic;
   calls.post_recv = options.srq ? post_to_srq : context->ops.post_recv;
   calls.poll = options.cq.extended ? extended_poll_for(options.cq) : context->ops.poll_cq;
+  if (options.cq.extended && !options.cq.timestamps) calls.poll_runs = poll_extended_for_runs;
   return calls;
 }
 

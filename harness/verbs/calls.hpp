@@ -35,16 +35,30 @@ using Prebuild = PostLists (*)(PrebuiltRing& ring, std::span<const ibv_send_wr> 
 // Through the ring's `post`.
 int64_t post_each_list(const PrebuiltRing& ring, ibv_send_wr* first, int64_t most);
 
+// Completions of one PrebuiltSendQueue that came one after another.
+struct SendRun {
+  uint64_t id = 0;
+  int64_t completions = 0;
+};
+
+// Takes up to `most` completions from a CQ that only such queues use, and returns how many runs they make. It
+// throws for one that failed. `scratch` and `runs` have room for `most` each.
+using PollRuns = int (*)(PollCq poll, ibv_cq* cq, int most, ibv_wc* scratch, SendRun* runs);
+
+// Through `poll`.
+int poll_for_runs(PollCq poll, ibv_cq* cq, int most, ibv_wc* scratch, SendRun* runs);
+
 // The loops reach the device through these pointers alone. With the classic API they are the provider's own
 // functions, which ibv_post_send, ibv_post_recv and ibv_poll_cq would look up at every call. The other APIs
 // get an adapter with the same signature.
 struct Calls {
   PostSend post_send = nullptr;
   PostLists post_lists = post_each_list;
-  Prebuild prebuild = nullptr;  // only where the program writes the WQEs
+  Prebuild prebuild = nullptr;      // only where the program writes the WQEs
   PostSend post_control = nullptr;  // for credits, and for the READ that ends a phase on iWARP
   PostRecv post_recv = nullptr;
   PollCq poll = nullptr;
+  PollRuns poll_runs = poll_for_runs;
 };
 
 Calls calls_for(ibv_context* context, const QpSpec& sender, const QueueOptions& options);

@@ -35,6 +35,7 @@ struct Capabilities {
   bool is_mlx5 = false;
   bool takes_64_byte_blocks = false;  // its requests come in those
   bool thread_domains = false;
+  bool lock_free_cqs = false;
   bool atomics = false;
   bool relaxed_ordering = true;  // whether it registers memory with that
   bool strict_ordering = true;   // and without
@@ -46,7 +47,8 @@ struct Capabilities {
 
   bool has_wr_api() const { return !max_wr_inline.empty(); }
   // 0 if it lacks the transport.
-  int64_t inline_limit(const std::string& transport, PostApi api = PostApi::wr, bool only_sends = false) const {
+  int64_t inline_limit(const std::string& transport, PostApi api = PostApi::wr,
+                       bool only_sends = false) const {
     const auto& limits = api == PostApi::post_send || !has_wr_api() ? max_inline
                          : only_sends                               ? max_wr_inline_of_sends
                                                                     : max_wr_inline;

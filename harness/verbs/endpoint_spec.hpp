@@ -12,8 +12,8 @@ namespace rdmabench {
 struct QueueOptions {
   PostApi post_api = PostApi::post_send;
   bool blueflame = false;  // when posting directly, a single request is written to the NIC if it fits
-  bool srq = false;     // the receive queues are then one, of a QP's recv_depth
-  bool events = false;  // the CQs get a completion channel
+  bool srq = false;        // the receive queues are then one, of a QP's recv_depth
+  bool events = false;     // the CQs get a completion channel
   CqOptions cq;
 };
 

@@ -31,6 +31,7 @@ PollGuard::PollGuard(const Options& options)
       idle_interval_(idle_left_),
       options_(options),
       clock_(Clock::get()),
+      check_ticks_(clock_.ticks(check_period)),
       now_(clock_.now()),
       last_progress_(now_),
       last_busy_check_(now_) {
@@ -51,7 +52,7 @@ void PollGuard::rest(Ticks alarm) const {
   give_way();
 }
 
-void PollGuard::look_around() {
+inline void PollGuard::look_around() {
   if (options_.step_flags->stop.load(std::memory_order_relaxed)) throw StepAborted();
   now_ = clock_.now();
   if (busy_left_ == busy_left_seen_) return;
@@ -65,9 +66,9 @@ bool PollGuard::check_busy() {
   look_around();
   const Ticks elapsed = now_ - last_busy_check_;
   last_busy_check_ = now_;
-  if (elapsed < clock_.ticks(check_period) && clock_.driver == nullptr) {
+  if (elapsed < check_ticks_ && clock_.driver == nullptr) {
     busy_interval_ = std::min(2 * busy_interval_, most_busy_polls_between_checks);
-  } else if (elapsed > clock_.ticks(4 * check_period)) {
+  } else if (elapsed > 4 * check_ticks_) {
     busy_interval_ = std::max(busy_interval_ / 4, 1U);
   }
   busy_left_ = busy_left_seen_ = busy_interval_;

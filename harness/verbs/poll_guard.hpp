@@ -62,7 +62,7 @@ class PollGuard {
   uint32_t busy_interval_ = 1;
   uint32_t idle_interval_;
   uint32_t busy_left_seen_ = 1;
-  uint32_t timed_polls_left_ = 1;  // until the next look
+  uint32_t timed_polls_left_ = 1;   // until the next look
   uint32_t busy_left_in_wait_ = 0;  // 0 once a wait is known to be over
   Ticks last_timed_poll_ = 0;
   Ticks waited_ = 0;
@@ -70,6 +70,7 @@ class PollGuard {
   bool sleepless_ = false;
   Options options_;
   const Clock& clock_;
+  Ticks check_ticks_;
   Ticks now_;
   Ticks last_progress_;
   Ticks last_busy_check_;

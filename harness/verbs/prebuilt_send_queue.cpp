@@ -43,7 +43,8 @@ void PrebuiltSendQueue::prepare() {
   stamp();
 }
 
-// It would save nothing on requests that change with each lap, or whose payload is gathered as they are posted.
+// It would save nothing on requests that change with each lap, or whose payload is gathered as they are
+// posted.
 void PrebuiltSendQueue::prebuild() {
   if (options_.calls->prebuild != nullptr && repeats_ && !layout_.copies_pieces)
     post_lists_ = options_.calls->prebuild(ring_, requests_, wqes_);

@@ -76,7 +76,9 @@ class PrebuiltSendQueue : public SendQueue {
     room_ -= requests;
     return true;
   }
-  void post_reserved(int64_t requests) { post_lists_(ring_, std::exchange(next_, next_ + requests), requests); }
+  void post_reserved(int64_t requests) {
+    post_lists_(ring_, std::exchange(next_, next_ + requests), requests);
+  }
 
  private:
   friend struct SendBacklog;

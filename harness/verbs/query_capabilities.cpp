@@ -54,11 +54,21 @@ class DeviceTester {
     return domain && PdHandle(ibv_alloc_parent_domain(pd_->context, &parts));
   }
 
+  bool makes_lock_free_cqs() const {
+    ibv_cq_init_attr_ex wanted{.cqe = 1,
+                               .wc_flags = IBV_WC_EX_WITH_QP_NUM,
+                               .comp_mask = IBV_CQ_INIT_ATTR_MASK_FLAGS,
+                               .flags = IBV_CREATE_CQ_ATTR_SINGLE_THREADED};
+    return CqHandle(ibv_cq_ex_to_cq(ibv_create_cq_ex(pd_->context, &wanted))) != nullptr;
+  }
+
   // Of an mlx5 device. It has none where the CPU cannot combine writes, or with MLX5_SHUT_UP_BF=1.
   int64_t blueflame_bytes() const {
     const char* shut_up = std::getenv("MLX5_SHUT_UP_BF");
     const QpHandle qp = create(find_transport("ud"), 0);
-    return !qp || (shut_up != nullptr && std::string_view(shut_up) != "0") ? 0 : mlx5::layout_of(qp.get()).bf.size;
+    return !qp || (shut_up != nullptr && std::string_view(shut_up) != "0")
+               ? 0
+               : mlx5::layout_of(qp.get()).bf.size;
   }
 
   // The errno, or 0.
@@ -130,8 +140,10 @@ void probe_wr_api(const DeviceTester& tester, Capabilities& found) {
   }
   for (const auto& [name, classic] : found.max_inline) {
     const Transport& transport = find_transport(name);
-    const uint64_t carrying = send_ops_flags(transport, [&](Op op) { return is_offered(op) && !fetches(op); });
-    const int64_t limit = found.max_wr_inline[name] = tester.inline_limit(transport, carrying, classic).value_or(0);
+    const uint64_t carrying =
+        send_ops_flags(transport, [&](Op op) { return is_offered(op) && !fetches(op); });
+    const int64_t limit = found.max_wr_inline[name] =
+        tester.inline_limit(transport, carrying, classic).value_or(0);
     found.max_wr_inline_of_sends[name] =
         tester.inline_limit(transport, carrying & send_ops_flags(transport, is_send), limit).value_or(0);
   }
@@ -180,6 +192,8 @@ Capabilities query_capabilities(ibv_context* context, const DeviceInfo& info) {
   }
   probe_wr_api(tester, found);
   found.thread_domains = tester.has_thread_domains();
+  // A provider that takes its locks in any case may still accept the flag, as Soft-RoCE's does.
+  found.lock_free_cqs = found.thread_domains && tester.makes_lock_free_cqs();
   if (found.is_mlx5) found.blueflame_bytes = tester.blueflame_bytes();
   const int strict = tester.refusal_of_region(IBV_ACCESS_LOCAL_WRITE);
   const int relaxed = tester.refusal_of_region(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_RELAXED_ORDERING);

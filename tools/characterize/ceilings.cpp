@@ -65,20 +65,27 @@ Bottleneck judge_bottleneck(const Ends& ends, const Trial& peak, std::optional<d
   const double sender = overhead["sender_busy_share"].value_or(0);
   const double receiver = overhead["receiver_busy_share"].value_or(0);
   if (std::max(sender, receiver) >= cpu_bound_share) {
-    const char* threads = !thread_gain                   ? ""
-                          : thread_gain >= still_scaling ? ", and the last doubling of threads still gained"
-                                                         : "; more threads add little, so they may share a core or wait on their doorbells";
+    const char* threads =
+        !thread_gain ? ""
+        : thread_gain >= still_scaling
+            ? ", and the last doubling of threads still gained"
+            : "; more threads add little, so they may share a core or wait on their doorbells";
     return {"cpu", fmt::format("the CPU{}: a {} thread was busy for {:.0f}% of the time{}",
                                ends.device.kind == "simulated" ? ", which also does the simulating" : "",
-                               sender >= receiver ? "sending" : "receiving", 100 * std::max(sender, receiver), threads)};
+                               sender >= receiver ? "sending" : "receiving", 100 * std::max(sender, receiver),
+                               threads)};
   }
-  const std::string waited = fmt::format("the sending threads waited for {:.0f}% of the time or more", 100 * (1 - sender));
+  const std::string waited =
+      fmt::format("the sending threads waited for {:.0f}% of the time or more", 100 * (1 - sender));
   if (thread_gain >= still_scaling) {
-    return {"unknown", fmt::format("too few QPs or requests in flight: {}, yet the last doubling of threads gave {:.1f} times as much",
+    return {"unknown", fmt::format("too few QPs or requests in flight: {}, yet the last doubling of threads "
+                                   "gave {:.1f} times as much",
                                    waited, *thread_gain)};
   }
   return {"nic", fmt::format("{}: no ceiling is near, and {}",
-                             ends.device.kind == "simulated" ? "the simulated NIC" : "the NIC itself, or the path beyond it", waited)};
+                             ends.device.kind == "simulated" ? "the simulated NIC"
+                                                             : "the NIC itself, or the path beyond it",
+                             waited)};
 }
 
 std::vector<std::string> describe_narrow_slots(const Ends& ends) {

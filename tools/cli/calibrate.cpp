@@ -18,8 +18,15 @@ namespace {
 
 Workload small_requests(const std::string& benchmark, std::map<std::string, std::string> sweeps) {
   constexpr int64_t plenty = 1 << 20;
-  const Capabilities anything{.protocol = "infiniband", .max_inline = {{"rc", 0}}, .mtu = 4096, .max_message = plenty,
- .max_qps = plenty, .max_depth = plenty, .max_cq_entries = plenty, .max_reads_sent = 16, .max_reads_served = 16};
+  const Capabilities anything{.protocol = "infiniband",
+                              .max_inline = {{"rc", 0}},
+                              .mtu = 4096,
+                              .max_message = plenty,
+                              .max_qps = plenty,
+                              .max_depth = plenty,
+                              .max_cq_entries = plenty,
+                              .max_reads_sent = 16,
+                              .max_reads_served = 16};
   sweeps.insert({{"transport", "rc"}, {"size", "32"}});
   return Workload(resolve(make_plan(find_benchmark(benchmark), {.sweeps = sweeps}).front(), {}, {anything}));
 }

@@ -54,7 +54,7 @@ std::string describe_ends(const std::vector<HostInfo>& hosts, Points points) {
 std::string describe_path(Points points) {
   const auto loopbacks = static_cast<size_t>(
       std::ranges::count_if(points, [](const PointResult* point) { return point->path == "loopback"; }));
-  if (loopbacks == 0) return "";
+  if (loopbacks == 0 || std::ranges::none_of(points, sends_messages)) return "";
   return fmt::format("  The path {}is loopback, not the wire: no cable or switch is measured.\n",
                      loopbacks == points.size() ? "" : "of some points ");
 }

@@ -2,7 +2,7 @@
 
 #include "common/error.hpp"
 #include "common/text.hpp"
-#include "harness/plan/axis.hpp"
+#include "harness/plan/kernel_type.hpp"
 
 namespace rdmabench {
 
@@ -19,11 +19,21 @@ std::string format_value(const std::string& name, const Value& value) {
   return printable(axis != nullptr ? axis->format(value) : to_text(value));
 }
 
+bool sends_messages(const PointResult* point) {
+  const Value* loop = point->params.find("loop");
+  const KernelType* kernel = loop == nullptr ? nullptr : find_kernel(to_text(*loop));
+  return kernel == nullptr || kernel->sends_messages;
+}
+
 std::string shown_value(const PointResult& point, const std::string& name) {
   const Value* asked = point.axes.find(name);
   const Value* in_force = point.params.find(name);
   const bool follows = asked == nullptr || to_text(*asked).starts_with('=');
   const Value* shown = follows && in_force != nullptr ? in_force : asked;
+  // A call that sends nothing has no operation, and a size only if it registers memory.
+  if (shown != nullptr && (name == "op" || (name == "size" && *shown == Value(int64_t{0}))) &&
+      !sends_messages(&point))
+    return "-";
   return shown != nullptr ? format_value(name, *shown) : "-";
 }
 

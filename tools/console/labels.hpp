@@ -18,6 +18,9 @@ std::vector<std::string> axis_names(Points points);
 // A value of an axis or of any other parameter, with its unit.
 std::string format_value(const std::string& name, const Value& value);
 
+// False for a point that times calls, such as those that create queues.
+bool sends_messages(const PointResult* point);
+
 // The value asked for; the one in force where the name has none, or refers to another axis; else "-".
 std::string shown_value(const PointResult& point, const std::string& name);
 

@@ -117,9 +117,7 @@ std::string flow_label(const Flow& flow, bool with_devices) {
 
 bool is_unreliable(const PointResult* point) {
   const auto transport = all_transports().find(shown_value(*point, "transport"));
-  const KernelType* kernel = find_kernel(shown_value(*point, "loop"));
-  return transport != all_transports().end() && !transport->second.reliable &&
-         (kernel == nullptr || kernel->sends_messages);
+  return transport != all_transports().end() && !transport->second.reliable && sends_messages(point);
 }
 
 size_t measured_flows(const PointResult& point) {
@@ -166,11 +164,10 @@ Column metric_column(std::string_view name) {
   return metric_column(metric.heading, metric);
 }
 
-Cells latency_cells(const Estimates& estimates, const std::string& kind) {
+Cells latency_cells(const Estimates& estimates) {
   Cells cells;
   for (const char* metric : latency_figures) cells.push_back(metric_cell(estimates, metric));
   cells.push_back(margin_cell(find_estimate(estimates, "latency_p50_ns")));
-  cells.emplace_back(kind == "half_round_trip" ? "half" : "whole");
   return cells;
 }
 
@@ -224,6 +221,8 @@ std::string concurrent_flows(const PointResult& point, bool with_devices) {
 
 std::string legend(Points points) {
   const auto is_latency = [](const PointResult* point) { return point->latency_kind.has_value(); };
+  if (std::ranges::none_of(points, sends_messages))
+    return "  +-: the 95% interval over the repetitions. -: too few samples, or it does not apply.\n";
   std::string text =
       "  +-: the 95% interval over the repetitions. payload: the check of the data, and how many messages it "
       "saw.\n";
@@ -245,6 +244,7 @@ std::string legend(Points points) {
 
 Table::Table(Points runnable)
     : flows_name_devices_(ranks_use_several_ports(runnable)),
+      has_messages_(std::ranges::any_of(runnable, sends_messages)),
       counts_arrivals_(std::ranges::any_of(runnable, is_unreliable)) {
   if (runnable.empty()) return;
   more_columns_ = more_columns_of(runnable);
@@ -284,14 +284,15 @@ std::vector<Column> Table::columns(bool latency) const {
   if (flow_column_) all.push_back(*flow_column_);
   if (latency) {
     for (const char* metric : latency_figures) all.push_back(metric_column(metric));
-    all.insert(all.end(), {column_for("p50 +-", "10.0%"), column_for("trip", "whole", true)});
+    all.push_back(column_for("p50 +-", "10.0%"));
+    if (has_messages_) all.push_back(column_for("trip", "whole", true));
   } else {
     all.insert(all.end(), {metric_column("ops_per_second"), metric_column("bits_per_second"),
                            column_for("+-", "10.0%")});
   }
   for (const MetricColumn& figure : more_columns_)
     all.push_back(metric_column(figure.title, metric_named(figure.metric)));
-  all.push_back(column_for("payload", "passed 100000", true));
+  if (has_messages_) all.push_back(column_for("payload", "passed 100000", true));
   // Last, because the counts have no bound.
   if (counts_arrivals_) all.push_back(column_for("received/sent", "", true));
   return all;
@@ -306,11 +307,12 @@ Cells Table::key_cells(const PointResult& point) const {
 
 void Table::add_figures(Cells& cells, const PointResult& point, std::optional<size_t> flow) const {
   const Estimates estimates = flow ? point.flow_estimates(*flow) : point.estimates();
-  const Cells figures =
-      point.latency_kind ? latency_cells(estimates, *point.latency_kind) : rate_cells(estimates);
+  const Cells figures = point.latency_kind ? latency_cells(estimates) : rate_cells(estimates);
   cells.insert(cells.end(), figures.begin(), figures.end());
+  if (point.latency_kind && has_messages_)
+    cells.emplace_back(point.latency_kind == "half_round_trip" ? "half" : "whole");
   for (const MetricColumn& figure : more_columns_) cells.push_back(metric_cell(estimates, figure.metric));
-  cells.push_back(payload_cell(point, flow));
+  if (has_messages_) cells.push_back(payload_cell(point, flow));
   if (counts_arrivals_) cells.push_back(arrivals_cell(point, flow));
 }
 

@@ -41,6 +41,7 @@ class Table {
   std::optional<Column> flow_column_;
   std::vector<MetricColumn> more_columns_;
   bool flows_name_devices_ = false;
+  bool has_messages_;  // and so trips and payloads
   bool counts_arrivals_ = false;
   std::string preamble_;
   std::optional<bool> showing_latency_;

@@ -1,5 +1,6 @@
 #include "harness/verbs/mlx5/direct_cq.hpp"
 
+#include <atomic>
 #include <bit>
 
 #include "common/error.hpp"
@@ -11,21 +12,12 @@ namespace {
 constexpr uint32_t low_24_bits = 0xffffff;
 
 // A CQE's last byte has its opcode, whether it holds the payload, and the parity of the lap that wrote it.
-uint8_t last_byte(const mlx5_cqe64& cqe) {
-  return __atomic_load_n(&cqe.op_own, __ATOMIC_RELAXED);
+bool ends_send(const mlx5_cqe64& cqe) {
+  return (cqe.op_own & ~MLX5_CQE_OWNER_MASK) == MLX5_CQE_REQ << 4;
 }
 
-bool is_receive(uint8_t last) {
-  return last >> 4 >= MLX5_CQE_RESP_WR_IMM && last >> 4 <= MLX5_CQE_RESP_SEND_IMM;
-}
-
-// The CQEs from `first` on, for as long as their last bytes fit. One barrier then serves them all.
-template <typename Fits>
-std::span<const mlx5_cqe64> run_from(const mlx5_cqe64* first, const mlx5_cqe64* limit, Fits fits) {
-  const mlx5_cqe64* end = first;
-  while (++end != limit && fits(last_byte(*end))) continue;
-  order_loads_from_memory();
-  return {first, end};
+bool ends_receive(const mlx5_cqe64& cqe) {
+  return cqe.op_own >> 4 >= MLX5_CQE_RESP_WR_IMM && cqe.op_own >> 4 <= MLX5_CQE_RESP_SEND_IMM;
 }
 
 ibv_wc_status status_of(uint8_t syndrome) {
@@ -77,6 +69,28 @@ DirectCq::DirectCq(ibv_cq* cq, std::deque<DirectQp>& qps)
   cq->cq_context = this;
 }
 
+inline const mlx5_cqe64* DirectCq::next() const {
+  const mlx5_cqe64* cqe = entries_ + (taken_ & (size_ - 1));
+  const bool owner = (__atomic_load_n(&cqe->op_own, __ATOMIC_RELAXED) & MLX5_CQE_OWNER_MASK) != 0;
+  return owner == ((taken_ & size_) != 0) ? cqe : nullptr;
+}
+
+// The CQEs from `first` on that have its last byte, and so have been written. One barrier serves them all.
+inline DirectCq::Cqes DirectCq::alike_from(const mlx5_cqe64* first, int most) const {
+  const mlx5_cqe64* const limit = first + std::min<ptrdiff_t>(most, entries_ + size_ - first);
+  const uint8_t last = first->op_own;
+  const mlx5_cqe64* end = first;
+  while (++end != limit && end->op_own == last) continue;
+  order_loads_from_memory();
+  return {first, end};
+}
+
+inline void DirectCq::release(Cqes cqes) {
+  taken_ += cqes.size();
+  std::atomic_signal_fence(std::memory_order_release);
+  *record_ = htobe32(taken_ & low_24_bits);
+}
+
 inline DirectQp* DirectCq::qp_of(const mlx5_cqe64& cqe) const {
   const uint32_t number = be32toh(cqe.sop_drop_qpn) & low_24_bits;
   for (uint32_t place = number;; ++place) {
@@ -106,62 +120,75 @@ inline bool DirectCq::take_sends(Cqes cqes, ibv_wc* completion) const {
 [[gnu::noinline]] bool DirectCq::take_receives(Cqes cqes, ibv_wc* completion) const {
   const mlx5_cqe64* const end = std::to_address(cqes.end());
   const mlx5_cqe64* cqe = cqes.data();
+  const unsigned flags = cqe->op_own >> 4 == MLX5_CQE_RESP_SEND ? 0 : IBV_WC_WITH_IMM;
+  const bool holds_payload = (cqe->op_own & MLX5_INLINE_SCATTER_32) != 0;
   do {
     DirectQp* qp = qp_of(*cqe);
     if (qp == nullptr) return false;
     const __be32 same_qp = cqe->sop_drop_qpn;
     do {
       const uint32_t index = qp->recvs_taken++ & qp->recv_mask;
-      const uint8_t last = cqe->op_own;
       completion->wr_id = qp->recv_ids[index];
       completion->qp_num = qp->format.qp_number;
       completion->imm_data = cqe->imm_inval_pkey;
-      completion->wc_flags = last >> 4 == MLX5_CQE_RESP_SEND ? 0 : IBV_WC_WITH_IMM;
-      completion++->status =
-          (last & MLX5_INLINE_SCATTER_32) != 0 ? deliver(*cqe, qp->recv_queue[index]) : IBV_WC_SUCCESS;
+      completion->wc_flags = flags;
+      completion++->status = holds_payload ? deliver(*cqe, qp->recv_queue[index]) : IBV_WC_SUCCESS;
     } while (++cqe != end && cqe->sop_drop_qpn == same_qp);
   } while (cqe != end);
   return true;
 }
 
-[[gnu::cold]] bool DirectCq::take_error(const mlx5_cqe64& cqe, ibv_wc& completion) const {
-  order_loads_from_memory();
-  const auto error = std::bit_cast<mlx5_err_cqe>(cqe);
-  const int opcode = error.op_own >> 4;
-  DirectQp* qp = qp_of(cqe);
-  if (qp == nullptr || (opcode != MLX5_CQE_REQ_ERR && opcode != MLX5_CQE_RESP_ERR)) return false;
-  completion = {.wr_id = opcode == MLX5_CQE_REQ_ERR ? qp->send_ids[be16toh(error.wqe_counter) & qp->send_mask]
-                                                    : qp->recv_ids[qp->recvs_taken++ & qp->recv_mask],
-                .status = status_of(error.syndrome),
-                .vendor_err = error.vendor_err_synd,
-                .qp_num = qp->format.qp_number};
+[[gnu::cold]] bool DirectCq::take_errors(Cqes cqes, ibv_wc* completion) const {
+  for (const mlx5_cqe64& cqe : cqes) {
+    const auto error = std::bit_cast<mlx5_err_cqe>(cqe);
+    const int opcode = error.op_own >> 4;
+    DirectQp* qp = qp_of(cqe);
+    if (qp == nullptr || (opcode != MLX5_CQE_REQ_ERR && opcode != MLX5_CQE_RESP_ERR)) return false;
+    *completion++ = {.wr_id = opcode == MLX5_CQE_REQ_ERR
+                                  ? qp->send_ids[be16toh(error.wqe_counter) & qp->send_mask]
+                                  : qp->recv_ids[qp->recvs_taken++ & qp->recv_mask],
+                     .status = status_of(error.syndrome),
+                     .vendor_err = error.vendor_err_synd,
+                     .qp_num = qp->format.qp_number};
+  }
   return true;
+}
+
+// These two are out of line so that an empty poll saves no registers.
+[[gnu::noinline]] int DirectCq::take(int most, ibv_wc* completions, const mlx5_cqe64* first) {
+  const Cqes cqes = alike_from(first, most);
+  const bool makes_sense = ends_send(*first)      ? take_sends(cqes, completions)
+                           : ends_receive(*first) ? take_receives(cqes, completions)
+                                                  : take_errors(cqes, completions);
+  release(cqes);
+  return makes_sense ? static_cast<int>(cqes.size()) : -1;
+}
+
+[[gnu::noinline]] int DirectCq::take_runs(int most, SendRun* runs, const mlx5_cqe64* first) {
+  const Cqes cqes = alike_from(first, most);
+  SendRun* run = runs;
+  for (auto cqe = cqes.begin(); cqe != cqes.end(); ++run) {
+    const DirectQp* qp = qp_of(*cqe);
+    if (qp == nullptr) fail_poll();
+    const auto start = cqe;
+    while (++cqe != cqes.end() && cqe->sop_drop_qpn == start->sop_drop_qpn) continue;
+    *run = {qp->send_ids[be16toh(start->wqe_counter) & qp->send_mask], cqe - start};
+  }
+  release(cqes);
+  return static_cast<int>(run - runs);
 }
 
 int DirectCq::poll(ibv_cq* cq, int most, ibv_wc* completions) {
   DirectCq& self = *static_cast<DirectCq*>(cq->cq_context);
-  const uint32_t index = self.taken_ & (self.size_ - 1);
-  const uint8_t parity = (self.taken_ & self.size_) != 0 ? 1 : 0;
-  const mlx5_cqe64* first = self.entries_ + index;
-  const uint8_t last = last_byte(*first);
-  if ((last & MLX5_CQE_OWNER_MASK) != parity) return 0;
+  const mlx5_cqe64* first = self.next();
+  return first == nullptr ? 0 : self.take(most, completions, first);
+}
 
-  const mlx5_cqe64* limit = first + std::min<uint32_t>(most, self.size_ - index);
-  Cqes cqes(first, 1);
-  static_assert(MLX5_CQE_REQ == 0, "a send's last byte is its parity alone");
-  if (last == parity) {
-    cqes = run_from(first, limit, [&](uint8_t next) { return next == parity; });
-    if (!self.take_sends(cqes, completions)) return -1;
-  } else if (is_receive(last)) {
-    cqes = run_from(first, limit, [&](uint8_t next) { return next == last; });
-    if (!self.take_receives(cqes, completions)) return -1;
-  } else if (!self.take_error(*first, *completions)) {
-    return -1;
-  }
-  self.taken_ += cqes.size();
-  std::atomic_signal_fence(std::memory_order_release);
-  *self.record_ = htobe32(self.taken_ & low_24_bits);
-  return static_cast<int>(cqes.size());
+int DirectCq::poll_runs(PollCq poll, ibv_cq* cq, int most, ibv_wc* scratch, SendRun* runs) {
+  DirectCq& self = *static_cast<DirectCq*>(cq->cq_context);
+  const mlx5_cqe64* first = self.next();
+  if (first == nullptr) return 0;
+  return ends_send(*first) ? self.take_runs(most, runs, first) : poll_for_runs(poll, cq, most, scratch, runs);
 }
 
 }  // namespace rdmabench::mlx5

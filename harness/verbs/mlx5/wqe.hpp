@@ -45,13 +45,13 @@ class WqeWriter {
     const bool has_immediate =
         request.opcode == IBV_WR_SEND_WITH_IMM || request.opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
     const auto segments = static_cast<uint32_t>(divided_up<size_t>(length_, segment_bytes));
-    put(0, mlx5_wqe_ctrl_seg{
-               .opmod_idx_opcode = htobe32(uint32_t{index} << 8 | opcodes[request.opcode]),
-               .qpn_ds = htobe32(format.qp_number << 8 | segments),
-               .fm_ce_se = static_cast<uint8_t>(
-                   ((request.send_flags & IBV_SEND_SIGNALED) != 0 ? MLX5_WQE_CTRL_CQ_UPDATE : 0) |
-                   ((request.send_flags & IBV_SEND_FENCE) != 0 ? MLX5_WQE_CTRL_FENCE : 0)),
-               .imm = has_immediate ? request.imm_data : 0});
+    put(0,
+        mlx5_wqe_ctrl_seg{.opmod_idx_opcode = htobe32(uint32_t{index} << 8 | opcodes[request.opcode]),
+                          .qpn_ds = htobe32(format.qp_number << 8 | segments),
+                          .fm_ce_se = static_cast<uint8_t>(
+                              ((request.send_flags & IBV_SEND_SIGNALED) != 0 ? MLX5_WQE_CTRL_CQ_UPDATE : 0) |
+                              ((request.send_flags & IBV_SEND_FENCE) != 0 ? MLX5_WQE_CTRL_FENCE : 0)),
+                          .imm = has_immediate ? request.imm_data : 0});
     return divided_up<size_t>(length_, block_bytes);
   }
 

@@ -90,7 +90,8 @@ double MadeUpNic::latency_of(const Params& params) const {
 }
 
 double MadeUpNic::cpu_time_of(const Params& params) const {
-  return model_.request_ns * (params.is("post_api", "direct") ? 0.1 : 1) + model_.doorbell_ns / number_of(params, "postlist") +
+  return model_.request_ns * (params.is("post_api", "direct") ? 0.1 : 1) +
+         model_.doorbell_ns / number_of(params, "postlist") +
          model_.completion_ns / number_of(params, "signal_every") + host_cost(params);
 }
 
@@ -158,8 +159,9 @@ Measurement MadeUpNic::repeat(const std::string& name) {
                                     .seconds = operations / rate};
     measurement.repetition.total.metrics = {{"ops_per_second", rate},
                                             {"bits_per_second", rate * 8 * number_of(params, "size")}};
-    measurement.overhead = {{"sender_busy_share", rate_of(params) * cpu_time_of(params) / 1e9 / number_of(params, "threads") /
-                                                   (params.flag("bidirectional") ? 2 : 1)}};
+    measurement.overhead = {
+        {"sender_busy_share", rate_of(params) * cpu_time_of(params) / 1e9 / number_of(params, "threads") /
+                                  (params.flag("bidirectional") ? 2 : 1)}};
   }
   now_ += as_duration(measurement.repetition.total.seconds * 1e9);
   return measurement;

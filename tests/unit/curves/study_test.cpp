@@ -238,7 +238,10 @@ TEST(Study, SaysThatTheTrialOfDirectPostingFailedAndGoesOn) {
   EXPECT_TRUE(nic["peak_ops_per_second"].value && nic["numa_penalty"].value);
   const auto& points = nic.outcome.result.points;
   EXPECT_EQ(std::ranges::count(points, Status::failed, &PointResult::status), 0);
-  EXPECT_EQ(std::ranges::count_if(points, [](const PointResult& point) { return Params(point.params).is("post_api", "direct"); }), 1);
+  EXPECT_EQ(
+      std::ranges::count_if(
+          points, [](const PointResult& point) { return Params(point.params).is("post_api", "direct"); }),
+      1);
 }
 
 }  // namespace
