@@ -1,45 +1,45 @@
 """Runs each test on every target that it applies to, booting each guest once."""
 
+import re
+import zlib
+
 import pytest
 
 from kernel_coverage import KernelCoverage, note_coverage
-from rig import Rig
+from rig import CARDS, GUESTS, Rig, kind_of
 
-GUESTS = ("rxe", "rxe-pair", "siw", "siw-pair")
-KINDS = ("sim", *GUESTS, "device")
+KINDS = ("sim", *GUESTS, "mlx5", "device")
 
 
 def pytest_addoption(parser):
     parser.addoption(
-        "--target", action="append", help="sim (the default), rxe, rxe-pair, siw, siw-pair or device:NAME"
+        "--target", action="append", help=f"sim (the default), {', '.join(GUESTS + CARDS)} or device:NAME"
     )
-    parser.addoption("--core", action="store_true", help="in guests, run only the tests that CI always runs")
+    parser.addoption(
+        "--core", action="store_true", help="in guests and on emulated cards, run only what CI always runs"
+    )
     parser.addoption(
         "--kernel-coverage",
         action="store_true",
-        help="fail unless every benchmark, transport and way of meeting was measured in a guest",
+        help="fail unless every benchmark, transport and way of meeting ran on a real provider",
     )
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "on(*kinds): the kinds of target that a test applies to")
-    config.addinivalue_line("markers", "core(*kinds): the guests that run it under --core")
+    config.addinivalue_line("markers", "core(*kinds): the guests and cards that all run it under --core")
     config.addinivalue_line("markers", "last: it leaves its guests unfit for other tests")
     config.addinivalue_line("markers", "xdist_group(name): known here too, for where xdist is not installed")
     config.addinivalue_line("markers", "on_target: given to every test that has a rig")
     for target in targets_of(config):
-        if kind_of(target) not in KINDS or target == "device":
+        if target not in ("sim", *GUESTS, *CARDS) and not re.fullmatch("device:.+", target):
             raise pytest.UsageError(f"no target '{target}'; see --help")
     if config.getoption("--kernel-coverage") and not hasattr(config, "workerinput"):
-        config.pluginmanager.register(KernelCoverage())
+        config.pluginmanager.register(KernelCoverage(targets_of(config)))
 
 
 def targets_of(config):
     return config.getoption("--target") or ["sim"]
-
-
-def kind_of(target):
-    return target.partition(":")[0]
 
 
 def pytest_generate_tests(metafunc):
@@ -55,12 +55,22 @@ def pytest_itemcollected(item):
             item.add_marker(pytest.mark.xdist_group(target))
 
 
-def core_guests(item, kinds):
-    """Without a marker, a test that the simulated NIC cannot run has the first guest that it names."""
+def core_kinds(item, kinds):
+    """Without a marker, a test that the simulated NIC cannot run has the first kind that it names."""
     if marker := item.get_closest_marker("core"):
-        assert set(marker.args) <= set(kinds), f"{item.nodeid}: core names a guest that it does not apply to"
+        assert set(marker.args) <= set(kinds), f"{item.nodeid}: core names a kind that it does not apply to"
         return marker.args
     return () if "sim" in kinds else kinds[:1]
+
+
+def is_core(item, target, kinds):
+    if kind_of(target) in core_kinds(item, kinds):
+        return True
+    if target in CARDS:
+        # The cards share the other tests out. A test's name picks its card, so that every run is alike.
+        cards = [card for card in CARDS if card in targets_of(item.config)]
+        return target == cards[zlib.crc32(item.name.replace(target, "").encode()) % len(cards)]
+    return target not in GUESTS
 
 
 def pytest_collection_modifyitems(config, items):
@@ -68,9 +78,8 @@ def pytest_collection_modifyitems(config, items):
         if "rig" not in item.fixturenames:
             return True
         marker = item.get_closest_marker("on")
-        kind, kinds = kind_of(item.callspec.params["rig"]), marker.args if marker else KINDS
-        is_left_out = config.getoption("--core") and kind in GUESTS and kind not in core_guests(item, kinds)
-        return kind in kinds and not is_left_out
+        target, kinds = item.callspec.params["rig"], marker.args if marker else KINDS
+        return kind_of(target) in kinds and (not config.getoption("--core") or is_core(item, target, kinds))
 
     def order(item):
         target = targets_of(config).index(item.callspec.params["rig"]) if "rig" in item.fixturenames else -1
@@ -95,7 +104,7 @@ def rig(request, open_rigs, tmp_path_factory):
         folder = tmp_path_factory.mktemp(kind_of(request.param))
         open_rigs.append(Rig(request.param, folder, request.config.getoption("--core")))
     yield open_rigs[0]
-    if request.param in GUESTS:
+    if request.param in GUESTS + CARDS:
         note_coverage(request.node, open_rigs[0])
     open_rigs[0].end_test()
 

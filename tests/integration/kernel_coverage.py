@@ -1,8 +1,8 @@
-"""Checks that a test run measured every benchmark, transport and way of meeting on real kernel verbs."""
+"""Checks that a test run measured every benchmark, transport and way of meeting on a real provider."""
 
 import pytest
 
-from rig import VALIDATOR, benchmark_names
+from rig import CARDS, GUESTS, VALIDATOR, benchmark_names
 
 
 def note_coverage(item, rig):
@@ -11,27 +11,32 @@ def note_coverage(item, rig):
     for run in (run for machine in rig.machines for run in machine.runs if run.result):
         for point in run.having("ok"):
             params = point["params"]
-            covered |= {point["benchmark"], f"meeting by {run.result['rendezvous']}"}
+            where = "in a guest" if rig.target in GUESTS else f"on {rig.driver}"
+            covered |= {f"{point['benchmark']} {where}", f"meeting by {run.result['rendezvous']} {where}"}
             covered.add(f"{params.get('transport')} on {rig.driver}")
             if params.get("rdma_cm"):
                 covered.add(f"rdma_cm on {rig.driver}")
     item.user_properties += [("covers", name) for name in sorted(covered)]
 
 
-def wanted():
+def wanted(targets):
     ways = VALIDATOR.schema["properties"]["rendezvous"]["enum"]
-    return {
-        *benchmark_names(),
-        "copy",
-        *(f"meeting by {way}" for way in ways),
-        *(f"{transport} on rxe" for transport in ("rc", "uc", "ud", "tcp", "rdma_cm")),
-        *(f"{transport} on siw" for transport in ("rc", "rdma_cm")),
-    }
+    everything = [*benchmark_names(), "copy", *(f"meeting by {way}" for way in ways)]
+    places = {}
+    if set(targets) & set(GUESTS):
+        places["in a guest"] = everything
+        places["on rxe"] = ["rc", "uc", "ud", "tcp", "rdma_cm"]
+        places["on siw"] = ["rc", "rdma_cm"]
+    if set(targets) & set(CARDS):
+        places["on mlx5"] = [*everything, "rc", "uc", "ud"]
+    if not places:
+        raise pytest.UsageError("--kernel-coverage needs a guest or an emulated card as a --target")
+    return {f"{name} {where}" for where, names in places.items() for name in names}
 
 
 class KernelCoverage:
-    def __init__(self):
-        self.missing = wanted()
+    def __init__(self, targets):
+        self.missing = wanted(targets)
 
     def pytest_runtest_logreport(self, report):
         self.missing -= {name for key, name in report.user_properties if key == "covers"}
@@ -42,7 +47,7 @@ class KernelCoverage:
 
     def pytest_terminal_summary(self, terminalreporter):
         terminalreporter.write_line(
-            f"FAILED: no guest measured {', '.join(sorted(self.missing))}; mark a test of each as core"
+            f"FAILED: no test measured {', '.join(sorted(self.missing))}; mark a test of each as core"
             if self.missing
-            else "Every benchmark, transport and way of meeting ran on kernel verbs."
+            else "Every benchmark, transport and way of meeting ran on a real provider."
         )

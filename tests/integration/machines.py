@@ -1,7 +1,8 @@
-"""Places where a test can start commands: this machine, or guests of ci/verbs-vm."""
+"""Places where a test can start commands: this machine, with or without an emulated card, or guests."""
 
 import itertools
 import os
+import re
 import secrets
 import shlex
 import shutil
@@ -11,6 +12,9 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rdmabench"
+ON_CARD = ROOT / "build/on-card"
+NEWEST_RDMA_CORE = CACHE / "rdma-core-newest"
 DEADLINE = 240
 # With this no command looks for a token in the home folder, or makes one there.
 TOKEN = os.environ["RDMABENCH_TOKEN"] = secrets.token_hex(16)
@@ -29,8 +33,7 @@ def read(path):
 
 
 def unpacked_program(name):
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rdmabench/bin"
-    program = shutil.which(name) or shutil.which(name, path=cache)
+    program = shutil.which(name) or shutil.which(name, path=CACHE / "bin")
     assert program, f"{name} is missing; 'ci/install test' fetches it"
     return program
 
@@ -90,6 +93,7 @@ class Machine:
         self.numbers = itertools.count()
         self.environment = {}
         self.runs = []
+        self.prefix = []
 
     def start(self, words, environment=None):
         words = [str(word) for word in words]
@@ -97,7 +101,9 @@ class Machine:
         environment = {"RDMABENCH_TOKEN": TOKEN} | self.environment | (environment or {})
         settings = [f"{name}={value}" for name, value in environment.items()]
         # A background job of a shell would otherwise ignore SIGINT.
-        command = shlex.join(["env", "--default-signal", "-u", "HRD_REGISTRY_IP", *settings, *words])
+        command = shlex.join(
+            ["env", "--default-signal", "-u", "HRD_REGISTRY_IP", *settings, *self.prefix, *words]
+        )
         files = shlex.quote(str(stem))
         script = (
             f"cd {shlex.quote(str(self.folder))}\n"
@@ -111,6 +117,10 @@ class Machine:
         job = self.start(["bash", "-ec", script])
         assert job.wait() == 0, str(job)
         return job.stdout
+
+    def take_broken_rules(self):
+        """Only an emulated card reports the rules that a program broke."""
+        return []
 
 
 class ThisMachine(Machine):
@@ -130,6 +140,40 @@ class ThisMachine(Machine):
             if shell.poll() is None:
                 os.killpg(shell.pid, signal.SIGKILL)
                 shell.wait()
+
+
+class CardHost(ThisMachine):
+    """Every command sees an emulated card, and all of them share one fabric."""
+
+    def __init__(self, folder, card, is_newest):
+        super().__init__(folder)
+        assert ON_CARD.exists(), f"{ON_CARD} is missing; 'ci/build -DRDMABENCH_TESTS=ON' builds it on x86-64"
+        fabric = folder / "fabric"
+        fabric.mkdir()
+        self.prefix = [str(ON_CARD), card, "--fabric", str(fabric), "--"]
+        if is_newest:
+            assert NEWEST_RDMA_CORE.exists(), f"{NEWEST_RDMA_CORE} is missing; 'ci/install cards' fetches it"
+            # The programs of one rdma-core do not load with the libraries of another.
+            path = f"PATH={NEWEST_RDMA_CORE}/bin:{os.environ['PATH']}"
+            self.prefix[:0] = [path, f"LD_LIBRARY_PATH={NEWEST_RDMA_CORE}/lib"]
+        self.rules_taken = {}
+
+    def start(self, words, environment=None):
+        job = super().start(words, environment)
+        self.rules_taken[job] = 0
+        return job
+
+    def take_broken_rules(self):
+        """The card's complaints since the last call. An agent may outlive several tests."""
+        complaints = []
+        for job, taken in list(self.rules_taken.items()):
+            has_ended = job.has_ended()
+            lines = re.findall(r"emulated card: broken rule:.*", job.stderr)
+            complaints += [f"{job.command}: {line}" for line in lines[taken:]]
+            self.rules_taken[job] = len(lines)
+            if has_ended:
+                del self.rules_taken[job]
+        return complaints
 
 
 class Guest(Machine):

@@ -13,7 +13,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from machines import DEADLINE, ROOT, Job, ThisMachine, boot_guests, read, shut_down, wait_until
+from machines import DEADLINE, ROOT, CardHost, Job, ThisMachine, boot_guests, read, shut_down, wait_until
 
 PROGRAM = Path(os.environ.get("RDMABENCH", ROOT / "build/rdmabench"))
 VALIDATOR = jsonschema.Draft202012Validator(json.loads((ROOT / "results/result.schema.json").read_text()))
@@ -25,6 +25,8 @@ SET_THEIR_OWN_CHECK = {"--check-messages", "--no-verify", "--like", "stream", "r
 ALL_OPERATIONS = "write,read,send,write-imm,send-imm,fetch-add,compare-swap"
 SUITES = sorted(path.stem for path in (ROOT / "benchmarks/suites").glob("*.json"))
 BENCHMARKS = ["latency", "bandwidth", "postlist", "postlist-latency", "inline", "unsignaled", "numa-loopback"]
+GUESTS = ("rxe", "rxe-pair", "siw", "siw-pair")
+CARDS = ("mlx5-ib", "mlx5-roce", "mlx5-ib:newest", "mlx5-roce:newest")
 # Each of pytest's workers has its own, below those that the kernel gives to outgoing connections.
 FIRST_PORT = 10000 + 200 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 100)
 PORTS = itertools.cycle(range(FIRST_PORT, FIRST_PORT + 200))
@@ -130,17 +132,29 @@ def counted(point, name):
     return sum(port["hw_counters"][name] for port in point["counters"])
 
 
+def kind_of(target):
+    """Every link and rdma-core of one emulated card is the same kind of target."""
+    return target.partition("-" if target in CARDS else ":")[0]
+
+
 class Rig:
     def __init__(self, target, folder, is_core=False):
         # A check run costs a guest as much as the repetition, so the core tests leave it to those about it.
         self.check = ["--check-messages", "0"] if is_core else SHORT_CHECK
         self.target = target
         self.folder = folder
-        self.kind, _, name = target.partition(":")
+        self.kind = kind_of(target)
+        place, _, name = target.partition(":")
         self.driver = target.split("-")[0]
         self.is_pair = target.endswith("-pair")
-        self.device = {"sim": ["-d", "sim"], "device": ["-d", name]}.get(self.kind, [])
-        if self.device:
+        self.is_roce_card = place == "mlx5-roce"
+        self.is_newest = target in CARDS and name == "newest"
+        self.device = {"sim": ["-d", "sim"], "mlx5": ["-d", "mlx5_0"], "device": ["-d", name]}.get(
+            self.kind, []
+        )
+        if target in CARDS:
+            self.machines = [CardHost(folder, place, self.is_newest)]
+        elif self.device:
             self.machines = [ThisMachine(folder)]
         else:
             self.machines = boot_guests(folder, self.driver, 2 if self.is_pair else 1)
@@ -159,9 +173,9 @@ class Rig:
         return job
 
     def start(self, words, *more, device=None, peer=None, length=BRIEFLY, environment=None):
-        """Across the two hosts of a pair unless `peer` is given; `peer=[]` is loopback."""
+        """With the target's usual peer unless `peer` is given; `peer=[]` is loopback."""
         if peer is None:
-            peer = ["--peer", self.default_peer()] if self.is_pair else []
+            peer = self.usual_peer()
         path = self.path(".json")
         device = self.device if device is None else ["-d", device]
         arguments = ["run", *words.split(), *more, *device, *peer, *length, "-o", path]
@@ -194,6 +208,10 @@ class Rig:
             self.background.remove(self.shared_agent[0])
         return self.shared_agent[1]
 
+    def usual_peer(self):
+        """Runs go to an agent on a pair of guests and on a card's RoCE link, and else stay in one process."""
+        return ["--peer", self.default_peer()] if self.is_pair or self.is_roce_card else []
+
     def free_port(self):
         return next(filter(is_free, PORTS))
 
@@ -213,6 +231,8 @@ class Rig:
         for machine in self.machines:
             machine.environment.clear()
             machine.runs.clear()
+        broken = self.near.take_broken_rules()
+        assert not broken, "\n".join(broken)
 
     def close(self):
         shut_down(self.machines)
