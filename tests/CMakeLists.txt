@@ -29,6 +29,7 @@ function(add_unit_tests name)
 endfunction()
 
 add_subdirectory(additions)
+add_subdirectory(cards)
 add_subdirectory(simnic)
 add_subdirectory(unit/bulk)
 add_subdirectory(unit/common)

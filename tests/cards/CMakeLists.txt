@@ -1,0 +1,30 @@
+if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+  message(NOTICE "NOT built: the emulated card and its tests, as it decodes x86-64 instructions")
+  return()
+endif()
+
+# The card is preloaded into programs that have no sanitizer, and runs in their signal handlers.
+add_compile_options(-fno-sanitize=all)
+add_link_options(-fno-sanitize=all)
+
+file(GLOB mlx5_sources CONFIGURE_DEPENDS mlx5/*.cpp)
+add_library(card STATIC card.cpp command.cpp device_files.cpp doorbell_pages.cpp events.cpp fabric.cpp
+            instruction_tally.cpp meter.cpp model.cpp objects.cpp port.cpp requester.cpp responder.cpp settings.cpp
+            stopwatch.cpp store_decoder.cpp system.cpp transitions.cpp uverbs.cpp ${mlx5_sources})
+# Only the headers of libibverbs, so that the program's own search path picks the rdma-core.
+target_include_directories(card SYSTEM PUBLIC ${verbs_INCLUDE_DIRS})
+target_link_libraries(card PUBLIC fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
+
+add_library(emulated-card MODULE libc.cpp)
+target_link_libraries(emulated-card PRIVATE card)
+
+add_executable(write-card-sysfs write_sysfs.cpp)
+target_link_libraries(write-card-sysfs PRIVATE card)
+add_custom_command(OUTPUT ${PROJECT_BINARY_DIR}/cards/written DEPENDS write-card-sysfs
+  COMMAND write-card-sysfs ${PROJECT_BINARY_DIR}/cards
+  COMMAND ${CMAKE_COMMAND} -E touch ${PROJECT_BINARY_DIR}/cards/written)
+add_custom_target(card-sysfs DEPENDS ${PROJECT_BINARY_DIR}/cards/written)
+
+add_executable(on-card on_card.cpp)
+target_link_libraries(on-card PRIVATE fmt::fmt)
+add_dependencies(on-card emulated-card card-sysfs)

@@ -1,0 +1,67 @@
+// Carries requests between the cards of several processes. Each card is a station with a Unix socket in the
+// abstract namespace, and a thread of the target process does the responder's work. So processes share no
+// memory and no lock, need no rights over one another, and leave no file behind however they end.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "tests/cards/rings.hpp"
+
+namespace cards {
+
+struct Answer {
+  enum class Kind : uint8_t { none, done, not_ready, refused };
+  Kind kind = Kind::none;
+  uint8_t rnr_timer = 0;                  // if not ready
+  ibv_wc_status status = IBV_WC_SUCCESS;  // the requester's, if refused
+};
+
+using Buffer = std::vector<std::byte>;
+using Responder = std::function<Answer(const Header& header, Bytes payload, Buffer& fetched)>;
+
+class Fabric {
+ public:
+  // A QP's number is its station's, followed by this many bits.
+  static constexpr uint32_t qp_bits = 18;
+
+  // With an empty name it is the only station.
+  explicit Fabric(std::string name);
+  // The responder is called from the fabric's threads.
+  void start_answering(Responder responder);
+
+  uint32_t station() const { return station_; }
+  bool is_local(uint32_t qp_number) const { return qp_number >> qp_bits == station_; }
+
+  // Waits for the answer, but not for long. One thread at a time may call this or drop_dead_links().
+  Answer ask(const Header& header, Bytes payload, Buffer& fetched);
+  void drop_dead_links();
+
+  // A child of fork() must not keep its parent's station alive.
+  void lock_for_fork() { sockets_mutex_.lock(); }
+  void unlock_after_fork(bool in_child);
+
+ private:
+  struct Connection {
+    int socket = -1;
+    bool is_silent = false;  // it missed a deadline, and gets nothing more until it has hung up
+  };
+
+  int adopt(int socket);
+  void discard(int socket);
+  Connection* connection_to(uint32_t station);
+  void accept_stations();
+  void answer_station(int socket);
+
+  std::string name_;
+  uint32_t station_ = 1;
+  int listener_ = -1;
+  Responder responder_;
+  std::map<uint32_t, Connection> connections_;
+  std::mutex sockets_mutex_;
+  std::set<int> sockets_;
+};
+
+}  // namespace cards

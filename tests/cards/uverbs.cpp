@@ -1,0 +1,366 @@
+#include "tests/cards/uverbs.hpp"
+
+#include <sys/mman.h>
+
+#include "tests/cards/device_files.hpp"
+#include "tests/cards/doorbell_pages.hpp"
+#include "tests/cards/meter.hpp"
+#include "tests/cards/transitions.hpp"
+
+namespace cards {
+namespace {
+
+// Faults the pages in, as pinning does. Older C libraries lack the names of these two kinds of advice.
+bool can_pin(uint64_t start, uint64_t length, bool writable) {
+  constexpr int populate_read = 22;
+  constexpr int populate_write = 23;
+  void* first = reinterpret_cast<void*>(start - start % page_size);
+  length += start % page_size;
+  // A kernel before 5.14 lacks them too, and can only say whether the pages are mapped.
+  if (madvise(first, 0, populate_read) != 0) return msync(first, length, MS_ASYNC) == 0;
+  return madvise(first, length, writable ? populate_write : populate_read) == 0;
+}
+
+void retire_qp(Card& card, const Qp& qp) {
+  meter_sees_qp_go(qp);
+  card.set_waiting(qp, false);
+  if (settings().log) {
+    say("qp type={} qpn={:#x} {} arrivals={} cq_entries={}", qp.type_name(), qp.handle, qp.sends->describe(),
+        qp.arrivals, qp.send_cq->ring->capacity());
+  }
+}
+
+class Call {
+ public:
+  Call(Card& card, Context& context, Command& command)
+      : card_(card),
+        driver_(*card.driver),
+        limits_(card.model.attributes),
+        context_(context),
+        command_(command) {}
+
+  void get_context() {
+    command_.input<ib_uverbs_get_context, ib_uverbs_get_context_resp>();
+    if (context_.events) forbid(EINVAL, "a device file is given a second context");
+    driver_.open_context(context_, command_);
+    context_.events = std::make_unique<EventFile>(sizeof(ib_uverbs_async_event_desc));
+    ib_uverbs_get_context_resp response{};
+    response.async_fd = context_.events->program_end();
+    response.num_comp_vectors = card_.model.completion_vectors;
+    command_.reply(response);
+  }
+
+  void query_device() {
+    command_.input<ib_uverbs_query_device, ib_uverbs_query_device_resp>();
+    ib_uverbs_ex_query_device_resp response{};
+    auto& base = response.base;
+    base.fw_ver = card_.model.firmware[0] << 32 | card_.model.firmware[1] << 16 | card_.model.firmware[2];
+    base.node_guid = base.sys_image_guid = htobe64(card_.model.port.guid);
+    base.max_mr_size = limits_.max_mr_size;
+    base.page_size_cap = limits_.page_size_cap;
+    base.vendor_id = limits_.vendor_id;
+    base.vendor_part_id = limits_.vendor_part_id;
+    base.max_qp = limits_.max_qp;
+    base.max_qp_wr = limits_.max_qp_wr;
+    base.device_cap_flags = limits_.device_cap_flags;
+    base.max_sge = limits_.max_sge;
+    base.max_sge_rd = limits_.max_sge_rd;
+    base.max_cq = limits_.max_cq;
+    base.max_cqe = limits_.max_cqe;
+    base.max_mr = limits_.max_mr;
+    base.max_pd = limits_.max_pd;
+    base.max_qp_rd_atom = limits_.max_qp_rd_atom;
+    base.max_res_rd_atom = limits_.max_res_rd_atom;
+    base.max_qp_init_rd_atom = limits_.max_qp_init_rd_atom;
+    base.atomic_cap = limits_.atomic_cap;
+    base.max_ah = limits_.max_ah;
+    base.max_srq = limits_.max_srq;
+    base.max_srq_wr = limits_.max_srq_wr;
+    base.max_srq_sge = limits_.max_srq_sge;
+    base.max_pkeys = card_.model.port.pkey_table_length;
+    base.local_ca_ack_delay = limits_.local_ca_ack_delay;
+    base.phys_port_cnt = 1;
+    response.device_cap_flags_ex = limits_.device_cap_flags;
+    // Timestamps are in nanoseconds, and the clock's rate is given in kHz.
+    response.timestamp_mask = INT64_MAX;
+    response.hca_core_clock = 1'000'000;
+    driver_.query_device(command_);
+    command_.reply(response);
+  }
+
+  void query_port() {
+    const auto input = command_.input<ib_uverbs_query_port, ib_uverbs_query_port_resp>();
+    if (input.port_num != Port::number) refuse(EINVAL, "there is no port {}", input.port_num);
+    const Port& port = card_.model.port;
+    constexpr uint8_t four_lanes = 2;
+    constexpr uint8_t hdr = 64;
+    constexpr uint8_t link_up = 5;
+    ib_uverbs_query_port_resp response{};
+    response.max_msg_sz = port.largest_message;
+    response.gid_tbl_len = port.gid_table_length;
+    response.pkey_tbl_len = port.pkey_table_length;
+    response.lid = port.lid();
+    response.state = IBV_PORT_ACTIVE;
+    response.max_mtu = IBV_MTU_4096;
+    response.active_mtu = port.active_mtu;
+    response.active_width = four_lanes;
+    response.active_speed = hdr;
+    response.phys_state = link_up;
+    if (port.is_roce()) {
+      response.link_layer = IBV_LINK_LAYER_ETHERNET;
+      response.port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS;
+      response.flags = IBV_QPF_GRH_REQUIRED;
+    } else {
+      response.link_layer = IBV_LINK_LAYER_INFINIBAND;
+      response.port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_EXTENDED_SPEEDS_SUP;
+      response.sm_lid = 1;
+      response.max_vl_num = 3;
+      response.subnet_timeout = 18;
+    }
+    command_.reply(response);
+  }
+
+  void alloc_pd() {
+    command_.input<ib_uverbs_alloc_pd, ib_uverbs_alloc_pd_resp>();
+    auto pd = card_.pds.draft(context_);
+    driver_.create_pd(*pd, command_);
+    ib_uverbs_alloc_pd_resp response{};
+    response.pd_handle = card_.pds.add(std::move(pd)).handle;
+    command_.reply(response);
+  }
+
+  void dealloc_pd() { card_.pds.remove(context_, command_.input<ib_uverbs_dealloc_pd>().pd_handle); }
+
+  void reg_mr() {
+    const auto input = command_.input<ib_uverbs_reg_mr, ib_uverbs_reg_mr_resp>();
+    // A kernel ignores the optional flags that it does not know.
+    const uint32_t access = input.access_flags & ~IB_UVERBS_ACCESS_OPTIONAL_RANGE;
+    const bool writable = (access & IBV_ACCESS_LOCAL_WRITE) != 0;
+    auto mr = card_.mrs.draft(context_);
+    mr->pd = use(card_.pds.get(context_, input.pd_handle));
+    if ((input.start ^ input.hca_va) % page_size != 0)
+      forbid(EINVAL, "a region's address and its iova differ within a page");
+    if (access >> 10 != 0) refuse(EINVAL, "a region has the unknown flags {:#x}", access);
+    if ((access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)) != 0 && !writable)
+      forbid(EINVAL, "a region allows remote writes without local ones");
+    if ((access & IBV_ACCESS_ON_DEMAND) != 0 || access >> 8 != 0)
+      refuse(EOPNOTSUPP, "on-demand paging and flushing are not emulated");
+    if (input.length + input.start % page_size == 0 || input.start + input.length < input.start)
+      forbid(EINVAL, "a region has a length of {} B", input.length);
+    if (!can_pin(input.start, input.length, writable || (access & IBV_ACCESS_MW_BIND) != 0))
+      refuse(EFAULT, "a region's pages cannot be pinned");
+    // The low byte varies, so that a key that is made up from another does not work.
+    mr->key = mr->handle << 8 | (mr->handle * 37 & 0xff);
+    mr->access = access;
+    mr->memory = {reinterpret_cast<std::byte*>(input.start), input.length};
+    mr->iova = input.hca_va;
+    ib_uverbs_reg_mr_resp response{};
+    response.lkey = response.rkey = mr->key;
+    response.mr_handle = card_.mrs.add(std::move(mr)).handle;
+    command_.reply(response);
+  }
+
+  void dereg_mr() { card_.mrs.remove(context_, command_.input<ib_uverbs_dereg_mr>().mr_handle); }
+
+  void create_ah() {
+    const auto input = command_.input<ib_uverbs_create_ah, ib_uverbs_create_ah_resp>();
+    auto ah = card_.ahs.draft(context_);
+    ah->pd = use(card_.pds.get(context_, input.pd_handle));
+    Path path{.sgid_index = input.attr.grh.sgid_index,
+              .static_rate = input.attr.static_rate,
+              .is_global = input.attr.is_global,
+              .port_num = input.attr.port_num};
+    std::ranges::copy(input.attr.grh.dgid, path.dgid);
+    check_path(card_.model.port, path);
+    driver_.create_ah(*ah, command_);
+    ib_uverbs_create_ah_resp response{};
+    response.ah_handle = card_.ahs.add(std::move(ah)).handle;
+    command_.reply(response);
+  }
+
+  void destroy_ah() { card_.ahs.remove(context_, command_.input<ib_uverbs_destroy_ah>().ah_handle); }
+
+  void create_comp_channel() {
+    command_.input<ib_uverbs_create_comp_channel, ib_uverbs_create_comp_channel_resp>();
+    auto channel = std::make_shared<EventFile>(sizeof(ib_uverbs_comp_event_desc));
+    const int descriptor = channel->program_end();
+    watch_channel(descriptor);
+    card_.channels[descriptor] = std::move(channel);
+    command_.reply(ib_uverbs_create_comp_channel_resp{.fd = static_cast<uint32_t>(descriptor)});
+  }
+
+  void create_cq() {
+    const auto input =
+        command_.extended_input<ib_uverbs_ex_create_cq, ib_uverbs_create_cq, ib_uverbs_create_cq_resp>();
+    if (input.cqe > static_cast<uint32_t>(limits_.max_cqe)) refuse(EINVAL, "a CQ of {} entries", input.cqe);
+    if (input.comp_vector >= card_.model.completion_vectors)
+      forbid(EINVAL, "there is no completion vector {}", input.comp_vector);
+    if ((input.flags & ~(IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION | IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN)) != 0)
+      refuse(EOPNOTSUPP, "a CQ has the unknown flags {:#x}", input.flags);
+    auto cq = card_.cqs.draft(context_, input.user_handle);
+    if (input.comp_channel >= 0) {
+      if (!card_.channels.contains(input.comp_channel))
+        forbid(EBADF, "descriptor {} is no completion channel", input.comp_channel);
+      cq->channel = card_.channels.at(input.comp_channel);
+    }
+    cq->ignores_overrun = (input.flags & IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN) != 0;
+    driver_.create_cq(*cq, input.cqe, command_);
+    ib_uverbs_ex_create_cq_resp response{};
+    response.base.cqe = cq->ring->capacity();
+    response.base.cq_handle = card_.cqs.add(std::move(cq)).handle;
+    command_.reply(response);
+  }
+
+  void destroy_cq() {
+    const auto input = command_.input<ib_uverbs_destroy_cq, ib_uverbs_destroy_cq_resp>();
+    const auto cq = card_.cqs.remove(context_, input.cq_handle);
+    const uint32_t unread = cq->notifications == 0 ? 0 : cq->channel->withdraw(cq->cookie);
+    command_.reply(ib_uverbs_destroy_cq_resp{.comp_events_reported = cq->notifications - unread,
+                                             .async_events_reported = cq->events_read()});
+  }
+
+  void create_srq() {
+    const auto input = command_.input<ib_uverbs_create_srq, ib_uverbs_create_srq_resp>();
+    if (input.max_wr > static_cast<uint32_t>(limits_.max_srq_wr) ||
+        input.max_sge > static_cast<uint32_t>(limits_.max_srq_sge))
+      refuse(EINVAL, "an SRQ of {} RECVs with {} segments", input.max_wr, input.max_sge);
+    auto srq = card_.srqs.draft(context_, input.user_handle);
+    srq->pd = use(card_.pds.get(context_, input.pd_handle));
+    srq->max_sge = input.max_sge;
+    driver_.create_srq(*srq, input.max_wr, command_);
+    ib_uverbs_create_srq_resp response{};
+    response.max_wr = srq->capacity;
+    response.max_sge = srq->max_sge;
+    response.srq_handle = card_.srqs.add(std::move(srq)).handle;
+    command_.reply(response);
+  }
+
+  void modify_srq() {
+    const auto input = command_.input<ib_uverbs_modify_srq>();
+    Srq& srq = card_.srqs.get(context_, input.srq_handle);
+    if ((input.attr_mask & IBV_SRQ_MAX_WR) != 0) refuse(EINVAL, "an SRQ cannot be resized");
+    if ((input.attr_mask & IBV_SRQ_LIMIT) == 0) return;
+    if (input.srq_limit > srq.capacity) forbid(EINVAL, "an SRQ's limit is above its size");
+    srq.limit = input.srq_limit;
+  }
+
+  void query_srq() {
+    const auto input = command_.input<ib_uverbs_query_srq, ib_uverbs_query_srq_resp>();
+    const Srq& srq = card_.srqs.get(context_, input.srq_handle);
+    command_.reply(
+        ib_uverbs_query_srq_resp{.max_wr = srq.capacity, .max_sge = srq.max_sge, .srq_limit = srq.limit});
+  }
+
+  void destroy_srq() {
+    const auto input = command_.input<ib_uverbs_destroy_srq, ib_uverbs_destroy_srq_resp>();
+    const auto srq = card_.srqs.remove(context_, input.srq_handle);
+    command_.reply(ib_uverbs_destroy_srq_resp{.events_reported = srq->events_read()});
+  }
+
+  void create_qp() {
+    const auto input =
+        command_.extended_input<ib_uverbs_ex_create_qp, ib_uverbs_create_qp, ib_uverbs_create_qp_resp>();
+    if (input.qp_type < IBV_QPT_RC || input.qp_type > IBV_QPT_UD || input.create_flags != 0)
+      refuse(EOPNOTSUPP, "QP type {} with flags {:#x} is not emulated", input.qp_type, input.create_flags);
+    auto qp = card_.qps.draft(context_, input.user_handle);
+    qp->pd = use(card_.pds.get(context_, input.pd_handle));
+    qp->send_cq = use(card_.cqs.get(context_, input.send_cq_handle));
+    qp->receive_cq = use(card_.cqs.get(context_, input.recv_cq_handle));
+    if (input.is_srq != 0) qp->srq = use(card_.srqs.get(context_, input.srq_handle));
+    qp->type = static_cast<ibv_qp_type>(input.qp_type);
+    qp->signals_all = input.sq_sig_all != 0;
+    qp->creating_thread = this_thread_id();
+    qp->attributes.cap = {input.max_send_wr, input.max_recv_wr, input.max_send_sge, input.max_recv_sge,
+                          input.max_inline_data};
+    driver_.create_qp(*qp, command_);
+    ib_uverbs_ex_create_qp_resp response{};
+    response.base.max_send_wr = input.max_send_wr;
+    response.base.max_recv_wr = qp->attributes.cap.max_recv_wr;
+    response.base.max_send_sge = input.max_send_sge;
+    response.base.max_recv_sge = qp->attributes.cap.max_recv_sge;
+    response.base.max_inline_data = input.max_inline_data;
+    response.base.qp_handle = response.base.qpn = card_.qps.add(std::move(qp)).handle;
+    command_.reply(response);
+  }
+
+  void modify_qp() {
+    const auto input = command_.input<ib_uverbs_modify_qp>();
+    change_qp(card_, card_.qps.get(context_, input.qp_handle), input);
+  }
+
+  void query_qp() {
+    const auto input = command_.input<ib_uverbs_query_qp, ib_uverbs_query_qp_resp>();
+    ib_uverbs_query_qp_resp response{};
+    describe_qp(card_.qps.get(context_, input.qp_handle), response);
+    command_.reply(response);
+  }
+
+  void destroy_qp() {
+    const auto input = command_.input<ib_uverbs_destroy_qp, ib_uverbs_destroy_qp_resp>();
+    const auto qp = card_.qps.remove(context_, input.qp_handle);
+    retire_qp(card_, *qp);
+    command_.reply(ib_uverbs_destroy_qp_resp{.events_reported = qp->events_read()});
+  }
+
+ private:
+  Card& card_;
+  Driver& driver_;
+  const ibv_device_attr& limits_;
+  Context& context_;
+  Command& command_;
+};
+
+struct Handler {
+  uint32_t number;
+  void (Call::*run)();
+};
+
+// An extended command has the number of its classic form.
+constexpr auto handlers = std::to_array<Handler>({
+    {IB_USER_VERBS_CMD_GET_CONTEXT, &Call::get_context},
+    {IB_USER_VERBS_CMD_QUERY_DEVICE, &Call::query_device},
+    {IB_USER_VERBS_CMD_QUERY_PORT, &Call::query_port},
+    {IB_USER_VERBS_CMD_ALLOC_PD, &Call::alloc_pd},
+    {IB_USER_VERBS_CMD_DEALLOC_PD, &Call::dealloc_pd},
+    {IB_USER_VERBS_CMD_REG_MR, &Call::reg_mr},
+    {IB_USER_VERBS_CMD_DEREG_MR, &Call::dereg_mr},
+    {IB_USER_VERBS_CMD_CREATE_AH, &Call::create_ah},
+    {IB_USER_VERBS_CMD_DESTROY_AH, &Call::destroy_ah},
+    {IB_USER_VERBS_CMD_CREATE_COMP_CHANNEL, &Call::create_comp_channel},
+    {IB_USER_VERBS_CMD_CREATE_CQ, &Call::create_cq},
+    {IB_USER_VERBS_CMD_DESTROY_CQ, &Call::destroy_cq},
+    {IB_USER_VERBS_CMD_CREATE_SRQ, &Call::create_srq},
+    {IB_USER_VERBS_CMD_MODIFY_SRQ, &Call::modify_srq},
+    {IB_USER_VERBS_CMD_QUERY_SRQ, &Call::query_srq},
+    {IB_USER_VERBS_CMD_DESTROY_SRQ, &Call::destroy_srq},
+    {IB_USER_VERBS_CMD_CREATE_QP, &Call::create_qp},
+    {IB_USER_VERBS_CMD_MODIFY_QP, &Call::modify_qp},
+    {IB_USER_VERBS_CMD_QUERY_QP, &Call::query_qp},
+    {IB_USER_VERBS_CMD_DESTROY_QP, &Call::destroy_qp},
+});
+
+}  // namespace
+
+void run_command(Card& card, Context& context, Command& command) {
+  const auto* handler = std::ranges::find(handlers, command.number(), &Handler::number);
+  if (handler == handlers.end()) refuse(EOPNOTSUPP, "command {} is not emulated", command.number());
+  if (!context.events && command.number() != IB_USER_VERBS_CMD_GET_CONTEXT)
+    forbid(EINVAL, "command {} comes before GET_CONTEXT", command.number());
+  Call call(card, context, command);
+  (call.*handler->run)();
+}
+
+void release_context(Card& card, const Context& context) {
+  for (const auto& [number, qp] : card.qps.all())
+    if (qp->context == &context) retire_qp(card, *qp);
+  card.qps.remove_all_of(context);
+  card.srqs.remove_all_of(context);
+  card.cqs.remove_all_of(context);
+  card.mrs.remove_all_of(context);
+  card.ahs.remove_all_of(context);
+  card.pds.remove_all_of(context);
+  card.driver->close_context(context);
+  card.fabric.drop_dead_links();
+}
+
+}  // namespace cards
