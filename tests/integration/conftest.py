@@ -27,7 +27,9 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "on(*kinds): the kinds of target that a test applies to")
-    config.addinivalue_line("markers", "core(*kinds): the guests and cards that all run it under --core")
+    config.addinivalue_line(
+        "markers", "core(*kinds): the guests and cards that all run it under --core; core() is none"
+    )
     config.addinivalue_line("markers", "last: it leaves its guests unfit for other tests")
     config.addinivalue_line("markers", "xdist_group(name): known here too, for where xdist is not installed")
     config.addinivalue_line("markers", "on_target: given to every test that has a rig")
@@ -63,12 +65,19 @@ def core_kinds(item, kinds):
     return () if "sim" in kinds else kinds[:1]
 
 
+def is_among(target, kinds):
+    """A marker may also name one link of a card, such as mlx5-roce."""
+    return kind_of(target) in kinds or target.partition(":")[0] in kinds
+
+
 def is_core(item, target, kinds):
-    if kind_of(target) in core_kinds(item, kinds):
+    if is_among(target, core_kinds(item, kinds)):
         return True
     if target in CARDS:
+        if (marker := item.get_closest_marker("core")) and not marker.args:
+            return False
         # The cards share the other tests out. A test's name picks its card, so that every run is alike.
-        cards = [card for card in CARDS if card in targets_of(item.config)]
+        cards = [card for card in CARDS if card in targets_of(item.config) and is_among(card, kinds)]
         return target == cards[zlib.crc32(item.name.replace(target, "").encode()) % len(cards)]
     return target not in GUESTS
 
@@ -79,7 +88,7 @@ def pytest_collection_modifyitems(config, items):
             return True
         marker = item.get_closest_marker("on")
         target, kinds = item.callspec.params["rig"], marker.args if marker else KINDS
-        return kind_of(target) in kinds and (not config.getoption("--core") or is_core(item, target, kinds))
+        return is_among(target, kinds) and (not config.getoption("--core") or is_core(item, target, kinds))
 
     def order(item):
         target = targets_of(config).index(item.callspec.params["rig"]) if "rig" in item.fixturenames else -1

@@ -1,16 +1,43 @@
-"""Open MPI, Slurm and sshd, started for a test and reached over loopback or between its guests."""
+"""Open MPI, Slurm, sshd and perftest, started for a test and reached over loopback or between its guests."""
 
 import secrets
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from machines import Job
+from machines import Job, wait_until
 from rig import PROGRAM, SHORT_CHECK, Run
 
 HEALTHY = {"latency_ns": 10_000, "link_gbps": 1}
 MPIRUN = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--mca", "btl", "self,vader"]
 MPIRUN += ["--mca", "oob_tcp_if_include", "lo"]
+
+
+def client_and_server(rig, *words, on_client=(), status=0):
+    """For a program that serves unless it is given a host. The client has ended on return."""
+    command = [*words, "-p", rig.free_port()]
+    server = start_server(rig, command)
+
+    def connect():
+        client = start_server(rig, [*command, *on_client, "127.0.0.1"])
+        ended_with = client.wait()
+        if "Couldn't connect" in client.stderr + client.stdout:
+            assert not server.has_ended(), str(server)
+            return None
+        assert ended_with == status, f"{client}\n{server}"
+        return client
+
+    return wait_until(connect, lambda: f"a connection to {server}"), server
+
+
+def run_perftest(rig, *words, on_client=()):
+    def attempt():
+        client, server = client_and_server(rig, *words, "-F", on_client=on_client)
+        server.wait()
+        # On a busy machine perftest may fail to time its own clock, and then prints no true figures.
+        return "Correlation coefficient" not in client.stderr and (client, server)
+
+    return wait_until(attempt, "perftest to find its clock's rate")
 
 
 def mpirun(rig, words, devices, *more, options=(), path=None):

@@ -13,7 +13,6 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rdmabench"
-ON_CARD = ROOT / "build/on-card"
 NEWEST_RDMA_CORE = CACHE / "rdma-core-newest"
 DEADLINE = 240
 # With this no command looks for a token in the home folder, or makes one there.
@@ -145,12 +144,12 @@ class ThisMachine(Machine):
 class CardHost(ThisMachine):
     """Every command sees an emulated card, and all of them share one fabric."""
 
-    def __init__(self, folder, card, is_newest):
+    def __init__(self, folder, on_card, card, is_newest):
         super().__init__(folder)
-        assert ON_CARD.exists(), f"{ON_CARD} is missing; 'ci/build -DRDMABENCH_TESTS=ON' builds it on x86-64"
+        assert on_card.exists(), f"{on_card} is missing; 'ci/build -DRDMABENCH_TESTS=ON' builds it on x86-64"
         fabric = folder / "fabric"
         fabric.mkdir()
-        self.prefix = [str(ON_CARD), card, "--fabric", str(fabric), "--"]
+        self.prefix = [str(on_card), card, "--fabric", str(fabric), "--"]
         if is_newest:
             assert NEWEST_RDMA_CORE.exists(), f"{NEWEST_RDMA_CORE} is missing; 'ci/install cards' fetches it"
             # The programs of one rdma-core do not load with the libraries of another.

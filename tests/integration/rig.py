@@ -132,6 +132,14 @@ def counted(point, name):
     return sum(port["hw_counters"][name] for port in point["counters"])
 
 
+def card_qps(job):
+    """What an emulated card logged under CARD_LOG=1 for each QP that the job destroyed."""
+    lines = re.findall(r"emulated card: qp (.*)", job.stderr)
+    qps = [dict(pair.split("=") for pair in line.split()) for line in lines]
+    names = ("type", "qpn", "register")
+    return [{key: text if key in names else float(text) for key, text in qp.items()} for qp in qps]
+
+
 def kind_of(target):
     """Every link and rdma-core of one emulated card is the same kind of target."""
     return target.partition("-" if target in CARDS else ":")[0]
@@ -153,7 +161,7 @@ class Rig:
             self.kind, []
         )
         if target in CARDS:
-            self.machines = [CardHost(folder, place, self.is_newest)]
+            self.machines = [CardHost(folder, PROGRAM.with_name("on-card"), place, self.is_newest)]
         elif self.device:
             self.machines = [ThisMachine(folder)]
         else:
@@ -173,9 +181,9 @@ class Rig:
         return job
 
     def start(self, words, *more, device=None, peer=None, length=BRIEFLY, environment=None):
-        """With the target's usual peer unless `peer` is given; `peer=[]` is loopback."""
+        """With the target's usual peer unless `peer` or --ranks is given; `peer=[]` is loopback."""
         if peer is None:
-            peer = self.usual_peer()
+            peer = [] if "--ranks" in [*words.split(), *more] else self.usual_peer()
         path = self.path(".json")
         device = self.device if device is None else ["-d", device]
         arguments = ["run", *words.split(), *more, *device, *peer, *length, "-o", path]

@@ -10,27 +10,27 @@ def with_additions(rig):
     rig.program = PROGRAM.with_name("rdmabench-with-additions")
 
 
-@pytest.mark.on("sim", "rxe")
+@pytest.mark.on("sim", "rxe", "mlx5")
 def test_a_new_transport_gets_what_its_traits_ask_for(rig):
-    run = rig.run("bandwidth -c unordered --op write,read,send,fetch-add -s 8")
+    run = rig.run("bandwidth -c unordered --op write,read,send,fetch-add -s 8", peer=[])
     assert {(point["params"]["op"], point["params"]["signal_every"]) for point in run.verified()} == {
         ("write", 1),
         ("read", 1),
         ("send", 1),
     }
     assert [point["reason"] for point in run.having("skipped")] == ["fetch-add needs RC"]
-    run = rig.run("latency -c unordered --op write,read,send -s 8")
+    run = rig.run("latency -c unordered --op write,read,send -s 8", peer=[])
     assert [point["params"]["op"] for point in run.verified()] == ["read", "send"]
     assert "may deliver that byte first" in run.having("skipped")[0]["reason"]
 
 
-@pytest.mark.on("sim", "rxe")
+@pytest.mark.on("sim", "rxe", "mlx5")
 def test_memory_that_the_cpu_cannot_reach_is_checked_through_copies(rig):
-    run = rig.run("bandwidth --memory scrambled -c rc --op write,read,send -s 8,4K")
+    run = rig.run("bandwidth --memory scrambled -c rc --op write,read,send -s 8,4K", peer=[])
     assert [point["params"]["inlined"] for point in run.verified()] == [False] * 6
     assert "copied in" in run.text
     assert "copied out" in run.text
-    run = rig.run("latency --memory scrambled -c rc --op write,read -s 8")
+    run = rig.run("latency --memory scrambled -c rc --op write,read -s 8", peer=[])
     assert [point["params"]["op"] for point in run.verified()] == ["read"]
     assert "cannot reach scrambled memory" in run.having("skipped")[0]["reason"]
 
@@ -43,7 +43,7 @@ def test_damage_in_such_memory_is_noticed(rig):
 
 
 @pytest.mark.core("rxe", "siw")
-@pytest.mark.on("sim", "rxe", "siw")
+@pytest.mark.on("sim", "rxe", "siw", "mlx5")
 @pytest.mark.parametrize("flags", ["", "--events --threads 2"])
 def test_a_two_sided_kernel_runs_at_both_ends(rig, flags):
     _, peer = rig.serve()

@@ -7,7 +7,7 @@ from rig import value
 
 DESIGNS = ["herd", "ud-send", "rc-send", "rc-write"]
 STRATEGIES = ["send-output", "write-output", "read-output", "send-input", "read-input"]
-with_ud = pytest.mark.on("sim", "rxe", "rxe-pair", "device")
+with_ud = pytest.mark.on("sim", "rxe", "rxe-pair", "mlx5", "device")
 
 
 def values_of(points, axis):
@@ -62,7 +62,7 @@ def test_rdma_cm_connects_a_server_to_its_clients(rig):
     assert rig.run("ud-fanout -R -q 2 -l 4 --clients 3").verified()
 
 
-@pytest.mark.on("sim", "rxe-pair", "siw-pair")
+@pytest.mark.on("sim", "rxe-pair", "siw-pair", "mlx5")
 def test_clients_spread_over_the_agents_that_memcached_names(rig):
     registry = rig.memcached()
     for name, machine in ("a", rig.far), ("b", rig.near):
@@ -106,7 +106,7 @@ def test_a_sequencer_gives_each_number_once(rig):
 
 
 @pytest.mark.core("rxe")
-@pytest.mark.on("sim", "rxe", "rxe-pair")
+@pytest.mark.on("sim", "rxe", "rxe-pair", "mlx5")
 def test_swaps_fail_only_on_a_shared_word(rig):
     points = rig.run("atomics --clients 4 --client-threads 1 --words 1,4").verified()
     assert len(points) == 4
@@ -190,7 +190,7 @@ def test_random_access_reaches_each_buffer_of_each_region(rig):
 def test_pieces_arrive_whole(rig):
     points = rig.run("scatter-gather --op send -s 1001 -t 8").verified()
     most = max(values_of(points, "pieces"))
-    assert most == {"rxe": 32, "siw": 6, "sim": 4}.get(rig.driver, most)
+    assert most == {"rxe": 32, "siw": 6, "sim": 4, "mlx5": 30}.get(rig.driver, most)
     assert values_of(points, "gather").count("sge") == len(points) / 2
     assert (
         rig.run(f"scatter-gather --gather sge -s 70 -I max --pieces {most + 1},2").points[0]["status"]
@@ -199,12 +199,14 @@ def test_pieces_arrive_whole(rig):
 
 
 @pytest.mark.core("rxe", "siw")
-@pytest.mark.on("sim", "rxe", "siw")
+@pytest.mark.on("sim", "rxe", "siw", "mlx5")
 def test_each_set_up_call_is_timed_or_skipped(rig):
     run = rig.run(
         "setup-cost -s 4K,1M --huge-pages off", length=["-n", "5", "--warmup", "0", "--repetitions", "1"]
     )
-    lacking = {"sim": ["connect-cm"], "rxe": [], "siw": ["create-ah", "connect"]}[rig.driver]
+    lacking = {"sim": ["connect-cm"], "mlx5": ["connect-cm"], "rxe": [], "siw": ["create-ah", "connect"]}[
+        rig.driver
+    ]
     assert len(run.points) == 7
     assert values_of(run.having("skipped"), "call") == lacking
     for point in run.having():

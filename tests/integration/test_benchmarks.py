@@ -89,7 +89,7 @@ def test_inline_stands_on_both_sides_of_the_probed_limit(rig):
     inlined = {point["params"]["size"]: point["params"]["inlined"] for point in run.verified()}
     assert inlined[limit]
     assert not inlined[limit + 1]
-    assert limit == {"rxe": 512, "siw": 80}.get(rig.driver, limit)
+    assert limit == {"rxe": 512, "siw": 80, "mlx5": 828}.get(rig.driver, limit)
     both = rig.run(f"inline --measure latency -s {limit}").verified()
     assert [point["params"]["inlined"] for point in both] == [False, True]
 
@@ -116,7 +116,9 @@ def test_numa_loopback_puts_threads_and_memory_where_it_says(rig):
 def test_the_result_says_what_it_was_measured_on(rig):
     run = rig.run("latency --op read -c rc -s 8", environment={"MLX5_SHUT_UP_BF": "0"})
     near, far = run.result["hosts"]
-    kinds = {"sim": ["simulated"], "device": ["hardware", "software"]}.get(rig.kind, ["software"])
+    kinds = {"sim": ["simulated"], "mlx5": ["hardware"], "device": ["hardware", "software"]}.get(
+        rig.kind, ["software"]
+    )
     assert near["environment"]["MLX5_SHUT_UP_BF"] == "0"
     assert "latency" in near["command_line"]
     for host in near, far:

@@ -70,10 +70,9 @@ def test_every_built_in_profile_runs_through(rig, profile):
         assert "READs on RC" in found["working_set_knee"]["reason"]
 
 
-@pytest.mark.on("rxe-pair", "siw-pair", "device")
+@pytest.mark.on("rxe-pair", "siw-pair", "mlx5", "device")
 def test_kernel_verbs_run_through(rig):
-    peer = ["--peer", rig.default_peer()] if rig.is_pair else []
-    run = start(rig, "--budget", "15s", "--timeout", "60s", *peer)
+    run = start(rig, "--budget", "15s", "--timeout", "60s", *rig.usual_peer())
     found = finish_in_budget(run)
     assert found["max_inline"]["value"] == run.result["hosts"][0]["devices"][0]["max_inline"]["rc"]
     assert ("loopback" in run.job.stdout) != rig.is_pair

@@ -212,7 +212,7 @@ def test_a_full_disk_is_named_and_leaves_the_old_file(rig):
     assert (site.here / "a").exists()
 
 
-@pytest.mark.on("sim", "rxe-pair")
+@pytest.mark.on("sim", "rxe-pair", "mlx5")
 @pytest.mark.parametrize("victim", ["client", "agent"])
 def test_killing_either_end_loses_nothing(rig, victim):
     site = Site(rig)
@@ -233,7 +233,7 @@ def test_killing_either_end_loses_nothing(rig, victim):
         assert set(site.names()) <= {"big", "small"}
 
 
-@pytest.mark.on("sim", "rxe-pair")
+@pytest.mark.on("sim", "rxe-pair", "mlx5")
 def test_copies_share_the_pool_and_keep_measurements_out(rig):
     site = Site(rig, "--pool", "600K")
     site.file("a")

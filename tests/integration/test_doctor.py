@@ -34,12 +34,12 @@ def passed(report):
 
 @pytest.mark.core("rxe-pair", "siw-pair")
 def test_a_healthy_path_carries_a_small_and_a_full_size_message_of_each_verb(rig):
-    report = doctor(rig, *(["--peer", rig.default_peer()] if rig.is_pair else []))
+    report = doctor(rig, *rig.usual_peer())
     assert {message["status"] for message in report["messages"]} <= {"ok", "unsupported"}
     assert {(op, size > 1024) for _, op, size in passed(report)} >= {
         (op, is_full) for op in ("send", "write", "read") for is_full in (False, True)
     }
-    if rig.driver in ("sim", "rxe"):
+    if rig.driver in ("sim", "rxe", "mlx5"):
         assert len(passed(report)) == 24
 
 

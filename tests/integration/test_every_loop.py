@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-pytestmark = pytest.mark.on("sim")
+pytestmark = pytest.mark.on("sim", "mlx5")
 
 
 @pytest.mark.parametrize(

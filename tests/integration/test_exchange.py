@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from machines import DEADLINE, ROOT, unpacked_program, wait_until
+from launchers import run_perftest
+from machines import DEADLINE, ROOT, unpacked_program
 from rig import PROGRAM, VALIDATOR, load_result, value
 
 SAMPLE = ROOT / "tests/formats/result-1.json"
@@ -55,24 +56,8 @@ def imported(name, text, *flags):
 
 def perftest(rig, *words, on_client=()):
     """What the client and the server print, on the simulated NIC."""
-
-    def attempt():
-        command = ["with-sim", "--", *words, "-F", "-p", str(rig.free_port())]
-        server = rig.command(*command)
-
-        def connect():
-            client = rig.command(*command, *on_client, "127.0.0.1")
-            status = client.wait()
-            assert status == 0 or "Couldn't connect" in client.stderr + client.stdout, str(client)
-            assert status == 0 or not server.has_ended(), str(server)
-            return status == 0 and client
-
-        client = wait_until(connect, "perftest's server")
-        server.wait()
-        # On a busy machine perftest may fail to time its own clock, and then prints no true figures.
-        return "Correlation coefficient" not in client.stderr and (client.stdout, server.stdout)
-
-    return wait_until(attempt, "perftest to find its clock's rate")
+    client, server = run_perftest(rig, PROGRAM, "with-sim", "--", *words, on_client=on_client)
+    return client.stdout, server.stdout
 
 
 @pytest.mark.on("sim")

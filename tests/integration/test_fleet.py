@@ -25,7 +25,7 @@ def suspects_of(run):
 
 
 @pytest.mark.core("siw-pair")
-@pytest.mark.on("sim", "rxe-pair", "siw-pair")
+@pytest.mark.on("sim", "rxe-pair", "siw-pair", "mlx5")
 @pytest.mark.parametrize(
     ("pattern", "flows"), [("incast", 2), ("outcast", 2), ("all-to-all", 6), ("permutation", 3)]
 )
@@ -113,7 +113,8 @@ def test_a_node_that_damages_one_message_in_a_hundred_is_the_only_suspect(rig):
     assert suspects_of(run) == [(2, "damaging")]
 
 
-@pytest.mark.on("sim", "rxe-pair")
+@pytest.mark.core()
+@pytest.mark.on("sim", "rxe-pair", "mlx5")
 @pytest.mark.parametrize("way", ["tcp", "memcached"])
 def test_dead_frozen_and_absent_agents_are_named_and_the_scan_goes_on(rig, way):
     registry = ["--registry", rig.memcached()] if way == "memcached" else []

@@ -31,14 +31,14 @@ def ran(run):
     return points
 
 
-@sim_only
+@pytest.mark.on("sim", "mlx5")
 @pytest.mark.parametrize("words", EVERY_SHAPE)
 def test_enough_messages_are_seen_to_find_damage_to_one_in_a_hundred(rig, words):
     for point in rig.run(words, length=once(16), status=3 if "fleet" in words else 0).verified():
         assert 0.99 ** point["checked_messages"] < 0.02, point["name"]
 
 
-@pytest.mark.on("rxe")
+@pytest.mark.on("rxe", "mlx5")
 @pytest.mark.parametrize(
     "words", ["latency -s 64", "bandwidth -s 64", "rpc --clients 2 --window 2", "ud-fanout -q 1 -l 4"]
 )

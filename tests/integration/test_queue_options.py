@@ -38,7 +38,7 @@ CANNOT = (
 NOT_TAKEN = {("atomics", "--srq"), *((name, "--events") for name in ("load-latency", "stream", "relay"))}
 
 
-@pytest.mark.on("sim", "rxe")
+@pytest.mark.on("sim", "rxe", "mlx5")
 @pytest.mark.parametrize("option", OPTIONS)
 @pytest.mark.parametrize("benchmark", SHAPES)
 def test_an_option_is_in_force_or_refused(rig, benchmark, option):
@@ -52,7 +52,7 @@ def test_an_option_is_in_force_or_refused(rig, benchmark, option):
         assert any(cause in point["reason"] for cause in CANNOT), point["reason"]
 
 
-@pytest.mark.on("rxe", "siw")
+@pytest.mark.on("rxe", "siw", "mlx5")
 @pytest.mark.parametrize(
     "words", ["rpc --design rc-send --clients 2 --window 2 --events", "stream -c rc -s 4K"]
 )

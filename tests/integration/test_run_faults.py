@@ -107,7 +107,7 @@ def kill_one_end(meeting, run, victim):
 
 
 @pytest.mark.core("siw-pair")
-@pytest.mark.on("sim", "rxe-pair", "siw-pair", "device")
+@pytest.mark.on("sim", "rxe-pair", "siw-pair", "mlx5", "device")
 @either_way
 @either_end
 def test_a_killed_end_is_named_and_the_finished_points_are_kept(rig, way, victim):
@@ -130,7 +130,7 @@ def start_first_point(rig, meeting, words, settle, timeout=None):
     return run
 
 
-@on_one_host_and_two
+@pytest.mark.on("sim", "rxe-pair", "mlx5", "device")
 @pytest.mark.parametrize("loop", LOOPS)
 def test_either_end_may_be_killed_in_any_timed_loop(rig, loop):
     meeting = Meeting(rig, ["tcp", "memcached"][list(LOOPS).index(loop) % 2])
@@ -140,7 +140,8 @@ def test_either_end_may_be_killed_in_any_timed_loop(rig, loop):
         )
 
 
-@pytest.mark.on("sim", "device")
+@pytest.mark.core()
+@pytest.mark.on("sim", "mlx5", "device")
 @pytest.mark.parametrize("loop", sorted(LOOPS.keys() - {"set-up-calls"}))
 def test_an_agent_outlives_a_client_that_freezes_in_any_timed_loop(rig, loop):
     meeting = Meeting(rig, "tcp")
@@ -206,7 +207,7 @@ def test_an_rdma_link_that_goes_down_ends_the_run_while_control_lives(rig, way, 
     meeting.assert_agent_is_clean_and_serves()
 
 
-@on_one_host_and_two
+@pytest.mark.on("sim", "rxe-pair", "mlx5", "device")
 @pytest.mark.parametrize(
     ("way", "number"), [("loopback", signal.SIGINT), ("tcp", signal.SIGTERM), ("memcached", signal.SIGINT)]
 )

@@ -69,7 +69,7 @@ def test_the_token_comes_from_a_file_or_the_first_line_of_stdin(rig):
     assert "from stdin is empty" in empty.stderr
 
 
-@pytest.mark.on("sim", "rxe-pair", "device")
+@pytest.mark.on("sim", "rxe-pair", "mlx5", "device")
 def test_a_point_past_a_cap_is_skipped_and_the_rest_run(rig):
     _, address = rig.serve("--max-memory", "8M", "--max-qps", "4", "--max-threads", "2")
     for sweep, cap in (

@@ -3,7 +3,7 @@
 import pytest
 
 LOOPS = ["latency", "bandwidth"]
-NOT_IWARP = ("sim", "rxe", "rxe-pair", "device")
+NOT_IWARP = ("sim", "rxe", "rxe-pair", "mlx5", "device")
 
 
 @pytest.mark.parametrize("name", LOOPS)
@@ -50,9 +50,10 @@ def test_completion_events(rig, name):
 @pytest.mark.core("rxe-pair")
 @pytest.mark.parametrize("name", LOOPS)
 def test_rdma_cm(rig, name):
-    run = rig.run(f"{name} -s 64 -q 2 -R --tclass 104", status=2 if rig.kind == "sim" else 0)
-    if rig.kind == "sim":
-        assert "no connection manager" in run.having("skipped", op="send", transport="rc")[0]["reason"]
+    lack = {"sim": "no connection manager", "mlx5": "load the rdma_ucm module"}.get(rig.kind)
+    run = rig.run(f"{name} -s 64 -q 2 -R --tclass 104", status=2 if lack else 0)
+    if lack:
+        assert lack in run.having("skipped", op="send", transport="rc")[0]["reason"]
         return
     assert all(point["params"]["rdma_cm"] and point["params"]["mtu"] for point in run.verified())
     assert len(run.having(transport="rc")) == 3
@@ -82,7 +83,7 @@ def test_unreliable_transports_report_received_beside_sent(rig):
 @pytest.mark.core("rxe")
 @pytest.mark.parametrize("name", LOOPS)
 @pytest.mark.parametrize("flags", ["--post-api wr", "--poll-api extended", "--lock-free-cq"])
-@pytest.mark.on("sim", "rxe", "siw")
+@pytest.mark.on("sim", "rxe", "siw", "mlx5")
 def test_extended_apis(rig, name, flags):
     operations = "write,read,send,write-imm,send-imm,fetch-add,compare-swap" if "wr" in flags else "read,send"
     run = rig.run(
@@ -96,10 +97,10 @@ def test_extended_apis(rig, name, flags):
         assert len(run.verified()) == (18 if "wr" in flags else 6)
 
 
-@pytest.mark.on("sim", "rxe", "siw")
+@pytest.mark.on("sim", "rxe", "siw", "mlx5")
 def test_isolation(rig):
     run = rig.run("bandwidth --op send -c rc -s 64 --threads 2 --isolation shared,context,thread-domain")
-    expected = {"sim": 3, "rxe": 2, "siw": 1}[rig.driver]
+    expected = {"sim": 3, "mlx5": 3, "rxe": 2, "siw": 1}[rig.driver]
     assert [point["params"]["isolation"] for point in run.verified()] == [
         "shared",
         "context",
@@ -119,7 +120,7 @@ def test_relaxed_ordering_is_never_on_polled_memory(rig):
     assert "relaxed ordering" in run.having("skipped", op="write")[0]["reason"]
 
 
-@pytest.mark.on("sim", "rxe", "siw", "device")
+@pytest.mark.on("sim", "rxe", "siw", "mlx5", "device")
 def test_alignment_and_working_set(rig):
     length = ["-n", "1500", "--repetitions", "1"]
     flags = "-s 100 --align 256 --offset 3 --working-set 281856 --poll-batch 3"

@@ -30,7 +30,7 @@ def holdings(rig, agent):
     return {name: int(re.search(rf"{name}:\s+(\d+)", status)[1]) for name in names}
 
 
-@pytest.mark.on("sim", "device")
+@pytest.mark.on("sim", "mlx5", "device")
 def test_an_agent_holds_after_many_runs_what_it_held_after_ten(rig):
     agent, address = rig.serve()
     peer = ["--peer", address]

@@ -6,10 +6,12 @@ import time
 import pytest
 
 from disturbances import netem
-from rig import Run, value
+from rig import GUESTS, Run, value
 
 ONCE = ["--warmup", "1ms", "--repetitions", "1"]
 SMALL = "--ring 64K --parts 8"
+# The emulated InfiniBand port has no IP interface.
+with_tcp = pytest.mark.on("sim", *GUESTS, "mlx5-roce", "device")
 
 
 def lasting(duration):
@@ -27,6 +29,7 @@ def chain(rig, *devices):
 
 
 @pytest.mark.core("rxe-pair", "siw-pair")
+@with_tcp
 def test_a_stream_delivers_its_bytes_over_rdma_and_tcp(rig):
     run = rig.run(f"stream -c rc,tcp -q 1,3 {SMALL} --bytes 300001", length=ONCE)
     assert len(run.verified()) == 3
@@ -44,7 +47,7 @@ def test_a_stream_connects_through_rdma_cm(rig):
     assert rig.run(f"stream -R -q 2 {SMALL}").verified()
 
 
-@pytest.mark.on("sim")
+@pytest.mark.on("sim", "mlx5-roce")
 def test_any_shape_of_ring_works(rig):
     run = rig.run("stream -c rc,tcp -s 1,9,5000 --parts 1,2,7 -q 1,2")
     assert len(run.verified()) == 24
@@ -151,6 +154,7 @@ def test_a_lost_peer_leaves_the_series_and_a_resumed_run_replaces_it(rig, finish
     )
 
 
+@with_tcp
 def test_a_relay_carries_every_byte_through_agents(rig):
     _, peers = chain(rig, None, None)
     run = rig.run(f"relay -c rc,tcp {SMALL} --bytes 200001", peer=peers, length=ONCE)

@@ -15,7 +15,7 @@ from rig import PROGRAM, SHORT_CHECK, SUITES, Run, load_result
 SCHEMA = json.loads((ROOT / "results/suite.schema.json").read_text())
 READS = {"op": "read", "transport": "rc"}
 sim_only = pytest.mark.on("sim")
-sim_and_pairs = pytest.mark.on("sim", "rxe-pair", "siw-pair", "device")
+sim_and_pairs = pytest.mark.on("sim", "rxe-pair", "siw-pair", "mlx5", "device")
 
 
 def write_suite(rig, suite):
