@@ -20,6 +20,7 @@ PhaseResult time_with(PairQueues& queues, PollGuard& guard, const Limit& limit,
                       HistogramRecorder& latencies) {
   const PollCq poll = queues.connection.calls.poll;
   const int64_t requests = queues.shape.batch;
+  const int64_t postlist = queues.shape.postlist;
   const double ns_per_tick = Clock::get().ns_per_tick;
   const uint64_t most = limit.operations.value_or(UINT64_MAX);
   ibv_wc completion;
@@ -42,7 +43,9 @@ PhaseResult time_with(PairQueues& queues, PollGuard& guard, const Limit& limit,
     guard.postpone();
 
     const Ticks start = Source::now();
-    sender.post_reserved(requests);
+    int64_t left = requests;
+    do sender.post_reserved();
+    while ((left -= postlist) > 0);
     int count = 0;
     while ((count = poll(queues.connection.cq, 1, &completion)) == 0) guard.idle();
     end = Source::now();

@@ -109,7 +109,7 @@ class Source final : public PairKernel {
       if (now >= give_up) [[unlikely]]
         most = posted;
       for (int burst = 0; burst < poll_batch && due <= now && posted < most && sender.reserve(1); ++burst) {
-        sender.post_reserved(1);
+        sender.post_reserved();
         lateness_.record(nearest_nanosecond(now - due, ns_per_tick));
         posted_at_[posted++ & mask] = now;
         due = schedule_.due(posted);

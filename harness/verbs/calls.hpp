@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <span>
 
-#include "common/histogram.hpp"
 #include "harness/verbs/endpoint_spec.hpp"
 #include "harness/verbs/faults.hpp"
 #include "harness/verbs/mlx5/barriers.hpp"
@@ -70,17 +69,6 @@ inline void post_or_fail(PostSend post, ibv_qp* qp, ibv_send_wr* list) {
   if ((error | reinterpret_cast<uintptr_t>(refused)) != 0) [[unlikely]]
     fail_post_send(static_cast<int>(error), qp, *list);
 }
-
-// The times between send completions, by the NIC's clock. The send CQ's cq_context points here.
-struct CompletionGaps {
-  // Throws Unsupported.
-  explicit CompletionGaps(ibv_context* context);
-
-  uint64_t mask;
-  double ns_per_tick;
-  uint64_t previous = 0;  // the last timestamp, or 0 before the first
-  HistogramRecorder recorder;
-};
 
 // A wr_id is the address of the queue that posted the request, plus one of these: after an error, the
 // completion's opcode means nothing.

@@ -9,6 +9,7 @@
 #include "harness/verbs/completion_channel.hpp"
 #include "harness/verbs/endpoint_info.hpp"
 #include "harness/verbs/endpoint_spec.hpp"
+#include "harness/verbs/extended_poll.hpp"
 
 namespace rdmabench {
 

@@ -5,6 +5,8 @@
 #include <numeric>
 #include <utility>
 
+#include "harness/verbs/mlx5/wqe.hpp"
+
 namespace rdmabench {
 
 PrebuiltSendQueue& SendBacklog::take_starved() {
@@ -62,7 +64,7 @@ int PrebuiltSendQueue::post_after_copying(ibv_qp* qp, ibv_send_wr* list, ibv_sen
 
 // Fills in what depends on a request's place in the phase: its slot, and whether it is signalled.
 void PrebuiltSendQueue::stamp() {
-  lap_has_samples_ = false;
+  first_aimed_ = next_sample_;
   const uint64_t slots = layout_.slots;
   const uint64_t stride = layout_.stride;
   const uint64_t remote_stride = options_.remote_stride;
@@ -121,29 +123,36 @@ void PrebuiltSendQueue::spread_pieces() {
 void PrebuiltSendQueue::wrap() {
   before_lap_ += requests_.size();
   next_ = stop_ = requests_.data();
-  const bool is_stale = !repeats_ || lap_has_samples_;
-  if (is_stale) stamp();
-  if (next_sampled_ < before_lap_ + requests_.size()) {
-    aim_samples();
-  } else if (is_stale) {
-    prebuild();
-  }
+  if (!repeats_) stamp();
+  for (; first_aimed_ != next_sample_; ++first_aimed_) aim(*first_aimed_->request, first_aimed_->usual);
+  if (next_sample_ != nullptr) aim_samples();
 }
 
 void PrebuiltSendQueue::send_samples(const ArrivalSamples& samples) {
-  samples_ = &samples;
-  next_sample_ = next_sampled_ = 0;
+  samples_.clear();
+  for (uint64_t index = 0; index < samples.size(); ++index)
+    samples_.push_back({samples.at(index).message, options_.first_sample + samples.offset_of(index)});
+  samples_.push_back({.message = UINT64_MAX});
+  first_aimed_ = next_sample_ = samples_.data();
   aim_samples();
 }
 
 void PrebuiltSendQueue::aim_samples() {
-  lap_has_samples_ = true;
-  while (next_sampled_ < before_lap_ + requests_.size()) {
-    requests_[next_sampled_ - before_lap_].wr.rdma = {
-        options_.first_sample + samples_->offset_of(next_sample_), options_.remote->keys.back()};
-    next_sampled_ = ++next_sample_ < samples_->size() ? samples_->at(next_sample_).message : UINT64_MAX;
+  const uint32_t key = options_.remote->keys.back();
+  const uint64_t after_lap = before_lap_ + requests_.size();
+  for (; next_sample_->message < after_lap; ++next_sample_) {
+    ibv_send_wr& request = requests_[next_sample_->message - before_lap_];
+    next_sample_->request = &request;
+    next_sample_->usual = request.wr.rdma;
+    aim(request, {next_sample_->address, key});
   }
-  prebuild();
+}
+
+inline void PrebuiltSendQueue::aim(ibv_send_wr& request, const Destination& destination) {
+  request.wr.rdma = destination;
+  if (wqes_.empty()) return;
+  mlx5::set_remote_address(wqes_[(&request - requests_.data()) * ring_.wqe_blocks], destination.remote_addr,
+                           destination.rkey);
 }
 
 void PrebuiltSendQueue::begin_phase(uint64_t requests) {

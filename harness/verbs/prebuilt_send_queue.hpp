@@ -53,13 +53,15 @@ class PrebuiltSendQueue : public SendQueue {
 
   // Allows this many requests, of which the last is signalled.
   void begin_phase(uint64_t requests);
-  // Aims the sampled messages of the phase that has just begun at their places. The samples must outlive it.
+  // Aims the sampled messages of the phase that has just begun at their places.
   void send_samples(const ArrivalSamples& samples);
   // Ends the phase at the first point where the last request can be a signalled one.
   void cut_short();
 
   // Frees the entries that completions retired, and posts whole postlists while they fit.
   void refill(int64_t retired) {
+    // This is the usual case where many QPs take turns.
+    if (retired == ring_.postlist && next_ != stop_) return post_reserved();
     for (room_ += retired; room_ >= ring_.postlist;) {
       if (next_ == stop_ && !move_stop()) [[unlikely]]
         return;
@@ -76,12 +78,25 @@ class PrebuiltSendQueue : public SendQueue {
     room_ -= requests;
     return true;
   }
-  void post_reserved(int64_t requests) {
-    post_lists_(ring_, std::exchange(next_, next_ + requests), requests);
+  // One postlist of them.
+  void post_reserved() {
+    ibv_send_wr* list = std::exchange(next_, next_ + ring_.postlist);
+    if (ring_.wqes == nullptr) return post_checked(ring_.post, list);
+    post_lists_(ring_, list, ring_.postlist);
   }
 
  private:
   friend struct SendBacklog;
+
+  using Destination = decltype(ibv_send_wr::wr.rdma);
+
+  // A message that goes to a place of its own, and while it is in the ring, what that request is otherwise.
+  struct Sample {
+    uint64_t message = 0;
+    uint64_t address = 0;
+    ibv_send_wr* request = nullptr;
+    Destination usual{};
+  };
 
   static int post_after_copying(ibv_qp* qp, ibv_send_wr* list, ibv_send_wr** refused);
 
@@ -94,6 +109,7 @@ class PrebuiltSendQueue : public SendQueue {
   void wrap();
   void stamp();
   void aim_samples();
+  void aim(ibv_send_wr& request, const Destination& destination);
   void scramble();
   void spread_pieces();
 
@@ -113,10 +129,9 @@ class PrebuiltSendQueue : public SendQueue {
   bool starved_ = false;
   bool has_turn_ = false;
   PrebuiltSendQueue* next_starved_ = nullptr;
-  const ArrivalSamples* samples_ = nullptr;
-  uint64_t next_sample_ = 0;
-  uint64_t next_sampled_ = UINT64_MAX;  // the message that is that sample
-  bool lap_has_samples_ = false;
+  QuotaVector<Sample> samples_;
+  Sample* first_aimed_ = nullptr;  // in this lap
+  Sample* next_sample_ = nullptr;
   QuotaVector<mlx5::Block> wqes_;
   const QueueShape& shape_;
   const SlotLayout& layout_;

@@ -25,45 +25,36 @@ void ring_plainly(uintptr_t half, uint64_t opening) {
   *reinterpret_cast<volatile uint64_t*>(half) = opening;
 }
 
+template <RequestForm form>
 int post_send(ibv_qp* base, ibv_send_wr* list, ibv_send_wr** /*refused*/) {
   DirectQp& qp = DirectQp::of(base);
+  Block* const send_queue = qp.send_queue;
+  const size_t mask = qp.send_mask;
   uint32_t last = qp.blocks_posted;
   uint32_t blocks = 0;
-  for (const ibv_send_wr* request = list; request != nullptr; request = request->next) {
+  const ibv_send_wr* request = list;
+  do {
     last += blocks;
-    qp.send_ids[last & qp.send_mask] = request->wr_id;
-    blocks = WqeWriter(qp.send_queue, (qp.send_mask + size_t{1}) * sizeof(Block) - 1, last)
-                 .write(*request, qp.format, last);
-  }
+    qp.send_ids[last & mask] = request->wr_id;
+    blocks = WqeWriter<form>(send_queue, mask, last).write(*request, qp.format, last);
+  } while ((request = request->next) != nullptr);
   qp.blocks_posted = last + blocks;
   announce(qp.records, record_of(last + blocks));
   const uintptr_t half = qp.doorbell.next_half;
   if (list->next == nullptr && blocks <= qp.blueflame_blocks) {
-    for (uint32_t block = 0; block < blocks; ++block)
-      write_to_register(half + block * sizeof(Block), qp.send_queue[(last + block) & qp.send_mask]);
+    for (size_t block = 0; block < blocks; ++block)
+      write_to_register(half + block * sizeof(Block), send_queue[(last + block) & mask]);
   } else {
-    ring_plainly(half, qp.send_queue[last & qp.send_mask].first[0]);
+    ring_plainly(half, send_queue[last & mask].first[0]);
   }
   flush_write_combining();
   qp.doorbell.next_half = half ^ qp.doorbell.half_bytes;
   return 0;
 }
 
-void build_wqes(ibv_qp* base, std::span<const ibv_send_wr> requests, QuotaVector<Block>& wqes) {
-  constexpr size_t endless = SIZE_MAX / 2;
-  constexpr size_t longest_wqe = 4096;
-  DirectQp& qp = DirectQp::of(base);
-  std::array<Block, longest_wqe / sizeof(Block)> trial;
-  const uint32_t blocks = WqeWriter(trial.data(), longest_wqe - 1, 0).write(requests.front(), qp.format, 0);
-  if (wqes.empty()) std::ranges::fill(qp.send_ids, requests.front().wr_id);
-  wqes.resize(requests.size() * blocks);
-  for (size_t index = 0; index < requests.size(); ++index)
-    WqeWriter(wqes.data(), endless, index * blocks).write(requests[index], qp.format, 0);
-}
-
 enum class Ringing { blueflame, each_request, each_list };
 
-// Copies the WQEs that build_wqes() made, and fills in only their indexes. With `fixed_blocks` other than 0,
+// Copies the WQEs that prebuild() made, and fills in only their indexes. With `fixed_blocks` other than 0,
 // that is their length.
 template <uint32_t fixed_blocks, Ringing ringing>
 int64_t post_prebuilt(const PrebuiltRing& ring, ibv_send_wr* first, int64_t most) {
@@ -115,13 +106,24 @@ PostLists prebuilt_poster(int64_t blocks) {
 }
 
 PostLists prebuild(PrebuiltRing& ring, std::span<const ibv_send_wr> requests, QuotaVector<Block>& wqes) {
-  build_wqes(ring.qp, requests, wqes);
-  ring.wqes = wqes.data();
-  ring.wqe_blocks = wqes.size() / requests.size();
+  DirectQp& qp = DirectQp::of(ring.qp);
+  const auto write = [&](Block* blocks, size_t mask, size_t at, const ibv_send_wr& request) {
+    return ring.qp->qp_type == IBV_QPT_UD
+               ? WqeWriter<RequestForm{.datagram = true}>(blocks, mask, at).write(request, qp.format, 0)
+               : WqeWriter<RequestForm{}>(blocks, mask, at).write(request, qp.format, 0);
+  };
+  if (wqes.empty()) {
+    std::array<Block, 64> longest;
+    ring.wqe_blocks = write(longest.data(), longest.size() - 1, 0, requests.front());
+    wqes.resize(requests.size() * ring.wqe_blocks);
+    ring.wqes = wqes.data();
+    std::ranges::fill(qp.send_ids, requests.front().wr_id);
+  }
+  for (const ibv_send_wr& request : requests)
+    write(wqes.data(), UINT32_MAX, (&request - ring.requests) * ring.wqe_blocks, request);
   if (ring.postlist > 1) return prebuilt_poster<Ringing::each_list>(ring.wqe_blocks);
-  return ring.wqe_blocks <= DirectQp::of(ring.qp).blueflame_blocks
-             ? prebuilt_poster<Ringing::blueflame>(ring.wqe_blocks)
-             : prebuilt_poster<Ringing::each_request>(ring.wqe_blocks);
+  return ring.wqe_blocks <= qp.blueflame_blocks ? prebuilt_poster<Ringing::blueflame>(ring.wqe_blocks)
+                                                : prebuilt_poster<Ringing::each_request>(ring.wqe_blocks);
 }
 
 // A RECV has one SGE, and rings no doorbell.
@@ -134,7 +136,7 @@ int post_recv(ibv_qp* base, ibv_recv_wr* request, ibv_recv_wr** /*refused*/) {
   do {
     const size_t index = posted++ & mask;
     ids[index] = request->wr_id;
-    recv_queue[index] = WqeWriter::data_segment(*request->sg_list);
+    recv_queue[index] = data_segment(*request->sg_list);
   } while ((request = request->next) != nullptr);
   qp.recvs_posted = posted;
   order_stores_to_memory();
@@ -150,7 +152,7 @@ DirectQp::DirectQp(ibv_qp* qp, const mlx5dv_qp& layout, Doorbell& shared_doorbel
       records(layout.dbrec),
       doorbell(shared_doorbell),
       blueflame_blocks(blueflame ? layout.bf.size / sizeof(Block) : 0),
-      format{.qp_number = qp->qp_num, .datagram = qp->qp_type == IBV_QPT_UD},
+      format{.qp_number = qp->qp_num},
       send_ids(layout.sq.wqe_cnt),
       recv_queue(static_cast<mlx5_wqe_data_seg*>(layout.rq.buf)),
       recv_mask(layout.rq.wqe_cnt - 1),
@@ -165,8 +167,11 @@ DirectQp::DirectQp(ibv_qp* qp, const mlx5dv_qp& layout, Doorbell& shared_doorbel
   qp->qp_context = this;
 }
 
-Calls direct_posting() {
-  return {.post_send = post_send, .prebuild = prebuild, .post_control = post_send, .post_recv = post_recv};
+void use_direct_posting(Calls& calls, const QpSpec& sender) {
+  calls.post_send = make_for_form(sender, []<RequestForm form> { return &post_send<form>; });
+  calls.prebuild = prebuild;
+  calls.post_control = post_send<RequestForm{}>;
+  calls.post_recv = post_recv;
 }
 
 }  // namespace rdmabench::mlx5

@@ -40,7 +40,7 @@ struct DirectQp {
   QuotaVector<uint64_t> recv_ids;
 };
 
-// All the calls but the poll.
-Calls direct_posting();
+// Sets the calls that post on such QPs, of which `sender` says what they send.
+void use_direct_posting(Calls& calls, const QpSpec& sender);
 
 }  // namespace rdmabench::mlx5

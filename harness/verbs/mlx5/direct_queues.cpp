@@ -32,11 +32,4 @@ DirectQueues::DirectQueues(const std::vector<ibv_qp*>& qps, const std::vector<Ad
   }
 }
 
-Calls DirectQueues::calls() {
-  Calls calls = direct_posting();
-  calls.poll = DirectCq::poll;
-  calls.poll_runs = DirectCq::poll_runs;
-  return calls;
-}
-
 }  // namespace rdmabench::mlx5

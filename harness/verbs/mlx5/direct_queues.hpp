@@ -15,8 +15,6 @@ class DirectQueues {
   // Nothing may have been posted yet. Throws Unsupported.
   DirectQueues(const std::vector<ibv_qp*>& qps, const std::vector<AddressHandle>& addresses, bool blueflame);
 
-  static Calls calls();
-
  private:
   std::map<void*, Doorbell> doorbells_;
   std::deque<DirectQp> qps_;

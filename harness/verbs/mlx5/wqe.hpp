@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstring>
 #include <span>
@@ -14,27 +15,43 @@
 
 #include "harness/verbs/mlx5/barriers.hpp"
 #include "harness/verbs/mlx5/wqe_size.hpp"
+#include "harness/verbs/request_form.hpp"
 
 namespace rdmabench::mlx5 {
 
 // What all the WQEs of one QP share.
 struct WqeFormat {
   uint32_t qp_number = 0;
-  bool datagram = false;
   ptrdiff_t address_vector_offset = 0;  // from an ibv_ah
 };
 
-// Writes one WQE, segment by segment, into a ring of `mask` + 1 bytes.
+inline mlx5_wqe_data_seg data_segment(const ibv_sge& buffer) {
+  return {htobe32(buffer.length), htobe32(buffer.lkey), htobe64(buffer.addr)};
+}
+
+// For the WQE of a WRITE or READ.
+inline void set_remote_address(Block& wqe, uint64_t address, uint32_t key) {
+  wqe.second = std::bit_cast<Segment>(mlx5_wqe_raddr_seg{htobe64(address), htobe32(key)});
+}
+
+// Writes one WQE, segment by segment, into a ring of `mask` + 1 blocks.
+template <RequestForm form>
 class WqeWriter {
  public:
   WqeWriter(Block* ring, size_t mask, size_t block)
-      : ring_(reinterpret_cast<std::byte*>(ring)), mask_(mask), start_(block * sizeof(Block) & mask) {}
+      : ring_(reinterpret_cast<std::byte*>(ring)),
+        mask_((mask + 1) * sizeof(Block) - 1),
+        start_((block & mask) * sizeof(Block)) {}
 
   // `index` counts the blocks that the QP has posted so far. Returns how many this WQE takes.
   [[gnu::always_inline]] uint32_t write(const ibv_send_wr& request, const WqeFormat& format, uint16_t index) {
-    add_destination(request, format);
-    const std::span buffers(request.sg_list, request.num_sge);
-    if ((request.send_flags & IBV_SEND_INLINE) != 0 && !buffers.empty()) {
+    const ibv_wr_opcode opcode = form.opcode_of(request);
+    add_destination(request, opcode, format);
+    const std::span buffers(request.sg_list, form.data <= RequestForm::inlined ? 1 : request.num_sge);
+    if constexpr (form.data == RequestForm::one_sge) {
+      add(data_segment(buffers.front()));
+    } else if (form.data == RequestForm::inlined ||
+               ((request.send_flags & IBV_SEND_INLINE) != 0 && !buffers.empty())) {
       add_inlined(buffers);
     } else {
       // The NIC reads a length of 0 as 2 GiB.
@@ -42,21 +59,16 @@ class WqeWriter {
         if (buffer.length > 0) add(data_segment(buffer));
       }
     }
-    const bool has_immediate =
-        request.opcode == IBV_WR_SEND_WITH_IMM || request.opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
+    const bool has_immediate = opcode == IBV_WR_SEND_WITH_IMM || opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
     const auto segments = static_cast<uint32_t>(divided_up<size_t>(length_, segment_bytes));
-    put(0,
-        mlx5_wqe_ctrl_seg{.opmod_idx_opcode = htobe32(uint32_t{index} << 8 | opcodes[request.opcode]),
-                          .qpn_ds = htobe32(format.qp_number << 8 | segments),
-                          .fm_ce_se = static_cast<uint8_t>(
-                              ((request.send_flags & IBV_SEND_SIGNALED) != 0 ? MLX5_WQE_CTRL_CQ_UPDATE : 0) |
-                              ((request.send_flags & IBV_SEND_FENCE) != 0 ? MLX5_WQE_CTRL_FENCE : 0)),
-                          .imm = has_immediate ? request.imm_data : 0});
+    auto& control = *reinterpret_cast<mlx5_wqe_ctrl_seg*>(ring_ + start_);
+    control.opmod_idx_opcode = htobe32(uint32_t{index} << 8 | opcodes[opcode]);
+    control.qpn_ds = htobe32(format.qp_number << 8 | segments);
+    // The flags are the last byte of this word. No loop asks for a fence or a solicited event.
+    put(offsetof(mlx5_wqe_ctrl_seg, signature),
+        htobe32((request.send_flags & IBV_SEND_SIGNALED) != 0 ? MLX5_WQE_CTRL_CQ_UPDATE : 0));
+    control.imm = has_immediate ? request.imm_data : 0;
     return divided_up<size_t>(length_, block_bytes);
-  }
-
-  static mlx5_wqe_data_seg data_segment(const ibv_sge& buffer) {
-    return {htobe32(buffer.length), htobe32(buffer.lkey), htobe64(buffer.addr)};
   }
 
  private:
@@ -68,7 +80,8 @@ class WqeWriter {
   // Only a payload can run over the ring's end, since the header lies in the first block.
   template <typename Part>
   void put(size_t offset, const Part& part) {
-    std::memcpy(ring_ + ((start_ + offset) & mask_), &part, sizeof part);
+    std::memcpy(ring_ + (offset < sizeof(Block) ? start_ + offset : (start_ + offset) & mask_), &part,
+                sizeof part);
   }
 
   template <typename Part>
@@ -77,20 +90,21 @@ class WqeWriter {
     length_ += sizeof part;
   }
 
-  [[gnu::always_inline]] void add_destination(const ibv_send_wr& request, const WqeFormat& format) {
+  [[gnu::always_inline]] void add_destination(const ibv_send_wr& request, ibv_wr_opcode opcode,
+                                              const WqeFormat& format) {
     const auto& [rdma, atomic, ud] = std::tie(request.wr.rdma, request.wr.atomic, request.wr.ud);
-    if (format.datagram) {
+    if (form.datagram) {
       const size_t vector = length_;
       add(*reinterpret_cast<const mlx5_wqe_av*>(reinterpret_cast<const std::byte*>(ud.ah) +
                                                 format.address_vector_offset));
       put(vector + offsetof(mlx5_wqe_av, key), htobe32(ud.remote_qkey));
       put(vector + offsetof(mlx5_wqe_av, dqp_dct), htobe32(ud.remote_qpn | MLX5_EXTENDED_UD_AV));
-    } else if (request.opcode >= IBV_WR_ATOMIC_CMP_AND_SWP) {
+    } else if (opcode >= IBV_WR_ATOMIC_CMP_AND_SWP) {
       add(mlx5_wqe_raddr_seg{htobe64(atomic.remote_addr), htobe32(atomic.rkey)});
-      add(request.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD
+      add(opcode == IBV_WR_ATOMIC_FETCH_AND_ADD
               ? mlx5_wqe_atomic_seg{htobe64(atomic.compare_add)}
               : mlx5_wqe_atomic_seg{htobe64(atomic.swap), htobe64(atomic.compare_add)});
-    } else if (request.opcode != IBV_WR_SEND && request.opcode != IBV_WR_SEND_WITH_IMM) {
+    } else if (opcode != IBV_WR_SEND && opcode != IBV_WR_SEND_WITH_IMM) {
       add(mlx5_wqe_raddr_seg{htobe64(rdma.remote_addr), htobe32(rdma.rkey)});
     }
   }
