@@ -39,19 +39,6 @@ const Capabilities& least_inlining(const Resolver& resolver, const Transport& tr
   });
 }
 
-// An mlx5 send queue is limited in blocks, and keeps room in each entry for the longest WQE that its QP could
-// post. A QP for ibv_post_send could post any, and the inline limit shows what that takes.
-int64_t depth_limit_of(const Capabilities& port, const QpSpec& qp, PostApi api) {
-  if (!port.is_mlx5) return port.max_depth;
-  const std::string& name = qp.transport->name;
-  const bool only_sends = std::ranges::all_of(qp.operations, is_send);
-  const int64_t header = mlx5::header_bytes(*qp.transport, Op::send) +
-                         port.inline_limit(name, PostApi::wr, true) -
-                         port.inline_limit(name, api, only_sends);
-  return port.max_depth / std::max(mlx5::blocks_of(header, std::max(qp.sges, 1U), 0),
-                                   mlx5::blocks_of(header, 0, qp.inline_bytes));
-}
-
 }  // namespace
 
 Params resolve(const Point& point, const Settings& settings, const std::vector<Capabilities>& ports,
@@ -106,8 +93,7 @@ int64_t Resolver::inline_limit(const Transport& transport, bool only_sends) cons
 
 int64_t Resolver::depth_limit(const QpSpec& qp) const {
   int64_t limit = INT64_MAX;
-  for (const Capabilities& port : ports)
-    limit = std::min(limit, depth_limit_of(port, qp, post_api_of(params)));
+  for (const Capabilities& port : ports) limit = std::min(limit, port.depth_limit(qp, post_api_of(params)));
   return limit;
 }
 
@@ -115,8 +101,8 @@ void Resolver::require_depth(const char* flag, int64_t depth, const QpSpec& qp) 
   const int64_t limit = depth_limit(qp);
   if (limit == lowest(&Capabilities::max_depth)) return require_within(flag, depth, &Capabilities::max_depth);
   const Capabilities& port = *std::ranges::find(
-      ports, limit, [&](const Capabilities& one) { return depth_limit_of(one, qp, post_api_of(params)); });
-  const int64_t with_wr_api = depth_limit_of(port, qp, PostApi::wr);
+      ports, limit, [&](const Capabilities& one) { return one.depth_limit(qp, post_api_of(params)); });
+  const int64_t with_wr_api = port.depth_limit(qp, PostApi::wr);
   require(depth <= limit, "{} is above the {} that {} allows for such requests; ask for that or less{}", flag,
           limit, port.name,
           with_wr_api > limit && find_kernel(params[param::kernel])->takes(axis::post_api)
@@ -258,9 +244,11 @@ bool Resolver::resolve_inline(const Transport& transport, int64_t size, Inlining
                                                                  : 0;
   const int64_t bytes = params.set_default(axis::inline_limit, usual);
   if (bytes > 0 && use.sends_data) require_cpu_access();
-  require(bytes <= limit || !use.sends_data,
-          "--inline is above the {} B that {} takes on {}; use --inline max", limit,
-          least_inlining(*this, transport, use.only_sends).name, transport.title());
+  const Capabilities& port = least_inlining(*this, transport, use.only_sends);
+  const int64_t granted = port.granted_inline(transport.name, post_api_of(params), use.only_sends);
+  require(bytes <= granted || !use.sends_data,
+          "--inline is above the {} B that {} takes on {}; use --inline max", granted, port.name,
+          transport.title());
   return use.sends_data && size > 0 && size <= bytes;
 }
 

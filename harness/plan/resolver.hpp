@@ -56,7 +56,6 @@ struct Resolver {
   bool moves_data() const;
   bool must_signal_all() const;
   int64_t inline_limit(const Transport& transport, bool only_sends = false) const;
-  // The most requests that the send queue of such a QP can hold. The spec's own depth is ignored.
   int64_t depth_limit(const QpSpec& qp) const;
 
   void require_within(const char* flag, int64_t value, int64_t Capabilities::* limit) const;

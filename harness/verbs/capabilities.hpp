@@ -8,6 +8,8 @@
 
 namespace rdmabench {
 
+struct QpSpec;
+
 enum class PostApi { post_send, wr, direct };
 
 // What a port said it can do. Features that decide no default are found out when they are first used.
@@ -46,14 +48,13 @@ struct Capabilities {
   std::string rdma_cm_problem;  // empty if it works, or was not asked for
 
   bool has_wr_api() const { return !max_wr_inline.empty(); }
-  // 0 if it lacks the transport.
+  // The most that a QP can be asked to inline, and the most that can then be sent so. Both are 0 if the port
+  // lacks the transport.
+  int64_t granted_inline(const std::string& transport, PostApi api, bool only_sends) const;
   int64_t inline_limit(const std::string& transport, PostApi api = PostApi::wr,
-                       bool only_sends = false) const {
-    const auto& limits = api == PostApi::post_send || !has_wr_api() ? max_inline
-                         : only_sends                               ? max_wr_inline_of_sends
-                                                                    : max_wr_inline;
-    return limits.contains(transport) ? limits.at(transport) : 0;
-  }
+                       bool only_sends = false) const;
+  // The most requests that the send queue of such a QP can hold. The spec's own depth is ignored.
+  int64_t depth_limit(const QpSpec& qp, PostApi api) const;
 };
 
 // The QPs, over all of a flow's threads, that large messages need to fill such a link.

@@ -21,9 +21,11 @@ struct RequestForm {
 template <ibv_wr_opcode opcode, bool datagram = false, typename Make>
 auto make_for_payload(const QpSpec& sender, Make make) {
   if (sender.mixed) return make.template operator()<RequestForm{.datagram = datagram}>();
-  if (sender.sges != 1) return make.template operator()<RequestForm{opcode, RequestForm::sge_list, datagram}>();
-  return sender.inline_bytes > 0 ? make.template operator()<RequestForm{opcode, RequestForm::inlined, datagram}>()
-                                 : make.template operator()<RequestForm{opcode, RequestForm::one_sge, datagram}>();
+  if (sender.sges != 1)
+    return make.template operator()<RequestForm{opcode, RequestForm::sge_list, datagram}>();
+  return sender.inline_bytes > 0
+             ? make.template operator()<RequestForm{opcode, RequestForm::inlined, datagram}>()
+             : make.template operator()<RequestForm{opcode, RequestForm::one_sge, datagram}>();
 }
 
 // Returns `make<form>()` for the form of this QP's requests.
@@ -37,7 +39,8 @@ auto make_for_form(const QpSpec& sender, Make make) {
     case Op::read:
       return make_for_payload<IBV_WR_RDMA_READ>(sender, make);
     case Op::send:
-      return datagram ? make_for_payload<IBV_WR_SEND, true>(sender, make) : make_for_payload<IBV_WR_SEND>(sender, make);
+      return datagram ? make_for_payload<IBV_WR_SEND, true>(sender, make)
+                      : make_for_payload<IBV_WR_SEND>(sender, make);
     case Op::write_imm:
       return make_for_payload<IBV_WR_RDMA_WRITE_WITH_IMM>(sender, make);
     case Op::send_imm:

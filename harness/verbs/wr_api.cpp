@@ -41,7 +41,8 @@ template <RequestForm form, bool sets_ids = true>
     if constexpr (form.datagram)
       ibv_wr_set_ud_addr(qp, request->wr.ud.ah, request->wr.ud.remote_qpn, request->wr.ud.remote_qkey);
     const ibv_sge* buffer = request->sg_list;
-    if (form.data == RequestForm::inlined || (form.data == RequestForm::any && (request->send_flags & IBV_SEND_INLINE) != 0)) {
+    if (form.data == RequestForm::inlined ||
+        (form.data == RequestForm::any && (request->send_flags & IBV_SEND_INLINE) != 0)) {
       ibv_wr_set_inline_data(qp, reinterpret_cast<void*>(buffer->addr), buffer->length);
     } else if (form.data == RequestForm::one_sge) {
       ibv_wr_set_sge(qp, buffer->lkey, buffer->addr, buffer->length);

@@ -27,6 +27,8 @@ NamedValues connection_for(const CopyOrder& order, const std::vector<RankInfo>& 
   require(resolver.moves_data(), "this device moves no data");
   resolver.resolve_ordering();
   resolver.resolve_mtu();
+  // The streams' threads share one context, so its queues must keep their locks.
+  resolver.params.set(axis::isolation, "shared");
   resolver.resolve_connection(false);
   return resolver.params.values();
 }

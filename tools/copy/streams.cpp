@@ -30,7 +30,7 @@ Params checked(const NamedValues& values) {
   Params params(values);
   check_axes(params);
   expect_of_plan(transport_of(params).reliable && transport_of(params).qp_type &&
-                 memory_of(params).cpu_accessible);
+                 memory_of(params).cpu_accessible && params[axis::isolation] == "shared");
   return params;
 }
 

@@ -13,6 +13,9 @@ constexpr int64_t segment_bytes = 16;
 constexpr int64_t block_bytes = 64;
 constexpr int64_t inline_prefix_bytes = 4;  // the length, which comes before an inlined payload
 
+// A WQE counts its segments in six bits. The provider grants room for a 64th, and does not check.
+constexpr int64_t longest_wqe_bytes = 63 * segment_bytes;
+
 // The CPU can write a WQE of up to this to the NIC itself. A longer one is fetched after a plain doorbell.
 constexpr int64_t usual_blueflame_bytes = 256;
 

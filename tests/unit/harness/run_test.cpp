@@ -199,17 +199,32 @@ TEST(Schedule, PoissonGapsAreExponentialAndFollowTheSeed) {
   EXPECT_NE(schedule.due(99), Schedule(1000, true, 8, 0).due(99));
 }
 
-TEST(Overhead, WarnsWithinAFifthOfTheCeilingAndChangesNoFigure) {
+TEST(Overhead, WarnsWithinAFifthOfTheFloorAndChangesNoFigure) {
   const auto warnings = [](const std::string& benchmark, const Metrics& metrics, double limit) {
     Measurement measurement{.repetition = {{.metrics = metrics}, {Tally{}}}};
     note_overhead(measurement, Workload(params_of(benchmark, {{"op", "read"}, {"threads", "2"}})), 1, limit);
     EXPECT_EQ(measurement.repetition.total.metrics, metrics);
     return measurement.warnings;
   };
-  EXPECT_THAT(warnings("bandwidth", {{"ops_per_second", 159e6}}, 100e6), IsEmpty());
-  EXPECT_THAT(warnings("bandwidth", {{"ops_per_second", 161e6}}, 100e6), ElementsAre(HasSubstr("ceiling")));
   EXPECT_THAT(warnings("latency", {{"latency_p50_ns", 51}}, 40), IsEmpty());
   EXPECT_THAT(warnings("latency", {{"latency_p50_ns", 49}}, 40), ElementsAre(HasSubstr("floor")));
+}
+
+TEST(Overhead, BlamesTheBusiestThreadOfTheMeasuredFlowsFromFourFifthsOn) {
+  const auto judge = [](int sender_ms, int receiver_ms) {
+    const auto thread = [](size_t flow, bool is_source, int busy_ms) {
+      return WorkerReport{.flow = flow, .is_source = is_source, .busy = std::chrono::milliseconds(busy_ms)};
+    };
+    Measurement measurement{.repetition = {{.seconds = 1}}};
+    note_busy_threads(measurement, {.flows = {{.group = 0}, {.group = 1}}},
+                      {{.workers = {thread(0, true, sender_ms), thread(0, true, 10), thread(1, true, 1000)}},
+                       {.workers = {thread(0, false, receiver_ms)}}});
+    EXPECT_DOUBLE_EQ(*measurement.overhead.at("sender_busy_share"), sender_ms / 1e3);
+    return measurement.warnings;
+  };
+  EXPECT_THAT(judge(799, 799), IsEmpty());
+  EXPECT_THAT(judge(801, 799), ElementsAre(HasSubstr("a sending thread")));
+  EXPECT_THAT(judge(799, 801), ElementsAre(HasSubstr("a receiving thread")));
 }
 
 }  // namespace

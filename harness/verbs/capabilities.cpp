@@ -1,0 +1,34 @@
+#include "harness/verbs/capabilities.hpp"
+
+#include <algorithm>
+
+#include "harness/verbs/mlx5/wqe_size.hpp"
+#include "harness/verbs/qp_group.hpp"
+
+namespace rdmabench {
+
+int64_t Capabilities::granted_inline(const std::string& transport, PostApi api, bool only_sends) const {
+  const auto& limits = api == PostApi::post_send || !has_wr_api() ? max_inline
+                       : only_sends                               ? max_wr_inline_of_sends
+                                                                  : max_wr_inline;
+  return limits.contains(transport) ? limits.at(transport) : 0;
+}
+
+int64_t Capabilities::inline_limit(const std::string& transport, PostApi api, bool only_sends) const {
+  const int64_t granted = granted_inline(transport, api, only_sends);
+  if (!is_mlx5 || granted == 0) return granted;
+  return std::min(granted, mlx5::inline_room(find_transport(transport), only_sends ? Op::send : Op::write,
+                                             mlx5::longest_wqe_bytes));
+}
+
+// An mlx5 send queue is limited in blocks, and keeps room in each entry for the longest WQE that its QP could
+// post. A QP for ibv_post_send could post any, and its lower inline limit shows what that takes.
+int64_t Capabilities::depth_limit(const QpSpec& qp, PostApi api) const {
+  if (!is_mlx5) return max_depth;
+  const std::string& transport = qp.transport->name;
+  const int64_t header = mlx5::header_bytes(*qp.transport, Op::send) + granted_inline(transport, PostApi::wr, true) -
+                         granted_inline(transport, api, std::ranges::all_of(qp.operations, is_send));
+  return max_depth / std::max(mlx5::blocks_of(header, std::max(qp.sges, 1U), 0), mlx5::blocks_of(header, 0, qp.inline_bytes));
+}
+
+}  // namespace rdmabench

@@ -1,0 +1,94 @@
+"""What the defaults and limits come to on the real mlx5 provider."""
+
+import re
+
+import pytest
+
+from rig import card_qps, once
+
+pytestmark = pytest.mark.on("mlx5")
+
+
+def run_logged(rig, words, count=64):
+    run = rig.run(f"{words} --check-messages 0", peer=[], length=once(count), environment={"CARD_LOG": "1"})
+    return run, [qp for qp in card_qps(run.job) if qp["wqes"] > 0]
+
+
+@pytest.mark.parametrize(
+    ("words", "lock_free"),
+    [
+        ("bandwidth --op write -c rc -s 32", False),
+        ("latency --op read -c rc -s 32", True),
+        ("rpc --design herd --clients 1 --window 1 -s 32", False),
+    ],
+)
+def test_the_cheapest_portable_way_is_taken_and_recorded(rig, words, lock_free):
+    (point,) = rig.run(words).verified()
+    ways = [point["params"][key] for key in ("post_api", "isolation", "lock_free_cq")]
+    assert ways == ["wr", "thread-domain", lock_free]
+    assert not re.search("post_api|isolation|lock_free", point["name"])
+
+
+@pytest.mark.parametrize(
+    "words", ["postlist -c rc -l 1", "unsignaled -Q 1", "qp-scaling --measure rate --qps 1"]
+)
+def test_a_small_write_for_a_rate_takes_one_block(rig, words):
+    _, (qp,) = run_logged(rig, f"{words} --op write")
+    assert (qp["wqe_bytes"], qp["inlined"]) == (48, 0)
+
+
+@pytest.mark.parametrize(("op", "transport", "size", "wqe"), [("write", "rc", 28, 64), ("send", "rc", 44, 64), ("send", "ud", 60, 128)])
+def test_a_rate_inlines_all_that_adds_no_block(rig, op, transport, size, wqe):
+    run, qps = run_logged(rig, f"postlist --op {op} -c {transport} -l 1 -s {size},{size + 1}")
+    assert [point["params"]["inlined"] for point in run.points] == [True, False]
+    assert [qp["wqe_bytes"] for qp in qps if qp["inlined"]] == [wqe]
+
+
+@pytest.mark.parametrize(("transport", "limit"), [("rc", 220), ("ud", 188)])
+def test_a_latency_keeps_blueflame_at_every_size(rig, transport, limit):
+    run, qps = run_logged(rig, f"latency --op send -c {transport} -s 188,189,220,221", 8)
+    assert max(point["params"]["size"] for point in run.having(inlined=True)) == limit
+    assert [qp["blueflames"] for qp in qps] == [8] * 8
+
+
+@pytest.mark.parametrize(
+    ("words", "granted", "most"),
+    [
+        ("--op write -c rc", 988, 972),
+        ("--op send -c uc", 1004, 988),
+        ("--op send -c ud", 956, 940),
+        ("--op write -c rc --post-api direct", 988, 972),
+        ("--op send -c rc --post-api post-send", 828, 828),
+    ],
+)
+def test_the_inline_limit_is_that_of_the_qp_in_use(rig, words, granted, most):
+    # The provider grants room for a WQE of 64 segments, which is one more than a WQE can count.
+    run = rig.run(f"bandwidth {words} -s {most} -I {granted},{granted + 1},max", length=once(8))
+    assert [point["params"]["inline"] for point in run.verified()] == [granted, most]
+    assert run.having(inlined=True) == run.verified()
+    assert f"above the {granted} B" in run.having("skipped")[0]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("words", "limit", "advice"),
+    [
+        ("--op write -c rc", 32768, "ask for that or less"),
+        ("--op write -c rc --post-api post-send", 8192, "--post-api wr, which allows 32768"),
+        ("--op write -c rc -I 220", 10922, "inline less"),
+        ("--op send -c ud", 16384, "ask for that or less"),
+    ],
+)
+def test_the_depth_that_a_skip_advises_works(rig, words, limit, advice):
+    run = rig.run(f"bandwidth {words} -s 100 -t {limit},{limit + 1},65536", length=once(8))
+    assert [point["params"]["depth"] for point in run.verified()] == [limit]
+    for point in run.having("skipped"):
+        assert f"above the {limit} that" in point["reason"]
+        assert point["reason"].endswith(advice)
+
+
+@pytest.mark.parametrize(("isolation", "registers", "warns"), [("auto", 1, False), ("shared", 5, True)])
+def test_a_fifth_qp_brings_no_locked_register_by_default(rig, isolation, registers, warns):
+    run, qps = run_logged(rig, f"qp-scaling --op write --measure rate -q 4,5 --isolation {isolation}")
+    assert len({qp["register"] for qp in qps[-5:]}) == registers
+    warned = [any("fifth QP" in warning for warning in point["warnings"]) for point in run.points]
+    assert warned == [False, warns]
