@@ -8,9 +8,11 @@ add_compile_options(-fno-sanitize=all)
 add_link_options(-fno-sanitize=all)
 
 file(GLOB mlx5_sources CONFIGURE_DEPENDS mlx5/*.cpp)
+list(FILTER mlx5_sources EXCLUDE REGEX bare_loops.cpp$)
 add_library(card STATIC card.cpp command.cpp device_files.cpp doorbell_pages.cpp events.cpp fabric.cpp
             instruction_tally.cpp meter.cpp model.cpp objects.cpp port.cpp requester.cpp responder.cpp settings.cpp
-            stopwatch.cpp store_decoder.cpp system.cpp transitions.cpp uverbs.cpp ${mlx5_sources})
+            stopped_clock.cpp stopwatch.cpp store_decoder.cpp system.cpp transitions.cpp uverbs.cpp
+            ${mlx5_sources})
 # Only the headers of libibverbs, so that the program's own search path picks the rdma-core.
 target_include_directories(card SYSTEM PUBLIC ${verbs_INCLUDE_DIRS})
 target_link_libraries(card PUBLIC fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
@@ -28,3 +30,18 @@ add_custom_target(card-sysfs DEPENDS ${PROJECT_BINARY_DIR}/cards/written)
 add_executable(on-card on_card.cpp)
 target_link_libraries(on-card PRIVATE fmt::fmt)
 add_dependencies(on-card emulated-card card-sysfs)
+
+pkg_check_modules(mlx5 REQUIRED IMPORTED_TARGET libmlx5)
+add_executable(bare-loops mlx5/bare_loops.cpp)
+target_link_libraries(bare-loops PRIVATE PkgConfig::mlx5 PkgConfig::verbs)
+
+file(GLOB selftest_sources CONFIGURE_DEPENDS selftest/*.cpp)
+add_executable(card_tests ${selftest_sources} store_decoder.cpp)
+target_link_libraries(card_tests PRIVATE PkgConfig::mlx5 PkgConfig::verbs GTest::gmock GTest::gtest_main)
+target_compile_options(card_tests PRIVATE ${test_options})
+add_dependencies(card_tests on-card)
+foreach(card mlx5-ib mlx5-roce)
+  add_test(NAME card_tests_${card}
+           COMMAND on-card ${card} --fabric ${CMAKE_CURRENT_BINARY_DIR} -- $<TARGET_FILE:card_tests>)
+  set_tests_properties(card_tests_${card} PROPERTIES TIMEOUT ${unit_test_seconds})
+endforeach()

@@ -11,6 +11,13 @@
 namespace cards {
 namespace {
 
+const link_map* file_of(const void* code) {
+  Dl_info symbol{};
+  link_map* file = nullptr;
+  dladdr1(code, &symbol, reinterpret_cast<void**>(&file), RTLD_DL_LINKMAP);
+  return file;
+}
+
 const uint8_t* after_size_prefixes(const uint8_t* code) {
   while (*code == 0x66 || (*code & 0xf0) == 0x40) ++code;
   return code;
@@ -49,12 +56,13 @@ void InstructionTally::report(uint64_t requests) const {
   double fences = 0;
   double system_calls = 0;
   std::string lines;
+  const link_map* card_file = file_of(reinterpret_cast<const void*>(&file_of));
   for (const Site& site : sites_) {
     if (site.runs == 0) continue;
     const double share = static_cast<double>(site.runs) / static_cast<double>(requests);
-    Dl_info symbol{};
-    link_map* file = nullptr;
-    dladdr1(site.instruction, &symbol, reinterpret_cast<void**>(&file), RTLD_DL_LINKMAP);
+    const link_map* file = file_of(site.instruction);
+    // The thread passes through the card on its way to some of libc's functions.
+    if (file == card_file) continue;
     // The loader has no name for the main program.
     const bool is_program = file != nullptr && file->l_name[0] == '\0';
     (is_program ? program : libraries) += share;

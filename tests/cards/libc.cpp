@@ -226,12 +226,12 @@ int sched_yield() {
 }
 
 ibv_context* open_device(ibv_device* device) {
+  auto* next = hidden_by<open_device>("ibv_open_device");
   // RTLD_NEXT does not see a libibverbs that came with dlopen(), as an MPI's or Python's does.
-  void* library = dlopen("libibverbs.so.1", RTLD_LAZY | RTLD_NOLOAD);
-  const auto next = library == nullptr
-                        ? hidden_by<open_device>("ibv_open_device")
-                        : reinterpret_cast<decltype(&open_device)>(dlsym(library, "ibv_open_device"));
-  if (library != nullptr) dlclose(library);
+  if (next == nullptr) {
+    void* library = dlopen("libibverbs.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    next = reinterpret_cast<decltype(next)>(dlsym(library, "ibv_open_device"));
+  }
   ibv_context* context = next(device);
   if (context != nullptr) watch_empty_polls(*context);
   return context;

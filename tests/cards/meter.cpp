@@ -1,14 +1,13 @@
 #include "tests/cards/meter.hpp"
 
-#include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <x86intrin.h>
 
 #include <atomic>
 #include <csignal>
 #include <thread>
 
 #include "tests/cards/instruction_tally.hpp"
+#include "tests/cards/stopped_clock.hpp"
 
 namespace cards {
 namespace {
@@ -18,8 +17,6 @@ using Unit = CountOrder::Unit;
 constexpr greg_t trap_flag = 0x100;
 constexpr std::chrono::seconds longest_wait_for_answer{20};
 
-// The counted thread's TSC all but stands still from halfway through the skipped requests. A loop that does
-// its chores by the clock then does them as rarely as at full speed, and as often in every run.
 enum class Stage { unchosen, leading_in, stepping, over };
 
 class Meter {
@@ -44,6 +41,7 @@ class Meter {
 
   Unit unit() const { return order_.unit; }
   bool is_counted_thread() const { return thread_ == this_thread_id(); }
+  bool is_over() const { return stage_ == Stage::over; }
   bool is_stepping() const { return stage_ == Stage::stepping; }
 
   // True if this made it the counted thread.
@@ -54,6 +52,8 @@ class Meter {
         total <= halfway && total + requests > halfway && ++threads_halfway_ == order_.thread;
     total += requests;
     if (is_chosen) thread_ = thread;
+    // The other end must not lose patience with the counted one.
+    if (order_.unit != Unit::receives && total > halfway && stage_ != Stage::over) stop_clock();
     if (thread != thread_ || stage_ == Stage::over) return false;
     if (order_.unit != Unit::receives) sends_ += requests;
     const Stage due = total > order_.skip ? Stage::stepping : Stage::leading_in;
@@ -75,29 +75,12 @@ class Meter {
   }
 
   void on_trap(mcontext_t& machine) {
-    if (stage_ != Stage::over && !has_own_clock_) stop_clock();
+    if (stage_ != Stage::over) stop_clock();
     if (stage_ == Stage::stepping) {
       machine.gregs[REG_EFL] |= trap_flag;
       step(reinterpret_cast<const uint8_t*>(machine.gregs[REG_RIP]));
     }
-    if (stage_ != Stage::over) return;
-    machine.gregs[REG_EFL] &= ~trap_flag;
-    prctl(PR_SET_TSC, PR_TSC_ENABLE);
-  }
-
-  bool read_clock(mcontext_t& machine) {
-    const auto* code = reinterpret_cast<const uint8_t*>(machine.gregs[REG_RIP]);
-    const bool is_rdtsc = code[0] == 0x0f && code[1] == 0x31;
-    const bool is_rdtscp = code[0] == 0x0f && code[1] == 0x01 && code[2] == 0xf9;
-    if (!is_rdtsc && !is_rdtscp) return false;
-    constexpr uint64_t ticks_per_reading = 100;
-    ticks_ += ticks_per_reading;
-    machine.gregs[REG_RAX] = static_cast<uint32_t>(ticks_);
-    machine.gregs[REG_RDX] = static_cast<uint32_t>(ticks_ >> 32);
-    if (is_rdtscp) machine.gregs[REG_RCX] = 0;
-    machine.gregs[REG_RIP] += is_rdtscp ? 3 : 2;
-    on_trap(machine);
-    return true;
+    if (stage_ == Stage::over) machine.gregs[REG_EFL] &= ~trap_flag;
   }
 
  private:
@@ -105,13 +88,6 @@ class Meter {
     const ReceiveRing* ring;
     uint16_t posted;
   };
-
-  void stop_clock() {
-    has_own_clock_ = true;
-    ticks_ = __rdtsc();
-    if (prctl(PR_SET_TSC, PR_TSC_SIGSEGV) != 0)
-      die("this kernel cannot make the TSC fault, which the meter needs");
-  }
 
   // The requests that the thread has posted since the last call.
   uint64_t take_progress() {
@@ -149,9 +125,7 @@ class Meter {
   // Once it steps, only the counted thread touches the rest.
   std::vector<WatchedRing> watched_;
   uint64_t sends_ = 0;
-  bool has_own_clock_ = false;
   bool has_stepped_ = false;
-  uint64_t ticks_ = 0;
   std::optional<uint64_t> counted_;
   InstructionTally tally_;
 };
@@ -199,8 +173,15 @@ void meter_sees_skip(mcontext_t& machine) {
 }
 
 bool meter_reads_clock(mcontext_t& machine) {
-  Meter* meter = Meter::get();
-  return meter != nullptr && meter->is_counted_thread() && meter->read_clock(machine);
+  const Meter* meter = Meter::get();
+  if (meter == nullptr || !is_reading_stopped_clock(machine)) return false;
+  if (meter->is_over()) {
+    restart_clock();
+  } else {
+    answer_clock_reading(machine);
+  }
+  meter_sees_skip(machine);
+  return true;
 }
 
 }  // namespace cards

@@ -5,6 +5,9 @@
 // A stepped thread is some 100,000 times slower than the other end, and so never finds a deep queue empty.
 // Where there is only one message at a time, it is held after each doorbell until the answer is there. So a
 // count has no idle polling in it, whatever the machine's load.
+//
+// From halfway through the skipped requests the TSC all but stands still. A loop that does its chores by the
+// clock then does them as rarely as at full speed, and as often in every run.
 #pragma once
 
 #include <ucontext.h>
@@ -28,7 +31,7 @@ void await_answer(Card& card, const Turn& turn);
 
 // A fault handler has done an instruction's work, and moved the instruction pointer past it.
 void meter_sees_skip(mcontext_t& machine);
-// True if the fault was the counted thread's reading of the TSC, which has then been answered.
+// True if the fault was a reading of a TSC that the meter has stopped, which has then been seen to.
 bool meter_reads_clock(mcontext_t& machine);
 
 }  // namespace cards

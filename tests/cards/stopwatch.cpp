@@ -49,9 +49,9 @@ void report_time() {
 }
 
 int poll_or_run_card(ibv_cq* cq, int most, ibv_wc* completions) {
-  const int count = stopwatch.load()->provider_poll.load()(cq, most, completions);
-  if (count == 0) run_card_off_the_clock();
-  return count;
+  const auto poll = stopwatch.load()->provider_poll.load();
+  const int count = poll(cq, most, completions);
+  return count == 0 && run_card_off_the_clock() ? poll(cq, most, completions) : count;
 }
 
 uint64_t serve_own_qps(uint64_t paused_at) {

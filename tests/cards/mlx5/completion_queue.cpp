@@ -63,7 +63,7 @@ mlx5_cqe64 cqe_of(const Completion& completion, const Port& port) {
     return cqe;
   }
   cqe.byte_cnt = htobe32(completion.length);
-  cqe.timestamp = htobe64(monotonic_time().count());
+  if (!settings().timed) cqe.timestamp = htobe64(monotonic_time().count());
   if (const Header* arrival = completion.arrival) {
     const bool has_grh = arrival->qp_type == IBV_QPT_UD && arrival->path.is_global != 0;
     cqe.imm_inval_pkey = arrival->has_immediate ? arrival->immediate : 0;
