@@ -234,7 +234,7 @@ TEST(Study, FindsTheNicsOwnPeakByPostingDirectly) {
 
 TEST(Study, SaysThatTheTrialOfDirectPostingFailedAndGoesOn) {
   const Studied nic = study_of({.is_mlx5 = true, .fails_direct_posting = true}, 60s);
-  EXPECT_THAT(nic.page(), HasSubstr("the trial of --post-api direct failed"));
+  EXPECT_THAT(nic.page(), HasSubstr("The trial of --post-api direct failed: nothing completed."));
   EXPECT_TRUE(nic["peak_ops_per_second"].value && nic["numa_penalty"].value);
   const auto& points = nic.outcome.result.points;
   EXPECT_EQ(std::ranges::count(points, Status::failed, &PointResult::status), 0);
