@@ -240,7 +240,7 @@ class Rig:
             machine.environment.clear()
             machine.runs.clear()
         broken = self.near.take_broken_rules()
-        assert not broken, "\n".join(broken)
+        assert not broken, "\n".join([*broken[:5], f"({len(broken)} in all)"])
 
     def close(self):
         shut_down(self.machines)

@@ -89,7 +89,7 @@ def test_inline_stands_on_both_sides_of_the_probed_limit(rig):
     inlined = {point["params"]["size"]: point["params"]["inlined"] for point in run.verified()}
     assert inlined[limit]
     assert not inlined[limit + 1]
-    assert limit == {"rxe": 512, "siw": 80, "mlx5": 828}.get(rig.driver, limit)
+    assert limit == {"rxe": 512, "siw": 80, "mlx5": 972}.get(rig.driver, limit)
     both = rig.run(f"inline --measure latency -s {limit}").verified()
     assert [point["params"]["inlined"] for point in both] == [False, True]
 

@@ -145,12 +145,13 @@ def test_ranks_that_mpirun_starts_meet_on_the_card(rig):
     assert (run.result["rendezvous"], len(run.verified())) == ("mpi", 3)
 
 
-def test_the_result_has_the_links_address_and_the_providers_inline_limits(rig):
+def test_the_result_has_the_links_address_and_the_cards_inline_limits(rig):
     run = rig.run("latency --op send -c rc,ud -s 8")
     assert len(run.verified()) == 2
     for host in run.result["hosts"]:
         (device,) = host["devices"]
-        assert (device["driver"], device["max_inline"]) == ("mlx5_core", {"rc": 828, "uc": 828, "ud": 956})
+        # The provider grants 16 B more, but a WQE's size field counts only to 63 segments of 16 B.
+        assert (device["driver"], device["max_inline"]) == ("mlx5_core", {"rc": 972, "uc": 972, "ud": 940})
         if rig.is_roce_card:
             assert (device["gid"], device["gid_type"], device["mtu"]) == ("127.0.0.1", "v2", 1024)
         else:

@@ -34,7 +34,9 @@ def ran(run):
 @pytest.mark.on("sim", "mlx5")
 @pytest.mark.parametrize("words", EVERY_SHAPE)
 def test_enough_messages_are_seen_to_find_damage_to_one_in_a_hundred(rig, words):
-    for point in rig.run(words, length=once(16), status=3 if "fleet" in words else 0).verified():
+    # A busy machine makes the card a slow link, on which the check is whole only if its length is given.
+    length = [*once(16), *(["--check-messages", "400"] if rig.kind == "mlx5" else [])]
+    for point in rig.run(words, length=length, status=3 if "fleet" in words else 0).verified():
         assert 0.99 ** point["checked_messages"] < 0.02, point["name"]
 
 

@@ -50,7 +50,8 @@ def test_completion_events(rig, name):
 @pytest.mark.core("rxe-pair")
 @pytest.mark.parametrize("name", LOOPS)
 def test_rdma_cm(rig, name):
-    lack = {"sim": "no connection manager", "mlx5": "load the rdma_ucm module"}.get(rig.kind)
+    on_card = "load the rdma_ucm module" if rig.is_roce_card else "give its IPoIB interface one"
+    lack = {"sim": "no connection manager", "mlx5": on_card}.get(rig.kind)
     run = rig.run(f"{name} -s 64 -q 2 -R --tclass 104", status=2 if lack else 0)
     if lack:
         assert lack in run.having("skipped", op="send", transport="rc")[0]["reason"]

@@ -32,7 +32,8 @@ def holdings(rig, agent):
 
 @pytest.mark.on("sim", "mlx5", "device")
 def test_an_agent_holds_after_many_runs_what_it_held_after_ten(rig):
-    agent, address = rig.serve()
+    # The card allocates in each of the agent's threads, and an arena for each would add lumps of its own.
+    agent, address = rig.serve(environment={"MALLOC_ARENA_MAX": "1"} if rig.kind == "mlx5" else None)
     peer = ["--peer", address]
     moments = random.Random(1)
     for number in range(1, RUNS + 1):
