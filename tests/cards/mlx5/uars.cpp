@@ -65,7 +65,7 @@ Rung Uars::store(uint32_t page, uint32_t offset, Bytes bytes) {
     bell.burst = Burst{.half = half, .repeats_half = bell.burst && bell.burst->half == half};
   } else if (!bell.burst || bell.burst->half != half || bell.burst->written != within ||
              within + bytes.size() > half_size) {
-    if (!bell.burst) bell.burst.emplace();
+    if (!bell.burst) bell.burst = Burst{};
     if (!std::exchange(bell.burst->is_condemned, true))
       broken_rule("a store at byte {} of doorbell register {}.{} is out of order", within, page, index);
     return {};
