@@ -147,7 +147,8 @@ void finish_resolving(Resolver& resolver) {
   const Params& params = resolver.params;
   require(params[axis::clients] * params.given(window).value_or(1) <= (int64_t{1} << 24),
           "--clients x --window is above 2^24; lower one");
-  require(params[axis::depth] <= axis::depth.max, "no send queue is that deep; lower --postlist or --signal-every");
+  require(params[axis::depth] <= axis::depth.max,
+          "no send queue is that deep; lower --postlist or --signal-every");
   const Workload workload(params);
   for (const Role role : {Role::source, Role::target}) {
     const EndpointSpec spec = workload.kernel->endpoint(workload, {role});

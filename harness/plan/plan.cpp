@@ -4,7 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <ranges>
-#include <unordered_set>
+#include <unordered_map>
 
 #include "common/error.hpp"
 #include "common/point_filter.hpp"
@@ -117,6 +117,22 @@ Params Point::requested() const {
   return params;
 }
 
+bool Point::ask_as_earlier(const NamedValues& params) {
+  Params asked(values);
+  const auto differing = std::ranges::find_if(in_force.items, [&](const auto& earlier) {
+    const auto& [key, value] = earlier;
+    const AnyAxis* axis = find_axis(key);
+    const Value* now = params.find(key);
+    return axis != nullptr && benchmark->takes(*axis) && axis->accepts(value) && value != automatic &&
+           (!asked.has(key) || (asked.is(key, "max") && !asked.is(key, value))) && now != nullptr &&
+           *now != value;
+  });
+  if (differing == in_force.items.end()) return false;
+  asked.set(differing->first, differing->second);
+  values = asked.values();
+  return true;
+}
+
 void Point::add_concurrent(std::vector<Point> groups) {
   if (groups.empty()) return;
   concurrent = std::move(groups);
@@ -143,10 +159,18 @@ std::vector<Point> make_plan(const Benchmark& benchmark, const Surroundings& sur
   const auto dimensions = dimensions_of(benchmark, surroundings);
   const size_t combinations = count_combinations(dimensions);
   std::vector<Point> plan;
-  std::unordered_set<std::string> names;
+  std::unordered_map<std::string, size_t> positions;
   for (size_t combination = 0; combination < combinations; ++combination) {
     Point point = make_point(benchmark, dimensions, combination);
-    if (names.insert(point.name).second) plan.push_back(std::move(point));
+    const auto [known, is_new] = positions.try_emplace(point.name, plan.size());
+    if (is_new) {
+      plan.push_back(std::move(point));
+    } else if (plan[known->second].values.items != point.values.items) {
+      throw UsageError(
+          fmt::format("two points would be called '{}', since names leave out 'auto' and the value that was "
+                      "once the default; give values in place of 'auto'",
+                      point.name));
+    }
   }
   return plan;
 }

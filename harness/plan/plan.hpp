@@ -18,6 +18,8 @@ struct Point {
 
   // A value for every axis that applies: those above, and the defaults.
   Params requested() const;
+  // Asks for the first value that was in force earlier and differs in these. Returns false if there is none.
+  bool ask_as_earlier(const NamedValues& params);
   // Also extends its name.
   void add_concurrent(std::vector<Point> groups);
 };

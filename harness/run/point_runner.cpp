@@ -51,20 +51,6 @@ const Transport& least_reliable(const Order& order) {
       order.groups, {}, [&](const FlowGroup& group) { return transport(group)->reliable; }));
 }
 
-// Asks for the first value that was in force earlier and would differ now. Returns false if there is none.
-bool ask_as_earlier(Point& point, const NamedValues& params) {
-  const auto differing = std::ranges::find_if(point.in_force.items, [&](const auto& earlier) {
-    const AnyAxis* axis = find_axis(earlier.first);
-    const Value* now = params.find(earlier.first);
-    return axis != nullptr && point.benchmark->takes(*axis) && axis->accepts(earlier.second) &&
-           earlier.second != automatic && point.values.find(earlier.first) == nullptr && now != nullptr &&
-           *now != earlier.second;
-  });
-  if (differing == point.in_force.items.end()) return false;
-  point.values.items.push_back(*differing);
-  return true;
-}
-
 SetAside as_set_aside(Measurement measurement, PointResult point) {
   point.latencies = std::move(measurement.latencies);
   const Tally& total = measurement.repetition.total;
@@ -129,9 +115,9 @@ PreparedPoint PointRunner::prepare(Point point, const Settings& settings) {
     PreparedPoint prepared = prepare_as_asked(point, settings);
     if (prepared.result.status == Status::skipped) return prepared;
     const NamedValues& params = prepared.result.params;
-    bool has_changed = ask_as_earlier(point, params);
+    bool has_changed = point.ask_as_earlier(params);
     for (Point& group : point.concurrent)
-      has_changed |= ask_as_earlier(group, group_params(params, group.name));
+      has_changed |= group.ask_as_earlier(group_params(params, group.name));
     if (!has_changed) return prepared;
   }
 }

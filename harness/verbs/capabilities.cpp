@@ -26,9 +26,11 @@ int64_t Capabilities::inline_limit(const std::string& transport, PostApi api, bo
 int64_t Capabilities::depth_limit(const QpSpec& qp, PostApi api) const {
   if (!is_mlx5) return max_depth;
   const std::string& transport = qp.transport->name;
-  const int64_t header = mlx5::header_bytes(*qp.transport, Op::send) + granted_inline(transport, PostApi::wr, true) -
+  const int64_t header = mlx5::header_bytes(*qp.transport, Op::send) +
+                         granted_inline(transport, PostApi::wr, true) -
                          granted_inline(transport, api, std::ranges::all_of(qp.operations, is_send));
-  return max_depth / std::max(mlx5::blocks_of(header, std::max(qp.sges, 1U), 0), mlx5::blocks_of(header, 0, qp.inline_bytes));
+  return max_depth / std::max(mlx5::blocks_of(header, std::max(qp.sges, 1U), 0),
+                              mlx5::blocks_of(header, 0, qp.inline_bytes));
 }
 
 }  // namespace rdmabench

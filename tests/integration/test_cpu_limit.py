@@ -13,7 +13,9 @@ def is_blamed(point, who):
 @pytest.mark.parametrize("api", ["post-send", "wr", "direct"])
 @pytest.mark.parametrize("shape", ["-l 1 -Q 64", "-l 1 -Q 1", "-l 16 -Q 16"])
 def test_a_sender_that_the_card_outruns_is_blamed(rig, api, shape):
-    (point,) = rig.run(f"bandwidth --op write -c rc -s 32 {shape} --post-api {api}", length=once(512)).verified()
+    (point,) = rig.run(
+        f"bandwidth --op write -c rc -s 32 {shape} --post-api {api}", length=once(512)
+    ).verified()
     assert point["overhead"]["sender_busy_share"] == pytest.approx(1, abs=0.01)
     assert is_blamed(point, "sending")
 
@@ -30,9 +32,13 @@ def test_threads_that_wait_for_the_card_are_not(rig, words):
 
 @pytest.mark.on("sim")
 @pytest.mark.usefixtures("driven_clock")
-@pytest.mark.parametrize("words", ["bandwidth --op send -c rc,ud -s 1K", "ud-fanout --clients 2 -s 1K -l 1 -q 1"])
+@pytest.mark.parametrize(
+    "words", ["bandwidth --op send -c rc,ud -s 1K", "ud-fanout --clients 2 -s 1K -l 1 -q 1"]
+)
 def test_all_of_a_wait_for_the_link_counts_as_waiting(rig, words):
-    for point in rig.run(words, device=rig.profile(link_gbps=1, latency_ns=1000), length=once(500)).verified():
+    for point in rig.run(
+        words, device=rig.profile(link_gbps=1, latency_ns=1000), length=once(500)
+    ).verified():
         shares = [point["overhead"][f"{who}_busy_share"] for who in ("sender", "receiver")]
         assert shares == pytest.approx([0, 0], abs=1e-6)
 

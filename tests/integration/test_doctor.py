@@ -96,6 +96,7 @@ def test_a_warning_fails_only_a_strict_examination_and_stays_in_a_result(rig):
 
 
 @pytest.mark.on("sim")
+@pytest.mark.usefixtures("driven_clock")
 @pytest.mark.parametrize(("gigabits", "mebibytes"), [(200, 28), (400, 100)])
 def test_the_locked_memory_that_doctor_asks_for_is_enough(rig, gigabits, mebibytes):
     for words in "latency -c rc", "bandwidth -c rc", "bandwidth --op write -c uc -s 8,8M":

@@ -72,8 +72,8 @@ def test_compare_says_that_a_default_has_changed_and_its_commands_mend_that(rig,
     comparison = compared(rig, baseline, candidate.path)
     assert (comparison["verdict"], comparison["exit_status"]) == ("invalid", 2)
     (problem,) = comparison["problems"]
-    assert "the default of relaxed_ordering has changed" in problem
-    assert "the default of qps has changed" in problem
+    for setting in "relaxed_ordering", "qps", "post_api", "isolation", "lock_free_cq":
+        assert f"the default of {setting} has changed" in problem
 
     measure, judge = map(shlex.split, comparison["measure_again"])
     assert measure[1:4] == ["run", "--like", str(baseline)]

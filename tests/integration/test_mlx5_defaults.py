@@ -1,6 +1,8 @@
 """What the defaults and limits come to on the real mlx5 provider."""
 
+import json
 import re
+import shlex
 
 import pytest
 
@@ -37,7 +39,10 @@ def test_a_small_write_for_a_rate_takes_one_block(rig, words):
     assert (qp["wqe_bytes"], qp["inlined"]) == (48, 0)
 
 
-@pytest.mark.parametrize(("op", "transport", "size", "wqe"), [("write", "rc", 28, 64), ("send", "rc", 44, 64), ("send", "ud", 60, 128)])
+@pytest.mark.parametrize(
+    ("op", "transport", "size", "wqe"),
+    [("write", "rc", 28, 64), ("send", "rc", 44, 64), ("send", "ud", 60, 128)],
+)
 def test_a_rate_inlines_all_that_adds_no_block(rig, op, transport, size, wqe):
     run, qps = run_logged(rig, f"postlist --op {op} -c {transport} -l 1 -s {size},{size + 1}")
     assert [point["params"]["inlined"] for point in run.points] == [True, False]
@@ -92,3 +97,21 @@ def test_a_fifth_qp_brings_no_locked_register_by_default(rig, isolation, registe
     assert len({qp["register"] for qp in qps[-5:]}) == registers
     warned = [any("fifth QP" in warning for warning in point["warnings"]) for point in run.points]
     assert warned == [False, warns]
+
+
+@pytest.mark.parametrize(("words", "earlier"), [("-s 32", 220), ("-s 900 -I max", 828)])
+def test_a_baseline_with_the_earlier_inlining_is_recognised_and_measured_again(rig, words, earlier):
+    def compare(*paths):
+        job = rig.command("compare", *paths, "--format", "json")
+        job.wait()
+        return json.loads(job.stdout)
+
+    candidate = rig.run(f"postlist --op write -c rc -l 1 {words}", peer=[])
+    params = candidate.point["params"]
+    params |= {"inline": earlier, "inlined": params["size"] <= earlier}
+    (baseline := rig.path(".json")).write_text(json.dumps(candidate.result))
+    comparison = compare(baseline, candidate.path)
+    assert "the default of inline has changed" in comparison["problems"][0]
+    measure, judge = map(shlex.split, comparison["measure_again"])
+    assert rig.command(*measure[1:]).wait() == 0
+    assert compare(*judge[2:])["problems"] == []

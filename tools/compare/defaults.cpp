@@ -16,15 +16,22 @@ namespace {
 struct ChangedDefault {
   const char* setting;
   const char* flags;
-  const char* first_value;
+  const char* old_values;
+  const char* new_values;    // or none, for any
   const char* consequences;  // the settings and facts that follow from it
 };
 
 // Any other value that was asked for is in a point's name. So where one name has two, the second is a
 // default.
 constexpr auto changes_of_default = std::to_array<ChangedDefault>({
-    {"relaxed_ordering", "--relaxed-ordering=", "off", ""},
-    {"qps", "-q= --qps=", "1", "depth signal_every working_set rx_depth rx_postlist credit_batch"},
+    {"relaxed_ordering", "--relaxed-ordering=", "off", "", ""},
+    {"qps", "-q= --qps=", "1", "", "depth signal_every working_set rx_depth rx_postlist credit_batch"},
+    {"post_api", "--post-api=", "post-send", "wr", ""},
+    {"isolation", "", "shared context", "thread-domain", ""},
+    {"lock_free_cq", "--lock-free-cq --lock-free-cq=", "off", "on", "poll_api"},
+    // Any other change of this one comes from a device's limit.
+    {"inline", "", "220", "28 44 60 188", "inlined"},
+    {"inline", "", "828 956", "972 988 940", "inlined"},
 });
 
 // Everything about a port, and the values that are fitted to it.
@@ -32,6 +39,10 @@ constexpr const char* consequences_of_port =
     "kind board driver protocol link_rate link_width mtu pcie_width pcie_speed placement inline inlined "
     "read_depth "
     "qps depth signal_every working_set rx_depth rx_postlist credit_batch";
+
+bool is_among(const std::string& value, const char* values) {
+  return std::ranges::count(split(values, ' '), value) > 0;
+}
 
 bool was_given(const Side& side, std::string_view flags) {
   return std::ranges::any_of(side.launches(), [&](const Launch& launch) {
@@ -61,9 +72,9 @@ std::optional<std::string> changed_defaults(const std::vector<Difference>& diffe
     if (difference.what == "device" && !candidate.is_of_scans() && names_no_port(baseline) &&
         names_no_port(candidate))
       explain("another port was chosen by default", consequences_of_port);
-    for (const auto& [setting, flags, first_value, consequences] : changes_of_default) {
-      if (difference.allowed || difference.what != setting || difference.baseline != first_value ||
-          was_given(baseline, flags))
+    for (const auto& [setting, flags, old_values, new_values, consequences] : changes_of_default) {
+      if (difference.allowed || difference.what != setting || !is_among(difference.baseline, old_values) ||
+          (*new_values != 0 && !is_among(difference.candidate, new_values)) || was_given(baseline, flags))
         continue;
       explain(fmt::format("the default of {} has changed", setting), consequences);
       explained.insert(setting);

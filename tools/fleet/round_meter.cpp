@@ -176,7 +176,12 @@ RoundMeter::Trial RoundMeter::trial_of(
 // A pair that has failed once is left alone for the rest of the round, so it costs one timeout.
 std::vector<RoundMeter::Trial> RoundMeter::prepare(const PlannedPoint& planned,
                                                    std::vector<Reading>& readings) {
-  const auto resolve_on = [&](const auto& ports) { return resolve(planned.point, *planned.settings, ports); };
+  const auto resolve_on = [&](const auto& ports) {
+    for (Point point = planned.point;;) {
+      Params params = resolve(point, *planned.settings, ports);
+      if (!point.ask_as_earlier(params.values())) return params;
+    }
+  };
   std::vector<Trial> trials;
   for (Reading& reading : readings) {
     if (!reading.failure) trials.push_back(trial_of(reading, resolve_on));

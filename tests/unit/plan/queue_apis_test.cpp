@@ -32,7 +32,8 @@ Params resolved(const std::string& benchmark, Sweeps sweeps, const Ports& ports 
   return resolve(plan_of(benchmark, sweeps).front(), {}, ports);
 }
 
-std::vector<std::string> ways(const std::string& benchmark, const Sweeps& sweeps, const Ports& ports = {connectx()}) {
+std::vector<std::string> ways(const std::string& benchmark, const Sweeps& sweeps,
+                              const Ports& ports = {connectx()}) {
   const Params params = resolved(benchmark, sweeps, ports);
   return {params[axis::post_api], params[axis::poll_api], params[axis::isolation]};
 }
@@ -42,7 +43,15 @@ TEST(QueueApis, TheDefaultIsTheCheapestThatBothEndsOffer) {
   EXPECT_THAT(ways("latency", {}), ElementsAre("wr", "extended", "thread-domain"));
   EXPECT_THAT(ways("latency", {{"poll_api", "poll-cq"}}), ElementsAre("wr", "poll-cq", "thread-domain"));
   EXPECT_THAT(ways("latency", {}, {connectx(), ample_port()}), ElementsAre("post-send", "poll-cq", "shared"));
-  EXPECT_THAT(ways("bandwidth", {{"threads", "2"}}, {ample_port()}), ElementsAre("post-send", "poll-cq", "context"));
+  EXPECT_THAT(ways("bandwidth", {{"threads", "2"}}, {ample_port()}),
+              ElementsAre("post-send", "poll-cq", "context"));
+}
+
+TEST(QueueApis, TheOldDefaultKeepsItsNameAndIsNeverDroppedForAuto) {
+  const Sweeps::value_type one = {"size", "8"};
+  EXPECT_EQ(plan_of("bandwidth", {one, {"post_api", "post-send"}}).front().name,
+            plan_of("bandwidth", {one}).front().name);
+  EXPECT_THROW(plan_of("bandwidth", {one, {"post_api", "auto,post-send"}}), UsageError);
 }
 
 TEST(QueueApis, PiecesAvoidTheCallsThatCannotTakeThem) {
@@ -51,7 +60,8 @@ TEST(QueueApis, PiecesAvoidTheCallsThatCannotTakeThem) {
   const Sweeps three = {{"gather", "sge"}, {"pieces", "3"}};
   EXPECT_EQ(ways("scatter-gather", three).front(), "wr");
   EXPECT_EQ(ways("scatter-gather", three, {soft_roce}).front(), "post-send");
-  EXPECT_EQ(ways("scatter-gather", {{"gather", "sge"}, {"pieces", "3"}, {"inline", "max"}}).front(), "post-send");
+  EXPECT_EQ(ways("scatter-gather", {{"gather", "sge"}, {"pieces", "3"}, {"inline", "max"}}).front(),
+            "post-send");
 }
 
 TEST(QueueApis, OnlyAConnectXsInliningFollowsItsBlocks) {
@@ -62,7 +72,8 @@ TEST(QueueApis, OnlyAConnectXsInliningFollowsItsBlocks) {
 TEST(QueueApis, DirectPostingWithoutThreadDomainsGetsAContext) {
   Capabilities port = connectx();
   port.thread_domains = false;
-  EXPECT_THAT(ways("bandwidth", {{"post_api", "direct"}}, {port}), ElementsAre("direct", "direct", "context"));
+  EXPECT_THAT(ways("bandwidth", {{"post_api", "direct"}}, {port}),
+              ElementsAre("direct", "direct", "context"));
 }
 
 TEST(QueueApis, DirectPostingSkipsWhatItCannotDo) {

@@ -59,8 +59,12 @@ class Quirk : public testing::Test {
 
 TEST_F(Quirk, AQueueThatIsShallowerThanAskedForIsRefused) {
   quirks.most_granted = 100;
-  EXPECT_EQ(measure("bandwidth", {{"depth", "100"}}).repetition.total.operations, 20);
-  const auto too_deep = [] { measure("bandwidth", {{"depth", "101"}}); };
+  // The stand-in above sees only ibv_create_qp, since ibv_create_qp_ex is inline. One check follows both.
+  const auto at_depth = [](const char* depth) {
+    return measure("bandwidth", {{"depth", depth}, {"post_api", "post-send"}});
+  };
+  EXPECT_EQ(at_depth("100").repetition.total.operations, 20);
+  const auto too_deep = [&] { at_depth("101"); };
   EXPECT_THAT(too_deep, testing::ThrowsMessage<Unsupported>(HasSubstr("the driver granted less")));
 }
 
