@@ -1,5 +1,6 @@
 #include "tests/cards/doorbell_pages.hpp"
 
+#include <fmt/ranges.h>
 #include <sys/mman.h>
 
 #include <atomic>
@@ -46,7 +47,7 @@ void take_store(const std::byte* address, mcontext_t& machine) {
       serve(card, *rung.qp);
     }
   }
-  if (turn) await_answer(card, *turn);
+  if (turn) give_turn(card, *turn);
   machine.gregs[REG_RIP] += store->instruction_length;
   meter_sees_skip(machine);
 }

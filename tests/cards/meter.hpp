@@ -16,10 +16,11 @@
 
 namespace cards {
 
-// A message that the counted thread has sent, and whose answer it must be held for.
+// After the counted thread's doorbell it is the other end's turn.
 struct Turn {
   uint32_t qp_number = 0;
   uint64_t arrivals_before = 0;
+  bool awaits_answer = false;
 };
 
 // The card is locked for these three.
@@ -27,7 +28,7 @@ std::optional<Turn> meter_sees_doorbell(const Rung& rung);
 void meter_sees_receive(const Card& card, const Qp& qp);
 void meter_sees_qp_go(const Qp& qp);
 
-void await_answer(Card& card, const Turn& turn);
+void give_turn(Card& card, const Turn& turn);
 
 // A fault handler has done an instruction's work, and moved the instruction pointer past it.
 void meter_sees_skip(mcontext_t& machine);

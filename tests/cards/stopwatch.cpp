@@ -3,6 +3,7 @@
 #include <x86intrin.h>
 
 #include <atomic>
+#include <utility>
 
 #include "tests/cards/requester.hpp"
 

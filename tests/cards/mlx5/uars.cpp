@@ -2,6 +2,9 @@
 
 #include <infiniband/mlx5dv.h>
 
+#include <cstring>
+#include <utility>
+
 #include "tests/cards/doorbell_pages.hpp"
 #include "tests/cards/mlx5/completion_queue.hpp"
 

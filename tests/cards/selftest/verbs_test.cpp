@@ -63,7 +63,7 @@ TEST_F(Verbs, OneBytePastTheRegion) {
 
 TEST_F(Verbs, RegionWithoutTheRight) {
   const End end = rig.looped();
-  const ibv_mr* local = ibv_reg_mr(rig.pd, rig.memory.data(), rig.memory.size(), IBV_ACCESS_LOCAL_WRITE);
+  const ibv_mr* local = ibv_reg_mr(rig.pd, rig.memory.data(), rig.memory.size(), int{IBV_ACCESS_LOCAL_WRITE});
   rig.post(end, IBV_WR_RDMA_WRITE, 8, [&](ibv_send_wr& wr) { wr.wr.rdma.rkey = local->rkey; });
   EXPECT_EQ(next_status(end), IBV_WC_REM_ACCESS_ERR);
   expect_broken_rule("bad rkey, range or right");
@@ -215,7 +215,7 @@ TEST_F(Verbs, TransitionTakesItsOwnAttributesOnly) {
 }
 
 TEST_F(Verbs, RemoteWriteNeedsLocalWrite) {
-  EXPECT_EQ(ibv_reg_mr(rig.pd, rig.memory.data(), 8, IBV_ACCESS_REMOTE_WRITE), nullptr);
+  EXPECT_EQ(ibv_reg_mr(rig.pd, rig.memory.data(), 8, int{IBV_ACCESS_REMOTE_WRITE}), nullptr);
   expect_broken_rule("without local ones");
 }
 
