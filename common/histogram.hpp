@@ -45,8 +45,10 @@ class HistogramRecorder {
  public:
   void record(uint64_t nanoseconds) {
     ++counts_[Buckets::index_of(nanoseconds)];
-    min_ = std::min(min_, nanoseconds);
-    max_ = std::max(max_, nanoseconds);
+    if (nanoseconds < min_) [[unlikely]]
+      min_ = nanoseconds;
+    if (nanoseconds > max_) [[unlikely]]
+      max_ = nanoseconds;
     sum_ += nanoseconds;
   }
 

@@ -136,7 +136,7 @@ class Server final : public End {
       if (!completions.empty()) {
         answer(completions.front(), guard);
         guard.busy();
-      } else if (!senders_.poll() && guard.idle() && is_known(worker_.sync().expected)) {
+      } else if (senders_.poll() == 0 && guard.idle() && is_known(worker_.sync().expected)) {
         guard.set_patient(false);
         return senders_.drain(guard);
       }
@@ -230,7 +230,7 @@ class Client final : public End {
     post(0, guard, {{IBV_WR_SEND, &outbox, {outbox.slot(0), sizeof key}}});
     std::span<const ibv_wc> completions;
     while ((completions = receivers_.poll()).empty()) {
-      if (!senders_.poll()) guard.idle();
+      if (senders_.poll() == 0) guard.idle();
     }
     RecvSlot& slot = AddressedRecvQueues::slot_of(completions.front());
     const uint64_t size = plan_.shipped_bytes();

@@ -51,7 +51,7 @@ Exchange::Exchange(Worker& worker, bool is_server)
     for (const ibv_send_wr& request : senders_[qp].requests())
       *request.sg_list = {outbox.address(slot++), static_cast<uint32_t>(sends_.bytes), outbox.local_key()};
   }
-  worker.poll_late_sends = [this] { return senders_.poll(); };
+  worker.poll_late_sends = [this] { return senders_.poll() > 0; };
   if (receives_.op == Op::write)
     worker.note_write_order(endpoint_.recv_qps().front(), receives_.bytes,
                             "the SEND designs do not depend on that");

@@ -86,6 +86,9 @@ void resolve(Resolver& resolver) {
       params.set_default(axis::depth, std::min<int64_t>(128, resolver.lowest(&Capabilities::max_depth)));
   resolver.require_depth("--depth", depth, {.transport = &transport_of(params), .operations = {Op::send}});
   resolver.resolve_mtu();
+  // The listening end makes its QPs on a second thread.
+  if (timed == Call::connect_cm && params.at(axis::isolation) == automatic)
+    params.set(axis::isolation, "shared");
   resolver.resolve_connection(false, timed == Call::connect_cm);
   resolver.resolve_length();
   params.set(param::verify, false);

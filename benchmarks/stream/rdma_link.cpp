@@ -47,7 +47,7 @@ class RdmaLink final : public Link {
   bool finishing_proves_arrival() const override { return !is_iwarp_; }
 
   bool poll() override {
-    const bool finished = senders_.poll();
+    const bool finished = senders_.poll() > 0;
     const auto completions = receivers_.poll();
     for (const ibv_wc& completion : completions) {
       RecvSlot& slot = AddressedRecvQueues::slot_of(completion);

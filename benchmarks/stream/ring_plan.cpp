@@ -40,7 +40,7 @@ void resolve_ring_transport(Resolver& resolver) {
     resolver.require_operation(transport, Op::write);
     require(resolver.moves_data(), "parts are numbered and checked, and this device moves no data");
     require(post_api_of(params) != PostApi::direct,
-            "a stream sleeps on events, which --post-api direct lacks; use --post-api wr");
+            "streams and relays sleep on events, which --post-api direct lacks; use --post-api wr");
     resolver.resolve_ordering();
   } else {
     require(params[axis::qps] == 1, "the TCP baseline is one connection; leave out --qps");

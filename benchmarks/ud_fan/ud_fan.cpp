@@ -50,7 +50,7 @@ class Sender final : public ClientServerKernel {
         request.imm_data = htobe32(first_immediate(key_) + client);
       }
     }
-    worker.poll_late_sends = [this] { return senders_.poll(); };
+    worker.poll_late_sends = [this] { return senders_.poll() > 0; };
   }
 
   void run() override {
@@ -200,6 +200,7 @@ class Receiver final : public ClientServerKernel {
         slot.give_back();
       }
       received_ += completions.size();
+      guard.note_completions(completions.size());
       guard.busy();
     } while (!(completions = receivers_.poll()).empty());
   }

@@ -30,8 +30,7 @@ PhaseResult time_with(PairQueues& queues, PollGuard& guard, const Limit& limit,
   Ticks end = first;
   uint64_t done = 0;
   for (; done < most && (end < deadline || done == 0); ++done) {
-    PrebuiltSendQueue& sender = queues.senders[queues.turn];
-    if (++queues.turn == queues.senders.size()) queues.turn = 0;
+    PrebuiltSendQueue& sender = queues.senders[queues.pass_turn()];
     if (!sender.reserve(requests)) [[unlikely]] {
       guard.set_sleepless(true);
       do {

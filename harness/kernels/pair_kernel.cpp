@@ -43,6 +43,7 @@ void receive_messages(PairQueues& queues, PollGuard& guard, const ExpectedCount&
           queue_of<CreditWriter>(completion->wr_id, Tag::credit).on_completion();
         }
       } while (++completion != end);
+      guard.note_completions(count);
       guard.busy();
       continue;
     }

@@ -72,7 +72,10 @@ PrebuiltRecvQueue::Options recv_options(const PairShape& shape, const Connection
 }  // namespace
 
 PairQueues::PairQueues(const PairShape& pair_shape, Role role, ConnectionInfo info)
-    : shape(pair_shape), connection(std::move(info)), completions(shape.poll_batch) {
+    : shape(pair_shape),
+      connection(std::move(info)),
+      completions(shape.poll_batch),
+      last_turn(connection.qps.size() - 1) {
   const size_t qps = connection.qps.size();
   const size_t recv_queues = shape.srq ? 1 : qps;
   for (size_t qp = 0; role == Role::source && shape.credit_batch > 0 && qp < recv_queues; ++qp) {

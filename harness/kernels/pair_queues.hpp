@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <utility>
 #include <vector>
 
 #include "harness/kernels/pair_shape.hpp"
@@ -48,6 +49,9 @@ struct PairQueues {
   // them. It returns how long that took.
   Ticks await_delivery(PollGuard& guard);
 
+  // Returns whose turn it was.
+  size_t pass_turn() { return std::exchange(turn, turn == last_turn ? 0 : turn + 1); }
+
   uint64_t sent() const;
   uint64_t received() const;
 
@@ -60,6 +64,7 @@ struct PairQueues {
   std::vector<ibv_wc> completions;
   uint64_t closing_reads = 0;  // that have not completed
   size_t turn = 0;             // the next QP of a latency loop
+  size_t last_turn = 0;
 };
 
 }  // namespace rdmabench

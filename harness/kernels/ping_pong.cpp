@@ -17,17 +17,14 @@ using namespace std::chrono_literals;
 // What one end remembers from one phase to the next.
 struct State {
   PairQueues& queues;
-  std::vector<std::byte> last_seen;  // the polled byte of each QP
+  struct Watch {
+    const std::byte* byte;  // the last of the QP's first inbox slot
+    std::byte last_seen;
+  };
+  std::vector<Watch> watches;  // by QP
   uint64_t changes_seen = 0;
   Ticks longest_round_trip = 0;
   std::function<void(size_t qp)> check_arrival;  // of each WRITE, in a check run
-
-  // The last byte of the QP's first inbox slot.
-  const std::byte* polled_byte(size_t qp) const {
-    const PairShape& shape = queues.shape;
-    return reinterpret_cast<const std::byte*>(queues.connection.inbox.address +
-                                              qp * shape.slots * shape.stride + shape.size - 1);
-  }
 };
 
 // There are two ways to notice a message. Each also retires this end's sends, and leaves its bookkeeping to
@@ -38,11 +35,7 @@ class PolledByte {
  public:
   explicit PolledByte(State& state) : state_(state), queues_(state.queues) {}
 
-  void expect(size_t qp) {
-    qp_ = qp;
-    byte_ = state_.polled_byte(qp);
-    old_ = state_.last_seen[qp];
-  }
+  void expect(size_t qp) { watch_ = &state_.watches[qp]; }
 
   bool has_arrived() {
     ibv_wc completion;
@@ -52,22 +45,22 @@ class PolledByte {
       check_completion(completion);
       queue_of<SendQueue>(completion.wr_id, Tag::send).retire();
     }
-    seen_ = load(byte_);
-    return seen_ != old_;
+    seen_ = load(watch_->byte);
+    return seen_ != watch_->last_seen;
   }
 
-  size_t sender() const { return qp_; }
+  size_t sender() const { return watch_ - state_.watches.data(); }
 
   void finish() {
-    old_ = state_.last_seen[qp_] = seen_;
+    watch_->last_seen = seen_;
     ++state_.changes_seen;
   }
 
   // After a loss the source has moved on to another QP.
   void search() {
-    for (size_t qp = 0; qp < state_.last_seen.size(); ++qp) {
-      if (load(state_.polled_byte(qp)) != state_.last_seen[qp]) return expect(qp);
-    }
+    const auto changed = std::ranges::find_if(
+        state_.watches, [](const auto& watch) { return load(watch.byte) != watch.last_seen; });
+    if (changed != state_.watches.end()) watch_ = &*changed;
   }
 
  private:
@@ -77,9 +70,7 @@ class PolledByte {
 
   State& state_;
   PairQueues& queues_;
-  size_t qp_ = 0;
-  const std::byte* byte_ = nullptr;
-  std::byte old_{};
+  State::Watch* watch_ = nullptr;
   std::byte seen_{};
 };
 
@@ -105,13 +96,14 @@ class RecvCompletion {
   void expect(size_t qp) { qp_ = qp; }
 
   bool has_arrived() {
-    const int count = queues_.connection.calls.poll(queues_.connection.cq, 1, &completion_);
-    if (count == 0) return false;
-    if (count < 0) fail_poll();
-    check_completion(completion_);
-    if (tag_of(completion_.wr_id) == Tag::receive) return true;
-    queue_of<SendQueue>(completion_.wr_id, Tag::send).retire();
-    return false;
+    for (;;) {
+      const int count = queues_.connection.calls.poll(queues_.connection.cq, 1, &completion_);
+      if (count == 0) return false;
+      if (count < 0) fail_poll();
+      check_completion(completion_);
+      if (tag_of(completion_.wr_id) == Tag::receive) return true;
+      queue_of<SendQueue>(completion_.wr_id, Tag::send).retire();
+    }
   }
 
   // The expected QP, unless a message was lost.
@@ -131,7 +123,8 @@ class RecvCompletion {
   ibv_wc completion_{};
 };
 
-void reserve_one(PairQueues& queues, PollGuard& guard, PrebuiltSendQueue& sender) {
+[[gnu::always_inline]] inline void reserve_one(PairQueues& queues, PollGuard& guard,
+                                               PrebuiltSendQueue& sender) {
   while (!sender.reserve(1)) [[unlikely]] {
     if (!queues.absorb_completion()) guard.idle();
   }
@@ -174,9 +167,9 @@ PhaseResult ping(State& state, PollGuard& guard, const Limit& limit, HistogramRe
   const Ticks deadline = deadline_of(limit, first);
   Ticks end = first;
   for (uint64_t sent = 0; sent < most && (end < deadline || result.operations == 0); ++sent) {
-    PrebuiltSendQueue& sender = queues.senders[queues.turn];
-    arrival.expect(queues.turn);
-    if (++queues.turn == queues.senders.size()) queues.turn = 0;
+    const size_t qp = queues.pass_turn();
+    PrebuiltSendQueue& sender = queues.senders[qp];
+    arrival.expect(qp);
     reserve_one(queues, guard, sender);
     guard.postpone();
 
@@ -191,7 +184,8 @@ PhaseResult ping(State& state, PollGuard& guard, const Limit& limit, HistogramRe
     if (answered) [[likely]] {
       arrival.finish();
       guard.busy();
-      state.longest_round_trip = std::max(state.longest_round_trip, end - start);
+      if (end - start > state.longest_round_trip) [[unlikely]]
+        state.longest_round_trip = end - start;
       if (after_loss) [[unlikely]]
         answered = !another_answer_follows(state, guard, arrival);
     }
@@ -223,7 +217,7 @@ void pong(State& state, PollGuard& guard, const ExpectedCount& expected) {
     sender.post_reserved();
 
     arrival.finish();
-    queues.turn = qp + 1 == queues.senders.size() ? 0 : qp + 1;
+    queues.turn = qp == queues.last_turn ? 0 : qp + 1;
     guard.busy();
   }
 }
@@ -235,7 +229,8 @@ class Loop final : public PairKernel {
     if (!shape_.polls_memory()) return;
     worker.note_write_order(queues_.senders.front().qp(), shape_.size,
                             "--op write-imm does not depend on that");
-    state_.last_seen.resize(shape_.qps);
+    for (size_t qp = 0; qp < shape_.qps; ++qp)
+      state_.watches.push_back({worker.endpoint().inbox()->slot(qp * shape_.slots) + shape_.size - 1});
     state_.check_arrival = [this](size_t qp) {
       payload_.check_arrival(qp);
       worker_.report().count_checked(shape_.size);
@@ -244,7 +239,7 @@ class Loop final : public PairKernel {
 
   void reset() override {
     PairKernel::reset();
-    for (size_t qp = 0; qp < state_.last_seen.size(); ++qp) state_.last_seen[qp] = *state_.polled_byte(qp);
+    for (State::Watch& watch : state_.watches) watch.last_seen = *watch.byte;
   }
 
  private:

@@ -44,8 +44,12 @@ PhaseResult post_until(PairQueues& queues, PollGuard& guard, std::function<bool(
     const int count =
         calls.poll_runs(calls.poll, queues.connection.cq, poll_batch, queues.completions.data(), runs.data());
     if (count > 0) {
-      for (const SendRun& run : std::span(runs.data(), count))
+      int64_t completions = 0;
+      for (const SendRun& run : std::span(runs.data(), count)) {
+        completions += run.completions;
         queue_of<PrebuiltSendQueue>(run.id, Tag::send).refill(run.completions * signal_every);
+      }
+      guard.note_completions(completions);
       if (guard.busy()) [[unlikely]]
         ending.look_for(queues);
     } else {

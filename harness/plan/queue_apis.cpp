@@ -59,8 +59,9 @@ void resolve_queue_apis(Resolver& resolver, const KernelType& kernel) {
   const bool needs_extended = params[axis::lock_free_cq] || params[axis::nic_timestamps];
   if (params.at(axis::poll_api) == automatic)
     params.set(axis::poll_api, needs_extended ? "extended" : "poll-cq");
-  require((params[axis::poll_api] == "direct") == is_direct,
-          "--post-api direct and --poll-api direct go together; leave out --poll-api");
+  require(
+      (params[axis::poll_api] == "direct") == is_direct,
+      "--post-api direct and --poll-api direct go together; leave out --poll-api, which follows --post-api");
   require(params[axis::poll_api] == "extended" || !needs_extended,
           "--lock-free-cq and --nic-timestamps need --poll-api extended");
 }

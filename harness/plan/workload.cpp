@@ -112,7 +112,8 @@ QueueOptions queue_options(const Params& params) {
           .events = params[axis::events],
           .cq = {.extended = params[axis::poll_api] == "extended",
                  .lock_free = params[axis::lock_free_cq],
-                 .timestamps = params[axis::nic_timestamps]}};
+                 .timestamps = params[axis::nic_timestamps],
+                 .one_at_a_time = params.given(axis::poll_batch) == 1}};
 }
 
 QueueShape queue_shape(const Params& params) {

@@ -19,10 +19,10 @@ RDMABENCH_JSON(PortChoice, info, gid, address, gid_was_asked, needs_grh, run_mar
 RDMABENCH_JSON(Assignment, ports, rdma_cm, on_trial)
 RDMABENCH_JSON(Capabilities, name, protocol, max_inline, max_wr_inline, max_wr_inline_of_sends, mtu,
                max_message, max_qps, max_depth, max_cq_entries, max_srq_depth, max_reads_sent,
-               max_reads_served, max_sges, max_regions, link_bits_per_second, bond_members, blueflame_bytes,
-               is_mlx5, takes_64_byte_blocks, thread_domains, lock_free_cqs, atomics, relaxed_ordering,
-               strict_ordering, must_signal_all, extended_poll_takes_one, wr_api_miscounts_lists, moves_data,
-               rdma_cm_problem)
+               max_reads_served, max_sges, max_regions, link_bits_per_second, bond_members, send_queue_blocks,
+               blueflame_bytes, is_mlx5, takes_64_byte_blocks, thread_domains, lock_free_cqs, atomics,
+               relaxed_ordering, strict_ordering, must_signal_all, extended_poll_takes_one,
+               wr_api_miscounts_lists, moves_data, rdma_cm_problem)
 RDMABENCH_JSON(Diagnostic, check, severity, subject, seen, matters, fix)
 RDMABENCH_JSON(OpenPort, info, capabilities, diagnostics)
 RDMABENCH_JSON(EndOrder, rank, port_index, cpus, leeway, memory_node, crowded, reads_counters, id,

@@ -13,7 +13,7 @@ constexpr double cpu_bound_share = 0.8;
 // is what the kernel's hook of that name gave.
 void note_overhead(Measurement& measurement, const Workload& workload, size_t flows, double own_cost);
 
-// Records how much of the repetition the busiest sender and receiver spent other than waiting, and warns if
+// Records how much of the repetition the busiest sender and receiver were behind the device, and warns if
 // one of them hardly waited.
 void note_busy_threads(Measurement& measurement, const Order& order, const std::vector<RankReport>& reports);
 

@@ -143,6 +143,7 @@ class Worker final : public extension::Thread {
   void note_completion();
   bool look_while_idle();
   bool source_has_finished();
+  uint32_t least_backlog() const;
   void restart_guard();
   void await_start();
   void run_kernel();

@@ -44,7 +44,7 @@ struct WorkerReport {
   std::optional<uint64_t> arrival_samples;  // from which `received` is estimated
   std::optional<Duration> descheduled;
   std::optional<Duration> host_probe;
-  std::optional<Duration> busy;  // the part of the phase in which it was not waiting
+  std::optional<Duration> busy;  // the part of the phase in which it was behind the device
   Histogram latencies;
   std::map<std::string, Histogram> other_times;  // by the prefix of their metrics
 

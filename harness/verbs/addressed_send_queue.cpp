@@ -49,20 +49,22 @@ void AddressedSendQueues::begin_list(AddressedSendQueue& queue, PollGuard& guard
   queue.list_ = queue.next_;
 }
 
-bool AddressedSendQueues::poll() {
+int AddressedSendQueues::poll() {
   std::array<ibv_wc, most_sends_polled> completions;
   const int count = poll_(cq_, poll_batch_, completions.data());
-  if (count == 0) return false;
+  if (count == 0) return 0;
   if (count < 0) fail_poll();
   for (const ibv_wc& completion : std::span(completions.data(), count)) {
     check_completion(completion);
     queue_of<SendQueue>(completion.wr_id, Tag::send).retire();
   }
-  return true;
+  return count;
 }
 
 void AddressedSendQueues::await_completion(PollGuard& guard) {
-  while (!poll()) guard.idle();
+  int count = 0;
+  while ((count = poll()) == 0) guard.idle();
+  guard.note_completions(count);
 }
 
 void AddressedSendQueues::drain(PollGuard& guard) {

@@ -110,8 +110,8 @@ class AddressedSendQueues {
     queue.next_ = queue.requests_.data();
   }
 
-  // Retires what has completed, and says whether anything had.
-  bool poll();
+  // Retires what has completed, and returns how many completions that took.
+  int poll();
   // Polls until no signalled request is outstanding.
   void drain(PollGuard& guard);
 

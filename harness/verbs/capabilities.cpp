@@ -29,8 +29,9 @@ int64_t Capabilities::depth_limit(const QpSpec& qp, PostApi api) const {
   const int64_t header = mlx5::header_bytes(*qp.transport, Op::send) +
                          granted_inline(transport, PostApi::wr, true) -
                          granted_inline(transport, api, std::ranges::all_of(qp.operations, is_send));
-  return max_depth / std::max(mlx5::blocks_of(header, std::max(qp.sges, 1U), 0),
-                              mlx5::blocks_of(header, 0, qp.inline_bytes));
+  const int64_t blocks = std::max(mlx5::blocks_of(header, std::max(qp.sges, 1U), 0),
+                                  mlx5::blocks_of(header, 0, qp.inline_bytes));
+  return std::min(max_depth, send_queue_blocks / blocks);
 }
 
 }  // namespace rdmabench

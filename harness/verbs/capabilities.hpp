@@ -33,7 +33,8 @@ struct Capabilities {
   int64_t max_regions = 0;
   int64_t link_bits_per_second = 0;  // 0: unknown
   int64_t bond_members = 1;
-  int64_t blueflame_bytes = 0;  // the longest WQE that the CPU can write to an mlx5 device
+  int64_t send_queue_blocks = 0;  // the most that one holds on an mlx5 device
+  int64_t blueflame_bytes = 0;    // the longest WQE that the CPU can write to an mlx5 device
   bool is_mlx5 = false;
   bool takes_64_byte_blocks = false;  // its requests come in those
   bool thread_domains = false;

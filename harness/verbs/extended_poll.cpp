@@ -15,7 +15,7 @@ void record_gap(ibv_cq_ex* cq) {
   gaps.previous = now;
 }
 
-template <bool qp_numbers, bool immediates, bool timestamps>
+template <bool qp_numbers, bool immediates, bool timestamps, bool one_at_a_time>
 int poll_extended(ibv_cq* base, int most, ibv_wc* completions) {
   auto* cq = reinterpret_cast<ibv_cq_ex*>(base);
   ibv_poll_cq_attr defaults{};
@@ -37,7 +37,7 @@ int poll_extended(ibv_cq* base, int most, ibv_wc* completions) {
       }
       if (timestamps && tag_of(cq->wr_id) == Tag::send) record_gap(cq);
     }
-  } while (++completion != end && (result = ibv_next_poll(cq)) == 0);
+  } while (++completion != end && !one_at_a_time && (result = ibv_next_poll(cq)) == 0);
   ibv_end_poll(cq);
   return result == 0 || result == ENOENT ? static_cast<int>(completion - completions) : -1;
 }
@@ -74,8 +74,9 @@ int poll_extended_for_runs(PollCq /*poll*/, ibv_cq* base, int most, ibv_wc* /*sc
 
 template <bool qp_numbers, bool immediates>
 PollCq extended_poll_for(const CqOptions& cq) {
-  return cq.timestamps ? poll_extended<qp_numbers, immediates, true>
-                       : poll_extended<qp_numbers, immediates, false>;
+  return cq.timestamps      ? poll_extended<qp_numbers, immediates, true, false>
+         : cq.one_at_a_time ? poll_extended<qp_numbers, immediates, false, true>
+                            : poll_extended<qp_numbers, immediates, false, false>;
 }
 
 PollCq extended_poll_for(const CqOptions& cq) {

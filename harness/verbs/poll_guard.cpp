@@ -35,12 +35,18 @@ PollGuard::PollGuard(const Options& options)
       now_(clock_.now()),
       last_progress_(now_),
       last_busy_check_(now_) {
-  if (options.times_waits) timed_polls_left_ = std::exchange(idle_left_, 1);
+  if (options.least_backlog > 0) timed_polls_left_ = std::exchange(idle_left_, 1);
 }
 
 void PollGuard::set_patient(bool patient) {
   if (patient_ && !patient) last_progress_ = now_;
   patient_ = patient;
+}
+
+Ticks PollGuard::time_behind(Ticks run) const {
+  const double kept_up =
+      completions_ == 0 ? 0 : static_cast<double>(kept_up_with_) / static_cast<double>(completions_);
+  return static_cast<Ticks>(static_cast<double>(run - std::min(run, waited_)) * (1 - kept_up));
 }
 
 void PollGuard::give_way() const {
@@ -77,7 +83,7 @@ bool PollGuard::check_busy() {
 }
 
 bool PollGuard::check_idle(Ticks alarm) {
-  if (options_.times_waits) return time_wait(alarm);
+  if (options_.least_backlog > 0) return time_wait(alarm);
   idle_left_ = idle_interval_;
   look_while_idle(alarm);
   return true;

@@ -18,7 +18,9 @@ class PollGuard {
     Duration timeout{};
     bool crowded = false;                  // threads outnumber CPUs
     CompletionChannel* channel = nullptr;  // to sleep on in place of spinning
-    bool times_waits = false;              // for the price of a clock reading after each empty poll
+    // If not 0, waits are timed, for the price of a clock reading after each empty poll. A poll that takes at
+    // least this many completions has found a backlog.
+    uint32_t least_backlog = 0;
   };
 
   explicit PollGuard(const Options& options);
@@ -45,8 +47,15 @@ class PollGuard {
   Ticks now() const { return now_; }
   Ticks quiet() const { return now_ - last_progress_; }
 
-  // The time from each idle() to the last before the next busy(), if it was asked for.
-  Ticks waited() const { return waited_; }
+  // A loop whose waits are timed calls this before busy(). With time to spare, a loop may only poll more
+  // often and never find nothing, so waiting alone does not show whether it keeps up.
+  void note_completions(uint64_t count) {
+    completions_ += count;
+    if (count < options_.least_backlog || busy_left_ == busy_left_in_wait_) kept_up_with_ += count;
+  }
+  // The part of so long a run in which the loop was behind the device: the time not spent waiting, by the
+  // share of the completions that it found as a backlog.
+  Ticks time_behind(Ticks run) const;
 
   Duration timeout() const { return options_.timeout; }
 
@@ -66,6 +75,8 @@ class PollGuard {
   uint32_t busy_left_in_wait_ = 0;  // 0 once a wait is known to be over
   Ticks last_timed_poll_ = 0;
   Ticks waited_ = 0;
+  uint64_t completions_ = 0;
+  uint64_t kept_up_with_ = 0;
   bool patient_ = false;
   bool sleepless_ = false;
   Options options_;

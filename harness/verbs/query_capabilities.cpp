@@ -62,6 +62,20 @@ class DeviceTester {
     return CqHandle(ibv_cq_ex_to_cq(ibv_create_cq_ex(pd_->context, &wanted))) != nullptr;
   }
 
+  // Of an mlx5 device. Older kernels give this as max_qp_wr. Newer ones give a quarter of it, for requests of
+  // four blocks. The provider refuses a longer queue before it allocates one, so ENOMEM is no refusal.
+  int64_t send_queue_blocks(uint32_t max_qp_wr) const {
+    ibv_qp_init_attr_ex wanted{.send_cq = cq_.get(),
+                               .recv_cq = cq_.get(),
+                               .cap = {4 * max_qp_wr, 1, 1, 1},
+                               .qp_type = IBV_QPT_RC,
+                               .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
+                               .pd = pd_.get(),
+                               .send_ops_flags = IBV_QP_EX_WITH_SEND};
+    const QpHandle qp(standard_create_qp(wanted));
+    return qp || errno == ENOMEM ? 4 * max_qp_wr : max_qp_wr;
+  }
+
   // Of an mlx5 device. It has none where the CPU cannot combine writes, or with MLX5_SHUT_UP_BF=1.
   int64_t blueflame_bytes() const {
     const char* shut_up = std::getenv("MLX5_SHUT_UP_BF");
@@ -159,6 +173,7 @@ Capabilities query_capabilities(ibv_context* context, const DeviceInfo& info) {
   if (error != 0)
     throw Failure(fmt::format("{} cannot be queried: {}; see dmesg", info.name, verb_error(error)));
   constexpr uint32_t mellanox = 0x02c9;
+  constexpr uint32_t broadcom = 0x14e4;
   Capabilities found{
       .protocol = info.link.protocol,
       .mtu = info.mtu,
@@ -190,11 +205,15 @@ Capabilities query_capabilities(ibv_context* context, const DeviceInfo& info) {
     throw Failure(fmt::format("{} makes no QP of any kind: {}; {}", info.name, error_text(errno),
                               locked_memory_advice()));
   }
-  probe_wr_api(tester, found);
+  // In rdma-core 65, bnxt_re's ibv_wr_* calls finish only the last WQE of a list.
+  if (device.vendor_id != broadcom) probe_wr_api(tester, found);
   found.thread_domains = tester.has_thread_domains();
   // A provider that takes its locks in any case may still accept the flag, as Soft-RoCE's does.
   found.lock_free_cqs = found.thread_domains && tester.makes_lock_free_cqs();
-  if (found.is_mlx5) found.blueflame_bytes = tester.blueflame_bytes();
+  if (found.is_mlx5) {
+    found.send_queue_blocks = tester.send_queue_blocks(device.max_qp_wr);
+    found.blueflame_bytes = tester.blueflame_bytes();
+  }
   const int strict = tester.refusal_of_region(IBV_ACCESS_LOCAL_WRITE);
   const int relaxed = tester.refusal_of_region(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_RELAXED_ORDERING);
   found.strict_ordering = strict != EOPNOTSUPP || relaxed != 0;

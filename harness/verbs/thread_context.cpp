@@ -2,10 +2,32 @@
 
 #include <fmt/format.h>
 
+#include <mutex>
+
 #include "common/error.hpp"
 #include "harness/verbs/locked_memory.hpp"
 
 namespace rdmabench {
+namespace {
+
+std::mutex pairs_of_domains;
+
+}  // namespace
+
+// Two of mlx5's doorbell registers share a page, and it deals them out in turn. So domains that are always
+// taken and returned in pairs leave no two threads writing to one page.
+ThreadDomain::ThreadDomain(ibv_context* context, bool takes_whole_page) {
+  const std::scoped_lock lock(pairs_of_domains);
+  ibv_td_init_attr defaults{};
+  used_.reset(ibv_alloc_td(context, &defaults));
+  if (used_ && takes_whole_page) spare_.reset(ibv_alloc_td(context, &defaults));
+}
+
+ThreadDomain::~ThreadDomain() {
+  const std::scoped_lock lock(pairs_of_domains);
+  used_.reset();
+  spare_.reset();
+}
 
 ThreadContext::ThreadContext(const Port& port, ThreadContextOptions options)
     : port_(port),
@@ -16,10 +38,9 @@ ThreadContext::ThreadContext(const Port& port, ThreadContextOptions options)
   pd_.reset(ibv_alloc_pd(context_));
   if (!pd_) throw Failure(fmt::format("ibv_alloc_pd failed: {}; use fewer --threads", error_text(errno)));
   if (connection().isolation != Isolation::thread_domain) return;
-  ibv_td_init_attr defaults{};
-  thread_domain_.reset(ibv_alloc_td(context_, &defaults));
-  ibv_parent_domain_init_attr parts{.pd = pd_.get(), .td = thread_domain_.get()};
-  if (thread_domain_) parent_domain_.reset(ibv_alloc_parent_domain(context_, &parts));
+  ibv_td* domain = thread_domain_.emplace(context_, port.capabilities().is_mlx5).get();
+  ibv_parent_domain_init_attr parts{.pd = pd_.get(), .td = domain};
+  if (domain != nullptr) parent_domain_.reset(ibv_alloc_parent_domain(context_, &parts));
   if (!parent_domain_)
     throw Unsupported(fmt::format("no thread domains ({}); use --isolation context", error_text(errno)));
 }

@@ -20,9 +20,25 @@ struct CqOptions {
   bool extended = false;  // the other options need this one
   bool lock_free = false;
   bool timestamps = false;
+  bool one_at_a_time = false;  // an extended poll then takes no more, and is shorter
   // An extended poll reads these fields of a completion only on request.
   bool qp_numbers = false;
   bool immediates = false;
+};
+
+class ThreadDomain {
+ public:
+  ThreadDomain(ibv_context* context, bool takes_whole_page);
+  ThreadDomain(const ThreadDomain&) = delete;
+  ThreadDomain& operator=(const ThreadDomain&) = delete;
+  ~ThreadDomain();
+
+  // Null, with errno set, if the device has none.
+  ibv_td* get() const { return used_.get(); }
+
+ private:
+  ThreadDomainHandle used_;
+  ThreadDomainHandle spare_;
 };
 
 // The device context and protection domain in which one thread makes its verbs objects. Build it on that
@@ -53,7 +69,7 @@ class ThreadContext {
   std::optional<CmBinding> own_binding_;
   ibv_context* context_;
   PdHandle pd_;
-  ThreadDomainHandle thread_domain_;
+  std::optional<ThreadDomain> thread_domain_;
   PdHandle parent_domain_;
 };
 

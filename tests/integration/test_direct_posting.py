@@ -23,7 +23,7 @@ def sending_qp(rig, words, count, environment=None):
 @pytest.mark.parametrize("name", ["latency", "bandwidth"])
 def test_every_operation_and_transport_delivers_its_payload(rig, name, doorbell):
     words = (
-        f"{name} --op {ALL_OPERATIONS} -s 8,33,300 -I off,max {DIRECT} --doorbell {doorbell} --timeout 60s"
+        f"{name} --op {ALL_OPERATIONS} -s 8,32,300 -I off,max {DIRECT} --doorbell {doorbell} --timeout 60s"
     )
     points = rig.run(words, length=once(20)).verified()
     # Five operations on RC, four on UC and two on UD in three sizes, and two atomics in one.

@@ -84,6 +84,9 @@ def test_the_inline_limit_is_that_of_the_qp_in_use(rig, words, granted, most):
     ],
 )
 def test_the_depth_that_a_skip_advises_works(rig, words, limit, advice):
+    if rig.is_roce_card:
+        # That card reports a quarter of its blocks as its depth, as newer kernels do.
+        limit, advice = 8192, "ask for that or less"
     run = rig.run(f"bandwidth {words} -s 100 -t {limit},{limit + 1},65536", length=once(8))
     assert [point["params"]["depth"] for point in run.verified()] == [limit]
     for point in run.having("skipped"):
@@ -115,3 +118,25 @@ def test_a_baseline_with_the_earlier_inlining_is_recognised_and_measured_again(r
     measure, judge = map(shlex.split, comparison["measure_again"])
     assert rig.command(*measure[1:]).wait() == 0
     assert compare(*judge[2:])["problems"] == []
+
+
+def test_no_two_threads_share_a_doorbell_page(rig):
+    _, qps = run_logged(rig, "bandwidth --op write -c rc -s 32,64 --threads 3")
+    for point in qps[:3], qps[3:]:
+        assert len({qp["register"].partition(".")[0] for qp in point}) == 3
+
+
+@pytest.mark.on("sim")
+@pytest.mark.parametrize(("vendor", "api"), [(0, "wr"), (0x14E4, "post-send")])
+def test_broadcoms_wr_calls_are_used_only_on_request(rig, vendor, api):
+    run = rig.run("bandwidth --op write -c rc -s 32 --post-api auto,wr", device=rig.profile(vendor_id=vendor))
+    assert [point["params"]["post_api"] for point in run.verified()] == [api, "wr"]
+
+
+def test_set_up_calls_are_shown_without_what_only_messages_have(rig):
+    table = rig.run(
+        "setup-cost --call create-cq,create-ah,register,connect-cm -s 4K --huge-pages off", peer=[]
+    ).job.stdout
+    assert re.search(r"(?m)^create-cq +- +\d", table)
+    assert re.search(r"(?m)^register +4 KiB ", table)
+    assert not re.search(r"op write|trip|payload|\b0 B", table)

@@ -76,7 +76,7 @@ Bottleneck judge_bottleneck(const Ends& ends, const Trial& peak, std::optional<d
                                threads)};
   }
   const std::string waited =
-      fmt::format("the sending threads waited for {:.0f}% of the time or more", 100 * (1 - sender));
+      fmt::format("the sending threads kept up for {:.0f}% of the time", 100 * (1 - sender));
   if (thread_gain >= still_scaling) {
     return {"unknown", fmt::format("too few QPs or requests in flight: {}, yet the last doubling of threads "
                                    "gave {:.1f} times as much",

@@ -20,6 +20,7 @@ bool DirectPeak::passes_trial() {
   for (const int64_t postlist : {1, 4}) {
     Trial& trial =
         scheduler_.enter(direct_.with("postlist", postlist).with("depth", 12), Timing{1ms, 1ms, 1000});
+    trial.is_reported = false;
     if (scheduler_.measure({&trial}, 1)) continue;
     if (trial.result.status == Status::failed) {
       trial.result.status = Status::skipped;

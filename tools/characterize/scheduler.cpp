@@ -135,7 +135,7 @@ void Scheduler::begin_turn(double share) {
 std::vector<PointResult> Scheduler::points() const {
   std::vector<PointResult> points;
   for (const Trial& trial : trials_) {
-    if (trial.can_run() && !trial.has_samples()) continue;
+    if (trial.can_run() && !(trial.has_samples() && trial.is_reported)) continue;
     PointResult& point = points.emplace_back(trial.result);
     for (auto& [name, value] : point.params.items) {
       if (name == "repetitions" && trial.has_samples()) value = static_cast<int64_t>(trial.repetitions());

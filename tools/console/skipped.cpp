@@ -32,6 +32,7 @@ std::vector<Group> group_by(Points points, const KeyOf& key_of) {
 std::vector<Group> group_by_axis(Points points, const std::string& name) {
   return group_by(points, [&](const PointResult& point) {
     const Value* value = point.axes.find(name);
+    if (value != nullptr && shown_value(point, name) == "-") return std::string("-");
     return value != nullptr ? format_value(name, *value) : "default";
   });
 }
@@ -44,6 +45,7 @@ std::string describe_points(Points points) {
   size_t combinations = 1;
   for (const std::string& name : axis_names(points)) {
     std::vector<Group> values = group_by_axis(points, name);
+    if (values.size() == 1 && values.front().key == "-") continue;
     combinations = std::min(combinations * values.size(), points.size() + 1);
     if (!words.empty()) words.back() += ';';
     words.push_back(printable(name));

@@ -71,7 +71,8 @@ void keep_earlier_defaults(SweepPlan& plan, const Result& earlier) {
     if (begun == params.end() || !planned.point.in_force.items.empty()) continue;
     for (const AnyAxis* each : all_axes()) {
       const AnyAxis& axis = *each;
-      const Value* value = axis.first_default ? begun->second->find(axis.name) : nullptr;
+      const bool has_changed = axis.first_default || each == &axis::isolation || each == &axis::inline_limit;
+      const Value* value = has_changed ? begun->second->find(axis.name) : nullptr;
       if (value != nullptr) planned.point.in_force.items.emplace_back(axis.name, *value);
     }
   }

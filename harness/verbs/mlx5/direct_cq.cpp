@@ -40,7 +40,7 @@ ibv_wc_status status_of(uint8_t syndrome) {
 }
 
 // The NIC puts a message of up to 32 bytes into the CQE, and leaves it to the CPU to deliver.
-ibv_wc_status deliver(const mlx5_cqe64& cqe, const mlx5_wqe_data_seg& recv) {
+[[gnu::always_inline]] inline ibv_wc_status deliver(const mlx5_cqe64& cqe, const mlx5_wqe_data_seg& recv) {
   const uint32_t length = be32toh(cqe.byte_cnt);
   if (length > be32toh(recv.byte_count)) return IBV_WC_LOC_LEN_ERR;
   std::memcpy(reinterpret_cast<void*>(be64toh(recv.addr)), &cqe, length);
@@ -99,7 +99,7 @@ inline DirectQp* DirectCq::qp_of(const mlx5_cqe64& cqe) const {
   }
 }
 
-inline bool DirectCq::take_sends(Cqes cqes, ibv_wc* completion) const {
+[[gnu::always_inline]] inline bool DirectCq::take_sends(Cqes cqes, ibv_wc* completion) const {
   const mlx5_cqe64* const end = std::to_address(cqes.end());
   const mlx5_cqe64* cqe = cqes.data();
   do {
@@ -116,8 +116,7 @@ inline bool DirectCq::take_sends(Cqes cqes, ibv_wc* completion) const {
   return true;
 }
 
-// It is out of line so that the calls of memcpy cost the sends no saved registers.
-[[gnu::noinline]] bool DirectCq::take_receives(Cqes cqes, ibv_wc* completion) const {
+[[gnu::always_inline]] inline bool DirectCq::take_receives(Cqes cqes, ibv_wc* completion) const {
   const mlx5_cqe64* const end = std::to_address(cqes.end());
   const mlx5_cqe64* cqe = cqes.data();
   const unsigned flags = cqe->op_own >> 4 == MLX5_CQE_RESP_SEND ? 0 : IBV_WC_WITH_IMM;
@@ -127,7 +126,7 @@ inline bool DirectCq::take_sends(Cqes cqes, ibv_wc* completion) const {
     if (qp == nullptr) return false;
     const __be32 same_qp = cqe->sop_drop_qpn;
     do {
-      const uint32_t index = qp->recvs_taken++ & qp->recv_mask;
+      const size_t index = qp->recvs_taken++ & qp->recv_mask;
       completion->wr_id = qp->recv_ids[index];
       completion->qp_num = qp->format.qp_number;
       completion->imm_data = cqe->imm_inval_pkey;
@@ -155,8 +154,10 @@ inline bool DirectCq::take_sends(Cqes cqes, ibv_wc* completion) const {
 }
 
 // These two are out of line so that an empty poll saves no registers.
+template <bool one_at_a_time>
 [[gnu::noinline]] int DirectCq::take(int most, ibv_wc* completions, const mlx5_cqe64* first) {
-  const Cqes cqes = alike_from(first, most);
+  if constexpr (one_at_a_time) order_loads_from_memory();
+  const Cqes cqes = one_at_a_time ? Cqes(first, 1) : alike_from(first, most);
   const bool makes_sense = ends_send(*first)      ? take_sends(cqes, completions)
                            : ends_receive(*first) ? take_receives(cqes, completions)
                                                   : take_errors(cqes, completions);
@@ -181,7 +182,8 @@ inline bool DirectCq::take_sends(Cqes cqes, ibv_wc* completion) const {
 int DirectCq::poll(ibv_cq* cq, int most, ibv_wc* completions) {
   DirectCq& self = *static_cast<DirectCq*>(cq->cq_context);
   const mlx5_cqe64* first = self.next();
-  return first == nullptr ? 0 : self.take(most, completions, first);
+  if (first == nullptr) return 0;
+  return most == 1 ? self.take<true>(most, completions, first) : self.take<false>(most, completions, first);
 }
 
 int DirectCq::poll_runs(PollCq poll, ibv_cq* cq, int most, ibv_wc* scratch, SendRun* runs) {

@@ -28,6 +28,7 @@ class DirectCq {
   Cqes alike_from(const mlx5_cqe64* first, int most) const;
   void release(Cqes cqes);
 
+  template <bool one_at_a_time>
   int take(int most, ibv_wc* completions, const mlx5_cqe64* first);
   int take_runs(int most, SendRun* runs, const mlx5_cqe64* first);
   // These return false for a CQE that makes no sense.

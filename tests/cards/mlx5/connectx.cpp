@@ -25,7 +25,8 @@ Model connectx6(std::string name, Link link) {
                      .vendor_id = 0x2c9,
                      .vendor_part_id = 4123,
                      .max_qp = qps,
-                     .max_qp_wr = largest_queue,
+                     // Newer kernels count requests of four blocks. Each link plays one kind of kernel.
+                     .max_qp_wr = static_cast<int>(roce ? largest_queue / 4 : largest_queue),
                      .device_cap_flags = IBV_DEVICE_BAD_PKEY_CNTR | IBV_DEVICE_BAD_QKEY_CNTR |
                                          IBV_DEVICE_CHANGE_PHY_PORT | IBV_DEVICE_PORT_ACTIVE_EVENT |
                                          IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN,

@@ -43,6 +43,7 @@ MadeUpNic::MadeUpNic(NicModel model, uint64_t seed) : model_(std::move(model)), 
   port.atomics = true;
   if (model_.is_mlx5) {
     port.is_mlx5 = port.thread_domains = true;
+    port.send_queue_blocks = 32'768;
     port.blueflame_bytes = 256;
     port.max_wr_inline = port.max_wr_inline_of_sends = port.max_inline;
   }

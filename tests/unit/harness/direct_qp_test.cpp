@@ -24,7 +24,8 @@ class DirectWrite : public testing::TestWithParam<bool> {
 
   DirectWrite() {
     std::iota(payload.begin(), payload.end(), 1);
-    use_direct_posting(calls, {.transport = &find_transport("rc"), .inline_bytes = 92, .operations = {Op::write}});
+    use_direct_posting(calls,
+                       {.transport = &find_transport("rc"), .inline_bytes = 92, .operations = {Op::write}});
     request.wr.rdma = {0x1122334455667788, 0x99aabbcc};
   }
 
@@ -36,9 +37,11 @@ class DirectWrite : public testing::TestWithParam<bool> {
 
   Bytes expected_wqe(uint16_t index) const {
     mlx5_wqe_ctrl_seg control{};
-    mlx5dv_set_ctrl_seg(&control, index, MLX5_OPCODE_RDMA_WRITE, 0, qp_number, MLX5_WQE_CTRL_CQ_UPDATE, 8, 0, 0);
+    mlx5dv_set_ctrl_seg(&control, index, MLX5_OPCODE_RDMA_WRITE, 0, qp_number, MLX5_WQE_CTRL_CQ_UPDATE, 8, 0,
+                        0);
     Bytes wqe = bytes_at(&control, sizeof control);
-    wqe.insert(wqe.end(), {0x11, 0x22, 0x33, 0x44, 0x55, 0x66, 0x77, 0x88, 0x99, 0xaa, 0xbb, 0xcc, 0, 0, 0, 0, 0x80, 0, 0, 92});
+    wqe.insert(wqe.end(), {0x11, 0x22, 0x33, 0x44, 0x55, 0x66, 0x77, 0x88, 0x99, 0xaa,
+                           0xbb, 0xcc, 0,    0,    0,    0,    0x80, 0,    0,    92});
     wqe.insert(wqe.end(), payload.begin(), payload.end());
     return wqe;
   }
@@ -48,13 +51,20 @@ class DirectWrite : public testing::TestWithParam<bool> {
   std::array<__be32, 2> records{};
   std::array<uint8_t, 92> payload{};
   ibv_sge buffer{reinterpret_cast<uintptr_t>(payload.data()), 92, 0};
-  ibv_send_wr request{.wr_id = 7, .sg_list = &buffer, .num_sge = 1, .opcode = IBV_WR_RDMA_WRITE,
+  ibv_send_wr request{.wr_id = 7,
+                      .sg_list = &buffer,
+                      .num_sge = 1,
+                      .opcode = IBV_WR_RDMA_WRITE,
                       .send_flags = IBV_SEND_INLINE | IBV_SEND_SIGNALED};
   ibv_qp qp{.qp_num = qp_number, .qp_type = IBV_QPT_RC};
   Doorbell doorbell;
   DirectQp direct{&qp,
-                  {.dbrec = records.data(), .sq = {send_queue.data(), 4, 64}, .rq = {nullptr, 4, 16}, .bf = {doorbell_register.data(), half}},
-                  doorbell, true};
+                  {.dbrec = records.data(),
+                   .sq = {send_queue.data(), 4, 64},
+                   .rq = {nullptr, 4, 16},
+                   .bf = {doorbell_register.data(), half}},
+                  doorbell,
+                  true};
   Calls calls;
   PrebuiltRing ring{.qp = &qp, .requests = &request};
   QuotaVector<Block> wqes;

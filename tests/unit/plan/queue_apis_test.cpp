@@ -19,7 +19,7 @@ Capabilities connectx() {
   port.max_inline = {{"rc", 828}, {"uc", 828}, {"ud", 956}};
   port.max_wr_inline = {{"rc", 988}, {"uc", 988}, {"ud", 956}};
   port.max_wr_inline_of_sends = {{"rc", 1004}, {"uc", 1004}, {"ud", 956}};
-  port.max_depth = 32'768;
+  port.max_depth = port.send_queue_blocks = 32'768;
   port.max_sges = 30;
   port.max_srq_depth = 32'767;
   port.blueflame_bytes = 256;

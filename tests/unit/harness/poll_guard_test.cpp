@@ -1,0 +1,34 @@
+#include "harness/verbs/poll_guard.hpp"
+
+#include <gtest/gtest.h>
+
+namespace rdmabench {
+namespace {
+
+// The share of a very long run, beside which the real waits here are nothing. 0 stands for an empty poll.
+double share_behind(std::initializer_list<uint64_t> polls) {
+  constexpr Ticks run = Ticks{1} << 60;
+  StepFlags flags;
+  PollGuard guard({.step_flags = &flags, .timeout = std::chrono::hours(1), .least_backlog = 8});
+  for (int round = 0; round < 1000; ++round) {
+    for (const uint64_t count : polls) {
+      if (count == 0) {
+        guard.idle();
+      } else {
+        guard.note_completions(count);
+        guard.busy();
+      }
+    }
+  }
+  return static_cast<double>(guard.time_behind(run)) / static_cast<double>(run);
+}
+
+TEST(PollGuard, ALoopIsBehindOnlyWhereItFindsABacklogWithoutWaiting) {
+  EXPECT_NEAR(share_behind({16, 8}), 1, 1e-6);
+  EXPECT_NEAR(share_behind({1, 2, 7}), 0, 1e-6);
+  EXPECT_NEAR(share_behind({0, 16}), 0, 1e-6);
+  EXPECT_NEAR(share_behind({0, 0, 16, 16, 16, 16}), 0.75, 1e-6);
+}
+
+}  // namespace
+}  // namespace rdmabench
