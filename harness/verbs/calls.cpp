@@ -38,6 +38,7 @@ int poll_for_runs(PollCq poll, ibv_cq* cq, int most, ibv_wc* scratch, SendRun* r
     do {
       check_completion(*completion);
       ++alike;
+      // NOLINTNEXTLINE(bugprone-inc-dec-in-conditions): && orders the step before the look at what it reached
     } while (++completion != end && completion->wr_id == id);
     *run = {id, alike};
   }

@@ -26,7 +26,9 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "on(*kinds): the kinds of target that a test applies to")
+    config.addinivalue_line(
+        "markers", "on(*kinds, any_one=False): the kinds of target that a test applies to; one card may do"
+    )
     config.addinivalue_line(
         "markers", "core(*kinds): the guests and cards that all run it under --core; core() is none"
     )
@@ -62,7 +64,8 @@ def core_kinds(item, kinds):
     if marker := item.get_closest_marker("core"):
         assert set(marker.args) <= set(kinds), f"{item.nodeid}: core names a kind that it does not apply to"
         return marker.args
-    return () if "sim" in kinds else kinds[:1]
+    marker = item.get_closest_marker("on")
+    return () if "sim" in kinds or marker.kwargs.get("any_one") else kinds[:1]
 
 
 def is_among(target, kinds):

@@ -48,7 +48,7 @@ class Site:
         """A copy that is under way, and far from its end."""
         os.truncate(self.file("big"), 256 << 20)
         device = self.rig.profile(link_gbps=0.002) if self.rig.kind == "sim" else None
-        run = self.start(*SMALL, *words, "big", device=device)
+        run = self.start(*SMALL, *words, "big", device=device, environment={"CARD_FAULT": "pace:10000000"})
         self.agent.wait_for_text("has started")
         time.sleep(0.5)
         return run

@@ -9,7 +9,7 @@ def is_blamed(point, who):
     return any(f"a {who} thread hardly had to wait" in warning for warning in point["warnings"])
 
 
-@pytest.mark.on("mlx5")
+@pytest.mark.on("mlx5", any_one=True)
 @pytest.mark.parametrize("api", ["post-send", "wr", "direct"])
 @pytest.mark.parametrize("shape", ["-l 1 -Q 64", "-l 1 -Q 1", "-l 16 -Q 16"])
 def test_a_sender_that_the_card_outruns_is_blamed(rig, api, shape):
@@ -20,7 +20,7 @@ def test_a_sender_that_the_card_outruns_is_blamed(rig, api, shape):
     assert is_blamed(point, "sending")
 
 
-@pytest.mark.on("mlx5")
+@pytest.mark.on("mlx5", any_one=True)
 @pytest.mark.parametrize("words", ["--op write", "--op send --post-api direct", "--op read --events"])
 def test_threads_that_wait_for_the_card_are_not(rig, words):
     words = f"bandwidth {words} -c rc -s 32 -t 16 -Q 4 --check-messages 0"

@@ -6,7 +6,7 @@ import pytest
 
 from rig import ALL_OPERATIONS, card_qps, once
 
-pytestmark = pytest.mark.on("mlx5")
+pytestmark = pytest.mark.on("mlx5", any_one=True)
 DIRECT = "--post-api direct"
 LOG = {"CARD_LOG": "1"}
 
@@ -21,6 +21,7 @@ def sending_qp(rig, words, count, environment=None):
 
 @pytest.mark.parametrize("doorbell", ["auto", "plain"])
 @pytest.mark.parametrize("name", ["latency", "bandwidth"])
+@pytest.mark.core("mlx5")
 def test_every_operation_and_transport_delivers_its_payload(rig, name, doorbell):
     words = (
         f"{name} --op {ALL_OPERATIONS} -s 8,32,300 -I off,max {DIRECT} --doorbell {doorbell} --timeout 60s"

@@ -8,7 +8,7 @@ import pytest
 
 from rig import card_qps, once
 
-pytestmark = pytest.mark.on("mlx5")
+pytestmark = pytest.mark.on("mlx5", any_one=True)
 
 
 def run_logged(rig, words, count=64):
@@ -66,6 +66,7 @@ def test_a_latency_keeps_blueflame_at_every_size(rig, transport, limit):
         ("--op send -c rc --post-api post-send", 828, 828),
     ],
 )
+@pytest.mark.core("mlx5")
 def test_the_inline_limit_is_that_of_the_qp_in_use(rig, words, granted, most):
     # The provider grants room for a WQE of 64 segments, which is one more than a WQE can count.
     run = rig.run(f"bandwidth {words} -s {most} -I {granted},{granted + 1},max", length=once(8))
@@ -83,6 +84,7 @@ def test_the_inline_limit_is_that_of_the_qp_in_use(rig, words, granted, most):
         ("--op send -c ud", 16384, "ask for that or less"),
     ],
 )
+@pytest.mark.core("mlx5")
 def test_the_depth_that_a_skip_advises_works(rig, words, limit, advice):
     if rig.is_roce_card:
         # That card reports a quarter of its blocks as its depth, as newer kernels do.

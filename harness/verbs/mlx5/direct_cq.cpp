@@ -75,6 +75,8 @@ inline const mlx5_cqe64* DirectCq::next() const {
   return owner == ((taken_ & size_) != 0) ? cqe : nullptr;
 }
 
+// NOLINTBEGIN(bugprone-inc-dec-in-conditions): && orders each step before the look at what it reached
+
 // The CQEs from `first` on that have its last byte, and so have been written. One barrier serves them all.
 inline DirectCq::Cqes DirectCq::alike_from(const mlx5_cqe64* first, int most) const {
   const mlx5_cqe64* const limit = first + std::min<ptrdiff_t>(most, entries_ + size_ - first);
@@ -178,6 +180,8 @@ template <bool one_at_a_time>
   release(cqes);
   return static_cast<int>(run - runs);
 }
+
+// NOLINTEND(bugprone-inc-dec-in-conditions)
 
 int DirectCq::poll(ibv_cq* cq, int most, ibv_wc* completions) {
   DirectCq& self = *static_cast<DirectCq*>(cq->cq_context);

@@ -41,7 +41,7 @@ class DirectCq {
   uint32_t size_;
   uint32_t taken_ = 0;
   volatile __be32* record_;     // the NIC reads from this how many entries are free again
-  QuotaVector<DirectQp*> qps_;  // a hash table by QP number, at most half full
+  std::vector<DirectQp*> qps_;  // a hash table by QP number, at most half full
   uint32_t qp_mask_;
 };
 
