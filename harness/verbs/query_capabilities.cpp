@@ -7,6 +7,7 @@
 
 #include "common/error.hpp"
 #include "common/sysfs.hpp"
+#include "common/units.hpp"
 #include "harness/transport/transport.hpp"
 #include "harness/verbs/handles.hpp"
 #include "harness/verbs/mlx5/library.hpp"
