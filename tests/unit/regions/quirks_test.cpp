@@ -2,6 +2,7 @@
 #include <infiniband/verbs.h>
 
 #include <cerrno>
+#include <mutex>
 
 #include "common/error.hpp"
 #include "harness/run/point_runner.hpp"
@@ -15,16 +16,34 @@ struct Quirks {
   bool hides_placement = false;
 } quirks;
 
+decltype(verbs_context::create_qp_ex) real_create_qp_ex = nullptr;
+
+ibv_qp* create_qp_ex_with_quirks(ibv_context* context, ibv_qp_init_attr_ex* wanted) {
+  wanted->cap.max_send_wr = std::min(wanted->cap.max_send_wr, quirks.most_granted);
+  return real_create_qp_ex(context, wanted);
+}
+
 }  // namespace
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the linker's names
 extern "C" ibv_qp* __real_ibv_create_qp(ibv_pd* domain, ibv_qp_init_attr* wanted);
+extern "C" ibv_context* __real_ibv_open_device(ibv_device* device);
 extern "C" long __real_move_pages(int process, unsigned long count, void** pages, const int* nodes,
                                   int* status, int flags);
 
 extern "C" ibv_qp* __wrap_ibv_create_qp(ibv_pd* domain, ibv_qp_init_attr* wanted) {
   wanted->cap.max_send_wr = std::min(wanted->cap.max_send_wr, quirks.most_granted);
   return __real_ibv_create_qp(domain, wanted);
+}
+
+// ibv_create_qp_ex is inline, so it is replaced in the context.
+extern "C" ibv_context* __wrap_ibv_open_device(ibv_device* device) {
+  ibv_context* context = __real_ibv_open_device(device);
+  static std::once_flag once;
+  auto& create = verbs_get_ctx(context)->create_qp_ex;
+  std::call_once(once, [&] { real_create_qp_ex = create; });
+  create = create_qp_ex_with_quirks;
+  return context;
 }
 
 extern "C" int __wrap_ibv_query_qp_data_in_order(ibv_qp* /*qp*/, ibv_wr_opcode /*op*/, uint32_t /*flags*/) {
@@ -59,13 +78,11 @@ class Quirk : public testing::Test {
 
 TEST_F(Quirk, AQueueThatIsShallowerThanAskedForIsRefused) {
   quirks.most_granted = 100;
-  // The stand-in above sees only ibv_create_qp, since ibv_create_qp_ex is inline. One check follows both.
-  const auto at_depth = [](const char* depth) {
-    return measure("bandwidth", {{"depth", depth}, {"post_api", "post-send"}});
-  };
-  EXPECT_EQ(at_depth("100").repetition.total.operations, 20);
-  const auto too_deep = [&] { at_depth("101"); };
+  EXPECT_EQ(measure("bandwidth", {{"depth", "100"}}).repetition.total.operations, 20);
+  const auto too_deep = [] { measure("bandwidth", {{"depth", "101"}}); };
   EXPECT_THAT(too_deep, testing::ThrowsMessage<Unsupported>(HasSubstr("the driver granted less")));
+  const auto classic = [] { measure("bandwidth", {{"depth", "101"}, {"post_api", "post-send"}}); };
+  EXPECT_THAT(classic, testing::ThrowsMessage<Unsupported>(HasSubstr("the driver granted less")));
 }
 
 TEST_F(Quirk, WatchingALastByteThatMayLandEarlyGetsAWarning) {
