@@ -75,8 +75,8 @@ void Nic::apply(Profile new_profile) {
   write_file(folder / "fw_ver", profile.firmware);
   for (uint8_t port = 1; has_port(port); ++port) {
     ports[port].gids = gids_of(port);
-    ports[port].regions.resize(profile.region_cache_entries);
-    ports[port].pages.resize(profile.page_cache_entries);
+    ports[port].regions.reset(profile.region_cache_entries);
+    ports[port].pages.reset(profile.page_cache_entries);
     ports[port].requests_toward_stall = 0;
     for (const GidEntry& entry : ports[port].gids) {
       if (entry.netdev.empty()) continue;

@@ -11,23 +11,9 @@
 #include "simnic/counters.hpp"
 #include "simnic/node.hpp"
 #include "simnic/profile.hpp"
+#include "simnic/translation_cache.hpp"
 
 namespace simnic {
-
-// Direct-mapped, so that consecutive items fit until there are more of them than entries.
-class TranslationCache {
- public:
-  void resize(size_t entries) { tags_ = std::vector<std::atomic<uint64_t>>(entries); }
-
-  // With no entries everything fits.
-  bool misses(uint64_t item) {
-    return !tags_.empty() &&
-           tags_[item % tags_.size()].exchange(item + 1, std::memory_order_relaxed) != item + 1;
-  }
-
- private:
-  std::vector<std::atomic<uint64_t>> tags_;
-};
 
 struct Port {
   std::vector<GidEntry> gids;

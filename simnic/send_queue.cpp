@@ -110,7 +110,7 @@ Time PrebuiltSendQueue::hold_ups(size_t first_new) const {
     if (profile.stall_every != 0 && ++port.requests_toward_stall % profile.stall_every == 0)
       nanoseconds += profile.stall_ns;
     if (is_send(request.opcode)) continue;
-    if (port.regions.misses(request.rkey >> key_generation_bits)) nanoseconds += profile.region_cache_miss_ns;
+    if (port.regions.misses(request.rkey)) nanoseconds += profile.region_cache_miss_ns;
     if (port.pages.misses(request.remote_address >> page_bits)) nanoseconds += profile.page_cache_miss_ns;
   }
   return from_ns(nanoseconds);

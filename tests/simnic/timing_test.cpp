@@ -27,11 +27,20 @@ class Timing : public Simnic {
   }
 
   void post_chain(ibv_wr_opcode opcode, uint32_t length, size_t count) {
-    std::vector<ibv_send_wr> chain(count, a->request(opcode, length));
-    for (size_t index = 1; index < count; ++index) chain[index - 1].next = &chain[index];
+    post_chain(std::vector<ibv_send_wr>(count, a->request(opcode, length)));
+  }
+
+  void post_chain(std::vector<ibv_send_wr> chain) {
+    for (size_t index = 1; index < chain.size(); ++index) chain[index - 1].next = &chain[index];
     before_post_ = nic_clock();
     ASSERT_EQ(a->post(chain[0]), 0);
     after_post_ = nic_clock();
+  }
+
+  ibv_send_wr write_to(uint64_t offset, uint32_t rkey) {
+    ibv_send_wr wr = a->request(IBV_WR_RDMA_WRITE, 8);
+    wr.wr.rdma = {a->peer.address + offset, rkey};
+    return wr;
   }
 
   // The first completion comes `first_ns` after the post, and the rest at these gaps.
@@ -105,6 +114,28 @@ TEST_F(Timing, ADoorbellCostsOnceForItsWholeList) {
   expect_completions(6'000'300, {300, 300});
   post_chain(IBV_WR_RDMA_WRITE, 8, 3);
   expect_completions(1'000'300, {300, 300});
+}
+
+TEST_F(Timing, RegionsFitTheirCacheWhateverTheirKeys) {
+  start(R"({"region_cache_entries": 2, "region_cache_miss_ns": 5000000})");
+  std::array<ibv_mr*, 3> regions{};
+  for (ibv_mr*& region : regions) region = ibv_reg_mr(pd, b->memory.data(), b->memory.size(), all_rights);
+  const ibv_send_wr first = write_to(0, regions[0]->rkey);
+  const ibv_send_wr third = write_to(0, regions[2]->rkey);
+  post_chain({first, third, first, third});
+  expect_completions(10'000'000, {0, 0, 0});
+  for (ibv_mr* region : regions) ibv_dereg_mr(region);
+}
+
+TEST_F(Timing, PagesFitTheirCacheWhateverTheirAddressesAndTheOldestLeavesFirst) {
+  start(R"({"page_cache_entries": 2, "page_cache_miss_ns": 5000000})");
+  const auto page = [&](uint64_t number) { return write_to(number * 4096, a->peer.rkey); };
+  post_chain({page(0), page(2), page(0), page(2), page(0)});
+  expect_completions(10'000'000, {0, 0, 0, 0});
+  post_chain({page(4), page(2)});
+  expect_completions(5'000'000, {0});
+  post_chain({page(0)});
+  expect_completions(5'000'000, {});
 }
 
 }  // namespace
