@@ -15,7 +15,7 @@ class Kernel;
 }
 using extension::Kernel;
 
-class Resolver;
+struct Resolver;
 class Worker;
 struct WorkerReport;
 
