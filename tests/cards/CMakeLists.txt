@@ -39,6 +39,8 @@ file(GLOB selftest_sources CONFIGURE_DEPENDS selftest/*.cpp)
 add_executable(card_tests ${selftest_sources} store_decoder.cpp)
 target_link_libraries(card_tests PRIVATE PkgConfig::mlx5 PkgConfig::verbs GTest::gmock GTest::gtest_main)
 target_compile_options(card_tests PRIVATE ${test_options})
+# The card must see the sendmsg of fabric_test.cpp.
+set_target_properties(card_tests PROPERTIES ENABLE_EXPORTS ON)
 add_dependencies(card_tests on-card)
 foreach(card mlx5-ib mlx5-roce)
   add_test(NAME card_tests_${card}

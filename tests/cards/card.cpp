@@ -43,6 +43,11 @@ void after_fork() {
   power_mutex.unlock();
 }
 
+// A real card acknowledges a message even if the program exits as soon as it sees it.
+[[gnu::destructor]] void before_exit() {
+  if (Card* card = powered_card) card->fabric.stop_answering();
+}
+
 }  // namespace
 
 Card::Card(Model chosen)

@@ -110,6 +110,11 @@ void Fabric::start_answering(Responder responder) {
   if (listener_ >= 0) start_card_thread([this] { accept_stations(); });
 }
 
+void Fabric::stop_answering() {
+  has_stopped_ = true;
+  const std::unique_lock lock(answering_, std::chrono::seconds(longest_silence.tv_sec));
+}
+
 int Fabric::adopt(int socket) {
   const std::lock_guard lock(sockets_mutex_);
   if (socket >= 0) sockets_.insert(socket);
@@ -147,6 +152,8 @@ void Fabric::answer_station(int socket) {
   Buffer payload;
   Buffer fetched;
   while (receive_frame(socket, header, payload)) {
+    const std::shared_lock lock(answering_);
+    if (has_stopped_) break;
     fetched.clear();
     const Answer answer = responder_(header, payload, fetched);
     if (!send_frame(socket, answer, fetched)) break;

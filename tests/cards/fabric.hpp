@@ -3,10 +3,12 @@
 // memory and no lock, need no rights over one another, and leave no file behind however they end.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <mutex>
 #include <set>
+#include <shared_mutex>
 
 #include "tests/cards/rings.hpp"
 
@@ -31,6 +33,8 @@ class Fabric {
   explicit Fabric(std::string name);
   // The responder is called from the fabric's threads.
   void start_answering(Responder responder);
+  // Takes no more requests, and waits, but not for long, until those that it took are answered.
+  void stop_answering();
 
   uint32_t station() const { return station_; }
   bool is_local(uint32_t qp_number) const { return qp_number >> qp_bits == station_; }
@@ -59,6 +63,8 @@ class Fabric {
   uint32_t station_ = 1;
   int listener_ = -1;
   Responder responder_;
+  std::atomic<bool> has_stopped_ = false;
+  std::shared_timed_mutex answering_;  // shared from a request's delivery until its answer has left
   std::map<uint32_t, Connection> connections_;
   std::mutex sockets_mutex_;
   std::set<int> sockets_;

@@ -1,12 +1,27 @@
-// Requests to another process, which lives, is stopped or dies.
+// Requests to another process, which lives, exits, is stopped or dies.
 
 #include <poll.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include <atomic>
 #include <csignal>
 
 #include "tests/cards/selftest/rig.hpp"
+
+namespace {
+
+std::atomic<bool> sends_late = false;
+
+}  // namespace
+
+// Replaces the C library's, so that a target's card can be held between delivering and answering.
+extern "C" [[gnu::visibility("default")]] ssize_t sendmsg(int fd, const msghdr* message, int flags) {
+  if (sends_late) usleep(200'000);
+  return syscall(SYS_sendmsg, fd, message, flags);
+}
 
 namespace cards::selftest {
 namespace {
@@ -42,6 +57,10 @@ class OtherProcess : public CardTest {
     return next_status(end);
   }
 
+  // What the other process does before requests can come, and after.
+  virtual void prepare_target(const Rig& /*own*/, const End& /*own_end*/) const {}
+  virtual void act_as_target(const End& /*own_end*/) const { sleep(120); }
+
   const End end = rig.make();
 
  private:
@@ -56,8 +75,9 @@ class OtherProcess : public CardTest {
     const Rig own;
     const End own_end = own.make();
     connect(own_end, own.route_to(end.qp->qp_num));
+    prepare_target(own, own_end);
     const Target target{own.address(target_at), own.mr->rkey, own_end.qp->qp_num};
-    if (write(pipe_end, &target, sizeof target) > 0) sleep(120);
+    if (write(pipe_end, &target, sizeof target) > 0) act_as_target(own_end);
     _exit(1);
   } catch (const std::exception&) {
     _exit(1);
@@ -86,6 +106,27 @@ TEST_F(OtherProcess, ThatIsStoppedExhaustsTheRetries) {
   EXPECT_EQ(transfer(IBV_WR_RDMA_WRITE, 8), IBV_WC_SUCCESS);
   signal_child(SIGSTOP);
   EXPECT_EQ(transfer(IBV_WR_RDMA_WRITE, 8), IBV_WC_RETRY_EXC_ERR);
+}
+
+class HastyProcess : public OtherProcess {
+  void prepare_target(const Rig& own, const End& own_end) const override {
+    sends_late = true;
+    own.post_receive(own_end, 8);
+  }
+
+  void act_as_target(const End& own_end) const override {
+    next_completion(own_end);
+    std::exit(0);
+  }
+};
+
+TEST_F(HastyProcess, AcknowledgesItsLastMessage) {
+  EXPECT_EQ(transfer(IBV_WR_SEND, 8), IBV_WC_SUCCESS);
+}
+
+TEST_F(HastyProcess, RefusesItsLastMessageWithTheCause) {
+  EXPECT_EQ(transfer(IBV_WR_SEND, 9), IBV_WC_REM_INV_REQ_ERR);
+  expect_broken_rule("cannot take 9 B");
 }
 
 }  // namespace
