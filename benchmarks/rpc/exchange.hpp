@@ -157,7 +157,7 @@ class Exchange : public ClientServerKernel {
   // For collect(): a check run checks each message as it comes, and a timed phase none.
   template <bool checking>
   auto on_arrival() {
-    return [this](std::byte* end) {
+    return [&](std::byte* end) {
       if constexpr (checking) check_arrival(end);
     };
   }

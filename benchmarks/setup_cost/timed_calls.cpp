@@ -90,11 +90,11 @@ class ConnectingQps final : public TimedCall {
 
 }  // namespace
 
-std::unique_ptr<TimedCall> make_timed_call(Call call, const Worker& worker) {
+std::unique_ptr<TimedCall> make_timed_call(Call step, const Worker& worker) {
   const ThreadContext& context = worker.context();
   const Params& params = worker.workload().params;
   const PortChoice& port = context.port().choice();
-  switch (call) {
+  switch (step) {
     case Call::register_memory:
       // The pages are present already, so this is the pinning and the NIC's tables, without page faults.
       return creating([&context, &region = *worker.endpoint().outbox(), size = params[axis::size],

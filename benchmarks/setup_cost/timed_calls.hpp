@@ -21,6 +21,6 @@ class TimedCall {
   virtual void release() = 0;
 };
 
-std::unique_ptr<TimedCall> make_timed_call(Call call, const Worker& worker);
+std::unique_ptr<TimedCall> make_timed_call(Call step, const Worker& worker);
 
 }  // namespace rdmabench::setup_cost

@@ -10,7 +10,7 @@
 namespace rdmabench::gate {
 namespace {
 
-constexpr double false_alarms = 0.025;
+constexpr double false_verdicts = 0.025;
 
 std::vector<double> logarithms(std::span<const double> values) {
   std::vector<double> logs(values.size());
@@ -93,9 +93,9 @@ Verdict decide(const LogEstimate& ratio, const Margin& margin, size_t tests) {
   constexpr double whole_margin = 1 - 1e-9;
   const double loss = margin.measure(ratio.value);
   const auto reach = [&](double tail) { return std::abs(margin.measure(half_width(ratio, tail))); };
-  if (std::abs(loss) >= whole_margin && std::abs(loss) > reach(false_alarms / static_cast<double>(tests)))
+  if (std::abs(loss) >= whole_margin && std::abs(loss) > reach(false_verdicts / static_cast<double>(tests)))
     return loss > 0 ? Verdict::regressed : Verdict::improved;
-  return loss + reach(false_alarms) < whole_margin ? Verdict::pass : Verdict::inconclusive;
+  return loss + reach(false_verdicts) < whole_margin ? Verdict::pass : Verdict::inconclusive;
 }
 
 double mann_whitney_p(std::span<const double> first, std::span<const double> second) {
