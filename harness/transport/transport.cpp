@@ -76,9 +76,10 @@ const std::map<std::string, Transport>& all_transports() {
   return transport_registry();
 }
 
-const Transport& find_transport(const std::string& name) {
-  if (const auto found = all_transports().find(name); found != all_transports().end()) return found->second;
-  throw Failure("there is no transport '" + name + "' here; run the same version at both ends");
+const Transport& find_transport(std::string_view name) {
+  const std::string key(name);
+  if (const auto found = all_transports().find(key); found != all_transports().end()) return found->second;
+  throw Failure("there is no transport '" + key + "' here; run the same version at both ends");
 }
 
 }  // namespace rdmabench

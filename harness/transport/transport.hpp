@@ -7,6 +7,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 
 #include "harness/transport/operation.hpp"
 
@@ -85,6 +86,6 @@ struct RegisterTransport {
 const std::map<std::string, Transport>& all_transports();
 
 // Throws Failure, since only a peer of another version can name one that is missing.
-const Transport& find_transport(const std::string& name);
+const Transport& find_transport(std::string_view name);
 
 }  // namespace rdmabench
