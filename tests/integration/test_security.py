@@ -74,7 +74,7 @@ def test_a_point_past_a_cap_is_skipped_and_the_rest_run(rig):
     _, address = rig.serve("--max-memory", "8M", "--max-qps", "4", "--max-threads", "2")
     for sweep, cap in (
         ("--working-set 64K,16M", "--max-memory of 8 MiB"),
-        ("--op send -r 16,16000 -q 2 --working-set 2M", "--max-memory of 8 MiB"),
+        ("--op send -r 16,8000 -q 4 --working-set 2M", "--max-memory of 8 MiB"),
         ("-q 4,5", "--max-qps of 4"),
         ("--threads 2,3", "--max-threads of 2"),
     ):
