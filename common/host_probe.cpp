@@ -2,8 +2,6 @@
 
 #include <array>
 
-#include "common/descheduling.hpp"
-
 namespace rdmabench {
 namespace {
 
@@ -30,18 +28,31 @@ class FixedWork {
 
 }  // namespace
 
-Duration probe_host(Duration length) {
+// A guest's CPU clock may stand still for milliseconds, so both ends of the measurement wait for it to move.
+std::optional<Duration> probe_host(Duration length, const std::function<Duration()>& cpu_time) {
   FixedWork work;
-  // The first finds the caches cold.
-  work.run();
-  const Deadline end = deadline_in(length);
-  const Duration before = thread_cpu_time();
   int64_t pieces = 0;
+  const auto work_until_clock_moves = [&]() -> std::optional<Duration> {
+    constexpr int most_pieces = 10'000;
+    const Duration first = cpu_time();
+    for (int piece = 0; piece < most_pieces; ++piece) {
+      work.run();
+      ++pieces;
+      if (const Duration now = cpu_time(); now != first) return now;
+    }
+    return std::nullopt;
+  };
+  // This also warms the caches.
+  const std::optional<Duration> before = work_until_clock_moves();
+  if (!before) return std::nullopt;
+  pieces = 0;
+  const Deadline end = deadline_in(length);
   do {
     work.run();
     ++pieces;
   } while (!has_passed(end));
-  return (thread_cpu_time() - before) / pieces;
+  const std::optional<Duration> after = work_until_clock_moves();
+  return after ? std::optional((*after - *before) / pieces) : std::nullopt;
 }
 
 }  // namespace rdmabench

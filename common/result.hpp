@@ -56,7 +56,7 @@ struct Repetition {
   Tally total;
   std::vector<Tally> flows;
   std::optional<int64_t> launch;                     // from 1; each opens the devices anew
-  std::vector<std::optional<double>> host_probe_ns;  // by rank; nothing for one without a polling thread
+  std::vector<std::optional<double>> host_probe_ns;  // by rank; nothing for one that was not probed
 };
 
 struct FlowEnd {
