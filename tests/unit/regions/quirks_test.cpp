@@ -81,8 +81,12 @@ TEST_F(Quirk, AQueueThatIsShallowerThanAskedForIsRefused) {
   EXPECT_EQ(measure("bandwidth", {{"depth", "100"}}).repetition.total.operations, 20);
   const auto too_deep = [] { measure("bandwidth", {{"depth", "101"}}); };
   EXPECT_THAT(too_deep, testing::ThrowsMessage<Unsupported>(HasSubstr("the driver granted less")));
-  const auto classic = [] { measure("bandwidth", {{"depth", "101"}, {"post_api", "post-send"}}); };
-  EXPECT_THAT(classic, testing::ThrowsMessage<Unsupported>(HasSubstr("the driver granted less")));
+  const auto classic = [](const char* depth) {
+    return measure("bandwidth", {{"depth", depth}, {"post_api", "post-send"}});
+  };
+  EXPECT_EQ(classic("100").repetition.total.operations, 20);
+  const auto classic_too_deep = [&] { classic("101"); };
+  EXPECT_THAT(classic_too_deep, testing::ThrowsMessage<Unsupported>(HasSubstr("the driver granted less")));
 }
 
 TEST_F(Quirk, WatchingALastByteThatMayLandEarlyGetsAWarning) {
