@@ -1,4 +1,5 @@
 pkg_check_modules(numa REQUIRED IMPORTED_TARGET GLOBAL numa)
+pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.1)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 
 # The table of metrics lies in the Python package, so that every way of installing that takes it along.
@@ -11,11 +12,11 @@ add_library(rdmabench_common STATIC
   byte_locks.cpp clock.cpp command_words.cpp counter_kinds.cpp cpu_load.cpp criteria.cpp descheduling.cpp
   descriptor.cpp error.cpp files.cpp histogram.cpp host.cpp
   host_list.cpp host_name.cpp host_probe.cpp interrupt.cpp journal.cpp json.cpp json_shape.cpp meminfo.cpp metrics.cpp nearest.cpp
-  pattern.cpp pcie_link.cpp point_filter.cpp
+  pattern.cpp pci_tree.cpp pcie_link.cpp point_filter.cpp
   quota.cpp range.cpp result.cpp result_file.cpp result_json.cpp result_reader.cpp statistics.cpp
   sysfs.cpp text.cpp topology.cpp units.cpp user_file.cpp)
 target_include_directories(rdmabench_common PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(rdmabench_common
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
-  PRIVATE PkgConfig::numa PkgConfig::re2 boost_headers)
+  PRIVATE PkgConfig::hwloc PkgConfig::numa PkgConfig::re2 boost_headers)
 target_compile_definitions(rdmabench_common PRIVATE RDMABENCH_VERSION="${PROJECT_VERSION}")

@@ -52,6 +52,21 @@ struct DeviceInfo {
   std::optional<std::string> netdev;
   std::map<std::string, int64_t> max_inline;
   std::vector<std::string> choices;
+  std::optional<std::string> data_direct_address;  // of a second PCI function, which leads straight to a GPU
+};
+
+struct GpuInfo {
+  std::string memory;  // as --memory names it, like "cuda:3"
+  std::string model;
+  std::string kind;  // "hardware" or "simulated"
+  std::optional<std::string> driver;
+  std::optional<std::string> driver_version;
+  std::optional<std::string> api_version;  // of CUDA or HIP
+  uint64_t memory_bytes = 0;
+  std::optional<uint64_t> bar_bytes;  // the window through which a NIC reaches that memory
+  bool exports_dma_buf = false;
+  std::optional<PcieInfo> pcie;
+  std::optional<int> numa_node;
 };
 
 struct CpuInfo {
@@ -78,10 +93,12 @@ struct HostInfo {
   std::string tool_version;
   std::vector<std::string> command_line;
   std::vector<DeviceInfo> devices;
+  std::vector<GpuInfo> gpus;  // of the kinds that the run asked for
 };
 
 RDMABENCH_DECLARE_JSON(HostInfo);
 RDMABENCH_DECLARE_JSON(DeviceInfo);
+RDMABENCH_DECLARE_JSON(GpuInfo);
 
 std::string tool_version();
 

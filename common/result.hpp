@@ -76,6 +76,15 @@ struct Flow {
   std::optional<std::string> latency_kind;  // of a flow in such a group
 };
 
+// The GPU that holds a thread's payload.
+struct GpuPlacement {
+  std::string memory;        // among the host's `gpus`
+  std::string registration;  // "dma-buf", "data-direct" or "peer-memory"
+  std::string distance;      // from the port
+
+  bool operator==(const GpuPlacement&) const = default;
+};
+
 struct Placement {
   int rank = 0;
   std::string role;
@@ -83,6 +92,7 @@ struct Placement {
   std::optional<int> cpu_node;
   std::optional<int> memory_node;
   uint64_t page_bytes = 0;
+  std::optional<GpuPlacement> gpu;
 };
 
 using CounterChanges = std::map<std::string, std::optional<uint64_t>>;

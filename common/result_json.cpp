@@ -44,11 +44,13 @@ void from_json(const Json& json, LinkInfo& value) {
 }
 
 RDMABENCH_JSON(PcieInfo, address, speed, width, max_speed, max_width)
+RDMABENCH_JSON(GpuInfo, memory, model, kind, driver, driver_version, api_version, memory_bytes, bar_bytes,
+               exports_dma_buf, pcie, numa_node)
 RDMABENCH_JSON(CpuInfo, model, count, governor)
 RDMABENCH_JSON(ClockInfo, source, resolution_ns, cost_ns)
 #define RDMABENCH_DEVICE_MEMBERS                                                                            \
   name, kind, profile, port, firmware, driver, driver_version, board, link, pcie, numa_node, mtu, lid, gid, \
-      gid_index, gid_type, netdev, max_inline, choices
+      gid_index, gid_type, netdev, max_inline, choices, data_direct_address
 #define RDMABENCH_HOST_MEMBERS                                                                           \
   rank, hostname, kernel, architecture, cpu, numa_nodes, clock, environment, tool_version, command_line, \
       devices
@@ -56,6 +58,7 @@ RDMABENCH_JSON(ClockInfo, source, resolution_ns, cost_ns)
 void to_json(Json& json, const DeviceInfo& value) {
   RDMABENCH_WRITE_MEMBERS(RDMABENCH_DEVICE_MEMBERS)
   drop_unknown(json, {"kind", "port", "mtu"});
+  drop_nulls(json, {"data_direct_address"});
 }
 
 void from_json(const Json& json, DeviceInfo& value) {
@@ -68,10 +71,11 @@ void to_json(Json& json, const HostInfo& value) {
   } else {
     RDMABENCH_WRITE_MEMBERS(RDMABENCH_HOST_MEMBERS)
   }
+  if (!value.gpus.empty()) json["gpus"] = value.gpus;
 }
 
 void from_json(const Json& json, HostInfo& value) {
-  RDMABENCH_READ_MEMBERS(RDMABENCH_HOST_MEMBERS)
+  RDMABENCH_READ_MEMBERS(RDMABENCH_HOST_MEMBERS, gpus)
   // A stored result may have one.
   value.command_line = without_secrets(value.command_line);
 }
@@ -79,7 +83,17 @@ void from_json(const Json& json, HostInfo& value) {
 RDMABENCH_JSON(Estimate, value, low, high)
 RDMABENCH_JSON(FlowEnd, rank, host, device, port)
 
-RDMABENCH_JSON(Placement, rank, role, cpu, cpu_node, memory_node, page_bytes)
+RDMABENCH_JSON(GpuPlacement, memory, registration, distance)
+
+void to_json(Json& json, const Placement& value) {
+  RDMABENCH_WRITE_MEMBERS(rank, role, cpu, cpu_node, memory_node, page_bytes, gpu)
+  drop_nulls(json, {"gpu"});
+}
+
+void from_json(const Json& json, Placement& value) {
+  RDMABENCH_READ_MEMBERS(rank, role, cpu, cpu_node, memory_node, page_bytes, gpu)
+}
+
 
 void to_json(Json& json, const Flow& value) {
   RDMABENCH_WRITE_MEMBERS(from, to, role, group, latency_kind)

@@ -1,6 +1,7 @@
 #include "common/sysfs.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 
@@ -8,6 +9,11 @@
 #include "common/text.hpp"
 
 namespace rdmabench {
+
+std::string host_root() {
+  const char* root = std::getenv("HWLOC_FSROOT");
+  return root == nullptr ? "" : root;
+}
 
 std::optional<std::string> read_text(const std::string& path) {
   std::ifstream file(path);

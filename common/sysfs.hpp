@@ -7,6 +7,10 @@
 
 namespace rdmabench {
 
+// Where the /sys and /proc that describe this host's CPUs and PCI devices lie: "", unless hwloc's variable
+// HWLOC_FSROOT names a copy.
+std::string host_root();
+
 // Every file under /sys and /proc is optional: drivers and containers leave out what they like.
 
 std::optional<std::string> read_text(const std::string& path);  // trimmed; nothing if empty

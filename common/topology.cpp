@@ -72,7 +72,7 @@ Topology Topology::read(const std::string& root, const std::vector<int>& allowed
 }
 
 const Topology& Topology::get() {
-  static const Topology topology = read("", allowed_cpus());
+  static const Topology topology = read(host_root(), allowed_cpus());
   return topology;
 }
 

@@ -11,6 +11,7 @@ dependencies:
   - pkg-config
   - rdma-core
   - libnuma
+  - libhwloc
   - benchmark
   - fmt
   - nlohmann_json

@@ -25,7 +25,7 @@ RDMABENCH_JSON(Capabilities, name, protocol, max_inline, max_wr_inline, max_wr_i
                wr_api_miscounts_lists, moves_data, rdma_cm_problem)
 RDMABENCH_JSON(Diagnostic, check, severity, subject, seen, matters, fix)
 RDMABENCH_JSON(OpenPort, info, capabilities, diagnostics)
-RDMABENCH_JSON(EndOrder, rank, port_index, cpus, leeway, memory_node, crowded, reads_counters, id,
+RDMABENCH_JSON(EndOrder, rank, port_index, cpus, leeway, memory_node, memory, crowded, reads_counters, id,
                first_thread)
 RDMABENCH_JSON(FlowOrder, source, target, group, index)
 RDMABENCH_JSON(FlowGroup, params, role, name)

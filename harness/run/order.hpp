@@ -19,6 +19,8 @@ struct EndOrder {
   std::vector<int> cpus;  // one for each thread
   Leeway leeway = Leeway::none;
   int memory_node = 0;
+  // Of the payload, like "cuda:3". place_threads() takes it from the params, unless it is set already.
+  std::string memory;
   bool crowded = false;
   bool reads_counters = false;  // true at one of the ends that share a port
   size_t id = 0;                // the same in all the flows that a server's end is in

@@ -9,6 +9,7 @@
 #include <fstream>
 #include <sstream>
 #include "common/error.hpp"
+#include "common/pci_tree.hpp"
 #include "common/sysfs.hpp"
 #include "common/text.hpp"
 #include "harness/verbs/gid_table.hpp"
@@ -60,9 +61,7 @@ std::optional<std::string> driver_of(const std::string& folder, const ibv_device
 std::optional<PcieInfo> pcie_of(const std::string& folder) {
   const std::string function = folder + "/device";
   if (read_link_name(function + "/subsystem") != "pci") return std::nullopt;
-  return PcieInfo{read_link_name(function), read_text(function + "/current_link_speed"),
-                  read_number(function + "/current_link_width"), read_text(function + "/max_link_speed"),
-                  read_number(function + "/max_link_width")};
+  return read_pcie_link(function, read_link_name(function));
 }
 
 // Of the GID that the port would use, since the first in its table may be another namespace's.
