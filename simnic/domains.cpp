@@ -2,6 +2,7 @@
 #include <linux/capability.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -88,6 +89,40 @@ int check_rights(unsigned access) {
   return (access & IBV_ACCESS_ON_DEMAND) ? EINVAL : 0;
 }
 
+struct Unmap {
+  size_t bytes;
+  void operator()(void* start) const { munmap(start, bytes); }
+};
+using Mapping = std::unique_ptr<void, Unmap>;
+
+struct Region : ibv_mr {
+  uint64_t locked_bytes = 0;
+  Mapping mapping;  // of a dma-buf
+};
+
+// The NIC finds the bytes at `address`, and requests name them from `iova`.
+Region* enter_region(ibv_pd* pd, void* address, size_t length, uint64_t iova, unsigned access) {
+  const std::optional<uint32_t> index = nic().node.region_indexes.take();
+  if (!index) return refuse(ENOMEM);
+  RegionRecord& region = nic().tables.regions[*index];
+  region.generation = region.generation % ((1 << key_generation_bits) - 1) + 1;
+  region.domain = pd->handle;
+  region.access = access;
+  region.address = reinterpret_cast<uint64_t>(address);
+  region.iova = (access & IBV_ACCESS_ZERO_BASED) ? 0 : iova;
+  region.length = length;
+  const uint32_t lkey = *index << key_generation_bits | region.generation;
+  region.lkey = lkey;
+  ++Domain::of(pd).users;
+  return new Region{{pd->context, pd, address, length, *index, lkey, lkey ^ remote_key_bit}};
+}
+
+bool is_dma_buf(int fd) {
+  std::error_code ignored;
+  const std::string name = std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(fd), ignored);
+  return name.starts_with("/memfd:") || name.starts_with("/dmabuf:");
+}
+
 }  // namespace
 
 void simnic::install_domain_verbs(Context& context) {
@@ -122,23 +157,45 @@ ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, size_t length, uint64_t iova, u
   const bool mapped = madvise(reinterpret_cast<void*>(pages.start), pages.bytes, MADV_NORMAL) == 0;
   if (!mapped) return refuse(EFAULT);
   if (const int error = charge_locked_memory(pages.bytes)) return refuse(error);
-  const std::optional<uint32_t> index = nic().node.region_indexes.take();
-  if (!index) {
+  Region* region = enter_region(pd, addr, length, iova, access);
+  if (region) {
+    region->locked_bytes = pages.bytes;
+  } else {
     nic().registered_bytes -= pages.bytes;
-    return refuse(ENOMEM);
   }
+  return region;
+}
 
-  RegionRecord& region = nic().tables.regions[*index];
-  region.generation = region.generation % ((1 << key_generation_bits) - 1) + 1;
-  region.domain = pd->handle;
-  region.access = access;
-  region.address = reinterpret_cast<uint64_t>(addr);
-  region.iova = (access & IBV_ACCESS_ZERO_BASED) ? 0 : iova;
-  region.length = length;
-  const uint32_t lkey = *index << key_generation_bits | region.generation;
-  region.lkey = lkey;
-  ++Domain::of(pd).users;
-  return new ibv_mr{pd->context, pd, addr, length, *index, lkey, lkey ^ remote_key_bit};
+// The checks are Linux's, in its order. A memfd stands in for the dma-buf.
+ibv_mr* ibv_reg_dmabuf_mr(ibv_pd* pd, uint64_t offset, size_t length, uint64_t iova, int fd, int access) {
+  constexpr int allowed = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ |
+                          IBV_ACCESS_REMOTE_ATOMIC | IBV_ACCESS_RELAXED_ORDERING;
+  if (!nic().profile.dma_buf) return refuse(EOPNOTSUPP);
+  const uint64_t page = sysconf(_SC_PAGESIZE);
+  if (offset % page != iova % page) {
+    return refuse(broken_rule(31, 1, "a dma-buf's offset and iova differ within a page; round both alike"));
+  }
+  if ((access & ~allowed) != 0) {
+    return refuse(broken_rule(
+        31, 1, "a dma-buf region has a flag that it cannot; give only rights and RELAXED_ORDERING"));
+  }
+  if (const int error = check_rights(access)) return refuse(error);
+  struct stat file{};
+  if (fstat(fd, &file) != 0) return refuse(EBADF);
+  const auto size = static_cast<uint64_t>(file.st_size);
+  if (!is_dma_buf(fd) || length == 0 || offset > size || length > size - offset) return refuse(EINVAL);
+
+  // The NIC's own mapping keeps the memory once the descriptor is closed. Memlock does not count it.
+  const Pages pages = pages_of(reinterpret_cast<void*>(offset), length);
+  void* start = mmap(nullptr, pages.bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, pages.start);
+  if (start == MAP_FAILED) return refuse(errno == ENOMEM ? ENOMEM : EOPNOTSUPP);
+  Mapping mapping(start, {pages.bytes});
+  Region* region = enter_region(pd, static_cast<std::byte*>(start) + offset % page, length, iova, access);
+  if (!region) return nullptr;
+  region->mapping = std::move(mapping);
+  // As libibverbs has it.
+  region->addr = reinterpret_cast<void*>(offset);
+  return region;
 }
 
 // The parentheses keep verbs.h's macros of the same names away.
@@ -153,9 +210,10 @@ ibv_mr*(ibv_reg_mr)(ibv_pd* pd, void* addr, size_t length, int access) {
 int ibv_dereg_mr(ibv_mr* mr) {
   nic().tables.regions[mr->handle].lkey = 0;
   nic().node.region_indexes.give_back(mr->handle);
-  nic().registered_bytes -= pages_of(mr->addr, mr->length).bytes;
+  auto* region = static_cast<Region*>(mr);
+  nic().registered_bytes -= region->locked_bytes;
   --Domain::of(mr->pd).users;
-  delete mr;
+  delete region;
   return 0;
 }
 

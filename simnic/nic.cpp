@@ -78,6 +78,8 @@ void Nic::apply(Profile new_profile) {
     ports[port].regions.reset(profile.region_cache_entries);
     ports[port].pages.reset(profile.page_cache_entries);
     ports[port].requests_toward_stall = 0;
+    tables.ports[port].listed_gbps =
+        profile.port_gbps.empty() ? std::nullopt : std::optional(profile.link_gbps_of(port));
     for (const GidEntry& entry : ports[port].gids) {
       if (entry.netdev.empty()) continue;
       write_file(port_folder(port) / "gid_attrs/ndevs" / std::to_string(entry.index), entry.netdev);

@@ -146,6 +146,28 @@ std::vector<ibv_qp_type> read_transports(const json& list) {
   return transports;
 }
 
+double read_gbps(const std::string& key, const json& value) {
+  if (!value.is_number() || value < 0 || value > 100'000)
+    reject(key, value, "a number from 0 to 100000, without quotes or a unit");
+  if (value > 0 && value < 1e-6) reject(key, value, "at least 0.000001, or 0 for no limit");
+  return value.get<double>();
+}
+
+void read_link_rates(const json& rates, bool ports_are_known, Profile& profile) {
+  if (!rates.is_array()) {
+    profile.link_gbps = read_gbps("link_gbps", rates);
+    return;
+  }
+  if (ports_are_known && rates.size() != profile.ports)
+    reject("link_gbps", rates, "one rate, or as many as there are ports: " + std::to_string(profile.ports));
+  if (rates.empty() || rates.size() > max_ports)
+    reject("link_gbps", rates, "a rate for each of 1 to " + std::to_string(max_ports) + " ports");
+  profile.ports = rates.size();
+  for (const json& rate : rates)
+    profile.port_gbps.push_back(
+        read_gbps("link_gbps[" + std::to_string(profile.port_gbps.size()) + "]", rate));
+}
+
 Profile read_profile(const json& object) {
   if (!object.is_object())
     throw std::runtime_error(R"(not a JSON object; write one such as {"latency_ns": 1000})");
@@ -172,6 +194,7 @@ Profile read_profile(const json& object) {
   reader.flag("thread_domains", profile.thread_domains);
   reader.flag("extended_cq", profile.extended_cq);
   reader.flag("timestamps", profile.timestamps);
+  reader.flag("dma_buf", profile.dma_buf);
   reader.flag("signal_all_required", profile.signal_all_required);
   reader.flag("relaxed_ordering_required", profile.relaxed_ordering_required);
   reader.flag("ignores_inline", profile.ignores_inline);
@@ -181,7 +204,8 @@ Profile read_profile(const json& object) {
   reader.whole("memlock_bytes", profile.memlock_bytes, 0, largest_count);
   if (const json* list = reader.find("gids")) profile.gids = read_gids(*list);
   reader.number("latency_ns", profile.latency_ns, longest_ns);
-  reader.number("link_gbps", profile.link_gbps, 100'000);
+  if (const json* rates = reader.find("link_gbps"))
+    read_link_rates(*rates, object.contains("ports"), profile);
   reader.number("doorbell_ns", profile.doorbell_ns, longest_ns);
   reader.number("request_ns", profile.request_ns, longest_ns);
   reader.number("launch_spread", profile.launch_spread, 1);
@@ -200,9 +224,6 @@ Profile read_profile(const json& object) {
   reader.whole("event_after", profile.event_after, 0, largest_count);
   reader.whole("seed", profile.seed, 0, largest_count);
   reader.refuse_other_keys();
-  if (profile.link_gbps > 0 && profile.link_gbps < 1e-6) {
-    reject("link_gbps", profile.link_gbps, "at least 0.000001, or 0 for no limit");
-  }
   return profile;
 }
 

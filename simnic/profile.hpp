@@ -44,6 +44,7 @@ struct Profile {
   bool thread_domains = true;
   bool extended_cq = true;
   bool timestamps = true;
+  bool dma_buf = true;
   bool signal_all_required = false;
   bool relaxed_ordering_required = false;
   bool ignores_inline = false;
@@ -54,7 +55,8 @@ struct Profile {
   std::optional<std::vector<GidEntry>> gids;
 
   double latency_ns = 0;
-  double link_gbps = 0;  // 0: no limit
+  double link_gbps = 0;           // 0: no limit
+  std::vector<double> port_gbps;  // in its place, where each port has its own
   double doorbell_ns = 0;
   double request_ns = 0;
   double launch_spread = 0;
@@ -73,6 +75,10 @@ struct Profile {
   std::optional<uint64_t> fail_after;
   std::optional<uint64_t> event_after;
   uint64_t seed = 1;
+
+  [[nodiscard]] double link_gbps_of(uint8_t port) const {
+    return port_gbps.empty() ? link_gbps : port_gbps[port - 1];
+  }
 };
 
 struct BuiltinProfile {

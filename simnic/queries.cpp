@@ -62,7 +62,7 @@ int query_port(ibv_context* /*context*/, uint8_t port, ibv_port_attr* out, size_
     attributes.lid = nic().tables.lid(port);
     attributes.sm_lid = 1;
   }
-  describe_link(profile.link_gbps, attributes);
+  describe_link(profile.link_gbps_of(port), attributes);
   copy_out(attributes, out, out_size);
   nic().write_counter_files(port);
   return 0;

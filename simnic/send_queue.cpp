@@ -4,6 +4,7 @@
 
 #include "simnic/channel.hpp"
 #include "simnic/delivery.hpp"
+#include "simnic/path.hpp"
 #include "simnic/post_checks.hpp"
 #include "simnic/queue_pair.hpp"
 
@@ -144,13 +145,8 @@ void PrebuiltSendQueue::depart() {
   const Time start = next_departure();
   Request& request = pending_[departed_++];
   link_free_at_ = start;
-  if (profile.link_gbps > 0 && request.fault == IBV_WC_SUCCESS && qp_.route.aim(request.remote_qp)) {
-    PortRecord* from = &nic().tables.ports[qp_.port()];
-    PortRecord* to = &qp_.route.tables->ports[qp_.route.target->port];
-    if (fetches(request.opcode)) std::swap(from, to);
-    const Time duration = from_ns(8.0 * static_cast<double>(request.length) / profile.link_gbps);
-    link_free_at_ = to->receive.reserve(from->transmit.reserve(start, duration) - duration, duration);
-  }
+  if (request.fault == IBV_WC_SUCCESS && qp_.route.aim(request.remote_qp))
+    link_free_at_ = carry(qp_, request, start);
 
   const Time latency = from_ns(Context::of(qp_.qp_base.context).pace * profile.latency_ns);
   const bool reliable = qp_.record.type == IBV_QPT_RC;

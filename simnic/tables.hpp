@@ -9,6 +9,7 @@
 #include <atomic>
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "simnic/driven_clock.hpp"
@@ -131,6 +132,7 @@ struct PortRecord {
   Resource transmit;
   Resource receive;
   std::atomic<uint64_t> out_of_buffer;
+  std::optional<double> listed_gbps;  // else the requester's rate holds at both ends
 };
 
 struct GidRecord {

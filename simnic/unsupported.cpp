@@ -1,8 +1,6 @@
 // Verbs that the simulated NIC lacks. libibverbs' own versions would crash on its objects.
 #include "simnic/nic.hpp"
 
-using simnic::refuse;
-
 int ibv_attach_mcast(ibv_qp* /*qp*/, const ibv_gid* /*gid*/, uint16_t /*lid*/) {
   return EOPNOTSUPP;
 }
@@ -31,9 +29,4 @@ int ibv_rereg_mr(ibv_mr* /*mr*/, int /*flags*/, ibv_pd* /*pd*/, void* /*addr*/, 
                  int /*access*/) {
   errno = EOPNOTSUPP;
   return IBV_REREG_MR_ERR_INPUT;
-}
-
-ibv_mr* ibv_reg_dmabuf_mr(ibv_pd* /*pd*/, uint64_t /*offset*/, size_t /*length*/, uint64_t /*iova*/,
-                          int /*fd*/, int /*access*/) {
-  return refuse(EOPNOTSUPP);
 }

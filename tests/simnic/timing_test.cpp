@@ -6,12 +6,14 @@ namespace {
 
 class Timing : public Simnic {
  protected:
-  void start(const std::string& profile, Settings settings = {}) {
+  void start(const std::string& profile, Settings settings = {}, uint8_t target_port = 1) {
     open(profile);
     ibv_cq_init_attr_ex wanted{.cqe = 64, .wc_flags = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP};
     cq_ = ibv_create_cq_ex(context, &wanted);
     settings.cq = ibv_cq_ex_to_cq(cq_);
-    connect_pair(settings);
+    Settings target = settings;
+    target.port = target_port;
+    connect_pair(settings, target);
   }
 
   void TearDown() override {
@@ -106,6 +108,18 @@ TEST_F(Timing, TheLinkCarriesPayloadAtItsRate) {
   expect_completions(40'000, {40'000, 40'000});
   post_chain(IBV_WR_RDMA_READ, 50'000, 3);
   expect_completions(40'000, {40'000, 40'000});
+}
+
+TEST_F(Timing, TheSlowerOfTwoPortsSetsTheRateBothWays) {
+  start(R"({"link_gbps": [100, 25, 10]})", {}, 2);
+  post_chain(IBV_WR_RDMA_WRITE, 50'000, 3);
+  expect_completions(16'000, {16'000, 16'000});
+  post_chain(IBV_WR_RDMA_READ, 50'000, 3);
+  expect_completions(16'000, {16'000, 16'000});
+  ibv_port_attr port{};
+  ASSERT_EQ(ibv_query_port(context, 2, &port), 0);
+  EXPECT_EQ(port.active_width, 1);
+  EXPECT_EQ(port.active_speed, 32);
 }
 
 TEST_F(Timing, ADoorbellCostsOnceForItsWholeList) {
