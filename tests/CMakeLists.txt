@@ -30,6 +30,7 @@ endfunction()
 
 add_subdirectory(additions)
 add_subdirectory(cards)
+add_subdirectory(gpus)
 add_subdirectory(simnic)
 add_subdirectory(unit/bulk)
 add_subdirectory(unit/common)

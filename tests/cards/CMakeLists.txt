@@ -10,8 +10,8 @@ add_link_options(-fno-sanitize=all)
 file(GLOB mlx5_sources CONFIGURE_DEPENDS mlx5/*.cpp)
 list(FILTER mlx5_sources EXCLUDE REGEX bare_loops.cpp$)
 add_library(card STATIC card.cpp command.cpp device_files.cpp doorbell_pages.cpp events.cpp fabric.cpp
-            instruction_tally.cpp meter.cpp model.cpp objects.cpp port.cpp requester.cpp responder.cpp settings.cpp
-            stopped_clock.cpp stopwatch.cpp store_decoder.cpp system.cpp transitions.cpp uverbs.cpp
+            instruction_tally.cpp meter.cpp model.cpp objects.cpp port.cpp regions.cpp requester.cpp responder.cpp
+            settings.cpp stopped_clock.cpp stopwatch.cpp store_decoder.cpp system.cpp transitions.cpp uverbs.cpp
             ${mlx5_sources})
 # Only the headers of libibverbs, so that the program's own search path picks the rdma-core.
 target_include_directories(card SYSTEM PUBLIC ${verbs_INCLUDE_DIRS})
@@ -29,7 +29,7 @@ add_custom_target(card-sysfs DEPENDS ${PROJECT_BINARY_DIR}/cards/written)
 
 add_executable(on-card on_card.cpp)
 target_link_libraries(on-card PRIVATE fmt::fmt)
-add_dependencies(on-card emulated-card card-sysfs)
+add_dependencies(on-card emulated-card card-sysfs stand-in-cuda stand-in-hip stand-in-hsa)
 
 pkg_check_modules(mlx5 REQUIRED IMPORTED_TARGET libmlx5)
 add_executable(bare-loops mlx5/bare_loops.cpp)
@@ -37,7 +37,10 @@ target_link_libraries(bare-loops PRIVATE PkgConfig::mlx5 PkgConfig::verbs)
 
 file(GLOB selftest_sources CONFIGURE_DEPENDS selftest/*.cpp)
 add_executable(card_tests ${selftest_sources} store_decoder.cpp)
-target_link_libraries(card_tests PRIVATE PkgConfig::mlx5 PkgConfig::verbs GTest::gmock GTest::gtest_main)
+target_link_libraries(card_tests PRIVATE PkgConfig::mlx5 PkgConfig::verbs GTest::gmock GTest::gtest_main
+                      stand-in-cuda stand-in-hip stand-in-hsa)
+# The stand-ins must come before a real CUDA or ROCm on LD_LIBRARY_PATH.
+target_link_options(card_tests PRIVATE -Wl,--disable-new-dtags)
 target_compile_options(card_tests PRIVATE ${test_options})
 # The card must see the sendmsg of fabric_test.cpp.
 set_target_properties(card_tests PROPERTIES ENABLE_EXPORTS ON)

@@ -77,13 +77,13 @@ Card& Card::get() {
   return *powered_card;
 }
 
-std::byte* Card::translate(const Pd& pd, const Segment& segment, uint32_t rights) const {
+std::optional<Piece> Card::translate(const Pd& pd, const Segment& segment, uint32_t rights) const {
   const Mr* mr = mrs.find(segment.key >> 8);
   if (mr == nullptr || mr->key != segment.key || mr->pd.get() != &pd || (mr->access & rights) != rights)
-    return nullptr;
+    return std::nullopt;
   const uint64_t offset = segment.address - mr->iova;
-  if (offset > mr->memory.size() || segment.length > mr->memory.size() - offset) return nullptr;
-  return mr->memory.data() + offset;
+  if (offset > mr->memory.size() || segment.length > mr->memory.size() - offset) return std::nullopt;
+  return Piece{mr->memory.subspan(offset, segment.length), mr->peer.get()};
 }
 
 void Card::move_to_error(Qp& qp) {

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <set>
 
+#include "tests/cards/dma.hpp"
 #include "tests/cards/driver.hpp"
 #include "tests/cards/fabric.hpp"
 #include "tests/cards/model.hpp"
@@ -18,8 +19,8 @@ struct Card {
   // Powers it on at first use. A child of fork() gets a new one.
   static Card& get();
 
-  // Null unless the key is of this PD, covers the bytes and has the rights.
-  std::byte* translate(const Pd& pd, const Segment& segment, uint32_t rights) const;
+  // Nothing unless the key is of this PD, covers the bytes and has the rights.
+  std::optional<Piece> translate(const Pd& pd, const Segment& segment, uint32_t rights) const;
   void move_to_error(Qp& qp);
   // The card's own thread comes back to such a QP, to retry, to pace or to flush.
   void set_waiting(const Qp& qp, bool is_waiting);

@@ -37,9 +37,14 @@ void Command::split(size_t input_size, size_t output_size) {
   output_ = output_.first(output_size);
 }
 
-ib_uverbs_attr& Method::attribute(uint16_t id) const {
+ib_uverbs_attr* Method::find(uint16_t id) const {
   for (ib_uverbs_attr& each : std::span(&header_.attrs[0], header_.num_attrs))
-    if (each.attr_id == id) return each;
+    if (each.attr_id == id) return &each;
+  return nullptr;
+}
+
+ib_uverbs_attr& Method::attribute(uint16_t id) const {
+  if (ib_uverbs_attr* found = find(id)) return *found;
   forbid(EINVAL, "method {:#x} of object {:#x} lacks attribute {:#x}", header_.method_id, header_.object_id,
          id);
 }

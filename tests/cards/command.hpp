@@ -108,12 +108,14 @@ class Method {
     return header_.object_id == object && header_.method_id == method;
   }
 
+  bool has(uint16_t id) const { return find(id) != nullptr; }
   // An object's handle or a constant.
   __u64& value(uint16_t id) const { return attribute(id).data; }
   std::span<const std::byte> input(uint16_t id) const;
   std::span<std::byte> output(uint16_t id) const;
 
  private:
+  ib_uverbs_attr* find(uint16_t id) const;
   ib_uverbs_attr& attribute(uint16_t id) const;
 
   ib_uverbs_ioctl_hdr& header_;

@@ -1,15 +1,14 @@
-// The card's writes to a program's memory.
+// The card's reads and writes of a program's memory.
 #pragma once
 
 #include <cstring>
 #include <span>
 #include <vector>
 
+#include "tests/cards/peer_memory.hpp"
 #include "tests/cards/rings.hpp"
 
 namespace cards {
-
-using Pieces = std::vector<std::span<std::byte>>;
 
 // The card promises that data lands in order, which memcpy does not.
 inline void write_in_order(std::byte* to, Bytes from) {
@@ -27,12 +26,30 @@ inline void write_in_order(std::byte* to, Bytes from) {
   }
 }
 
+// What one segment names. A peer's driver is told of each access to its memory.
+struct Piece {
+  std::span<std::byte> bytes;
+  PinnedMemory* peer = nullptr;
+
+  Bytes read() const {
+    if (peer != nullptr) peer->note_read(bytes);
+    return bytes;
+  }
+
+  void write(size_t offset, Bytes from) const {
+    write_in_order(bytes.data() + offset, from);
+    if (peer != nullptr) peer->note_write(bytes.subspan(offset, from.size()));
+  }
+};
+
+using Pieces = std::vector<Piece>;
+
 // Writes the bytes at that offset of the pieces, taken end to end.
 inline void scatter(const Pieces& pieces, size_t offset, Bytes bytes) {
-  for (const std::span<std::byte> piece : pieces) {
-    const size_t skipped = std::min(offset, piece.size());
-    const size_t taken = std::min(piece.size() - skipped, bytes.size());
-    write_in_order(piece.data() + skipped, bytes.first(taken));
+  for (const Piece& piece : pieces) {
+    const size_t skipped = std::min(offset, piece.bytes.size());
+    const size_t taken = std::min(piece.bytes.size() - skipped, bytes.size());
+    piece.write(skipped, bytes.first(taken));
     offset -= skipped;
     bytes = bytes.subspan(taken);
   }

@@ -6,6 +6,7 @@
 
 #include "tests/cards/command.hpp"
 #include "tests/cards/events.hpp"
+#include "tests/cards/peer_memory.hpp"
 #include "tests/cards/rings.hpp"
 #include "tests/cards/system.hpp"
 
@@ -54,6 +55,7 @@ struct Mr : Object {
   uint32_t access = 0;
   std::span<std::byte> memory;
   uint64_t iova = 0;
+  std::unique_ptr<PinnedMemory> peer;  // null for the host's memory
 };
 
 struct Cq : Object {

@@ -86,16 +86,16 @@ class Transfer {
     for (const Segment& segment : request_.segments) {
       if (segment.inline_data != nullptr && header_.fetches())
         return fail_locally(IBV_WC_LOC_QP_OP_ERR, "fetches into inline data");
-      std::byte* memory =
+      const std::optional<Piece> piece =
           segment.inline_data != nullptr
-              ? const_cast<std::byte*>(segment.inline_data)
+              ? Piece{{const_cast<std::byte*>(segment.inline_data), segment.length}}
               : card_.translate(*qp_.pd, segment, header_.fetches() ? IBV_ACCESS_LOCAL_WRITE : 0);
-      if (memory == nullptr) {
+      if (!piece) {
         return fail_locally(IBV_WC_LOC_PROT_ERR,
                             fmt::format("has a bad lkey, range or right: {} B at {:#x} with key {:#x}",
                                         segment.length, segment.address, segment.key));
       }
-      local_.emplace_back(memory, segment.length);
+      local_.push_back(*piece);
       total += segment.length;
     }
     if (total > (qp_.type == IBV_QPT_UD ? bytes_of(card_.model.port.active_mtu)
@@ -123,8 +123,8 @@ class Transfer {
 
   Bytes gather() {
     if (header_.fetches()) return {};
-    if (local_.size() == 1 && !qp_.attempt->is_damaged) return local_.front();
-    for (const Bytes piece : local_) gathered_.insert(gathered_.end(), piece.begin(), piece.end());
+    if (local_.size() == 1 && !qp_.attempt->is_damaged) return local_.front().read();
+    for (const Piece& piece : local_) std::ranges::copy(piece.read(), std::back_inserter(gathered_));
     if (qp_.attempt->is_damaged) damage(gathered_);
     return gathered_;
   }

@@ -50,9 +50,9 @@ ibv_wc_status find_room(const Card& card, const Qp& qp, const Receive& receive, 
   for (Segment segment : receive.segments) {
     if (length == 0) break;
     segment.length = std::min(segment.length, length);
-    std::byte* memory = card.translate(qp.srq ? *qp.srq->pd : *qp.pd, segment, IBV_ACCESS_LOCAL_WRITE);
-    if (memory == nullptr) return IBV_WC_LOC_PROT_ERR;
-    pieces.emplace_back(memory, segment.length);
+    const auto piece = card.translate(qp.srq ? *qp.srq->pd : *qp.pd, segment, IBV_ACCESS_LOCAL_WRITE);
+    if (!piece) return IBV_WC_LOC_PROT_ERR;
+    pieces.push_back(*piece);
     length -= segment.length;
   }
   return length == 0 ? IBV_WC_SUCCESS : IBV_WC_LOC_LEN_ERR;
@@ -90,10 +90,10 @@ Answer take_send(Card& card, Qp& qp, const Header& header, Bytes payload) {
   return answer_done;
 }
 
-Answer take_write(Card& card, Qp& qp, const Header& header, Bytes payload, std::byte* memory) {
+Answer take_write(Card& card, Qp& qp, const Header& header, Bytes payload, const Piece& target) {
   const std::optional<Receive> receive = header.has_immediate ? take_receive(card, qp) : std::nullopt;
   if (header.has_immediate && !receive) return not_ready(qp);
-  write_in_order(memory, payload);
+  target.write(0, payload);
   if (receive) {
     Completion completion = completion_of(qp, *receive);
     completion.length = payload.size();
@@ -120,17 +120,21 @@ Answer access_memory(Card& card, Qp& qp, const Header& header, Bytes payload, Bu
     return reject(card, qp, IBV_WC_REM_INV_REQ_ERR, "an operation that it does not allow");
   if (header.is_atomic() && header.remote_address % sizeof(uint64_t) != 0)
     return reject(card, qp, IBV_WC_REM_INV_REQ_ERR, "an atomic on an unaligned address");
-  std::byte* memory =
-      card.translate(*qp.pd, {header.remote_key, header.remote_address, header.length}, right);
   // The key of an empty message is not checked.
-  if (memory == nullptr && header.length > 0)
-    return reject(card, qp, IBV_WC_REM_ACCESS_ERR, "a bad rkey, range or right");
-  if (!header.fetches()) return take_write(card, qp, header, payload, memory);
+  const std::optional<Piece> target =
+      header.length == 0
+          ? Piece{}
+          : card.translate(*qp.pd, {header.remote_key, header.remote_address, header.length}, right);
+  if (!target) return reject(card, qp, IBV_WC_REM_ACCESS_ERR, "a bad rkey, range or right");
+  if (!header.fetches()) return take_write(card, qp, header, payload, *target);
+  const Bytes found = target->read();
   if (header.is_atomic()) {
     fetched.resize(sizeof(uint64_t));
-    write_struct(fetched, apply_atomic(header, reinterpret_cast<uint64_t*>(memory)));
+    write_struct(fetched, apply_atomic(header, reinterpret_cast<uint64_t*>(target->bytes.data())));
+    if (target->peer != nullptr) target->peer->note_write(found);
   } else {
-    fetched.assign(memory, memory + header.length);
+    fetched.assign(found.begin(), found.end());
+    if (target->peer != nullptr) target->peer->flush();
   }
   return answer_done;
 }

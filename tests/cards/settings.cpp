@@ -20,10 +20,10 @@ std::string variable(const char* name) {
   _exit(2);
 }
 
-bool is_on(const char* name) {
+bool is_on(const char* name, bool by_default = false) {
   const std::string value = variable(name);
   if (!value.empty() && value != "0" && value != "1") reject_variable(name, "0 or 1");
-  return value == "1";
+  return value.empty() ? by_default : value == "1";
 }
 
 // WORD:NUMBER,NUMBER... It has no numbers if any is malformed.
@@ -78,6 +78,8 @@ const Settings& settings() {
   static const Settings& all = *new Settings{.model = variable("CARD_MODEL"),
                                              .fabric = variable("CARD_FABRIC"),
                                              .sites_file = variable("CARD_SITES"),
+                                             .data_direct = variable("CARD_DATA_DIRECT"),
+                                             .dma_buf = is_on("CARD_DMA_BUF", true),
                                              .log = is_on("CARD_LOG"),
                                              .lossless = is_on("CARD_LOSSLESS"),
                                              .timed = is_on("CARD_TIME"),

@@ -25,6 +25,8 @@ struct Settings {
   std::string model;
   std::string fabric;  // empty for a fabric of this process alone
   std::string sites_file;
+  std::string data_direct;  // the second PCI function's path below /sys, if there is one
+  bool dma_buf = true;
   bool log = false;
   bool lossless = false;
   bool timed = false;

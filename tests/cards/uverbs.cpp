@@ -1,25 +1,12 @@
 #include "tests/cards/uverbs.hpp"
 
-#include <sys/mman.h>
-
 #include "tests/cards/device_files.hpp"
-#include "tests/cards/doorbell_pages.hpp"
 #include "tests/cards/meter.hpp"
+#include "tests/cards/regions.hpp"
 #include "tests/cards/transitions.hpp"
 
 namespace cards {
 namespace {
-
-// Faults the pages in, as pinning does. Older C libraries lack the names of these two kinds of advice.
-bool can_pin(uint64_t start, uint64_t length, bool writable) {
-  constexpr int populate_read = 22;
-  constexpr int populate_write = 23;
-  void* first = reinterpret_cast<void*>(start - start % page_size);
-  length += start % page_size;
-  // A kernel before 5.14 lacks them too, and can only say whether the pages are mapped.
-  if (madvise(first, 0, populate_read) != 0) return msync(first, length, MS_ASYNC) == 0;
-  return madvise(first, length, writable ? populate_write : populate_read) == 0;
-}
 
 void retire_qp(Card& card, const Qp& qp) {
   meter_sees_qp_go(qp);
@@ -132,31 +119,11 @@ class Call {
   void dealloc_pd() { card_.pds.remove(context_, command_.input<ib_uverbs_dealloc_pd>().pd_handle); }
 
   void reg_mr() {
-    const auto input = command_.input<ib_uverbs_reg_mr, ib_uverbs_reg_mr_resp>();
-    // A kernel ignores the optional flags that it does not know.
-    const uint32_t access = input.access_flags & ~IB_UVERBS_ACCESS_OPTIONAL_RANGE;
-    const bool writable = (access & IBV_ACCESS_LOCAL_WRITE) != 0;
-    auto mr = card_.mrs.draft(context_);
-    mr->pd = use(card_.pds.get(context_, input.pd_handle));
-    if ((input.start ^ input.hca_va) % page_size != 0)
-      forbid(EINVAL, "a region's address and its iova differ within a page");
-    if (access >> 10 != 0) refuse(EINVAL, "a region has the unknown flags {:#x}", access);
-    if ((access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)) != 0 && !writable)
-      forbid(EINVAL, "a region allows remote writes without local ones");
-    if ((access & IBV_ACCESS_ON_DEMAND) != 0 || access >> 8 != 0)
-      refuse(EOPNOTSUPP, "on-demand paging and flushing are not emulated");
-    if (input.length + input.start % page_size == 0 || input.start + input.length < input.start)
-      forbid(EINVAL, "a region has a length of {} B", input.length);
-    if (!can_pin(input.start, input.length, writable || (access & IBV_ACCESS_MW_BIND) != 0))
-      refuse(EFAULT, "a region's pages cannot be pinned");
-    // The low byte varies, so that a key that is made up from another does not work.
-    mr->key = mr->handle << 8 | (mr->handle * 37 & 0xff);
-    mr->access = access;
-    mr->memory = {reinterpret_cast<std::byte*>(input.start), input.length};
-    mr->iova = input.hca_va;
+    const Mr& mr =
+        register_address(card_, context_, command_.input<ib_uverbs_reg_mr, ib_uverbs_reg_mr_resp>());
     ib_uverbs_reg_mr_resp response{};
-    response.lkey = response.rkey = mr->key;
-    response.mr_handle = card_.mrs.add(std::move(mr)).handle;
+    response.lkey = response.rkey = mr.key;
+    response.mr_handle = mr.handle;
     command_.reply(response);
   }
 

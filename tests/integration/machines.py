@@ -167,7 +167,7 @@ class CardHost(ThisMachine):
         complaints = []
         for job, taken in list(self.rules_taken.items()):
             has_ended = job.has_ended()
-            lines = re.findall(r"emulated card: broken rule:.*", job.stderr)
+            lines = re.findall(r"(?:emulated card|stand-in GPU): broken rule:.*", job.stderr)
             complaints += [f"{job.command}: {line}" for line in lines[taken:]]
             self.rules_taken[job] = len(lines)
             if has_ended:

@@ -10,6 +10,7 @@
 #include "tests/cards/doorbell_pages.hpp"
 #include "tests/cards/mlx5/completion_queue.hpp"
 #include "tests/cards/mlx5/devx.hpp"
+#include "tests/cards/mlx5/dma_buf.hpp"
 #include "tests/cards/mlx5/receive_queue.hpp"
 #include "tests/cards/mlx5/uars.hpp"
 
@@ -142,7 +143,7 @@ class KernelDriver final : public Driver {
       uars_.release(context, method.value(MLX5_IB_ATTR_UAR_OBJ_DESTROY_HANDLE));
       return true;
     }
-    return answer_devx(card_, context, method);
+    return answer_dma_buf(card_, context, method) || answer_devx(card_, context, method);
   }
 
   void* map(Context& context, uint64_t offset, size_t size) override {

@@ -61,7 +61,8 @@ End Rig::make(const Shape& shape) const {
       .recv_cq = cq,
       .srq = shape.with_srq ? must(ibv_create_srq(pd, &shared), "ibv_create_srq") : nullptr,
       .cap = {16, 16, 1, 1, 400},
-      .qp_type = shape.type};
+      .qp_type = shape.type,
+      .sq_sig_all = shape.signals_all ? 1 : 0};
   return {must(ibv_create_qp(pd, &attributes), "ibv_create_qp"), cq};
 }
 

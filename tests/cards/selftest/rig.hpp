@@ -18,6 +18,7 @@ struct Shape {
   int cq_entries = 64;
   bool with_srq = false;
   bool with_events = false;
+  bool signals_all = false;
 };
 
 struct End {
