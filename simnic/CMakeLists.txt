@@ -2,8 +2,8 @@
 add_library(simnic SHARED
   buffers.cpp builtin_profiles.cpp channel.cpp completion_queue.cpp context.cpp counters.cpp delivery.cpp
   domains.cpp driven_clock.cpp extended_polling.cpp nic.cpp node.cpp null_path.cpp path.cpp post_checks.cpp
-  profile.cpp qp_states.cpp queries.cpp queue_pair.cpp receive_queue.cpp scheduler.cpp send_queue.cpp shared_mutex.cpp
-  tables.cpp unsupported.cpp wr_api.cpp)
+  profile.cpp qp_states.cpp queries.cpp queue_pair.cpp receive_queue.cpp scheduler.cpp send_queue.cpp
+  server.cpp server_memory.cpp server_sysfs.cpp shared_mutex.cpp tables.cpp unsupported.cpp wr_api.cpp)
 set_target_properties(simnic PROPERTIES
   OUTPUT_NAME rdmabench-simnic
   CXX_VISIBILITY_PRESET default

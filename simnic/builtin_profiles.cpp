@@ -40,6 +40,33 @@ std::span<const BuiltinProfile> builtin_profiles() {
         "transports": ["ud"], "signal_all_required": true, "max_inline": 32, "max_qp_wr": 4096,
         "max_rd_atomic": 0, "atomics": false, "srq": false, "thread_domains": false, "timestamps": false,
         "latency_ns": 8000, "link_gbps": 100, "doorbell_ns": 300, "request_ns": 100})"},
+      {"server-paired", "a made-up server of 8 ports and 8 GPUs, with a PCIe switch for each pair", R"({
+        "max_inline": 828, "max_qp_wr": 8192, "max_rd_atomic": 16,
+        "latency_ns": 900, "link_gbps": 400, "doorbell_ns": 120, "request_ns": 10,
+        "server": {
+          "socket 0": {"holds": ["switch 0", "switch 1", "switch 2", "switch 3"]},
+          "socket 1": {"holds": ["switch 4", "switch 5", "switch 6", "switch 7"]},
+          "switch 0": {"holds": ["port 1", "gpu 0"]},
+          "switch 1": {"holds": ["port 2", "gpu 1"]},
+          "switch 2": {"holds": ["port 3", "gpu 2"]},
+          "switch 3": {"holds": ["port 4", "gpu 3"]},
+          "switch 4": {"holds": ["port 5", "gpu 4"]},
+          "switch 5": {"holds": ["port 6", "gpu 5"]},
+          "switch 6": {"holds": ["port 7", "gpu 6"]},
+          "switch 7": {"holds": ["port 8", "gpu 7"]}}})"},
+      {"server-shared", "a made-up server of 8 ports and 8 GPUs, with two of each behind one PCIe uplink",
+       R"({
+        "max_inline": 828, "max_qp_wr": 8192, "max_rd_atomic": 16,
+        "latency_ns": 900, "link_gbps": 200, "doorbell_ns": 120, "request_ns": 10,
+        "server": {
+          "socket 0": {"holds": ["switch 0", "switch 1"],
+                       "max_speed": 16, "memory_gbps": 1600, "link_gbps": 180, "peer_gbps": 150},
+          "socket 1": {"holds": ["switch 2", "switch 3"],
+                       "max_speed": 16, "memory_gbps": 1600, "link_gbps": 180, "peer_gbps": 150},
+          "switch 0": {"holds": ["gpu 0", "gpu 1", "port 3", "port 4"]},
+          "switch 1": {"holds": ["gpu 2", "gpu 3", "port 1", "port 2"]},
+          "switch 2": {"holds": ["gpu 4", "gpu 5", "port 7", "port 8"]},
+          "switch 3": {"holds": ["gpu 6", "gpu 7", "port 5", "port 6"]}}})"},
   });
   return profiles;
 }

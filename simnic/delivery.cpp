@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "simnic/buffers.hpp"
+#include "simnic/path.hpp"
 #include "simnic/queue_pair.hpp"
 
 namespace simnic {
@@ -28,10 +29,12 @@ class Delivery {
         local_(local),
         peer_(*qp.route.tables),
         target_(*qp.route.target),
-        address_(request.address ? request.address->attributes : qp.attributes.ah_attr) {}
+        address_(request.address ? request.address->attributes : qp.attributes.ah_attr),
+        faults_(faults_on_path(qp, request)) {}
 
   Outcome run() {
     if (!target_accepts()) return lost(qp_, IBV_WC_RETRY_EXC_ERR);
+    if (faults_.read_fails) return {fetches(request_.opcode) ? IBV_WC_REM_OP_ERR : IBV_WC_LOC_PROT_ERR};
     if (is_send(request_.opcode)) return send();
     if (fetches(request_.opcode) && !responder_has_room()) return {IBV_WC_REM_INV_REQ_ERR};
     const std::optional<Buffers> remote = remote_memory();
@@ -55,6 +58,7 @@ class Delivery {
   bool target_accepts() {
     const bool datagram = qp_.record.type == IBV_QPT_UD;
     if (!target_.owner || target_.state == IBV_QPS_ERR || target_.type != qp_.record.type) return false;
+    if (nic().tables.ports[qp_.port()].down || peer_.ports[target_.port].down) return false;
     if (target_.state < IBV_QPS_RTR) {
       return !qp_.route.verified &&
              broke(30, "a message reached a QP that is not yet in RTR; hold a barrier until both ends are");
@@ -123,7 +127,8 @@ class Delivery {
 
   // In the first half: a program may be waiting on the last bytes, and should find damage, not hang.
   std::optional<size_t> byte_to_damage() {
-    if (request_.length == 0 || !qp_.happens(nic().profile.corrupt)) return std::nullopt;
+    if (request_.length == 0 || !qp_.happens(std::max(nic().profile.corrupt, faults_.corrupt)))
+      return std::nullopt;
     return qp_.random() % ((request_.length + 1) / 2);
   }
 
@@ -260,6 +265,7 @@ class Delivery {
   Tables& peer_;
   QpRecord& target_;
   const ibv_ah_attr& address_;
+  const PathFaults faults_;
   uint64_t receive_wr_id_ = 0;
   std::optional<Buffers> receive_buffers_;
 };

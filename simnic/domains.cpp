@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "simnic/context.hpp"
+#include "simnic/server_memory.hpp"
 
 using namespace simnic;
 
@@ -111,6 +112,7 @@ Region* enter_region(ibv_pd* pd, void* address, size_t length, uint64_t iova, un
   region.address = reinterpret_cast<uint64_t>(address);
   region.iova = (access & IBV_ACCESS_ZERO_BASED) ? 0 : iova;
   region.length = length;
+  region.home = home_of(nic().profile.server, address, iova);
   const uint32_t lkey = *index << key_generation_bits | region.generation;
   region.lkey = lkey;
   ++Domain::of(pd).users;

@@ -8,6 +8,10 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "simnic/path.hpp"
+#include "simnic/server_memory.hpp"
+#include "simnic/simnic.hpp"
+
 namespace simnic {
 namespace {
 
@@ -40,8 +44,7 @@ Nic::Nic() : ibv_device{.node_type = IBV_NODE_CA, .transport_type = IBV_TRANSPOR
 Nic& Nic::find_or_create() {
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
-  const char* variable = std::getenv("RDMABENCH_SIM_PROFILE");
-  const std::string wanted = variable && *variable ? variable : "ideal";
+  const std::string wanted = chosen_profile();
   const bool inherited_by_fork = the_nic && the_nic->tables.pid != getpid();
   const bool exists = the_nic && !inherited_by_fork;
   if (exists && (the_nic->profile.source == wanted || the_nic->open_contexts > 0)) return *the_nic;
@@ -84,7 +87,25 @@ void Nic::apply(Profile new_profile) {
       if (entry.netdev.empty()) continue;
       write_file(port_folder(port) / "gid_attrs/ndevs" / std::to_string(entry.index), entry.netdev);
     }
+    tables.ports[port].part = no_part;
+    tables.ports[port].down = false;
     write_counter_files(port);
+  }
+  build_server();
+}
+
+void Nic::build_server() {
+  fs::remove_all(node.server_root());
+  make_up_numa_nodes(std::ranges::count(profile.server, Part::Kind::socket, &Part::kind));
+  if (profile.server.empty()) return;
+  const std::vector<fs::path> folders = write_sysfs(profile.server, node.server_root());
+  for (const Part& part : profile.server) {
+    record_part(tables.parts[part.id], part);
+    if (part.kind != Part::Kind::port) continue;
+    tables.ports[part.number].part = part.id;
+    tables.ports[part.number].down = part.down;
+    fs::create_directories(port_folder(part.number));
+    fs::create_symlink(folders[part.id], port_folder(part.number) / "device");
   }
 }
 
@@ -146,3 +167,14 @@ int broken_rule(int rule, uint8_t port, const std::string& what_and_remedy, int 
 }
 
 }  // namespace simnic
+
+const char* rdmabench_simnic_server_root() {
+  thread_local std::string root;
+  try {
+    if (simnic::load_profile(simnic::chosen_profile()).server.empty()) return nullptr;
+    root = simnic::Nic::find_or_create().node.server_root();
+    return root.c_str();
+  } catch (const std::exception&) {
+    return nullptr;  // listing the devices will say why
+  }
+}

@@ -50,6 +50,7 @@ class Nic : public ibv_device {
  private:
   Nic();
   void apply(Profile new_profile);
+  void build_server();
   [[nodiscard]] std::vector<GidEntry> gids_of(uint8_t port) const;
   [[nodiscard]] std::filesystem::path port_folder(uint8_t port) const;
 

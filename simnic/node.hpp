@@ -36,6 +36,7 @@ class Node {
 
   Tables& tables() { return *tables_; }
   [[nodiscard]] std::filesystem::path device_folder() const { return folder_ / "sim0"; }
+  [[nodiscard]] std::filesystem::path server_root() const { return folder_ / "server"; }
   void remove_folder() const;
 
   // Another process's tables, or nullptr if it has gone.

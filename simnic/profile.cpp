@@ -1,108 +1,19 @@
 #include "simnic/profile.hpp"
 
 #include <arpa/inet.h>
-#include <strings.h>
 
-#include <cmath>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
-#include <nlohmann/json.hpp>
 #include <set>
 #include <stdexcept>
 
 #include "simnic/driven_clock.hpp"
+#include "simnic/object_reader.hpp"
 #include "simnic/simnic.hpp"
 
 namespace simnic {
 namespace {
-
-using nlohmann::json;
-
-template <class T>
-using Choices = std::vector<std::pair<json, T>>;
-
-[[noreturn]] void reject(const std::string& key, const json& value, const std::string& wanted) {
-  throw std::runtime_error("\"" + key + "\" is " + value.dump() + "; give " + wanted);
-}
-
-void add_to_list(std::string& list, std::string_view item) {
-  list.append(list.empty() ? "" : ", ").append(item);
-}
-
-template <class T>
-T choose(const std::string& key, const json& value, const Choices<T>& choices) {
-  std::string names;
-  for (const auto& [name, choice] : choices) {
-    if (value == name || strcasecmp(value.dump().c_str(), name.dump().c_str()) == 0) return choice;
-    add_to_list(names, name.dump());
-  }
-  reject(key, value, "one of " + names);
-}
-
-// Reads the keys of one object, and remembers them so that any other can be refused.
-class ObjectReader {
- public:
-  ObjectReader(const json& object, std::string prefix) : object_(object), prefix_(std::move(prefix)) {}
-
-  const json* find(const char* key) {
-    known_.insert(key);
-    const auto found = object_.find(key);
-    return found == object_.end() ? nullptr : &*found;
-  }
-
-  void flag(const char* key, bool& out) { choice<bool>(key, out, {{true, true}, {false, false}}); }
-
-  void text(const char* key, std::string& out) {
-    const json* value = find(key);
-    if (!value) return;
-    if (!value->is_string()) reject(prefix_ + key, *value, "a string in double quotes");
-    out = value->get<std::string>();
-  }
-
-  void number(const char* key, double& out, uint64_t high) {
-    const json* value = find(key);
-    if (!value) return;
-    if (!value->is_number() || *value < 0 || *value > high) {
-      reject(prefix_ + key, *value,
-             "a number from 0 to " + std::to_string(high) + ", without quotes or a unit");
-    }
-    out = value->get<double>();
-  }
-
-  template <class T>
-  void whole(const char* key, T& out, uint64_t low, uint64_t high) {
-    const json* value = find(key);
-    if (!value) return;
-    const double number = value->is_number() ? value->get<double>() : -1;
-    if (number < static_cast<double>(low) || number > static_cast<double>(high) ||
-        number != std::floor(number)) {
-      reject(prefix_ + key, *value,
-             "a whole number from " + std::to_string(low) + " to " + std::to_string(high) +
-                 ", without quotes or a unit");
-    }
-    out = value->get<uint64_t>();
-  }
-
-  template <class T>
-  void choice(const char* key, T& out, const Choices<T>& choices) {
-    if (const json* value = find(key)) out = choose(prefix_ + key, *value, choices);
-  }
-
-  void refuse_other_keys() const {
-    for (const auto& item : object_.items()) {
-      if (known_.contains(item.key())) continue;
-      std::string keys;
-      for (const std::string& key : known_) add_to_list(keys, key);
-      throw std::runtime_error("unknown key \"" + prefix_ + item.key() + "\"; the keys are " + keys);
-    }
-  }
-
- private:
-  const json& object_;
-  std::string prefix_;
-  std::set<std::string> known_;
-};
 
 GidEntry read_gid(const json& object, const std::string& name) {
   if (!object.is_object() || !object.contains("index") || !object.contains("gid")) {
@@ -177,6 +88,7 @@ Profile read_profile(const json& object) {
   std::string description;
   ObjectReader reader(object, "");
   reader.text("description", description);
+  reader.find("like");
   reader.text("firmware", profile.firmware);
   reader.text("board_id", profile.board_id);
   reader.whole("vendor_id", profile.vendor_id, 0, 0xfffffe);
@@ -204,11 +116,19 @@ Profile read_profile(const json& object) {
   reader.whole("memlock_bytes", profile.memlock_bytes, 0, largest_count);
   if (const json* list = reader.find("gids")) profile.gids = read_gids(*list);
   reader.number("latency_ns", profile.latency_ns, longest_ns);
+  if (const json* server = reader.find("server")) {
+    profile.server = read_server(*server);
+    const uint32_t ports = std::ranges::count(profile.server, Part::Kind::port, &Part::kind);
+    if (object.contains("ports") && profile.ports != ports)
+      reject("ports", profile.ports, "the server's " + std::to_string(ports) + ", or leave it out");
+    profile.ports = ports;
+  }
   if (const json* rates = reader.find("link_gbps"))
-    read_link_rates(*rates, object.contains("ports"), profile);
+    read_link_rates(*rates, object.contains("ports") || object.contains("server"), profile);
   reader.number("doorbell_ns", profile.doorbell_ns, longest_ns);
   reader.number("request_ns", profile.request_ns, longest_ns);
   reader.number("launch_spread", profile.launch_spread, 1);
+  reader.number("rate_spread", profile.rate_spread, 1);
   reader.whole("qp_cache_entries", profile.qp_cache_entries, 0, 1 << 24);
   reader.number("qp_cache_miss_ns", profile.qp_cache_miss_ns, longest_ns);
   reader.whole("region_cache_entries", profile.region_cache_entries, 0, 1 << 20);
@@ -243,6 +163,18 @@ json parse_refusing_repeats(std::istream& file) {
   return json::parse(file, watch_keys, /*allow_exceptions=*/true, /*ignore_comments=*/true);
 }
 
+// The object over the built-in profile that its key `like` names.
+json with_base(json object) {
+  if (!object.contains("like")) return object;
+  Choices<std::string_view> bases;
+  for (const BuiltinProfile& builtin : builtin_profiles()) {
+    if (builtin.name != "null") bases.emplace_back(builtin.name, builtin.json);
+  }
+  json base = json::parse(choose("like", object["like"], bases));
+  base.update(object, /*merge_objects=*/true);
+  return base;
+}
+
 json find_profile(const std::string& name_or_path) {
   std::string names;
   for (const BuiltinProfile& builtin : builtin_profiles()) {
@@ -256,7 +188,7 @@ json find_profile(const std::string& name_or_path) {
                              "); give the path of a JSON file or one of " + names);
   }
   try {
-    return parse_refusing_repeats(file);
+    return with_base(parse_refusing_repeats(file));
   } catch (const json::exception& error) {
     const std::string what = error.what();
     throw std::runtime_error("not valid JSON (" + what.substr(what.find(' ') + 1) +
@@ -265,6 +197,11 @@ json find_profile(const std::string& name_or_path) {
 }
 
 }  // namespace
+
+std::string chosen_profile() {
+  const char* variable = std::getenv("RDMABENCH_SIM_PROFILE");
+  return variable && *variable ? variable : "ideal";
+}
 
 Profile load_profile(const std::string& name_or_path) {
   try {

@@ -10,9 +10,10 @@
 #include <string_view>
 #include <vector>
 
+#include "simnic/server.hpp"
+
 namespace simnic {
 
-constexpr uint32_t max_ports = 8;
 constexpr uint32_t gid_table_length = 256;
 
 struct GidEntry {
@@ -53,6 +54,7 @@ struct Profile {
   bool memlock = false;
   std::optional<uint64_t> memlock_bytes;
   std::optional<std::vector<GidEntry>> gids;
+  Server server;
 
   double latency_ns = 0;
   double link_gbps = 0;           // 0: no limit
@@ -60,6 +62,7 @@ struct Profile {
   double doorbell_ns = 0;
   double request_ns = 0;
   double launch_spread = 0;
+  double rate_spread = 0;
   uint32_t qp_cache_entries = 0;  // 0: every QP fits
   double qp_cache_miss_ns = 0;
   uint32_t region_cache_entries = 0;
@@ -88,6 +91,9 @@ struct BuiltinProfile {
 };
 
 std::span<const BuiltinProfile> builtin_profiles();
+
+// The name or path that the environment gives.
+std::string chosen_profile();
 
 // Throws std::runtime_error with the cause and remedy.
 Profile load_profile(const std::string& name_or_path);

@@ -44,6 +44,7 @@ void describe_link(double gbps, ibv_port_attr& port) {
 
 int query_port(ibv_context* /*context*/, uint8_t port, ibv_port_attr* out, size_t out_size) {
   if (!nic().has_port(port)) return EINVAL;
+  constexpr uint8_t polling = 2;
   constexpr uint8_t link_up = 5;
   const Profile& profile = nic().profile;
   ibv_port_attr attributes{
@@ -61,6 +62,10 @@ int query_port(ibv_context* /*context*/, uint8_t port, ibv_port_attr* out, size_
     attributes.link_layer = IBV_LINK_LAYER_INFINIBAND;
     attributes.lid = nic().tables.lid(port);
     attributes.sm_lid = 1;
+  }
+  if (nic().tables.ports[port].down) {
+    attributes.state = IBV_PORT_DOWN;
+    attributes.phys_state = polling;
   }
   describe_link(profile.link_gbps_of(port), attributes);
   copy_out(attributes, out, out_size);

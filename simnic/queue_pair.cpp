@@ -62,6 +62,15 @@ ibv_qp* create_qp(ibv_context* /*context*/, ibv_qp_init_attr_ex* wanted) {
   return &qp->qp_base;
 }
 
+// Never below 1, so that noise cannot lift a rate over its ceiling.
+double draw_slowness(std::ranlux48_base& random) {
+  const double spread = nic().profile.rate_spread;
+  if (spread == 0) return 1;
+  // The first draws of that engine are much alike for seeds that are close.
+  std::mt19937_64 mixed(random());
+  return 1 + std::abs(std::normal_distribution<double>(0, spread)(mixed));
+}
+
 void count_users(QueuePair& qp, int change) {
   Domain::of(qp.qp_base.pd).users += change;
   qp.send_cq.users += change;
@@ -116,6 +125,7 @@ QueuePair::QueuePair(const ibv_qp_init_attr_ex& wanted, uint32_t index,
       receive_queue(wanted.srq ? SharedReceiveQueue::of(wanted.srq).queue.get() : own_receive_queue.get()),
       attributes{.cap = wanted.cap},
       random(nic().profile.seed * max_qps + ++nic().qps_created),
+      slowness(draw_slowness(random)),
       send_queue(*this, *send_cq.scheduler) {
   record.owner = this;
   record.state = IBV_QPS_RESET;

@@ -65,6 +65,7 @@ struct alignas(64) QueuePair : ibv_qp_ex {
   ibv_qp_attr attributes{};
   Route route;
   std::ranlux48_base random;
+  const double slowness;  // multiplies the time that its payloads take
   PrebuiltSendQueue send_queue;
   std::unique_ptr<Batch> batch;
   uint64_t null_received = 0;

@@ -81,6 +81,7 @@ int PrebuiltRecvQueue::post_one(const ibv_recv_wr& wr) {
   Receive& receive = ring_.at(ring_.posted);
   receive = {wr.wr_id, static_cast<uint64_t>(wr.num_sge)};
   std::copy_n(wr.sg_list, wr.num_sge, receive.sges().begin());
+  if (wr.num_sge > 0) ring_.newest_lkey.store(wr.sg_list[wr.num_sge - 1].lkey, std::memory_order_relaxed);
   ++ring_.posted;
   counters.add(receive_requests);
   return 0;

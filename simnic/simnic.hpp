@@ -12,6 +12,10 @@ const char* rdmabench_simnic_check_profile(const char* name_or_path);
 // One "name\tdescription\n" line for each built-in profile.
 const char* rdmabench_simnic_profiles();
 
+// The folder with the /sys of the made-up server in RDMABENCH_SIM_PROFILE, or nullptr if it has none. The
+// folder lasts until this process ends.
+const char* rdmabench_simnic_server_root();
+
 // The clock of driven_clock.hpp. The first gives 0 unless RDMABENCH_SIM_CLOCK is set, and the rest must then
 // not be called. It throws std::exception with the cause and remedy.
 double rdmabench_simnic_clock_ns_per_tick();

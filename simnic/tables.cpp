@@ -19,7 +19,7 @@ ibv_wc bare_completion(uint64_t wr_id, ibv_wc_status status, uint32_t qp_num) {
 }
 
 uint64_t Tables::translate(const ibv_sge& bytes, uint32_t domain, uint32_t rights) const {
-  const RegionRecord& region = regions[(bytes.lkey >> key_generation_bits) % max_regions];
+  const RegionRecord& region = region_of(bytes.lkey);
   if (bytes.lkey == 0 || region.lkey != bytes.lkey) return 0;
   if (region.domain != domain || (region.access & rights) != rights) return 0;
   const uint64_t offset = bytes.addr - region.iova;

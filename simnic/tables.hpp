@@ -69,6 +69,7 @@ struct ReceiveRing {
   uint32_t mask;
   uint32_t stride;
   uint32_t domain;
+  std::atomic<uint32_t> newest_lkey;  // tells a sender beforehand where its message will land
   alignas(64) std::atomic<uint32_t> posted;
   alignas(64) std::atomic<uint32_t> taken;
 
@@ -126,6 +127,7 @@ struct RegionRecord {
   uint64_t address;
   uint64_t iova;
   uint64_t length;
+  PartId home;
 };
 
 struct PortRecord {
@@ -133,6 +135,26 @@ struct PortRecord {
   Resource receive;
   std::atomic<uint64_t> out_of_buffer;
   std::optional<double> listed_gbps;  // else the requester's rate holds at both ends
+  PartId part;
+  bool down;
+};
+
+// Something in a server that payloads take turns on.
+struct Conduit {
+  Resource turns;
+  double gbps;
+};
+
+struct PartRecord {
+  Conduit outward;  // its link: toward its holder, or from a socket to the others
+  Conduit inward;
+  Conduit memory;  // these two are a socket's
+  Conduit peers;
+  double corrupt;
+  bool reads_fail;
+  PartId holder;
+  PartId socket;
+  bool redirects;
 };
 
 struct GidRecord {
@@ -152,6 +174,7 @@ struct Tables {
   std::array<GidRecord, gid_table_length> gids;
   SharedMutex atomics_mutex;
   std::array<PortRecord, max_ports + 1> ports;
+  std::array<PartRecord, max_parts + 1> parts;
   std::array<QpRecord, max_qps> qps;
   std::array<RegionRecord, max_regions> regions;
 
@@ -160,6 +183,9 @@ struct Tables {
     return *reinterpret_cast<T*>(reinterpret_cast<std::byte*>(this) + offset);
   }
   [[nodiscard]] uint16_t lid(uint8_t port) const { return (node - 1) * max_ports + port; }
+  [[nodiscard]] const RegionRecord& region_of(uint32_t key) const {
+    return regions[(key >> key_generation_bits) % max_regions];
+  }
 
   // The address of these bytes in the owning process, or 0 unless the key covers them with these rights.
   [[nodiscard]] uint64_t translate(const ibv_sge& bytes, uint32_t domain, uint32_t rights) const;

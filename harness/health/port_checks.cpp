@@ -2,9 +2,11 @@
 
 #include <filesystem>
 
+#include "common/pci_tree.hpp"
 #include "common/pcie_link.hpp"
 #include "common/sysfs.hpp"
 #include "harness/health/checks.hpp"
+#include "harness/health/pci_bus.hpp"
 #include "harness/verbs/capabilities.hpp"
 
 namespace rdmabench {
@@ -25,27 +27,21 @@ std::optional<Diagnostic> check_pcie_training(const HostView& /*host*/, const De
                          best->text(), shell_word(port.pcie->address.value_or("ADDRESS")))};
 }
 
-// A hypervisor's bridges report a link that they do not have.
-bool is_emulated(const std::filesystem::path& bridge) {
-  const std::string vendor = read_text(bridge / "vendor").value_or("");
-  const std::string model = vendor + ':' + read_text(bridge / "device").value_or("");
-  // QEMU's own, VMware's, and the old Intel and TI chips that QEMU imitates.
-  return vendor == "0x1b36" || vendor == "0x15ad" || model == "0x8086:0x3420" || model == "0x104c:0x8232" ||
-         model == "0x104c:0x8233";
-}
-
 // A PCIe switch on the way to the CPU may have a slower link than the card's own.
 std::optional<Diagnostic> check_pcie_rate(const HostView& host, const DeviceInfo& port) {
   if (!port.pcie) return std::nullopt;
   auto slowest = PcieLink::of(port.pcie->speed, port.pcie->width);
   if (!slowest) return std::nullopt;
   std::string address = port.pcie->address.value_or("ADDRESS");
+  const std::string function =
+      port.kind == "simulated" ? pci_folder(address) : host.folder_of(port) + "/device";
   std::error_code ignored;
-  for (auto bridge = std::filesystem::canonical(host.folder_of(port) + "/device", ignored).parent_path();
-       bridge.has_relative_path(); bridge = bridge.parent_path()) {
+  for (auto bridge = std::filesystem::canonical(function, ignored).parent_path(); bridge.has_relative_path();
+       bridge = bridge.parent_path()) {
     const auto link =
         PcieLink::of(read_text(bridge / "current_link_speed"), read_number(bridge / "current_link_width"));
-    if (!link || link->bits_per_second() >= slowest->bits_per_second() || is_emulated(bridge)) continue;
+    if (!link || link->bits_per_second() >= slowest->bits_per_second() || is_emulated_bridge(bridge))
+      continue;
     slowest = link;
     address = bridge.filename();
   }

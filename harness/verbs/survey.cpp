@@ -58,10 +58,11 @@ std::optional<std::string> driver_of(const std::string& folder, const ibv_device
   return read_link_name(folder + "/device/driver");
 }
 
-std::optional<PcieInfo> pcie_of(const std::string& folder) {
+void locate_on_bus(DeviceInfo& info, const std::string& folder) {
   const std::string function = folder + "/device";
-  if (read_link_name(function + "/subsystem") != "pci") return std::nullopt;
-  return read_pcie_link(function, read_link_name(function));
+  if (read_link_name(function + "/subsystem") == "pci")
+    info.pcie = read_pcie_link(function, read_link_name(function));
+  if (const auto node = read_number(function + "/numa_node")) info.numa_node = static_cast<int>(*node);
 }
 
 // Of the GID that the port would use, since the first in its table may be another namespace's.
@@ -143,6 +144,9 @@ std::string cannot_open(int error) {
 PortSurvey describe_port(const std::string& folder, DeviceInfo info, bool is_iwarp, const ibv_port_attr& port,
                          GidTable gids, const Network& network) {
   PortSurvey survey{.info = std::move(info), .gids = std::move(gids)};
+  // In a made-up server, each port of the one device is a card of its own.
+  if (survey.info.kind == "simulated")
+    locate_on_bus(survey.info, fmt::format("{}/ports/{}", folder, survey.info.port));
   survey.info.link.protocol = is_iwarp                                     ? "iwarp"
                               : port.link_layer == IBV_LINK_LAYER_ETHERNET ? "roce"
                                                                            : "infiniband";
@@ -181,10 +185,7 @@ DeviceInfo describe_device_at(const std::string& folder, const std::string& name
   const bool software = info.driver == "siw" || info.driver == "rdma_rxe" || !on_bus;
   info.kind = info.profile ? "simulated" : software ? "software" : "hardware";
   if (info.driver) info.driver_version = read_text("/sys/module/" + *info.driver + "/version");
-  if (info.kind == "hardware") {
-    info.pcie = pcie_of(folder);
-    if (const auto node = read_number(folder + "/device/numa_node")) info.numa_node = static_cast<int>(*node);
-  }
+  if (info.kind == "hardware") locate_on_bus(info, folder);
   return info;
 }
 

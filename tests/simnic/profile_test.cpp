@@ -24,7 +24,7 @@ TEST(ProfileReader, EveryListedProfileLoads) {
     EXPECT_EQ(complaint_about(names.back()), "");
   }
   EXPECT_THAT(names, testing::ElementsAre("null", "ideal", "connectx-ib", "connectx-roce", "e810", "broadcom",
-                                          "efa"));
+                                          "efa", "server-paired", "server-shared"));
 }
 
 TEST(ProfileReader, NamesTheKeyAndTheRemedy) {
@@ -37,6 +37,21 @@ TEST(ProfileReader, NamesTheKeyAndTheRemedy) {
       {R"({"link_gbps": [100, "25"]})", R"("link_gbps[1]" is "25"; give a number)"},
       {R"({"link_gbps": []})", "give a rate for each of 1 to 8 ports"},
       {R"({"ports": 4, "link_gbps": [100, 25]})", "as many as there are ports: 4"},
+      {R"({"like": "server"})", R"("like" is "server"; give one of "ideal")"},
+      {R"({"server": "paired"})", R"(give an object such as {"socket 0")"},
+      {R"({"server": {"socket 0": {}}})", R"(nothing in the server holds "port 1")"},
+      {R"({"server": {"socket 0": {"holds": ["port 1", "port 3"]}}})", R"(holds "port 2")"},
+      {R"({"server": {"socket 0": {"holds": ["nic 1"]}}})", R"(to "port 8", not "nic 1")"},
+      {R"({"server": {"socket 0": {"holds": ["port 1", "gpu 1"]}}})", R"(give "gpu 0" for "gpu 1")"},
+      {R"({"server": {"socket 0": {"holds": ["switch 0"]}, "switch 0": {"holds": ["switch 0"]}}})",
+       R"(give "switch 0" only one place)"},
+      {R"({"like": "server-paired", "ports": 2})", "give the server's 8"},
+      {R"({"like": "server-paired", "link_gbps": [1]})", "as many as there are ports: 8"},
+      {R"({"like": "server-paired", "server": {"gpu 8": {}}})", R"(the server has no "gpu 8")"},
+      {R"({"like": "server-paired", "server": {"gpu 1": 8}})", R"("server.gpu 1" is 8; give an object)"},
+      {R"({"like": "server-paired", "server": {"gpu 1": {"holds": []}}})", R"(key "server.gpu 1.holds")"},
+      {R"({"like": "server-paired", "server": {"gpu 1": {"rate_share": 0}}})", "a number from 0.001 to 1"},
+      {R"({"like": "server-shared", "server": {"port 1": {"speed": 32}}})", "its socket's max_speed"},
       {R"({"ports": 1.5})", R"("ports" is 1.5; give a whole number from 1 to 8)"},
       {R"({"mtu": 1500})", "give one of 256, 512, 1024, 2048, 4096"},
       {R"({"atomics": "no"})", "give one of true, false"},
@@ -121,6 +136,22 @@ TEST_F(Profile, CorruptionDamagesOneByteAtTheDestination) {
     EXPECT_EQ(std::ranges::count(a->memory, 0xff), opcode == IBV_WR_RDMA_READ ? 1 : 0);
     EXPECT_EQ(std::ranges::count(b->memory, 0xff), opcode == IBV_WR_RDMA_READ ? 0 : 1);
   }
+}
+
+TEST_F(Profile, AFaultyPortSpoilsOnlyItsOwnMessages) {
+  open(R"({"like": "server-paired",
+           "server": {"port 2": {"down": true}, "port 3": {"reads_fail": true}, "port 4": {"corrupt": 1}}})");
+  const auto write = [&](uint8_t from, uint8_t to) {
+    connect_pair({.port = from}, {.port = to});
+    return a->run(IBV_WR_RDMA_WRITE, 8);
+  };
+  EXPECT_EQ(write(1, 2), IBV_WC_RETRY_EXC_ERR);
+  EXPECT_EQ(write(2, 1), IBV_WC_RETRY_EXC_ERR);
+  EXPECT_EQ(write(3, 1), IBV_WC_LOC_PROT_ERR);
+  EXPECT_EQ(write(1, 3), IBV_WC_SUCCESS);
+  EXPECT_EQ(std::ranges::count(b->memory, 0xff), 0);
+  EXPECT_EQ(write(1, 4), IBV_WC_SUCCESS);
+  EXPECT_EQ(std::ranges::count(b->memory, 0xff), 1);
 }
 
 TEST_F(Profile, OneRequestFailsAfterTheGivenNumber) {

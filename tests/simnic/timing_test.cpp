@@ -1,4 +1,7 @@
 // The timing model, read from completion timestamps, which do not depend on how busy the machine is.
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "tests/simnic/fixture.hpp"
 
 namespace simnic_test {
@@ -151,6 +154,69 @@ TEST_F(Timing, PagesFitTheirCacheWhateverTheirAddressesAndTheOldestLeavesFirst) 
   post_chain({page(0)});
   expect_completions(5'000'000, {});
 }
+
+struct GpuPath {
+  const char* changes;
+  int source_gpu;  // -1: the host's memory
+  int target_gpu;
+  double gbps;
+  ibv_wr_opcode opcode = IBV_WR_RDMA_WRITE;
+};
+
+void PrintTo(const GpuPath& path, std::ostream* out) {
+  *out << path.changes << " " << path.source_gpu << " to " << path.target_gpu << " by " << path.opcode;
+}
+
+class GpuTiming : public Timing, public testing::WithParamInterface<GpuPath> {
+ protected:
+  static void move_to_gpu(End& end, int gpu) {
+    if (gpu < 0) return;
+    const int fd = memfd_create(("sim-gpu:" + std::to_string(gpu)).c_str(), MFD_CLOEXEC);
+    ASSERT_EQ(ftruncate(fd, buffer_bytes), 0);
+    ibv_dereg_mr(end.region);
+    end.self.address = 1 << 20;
+    end.region = ibv_reg_dmabuf_mr(end.qp->pd, 0, buffer_bytes, end.self.address, fd, all_rights);
+    end.self.rkey = end.region->rkey;
+    close(fd);
+  }
+};
+
+TEST_P(GpuTiming, TheSlowestLinkOfALoopbackSetsItsRate) {
+  const GpuPath& path = GetParam();
+  start(std::string(R"({"like": "server-paired", "latency_ns": 0, "server": {)") + path.changes + "}}");
+  const bool reads = path.opcode == IBV_WR_RDMA_READ;
+  move_to_gpu(*a, reads ? path.target_gpu : path.source_gpu);
+  move_to_gpu(*b, reads ? path.source_gpu : path.target_gpu);
+  a->peer = b->self;
+  const size_t completions = path.opcode == IBV_WR_SEND ? 2 : 1;
+  for (int message = 0; message < 2; ++message) ASSERT_EQ(b->post_receive(buffer_bytes), 0);
+  post_chain(path.opcode, buffer_bytes, 2);
+  std::vector<uint64_t> times(2 * completions);
+  for (uint64_t& time : times) time = next_timestamp();
+  const auto [first, last] = std::ranges::minmax(times);
+  EXPECT_NEAR(last - first, 8 * buffer_bytes / path.gbps, 1.1);
+}
+
+constexpr double x16 = 32 * 16 * 128.0 / 130 * 0.9;
+
+INSTANTIATE_TEST_SUITE_P(Paths, GpuTiming,
+                         testing::ValuesIn(std::vector<GpuPath>{
+                             {"", 0, 0, x16},
+                             {"", 1, -1, 300},
+                             {"", 1, 1, 150},
+                             {R"("socket 1": {"link_gbps": 100})", 7, -1, 100},
+                             {R"("gpu 0": {"width": 8})", -1, 0, x16 / 2},
+                             {R"("gpu 0": {"width": 8})", -1, 0, x16 / 2, IBV_WR_SEND},
+                             {R"("gpu 0": {"width": 8})", -1, -1, x16},
+                             {R"("gpu 0": {"read_share": 0.25})", 0, -1, x16 / 4},
+                             {R"("gpu 0": {"read_share": 0.25})", 0, -1, x16 / 4, IBV_WR_RDMA_READ},
+                             {R"("gpu 0": {"read_share": 0.25})", -1, 0, x16},
+                             {R"("gpu 0": {"down": true})", 0, 0, 150},
+                             {R"("switch 0": {"speed": 16})", 0, 0, x16},
+                             {R"("switch 0": {"speed": 16})", 0, -1, x16 / 2},
+                             {R"("switch 0": {"redirects": true})", 0, 0, 150},
+                             {R"("switch 0": {"redirects": true})", -1, -1, x16},
+                         }));
 
 }  // namespace
 }  // namespace simnic_test

@@ -74,7 +74,7 @@ int run_program(int count, char** words) {
     // A closed pipe must not end a command before it has written its files.
     std::signal(SIGPIPE, SIG_IGN);
     started_with().assign(words, words + count);
-    follow_simulators_clock();
+    follow_simulator();
     return dispatch({words + 1, words + count});
   } catch (const UsageError& error) {
     print_notice(error.what());

@@ -7,6 +7,7 @@
 
 #include "common/clock.hpp"
 #include "common/error.hpp"
+#include "common/sysfs.hpp"
 #include "common/text.hpp"
 #include "simnic/simnic.hpp"
 #include "tools/cli/process.hpp"
@@ -46,39 +47,17 @@ void choose_profile(const std::string& profile) {
   setenv(profile_variable, profile.c_str(), 1);
 }
 
-}  // namespace
-
-void preload_simulator(const std::string& profile) {
-  choose_profile(profile);
-  const std::string path = library_path();
-  if (path.find(':') != std::string::npos) {
-    throw UsageError(
-        fmt::format("the loader cannot preload '{}', whose path has a colon; move rdmabench", path));
+void follow_simulators_server() {
+  constexpr const char* root_variable = "HWLOC_FSROOT";
+  if (const char* root = SIMNIC_FUNCTION(rdmabench_simnic_server_root)()) {
+    setenv(root_variable, root, 1);
+  } else if (host_root().find("/rdmabench-simnic-") != std::string::npos) {
+    // It is the server of the process that started this one.
+    unsetenv(root_variable);
   }
-  // LD_PRELOAD is split at spaces too, but the search path is not.
-  const bool has_space = path.find(' ') != std::string::npos;
-  if (has_space) prepend_to_variable("LD_LIBRARY_PATH", library_path().parent_path());
-  prepend_to_variable("LD_PRELOAD", has_space ? library_name : path);
-}
-
-void switch_to_simulator(const std::optional<std::string>& profile) {
-  if (is_loaded()) {
-    if (profile) choose_profile(*profile);
-    return;
-  }
-  const char* preloaded = std::getenv("LD_PRELOAD");
-  if (preloaded != nullptr && std::string_view(preloaded).find(library_name) != std::string_view::npos) {
-    throw UsageError(
-        "the loader ignored LD_PRELOAD, which the simulated NIC needs; run a copy of rdmabench without "
-        "setuid or file capabilities");
-  }
-  preload_simulator(profile.value_or("ideal"));
-  const int error = replace_process(own_executable(), started_with());
-  throw UsageError(fmt::format("cannot start again with the simulated NIC: {}", error_text(error)));
 }
 
 void follow_simulators_clock() {
-  if (!is_loaded()) return;
   if (const char* text = std::getenv(skew_variable); text != nullptr && *text != '\0') {
     char* end = nullptr;
     const double share = std::strtod(text, &end);
@@ -98,6 +77,44 @@ void follow_simulators_clock() {
   } catch (const std::exception& error) {
     throw UsageError(error.what());
   }
+}
+
+}  // namespace
+
+void preload_simulator(const std::string& profile) {
+  choose_profile(profile);
+  const std::string path = library_path();
+  if (path.find(':') != std::string::npos) {
+    throw UsageError(
+        fmt::format("the loader cannot preload '{}', whose path has a colon; move rdmabench", path));
+  }
+  // LD_PRELOAD is split at spaces too, but the search path is not.
+  const bool has_space = path.find(' ') != std::string::npos;
+  if (has_space) prepend_to_variable("LD_LIBRARY_PATH", library_path().parent_path());
+  prepend_to_variable("LD_PRELOAD", has_space ? library_name : path);
+}
+
+void switch_to_simulator(const std::optional<std::string>& profile) {
+  if (is_loaded()) {
+    if (profile) choose_profile(*profile);
+    follow_simulators_server();
+    return;
+  }
+  const char* preloaded = std::getenv("LD_PRELOAD");
+  if (preloaded != nullptr && std::string_view(preloaded).find(library_name) != std::string_view::npos) {
+    throw UsageError(
+        "the loader ignored LD_PRELOAD, which the simulated NIC needs; run a copy of rdmabench without "
+        "setuid or file capabilities");
+  }
+  preload_simulator(profile.value_or("ideal"));
+  const int error = replace_process(own_executable(), started_with());
+  throw UsageError(fmt::format("cannot start again with the simulated NIC: {}", error_text(error)));
+}
+
+void follow_simulator() {
+  if (!is_loaded()) return;
+  follow_simulators_clock();
+  follow_simulators_server();
 }
 
 std::vector<std::pair<std::string, std::string>> simulator_profiles() {

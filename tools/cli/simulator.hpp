@@ -16,8 +16,9 @@ void preload_simulator(const std::string& profile);
 // Starts this program afresh with the simulated NIC, unless it has it already. Call it before any verb.
 void switch_to_simulator(const std::optional<std::string>& profile);
 
-// Drives or skews the clock as the environment asks, if this process has the simulated NIC.
-void follow_simulators_clock();
+// If this process has the simulated NIC, drives or skews the clock as the environment asks, and makes the
+// profile's made-up server, if any, the host_root().
+void follow_simulator();
 
 // Each built-in profile's name and description.
 std::vector<std::pair<std::string, std::string>> simulator_profiles();
