@@ -26,6 +26,8 @@ std::map<std::string, std::string> provider_variables() {
   std::map<std::string, std::string> variables;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view text = *entry;
+    // That is the default, and the harness sets it itself.
+    if (text == "MLX5_SCATTER_TO_CQE=1") continue;
     const size_t equals = text.find('=');
     if (std::ranges::any_of(prefixes, [&](std::string_view prefix) { return text.starts_with(prefix); })) {
       variables.emplace(text.substr(0, equals), text.substr(equals + 1));

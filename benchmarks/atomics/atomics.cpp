@@ -27,12 +27,14 @@ class Server final : public ClientServerKernel {
   // Each word has a range of numbers to itself.
   void reset() override {
     for (uint64_t word = 0; word < words_; ++word) word_at(word) = first_number(key_ + word);
+    endpoint_.inbox()->upload();
   }
 
   void run() override {}
 
   void check() override {
     if (!verifies()) return;
+    endpoint_.inbox()->download();
     uint64_t count = 0;
     for (const SentCounts& clients : worker_.peer_counts()) count += total_count(clients.messages);
     for (uint64_t word = 0; word < words_; ++word) {
@@ -64,6 +66,7 @@ class Clients final : public ClientServerKernel {
         slots_(uint64_t{own_clients().clients} * shape_.window),
         completions_(shape_.poll_batch) {
     const Region& results = *endpoint_.inbox();
+    expect_of_plan(!results.is_staged());
     const RegionName& remote = endpoint_.peer(0).info.inbox;
     const uint64_t word_count = words_of(worker.workload());
     for (size_t index = 0; index < slots_.size(); ++index) {
@@ -188,6 +191,12 @@ void resolve(Resolver& resolver) {
   Params& params = resolver.params;
   require(resolver.moves_data(), "this benchmark acts on the data that arrives, and this device moves none");
   resolve_clients(resolver, false);
+  // The server's words may be on a GPU.
+  if (!cpu_reaches_payload(params) &&
+      (!params.has(axis::peer_memory) || params.is(axis::peer_memory, automatic)))
+    params.set(axis::peer_memory, "host");
+  require(find_memory_kind(memory_of(params, true)).cpu_accessible,
+          "the clients read each atomic's answer with the CPU; use --peer-memory host");
   require(is_atomic(params[axis::op]), "this benchmark is of fetch-add and compare-swap");
   require(params[axis::threads] == 1,
           "the server of atomics has no work for a second thread; use --client-threads");
@@ -221,6 +230,7 @@ const RegisteredKernel kernel({
           return worker.is_source() ? make_kernel<Clients>(worker) : make_kernel<Server>(worker);
         },
     .latency = Latency::round_trip,
+    .touches_payload = false,
     .target_runs = [](const Workload&) { return false; },
     .threads = threads,
     .plan_check = check_on_arrival,

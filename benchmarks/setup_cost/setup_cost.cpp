@@ -134,7 +134,7 @@ const RegisterBenchmark benchmark({
              {"size", "4K,64K,1M,16M,256M"}},
     .kernel = kernel,
     .traffic = Traffic::to_self,
-    .refused = {"peer_cpu_node", "peer_memory_node"},
+    .refused = {"peer_cpu_node", "peer_memory_node", "peer_memory"},
     .simplify =
         [](Params& point) {
           if (point[call] == Call::register_memory) return;

@@ -1,6 +1,7 @@
 #include "benchmarks/setup_cost/timed_calls.hpp"
 
-#include <future>
+#include "harness/verbs/loopback_qps.hpp"
+#include "harness/verbs/registration.hpp"
 
 namespace rdmabench::setup_cost {
 namespace {
@@ -51,41 +52,15 @@ class ConnectingQps final : public TimedCall {
       : context_(worker.context()), queues_(worker), seed_(worker.assignment().seed) {}
 
   // A server's listener is there before its clients call.
-  void prepare() override {
-    ++seed_;
-    if (!context_.connection().rdma_cm) return;
-    create(far_, Connecting::listening);
-    accepted_ = std::async(std::launch::async, [this] { far_->connect(context_.port().choice(), {}); });
-  }
-
-  void make() override {
-    const PortChoice& port = context_.port().choice();
-    if (!far_) create(far_, Connecting::by_hand);
-    create(near_, way_to_connect(context_, true));
-    near_->connect(port, far_->info());
-    if (accepted_.valid()) {
-      accepted_.get();
-    } else {
-      far_->connect(port, near_->info());
-    }
-  }
-
-  void release() override {
-    near_.reset();
-    far_.reset();
-  }
+  void prepare() override { qps_.emplace(context_, queues_.spec, queues_.attachment, ++seed_); }
+  void make() override { qps_->connect(); }
+  void release() override { qps_.reset(); }
 
  private:
-  void create(std::optional<QpGroup>& end, Connecting way) {
-    end.emplace(context_, queues_.spec, queues_.attachment, 1, way, seed_);
-  }
-
   const ThreadContext& context_;
   Queues queues_;
   uint64_t seed_;
-  std::optional<QpGroup> far_;
-  std::optional<QpGroup> near_;
-  std::future<void> accepted_;  // last, so that its thread ends before the QPs do
+  std::optional<LoopbackQps> qps_;
 };
 
 }  // namespace
@@ -99,7 +74,7 @@ std::unique_ptr<TimedCall> make_timed_call(Call step, const Worker& worker) {
       // The pages are present already, so this is the pinning and the NIC's tables, without page faults.
       return creating([&context, &region = *worker.endpoint().outbox(), size = params[axis::size],
                        access = worker.endpoint().spec().outbox->access] {
-        return register_memory(context.pd_for_memory(), region.memory(), region.address(0), size, access);
+        return register_memory(context, region.memory(), region.address(0), size, access);
       });
     case Call::create_qp:
       return creating(

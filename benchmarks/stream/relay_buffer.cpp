@@ -20,8 +20,9 @@ void RelayBuffer::EventFd::clear() {
   if (std::exchange(raised_, false)) eventfd_read(event_.get(), &ignored);
 }
 
-RelayBuffer::RelayBuffer(const RegionSpec& ring, int memory_node, uint32_t parts)
-    : memory_(ring.allocate(memory_node)), lengths_(parts) {}
+RelayBuffer::RelayBuffer(const ThreadContext& context, const RegionSpec& ring, int memory_node,
+                         uint32_t parts)
+    : memory_(ring.allocate(context, memory_node)), lengths_(parts) {}
 
 void RelayBuffer::reset() {
   const std::lock_guard lock(mutex_);

@@ -13,7 +13,7 @@ namespace rdmabench {
 class RelayBuffer {
  public:
   // Throws Unsupported.
-  RelayBuffer(const RegionSpec& ring, int memory_node, uint32_t parts);
+  RelayBuffer(const ThreadContext& context, const RegionSpec& ring, int memory_node, uint32_t parts);
 
   const std::shared_ptr<Memory>& memory() const { return memory_; }
   Drain& drain() { return drain_; }

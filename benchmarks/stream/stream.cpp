@@ -25,7 +25,7 @@ bool is_relay(const Workload& workload) {
 RelayBuffer* relay_buffer_of(Worker& worker, const RegionSpec& ring) {
   GroupAtRank& group = worker.group();
   if (!is_relay(worker.workload()) || group.threads.size() != 2) return nullptr;
-  return &group.shared<RelayBuffer>(0, ring, group.threads.front()->end.memory_node,
+  return &group.shared<RelayBuffer>(0, worker.context(), ring, group.threads.front()->end.memory_node,
                                     RingPlan(worker.workload().params).parts);
 }
 

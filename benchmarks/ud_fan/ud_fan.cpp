@@ -50,6 +50,7 @@ class Sender final : public ClientServerKernel {
         request.imm_data = htobe32(first_immediate(key_) + client);
       }
     }
+    outbox.upload();
     worker.poll_late_sends = [this] { return senders_.poll() > 0; };
   }
 
@@ -122,11 +123,13 @@ class Receiver final : public ClientServerKernel {
   explicit Receiver(Worker& worker)
       : ClientServerKernel(worker, is_inward(worker.workload().params)),
         size_(worker.workload().params[axis::size]),
-        receivers_(endpoint_, shape_, endpoint_.inbox(), size_),
+        inbox_(*endpoint_.inbox()),
+        receivers_(endpoint_, shape_, &inbox_, size_),
         from_client_(shape_.clients) {}
 
   void reset() override {
     receivers_.clear(0);
+    if (verifies()) inbox_.upload();
     received_ = 0;
     first_arrival_ = last_arrival_ = 0;
     std::ranges::fill(from_client_, 0);
@@ -192,8 +195,10 @@ class Receiver final : public ClientServerKernel {
         }
         if constexpr (checking) {
           const std::span message(slot.end - size_, slot.end);
+          inbox_.download(message);
           check_bytes(pattern_of(!is_server_, client), message);
           std::ranges::fill(message, poison);
+          inbox_.upload(message);
         } else {
           slot.mark = client;
         }
@@ -214,6 +219,7 @@ class Receiver final : public ClientServerKernel {
 
   // A buffer must hold the message of the client that its immediate data named.
   void check_buffers() {
+    inbox_.download();
     for (WorkerReport& report : worker_.reports()) {
       report.verified_bytes = 0;
       if (is_check_run()) report.checked_messages = *report.received;
@@ -238,6 +244,7 @@ class Receiver final : public ClientServerKernel {
   }
 
   uint64_t size_;
+  const Region& inbox_;
   AddressedRecvQueues receivers_;
   std::vector<uint64_t> from_client_;
   std::vector<const RecvSlot*> late_;
@@ -301,6 +308,7 @@ KernelType fan(std::string name, const AxisList& own_axes) {
             return worker.is_source() ? make_kernel<Sender>(worker) : make_kernel<Receiver>(worker);
           },
       .fills_queues = true,
+      .touches_payload = false,
       .threads = threads,
       .plan_check = check_on_arrival,
       .add_metrics =

@@ -219,7 +219,8 @@ void PairKernel::await_late_writes() {
 
 void PairKernel::check() {
   WorkerReport& report = worker_.report();
-  if (const Region* inbox = worker_.endpoint().inbox()) inbox->download();
+  const Region* inbox = worker_.endpoint().inbox();
+  if (inbox != nullptr && (shape_.verify || shape_.samples)) inbox->download();
   if (shape_.verify && !checks_on_arrival()) {
     const PayloadCheck check = settled_
                                    ? *std::exchange(settled_, {})

@@ -85,7 +85,8 @@ PairShape::PairShape(const Workload& workload)
       credit_batch(workload.params.given(param::credit_batch).value_or(0)) {
   expect_of_plan(slots > 0 && slots * qps % regions == 0 && size <= UINT32_MAX &&
                  !(is_answered && fetches(op)) && (size > 0 || !polls_memory()) &&
-                 (size == sizeof(uint64_t) || !is_atomic(op)) && transport->operations.contains(op));
+                 (size == sizeof(uint64_t) || !is_atomic(op)) && transport->operations.contains(op) &&
+                 (cpu_reaches_payload(workload.params) || !(polls_memory() || copies_pieces)));
   if (workload.params.is(param::samples_arrivals, true))
     samples.emplace(*this, workload.params[axis::align], most_messages(*this, workload.limit));
 }
@@ -164,6 +165,12 @@ Remarks pair_remarks(const Params& requested, const Workload& workload) {
   Remarks remarks{.subject = to_text(op) + " on " + workload.transport->title()};
   if (fetches(op) && (requested.given(axis::inline_limit) > 0 || requested.is(axis::inline_limit, "max")))
     remarks.warnings.push_back(fmt::format("--inline has no effect on {}", to_text(op)));
+  if (op == Op::write_imm && requested[axis::op] == Op::write) {
+    remarks.warnings.emplace_back(
+        "the CPU cannot watch GPU memory for a WRITE, so WRITE latency is measured with immediate data, as "
+        "by "
+        "--op write-imm");
+  }
   return remarks;
 }
 

@@ -266,6 +266,9 @@ std::unique_ptr<Kernel> make(Worker& worker) {
 
 void resolve(Resolver& resolver) {
   Params& params = resolver.params;
+  // The CPU cannot watch a GPU's memory, and an immediate brings a completion. pair_remarks() says so.
+  if (params[axis::op] == Op::write && !cpu_reaches_payload(params))
+    params.set(axis::op, to_text(Op::write_imm));
   resolve_operation(resolver, Pacing::awaits_answer);
   const bool polls = params[axis::op] == Op::write;
   const std::string polled = "a WRITE ping-pong watches the last byte of one buffer";

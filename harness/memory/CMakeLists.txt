@@ -1,1 +1,1 @@
-add_folder(memory OBJECT rdmabench_common PkgConfig::verbs PkgConfig::numa)
+add_folder(memory OBJECT rdmabench_common PkgConfig::verbs PkgConfig::numa ${CMAKE_DL_LIBS})

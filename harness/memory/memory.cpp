@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/error.hpp"
+#include "harness/memory/gpu.hpp"
 
 namespace rdmabench {
 namespace {
@@ -26,12 +27,12 @@ Memory::Memory(size_t bytes, size_t page_bytes, int node)
       size_((std::max<size_t>(bytes, 1) + page_bytes - 1) / page_bytes * page_bytes),
       node_(node) {}
 
-void Memory::copy_in(const std::byte* host) {
-  std::copy_n(host, size_, data_);
+void Memory::copy_in(size_t offset, const std::byte* host, size_t bytes) {
+  std::copy_n(host, bytes, data_ + offset);
 }
 
-void Memory::copy_out(std::byte* host) const {
-  std::copy_n(data_, size_, host);
+void Memory::copy_out(size_t offset, std::byte* host, size_t bytes) const {
+  std::copy_n(data_ + offset, bytes, host);
 }
 
 RegisterMemory::RegisterMemory(MemoryKind kind) {
@@ -44,9 +45,14 @@ const std::map<std::string, MemoryKind>& all_memory_kinds() {
 }
 
 const MemoryKind& find_memory_kind(const std::string& name) {
-  if (const auto found = all_memory_kinds().find(name); found != all_memory_kinds().end())
-    return found->second;
-  throw Failure("there is no memory '" + name + "' here; run the same version at both ends");
+  const auto found = all_memory_kinds().find(name.substr(0, name.find(':')));
+  if (found != all_memory_kinds().end()) return found->second;
+  throw Failure("there is no memory '" + printable(name) + "' here; run the same version at both ends");
+}
+
+std::unique_ptr<Memory> allocate_memory(const std::string& name, size_t bytes, int node) {
+  const MemoryKind& kind = find_memory_kind(name);
+  return kind.is_on_gpu() ? allocate_on_gpu(open_gpu(name), bytes, node) : kind.allocate(bytes, node);
 }
 
 }  // namespace rdmabench

@@ -7,10 +7,14 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "common/host.hpp"
 #include "common/quota.hpp"
 
 namespace rdmabench {
+
+class Gpu;
 
 // ibv_reg_mr, with any access flags. Returns null with errno set if the device refuses.
 ibv_mr* register_pages(ibv_pd* pd, std::byte* start, size_t bytes, unsigned access);
@@ -31,13 +35,12 @@ class Memory {
   // The node on which the kernel says the pages are; none if it will not say, or if they are on several.
   virtual std::optional<int> node_found() const { return std::nullopt; }
 
-  virtual ibv_mr* register_with(ibv_pd* pd, std::byte* start, size_t bytes, unsigned access) const {
-    return register_pages(pd, start, bytes, access);
-  }
+  // Null for the host's memory.
+  virtual Gpu* gpu() const { return nullptr; }
 
-  // Each copies all size() bytes. The payload check uses them where the CPU may not touch the memory.
-  virtual void copy_in(const std::byte* host);
-  virtual void copy_out(std::byte* host) const;
+  // The payload check uses these where the CPU may not touch the memory.
+  virtual void copy_in(size_t offset, const std::byte* host, size_t bytes);
+  virtual void copy_out(size_t offset, std::byte* host, size_t bytes) const;
 
  protected:
   // Rounds the size up to whole pages. The derived class allocates them, and sets `data_`.
@@ -62,6 +65,12 @@ struct MemoryKind {
   // Its pages come out of the host's free memory, which a plan must not exceed.
   bool takes_free_memory = false;
   bool has_own_flag = false;  // which chooses it, in place of --memory
+
+  // A GPU's memory has these in place of `allocate`. They throw Unsupported.
+  std::vector<GpuInfo> (*find_gpus)() = nullptr;
+  std::unique_ptr<Gpu> (*open_gpu)(const GpuInfo& info, int number) = nullptr;
+
+  bool is_on_gpu() const { return find_gpus != nullptr; }
 };
 
 // The file of a kind of memory defines one of these.
@@ -71,11 +80,12 @@ struct RegisterMemory {
 
 const std::map<std::string, MemoryKind>& all_memory_kinds();
 
-// Throws Failure, since only a peer of another version can name one that is missing.
+// Takes a kind's name, or a GPU's like "cuda:3". Throws Failure, since only a peer of another version can
+// name one that is missing.
 const MemoryKind& find_memory_kind(const std::string& name);
 
-inline const MemoryKind& host_memory() {
-  return find_memory_kind("host");
-}
+// Takes the same names, but a GPU's must have its number. Throws Unsupported when the memory is not to be
+// had.
+std::unique_ptr<Memory> allocate_memory(const std::string& name, size_t bytes, int node);
 
 }  // namespace rdmabench

@@ -24,9 +24,19 @@ std::vector<std::string> transport_words() {
 
 std::vector<std::string> memory_words() {
   std::vector<std::string> words;
-  for (const auto& [name, kind] : all_memory_kinds()) {
-    if (!kind.has_own_flag) words.push_back(name);
+  for (const bool is_on_gpu : {false, true}) {
+    for (const auto& [name, kind] : all_memory_kinds()) {
+      if (kind.has_own_flag || kind.is_on_gpu() != is_on_gpu) continue;
+      words.push_back(name);
+      if (is_on_gpu) words.push_back(name + ":N");
+    }
   }
+  return words;
+}
+
+std::vector<std::string> peer_memory_words() {
+  std::vector<std::string> words = memory_words();
+  words.insert(words.begin(), "auto");
   return words;
 }
 
@@ -37,6 +47,7 @@ const AxisList& axis::of_the_harness() {
                                 &peer_memory_node,
                                 &huge_pages,
                                 &memory,
+                                &peer_memory,
                                 &isolation,
                                 &mtu,
                                 &sl,

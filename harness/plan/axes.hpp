@@ -12,6 +12,7 @@ namespace rdmabench {
 std::vector<std::pair<std::string, Op>> operation_choices();
 std::vector<std::string> transport_words();
 std::vector<std::string> memory_words();
+std::vector<std::string> peer_memory_words();
 
 namespace axis {
 
@@ -62,7 +63,10 @@ inline const CommonAxis<int64_t> peer_memory_node({.name = "peer_memory_node", .
     .max = most_nodes, .help = "--memory-node for the other end"});
 inline const CommonAxis<bool> huge_pages({.name = "huge_pages", .help = "buffers on reserved huge pages"});
 inline const CommonAxis<std::string> memory({.name = "memory", .fallback = "host",
-    .registered_words = memory_words, .help = "the kind of memory that holds the payload",
+    .registered_words = memory_words, .help = "where the payload is; without N, on the GPU nearest to the port",
+    .recorded_only_if_given = true});
+inline const CommonAxis<std::string> peer_memory({.name = "peer_memory", .fallback = automatic,
+    .registered_words = peer_memory_words, .help = "--memory for the other end (auto: the same kind)",
     .recorded_only_if_given = true});
 
 inline const CommonAxis<int64_t> sl({.name = "sl", .short_flag = 'S', .max = 15, .help = "service level"});

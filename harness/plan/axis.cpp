@@ -53,6 +53,17 @@ std::vector<Value> parse_item(const AnyAxis& axis, const std::string& item) {
     if (word == "off" || word == "false" || word == "no" || word == "0") return {false};
   }
 
+  if (const size_t colon = word.find(':');
+      colon != std::string::npos && std::ranges::count(axis.all_words(), word.substr(0, colon) + ":N") > 0 &&
+      std::isdigit(static_cast<unsigned char>(word[colon + 1])) != 0) {
+    std::vector<Value> numbered;
+    // GPUs are counted, so "0..7" does not double here.
+    const bool is_plain_range = word.find("..") != std::string::npos && word.find('+') == std::string::npos;
+    for (const int64_t number :
+         expand_range(word.substr(colon + 1) + (is_plain_range ? "+1" : ""), parse_count))
+      numbered.emplace_back(fmt::format("{}:{}", word.substr(0, colon), number));
+    return numbered;
+  }
   const bool is_word = word.empty() || (word.front() >= 'a' && word.front() <= 'z');
   if (!is_numeric(axis) || is_word) return {word};
   if (axis.kind == AnyAxis::Kind::rate) return parse_rates(item);
@@ -99,7 +110,12 @@ std::string AnyAxis::flag() const {
 
 bool AnyAxis::accepts(const Value& value) const {
   if (kind == Kind::rate && bit_rate_of(value) > 0) return true;
-  if (const auto* word = std::get_if<std::string>(&value)) return std::ranges::count(all_words(), *word) > 0;
+  if (const auto* word = std::get_if<std::string>(&value)) {
+    const size_t colon = word->find(':');
+    if (colon == std::string::npos) return std::ranges::count(all_words(), *word) > 0;
+    return to_unsigned(word->substr(colon + 1)) &&
+           std::ranges::count(all_words(), word->substr(0, colon) + ":N") > 0;
+  }
   const auto* number = std::get_if<int64_t>(&value);
   if (number == nullptr) return kind == Kind::toggle;
   return is_numeric(*this) && *number >= min && *number <= max &&

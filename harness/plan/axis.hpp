@@ -29,7 +29,8 @@ struct AnyAxis {
   int64_t min = 0;
   int64_t max = std::numeric_limits<int64_t>::max();
   bool power_of_two = false;
-  std::vector<std::string> words;  // the choices, or what is accepted beside numbers
+  // The choices, or what is accepted beside numbers. One like "cuda:N" stands for it with any number.
+  std::vector<std::string> words;
   std::vector<std::string> (*registered_words)() = nullptr;  // in their place, if other files add to them
   std::string help;
   // Only a benchmark that names it, in its sweep or its defaults, has it.

@@ -47,7 +47,7 @@ std::vector<std::string> registered_names() {
 
 std::vector<std::string> names_needed(const Params& params) {
   std::vector<std::string> names = {named("transport", transport_of(params).name),
-                                    named("memory", memory_of(params).name)};
+                                    named("memory", find_memory_kind(memory_of(params, true)).name)};
   // Before a point is resolved, it has no kernel yet.
   if (params.has(param::one_sided) || !params.has(param::kernel)) return names;
   names.push_back(named("kernel", params[param::kernel]));

@@ -33,6 +33,14 @@ void resolve_read_depth(Resolver& resolver) {
           "--read-depth must be a power of two, or the driver would round it up");
 }
 
+void require_flushing_reads(const Resolver& resolver) {
+  if (cpu_reaches_payload(resolver.params) || !resolver.params[param::verify]) return;
+  for (const Capabilities& port : resolver.ports) {
+    require(port.max_inline.contains("rc"),
+            "{} has no RC for the READ that must precede a check of GPU memory; give --no-verify", port.name);
+  }
+}
+
 const Capabilities& least_inlining(const Resolver& resolver, const Transport& transport, bool only_sends) {
   return *std::ranges::min_element(resolver.ports, {}, [&](const Capabilities& port) {
     return port.inline_limit(transport.name, post_api_of(resolver.params), only_sends);
@@ -54,7 +62,8 @@ Params resolve(const Point& point, const Settings& settings, const std::vector<C
   const Transport& transport = transport_of(params);
   require(transport.qp_type || kernel.works_without_qps,
           "this benchmark has no {} baseline; use --transport rc", transport.title());
-  require(!params[axis::huge_pages] || !params.has(axis::memory) || params[axis::memory] == "host",
+  require(!params[axis::huge_pages] || memory_of(params, false) == "huge-pages" ||
+              memory_of(params, true) == "huge-pages",
           "only host memory has huge pages; leave out --huge-pages");
   if (kernel.touches_payload) resolver.require_cpu_access();
   if (params[axis::background] == 0) {
@@ -64,6 +73,7 @@ Params resolve(const Point& point, const Settings& settings, const std::vector<C
   }
   resolve_queue_apis(resolver, kernel);
   kernel.resolve(resolver);
+  require_flushing_reads(resolver);
   for (const AnyAxis* axis : all_axes()) {
     if (params.is(*axis, automatic) && !kernel.takes(*axis)) params.erase(*axis);
   }
@@ -147,11 +157,14 @@ void Resolver::require_atomics() const {
           "atomics need buffers aligned to 8 bytes");
 }
 
-void Resolver::require_cpu_access() const {
-  const MemoryKind& kind = memory_of(params);
-  require(kind.cpu_accessible,
-          "the CPU touches the payload in this point, and cannot reach {} memory; use --memory host",
-          kind.name);
+void Resolver::require_cpu_access(const std::string& cause, const std::string& remedy) const {
+  for (const bool at_peer : {false, true}) {
+    const MemoryKind& kind = find_memory_kind(memory_of(params, at_peer));
+    require(kind.cpu_accessible, "{}, and cannot reach {} memory; {}", cause, kind.name,
+            !remedy.empty() ? remedy
+            : at_peer       ? "use --peer-memory host"
+                            : "use --memory host");
+  }
 }
 
 void Resolver::require_polled_write(const std::string& polled, const std::string& remedy) const {
@@ -231,8 +244,9 @@ void Resolver::resolve_connection(bool fetching, bool needs_cm) {
 }
 
 bool Resolver::resolve_inline(const Transport& transport, int64_t size, Inlining use) {
-  // Inlining is a copy by the CPU.
-  const int64_t limit = memory_of(params).cpu_accessible ? inline_limit(transport, use.only_sends) : 0;
+  if (use.sends_data && (params.given(axis::inline_limit) > 0 || params.is(axis::inline_limit, "max")))
+    require_cpu_access("the CPU copies an inline payload", "use --inline off");
+  const int64_t limit = cpu_reaches_payload(params) ? inline_limit(transport, use.only_sends) : 0;
   int64_t best = default_inline_bytes;
   if (std::ranges::any_of(ports, &Capabilities::takes_64_byte_blocks)) {
     best = std::min(best, mlx5::inline_room(
@@ -243,7 +257,6 @@ bool Resolver::resolve_inline(const Transport& transport, int64_t size, Inlining
                         : params.is(axis::inline_limit, "max")   ? limit
                                                                  : 0;
   const int64_t bytes = params.set_default(axis::inline_limit, usual);
-  if (bytes > 0 && use.sends_data) require_cpu_access();
   const Capabilities& port = least_inlining(*this, transport, use.only_sends);
   const int64_t granted = port.granted_inline(transport.name, post_api_of(params), use.only_sends);
   require(bytes <= granted || !use.sends_data,

@@ -63,7 +63,8 @@ struct Resolver {
   void require_transport(const Transport& transport) const;
   void require_operation(const Transport& transport, Op op) const;
   void require_atomics() const;
-  void require_cpu_access() const;
+  void require_cpu_access(const std::string& cause = "the CPU touches the payload in this point",
+                          const std::string& remedy = "") const;
   // For a loop that notices a WRITE by its last byte. `polled` says so, and `remedy` names another way.
   void require_polled_write(const std::string& polled, const std::string& remedy) const;
   // Checks that the ports have an SRQ if one is asked for, and gives the limit on --rx-depth.

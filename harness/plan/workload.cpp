@@ -80,9 +80,17 @@ const Transport& transport_of(const Params& params) {
   return find_transport(params[axis::transport]);
 }
 
-const MemoryKind& memory_of(const Params& params) {
-  if (params[axis::huge_pages]) return find_memory_kind("huge-pages");
-  return params.has(axis::memory) ? find_memory_kind(params[axis::memory]) : host_memory();
+std::string memory_of(const Params& params, bool at_peer) {
+  const bool is_own = at_peer && params.has(axis::peer_memory) && !params.is(axis::peer_memory, automatic);
+  const std::string memory = is_own                     ? params[axis::peer_memory]
+                             : params.has(axis::memory) ? params[axis::memory]
+                                                        : "host";
+  return memory == "host" && params[axis::huge_pages] ? "huge-pages" : memory;
+}
+
+bool cpu_reaches_payload(const Params& params) {
+  return find_memory_kind(memory_of(params, false)).cpu_accessible &&
+         find_memory_kind(memory_of(params, true)).cpu_accessible;
 }
 
 ConnectionOptions connection_options(const Params& params) {
@@ -142,7 +150,7 @@ RegionSpec payload_region(const Params& params, uint64_t slots, uint64_t bytes, 
           .align = align,
           .offset = static_cast<uint64_t>(params[axis::offset]),
           .headroom = header,
-          .kind = &memory_of(params)};
+          .is_payload = true};
 }
 
 }  // namespace rdmabench

@@ -62,7 +62,9 @@ void expect_of_plan(bool condition);
 
 // These translate the common axes for the verbs layer.
 const Transport& transport_of(const Params& params);
-const MemoryKind& memory_of(const Params& params);
+// The memory at this end or the other, as allocate_memory() names it, but perhaps without a GPU's number.
+std::string memory_of(const Params& params, bool at_peer);
+bool cpu_reaches_payload(const Params& params);  // at both ends
 ConnectionOptions connection_options(const Params& params);
 PostApi post_api_of(const Params& params);
 QueueOptions queue_options(const Params& params);

@@ -48,6 +48,19 @@ void apply_exclusions(std::vector<Candidates>& ranks, const CoordinatorOptions& 
   }
 }
 
+void record_gpus(RankInfo& rank_info) {
+  HostInfo& host = rank_info.host;
+  for (const auto& [request, offer] : rank_info.gpus) {
+    if (!offer.problem.empty()) continue;
+    if (std::ranges::count(host.gpus, offer.info.memory, &GpuInfo::memory) == 0)
+      host.gpus.push_back(offer.info);
+    const DeviceInfo& port = rank_info.ports.at(request.port_index).info;
+    for (DeviceInfo& device : host.devices) {
+      if (device.name == port.name && device.port == port.port) add_once(device.choices, offer.choice);
+    }
+  }
+}
+
 void follow_locally(Rendezvous& rendezvous) {
   try {
     follow(rendezvous, {});
@@ -227,6 +240,7 @@ void Coordinator::take_ports(int rank, std::vector<OpenPort> ports) {
     if (port.info.kind == "simulated" && rank_info.machine != ranks_.front().machine)
       throw Failure("simulated NICs reach each other only within one machine; run the agent on this one");
   }
+  record_gpus(rank_info);
 }
 
 std::map<int, std::string> Coordinator::dropouts() {
@@ -272,6 +286,37 @@ std::vector<GroupOutcome> Coordinator::run_apart(const std::vector<Order>& order
     for (const auto& group : groups) outcomes.push_back(collect_outcome(group));
   });
   return outcomes;
+}
+
+void Coordinator::open_gpus(const std::map<int, std::set<GpuRequest>>& requests) {
+  std::map<int, Order> parts;
+  std::vector<std::vector<int>> groups;
+  for (const auto& [rank, wanted] : requests) {
+    Order part{.barrier = {rank}, .apart = true};
+    for (const GpuRequest& request : wanted) {
+      if (!ranks_.at(rank).gpus.contains(request)) part.gpus.push_back(request);
+    }
+    if (part.gpus.empty()) continue;
+    groups.push_back({rank});
+    parts[rank] = std::move(part);
+  }
+  if (parts.empty()) return;
+  // It stands for any answer that does not come.
+  for (const auto& [rank, part] : parts) {
+    for (const GpuRequest& request : part.gpus)
+      ranks_[rank].gpus[request].problem = "the rank was lost while it opened the GPU; see dmesg there";
+  }
+  leader().split_step(groups);
+  send_orders(parts, {});
+  rank_->take_part([&] {
+    for (const auto& [rank, part] : parts) {
+      const auto offers = collect<std::vector<GpuOffer>>(leader(), rank, "gpus");
+      if (!offers || offers->size() != part.gpus.size()) continue;
+      for (size_t index = 0; index < offers->size(); ++index)
+        ranks_[rank].gpus[part.gpus[index]] = (*offers)[index];
+      record_gpus(ranks_[rank]);
+    }
+  });
 }
 
 GroupOutcome Coordinator::collect_outcome(const std::vector<int>& group) {

@@ -53,6 +53,7 @@ struct RankInfo {
   std::vector<OpenPort> ports;
   bool launched = false;           // with the leader, and so with its flags
   std::vector<std::string> lacks;  // of the leader's registered_names()
+  std::map<GpuRequest, GpuOffer> gpus;
 };
 
 // The ranks of a run, as its leader sees them.
@@ -75,6 +76,10 @@ class Coordinator {
   // Each rank's report on one repetition. Throws Unsupported or Failure, with the cause from whichever rank
   // had it, or RunEnded.
   std::vector<RankReport> run(const Order& order);
+
+  // Has the ranks open those of these GPUs that they have not yet. Their answers, which may be problems, go
+  // into ranks(). Throws RunEnded.
+  void open_gpus(const std::map<int, std::set<GpuRequest>>& requests);
 
   // Has every rank close its devices and open them anew. Throws RunEnded.
   void relaunch(const CoordinatorOptions& options);

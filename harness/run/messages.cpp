@@ -7,6 +7,7 @@
 
 namespace rdmabench {
 
+RDMABENCH_DECLARE_JSON(GpuPlacement);
 RDMABENCH_JSON(Topology::Cpu, id, node, siblings)
 RDMABENCH_JSON(Topology, cpus, memory_nodes)
 RDMABENCH_JSON(Gid, index, bytes, type, netdev, visible, prefix_bits)
@@ -25,12 +26,14 @@ RDMABENCH_JSON(Capabilities, name, protocol, max_inline, max_wr_inline, max_wr_i
                wr_api_miscounts_lists, moves_data, rdma_cm_problem)
 RDMABENCH_JSON(Diagnostic, check, severity, subject, seen, matters, fix)
 RDMABENCH_JSON(OpenPort, info, capabilities, diagnostics)
-RDMABENCH_JSON(EndOrder, rank, port_index, cpus, leeway, memory_node, memory, crowded, reads_counters, id,
-               first_thread)
+RDMABENCH_JSON(EndOrder, rank, port_index, cpus, leeway, memory_node, memory, gpu, crowded, reads_counters,
+               id, first_thread)
+RDMABENCH_JSON(GpuRequest, port_index, memory)
+RDMABENCH_JSON(GpuOffer, problem, info, placement, free_bytes, choice, diagnostics)
 RDMABENCH_JSON(FlowOrder, source, target, group, index)
 RDMABENCH_JSON(FlowGroup, params, role, name)
-RDMABENCH_JSON(Order, groups, flows, seed, connects_first, all_flows, barrier, new_ports, apart, ends_run,
-               reassigns)
+RDMABENCH_JSON(Order, groups, flows, seed, connects_first, all_flows, barrier, new_ports, gpus, apart,
+               ends_run, reassigns)
 RDMABENCH_JSON(Abort, rank, status, cause)
 RDMABENCH_JSON(RegionName, address, keys)
 RDMABENCH_JSON(QpInfo, numbers, psn, service, ticket)
@@ -83,6 +86,7 @@ RDMABENCH_MESSAGE(Introduction);
 RDMABENCH_MESSAGE(Assignment);
 RDMABENCH_MESSAGE(std::vector<OpenPort>);
 RDMABENCH_MESSAGE(Order);
+RDMABENCH_MESSAGE(std::vector<GpuOffer>);
 RDMABENCH_MESSAGE(EndpointInfos);
 RDMABENCH_MESSAGE(std::vector<SentCounts>);
 RDMABENCH_MESSAGE(RankReport);

@@ -17,8 +17,8 @@ namespace rdmabench {
 
 // What the ranks of a run tell each other. In the first step each rank sends an Introduction. In the second
 // it is sent its Assignment, and answers with its OpenPorts; that is repeated if they fail a trial, and for
-// each launch. In each later one it is sent its part of an Order and answers with a RankReport. No rank but
-// the leader hears of more ranks than it works with.
+// each launch. In each later one it is sent its part of an Order and answers with a RankReport, or with
+// GpuOffers. No rank but the leader hears of more ranks than it works with.
 
 struct Introduction {
   HostInfo host;
@@ -42,6 +42,16 @@ struct OpenPort {
   std::vector<Diagnostic> diagnostics;  // of the port and its host
 };
 
+// The answer to a GpuRequest.
+struct GpuOffer {
+  std::string problem;  // with its remedy; the rest is set only without one
+  GpuInfo info;
+  GpuPlacement placement;
+  uint64_t free_bytes = 0;
+  std::string choice;                   // which GPU it is, and why
+  std::vector<Diagnostic> diagnostics;  // of the GPU and its path
+};
+
 struct RankReport {
   std::vector<WorkerReport> workers;
   std::vector<PortCounters> counters;
@@ -50,8 +60,8 @@ struct RankReport {
 // What the threads of one end publish: by thread, and then by the peer that each is for.
 using EndpointInfos = std::vector<std::vector<EndpointInfo>>;
 
-// Defined for the types above and vectors of OpenPort, SentCounts and Abort, which keeps JSON out of the
-// callers.
+// Defined for the types above and vectors of OpenPort, GpuOffer, SentCounts and Abort, which keeps JSON out
+// of the callers.
 template <typename Message>
 void publish(Rendezvous& rendezvous, const std::string& key, const Message& message,
              const std::vector<int>& readers);

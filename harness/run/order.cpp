@@ -9,6 +9,11 @@ size_t Order::measured_flows() const {
   return std::ranges::count(flows, 0, &FlowOrder::group);
 }
 
+bool Order::is_peer(const FlowOrder& flow, Role role) const {
+  if (groups.at(flow.group).is_in_background()) return false;
+  return flow.end(role).rank != 0 || (role == Role::target && flow.source.rank == 0);
+}
+
 std::vector<int> Order::ranks() const {
   std::set<int> ends;
   for (const FlowOrder& flow : flows) ends.insert({flow.source.rank, flow.target.rank});

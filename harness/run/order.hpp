@@ -21,6 +21,7 @@ struct EndOrder {
   int memory_node = 0;
   // Of the payload, like "cuda:3". place_threads() takes it from the params, unless it is set already.
   std::string memory;
+  std::optional<GpuPlacement> gpu;
   bool crowded = false;
   bool reads_counters = false;  // true at one of the ends that share a port
   size_t id = 0;                // the same in all the flows that a server's end is in
@@ -52,6 +53,14 @@ struct FlowGroup {
   bool is_in_background() const { return role == FlowRole::load || role == FlowRole::probe; }
 };
 
+// A GPU that a port is to use.
+struct GpuRequest {
+  size_t port_index = 0;
+  std::string memory;  // like "cuda:3", or "cuda" for the nearest
+
+  auto operator<=>(const GpuRequest&) const = default;
+};
+
 // One repetition of one point.
 struct Order {
   std::vector<FlowGroup> groups;  // the measured one comes first
@@ -63,12 +72,15 @@ struct Order {
   size_t all_flows = 0;
   std::vector<int> barrier;  // as many of the order's ranks as this one must know
   PortsByRank new_ports;
-  bool apart = false;      // from other ranks, which have orders of their own
-  bool ends_run = false;   // or a launch, or the trial of the ports
-  bool reassigns = false;  // another Assignment follows that end
+  std::vector<GpuRequest> gpus;  // to open, in a step that has no flows
+  bool apart = false;            // from other ranks, which have orders of their own
+  bool ends_run = false;         // or a launch, or the trial of the ports
+  bool reassigns = false;        // another Assignment follows that end
 
   Workload measured() const { return Workload(Params(groups.at(0).params)); }
   size_t measured_flows() const;
+  // The --peer-* flags are for the other ranks, and for the far end of a flow within rank 0.
+  bool is_peer(const FlowOrder& flow, Role role) const;
   // The ranks that have an end of some flow, in order.
   std::vector<int> ranks() const;
   std::map<int, Order> parts() const;

@@ -10,14 +10,15 @@
 
 #include "common/error.hpp"
 #include "common/text.hpp"
+#include "harness/run/payload_memory.hpp"
 
 namespace rdmabench {
 namespace {
 
 // What has been given out on each machine.
 struct Usage {
+  MemoryBudget memory;
   std::map<std::string, std::map<int, int>> load;  // busy threads, by CPU
-  std::map<std::string, uint64_t> memory;
   std::vector<std::string> warnings;
 };
 
@@ -36,15 +37,17 @@ class Placer {
   Placer(const FlowGroup& group, const Settings& settings, const std::vector<RankInfo>& ranks, Usage& usage)
       : workload_(Params(group.params)), settings_(settings), ranks_(ranks), usage_(usage) {}
 
-  // The --peer-* flags are for the other ranks, and for the far end of a flow within rank 0.
   void place(EndOrder& end, Role role, bool is_peer) {
     if (const auto known = placed_.find(end.id); known != placed_.end()) {
       end.cpus = known->second->cpus;
       end.leeway = known->second->leeway;
       end.memory_node = known->second->memory_node;
+      end.memory = known->second->memory;
+      end.gpu = known->second->gpu;
       return;
     }
     placed_[end.id] = &end;
+    usage_.memory.choose(end, workload_.params, is_peer);
     const RankInfo& rank_info = ranks_[end.rank];
     const auto nic_node = rank_info.ports[end.port_index].info.numa_node;
     auto& load = usage_.load[rank_info.machine];
@@ -61,7 +64,7 @@ class Placer {
                             asked_node("memory_node", rank_info, is_peer);
       end.leeway = is_listed ? Leeway::none : has_node ? Leeway::within_node : Leeway::any_node;
       if (workload_.runs(role)) ++load[end.cpus.back()];
-      reserve_memory(rank_info, bytes);
+      usage_.memory.reserve(end, bytes);
     }
     end.memory_node = memory_node(rank_info, nic_node, end.cpus.front(), is_peer);
   }
@@ -138,16 +141,6 @@ class Placer {
     return topology.memory_nodes.front();
   }
 
-  // Touching more than there is would bring in the out-of-memory killer.
-  void reserve_memory(const RankInfo& rank_info, uint64_t more) {
-    if (!memory_of(workload_.params).takes_free_memory || !rank_info.free_memory) return;
-    const uint64_t bytes = usage_.memory[rank_info.machine] += more;
-    if (bytes <= *rank_info.free_memory / 10 * 9) return;
-    throw Unsupported(
-        fmt::format("the buffers do not fit the {} MiB free on {}; lower --size, --working-set or --qps",
-                    *rank_info.free_memory / mebibyte, rank_info.host.hostname));
-  }
-
   Workload workload_;
   const Settings& settings_;
   const std::vector<RankInfo>& ranks_;
@@ -164,6 +157,7 @@ void record_nodes(Params& params, const FlowOrder& first, const std::vector<Rank
   params.set(axis::memory_node, own.memory_node);
   params.set(axis::peer_cpu_node, ranks[peer.rank].topology.node_of(peer.cpus.front()).value_or(0));
   params.set(axis::peer_memory_node, peer.memory_node);
+  record_memory(params, ranks[peer.rank]);
 }
 
 }  // namespace
@@ -184,27 +178,26 @@ ClientHosts client_hosts(const std::vector<RankInfo>& ranks, const Settings& set
 
 std::vector<std::string> place_threads(Order& order, const Settings& settings,
                                        const std::vector<RankInfo>& ranks) {
-  Usage usage;
+  Usage usage{MemoryBudget(ranks)};
   // --cpus are the measured flows' own.
   const Settings any_cpu;
   for (size_t index = 0; index < order.groups.size(); ++index) {
     FlowGroup& group = order.groups[index];
     const auto flows = std::ranges::equal_range(order.flows, index, {}, &FlowOrder::group);
     Placer placer(group, index == 0 ? settings : any_cpu, ranks, usage);
-    const bool has_peer = !group.is_in_background();
     // Sources choose first, since a target may be only asleep.
-    for (FlowOrder& flow : flows) placer.place(flow.source, Role::source, has_peer && flow.source.rank != 0);
-    for (FlowOrder& flow : flows)
-      placer.place(flow.target, Role::target, has_peer && (flow.target.rank != 0 || flow.source.rank == 0));
+    for (FlowOrder& flow : flows) placer.place(flow.source, Role::source, order.is_peer(flow, Role::source));
+    for (FlowOrder& flow : flows) placer.place(flow.target, Role::target, order.is_peer(flow, Role::target));
     NamedValues& values = group.role == FlowRole::load ? order.groups.front().params : group.params;
     Params params(values);
     if (group.role == FlowRole::load) params.set(axis::background_node, flows.front().source.memory_node);
-    if (has_peer) record_nodes(params, flows.front(), ranks);
+    if (!group.is_in_background()) record_nodes(params, flows.front(), ranks);
     values = params.values();
   }
   for (FlowOrder& flow : order.flows) {
     for (EndOrder* end : {&flow.source, &flow.target}) end->crowded = is_crowded(ranks[end->rank], usage);
   }
+  std::ranges::copy(usage.memory.warnings(), std::back_inserter(usage.warnings));
   return usage.warnings;
 }
 

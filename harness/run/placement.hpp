@@ -10,8 +10,9 @@ namespace rdmabench {
 
 ClientHosts client_hosts(const std::vector<RankInfo>& ranks, const Settings& settings);
 
-// Gives each thread a CPU and each end a memory node, and settles the NUMA axes in the groups' params.
-// Returns warnings. Throws Unsupported for a node or CPU that is not there, or buffers that do not fit.
+// Gives each thread a CPU and each end its memory, and settles the NUMA and memory axes in the groups'
+// params. Returns warnings. Throws Unsupported for a node or CPU that is not there, or buffers that do not
+// fit, and UsageError for a GPU that cannot be used.
 std::vector<std::string> place_threads(Order& order, const Settings& settings,
                                        const std::vector<RankInfo>& ranks);
 

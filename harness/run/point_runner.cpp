@@ -17,6 +17,7 @@
 #include "harness/run/flows.hpp"
 #include "harness/run/overhead.hpp"
 #include "harness/run/patterns.hpp"
+#include "harness/run/payload_memory.hpp"
 #include "harness/run/placement.hpp"
 #include "harness/run/tally.hpp"
 
@@ -169,6 +170,7 @@ void PointRunner::resolve_on_ports(const Point& point, const Settings& settings,
   Order& order = prepared.order;
   Order alone = order;
   resolve_flow_groups(order, point, settings, ranks);
+  open_gpus(coordinator(), {&order, 1});
   if (point.benchmark->also_alone && order.groups.size() > 1) {
     alone.groups = {order.groups.front()};
     alone.connects_first = order.connects_first;

@@ -36,6 +36,7 @@ class PointRunner {
   // A result's launch, rendezvous and hosts, with warnings about them.
   Result describe_set_up();
 
+  // Throws UsageError for a GPU that cannot be used.
   PreparedPoint prepare(Point point, const Settings& settings);
 
   void relaunch() { coordinator().relaunch(options_); }

@@ -13,6 +13,7 @@ void Rank::introduce(const PortRequest& offered) {
   const Introduction introduction{describe_this_host(), machine_id(), Topology::get(),   available_memory(),
                                   survey_ports(),       offered,      registered_names()};
   hostname_ = introduction.host.hostname;
+  gpus_.know_ports(introduction.survey);
   publish(rendezvous_, "introduction", introduction, {0});
 }
 
@@ -36,6 +37,17 @@ void Rank::open_ports() {
   publish(rendezvous_, "ports", opened, {0});
 }
 
+void Rank::offer_gpus(const std::vector<GpuRequest>& requests) {
+  const auto keep_going = [this] { rendezvous_.step_flags().note_progress(); };
+  std::vector<GpuOffer> offers;
+  for (const GpuRequest& request : requests) {
+    offers.push_back(gpus_.offer(*ports_.at(request.port_index), request.memory, keep_going));
+    keep_going();
+    rendezvous_.check();
+  }
+  publish(rendezvous_, "gpus", offers, {0});
+}
+
 Rank::Outcome Rank::take_part(const std::function<void()>& afterwards) {
   Outcome outcome;
   std::optional<Step> step;
@@ -48,6 +60,7 @@ Rank::Outcome Rank::take_part(const std::function<void()>& afterwards) {
     outcome.reassigns = order.reassigns;
     apart = order.apart;
     if (apart && rendezvous_.rank() != 0) rendezvous_.split_step({order.barrier});
+    if (!order.gpus.empty()) offer_gpus(order.gpus);
     if (order.flows.empty()) return;
     if (!cpus_) cpus_.emplace(Topology::get(), ports_.at(0)->choice().run_mark);
     step.emplace(rendezvous_, assignment_, ports_, *cpus_, std::move(order));

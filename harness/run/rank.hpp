@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "harness/run/messages.hpp"
+#include "harness/run/rank_gpus.hpp"
 
 namespace rdmabench {
 
@@ -35,12 +36,14 @@ class Rank {
 
  private:
   void in_a_step_with_the_leader(const std::function<void()>& work);
+  void offer_gpus(const std::vector<GpuRequest>& requests);
 
   Rendezvous& rendezvous_;
   std::string hostname_;
   Assignment assignment_;
   std::vector<std::unique_ptr<Port>> ports_;
   std::optional<CpuClaims> cpus_;
+  RankGpus gpus_;
 };
 
 // The whole of a run at any rank but 0. Throws RunEnded if it ends early.

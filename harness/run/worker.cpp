@@ -19,13 +19,19 @@ Worker::Worker(const Surroundings& surroundings)
       step_flags_(surroundings.step_flags),
       params_(workload_.params),
       reports_(assignment_.flows),
-      context_(surroundings.port, {connection_options(workload_.params), assignment_.end.memory_node,
-                                   surroundings.timeout, [this] { keep_going(); }}) {
+      context_(surroundings.port,
+               {connection_options(workload_.params), assignment_.end.memory_node, surroundings.timeout,
+                [this] { keep_going(); }, assignment_.end.memory.empty() ? "host" : assignment_.end.memory,
+                assignment_.end.gpu.value_or(GpuPlacement{}).registration}) {
   for (size_t flow = 0; flow < reports_.size(); ++flow)
     reports_[flow] = {.flow = assignment_.flow + flow, .is_source = is_source()};
   if (is_source() && workload_.measures_latency()) latencies_ = std::make_unique<HistogramRecorder>();
   EndpointSpec spec =
       workload_.kernel->endpoint(workload_, {assignment_.role, index(), context_.port().is_iwarp()});
+  // The CPU would crash on a GPU's address.
+  expect_of_plan(context_.cpu_reaches_payload() ||
+                 (!workload_.kernel->touches_payload && !cpu_reaches_payload(params_) &&
+                  spec.paired.inline_bytes + spec.shared.inline_bytes == 0));
   spec.options.events &= workload_.runs(assignment_.role);
   spec.options.cq.timestamps &= is_source();
   if (workload_.kernel->prepare) workload_.kernel->prepare(*this, spec);
@@ -191,13 +197,14 @@ void Worker::report_placement() {
     if (region == nullptr || workload_.is_check_run()) continue;
     const Memory& memory = region->memory();
     const auto node = placement.memory_node = memory.node_found();
+    placement.gpu = assignment_.end.gpu;
     placement.page_bytes = memory.page_bytes();
     if (node && *node != memory.node()) {
       throw Failure(fmt::format(
           "memory bound to NUMA node {} is on node {}; in a container, allow mbind with CAP_SYS_NICE",
           memory.node(), *node));
     }
-    if (!node && topology.memory_nodes.size() > 1 && memory_of(params_).cpu_accessible) {
+    if (!node && topology.memory_nodes.size() > 1 && context_.cpu_reaches_payload()) {
       report().warnings.emplace_back(
           "memory placement unknown: the kernel would not say where the pages are, as in most containers");
     }

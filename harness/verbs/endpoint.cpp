@@ -27,7 +27,7 @@ uint64_t EndpointSpec::recv_queues() const {
 Endpoint::Endpoint(const ThreadContext& context, EndpointSpec spec, uint64_t seed)
     : context_(context), spec_(std::move(spec)) {
   if (spec_.outbox) outbox_.emplace(context, *spec_.outbox);
-  if (spec_.inbox) inbox_.emplace(context, *spec_.inbox);
+  if (spec_.inbox) inbox_.emplace(context, *spec_.inbox, true);
   if (spec_.control) control_.emplace(context, *spec_.control);
   if (spec_.paired_qps() + spec_.shared_qps == 0) return;
   create_cqs();

@@ -8,6 +8,7 @@
 #include "common/error.hpp"
 #include "common/pattern.hpp"
 #include "harness/verbs/locked_memory.hpp"
+#include "harness/verbs/mlx5/scatter_to_cqe.hpp"
 
 namespace rdmabench {
 namespace {
@@ -39,6 +40,8 @@ QpHandle create_qp(const ThreadContext& context, const QpSpec& spec, const QpAtt
     wanted.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
     for (const Op op : spec.operations) wanted.send_ops_flags |= names_of(op).send_ops_flag;
   }
+  std::optional<mlx5::ScatterToCqe> scatter;
+  if (context.port().capabilities().is_mlx5) scatter.emplace(context.cpu_reaches_payload());
   errno = 0;
   QpHandle qp(id == nullptr ? spec.transport->create_qp(wanted) : create_through_cm(id, wanted));
   const int error = errno;

@@ -1,11 +1,12 @@
 #include "harness/verbs/region.hpp"
 
-#include <fmt/format.h>
 #include <sys/resource.h>
 
 #include "common/error.hpp"
 #include "common/units.hpp"
+#include "harness/verbs/flushing_read.hpp"
 #include "harness/verbs/queue_sizes.hpp"
+#include "harness/verbs/registration.hpp"
 #include "harness/verbs/thread_context.hpp"
 
 namespace rdmabench {
@@ -19,10 +20,17 @@ uint64_t RegionSpec::bytes() const {
   return round_up(headroom, align) + slack + offset + slots * stride + tailroom;
 }
 
-Region::Region(const ThreadContext& context, const RegionSpec& spec)
-    : memory_(spec.shared ? spec.shared : spec.allocate(context.options().memory_node)),
+std::shared_ptr<Memory> RegionSpec::allocate(const ThreadContext& context, int node) const {
+  return allocate_memory(is_payload ? context.options().memory : "host", bytes(), node);
+}
+
+Region::Region(const ThreadContext& context, const RegionSpec& spec, bool is_inbox)
+    : context_(context),
+      is_inbox_(is_inbox),
+      memory_(spec.shared ? spec.shared : spec.allocate(context, context.options().memory_node)),
       stride_(spec.stride) {
-  if (!spec.kind->cpu_accessible) staging_ = host_memory().allocate(memory_->size(), memory_->node());
+  if (spec.is_payload && !context.cpu_reaches_payload() && spec.registrations > 0)
+    staging_ = allocate_memory("host", memory_->size(), memory_->node());
   const auto base = reinterpret_cast<uint64_t>(memory_->data());
   first_address_ = round_up(base + spec.headroom, spec.align) + spec.offset;
   first_for_cpu_ = (staging_ ? staging_->data() : memory_->data()) + (first_address_ - base);
@@ -33,11 +41,12 @@ Region::Region(const ThreadContext& context, const RegionSpec& spec)
     context.options().keep_going();
     const uint64_t end =
         part == spec.registrations ? last_end : address(part * (spec.slots / spec.registrations));
-    registrations_.push_back(
-        register_memory(context.pd_for_memory(), *memory_, start, end - start, spec.access));
+    registrations_.push_back(register_memory(context, *memory_, start, end - start, spec.access));
     start = end;
   }
 }
+
+Region::~Region() = default;
 
 RegionName Region::name(uint32_t ibv_mr::* key) const {
   RegionName name{address(0), {}};
@@ -45,26 +54,25 @@ RegionName Region::name(uint32_t ibv_mr::* key) const {
   return name;
 }
 
-void Region::upload() const {
-  if (staging_) memory_->copy_in(staging_->data());
+void Region::flush() const {
+  if (!is_inbox_ || memory_->gpu() == nullptr) return;
+  if (!flushing_read_) flushing_read_ = std::make_unique<FlushingRead>(context_, *memory_);
+  flushing_read_->flush();
 }
 
-void Region::download() const {
-  if (staging_) memory_->copy_out(staging_->data());
+// A write of the warm-up that landed after the poison would pass for one of the timed phase.
+void Region::upload(std::span<const std::byte> part) const {
+  if (!staging_) return;
+  if (part.data() == nullptr) part = {staging_->data(), memory_->size()};
+  flush();
+  memory_->copy_in(part.data() - staging_->data(), part.data(), part.size());
 }
 
-MrHandle register_memory(ibv_pd* pd, const Memory& memory, uint64_t address, size_t bytes, unsigned access) {
-  auto* start = reinterpret_cast<std::byte*>(address);
-  MrHandle registration(memory.register_with(pd, start, bytes, access));
-  // Some devices have only relaxed ordering. No point that polls a payload is planned on them, and a credit
-  // does not depend on the order of its bytes.
-  if (!registration && errno == EOPNOTSUPP)
-    registration.reset(memory.register_with(pd, start, bytes, access | IBV_ACCESS_RELAXED_ORDERING));
-  if (registration) return registration;
-  const int error = errno;
-  const std::string cause = fmt::format("cannot register {}: {}", format_size(bytes), error_text(error));
-  if (error == ENOMEM || error == EPERM) throw Unsupported(cause + "; " + locked_memory_advice(bytes));
-  throw Failure(cause + "; see dmesg");
+void Region::download(std::span<std::byte> part) const {
+  if (!staging_) return;
+  if (part.data() == nullptr) part = {staging_->data(), memory_->size()};
+  flush();
+  memory_->copy_out(part.data() - staging_->data(), part.data(), part.size());
 }
 
 void raise_resource_limits() {

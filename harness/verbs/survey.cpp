@@ -13,6 +13,7 @@
 #include "common/sysfs.hpp"
 #include "common/text.hpp"
 #include "harness/verbs/gid_table.hpp"
+#include "harness/verbs/mlx5/library.hpp"
 
 namespace rdmabench {
 namespace {
@@ -217,11 +218,12 @@ Survey survey_ports() {
     const ContextHandle context(ibv_open_device(device));
     ibv_device_attr attributes{};
     const int error = context ? ibv_query_device(context.get(), &attributes) : errno;
-    const DeviceInfo info = describe_device_at(device->ibdev_path, ibv_get_device_name(device), attributes);
+    DeviceInfo info = describe_device_at(device->ibdev_path, ibv_get_device_name(device), attributes);
     if (!context || error != 0) {
       survey.ports.push_back({.info = info, .problem = cannot_open(error)});
       continue;
     }
+    info.data_direct_address = mlx5::data_direct_address(context.get());
     for (int port = 1; port <= attributes.phys_port_cnt; ++port) {
       survey.ports.push_back(survey_port(context.get(), info, port, network));
     }

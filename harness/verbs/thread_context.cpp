@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "common/error.hpp"
+#include "harness/memory/memory.hpp"
 #include "harness/verbs/locked_memory.hpp"
 
 namespace rdmabench {
@@ -32,6 +33,7 @@ ThreadDomain::~ThreadDomain() {
 ThreadContext::ThreadContext(const Port& port, ThreadContextOptions options)
     : port_(port),
       options_(std::move(options)),
+      cpu_reaches_payload_(find_memory_kind(options_.memory).cpu_accessible),
       claim_(fmt::format("{}/ports/{}/state", port.context()->device->ibdev_path, port.number()),
              port.choice().run_mark, port.capabilities().name),
       context_(open_context()) {

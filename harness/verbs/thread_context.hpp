@@ -14,6 +14,8 @@ struct ThreadContextOptions {
   int memory_node = 0;
   Duration timeout{};
   std::function<void()> keep_going;  // called during long set-up; it throws to end that
+  std::string memory = "host";       // of the payload, as allocate_memory() names it
+  std::string gpu_registration;      // from find_gpu_registration(), if that is a GPU's
 };
 
 struct CqOptions {
@@ -51,6 +53,7 @@ class ThreadContext {
   const Port& port() const { return port_; }
   const ThreadContextOptions& options() const { return options_; }
   const ConnectionOptions& connection() const { return options_.connection; }
+  bool cpu_reaches_payload() const { return cpu_reaches_payload_; }
   const PortClaim& claim() const { return claim_; }
   ibv_context* device() const { return context_; }
   ibv_pd* pd_for_memory() const { return pd_.get(); }
@@ -64,6 +67,7 @@ class ThreadContext {
 
   const Port& port_;
   ThreadContextOptions options_;
+  bool cpu_reaches_payload_;
   PortClaim claim_;
   ContextHandle own_context_;
   std::optional<CmBinding> own_binding_;

@@ -23,14 +23,14 @@ class ScrambledMemory final : public MappedMemory {
     populate([this] { std::fill_n(data_, size(), flipped(std::byte{0})); });
   }
 
-  void copy_in(const std::byte* host) override {
+  void copy_in(size_t offset, const std::byte* host, size_t bytes) override {
     std::fputs("copied in\n", stderr);
-    std::transform(host, host + size(), data_, flipped);
+    std::transform(host, host + bytes, data_ + offset, flipped);
   }
 
-  void copy_out(std::byte* host) const override {
+  void copy_out(size_t offset, std::byte* host, size_t bytes) const override {
     std::fputs("copied out\n", stderr);
-    std::transform(data_, data_ + size(), host, flipped);
+    std::transform(data_ + offset, data_ + offset + bytes, host, flipped);
   }
 };
 

@@ -31,8 +31,7 @@ def test_memory_that_the_cpu_cannot_reach_is_checked_through_copies(rig):
     assert "copied in" in run.text
     assert "copied out" in run.text
     run = rig.run("latency --memory scrambled -c rc --op write,read -s 8", peer=[])
-    assert [point["params"]["op"] for point in run.verified()] == ["read"]
-    assert "cannot reach scrambled memory" in run.having("skipped")[0]["reason"]
+    assert [point["params"]["op"] for point in run.verified()] == ["write-imm", "read"]
 
 
 @pytest.mark.on("sim")

@@ -30,7 +30,7 @@ Params checked(const NamedValues& values) {
   Params params(values);
   check_axes(params);
   expect_of_plan(transport_of(params).reliable && transport_of(params).qp_type &&
-                 memory_of(params).cpu_accessible && params[axis::isolation] == "shared");
+                 cpu_reaches_payload(params) && params[axis::isolation] == "shared");
   return params;
 }
 
@@ -49,8 +49,9 @@ CopyStreams::CopyStreams(Rendezvous& rendezvous, const Port& port, const CopyTer
       shape_(terms.pool),
       link_shape_{rendezvous.rank() == 0, 1, shape_.depth, shape_.depth + 1},
       connection_(checked(terms.connection)),
-      context_(port, {connection_options(connection_), node_near(port), rendezvous.timeout(),
-                      [&rendezvous] { rendezvous.step_flags().keep_going(); }}),
+      context_(port,
+               {connection_options(connection_), node_near(port), rendezvous.timeout(),
+                [&rendezvous] { rendezvous.step_flags().keep_going(); }, memory_of(connection_, false)}),
       pool_(context_,
             payload_region(connection_, 1, shape_.bytes(), link_shape_.calls ? 0 : IBV_ACCESS_REMOTE_WRITE)) {
   // A copy from memory sends this.

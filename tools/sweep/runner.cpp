@@ -72,11 +72,12 @@ class Runner {
     // Else a failure to meet would be reported as a mistake in whichever entry first asks about the devices.
     if (!request_.suite.entries.front().place.empty()) point_runner_.coordinator();
     make_plan();
-    make_header();
     if (earlier) keep_earlier_defaults(plan_, *earlier);
     planned_.reserve(plan_.points.size());
     for (size_t position = 0; position < plan_.points.size(); ++position)
       planned_.push_back(prepare(position).result);
+    // The hosts now have the GPUs that the points use.
+    make_header();
     if (earlier) go_on_from(*earlier);
   }
 

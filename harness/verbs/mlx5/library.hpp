@@ -5,9 +5,18 @@
 
 #include <infiniband/mlx5dv.h>
 
+#include <optional>
+#include <string>
+
 namespace rdmabench::mlx5 {
 
 bool is_mlx5(ibv_context* context);
+
+// The PCI address of the card's second function, which leads straight to a GPU. Few cards have one.
+std::optional<std::string> data_direct_address(ibv_context* context);
+// ibv_reg_dmabuf_mr, through that function. The iova must start a page.
+ibv_mr* register_data_direct(ibv_pd* pd, uint64_t offset, size_t bytes, uint64_t iova, int descriptor,
+                             int access);
 
 // These take objects of such a device, and throw Unsupported.
 mlx5dv_qp layout_of(ibv_qp* qp);

@@ -16,7 +16,7 @@ using testing::ThrowsMessage;
 TEST(Memory, IsWholeZeroedPagesOnItsNode) {
   const int node = Topology::get().memory_nodes.back();
   for (const size_t bytes : {0, 1, 4097, 5'000'000}) {
-    const auto allocation = host_memory().allocate(bytes, node);
+    const auto allocation = allocate_memory("host", bytes, node);
     const Memory& buffer = *allocation;
     EXPECT_GE(buffer.size(), std::max<size_t>(bytes, 1));
     EXPECT_LE(buffer.size(), bytes + buffer.page_bytes());
@@ -29,7 +29,7 @@ TEST(Memory, IsWholeZeroedPagesOnItsNode) {
 
 TEST(Memory, WhatCannotBeHadIsUnsupported) {
   constexpr size_t beyond_the_address_space = size_t{1} << 60;
-  EXPECT_THROW(host_memory().allocate(beyond_the_address_space, 0), Unsupported);
+  EXPECT_THROW(allocate_memory("host", beyond_the_address_space, 0), Unsupported);
   EXPECT_THAT([] { find_memory_kind("huge-pages").allocate(beyond_the_address_space, 0); },
               testing::ThrowsMessage<Unsupported>(testing::HasSubstr("--huge-pages")));
 }
@@ -38,13 +38,13 @@ TEST(Quotas, AreHeldToTheCapAndGivenBack) {
   set_cap(Resource::memory, mebibyte);
   const auto is_over = ThrowsMessage<Unsupported>(HasSubstr("--max-memory of 1 MiB"));
   {
-    const auto half = host_memory().allocate(mebibyte / 2, 0);
+    const auto half = allocate_memory("host", mebibyte / 2, 0);
     const QuotaVector<char> other_half(mebibyte / 2);
-    EXPECT_THAT([] { host_memory().allocate(1, 0); }, is_over);
+    EXPECT_THAT([] { allocate_memory("host", 1, 0); }, is_over);
     EXPECT_THAT([] { QuotaVector<char>(1); }, is_over);
     EXPECT_THAT([] { Quota(Resource::memory, UINT64_MAX); }, is_over);
   }
-  EXPECT_NO_THROW(host_memory().allocate(mebibyte, 0));
+  EXPECT_NO_THROW(allocate_memory("host", mebibyte, 0));
   set_cap(Resource::memory, UINT64_MAX);
 }
 

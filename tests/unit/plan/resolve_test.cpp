@@ -221,6 +221,8 @@ void expect_values_kept(const Point& point, const Params& params) {
       // Whole buffers only.
       const auto unused = static_cast<uint64_t>(requested.number(name) - params.number(name));
       EXPECT_LT(unused, slot_stride(params) * params.number("qps") * params.given("regions").value_or(1));
+    } else if (name == "op" && params.is("loop", "ping-pong") && !cpu_reaches_payload(params)) {
+      EXPECT_EQ(to_text(*in_force), asked == Value("write") ? "write-imm" : to_text(asked));
     } else if (name == "threads" && params.has("workers")) {
       EXPECT_THAT(requested.number(name), testing::AnyOf(1, params.number("workers")));
     } else if (point.benchmark->takes(*find_axis(name)) && (name != "inline" || requested.given(name))) {

@@ -1,0 +1,46 @@
+#include "harness/run/rank_gpus.hpp"
+
+#include <fmt/format.h>
+
+#include "common/error.hpp"
+#include "harness/verbs/registration.hpp"
+
+namespace rdmabench {
+
+void RankGpus::know_ports(const Survey& survey) {
+  for (const PortSurvey& port : survey.ports) all_ports_.push_back(port.info);
+}
+
+GpuOffer RankGpus::offer(const Port& port, const std::string& memory,
+                         const std::function<void()>& meanwhile) {
+  try {
+    return open(port, memory, meanwhile);
+  } catch (const Unsupported& problem) {
+    return {.problem = problem.what()};
+  } catch (const Failure& problem) {
+    return {.problem = problem.what()};
+  }
+}
+
+GpuOffer RankGpus::open(const Port& port, const std::string& memory, const std::function<void()>& meanwhile) {
+  const std::vector<GpuInfo> gpus = find_gpus(memory, meanwhile);
+  const PciTree& tree = PciTree::get();
+  const NearestGpu nearest = nearest_gpu(tree, gpus, port.info(), all_ports_);
+  const bool has_number = memory != find_memory_kind(memory).name;
+  const std::string name = has_number ? memory : gpus[nearest.number].memory;
+  const std::shared_ptr<Gpu> gpu = open_gpu(name, meanwhile);
+  gpus_[name] = gpu;
+  const GpuInfo& info = gpu->info();
+  const PciDistance distance = distance_between(tree, info, port.info());
+  const std::string way = find_gpu_registration(port, *allocate_on_gpu(gpu, 1, 0));
+  const std::string place =
+      info.pcie ? fmt::format(" at {}, {}", info.pcie->address.value_or("?"), describe_distance(distance))
+                : "";
+  return {.info = info,
+          .placement = {name, way, to_text(distance)},
+          .free_bytes = gpu->free_bytes(),
+          .choice = fmt::format("GPU {} ({}{}), through {}: {}", name, info.model, place, way,
+                                has_number ? "asked for" : nearest.why)};
+}
+
+}  // namespace rdmabench

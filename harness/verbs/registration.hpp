@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include "harness/memory/memory.hpp"
+#include "harness/verbs/handles.hpp"
+
+namespace rdmabench {
+
+class Port;
+class ThreadContext;
+
+// A GPU's memory is registered in the way that the context names. Throws Unsupported when the limit on locked
+// memory or the GPU's BAR is reached, and otherwise Failure.
+MrHandle register_memory(const ThreadContext& context, const Memory& memory, uint64_t address, size_t bytes,
+                         unsigned access);
+
+// Tries "data-direct", "dma-buf" and "peer-memory" on some of a GPU's memory, and gives the first that works.
+// Throws Unsupported, with the cause and the remedy for each.
+std::string find_gpu_registration(const Port& port, const Memory& memory);
+
+}  // namespace rdmabench
