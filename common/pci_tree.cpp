@@ -83,7 +83,9 @@ PciDistance distance_between(const PciPlace* one, const PciPlace* other) {
   if (one->socket && other->socket && one->socket != other->socket) return PciDistance::across_sockets;
   if (one->host_bridge == other->host_bridge && one->numa_node == other->numa_node)
     return PciDistance::host_bridge;
-  if (one->numa_node && one->numa_node == other->numa_node) return PciDistance::numa_node;
+  // The firmware of a host with one node often names none.
+  if (one->numa_node == other->numa_node && (one->numa_node || (one->socket && other->socket)))
+    return PciDistance::numa_node;
   return one->socket && other->socket ? PciDistance::socket : PciDistance::unknown;
 }
 

@@ -64,7 +64,9 @@ void MemoryBudget::choose(EndOrder& end, const Params& params, bool is_peer) {
   end.gpu = offer.placement;
   if (offer.info.kind == "simulated")
     add_once(warnings_, "the GPU is simulated in host memory: these figures are not a real GPU's");
-  for (const std::string& warning : as_warnings(offer.diagnostics)) add_once(warnings_, warning);
+  Diagnostics diagnostics;
+  gather(diagnostics, offer.diagnostics, ranks_[end.rank].host.hostname);
+  for (const std::string& warning : as_warnings(diagnostics)) add_once(warnings_, warning);
 }
 
 void MemoryBudget::reserve(const EndOrder& end, uint64_t bytes) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/error.hpp"
+#include "harness/health/gpu_checks.hpp"
 #include "harness/verbs/registration.hpp"
 
 namespace rdmabench {
@@ -36,11 +37,14 @@ GpuOffer RankGpus::open(const Port& port, const std::string& memory, const std::
   const std::string place =
       info.pcie ? fmt::format(" at {}, {}", info.pcie->address.value_or("?"), describe_distance(distance))
                 : "";
+  Diagnostics diagnostics = check_gpu(tree, info);
+  gather(diagnostics, check_gpu_path(tree, info, port.info(), gpus), "");
   return {.info = info,
           .placement = {name, way, to_text(distance)},
           .free_bytes = gpu->free_bytes(),
           .choice = fmt::format("GPU {} ({}{}), through {}: {}", name, info.model, place, way,
-                                has_number ? "asked for" : nearest.why)};
+                                has_number ? "asked for" : nearest.why),
+          .diagnostics = diagnostics};
 }
 
 }  // namespace rdmabench

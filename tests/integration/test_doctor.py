@@ -54,6 +54,61 @@ def test_text_for_people_and_json_in_a_file(rig):
     assert rig.command("doctor", "-d", "sim", "-i", "7").wait() == 2
 
 
+def about_gpus(report):
+    checks = ("gpu", "acs", "iommu")
+    return {
+        (f["check"], f["subject"], f["severity"]) for f in report["findings"] if f["check"].startswith(checks)
+    }
+
+
+@pytest.mark.on("sim")
+def test_gpus_are_listed_with_their_ports_and_judged_only_if_their_memory_is_named(rig):
+    faults = {"gpu 1": {"width": 8}, "gpu 2": {"bar_bytes": 2**28}, "gpu 7": {"down": True}}
+    device = rig.profile(like="server-shared", server=faults)
+    report = doctor(rig, "--strict", device=device)
+    assert [gpu["nearest_ports"][0]["port"] for gpu in report["gpus"][:6]] == [3, 4, 1, 2, 7, 8]
+    assert [gpu["problem"] for gpu in report["gpus"]] == [None] * 7 + ["no driver"]
+    assert report["gpus"][0]["nearest_ports"][0]["registration"] == "dma-buf"
+    assert {severity for _, _, severity in about_gpus(report)} == {"note"}
+
+    report = doctor(rig, "--strict", "--memory", "sim-gpu", device=device, status=1)
+    assert about_gpus(report) == {
+        ("gpu-link", "sim-gpu:1", "warning"),
+        ("gpu-bar", "sim-gpu:2", "warning"),
+        ("gpu-driver", f"the GPU at {report['gpus'][7]['address']}", "warning"),
+        ("acs", None, "note"),
+    }
+    assert len(passed(report)) == 24
+    assert doctor(rig, "--memory", "host", device=device)["gpus"] == []
+    for memory in ("sim-gpu:7", "sim-gpu:0,sim-gpu:1", "gpu"):
+        assert rig.command("doctor", "-d", device, "--memory", memory).wait() == 2
+
+
+@pytest.mark.on("sim")
+def test_the_messages_go_through_the_gpu_that_is_named(rig):
+    device = rig.profile(like="server-paired", dma_buf=False, server={"gpu 0": {"reads_fail": True}})
+    report = doctor(rig, "-i", "1", device=device)
+    assert report["gpus"][0]["nearest_ports"][0]["registration"] == "peer-memory"
+    report = doctor(rig, "-i", "1", "--memory", "sim-gpu", device=device, status=1)
+    assert "sim-gpu:0" in finding(report, "rdma-path")["seen"]
+    assert "GPU" in finding(report, "rdma-path")["fix"]
+    report = doctor(rig, "--peer-memory", "sim-gpu:9", device=device, status=1)
+    assert "there is no GPU sim-gpu:9" in finding(report, "gpu-memory")["seen"]
+
+
+@pytest.mark.on("sim")
+def test_a_run_and_doctor_warn_of_the_gpu_at_an_agent(rig):
+    _, peer = rig.serve("-i", "1", device=rig.profile(like="server-paired", server={"gpu 5": {"width": 4}}))
+    words = ["--peer", peer, "--peer-memory", "sim-gpu:5"]
+    assert about_gpus(doctor(rig, *words)) == {
+        ("gpu-link", "sim-gpu:5", "warning"),
+        ("gpu-distance", "sim-gpu:5", "warning"),
+    }
+    warnings = rig.run("latency --op send -c rc -s 64", *words).point["warnings"]
+    assert [text for text in warnings if re.match("sim-gpu:5 on .*: its PCIe link runs at 32 GT/s x4", text)]
+    assert [text for text in warnings if "on another socket" in text and "with sim-gpu:0" in text]
+
+
 @pytest.mark.on("sim")
 def test_a_device_that_damages_data_or_has_no_gid_is_unfit(rig):
     report = doctor(rig, device=rig.profile(corrupt=1), status=1)

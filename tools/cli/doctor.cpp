@@ -3,11 +3,22 @@
 #include "common/error.hpp"
 #include "common/files.hpp"
 #include "common/interrupt.hpp"
+#include "harness/plan/axes.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/end_flags.hpp"
 #include "tools/doctor/output.hpp"
 
 namespace rdmabench {
+namespace {
+
+std::string one_memory(const AnyAxis& axis, const std::string& text) {
+  const auto values = parse_sweep(axis, text);
+  if (values.size() != 1)
+    throw UsageError("doctor takes one kind of memory; without a number it examines every GPU");
+  return to_text(values.front().value);
+}
+
+}  // namespace
 
 int doctor_command(const Arguments& arguments) {
   Flags flags(
@@ -23,6 +34,12 @@ int doctor_command(const Arguments& arguments) {
   flags.value("-o,--output", "FILE", "also write the JSON there; an old one is kept",
               [&](const std::string& text) { output = text; });
   flags.toggle("--strict", "exit with 1 on a warning too", strict);
+  doctor::MemoryFlags memory;
+  flags.value("--memory", "KIND[:N]",
+              "judge that GPU memory too, such as cuda, and send the messages through it",
+              [&](const std::string& text) { memory.memory = one_memory(axis::memory, text); });
+  flags.value("--peer-memory", "KIND[:N]", "--memory for the other end (default: the same kind)",
+              [&](const std::string& text) { memory.peer_memory = one_memory(axis::peer_memory, text); });
   CoordinatorOptions coordinator;
   coordinator.meet.launch_id = "doctor";
   coordinator.meet.wait_for_agents = std::chrono::seconds(5);
@@ -35,7 +52,7 @@ int doctor_command(const Arguments& arguments) {
   if (output) check_writable(*output, "--output");
   catch_interrupts();
 
-  const doctor::Examination found = doctor::examine(coordinator, settings);
+  const doctor::Examination found = doctor::examine(coordinator, settings, memory);
   if (output) write_keeping_backup(*output, doctor::examination_json(found), print_notice);
   std::fputs((json ? doctor::examination_json(found) : doctor::examination_text(found)).c_str(), stdout);
   const bool unfit = found.count(Severity::error) > 0 || (strict && found.count(Severity::warning) > 0);

@@ -61,10 +61,14 @@ PathUnderTest path_between(const RankInfo& near, const RankInfo& far, bool rdma_
   return path;
 }
 
+bool is_on_gpu(const std::optional<std::string>& memory) {
+  return memory && memory != "auto" && find_memory_kind(*memory).is_on_gpu();
+}
+
 class Examiner {
  public:
-  Examiner(CoordinatorOptions coordinator, Settings settings)
-      : coordinator_(std::move(coordinator)), settings_(std::move(settings)) {
+  Examiner(CoordinatorOptions coordinator, Settings settings, MemoryFlags memory)
+      : coordinator_(std::move(coordinator)), settings_(std::move(settings)), memory_(std::move(memory)) {
     settings_.iterations = sends_per_message;
     settings_.warmup = Duration::zero();
     settings_.repetitions = 1;
@@ -100,7 +104,26 @@ class Examiner {
            hostname_);
     if (!counters.empty()) std::this_thread::sleep_for(counter_watch);
     for (const IdleCounters& port : counters) gather(found_.diagnostics, port.diagnostics(), hostname_);
-    return can_run;
+    return examine_own_gpus(survey) && can_run;
+  }
+
+  // Whether the memory that was asked for is there.
+  bool examine_own_gpus(const Survey& survey) {
+    if (memory_.memory && !is_on_gpu(memory_.memory)) return true;
+    GpuScope scope{.memory = found_.memory = memory_.memory,
+                   .is_wanted = [this](const DeviceInfo& port) { return is_wanted(port, coordinator_.own); }};
+    for (const PortSurvey& port : survey.ports) {
+      if (port.problem.empty()) scope.ports.push_back(port.info);
+    }
+    GpuReport report = examine_gpus(scope, real_gpu_calls());
+    const bool is_there = std::ranges::count(report.diagnostics, Severity::error, &Diagnostic::severity) == 0;
+    if (is_there && scope.memory && report.gpus.empty()) {
+      throw UsageError(
+          fmt::format("--memory: there is no GPU {}; 'rdmabench doctor' lists them", *scope.memory));
+    }
+    found_.gpus = std::move(report.gpus);
+    gather(found_.diagnostics, std::move(report.diagnostics), hostname_);
+    return is_there;
   }
 
   void examine_path() {
@@ -124,12 +147,19 @@ class Examiner {
                                       .matters = "runs may not use the fastest ports",
                                       .fix = "examine those ports with -d and --peer-device"});
       }
-      const PathUnderTest path = path_between(ranks.front(), ranks.back(), coordinator_.rdma_cm);
+      PathUnderTest path = path_between(ranks.front(), ranks.back(), coordinator_.rdma_cm);
+      path.uses_gpu = is_on_gpu(memory_.memory) || is_on_gpu(memory_.peer_memory);
       found_.path = path.ends;
       check_path(path, [&](TestMessage& message) { send_message(point_runner, message); }, report);
+      take_gpu_diagnostics(ranks);
       point_runner.dismiss(std::nullopt);
     } catch (const UsageError& error) {
-      report.diagnostics.push_back(has_met_ ? disagreement(error.what()) : no_control(error.what()));
+      // Once the ends have their ports, only a GPU can be refused.
+      const bool has_ports = !found_.path.empty();
+      if (has_ports) point_runner.dismiss(std::nullopt);
+      report.diagnostics.push_back(has_ports  ? unusable_gpu(error.what())
+                                   : has_met_ ? disagreement(error.what())
+                                              : no_control(error.what()));
     } catch (const RunEnded& error) {
       point_runner.dismiss(error.what());
       check_interrupt();
@@ -151,10 +181,23 @@ class Examiner {
     }
   }
 
+  // This host's GPUs have been examined already, unless only the far end of its loopback uses one.
+  void take_gpu_diagnostics(const std::vector<RankInfo>& ranks) {
+    for (const RankInfo& rank_info : ranks) {
+      if (rank_info.local && found_.memory) continue;
+      Diagnostics diagnostics;
+      for (const auto& [request, offer] : rank_info.gpus)
+        gather(diagnostics, offer.diagnostics, rank_info.host.hostname);
+      take_diagnostics(diagnostics);
+    }
+  }
+
   void send_message(PointRunner& point_runner, TestMessage& message) {
     std::map<std::string, std::string> axes = {
         {"transport", message.transport}, {"op", message.op}, {"size", std::to_string(message.size)}};
     if (message.mtu) axes["mtu"] = std::to_string(*message.mtu);
+    if (memory_.memory) axes["memory"] = *memory_.memory;
+    if (memory_.peer_memory) axes["peer_memory"] = *memory_.peer_memory;
     try {
       // A ping-pong tries both directions.
       const PreparedPoint point =
@@ -186,6 +229,14 @@ class Examiner {
                                                : message.substr(remedy + 2)};
   }
 
+  static Diagnostic unusable_gpu(const std::string& message) {
+    return {.check = "gpu-memory",
+            .severity = Severity::error,
+            .seen = message,
+            .matters = "no benchmark can run with that memory",
+            .fix = "do as that message says"};
+  }
+
   Diagnostic no_control(const std::string& message) const {
     return {.check = "control",
             .severity = Severity::error,
@@ -199,6 +250,7 @@ class Examiner {
 
   CoordinatorOptions coordinator_;
   Settings settings_;
+  MemoryFlags memory_;
   std::string hostname_ = describe_this_host().hostname;
   Examination found_;
   bool has_met_ = false;
@@ -211,8 +263,8 @@ size_t Examination::count(Severity severity) const {
   return std::ranges::count(diagnostics, severity, &Diagnostic::severity);
 }
 
-Examination examine(CoordinatorOptions coordinator, Settings settings) {
-  return Examiner(std::move(coordinator), std::move(settings)).run();
+Examination examine(CoordinatorOptions coordinator, Settings settings, const MemoryFlags& memory) {
+  return Examiner(std::move(coordinator), std::move(settings), memory).run();
 }
 
 std::string settings_of(const DeviceInfo& port, const std::string& host) {

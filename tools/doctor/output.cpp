@@ -1,12 +1,14 @@
 #include "tools/doctor/output.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 
 #include "common/error.hpp"
 #include "common/json.hpp"
 #include "common/text.hpp"
+#include "common/units.hpp"
 #include "tools/console/labels.hpp"
 
 namespace rdmabench::doctor {
@@ -46,6 +48,27 @@ std::string messages_text(const std::vector<TestMessage>& messages) {
   return text;
 }
 
+std::string gpu_text(const ExaminedGpu& gpu) {
+  std::string text = gpu.info ? gpu.info->memory : "a GPU";
+  if (!gpu.address.empty()) text += " at " + gpu.address;
+  if (gpu.info) {
+    std::vector<std::string> facts = {gpu.info->model,
+                                      fmt::format("{} MiB", gpu.info->memory_bytes / mebibyte)};
+    if (gpu.info->bar_bytes) facts.push_back("BAR1 " + format_size(*gpu.info->bar_bytes));
+    if (gpu.info->numa_node) facts.push_back(fmt::format("NUMA node {}", *gpu.info->numa_node));
+    text += fmt::format(" ({})", fmt::join(facts, ", "));
+  } else {
+    text += ": " + gpu.problem;
+  }
+  text = "  " + printable(text) + '\n';
+  for (const PortOfGpu& port : gpu.ports) {
+    text += fmt::format("    {} port {} is {}{}\n", printable(port.info.name), port.info.port,
+                        describe_distance(port.distance),
+                        port.registration.empty() ? "" : "; both have " + port.registration);
+  }
+  return text;
+}
+
 // The fix stays on one line, so that its command can be copied.
 std::string diagnostic_text(const Diagnostic& diagnostic) {
   const auto paragraph = [](const char* start, const std::string& words) {
@@ -73,6 +96,20 @@ Json text_or_null(const std::string& text) {
   return text.empty() ? Json() : Json(text);
 }
 
+Json gpu_json(const ExaminedGpu& gpu) {
+  Json ports = Json::array();
+  for (const PortOfGpu& port : gpu.ports) {
+    ports.push_back({{"device", port.info.name},
+                     {"port", port.info.port},
+                     {"distance", to_text(port.distance)},
+                     {"registration", text_or_null(port.registration)}});
+  }
+  return {{"address", text_or_null(gpu.address)},
+          {"gpu", gpu.info ? Json(*gpu.info) : Json()},
+          {"problem", text_or_null(gpu.problem)},
+          {"nearest_ports", ports}};
+}
+
 }  // namespace
 
 std::string examination_text(const Examination& examination) {
@@ -80,6 +117,13 @@ std::string examination_text(const Examination& examination) {
   for (const ExaminedPort& port : examination.ports)
     text += fmt::format("  {}: {}\n", printable(settings_of(port.info, port.host)),
                         port.problem.empty() ? "active" : "NOT USABLE");
+  if (!examination.gpus.empty()) text += "\nGPUs, and their nearest ports:\n";
+  for (const ExaminedGpu& gpu : examination.gpus) text += gpu_text(gpu);
+  if (!examination.gpus.empty() && !examination.memory) {
+    text += fmt::format(
+        "  Their findings are only notes here. '--memory {}' judges them, and sends through GPU memory.\n",
+        examination.gpus.front().kind);
+  }
   if (!examination.path.empty()) {
     text += '\n' + wrap("", split(printable("Messages " + examination.path + ':'), ' '), " ") +
             messages_text(examination.messages);
@@ -105,6 +149,8 @@ std::string examination_json(const Examination& examination) {
   for (const ExaminedPort& port : examination.ports)
     json["ports"].push_back(
         {{"host", port.host}, {"device", port.info}, {"problem", text_or_null(port.problem)}});
+  json["gpus"] = Json::array();
+  for (const ExaminedGpu& gpu : examination.gpus) json["gpus"].push_back(gpu_json(gpu));
   for (const TestMessage& message : examination.messages) {
     json["messages"].push_back({{"transport", message.transport},
                                 {"op", message.op},

@@ -75,7 +75,9 @@ const TestMessage& first_failure(std::span<const TestMessage> messages) {
 Diagnostic dead_path(const PathUnderTest& path, const TestMessage& message) {
   const bool was_sent = message.status == MessageStatus::failed;
   const std::string fix =
-      !was_sent           ? "do as that message says"
+      !was_sent       ? "do as that message says"
+      : path.uses_gpu ? "run doctor with '--memory host'; if that works, the NIC cannot reach the GPU, so "
+                        "look at ACS, the IOMMU and dmesg"
       : path.ping.empty() ? "check with 'ibping' that the ports are on one fabric and in one partition"
                           : fmt::format(
                                 "try '{}'; let RDMA through any firewall (UDP port 4791 for RoCE); or choose "

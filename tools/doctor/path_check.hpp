@@ -30,6 +30,7 @@ struct PathUnderTest {
   int64_t mtu = 0;
   bool can_lower_mtu = true;
   bool is_remote = false;
+  bool uses_gpu = false;
 };
 
 struct PathReport {
