@@ -123,6 +123,8 @@ inline const Axis<int64_t> pattern_seed({.name = "pattern_seed", .fallback = 1,
     .help = "picks the random permutation (default: --seed, or 1)", .only_where_listed = true});
 inline const Axis<bool> probe({.name = "probe", .help = "time small READs along the first flow meanwhile",
     .only_where_listed = true});
+inline const Axis<bool> all_rails({.name = "all_rails",
+    .help = "load the two hosts' other rails while a pair's bandwidth is measured", .only_where_listed = true});
 inline const Axis<int64_t> clients({.name = "clients", .fallback = automatic, .min = 1, .max = 65536,
     .help = "clients of each server port, spread over the other ranks"});
 inline const Axis<int64_t> client_threads({.name = "client_threads", .fallback = automatic, .min = 1, .max = 1024,

@@ -31,9 +31,12 @@ GpuOffer RankGpus::open(const Port& port, const std::string& memory, const std::
   const std::string name = has_number ? memory : gpus[nearest.number].memory;
   const std::shared_ptr<Gpu> gpu = open_gpu(name, meanwhile);
   gpus_[name] = gpu;
-  const GpuInfo& info = gpu->info();
+  GpuInfo info = gpu->info();
   const PciDistance distance = distance_between(tree, info, port.info());
   const std::string way = find_gpu_registration(port, *allocate_on_gpu(gpu, 1, 0));
+  // An idle GPU slows its link, and this one has just worked.
+  if (const auto address = info.pcie.value_or(PcieInfo{}).address)
+    info.pcie = read_pcie_link(pci_folder(*address), address);
   const std::string place =
       info.pcie ? fmt::format(" at {}, {}", info.pcie->address.value_or("?"), describe_distance(distance))
                 : "";

@@ -64,6 +64,9 @@ def placement_of(threads: Sequence[Mapping[str, Any]]) -> tuple[tuple[Fact, str]
         for key, what in (("cpu_node", "threads' node"), ("memory_node", "memory's node"), ("cpu", "cores")):
             if thread.get(key) is not None:
                 found[Fact(what, f"rank {thread.get('rank')}")].add(str(thread[key]))
+        if gpu := thread.get("gpu"):
+            path = f"{gpu.get('registration')} ({gpu.get('distance')})"
+            found[Fact("GPU path", f"rank {thread.get('rank')}")].add(path)
     return tuple((fact, ",".join(sorted(values))) for fact, values in found.items())
 
 
@@ -98,6 +101,9 @@ def _of_host(host: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
     yield "kernel", host.get("kernel")
     yield "CPU", cpu.get("model")
     yield "governor", cpu.get("governor")
+    for what, keys in (("GPU", ["model"]), ("GPU driver", ["driver", "driver_version"])):
+        words = {" ".join(str(gpu[key]) for key in keys if gpu.get(key)) for gpu in host.get("gpus") or []}
+        yield what, ", ".join(sorted(words))
     yield "clock", (host.get("clock") or {}).get("source")
     yield "rdmabench version", host.get("tool_version")
     if variables is not None:

@@ -36,7 +36,8 @@ def test_a_label_is_left_alone(rig):
     [
         ("--run_infinitely", "run stream"),
         ("-p 18515", "--peer B:"),
-        ("--use_cuda=0", "host memory"),
+        ("--use_cuda=0", "--memory cuda:N"),
+        ("--use_neuron=0", "host memory"),
         ("--output=bandwidth", "export"),
         ("127.0.0.1", "--peer 127.0.0.1"),
         ("-zR", "-R connects"),

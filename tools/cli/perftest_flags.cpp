@@ -101,10 +101,14 @@ constexpr auto perftest_advice = std::to_array<PerftestAdvice>({
      "--flows --payload_file_path --no_lock --disable_ddp --report-min-bw",
      "it cannot be set; leave it out. --timeout bounds every wait"},
     {"-g --mcg -M --MGID", "multicast is not supported; 'run ud-fanout' sends to many by unicast"},
-    {"--use_cuda --use_cuda_bus_id --use_cuda_dmabuf --use_rocm --use_neuron --use_hl --mmap --mmap-offset "
-     "--odp --use_data_direct --use_cuda_pcie_mapping --use_rocm_dmabuf --use_mlu --use_musa --use_opencl "
-     "--opencl_platform_id --cuda_mem_type --gpu_touch",
-     "only pinned host memory is supported; leave it out"},
+    {"--use_cuda --use_cuda_bus_id", "use --memory cuda:N, or --memory cuda for the GPU nearest to the port"},
+    {"--use_rocm", "use --memory rocm:N, or --memory rocm for the GPU nearest to the port"},
+    {"--use_cuda_dmabuf --use_rocm_dmabuf --use_data_direct --use_cuda_pcie_mapping",
+     "--memory takes data-direct or dma-buf wherever they work, and says which; leave it out"},
+    {"--use_neuron --use_hl --mmap --mmap-offset --odp --use_mlu --use_musa --use_opencl "
+     "--opencl_platform_id "
+     "--cuda_mem_type --gpu_touch",
+     "only pinned host memory, and CUDA's and ROCm's device memory, are supported; leave it out"},
     {"--log_dci_streams --log_active_dci_streams --aes_block_size",
      "DC and encryption are not supported; leave it out"},
 });

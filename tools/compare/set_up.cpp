@@ -22,11 +22,11 @@ using Words = std::set<std::string>;
 // These differences are shown, and leave the results comparable.
 const Words harmless = {"firmware", "profile", "device", "max_inline",    "tool_version",
                         "clock",    "cpus",    "verify", "data_in_order", "samples_arrivals"};
-const Words of_ends = {"firmware", "profile",    "device",     "max_inline", "tool_version", "clock",
-                       "kind",     "board",      "driver",     "protocol",   "link_rate",    "link_width",
-                       "mtu",      "pcie_width", "pcie_speed", "placement",  "host",         "kernel",
-                       "cpu",      "governor",   "environment"};
-const Words of_runs = {"ranks", "path", "latency_kind", "cpus", "all"};
+const Words of_ends = {"firmware", "profile",    "device",      "max_inline", "tool_version", "clock",
+                       "kind",     "board",      "driver",      "protocol",   "link_rate",    "link_width",
+                       "mtu",      "pcie_width", "pcie_speed",  "placement",  "host",         "kernel",
+                       "cpu",      "governor",   "environment", "gpu",        "gpu_driver"};
+const Words of_runs = {"ranks", "path", "latency_kind", "cpus", "gpu_path", "all"};
 // Names for --allow-change that cover others.
 const std::multimap<std::string, std::string> covers = {
     {"pcie", "pcie_width"}, {"pcie", "pcie_speed"},      {"link", "link_rate"},
@@ -92,6 +92,16 @@ void add_host(Facts& facts, const HostInfo& host, bool imported, const char* cal
   for (size_t index = 0; index < host.devices.size(); ++index)
     add_device(facts, index == 0 ? where : fmt::format("{} device {}", where, index + 1), host.devices[index],
                imported);
+  // Which of a host's GPUs were used shows in the points' paths.
+  std::map<std::string, Words> of_gpus;
+  for (const GpuInfo& gpu : host.gpus) {
+    of_gpus["gpu"].insert(gpu.model);
+    if (gpu.driver)
+      of_gpus["gpu_driver"].insert(*gpu.driver + (gpu.driver_version ? " " + *gpu.driver_version : ""));
+    if (gpu.pcie && gpu.pcie->width) of_gpus["pcie_width"].insert(fmt::format("x{}", *gpu.pcie->width));
+  }
+  for (const auto& [what, values] : of_gpus)
+    facts.add(what, what == "pcie_width" ? where + " GPU" : where, fmt::to_string(fmt::join(values, ", ")));
   // A name in a log is a guess from a prompt, and the rest would be the importer's.
   if (imported) return;
   facts.add("host", where, host.hostname);
@@ -135,12 +145,17 @@ std::map<std::string, Facts> facts_of_nodes(const Side& side) {
 void add_placement(Facts& facts, const PointResult& point, const char* what) {
   std::map<std::string, Words> nodes;
   std::map<std::string, std::set<int>> cpus;
+  std::map<std::string, Words> gpu_paths;
   for (const Placement& thread : point.placement) {
     const std::string where = fmt::format("rank {}", thread.rank);
     cpus[where].insert(thread.cpu);
     if (thread.cpu_node) nodes[where + " threads"].insert(fmt::format("node {}", *thread.cpu_node));
     if (thread.memory_node) nodes[where + " memory"].insert(fmt::format("node {}", *thread.memory_node));
+    if (thread.gpu)
+      gpu_paths[where].insert(fmt::format("{} ({})", thread.gpu->registration, thread.gpu->distance));
   }
+  for (const auto& [where, list] : gpu_paths)
+    facts.add("gpu_path", where, fmt::to_string(fmt::join(list, ", ")));
   for (const auto& [where, list] : nodes) facts.add(what, where, fmt::to_string(fmt::join(list, ", ")));
   for (const auto& [where, list] : cpus) facts.add("cpus", where, fmt::to_string(fmt::join(list, ",")));
 }

@@ -10,6 +10,7 @@
 #include "common/text.hpp"
 #include "harness/run/point_runner.hpp"
 #include "tools/fleet/findings.hpp"
+#include "tools/fleet/rail_load.hpp"
 #include "tools/fleet/round_meter.hpp"
 #include "tools/suspects/rails.hpp"
 #include "tools/sweep/record.hpp"
@@ -37,6 +38,12 @@ class Scanner {
     nodes_ = wired_nodes(header_.hosts, circumstances_.ports);
     if (nodes_.size() < 2) refuse_without_pairs();
     check_limits(nodes_, quantities_, options.limits);
+    const auto loads_all_rails = [](const PlannedPoint& planned) {
+      return planned.point.requested()[axis::all_rails];
+    };
+    if (std::ranges::any_of(plan_.points, loads_all_rails)) require_one_rank_a_host(nodes_);
+    RoundMeter(point_runner_.coordinator(), nodes_, plan_, header_.seed).open_gpus();
+    header_.hosts = point_runner_.describe_set_up().hosts;
   }
 
   // It sends nothing, so it goes by the guessed rails.

@@ -14,8 +14,10 @@
 #include "harness/run/check_run.hpp"
 #include "harness/run/flows.hpp"
 #include "harness/run/path_trial.hpp"
+#include "harness/run/payload_memory.hpp"
 #include "harness/run/placement.hpp"
 #include "harness/run/tally.hpp"
+#include "tools/fleet/rail_load.hpp"
 
 namespace rdmabench::fleet {
 namespace {
@@ -58,6 +60,15 @@ Tally total_of_flows(const std::vector<Tally>& flows, const Histogram& latencies
   return total;
 }
 
+std::function<Params(const std::vector<Capabilities>&)> resolver_of(const PlannedPoint& planned) {
+  return [&planned](const auto& ports) {
+    for (Point point = planned.point;;) {
+      Params params = resolve(point, *planned.settings, ports);
+      if (!point.ask_as_earlier(params.values())) return params;
+    }
+  };
+}
+
 }  // namespace
 
 // One quantity between one pair.
@@ -92,6 +103,49 @@ std::vector<Quantity> quantities_of(const SweepPlan& plan) {
 
 RoundMeter::RoundMeter(Coordinator& coordinator, const Nodes& nodes, const SweepPlan& plan, uint64_t seed)
     : coordinator_(coordinator), nodes_(nodes), plan_(plan), seed_(seed) {}
+
+void RoundMeter::open_gpus() {
+  std::map<int, std::set<GpuRequest>> requests;
+  for (const PlannedPoint& planned : plan_.points) {
+    for (const bool at_target : {false, true}) {
+      const std::string memory = memory_of(planned.point.requested(), at_target);
+      if (!find_memory_kind(memory).is_on_gpu()) continue;
+      for (const Node& node : nodes_) requests[node.rank].insert({node.port_index, memory});
+    }
+  }
+  if (requests.empty()) return;
+  coordinator_.open_gpus(requests);
+  for (const PlannedPoint& planned : plan_.points) {
+    std::optional<std::string> cause;
+    for (size_t node = 0; node < nodes_.size(); ++node) {
+      // Each node with the next of another rank. Nothing is sent, so they need not reach each other.
+      size_t other = (node + 1) % nodes_.size();
+      while (other != node && nodes_[other].rank == nodes_[node].rank) other = (other + 1) % nodes_.size();
+      Reading reading{{node, other}};
+      Trial trial = trial_of(reading, resolver_of(planned));
+      require_gpus(*planned.settings, trial);
+      if (trial.status != Status::failed) {
+        cause.reset();
+        break;
+      }
+      cause = cause.value_or(trial.cause);
+    }
+    if (cause) throw UsageError(*cause);
+  }
+}
+
+// A GPU that cannot be used is a finding about its host, and no reason to end the scan.
+void RoundMeter::require_gpus(const Settings& settings, Trial& trial) const {
+  if (trial.status != Status::ok || cpu_reaches_payload(Params(trial.orders[0].groups.front().params)))
+    return;
+  try {
+    for (Order copy : trial.orders) place_threads(copy, settings, coordinator_.ranks());
+  } catch (const UsageError& problem) {
+    std::tie(trial.status, trial.cause) = std::pair(Status::failed, problem.what());
+  } catch (const Unsupported& reason) {
+    std::tie(trial.status, trial.cause) = std::pair(Status::skipped, reason.what());
+  }
+}
 
 std::vector<Reading> RoundMeter::measure(const Round& round, int number, ResultFile& file) {
   const std::vector<Quantity> quantities = quantities_of(plan_);
@@ -150,8 +204,7 @@ std::vector<bool> RoundMeter::reach(const std::vector<Pair>& pairs, const Coordi
   return reached;
 }
 
-RoundMeter::Trial RoundMeter::trial_of(
-    Reading& reading, const std::function<Params(const std::vector<Capabilities>&)>& resolve_on) const {
+RoundMeter::Trial RoundMeter::trial_of(Reading& reading, const Resolve& resolve_on) const {
   const auto& ranks = coordinator_.ranks();
   coordinator_.note_progress();
   Trial trial{.reading = &reading};
@@ -165,7 +218,13 @@ RoundMeter::Trial RoundMeter::trial_of(
                                                {.rank = to.rank, .port_index = to.port_index}, ranks)};
   }
   try {
-    trial.orders[0].groups = trial.orders[1].groups = {{resolve_on(ports).values()}};
+    const Params params = resolve_on(ports);
+    for (Order& order : trial.orders) {
+      order.groups = {{params.values()}};
+      // A scan has no end that is this host's, so --peer-memory is for each flow's target.
+      order.flows.front().source.memory = memory_of(params, false);
+      order.flows.front().target.memory = memory_of(params, true);
+    }
   } catch (const Unsupported& reason) {
     trial.status = Status::skipped;
     trial.cause = reason.what();
@@ -176,15 +235,21 @@ RoundMeter::Trial RoundMeter::trial_of(
 // A pair that has failed once is left alone for the rest of the round, so it costs one timeout.
 std::vector<RoundMeter::Trial> RoundMeter::prepare(const PlannedPoint& planned,
                                                    std::vector<Reading>& readings) {
-  const auto resolve_on = [&](const auto& ports) {
-    for (Point point = planned.point;;) {
-      Params params = resolve(point, *planned.settings, ports);
-      if (!point.ask_as_earlier(params.values())) return params;
-    }
-  };
+  const Resolve resolve_on = resolver_of(planned);
+  const bool loads_all_rails = planned.point.requested()[axis::all_rails];
   std::vector<Trial> trials;
   for (Reading& reading : readings) {
-    if (!reading.failure) trials.push_back(trial_of(reading, resolve_on));
+    if (reading.failure) continue;
+    Trial& trial = trials.emplace_back(trial_of(reading, resolve_on));
+    require_gpus(*planned.settings, trial);
+    if (!loads_all_rails || trial.status != Status::ok) continue;
+    for (const Pair& rail : other_rails(nodes_, reading.pair)) {
+      Reading unused{rail};
+      Trial load = trial_of(unused, resolve_on);
+      require_gpus(*planned.settings, load);
+      if (load.status != Status::ok) continue;
+      for (const size_t direction : {0, 1}) add_rail(trial.orders[direction], load.orders[direction]);
+    }
   }
   for (const size_t direction : {0, 1}) place(*planned.settings, trials, direction);
   return trials;
@@ -196,20 +261,29 @@ void RoundMeter::place(const Settings& settings, std::vector<Trial>& trials, siz
   std::vector<FlowOrder> flows;
   for (Trial& trial : trials) {
     if (trial.status != Status::ok) continue;
-    FlowOrder& flow = flows.emplace_back(trial.orders[direction].flows.front());
-    flow.source.id = 2 * ready.size();
-    flow.target.id = flow.source.id + 1;
+    for (const FlowOrder& flow : trial.orders[direction].flows) add_flow(flows, flow.source, flow.target);
     ready.push_back(&trial);
   }
   if (ready.empty()) return;
-  try {
-    Order together{ready.front()->orders[direction].groups, std::move(flows)};
-    warn(place_threads(together, settings, coordinator_.ranks()));
-    for (size_t index = 0; index < ready.size(); ++index)
-      ready[index]->orders[direction].flows = {together.flows[index]};
-  } catch (const Unsupported& reason) {
+  const auto skip_all = [&](const std::exception& reason) {
     for (Trial* trial : ready)
       std::tie(trial->status, trial->cause) = std::pair(Status::skipped, reason.what());
+  };
+  try {
+    Order together{{ready.front()->orders[direction].groups.front()}, std::move(flows)};
+    warn(place_threads(together, settings, coordinator_.ranks()));
+    auto placed = together.flows.begin();
+    for (Trial* trial : ready) {
+      for (FlowOrder& flow : trial->orders[direction].flows) {
+        flow.source = placed->source;
+        flow.target = (placed++)->target;
+      }
+    }
+  } catch (const Unsupported& reason) {
+    skip_all(reason);
+  } catch (const UsageError& reason) {
+    // Each pair fits its GPUs, but those that share one do not.
+    skip_all(reason);
   }
 }
 
@@ -223,9 +297,12 @@ void RoundMeter::run(std::vector<Trial>& trials, size_t direction, Histogram& la
     orders.emplace_back(trial.orders[direction]).seed = seed_ = mix_bits(seed_ + 1);
   }
   if (orders.empty()) return;
-  const std::vector<GroupOutcome> outcomes = coordinator_.run_apart(orders);
+  std::vector<std::string> left_out;
+  const std::vector<GroupOutcome> outcomes = run_without_broken_rails(coordinator_, orders, left_out);
+  warn(left_out);
   for (size_t index = 0; index < orders.size(); ++index) {
     Trial& trial = *running[index];
+    trial.orders[direction] = orders[index];
     trial.status = outcomes[index].status;
     trial.cause = outcomes[index].cause;
     if (trial.status != Status::ok) continue;
@@ -248,6 +325,9 @@ void RoundMeter::run(std::vector<Trial>& trials, size_t direction, Histogram& la
     if (trial->status != Status::ok) continue;
     Measurement measured = std::exchange(trial->measured, {});
     std::exchange(trial->check, {})->add_to(measured);
+    for (Placement& thread : measured.placement) {
+      if (thread.gpu) note_gpu(std::move(thread));
+    }
     trial->tallies[direction].push_back(std::move(measured.repetition.total));
     for (const Histogram& own : measured.latencies) latencies.merge(own);
     keep_what_rose(measured.counters);
@@ -313,6 +393,7 @@ void RoundMeter::write(PointResult point, std::vector<Trial>& trials, const std:
     }
     std::ranges::move(trial.counters, std::back_inserter(measurements.back().counters));
   }
+  measurements.back().placement = std::exchange(on_gpus_, {});
   measurements.back().warnings = std::exchange(warnings_, {});
   if (point.flows.empty()) return;
   file.begin_point(points_written_, std::move(point));
@@ -323,6 +404,14 @@ void RoundMeter::write(PointResult point, std::vector<Trial>& trials, const std:
     file.add(points_written_, measurement);
   }
   file.end_point(points_written_++, Status::ok);
+}
+
+// One thread stands for all that a rank has on a GPU.
+void RoundMeter::note_gpu(Placement thread) {
+  const auto is_alike = [&](const Placement& known) {
+    return known.rank == thread.rank && known.gpu == thread.gpu;
+  };
+  if (std::ranges::none_of(on_gpus_, is_alike)) on_gpus_.push_back(std::move(thread));
 }
 
 // Each host may have its own wording of the same warning.

@@ -18,6 +18,9 @@ class RoundMeter {
  public:
   RoundMeter(Coordinator& coordinator, const Nodes& nodes, const SweepPlan& plan, uint64_t seed);
 
+  // Has every node open its GPU, if the points use one. Throws UsageError if no pair could be measured so.
+  void open_gpus();
+
   // Writes a point for each quantity, and one for each pair that failed. Throws RunEnded.
   std::vector<Reading> measure(const Round& round, int number, ResultFile& file);
 
@@ -27,15 +30,18 @@ class RoundMeter {
  private:
   struct Trial;
 
-  Trial trial_of(Reading& reading,
-                 const std::function<Params(const std::vector<Capabilities>&)>& resolve_on) const;
+  using Resolve = std::function<Params(const std::vector<Capabilities>&)>;
+
+  Trial trial_of(Reading& reading, const Resolve& resolve_on) const;
   std::vector<Trial> prepare(const PlannedPoint& planned, std::vector<Reading>& readings);
+  void require_gpus(const Settings& settings, Trial& trial) const;
   void place(const Settings& settings, std::vector<Trial>& trials, size_t direction);
   void run(std::vector<Trial>& trials, size_t direction, Histogram& latencies);
   bool check_payloads(const std::vector<Trial*>& trials);
   Flow flow_between(size_t from, size_t to) const;
   void write(PointResult point, std::vector<Trial>& trials, const std::vector<Histogram>& latencies,
              ResultFile& file);
+  void note_gpu(Placement thread);
   void warn(const std::vector<std::string>& warnings);
 
   Coordinator& coordinator_;
@@ -44,7 +50,9 @@ class RoundMeter {
   const SweepPlan& plan_;
   uint64_t seed_;
   size_t points_written_ = 0;
-  std::vector<std::string> warnings_;  // of the point under way
+  // Of the point under way.
+  std::vector<Placement> on_gpus_;
+  std::vector<std::string> warnings_;
 };
 
 }  // namespace rdmabench::fleet

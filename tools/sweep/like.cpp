@@ -35,7 +35,7 @@ std::optional<Point> group_like(const PointResult& stored, const std::string& na
   return group;
 }
 
-// Nothing for one that 'run' has no benchmark or axes for, such as a log's row on a GPU.
+// Nothing for one that 'run' has no benchmark or axes for, such as a log's row with multicast.
 std::optional<Point> point_like(const PointResult& stored) {
   const auto benchmark = all_benchmarks().find(stored.benchmark);
   if (benchmark == all_benchmarks().end()) return std::nullopt;

@@ -67,6 +67,13 @@ Json lasting_facts(const HostInfo& host) {
     facts[index == 0 ? "device" : fmt::format("device {}", index + 1)] = std::move(device);
   }
   facts.erase("devices");
+  for (Json gpu : facts.value("gpus", Json::array())) {
+    // It follows the GPU's power state.
+    if (gpu["pcie"].is_object()) gpu["pcie"].erase("speed");
+    const std::string name = "GPU " + gpu["memory"].get<std::string>();
+    facts[name] = std::move(gpu);
+  }
+  facts.erase("gpus");
   return facts;
 }
 

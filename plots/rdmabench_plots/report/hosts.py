@@ -77,6 +77,17 @@ def _inline_limits(limits: Json) -> str:
     return _joined(*(f"{transport.upper()} {size_text(size)}" for transport, size in limits.items()))
 
 
+def _gpu(gpu: Json) -> str:
+    pcie, bar = gpu.get("pcie") or {}, gpu.get("bar_bytes")
+    return f"{gpu.get('memory')}: " + _joined(
+        gpu.get("model"),
+        " ".join(str(gpu[key]) for key in ("driver", "driver_version") if gpu.get(key)),
+        pcie.get("address"),
+        pcie.get("width") and f"{pcie.get('speed')} x{pcie['width']}",
+        bar and f"BAR1 {size_text(bar)}",
+    )
+
+
 def _plain(value: Any) -> str | list[str]:
     if isinstance(value, dict):
         return _joined(*_pairs(value))
@@ -90,6 +101,7 @@ _HOST: _Wording = {
     "kernel": ("Kernel", _plain),
     "cpu": ("CPU", _cpu),
     "numa_nodes": ("NUMA nodes", lambda nodes: ", ".join(map(str, nodes))),
+    "gpus": ("GPUs", lambda gpus: [_gpu(gpu) for gpu in gpus]),
     "clock": ("Clock", _clock),
     "environment": ("Provider variables", lambda pairs: [f"{name}={value}" for name, value in pairs.items()]),
     "tool_version": ("Tool version", _plain),

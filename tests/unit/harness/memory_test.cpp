@@ -2,6 +2,9 @@
 
 #include <gmock/gmock.h>
 
+#include <array>
+#include <csignal>
+
 #include "common/error.hpp"
 #include "common/meminfo.hpp"
 #include "common/topology.hpp"
@@ -46,6 +49,19 @@ TEST(Quotas, AreHeldToTheCapAndGivenBack) {
   }
   EXPECT_NO_THROW(allocate_memory("host", mebibyte, 0));
   set_cap(Resource::memory, UINT64_MAX);
+}
+
+TEST(MemoryDeathTest, ASimulatedGpuFaultsTheCpuAndAnswersCopies) {
+  const auto memory = allocate_memory("sim-gpu:0", 100, 0);
+  EXPECT_EQ(reinterpret_cast<uintptr_t>(memory->data()) % memory->page_bytes(), 0);
+  const std::byte written{7};
+  memory->copy_in(1, &written, 1);
+  std::array<std::byte, 2> read{written, {}};
+  memory->copy_out(0, read.data(), read.size());
+  EXPECT_THAT(read, testing::ElementsAre(std::byte{0}, written));
+  volatile std::byte* address = memory->data();
+  EXPECT_EXIT(read[0] = *address, testing::KilledBySignal(SIGSEGV), "");
+  EXPECT_EXIT(*address = written, testing::KilledBySignal(SIGSEGV), "");
 }
 
 }  // namespace
