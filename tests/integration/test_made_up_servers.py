@@ -28,7 +28,7 @@ def gbps(run):
         ("-i 1 --peer-ib-port 5", {}, 200),
         ("-i 1,2", {}, GEN4_X16),
         ("-i 1,2 --memory sim-gpu", {}, 2 * GEN4_X16),
-        ("-i 1,2 --memory sim-gpu", {"gpu 3": {"width": 4}}, 1.25 * GEN4_X16),
+        ("-i 2 --memory sim-gpu", {"gpu 3": {"width": 4}}, GEN4_X16 / 4),
         ("-i 1,3", {}, 2 * GEN4_X16),
         ("-i 1,3", {"socket 0": {"rate_share": 0.25}}, 200),
         ("-i 1 --memory-node 1", {}, 180),
