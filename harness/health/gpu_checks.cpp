@@ -34,12 +34,13 @@ std::optional<Diagnostic> check_bar(const GpuInfo& gpu) {
 // The two ends of the link that leaves the GPU's card.
 std::pair<PcieInfo, std::optional<PcieInfo>> outer_link(const PciPlace& place) {
   PcieInfo card = place.function;
-  for (auto above = place.bridges.rbegin(); above != place.bridges.rend(); ++above) {
-    const std::string folder = pci_folder(above->address.value());
+  for (size_t depth = place.bridges.size(); depth > 0; --depth) {
+    const PcieInfo& above = place.bridges[depth - 1];
+    const std::string folder = pci_folder(above.address.value());
     if (is_emulated_bridge(folder)) break;
     // AMD's GPUs lie behind a switch of their own, and the link inside it always shows its best.
-    if (read_text(folder + "/vendor") != "0x1002") return {card, *above};
-    card = *above;
+    if (read_text(folder + "/vendor") != "0x1002") return {card, above};
+    card = above;
   }
   return {card, std::nullopt};
 }

@@ -139,6 +139,7 @@ class GpuExaminer {
   // Of the ports that are nearest to the GPU, those for which a run would choose it, if there are any.
   std::vector<PortOfGpu> ports_of(const std::vector<GpuInfo>& gpus, size_t number) const {
     std::vector<PortOfGpu> ports;
+    ports.reserve(ports_.size());
     for (const DeviceInfo& port : ports_)
       ports.push_back({port, distance_between(tree_, gpus[number], port)});
     if (ports.empty()) return ports;
