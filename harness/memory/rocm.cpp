@@ -1,9 +1,12 @@
 #include <fmt/format.h>
+#include <sys/utsname.h>
 
 #include <array>
 #include <cstdlib>
+#include <fstream>
 
 #include "common/error.hpp"
+#include "common/sysfs.hpp"
 #include "harness/memory/gpu.hpp"
 #include "harness/memory/rocm_api.hpp"
 #include "harness/memory/vendor_library.hpp"
@@ -56,6 +59,39 @@ const Runtime& runtime() {
   return loaded;
 }
 
+// Nothing if the file cannot be read.
+std::optional<bool> has_line_with(const std::string& path, std::string_view text) {
+  std::ifstream file(path);
+  std::optional<bool> found;
+  for (std::string line; found != true && std::getline(file, line);)
+    found = line.find(text) != std::string::npos;
+  return found;
+}
+
+// Without either option the export and the registration succeed, and amdgpu moves the buffer to the host's
+// memory. Empty if none is known to be missing.
+std::string missing_kernel_option() {
+  utsname system{};
+  uname(&system);
+  const std::string config = fmt::format("{}/boot/config-{}", host_root(), system.release);
+  std::optional<bool> has_p2p = has_line_with(config, "CONFIG_PCI_P2PDMA=y");
+  // A container has no /boot.
+  if (!has_p2p) has_p2p = has_line_with(host_root() + "/proc/kallsyms", " pci_p2pdma_");
+  if (has_p2p == false) return "CONFIG_PCI_P2PDMA";
+  const bool pins = has_line_with(config, "CONFIG_DMABUF_MOVE_NOTIFY is not set") == true;
+  return pins ? "CONFIG_DMABUF_MOVE_NOTIFY" : "";
+}
+
+// Empty if it can.
+std::string why_no_dma_buf(const Runtime& hip, const GpuInfo& gpu) {
+  if (hip.export_range == nullptr) return "this ROCm exports none; that takes version 5.6";
+  if (gpu.driver != "amdgpu") return "";
+  static const std::string missing = missing_kernel_option();
+  if (missing.empty()) return "";
+  return fmt::format(
+      "this kernel lacks {}, so amdgpu would move the buffers to host memory; boot one that has it", missing);
+}
+
 class RocmGpu final : public Gpu {
  public:
   RocmGpu(const GpuInfo& info, int number) : Gpu(info), device_(number) {
@@ -106,7 +142,7 @@ class RocmGpu final : public Gpu {
 
   DmaBuf export_dma_buf(std::byte* start, size_t bytes, bool for_data_direct) override {
     if (for_data_direct) throw Unsupported("only CUDA exports memory for it");
-    if (hip_.export_range == nullptr) throw Unsupported("this ROCm exports none; that takes version 5.6");
+    if (!info().exports_dma_buf) throw Unsupported(why_no_dma_buf(hip_, info()));
     int descriptor = -1;
     uint64_t offset = 0;
     if (const HsaStatus status = hip_.export_range(start, bytes, &descriptor, &offset);
@@ -150,7 +186,7 @@ GpuInfo describe(const Runtime& hip, int device) {
   info.model = name.data();
   info.memory_bytes = bytes;
   info.api_version = fmt::format("{}.{}", version / 10'000'000, version / 100'000 % 100);
-  info.exports_dma_buf = hip.export_range != nullptr;
+  info.exports_dma_buf = why_no_dma_buf(hip, info).empty();
   return info;
 }
 

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "common/error.hpp"
 #include "harness/health/gpu_checks.hpp"
 #include "harness/verbs/registration.hpp"
@@ -15,7 +17,12 @@ void RankGpus::know_ports(const Survey& survey) {
 GpuOffer RankGpus::offer(const Port& port, const std::string& memory,
                          const std::function<void()>& meanwhile) {
   try {
-    return open(port, memory, meanwhile);
+    const auto open_before = gpus_;
+    GpuOffer first = open(port, true, memory, meanwhile);
+    if (!port.info().data_direct_address || first.placement.registration == "data-direct") return first;
+    // The data then takes the card's usual PCI function, to which another GPU may be nearer.
+    const auto open_until_chosen = std::exchange(gpus_, open_before);
+    return open(port, false, memory, meanwhile);
   } catch (const Unsupported& problem) {
     return {.problem = problem.what()};
   } catch (const Failure& problem) {
@@ -23,16 +30,23 @@ GpuOffer RankGpus::offer(const Port& port, const std::string& memory,
   }
 }
 
-GpuOffer RankGpus::open(const Port& port, const std::string& memory, const std::function<void()>& meanwhile) {
+GpuOffer RankGpus::open(const Port& port, bool by_data_direct, const std::string& memory,
+                        const std::function<void()>& meanwhile) {
+  DeviceInfo device = port.info();
+  std::vector<DeviceInfo> all_ports = all_ports_;
+  if (!by_data_direct) {
+    device.data_direct_address.reset();
+    for (DeviceInfo& other : all_ports) other.data_direct_address.reset();
+  }
   const std::vector<GpuInfo> gpus = find_gpus(memory, meanwhile);
   const PciTree& tree = PciTree::get();
-  const NearestGpu nearest = nearest_gpu(tree, gpus, port.info(), all_ports_);
+  const NearestGpu nearest = nearest_gpu(tree, gpus, device, all_ports);
   const bool has_number = memory != find_memory_kind(memory).name;
   const std::string name = has_number ? memory : gpus[nearest.number].memory;
   const std::shared_ptr<Gpu> gpu = open_gpu(name, meanwhile);
   gpus_[name] = gpu;
   GpuInfo info = gpu->info();
-  const PciDistance distance = distance_between(tree, info, port.info());
+  const PciDistance distance = distance_between(tree, info, device);
   const std::string way = find_gpu_registration(port, *allocate_on_gpu(gpu, 1, 0));
   // An idle GPU slows its link, and this one has just worked.
   if (const auto address = info.pcie.value_or(PcieInfo{}).address)
@@ -41,7 +55,7 @@ GpuOffer RankGpus::open(const Port& port, const std::string& memory, const std::
       info.pcie ? fmt::format(" at {}, {}", info.pcie->address.value_or("?"), describe_distance(distance))
                 : "";
   Diagnostics diagnostics = check_gpu(tree, info);
-  gather(diagnostics, check_gpu_path(tree, info, port.info(), gpus), "");
+  gather(diagnostics, check_gpu_path(tree, info, device, gpus), "");
   return {.info = info,
           .placement = {name, way, to_text(distance)},
           .free_bytes = gpu->free_bytes(),

@@ -20,7 +20,8 @@ class RankGpus {
   GpuOffer offer(const Port& port, const std::string& memory, const std::function<void()>& meanwhile);
 
  private:
-  GpuOffer open(const Port& port, const std::string& memory, const std::function<void()>& meanwhile);
+  GpuOffer open(const Port& port, bool by_data_direct, const std::string& memory,
+                const std::function<void()>& meanwhile);
 
   std::vector<DeviceInfo> all_ports_;
   std::map<std::string, std::shared_ptr<Gpu>> gpus_;

@@ -20,6 +20,13 @@ RegionSpec sink_of_flush(const Port& port) {
   return {.access = IBV_ACCESS_LOCAL_WRITE | tagged};
 }
 
+// The provider must not ring the thread's own doorbell register, whose halves direct posting keeps track of.
+ThreadContextOptions apart_from(const ThreadContext& context) {
+  ThreadContextOptions options = context.options();
+  options.connection.isolation = Isolation::shared;
+  return options;
+}
+
 QpSpec qp_of_flush() {
   return {.transport = &find_transport("rc"),
           .send_depth = 1,
@@ -30,12 +37,12 @@ QpSpec qp_of_flush() {
 }  // namespace
 
 FlushingRead::FlushingRead(const ThreadContext& context, const Memory& memory)
-    : context_(context),
+    : context_(context.port(), apart_from(context)),
       address_(reinterpret_cast<uint64_t>(memory.data())),
-      source_(register_memory(context, memory, address_, flushed_bytes, IBV_ACCESS_REMOTE_READ)),
-      sink_(context, sink_of_flush(context.port())),
-      cq_(context.create_cq(4, {})),
-      qps_(context, qp_of_flush(), {.send_cq = cq_.get(), .recv_cq = cq_.get()}, address_) {
+      source_(register_memory(context_, memory, address_, flushed_bytes, IBV_ACCESS_REMOTE_READ)),
+      sink_(context_, sink_of_flush(context.port())),
+      cq_(context_.create_cq(4, {})),
+      qps_(context_, qp_of_flush(), {.send_cq = cq_.get(), .recv_cq = cq_.get()}, address_) {
   qps_.connect();
 }
 

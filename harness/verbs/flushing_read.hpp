@@ -2,6 +2,7 @@
 
 #include "harness/verbs/loopback_qps.hpp"
 #include "harness/verbs/region.hpp"
+#include "harness/verbs/thread_context.hpp"
 
 namespace rdmabench {
 
@@ -16,7 +17,7 @@ class FlushingRead {
   void flush() const;
 
  private:
-  const ThreadContext& context_;
+  ThreadContext context_;
   uint64_t address_;
   MrHandle source_;  // without relaxed ordering, which would let the READ pass
   Region sink_;

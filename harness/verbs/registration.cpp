@@ -92,7 +92,9 @@ std::string find_gpu_registration(const Port& port, const Memory& memory) {
       refusals.push_back(fmt::format("Through {}: {}; {}", way, error_text(error),
                                      way == by_peer_memory ? gpu.peer_memory_advice()
                                      : is_missing ? "it takes Linux 5.12, and a NIC and a driver that have it"
-                                                  : "see dmesg"));
+                                     : error == ENOMEM
+                                         ? "its BAR1 may be full, so end the job that has that GPU"
+                                         : "see dmesg"));
     } catch (const Unsupported& reason) {
       refusals.push_back(fmt::format("Through {}: {}", way, reason.what()));
     }

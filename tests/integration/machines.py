@@ -153,11 +153,15 @@ class CardHost(ThisMachine):
         if is_newest:
             assert NEWEST_RDMA_CORE.exists(), f"{NEWEST_RDMA_CORE} is missing; 'ci/install cards' fetches it"
             # The programs of one rdma-core do not load with the libraries of another.
-            path = f"PATH={NEWEST_RDMA_CORE}/bin:{os.environ['PATH']}"
-            self.prefix[:0] = [path, f"LD_LIBRARY_PATH={NEWEST_RDMA_CORE}/lib"]
+            self.prefix.insert(0, f"PATH={NEWEST_RDMA_CORE}/bin:{os.environ['PATH']}")
+        self.is_newest = is_newest
         self.rules_taken = {}
 
     def start(self, words, environment=None):
+        environment = self.environment | (environment or {})
+        if self.is_newest:
+            folders = [f"{NEWEST_RDMA_CORE}/lib", environment.get("LD_LIBRARY_PATH")]
+            environment["LD_LIBRARY_PATH"] = ":".join(str(folder) for folder in folders if folder)
         job = super().start(words, environment)
         self.rules_taken[job] = 0
         return job
