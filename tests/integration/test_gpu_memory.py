@@ -72,7 +72,7 @@ def test_a_loop_that_touches_the_payload_is_skipped(rig, name, flag):
 
 
 @pytest.mark.core("rxe", "siw", "mlx5-ib")
-@pytest.mark.on("sim", "rxe", "siw", "rxe-pair", "siw-pair", "mlx5")
+@pytest.mark.on("sim", "rxe", "siw", "rxe-pair", "siw-pair", "mlx5-ib", "mlx5-roce")
 def test_either_end_may_be_on_the_gpu(rig):
     run = rig.run("bandwidth -c rc --op write,read,send -s 8 --memory sim-gpu --peer-memory host,sim-gpu")
     assert len(run.verified()) == 6
