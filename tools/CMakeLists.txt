@@ -1,6 +1,7 @@
 add_subdirectory(cli)
 add_subdirectory(copy)
 add_subdirectory(fleet)
+add_subdirectory(node)
 add_subdirectory(characterize)
 add_subdirectory(doctor)
 add_subdirectory(compare)

@@ -33,7 +33,7 @@ double seconds_per_operation(std::span<const Tally> flows) {
 
 CheckRun::CheckRun(const Order& timed, const Repetition& measured, bool is_first,
                    const std::vector<RankInfo>& ranks, uint64_t& room)
-    : order_{.seed = timed.seed}, workload_(timed.measured()), room_(&room) {
+    : order_{.seed = timed.seed, .apart = timed.apart}, workload_(timed.measured()), room_(&room) {
   if (!workload_.verify || !workload_.kernel->plan_check || workload_.operation_bytes() == 0) return;
   for (FlowOrder flow : timed.flows) {
     flow.source.reads_counters = flow.target.reads_counters = false;

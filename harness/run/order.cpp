@@ -29,7 +29,8 @@ std::map<int, Order> Order::parts() const {
                  .connects_first = connects_first,
                  .all_flows = flows.size(),
                  // The other ranks deal only with the lowest, which gathers them.
-                 .barrier = rank == members.front() ? members : std::vector{members.front(), rank}};
+                 .barrier = rank == members.front() ? members : std::vector{members.front(), rank},
+                 .apart = apart};
   }
   for (size_t index = 0; index < flows.size(); ++index) {
     for (const int rank : std::set{flows[index].source.rank, flows[index].target.rank})

@@ -12,6 +12,7 @@ from .comparison import is_comparison
 from .errors import PlotError, blaming
 from .fleet.reading import is_scan
 from .model import Point
+from .node.reading import is_check
 from .reading import Abridged, Json, check_result, results_of
 from .user_files import read_json
 from .wording import listing
@@ -68,8 +69,8 @@ def _files_in(folder: Path) -> list[Path]:
 def _accepted(path: Path, document: object, earlier: dict[str, Json] | None) -> Json:
     """With `earlier`, the result is abridged."""
     result = check_result(path, document)
-    # A pipe cannot be read again, and a scan has no history.
-    if earlier is None or not path.is_file() or is_scan(result):
+    # A pipe cannot be read again, a scan has no history, and a check is drawn from its findings.
+    if earlier is None or not path.is_file() or is_scan(result) or is_check(result):
         return result
     with blaming(path):
         return Abridged(result, earlier)

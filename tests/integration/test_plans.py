@@ -31,15 +31,14 @@ def on_two_cpus():
 
 def planned(rig, name, profile):
     words = [*on_two_cpus(), PROGRAM, "run", name, "-d", f"sim:{profile}", "--seed", "1"]
-    # A scan plans each round as it goes, so it has to be run.
-    how = (
-        ["--ranks", "3", *once(1), "-o", path := rig.path(".json")]
-        if name == "fleet"
-        else ["--dry-run", "--json"]
+    # These plan each round as they go, so they have to be run. Nobody can fail a limit of one bit a second.
+    flags = {"fleet": ["--ranks", "3"], "node": ["--memory", "host", "--limit", "bandwidth >= 1b/s"]}.get(
+        name
     )
+    how = [*flags, *once(1), "-o", path := rig.path(".json")] if flags else ["--dry-run", "--json"]
     job = rig.near.start([*words, *how])
     assert job.wait() in (2, 3 if name == "fleet" else 0), str(job)
-    points = json.loads(path.read_text() if name == "fleet" else job.stdout)["points"]
+    points = json.loads(path.read_text() if flags else job.stdout)["points"]
     assert (job.wait() == 2) == all("reason" in point for point in points)
     return [
         point for point in points if not any(point["axes"].get(f"{x}_node") for x in ("memory", "background"))

@@ -6,7 +6,7 @@ add_library(rdmabench_cli STATIC
   list.cpp perftest_flags.cpp plot.cpp process.cpp program.cpp python.cpp recover.cpp report.cpp run.cpp
   run_flags.cpp serve.cpp simulator.cpp stream_flags.cpp token_flags.cpp with_sim.cpp)
 target_link_libraries(rdmabench_cli PUBLIC
-  rdmabench_fleet rdmabench_launch
+  rdmabench_fleet rdmabench_node rdmabench_launch
   rdmabench_sweep rdmabench_characterize rdmabench_compare rdmabench_import rdmabench_export
   rdmabench_copy rdmabench_doctor CLI11::CLI11 ${CMAKE_DL_LIBS})
 

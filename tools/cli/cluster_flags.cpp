@@ -37,17 +37,38 @@ void add_scan_flags(Flags& flags, ClusterFlags& given) {
       [&scan](const std::string& text) { scan.pairs = fleet::read_pair_file(text); });
   add("--only", "FILE|LIST", "test just these hosts, ranks or HOST/DEVICE, against the others",
       [&scan](const std::string& text) { scan.only = read_hosts(text); });
-  add("--expect-nics", "N", "working ports that each host must have",
-      [&scan](const std::string& text) { scan.expected_nics = parse_in_range(text, 1, 1024); });
-  add("--threshold", "N%", "the least that a slow node is worse than the best (default: 5%)",
-      [&scan](const std::string& text) { scan.margin = parse_threshold("all", text).share; });
-  flags.list("--limit", "LIMIT,...", "that every node must meet, like 'bandwidth >= 90Gb/s' or 'p50 <= 4us'",
+  flags.toggle("--lead-only", "rank 0's own NICs take no part", scan.lead_only);
+}
+
+void add_judging_flags(Flags& flags, ClusterFlags& given) {
+  flags.group("For 'run fleet' and 'run node'");
+  flags.value("--expect-nics", "N", "working ports that each host must have",
+              [&given](const std::string& text) {
+                given.flag_of_both = "--expect-nics";
+                given.node.expected_nics = given.scan.expected_nics = parse_in_range(text, 1, 1024);
+              });
+  flags.value("--threshold", "N%",
+              "the least by which slow is worse than the best (default: 5%; 10% for node)",
+              [&given](const std::string& text) {
+                given.flag_of_both = "--threshold";
+                given.node.criteria.margin = given.scan.margin = parse_threshold("all", text).share;
+              });
+  flags.list("--limit", "LIMIT,...",
+             "that every port must meet, like 'bandwidth >= 90Gb/s'; in a fleet also 'p50 <= 4us'",
              [&given](const std::string& text) {
-               given.scan_flag = "--limit";
+               given.flag_of_both = "--limit";
                for (const std::string& limit : split(text, ','))
                  given.scan.limits.push_back(parse_limit(limit));
+               given.node.criteria.limits = given.scan.limits;
              });
-  flags.toggle("--lead-only", "rank 0's own NICs take no part", scan.lead_only);
+  flags.group("For 'run node'");
+  flags.value("--expect-gpus", "N", "working GPUs that the host must have",
+              [&given](const std::string& text) {
+                given.node_flag = "--expect-gpus";
+                given.node.expected_gpus = parse_in_range(text, 1, 1024);
+              });
+  flags.toggle("--matrix", "also measure every port against every GPU and NUMA node",
+               given.node.criteria.matrix);
 }
 
 }  // namespace
@@ -70,9 +91,16 @@ void ClusterFlags::add_to(Flags& flags) {
   flags.value("--leader", "HOST[:PORT]", "where srun's ranks find rank 0 (default: the step's first host)",
               [this](const std::string& text) { leader = text; });
   add_scan_flags(flags, *this);
+  add_judging_flags(flags, *this);
 }
 
-void ClusterFlags::check_together(CoordinatorOptions& coordinator, bool scans) {
+void ClusterFlags::check_together(CoordinatorOptions& coordinator, const std::string& benchmark) {
+  const bool scans = benchmark == "fleet";
+  if (node.criteria.matrix) node_flag = "--matrix";
+  if (benchmark != "node" && node_flag)
+    throw UsageError(*node_flag + " is for 'rdmabench run node'; leave it out");
+  if (benchmark != "node" && !scans && flag_of_both)
+    throw UsageError(*flag_of_both + " is for 'rdmabench run fleet' and 'rdmabench run node'; leave it out");
   if (!hosts.empty() && !coordinator.peers.empty()) throw UsageError("give --hosts or --peer, not both");
   if (!hosts.empty()) coordinator.peers = hosts;
   if (ssh && coordinator.peers.empty())

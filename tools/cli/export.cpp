@@ -127,7 +127,8 @@ void check_rows(const ExportRequest& request, const ExportedFile& file) {
   const bool needs_scan = request.rows == ExportRows::nodes || request.rows == ExportRows::suspects;
   if (needs_scan && !file.scan) {
     throw UsageError(fmt::format(
-        "'{}' is not a result of 'run fleet', so it has no nodes or suspects; use --per flow", file.name));
+        "'{}' is not a result of 'run fleet' or 'run node', so it has no nodes or suspects; use --per flow",
+        file.name));
   }
   const auto failed = std::ranges::count(file.result.points, Status::failed, &PointResult::status);
   if (request.format == ExportFormat::google_benchmark && failed > 0)

@@ -93,9 +93,23 @@ NamedValues axes_of_the_path(const RunRequest& request) {
 void say_where_it_is(const Result& result, const RunRequest& request) {
   print_notice("the result is in " +
                name_of_output(request.output.empty() ? request.default_output : request.output));
-  if (result.complete || is_stream(request.output) || fleet::is_scan(result)) return;
+  if (result.complete || is_stream(request.output) || fleet::is_scan(result) || fleet::is_node_check(result))
+    return;
   print_notice(fmt::format("to measure the rest, give the same command with {}--resume",
                            request.output.empty() ? "-o " + request.default_output + ' ' : ""));
+}
+
+int conclude(const fleet::FleetOutcome& outcome, const RunFlags& flags) {
+  const auto& [result, verdict] = outcome;
+  say_where_it_is(result, flags.request);
+  write_google_outputs(result, flags.google);
+  if (verdict == fleet::Verdict::bad || result.stopped) return exit_failed;
+  if (status_of_plan(result.points) != exit_ok) return exit_usage;
+  return verdict == fleet::Verdict::good ? exit_ok : exit_inconclusive;
+}
+
+std::FILE* stream_for_tables(const RunFlags& flags) {
+  return flags.google.format == "console" ? stdout : nullptr;
 }
 
 int run_scan(const RunFlags& flags) {
@@ -104,13 +118,16 @@ int run_scan(const RunFlags& flags) {
     return exit_ok;
   }
   check_google_output(flags);
-  const auto [result, verdict] = fleet::scan_fleet(flags.request, flags.cluster.scan,
-                                                   flags.google.format == "console" ? stdout : nullptr);
-  say_where_it_is(result, flags.request);
-  write_google_outputs(result, flags.google);
-  if (verdict == fleet::Verdict::bad || result.stopped) return exit_failed;
-  if (status_of_plan(result.points) != exit_ok) return exit_usage;
-  return verdict == fleet::Verdict::good ? exit_ok : exit_inconclusive;
+  return conclude(fleet::scan_fleet(flags.request, flags.cluster.scan, stream_for_tables(flags)), flags);
+}
+
+int run_node_check(const RunFlags& flags) {
+  if (flags.dry_run || flags.google.list_tests) {
+    node::rehearse_check(flags.request, flags.cluster.node, !flags.dry_run, stdout);
+    return exit_ok;
+  }
+  check_google_output(flags);
+  return conclude(node::check_node(flags.request, flags.cluster.node, stream_for_tables(flags)), flags);
 }
 
 }  // namespace
@@ -118,10 +135,10 @@ int run_scan(const RunFlags& flags) {
 int run_command(const Arguments& arguments) {
   auto flags = parse_run_flags(arguments);
   if (!flags) return exit_ok;
-  if (flags->plan_as_json && (!flags->dry_run || flags->scans())) {
-    throw UsageError(flags->scans()
-                         ? "a scan's plan is its rounds, which have no JSON; leave out --json"
-                         : "--json prints the plan of a --dry-run; a run's own JSON goes to --output");
+  const bool has_rounds = flags->scans() || flags->checks_node();
+  if (flags->plan_as_json && (!flags->dry_run || has_rounds)) {
+    throw UsageError(has_rounds ? "a scan's plan is its rounds, which have no JSON; leave out --json"
+                                : "--json prints the plan of a --dry-run; a run's own JSON goes to --output");
   }
   flags->own.apply();
   RunRequest& request = flags->request;
@@ -131,6 +148,8 @@ int run_command(const Arguments& arguments) {
   request.coordinator.meet.notice = print_notice;
   name_the_launch(request);
   catch_interrupts();
+  // Under a launcher too, each process checks its own host.
+  if (flags->checks_node()) return run_node_check(*flags);
   Cluster cluster(*flags);
   if (cluster.is_led_by_another()) return cluster.follow_the_leader();
   if (flags->google.list_tests) {
@@ -141,7 +160,7 @@ int run_command(const Arguments& arguments) {
   if (flags->dry_run) return status_of_plan(rehearse_sweep(request, flags->plan_as_json, stdout, stderr));
   check_google_output(*flags);
   request.can_be_judged = gate::can_be_judged;
-  const Result result = run_sweep(request, flags->google.format == "console" ? stdout : nullptr, stderr);
+  const Result result = run_sweep(request, stream_for_tables(*flags), stderr);
   say_where_it_is(result, request);
   write_google_outputs(result, flags->google);
   return exit_status_of(result);

@@ -14,6 +14,7 @@
 #include "tools/cli/benchmark_help.hpp"
 #include "tools/cli/perftest_flags.hpp"
 #include "tools/cli/stream_flags.hpp"
+#include "tools/suspects/by_node.hpp"
 #include "tools/sweep/like.hpp"
 
 namespace rdmabench {
@@ -102,6 +103,8 @@ class RunParser {
                       find_axis(overrides_.sweeps.begin()->first)->flag()));
     }
     const Result earlier = read_result(*like_);
+    if (fleet::is_node_check(earlier))
+      throw UsageError("--like: 'node' chooses its paths by what the host has; give its command again");
     RunParser again;
     again.request_.suite = suite_like(earlier, *like_);
     Arguments arguments = flags_like(earlier, given);
@@ -136,9 +139,13 @@ class RunParser {
       flags.insert(flags.end(), {"--bytes", "--forever", "--interval"});
     if (benchmark.traffic == Traffic::chain)
       flags.insert(flags.end(), {"--via", "--via-device", "--via-ib-port"});
-    if (benchmark.traffic == Traffic::scan || is_pattern(benchmark.traffic))
-      flags.insert(flags.end(), {"--hosts", "--ssh", "--ranks"});
-    if (benchmark.traffic == Traffic::scan) {
+    const bool scans = benchmark.name == "fleet";
+    if (scans || is_pattern(benchmark.traffic)) flags.insert(flags.end(), {"--hosts", "--ssh", "--ranks"});
+    if (benchmark.name == "node") {
+      std::erase(flags, "--peer");
+      flags.insert(flags.end(), {"--matrix", "--expect-nics", "--expect-gpus", "--threshold", "--limit"});
+    }
+    if (scans) {
       flags.insert(flags.end(), {"--partners", "--pairs-from", "--only", "--expect-nics", "--threshold",
                                  "--limit", "--lead-only"});
     }
@@ -281,6 +288,19 @@ class RunParser {
                  [](const std::string&) { throw UsageError("use --warmup"); });
   }
 
+  void refuse_other_ends() const {
+    const PortRequest& peer = peer_.request;
+    const bool names_peer = !peer.devices.empty() || !peer.ports.empty() || peer.gid_index || peer.address ||
+                            !peer.excluded.empty() || !overrides_.ends.peer_cpus.empty();
+    const auto launcher = result_.cluster.launcher.value_or(Launcher::none);
+    if (request_.coordinator.peers.empty() && !request_.coordinator.meet.registry && !result_.ranks_given &&
+        !names_peer && launcher == Launcher::none)
+      return;
+    throw UsageError(
+        "'node' checks this host alone; leave out --peer, --hosts, --ranks and the other flags for a second "
+        "end, and start it on each host, as srun does");
+  }
+
   void check_together() {
     CoordinatorOptions& coordinator = request_.coordinator;
     if (result_.name.empty()) throw UsageError("name " + describe_what_runs());
@@ -292,7 +312,8 @@ class RunParser {
     if (request_.resume && request_.output.empty())
       throw UsageError(
           "--resume goes on with a result file; name it with -o, as in: -o before.json --resume");
-    result_.cluster.check_together(coordinator, result_.scans());
+    result_.cluster.check_together(coordinator, result_.name);
+    if (result_.checks_node()) refuse_other_ends();
     if (request_.seed && result_.name == "permutation" && !like_)
       overrides_.sweeps.emplace("pattern_seed", std::to_string(*request_.seed));
     if (result_.ranks_given && !coordinator.peers.empty())

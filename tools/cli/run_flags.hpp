@@ -31,6 +31,7 @@ struct RunFlags {
   bool ranks_given = false;
 
   bool scans() const { return name == "fleet"; }
+  bool checks_node() const { return name == "node"; }
 };
 
 // Nothing if help was shown. Throws UsageError.

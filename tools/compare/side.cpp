@@ -121,6 +121,13 @@ std::array<std::vector<Launch>, 2> read_sides(const std::vector<std::string>& ba
   const Launch* other = nullptr;
   for (std::vector<Launch>& launches : sides) {
     for (Launch& launch : launches) {
+      // What a check measures again depends on what it found, so another has other such points.
+      if (fleet::is_node_check(launch.result)) {
+        std::erase_if(launch.result.points, [](const PointResult& point) {
+          const Value* phase = point.params.find("phase");
+          return phase != nullptr && *phase == Value("follow-up");
+        });
+      }
       if (fleet::is_scan(launch.result)) {
         scans.push_back(&launch.result);
       } else {

@@ -190,6 +190,7 @@ void add_node_row(CsvTable& table, const ExportedFile& file, const ScannedNode& 
                     {"rail", node.rail},
                     {"device_kind", listed(origin.kinds)},
                     {"firmware", listed(origin.firmwares)}});
+  if (!node.kind.empty()) add_texts(table, {{"kind", node.kind}});
   for (const NodeValue& figure : node.figures) {
     const std::string column = figure.quantity + '/' + figure.metric;
     table.set(ColumnGroup::metric, column, number_cell(figure.value));

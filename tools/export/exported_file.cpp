@@ -41,7 +41,8 @@ ExportedFile read_exported_file(const std::string& name, const std::string& path
       for (const Json& flow : point["flows"]) figures.push_back(stored_estimates(flow));
     }
     place = "the findings of its scan";
-    if (fleet::is_scan(file.result)) file.scan = summarize_scan(file.result);
+    if (fleet::is_scan(file.result) || fleet::is_node_check(file.result))
+      file.scan = summarize_scan(file.result);
   } catch (const Json::exception& error) {
     const std::string_view what = error.what();
     throw UsageError(printable(fmt::format("'{}' is damaged in {}: {}; use an unchanged copy", name, place,

@@ -188,6 +188,7 @@ void add_node(Gauges& gauges, Labels labels, const ScannedNode& node, const std:
   const FlowEnd end{node.rank, node.host, node.device};
   // A launcher may give a node another rank each night, so the rank names only a suspect without a port.
   labels = with_labels(labels, {{"node", node.name},
+                                {"kind", node.kind},
                                 {"host", node.host},
                                 {"device", node.device},
                                 {"device_kind", listed(origin_of(Flow{end, end}, hosts).kinds)},
@@ -250,6 +251,8 @@ std::string export_prometheus(std::span<const ExportedFile> files, const std::st
   for (const ExportedFile& file : files) {
     const Result& result = file.result;
     Labels labels = result_labels(file, name);
+    // Each host checks itself, and one collector may hold the files of several.
+    if (file.scan) labels["host"] = file.scan->host;
     labels["file"] = files.size() > 1 ? file.name : "";
     add_heading(gauges, labels, result);
     if (file.scan) add_scan(gauges, labels, *file.scan, result.hosts);

@@ -23,7 +23,8 @@ ScannedNode node_at(const Json& json, const char* name_key) {
           .rank = json.at("rank"),
           .host = json.at("host"),
           .device = member_of<std::string>(json, "device"),
-          .port = member_of<std::optional<int>>(json, "port")};
+          .port = member_of<std::optional<int>>(json, "port"),
+          .kind = member_of<std::string>(json, "kind")};
 }
 
 std::vector<ScannedNode> measured_nodes(const Json& found) {
@@ -47,6 +48,22 @@ std::vector<ScannedNode> measured_nodes(const Json& found) {
   return nodes;
 }
 
+std::vector<ScannedNode> checked_parts(const Json& found) {
+  std::vector<ScannedNode> parts;
+  for (const Json& json : found.at("parts").get<JsonList>()) {
+    ScannedNode& part = parts.emplace_back(node_at(json, "node"));
+    part.model = member_of<std::string>(json, "model");
+    part.status = json.at("verdict");
+    for (const Json& figure : json.at("figures").get<JsonList>()) {
+      part.figures.push_back({figure.at("quantity"), "bits_per_second",
+                              member_of<std::optional<double>>(figure, "value"), std::nullopt,
+                              member_of<std::optional<double>>(figure, "best"),
+                              member_of<std::optional<double>>(figure, "limit")});
+    }
+  }
+  return parts;
+}
+
 void add_suspect(std::vector<ScannedNode>& nodes, const Json& json) {
   const ScannedNode suspect = node_at(json, "node");
   auto node = std::ranges::find_if(
@@ -61,8 +78,10 @@ void add_suspect(std::vector<ScannedNode>& nodes, const Json& json) {
 }  // namespace
 
 ScanSummary summarize_scan(const Result& result) {
-  const Json found = parse_json(result.sections.at(fleet::fleet_section));
-  ScanSummary scan{.nodes = measured_nodes(found)};
+  const bool is_fleet = fleet::is_scan(result);
+  const Json found = parse_json(result.sections.at(is_fleet ? fleet::fleet_section : fleet::node_section));
+  ScanSummary scan{.host = member_of<std::string>(found, "host"),
+                   .nodes = is_fleet ? measured_nodes(found) : checked_parts(found)};
   const auto suspects = result.sections.find(fleet::suspects_section);
   if (suspects != result.sections.end()) {
     for (const Json& suspect : parse_json(suspects->second).get<JsonList>()) add_suspect(scan.nodes, suspect);

@@ -10,7 +10,7 @@
 
 namespace rdmabench {
 
-// What the exports take from the "fleet" and "suspects" of a scan's result.
+// What the exports take from the "suspects" of a result, and from its "fleet" or "node".
 
 inline constexpr std::array scan_verdicts = {"good", "bad", "inconclusive"};
 inline constexpr std::array node_statuses = {"good", "suspect", "impaired", "unjudged"};
@@ -25,13 +25,14 @@ struct NodeValue {
   std::optional<double> limit;
 };
 
-// A node, or a suspect rank that brought no port, which has no name, device or port.
+// A node, a part of one host, or a suspect rank that brought no port, which has no name, device or port.
 struct ScannedNode {
   std::string name;
   int rank = 0;
   std::string host;
   std::string device;
   std::optional<int> port;
+  std::string kind;  // of a part
   std::string model;
   std::string rail;
   std::string status;
@@ -45,6 +46,7 @@ struct ScannedNode {
 
 struct ScanSummary {
   std::string verdict;
+  std::string host;  // of a node check
   std::vector<ScannedNode> nodes;
   std::set<std::string> bad_rails;
   std::vector<std::pair<std::string, std::string>> bad_paths;

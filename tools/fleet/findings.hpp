@@ -22,7 +22,7 @@ struct PartnerReading {
 };
 
 struct Evidence {
-  std::string kind;  // slow, failing, damaging, lost or unusable
+  std::string kind;  // slow, failing, damaging, lost, unusable or degraded
   std::string text;
   std::optional<std::string> quantity;
   std::optional<std::string> metric;
@@ -127,8 +127,19 @@ void add_verdicts(const Scan& scan, const Judgement& judgement, const Circumstan
 // For Result::sections.
 std::map<std::string, std::string> sections_of(const FleetFindings& findings);
 
+void to_json(Json& json, Verdict verdict);
+void to_json(Json& json, const Suspect& value);
+void to_json(Json& json, const BadPath& value);
+void to_json(Json& json, const ConfigMismatch& value);
+
 // For a terminal.
 std::string summary_of(const FleetFindings& findings, const Result& result);
+// Parts of that. Each is empty if it has nothing to say, and the result file has what a list leaves out.
+std::string titled(const std::string& title, const std::vector<std::string>& lines, size_t most_lines = 40);
+std::string list_differences(const std::vector<ConfigMismatch>& differences);
+std::string caveats_about_devices(const Result& result);
+// The first few of the result's and its points' warnings.
+std::vector<std::string> warnings_to_print(const Result& result);
 
 std::string format_figure(const Quantity& quantity, double value);
 // "47 Gb/s against the best nodes' 95 Gb/s (-50%)".

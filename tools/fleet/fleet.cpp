@@ -87,7 +87,7 @@ class Scanner {
     const FleetFindings findings = find_out(*scan_, circumstances_);
     file.set_sections(sections_of(findings));
     FleetOutcome outcome{file.finish(stopped), findings.verdict};
-    report_warnings(outcome.result);
+    for (const std::string& warning : warnings_to_print(outcome.result)) notice(warning);
     if (summary != nullptr) std::fputs(summary_of(findings, outcome.result).c_str(), summary);
     return outcome;
   }
@@ -212,17 +212,6 @@ class Scanner {
     for (size_t node = 0; node < scan_->nodes().size(); ++node) {
       if (is_gone(node)) scan_->drop(node);
     }
-  }
-
-  void report_warnings(const Result& result) const {
-    constexpr size_t most = 8;
-    std::set<std::string> warnings(result.warnings.begin(), result.warnings.end());
-    for (const PointResult& point : result.points)
-      warnings.insert(point.warnings.begin(), point.warnings.end());
-    std::for_each_n(warnings.begin(), std::min(most, warnings.size()),
-                    [&](const std::string& warning) { notice("warning: " + warning); });
-    if (warnings.size() > most)
-      notice(fmt::format("{} more warnings are in the result", warnings.size() - most));
   }
 
   const RunRequest& request_;

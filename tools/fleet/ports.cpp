@@ -33,7 +33,7 @@ class PortPlanner {
     plan_.ports.resize(ranks.size());
   }
 
-  PortPlan plan(bool lead_only) {
+  PortPlan plan(bool lead_only, bool may_all_be_down) {
     std::map<std::string, std::vector<int>> hosts;
     for (int rank = lead_only ? 1 : 0; rank < std::ssize(ranks_); ++rank) {
       if (!rank_infos_[rank].machine.empty()) hosts[ranks_[rank].host].push_back(rank);
@@ -47,6 +47,7 @@ class PortPlanner {
         if (plan_.ports[rank].empty()) plan_.without_ports.emplace(rank, why_no_port(rank));
       }
     }
+    if (may_all_be_down && !plan_.dead.empty()) return std::move(plan_);
     if (std::ranges::all_of(plan_.ports, &std::vector<PortChoice>::empty) && !plan_.without_ports.empty())
       throw UsageError(plan_.without_ports.rbegin()->second);
     return std::move(plan_);
@@ -193,8 +194,8 @@ class PortPlanner {
 }  // namespace
 
 PortPlan plan_ports(const std::vector<Candidates>& ranks, const std::vector<RankInfo>& rank_infos,
-                    const CoordinatorOptions& options, bool lead_only) {
-  return PortPlanner(ranks, rank_infos, options).plan(lead_only);
+                    const CoordinatorOptions& options, bool lead_only, bool may_all_be_down) {
+  return PortPlanner(ranks, rank_infos, options).plan(lead_only, may_all_be_down);
 }
 
 Nodes wired_nodes(const std::vector<HostInfo>& hosts, const PortPlan& plan) {

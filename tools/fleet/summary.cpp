@@ -12,30 +12,13 @@
 namespace rdmabench::fleet {
 namespace {
 
-// The result file has the rest.
-std::string titled(const std::string& title, const std::vector<std::string>& lines, size_t most_lines = 40) {
-  if (lines.empty()) return "";
-  std::string text = '\n' + title + '\n';
-  for (const std::string& line : std::span(lines).first(std::min(most_lines, lines.size())))
-    text += "  " + printable(line) + '\n';
-  return lines.size() > most_lines
-             ? text + fmt::format("  and {} more, in the result\n", lines.size() - most_lines)
-             : text;
-}
-
 std::string scan_heading(const FleetFindings& findings, const Result& result) {
   std::set<std::string> hosts;
   for (const NodeStanding& node : findings.nodes) hosts.insert(node.host);
   std::string text =
       fmt::format("fleet: {} nodes on {} host{}, in {} round{}\n", findings.nodes.size(), hosts.size(),
                   hosts.size() == 1 ? "" : "s", findings.rounds, findings.rounds == 1 ? "" : "s");
-  std::set<std::string> kinds;
-  for (const HostInfo& host : result.hosts) {
-    for (const DeviceInfo& device : host.devices) kinds.insert(device.kind);
-  }
-  if (kinds.contains("simulated")) text += "  The NICs are simulated: these figures are not a real NIC's.\n";
-  if (kinds.contains("software"))
-    text += "  A software device does its work on the CPU: these figures are not a real NIC's.\n";
+  text += caveats_about_devices(result);
   if (std::ranges::count(result.points, "loopback", &PointResult::path) > 0)
     text += "  The path of some pairs is loopback, not the wire: no cable or switch is measured there.\n";
   return text;
@@ -129,12 +112,51 @@ std::string what_to_drain(const FleetFindings& findings) {
 
 }  // namespace
 
+std::string titled(const std::string& title, const std::vector<std::string>& lines, size_t most_lines) {
+  if (lines.empty()) return "";
+  std::string text = '\n' + title + '\n';
+  for (const std::string& line : std::span(lines).first(std::min(most_lines, lines.size())))
+    text += "  " + printable(line) + '\n';
+  return lines.size() > most_lines
+             ? text + fmt::format("  and {} more, in the result\n", lines.size() - most_lines)
+             : text;
+}
+
+std::string list_differences(const std::vector<ConfigMismatch>& differences) {
+  std::vector<std::string> lines;
+  lines.reserve(differences.size());
+  for (const ConfigMismatch& mismatch : differences)
+    lines.push_back(fmt::format("{} {} in place of {}: {}", mismatch.what, mismatch.found, mismatch.usual,
+                                first_few(mismatch.where)));
+  return titled("Not uniform", lines);
+}
+
+std::string caveats_about_devices(const Result& result) {
+  std::string text;
+  std::set<std::string> kinds;
+  for (const HostInfo& host : result.hosts) {
+    for (const DeviceInfo& device : host.devices) kinds.insert(device.kind);
+  }
+  if (kinds.contains("simulated")) text += "  The NICs are simulated: these figures are not a real NIC's.\n";
+  if (kinds.contains("software"))
+    text += "  A software device does its work on the CPU: these figures are not a real NIC's.\n";
+  return text;
+}
+
+std::vector<std::string> warnings_to_print(const Result& result) {
+  constexpr size_t most = 8;
+  std::set<std::string> warnings(result.warnings.begin(), result.warnings.end());
+  for (const PointResult& point : result.points)
+    warnings.insert(point.warnings.begin(), point.warnings.end());
+  std::vector<std::string> lines;
+  std::for_each_n(warnings.begin(), std::min(most, warnings.size()),
+                  [&](const std::string& warning) { lines.push_back("warning: " + warning); });
+  if (warnings.size() > most)
+    lines.push_back(fmt::format("{} more warnings are in the result", warnings.size() - most));
+  return lines;
+}
+
 std::string summary_of(const FleetFindings& findings, const Result& result) {
-  std::vector<std::string> differences;
-  differences.reserve(findings.differences.size());
-  for (const ConfigMismatch& mismatch : findings.differences)
-    differences.push_back(fmt::format("{} {} in place of {}: {}", mismatch.what, mismatch.found,
-                                      mismatch.usual, first_few(mismatch.where)));
   std::vector<std::string> paths;
   paths.reserve(findings.bad_paths.size());
   for (const BadPath& path : findings.bad_paths)
@@ -147,7 +169,7 @@ std::string summary_of(const FleetFindings& findings, const Result& result) {
   rails.reserve(findings.bad_rails.size());
   for (const BadRail& rail : findings.bad_rails) rails.push_back(rail.rail + ": " + rail.text);
   constexpr size_t most_troubles = 5;
-  return scan_heading(findings, result) + norm_table(findings) + titled("Not uniform", differences) +
+  return scan_heading(findings, result) + norm_table(findings) + list_differences(findings.differences) +
          titled("Why pairs failed or were skipped", {troubles.begin(), troubles.end()}, most_troubles) +
          titled("Could not be judged", findings.notes) +
          titled("The whole fleet falls short", findings.shortfalls) + titled("Bad rails", rails) +

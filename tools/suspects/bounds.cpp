@@ -11,8 +11,6 @@ namespace {
 
 // Headers take up to 8% of a link, at RoCE's usual MTU of 1024.
 constexpr double least_share_of_link = 0.85;
-// What PCIe's headers leave, with payloads of 128 bytes.
-constexpr double usable_share_of_pcie = 0.8;
 
 // By what the card can do, and not by how its link trained, since that is a fault to find.
 double capacity_of(const DeviceInfo& device) {

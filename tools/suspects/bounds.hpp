@@ -8,6 +8,9 @@
 
 namespace rdmabench::fleet {
 
+// What PCIe's headers leave, with payloads of 128 bytes.
+constexpr double usable_share_of_pcie = 0.8;
+
 // What a model must reach whatever its other nodes do, since a uniformly bad fleet has no outliers.
 struct Bound {
   double value = 0;

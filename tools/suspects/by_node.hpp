@@ -8,10 +8,15 @@
 namespace rdmabench::fleet {
 
 constexpr const char* fleet_section = "fleet";
+constexpr const char* node_section = "node";
 constexpr const char* suspects_section = "suspects";
 
 inline bool is_scan(const Result& result) {
   return result.sections.contains(fleet_section);
+}
+
+inline bool is_node_check(const Result& result) {
+  return result.sections.contains(node_section);
 }
 
 // Two scans have other partners, and may have other ranks. So for comparing, each one's points are replaced

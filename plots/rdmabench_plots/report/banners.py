@@ -58,6 +58,7 @@ def source_banners(results: Sequence[Result], warnings: Sequence[str]) -> Iterat
 def shortfall_banners(results: Sequence[Result]) -> Iterator[Banner]:
     for result in results:
         points, stopped = result.points, result.document.get("stopped")
+        section = "fleet" if result.scan else "paths" if result.check else ""
         if not result.document.get("complete", True):
             text = f"It stopped early: {stopped}." if stopped else "Its run is going on, or was killed."
             yield Banner("doubt", f"{result.label} is a partial result.", text)
@@ -66,11 +67,9 @@ def shortfall_banners(results: Sequence[Result]) -> Iterator[Banner]:
         elif not any(point.status == "ok" for point in points):
             link = "failed" if any(point.status == "failed" for point in points) else "skipped"
             text = f"Of its points: {left_out_text(points)}."
-            yield Banner(
-                "doubt", f"Nothing was measured in {result.label}.", text, "fleet" if result.scan else link
-            )
+            yield Banner("doubt", f"Nothing was measured in {result.label}.", text, section or link)
         elif failed := sum(point.status == "failed" for point in points):
-            noun, link = ("pair", "fleet") if result.scan else ("point", "failed")
+            noun, link = "pair" if result.scan else "point", section or "failed"
             yield Banner("bad", f"{counted(failed, noun)} failed in {result.label}.", "", link)
 
 

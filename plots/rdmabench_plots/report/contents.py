@@ -8,13 +8,14 @@ from ..errors import PlotError
 from ..figures import Names
 from ..folders import DAMAGED
 from .banners import Banner, device_warnings, shortfall_banners, source_banners, stamp_for, verdict_banners
+from .checks import CheckedHost, checked_host
 from .findings import Study, studies
 from .gate import NoVerdictError, comparison_for
 from .history import Chronicle, chronicles_of, history_banners
 from .hosts import Sheet, host_sheets, run_sheets
 from .inputs import Inputs
 from .measurements import Benchmark, benchmark_tables, summary_table
-from .pictures import Picture, draw_changes, draw_fleets, draw_pictures
+from .pictures import Picture, draw_changes, draw_fleets, draw_hosts, draw_pictures
 from .problems import Problems, points_that, warnings_of
 from .scans import Fleet, fleet_of
 from .tables import Table
@@ -33,6 +34,7 @@ class Report:
     chronicles: Sequence[Chronicle]
     latest: str
     fleets: Sequence[Fleet]
+    checked_hosts: Sequence[CheckedHost]
     findings: Sequence[Study]
     summary: Table
     comparison: Judgement | None
@@ -50,8 +52,10 @@ def gather(inputs: Inputs, compare_flags: Sequence[str], title: str | None) -> R
     results = inputs.results
     scans = [result.scan for result in results if result.scan]
     fleets = [fleet_of(result, result.scan, len(results) > 1) for result in results if result.scan]
+    checks = [result.check for result in results if result.check]
+    hosts = [checked_host(result, result.check, len(results) > 1) for result in results if result.check]
     # A scan's points are rounds, whose totals say nothing: its own sections stand for them.
-    sweeps = [result for result in results if not result.scan]
+    sweeps = [result for result in results if not result.scan and not result.check]
     points = [point for result in sweeps for point in result.points]
     judgement, verdict = _judge(inputs, compare_flags)
     comparison = judgement.comparison if judgement else None
@@ -78,11 +82,13 @@ def gather(inputs: Inputs, compare_flags: Sequence[str], title: str | None) -> R
                 if note.startswith(DAMAGED)
             ),
             *(banner for fleet in fleets for banner in fleet.banners),
+            *(banner for host in hosts for banner in host.banners),
             *shortfall_banners(results),
         ],
         chronicles=chronicles_of(histories, inputs.choice, names),
         latest=results[-1].path.name if histories else "",
         fleets=fleets,
+        checked_hosts=hosts,
         findings=studies(sweeps),
         summary=summary_table(sweeps, benchmarks),
         comparison=judgement,
@@ -93,7 +99,7 @@ def gather(inputs: Inputs, compare_flags: Sequence[str], title: str | None) -> R
         failed=points_that("failed", sweeps),
         skipped=points_that("skipped", sweeps),
         comparison_pictures=draw_changes(comparison, names) if comparison else [],
-        pictures=[*draw_fleets(scans, names), *draw_pictures(points, names)],
+        pictures=[*draw_fleets(scans, names), *draw_hosts(checks, names), *draw_pictures(points, names)],
     )
 
 

@@ -17,6 +17,7 @@ from ..folders import read_files, whole
 from ..history.choosing import DATE, histories_of, history_axis, narrowed_results
 from ..history.tracks import History
 from ..model import Point, Run
+from ..node.reading import Check, check_of, is_check
 from ..reading import Json, results_of
 from ..wording import counted
 
@@ -31,6 +32,12 @@ class Result:
     @cached_property
     def scan(self) -> Scan | None:
         return scan_of(self.path, self.document, self.label, self.points) if is_scan(self.document) else None
+
+    @cached_property
+    def check(self) -> Check | None:
+        return (
+            check_of(self.path, self.document, self.label, self.points) if is_check(self.document) else None
+        )
 
     @property
     def entries(self) -> Iterator[tuple[Point, Json]]:

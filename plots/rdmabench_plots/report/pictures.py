@@ -19,6 +19,8 @@ from ..history.figures import FEWEST_FOR_AN_OVERVIEW, draw_overview, draw_tracks
 from ..history.tracks import History, Track
 from ..looks import Look
 from ..model import Point
+from ..node.heat_maps import draw_checks
+from ..node.reading import Check
 from ..subjects import Subject
 from .marks import Mark, marks_of, marks_of_listed, marks_of_overview, marks_of_spots
 
@@ -56,6 +58,13 @@ def draw_fleets(scans: Sequence[Scan], names: Names) -> list[Picture]:
     return [
         _picture(sheet, drawing.title, marks_of_spots(drawing.spots()), "fleet")
         for sheet, drawing in draw_scans(scans, _LOOK, names)
+    ]
+
+
+def draw_hosts(checks: Sequence[Check], names: Names) -> list[Picture]:
+    return [
+        _picture(sheet, drawing.title, marks_of_spots(drawing.spots()), "node")
+        for sheet, drawing in draw_checks(checks, _LOOK, names)
     ]
 
 

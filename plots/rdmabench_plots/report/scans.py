@@ -54,7 +54,7 @@ def fleet_of(result: Result, scan: Scan, names_result: bool) -> Fleet:
             bad_rails=_bad_rails(scan),
             bad_paths=_bad_paths(found.get("bad_paths") or []),
             unmeasured_pairs=_unmeasured_pairs(scan),
-            differences=_differences(found.get("differences") or []),
+            differences=differences_table(found.get("differences") or []),
             notes=[] if is_stale else [str(text) for text in found.get("notes") or []],
             norms=_norms(scan, found["norms"]),
             nodes=_nodes(scan),
@@ -140,7 +140,7 @@ def _unmeasured_pairs(scan: Scan) -> Table:
     return table_of([Column(title) for title in ("Between", "And", "Round", "Status", "Reason")], rows)
 
 
-def _differences(differences: Sequence[Json]) -> Table:
+def differences_table(differences: Sequence[Json]) -> Table:
     rows = []
     for one in differences:
         where = [str(name) for name in one["where"]]

@@ -1,0 +1,1 @@
+add_unit_tests(node_tests SOURCES model_host.cpp verdict_test.cpp LIBRARIES rdmabench_node rdmabench_registered)

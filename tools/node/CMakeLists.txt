@@ -1,0 +1,1 @@
+add_folder(node STATIC rdmabench_fleet)
