@@ -82,12 +82,13 @@ class SimGpu final : public Gpu {
   ibv_mr* register_as_peer(ibv_pd* pd, std::byte* start, size_t bytes, unsigned access) override {
     if (pd->context->device->transport_type != IBV_TRANSPORT_IWARP)
       return ibv_reg_mr_iova2(pd, hidden(start), bytes, reinterpret_cast<uint64_t>(start), access);
-    // siw ignores an iova, so the pages are opened for as long as it takes to pin them.
+    // siw ignores an iova, so the pages are opened while it pins them. They stay readable, since it copies a
+    // small payload from its address as the request is posted.
     const auto [allocation, offset] = locate(start);
     if (mprotect(start - offset, allocation->bytes, PROT_READ | PROT_WRITE) != 0) return nullptr;
     ibv_mr* registration = register_pages(pd, start, bytes, access);
     const int error = errno;
-    mprotect(start - offset, allocation->bytes, PROT_NONE);
+    mprotect(start - offset, allocation->bytes, PROT_READ);
     errno = error;
     return registration;
   }
