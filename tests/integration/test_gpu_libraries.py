@@ -358,3 +358,20 @@ def test_an_agent_holds_no_context_or_memory_between_runs(rig, vendor):
     assert run_here(rig, words, peer=peer).verified()
     wait_until(lambda: not held_by(agent), lambda: f"the agent to give back {held_by(agent)}", 30)
     assert agent.stderr.count("stand-in GPU: context") == 2
+
+
+def test_a_node_check_finds_the_gpus_itself_and_does_not_pass_those_it_cannot_use(rig):
+    root = make_up_host(rig, "nvidia")
+    for address in GPUS:
+        put(root / "sys/bus/pci/devices" / address / "vendor", "0x10de")
+    # The card's rates are this machine's, so a threshold of 99% leaves them unjudged.
+    flags = ["node", "-s", "4K", "--limit", "bandwidth >= 1b/s", "--threshold", "99%"]
+    run = rig.run(*flags, peer=[], length=BRIEFLY)
+    paths = {(path["from"], path["to"]) for path in run.result["node"]["paths"]}
+    for gpu in ("cuda:0", "cuda:1", "cuda:2"):
+        assert {(gpu, gpu), (gpu, "numa:0"), ("numa:0", gpu)} <= paths
+    assert len(run.verified()) == len(run.points)
+    for setting, cause in [("INIT_ERROR", "3 GPUs on the PCI bus"), ("BUSY", "could not be measured")]:
+        run = rig.run(*flags, peer=[], length=BRIEFLY, environment={f"STAND_IN_{setting}": 1}, status=3)
+        assert cause in run.text
+        assert run.verified()

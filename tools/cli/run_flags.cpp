@@ -141,9 +141,13 @@ class RunParser {
       flags.insert(flags.end(), {"--via", "--via-device", "--via-ib-port"});
     const bool scans = benchmark.name == "fleet";
     if (scans || is_pattern(benchmark.traffic)) flags.insert(flags.end(), {"--hosts", "--ssh", "--ranks"});
+    std::string description = describe_benchmark(benchmark);
     if (benchmark.name == "node") {
-      std::erase(flags, "--peer");
-      flags.insert(flags.end(), {"--matrix", "--expect-nics", "--expect-gpus", "--threshold", "--limit"});
+      flags = {"--matrix", "--expect-nics", "--expect-gpus", "--threshold", "--limit", "--output"};
+      description +=
+          "\nIt needs no peer, and takes every port and GPU unless -d, -i or --memory names some; --memory "
+          "host\n"
+          "takes no GPU. A path has 3 repetitions of 10ms, which --repetitions and -D change.\n";
     }
     if (scans) {
       flags.insert(flags.end(), {"--partners", "--pairs-from", "--only", "--expect-nics", "--threshold",
@@ -151,7 +155,7 @@ class RunParser {
     }
     flags_.replace_help(fmt::format(
         "{}\nThe usual flags; 'rdmabench run --help' has them all:\n{}\nExample: rdmabench run {} -d sim\n",
-        describe_benchmark(benchmark), flags_.help_on(flags), benchmark.name));
+        description, flags_.help_on(flags), benchmark.name));
   }
 
   void add_axes() {

@@ -148,6 +148,13 @@ class Checker {
     point_runner_.coordinator().open_gpus({{0, requests}});
     const RankInfo& rank_info = point_runner_.coordinator().ranks().front();
     header_.hosts.front().devices = rank_info.host.devices;
+    // A card that could not use its data-direct function reaches the GPUs through its usual one.
+    HostInfo as_used = header_.hosts.front();
+    for (const auto& [request, offer] : rank_info.gpus) {
+      if (offer.problem.empty() && offer.placement.registration != "data-direct")
+        as_used.devices[request.port_index].data_direct_address.reset();
+    }
+    layout_.emplace(equipment_of(as_used));
     if (rank_info.host.gpus.empty() && request_.overrides.sweeps.contains(axis::memory))
       throw UsageError("--memory: no such GPU can be used: " +
                        printable(rank_info.gpus.begin()->second.problem));
