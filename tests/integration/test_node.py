@@ -1,7 +1,7 @@
 """`rdmabench run node` names the part of a host that is bad, and no other.
 
-Each fault is planted in one layout. NODE_SEEDS=20 plants it in both, with 20 seeds that draw the noise and pick
-the part.
+Each fault is planted in one layout. NODE_SEEDS=20 plants it in both, with 20 seeds that draw the noise and
+pick the part.
 """
 
 import csv

@@ -223,6 +223,7 @@ class Concluder {
   void name_suspects(const Blame& blame) {
     if (!has_seen_enough(blame)) return list_bad_path(blame.complaints.front());
     std::vector<size_t> ports;
+    ports.reserve(blame.complaints.size());
     for (const Complaint& complaint : blame.complaints) ports.push_back(complaint.path.port);
     for (const Path& path : layout_.own_paths()) {
       if (blame.complaints.empty() && layout_.has_hop(path, blame.hop)) ports.push_back(path.port);
