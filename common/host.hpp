@@ -93,7 +93,7 @@ struct HostInfo {
   std::string tool_version;
   std::vector<std::string> command_line;
   std::vector<DeviceInfo> devices;
-  std::vector<GpuInfo> gpus;  // of the kinds that the run asked for
+  std::vector<GpuInfo> gpus;  // those that the run used
 };
 
 RDMABENCH_DECLARE_JSON(HostInfo);

@@ -200,6 +200,7 @@ Metrics histogram_metrics(const Histogram& histogram, const std::string& prefix 
 
 RDMABENCH_DECLARE_JSON(NamedValues);
 RDMABENCH_DECLARE_JSON(Histogram);
+RDMABENCH_DECLARE_JSON(GpuPlacement);
 RDMABENCH_DECLARE_JSON(Placement);
 RDMABENCH_DECLARE_JSON(PortCounters);
 RDMABENCH_DECLARE_JSON(Interval);

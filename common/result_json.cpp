@@ -94,7 +94,6 @@ void from_json(const Json& json, Placement& value) {
   RDMABENCH_READ_MEMBERS(rank, role, cpu, cpu_node, memory_node, page_bytes, gpu)
 }
 
-
 void to_json(Json& json, const Flow& value) {
   RDMABENCH_WRITE_MEMBERS(from, to, role, group, latency_kind)
   drop_nulls(json, {"role", "group", "latency_kind"});

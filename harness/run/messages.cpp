@@ -7,7 +7,6 @@
 
 namespace rdmabench {
 
-RDMABENCH_DECLARE_JSON(GpuPlacement);
 RDMABENCH_JSON(Topology::Cpu, id, node, siblings)
 RDMABENCH_JSON(Topology, cpus, memory_nodes)
 RDMABENCH_JSON(Gid, index, bytes, type, netdev, visible, prefix_bits)
