@@ -4,6 +4,7 @@ The stand-ins crash a program that touches GPU memory, hide the card's writes un
 report each broken rule, which fails the test.
 """
 
+import contextlib
 import ctypes
 import os
 import re
@@ -339,9 +340,12 @@ def test_an_agents_cap_counts_gpu_memory(rig):
 
 def held_by(agent):
     process = Path("/proc", read(agent.stem.with_suffix(".pid")).strip())
-    # A descriptor may be closed while it is looked at.
-    files = " ".join(os.path.realpath(file) for file in (process / "fd").iterdir())
-    return set(re.findall(r"memfd:stand-in-(context|memory|dma-buf)", (process / "maps").read_text() + files))
+    files = (process / "maps").read_text()
+    for descriptor in (process / "fd").iterdir():
+        # It may have been closed since it was listed.
+        with contextlib.suppress(FileNotFoundError):
+            files += str(descriptor.readlink())
+    return set(re.findall(r"memfd:stand-in-(context|memory|dma-buf)", files))
 
 
 @pytest.mark.parametrize("vendor", VENDORS)
@@ -375,3 +379,16 @@ def test_a_node_check_finds_the_gpus_itself_and_does_not_pass_those_it_cannot_us
         run = rig.run(*flags, peer=[], length=BRIEFLY, environment={f"STAND_IN_{setting}": 1}, status=3)
         assert cause in run.text
         assert run.verified()
+
+
+@pytest.mark.parametrize(
+    ("vendor", "host", "remedy"),
+    [("cuda", {}, None), ("cuda", OLD_KERNEL, "nvidia-peermem"), ("rocm", {}, "CONFIG_PCI_P2PDMA")],
+)
+def test_doctor_sends_through_the_gpu_or_gives_the_remedy(rig, vendor, host, remedy):
+    put(make_up_host(rig, "nvidia" if vendor == "cuda" else "amdgpu") / "proc/kallsyms", "0 T printk")
+    doctor = rig.command("doctor", *rig.device, "--memory", vendor, environment=host)
+    assert doctor.wait() == (1 if remedy else 0), str(doctor)
+    assert seen(doctor, "gpu") == (set() if remedy else {GPUS[1]})
+    assert ("[gpu-registration]" in doctor.stdout) == bool(remedy)
+    assert not remedy or remedy in doctor.stdout, str(doctor)
