@@ -27,24 +27,31 @@ constexpr std::array<DistanceWords, 7> distance_words = {{
     {"unknown", "at an unknown distance"},
 }};
 
-PcieInfo link_at(const hwloc_obj_attr_u::hwloc_pcidev_attr_s& function) {
-  const std::string address =
-      fmt::format("{:04x}:{:02x}:{:02x}.{:x}", function.domain, function.bus, function.dev, function.func);
-  return read_pcie_link(pci_folder(address), address);
+constexpr unsigned amd_graphics = 0x1002;
+
+std::string address_of(const hwloc_obj_attr_u::hwloc_pcidev_attr_s& function) {
+  return fmt::format("{:04x}:{:02x}:{:02x}.{:x}", function.domain, function.bus, function.dev, function.func);
 }
 
 PciPlace place_of(hwloc_topology_t topology, hwloc_obj_t device) {
-  PciPlace place{.function = link_at(device->attr->pcidev)};
+  const std::string own = address_of(device->attr->pcidev);
+  PciPlace place{.outermost = own};
   for (hwloc_obj_t above = device->parent; above->type == HWLOC_OBJ_BRIDGE; above = above->parent) {
     const auto& bridge = above->attr->bridge;
     if (bridge.upstream_type == HWLOC_OBJ_BRIDGE_PCI) {
-      place.bridges.insert(place.bridges.begin(), link_at(bridge.upstream.pci));
+      const std::string address = address_of(bridge.upstream.pci);
+      if (place.bridges.empty() && bridge.upstream.pci.vendor_id == amd_graphics) {
+        place.outermost = address;
+      } else {
+        place.bridges.insert(place.bridges.begin(), read_pcie_link(pci_folder(address), address));
+      }
     } else {
       place.host_bridge =
           fmt::format("{:04x}:{:02x}", bridge.downstream.pci.domain, bridge.downstream.pci.secondary_bus);
     }
   }
-  if (const auto node = read_number(pci_folder(place.function.address.value()) + "/numa_node"))
+  place.function = read_pcie_link(pci_folder(place.outermost), own);
+  if (const auto node = read_number(pci_folder(own) + "/numa_node"))
     place.numa_node = static_cast<int>(*node);
   // A function that the firmware has not placed is near every socket, and then none covers it.
   hwloc_obj_t socket = hwloc_get_next_obj_by_type(topology, HWLOC_OBJ_PACKAGE, nullptr);
@@ -126,6 +133,11 @@ const PciPlace* PciTree::find(const std::optional<PcieInfo>& function) const {
 
 std::string pci_folder(const std::string& address) {
   return host_root() + "/sys/bus/pci/devices/" + address;
+}
+
+PcieInfo read_link_of_card(const std::string& address) {
+  const PciPlace* place = PciTree::get().find(address);
+  return read_pcie_link(pci_folder(place != nullptr ? place->outermost : address), address);
 }
 
 PcieInfo read_pcie_link(const std::string& folder, const std::optional<std::string>& address) {

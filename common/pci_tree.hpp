@@ -11,7 +11,10 @@ namespace rdmabench {
 
 // Where a PCI function hangs.
 struct PciPlace {
-  PcieInfo function;
+  PcieInfo function;  // with the link that leaves its card
+  // The function that has that link. An AMD GPU lies behind a switch of its own, whose inner link always
+  // shows its best, and which is not among `bridges`.
+  std::string outermost;
   std::string host_bridge;        // "0000:16", its domain and bus
   std::vector<PcieInfo> bridges;  // the root port, and then each switch's upstream and downstream port
   std::optional<int> numa_node;
@@ -49,7 +52,9 @@ class PciTree {
 
 // The folder in sysfs of the function with an address like "0000:18:00.0".
 std::string pci_folder(const std::string& address);
-// Its link, from such a folder or a symbolic link to it.
+// The link that leaves that function's card, as it is now.
+PcieInfo read_link_of_card(const std::string& address);
+// A link, from such a folder or a symbolic link to it.
 PcieInfo read_pcie_link(const std::string& folder, const std::optional<std::string>& address);
 
 }  // namespace rdmabench

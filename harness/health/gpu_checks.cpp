@@ -31,25 +31,14 @@ std::optional<Diagnostic> check_bar(const GpuInfo& gpu) {
           "--size, --working-set or --qps"};
 }
 
-// The two ends of the link that leaves the GPU's card.
-std::pair<PcieInfo, std::optional<PcieInfo>> outer_link(const PciPlace& place) {
-  PcieInfo card = place.function;
-  for (size_t depth = place.bridges.size(); depth > 0; --depth) {
-    const PcieInfo& above = place.bridges[depth - 1];
-    const std::string folder = pci_folder(above.address.value());
-    if (is_emulated_bridge(folder)) break;
-    // AMD's GPUs lie behind a switch of their own, and the link inside it always shows its best.
-    if (read_text(folder + "/vendor") != "0x1002") return {card, above};
-    card = above;
-  }
-  return {card, std::nullopt};
-}
-
 std::optional<Diagnostic> check_gpu_link(const GpuInfo& gpu, const PciPlace& place) {
-  const auto [card, slot] = outer_link(place);
+  const PcieInfo& card = place.function;
+  const bool has_slot =
+      !place.bridges.empty() && !is_emulated_bridge(pci_folder(place.bridges.back().address.value()));
+  const PcieInfo* slot = has_slot ? &place.bridges.back() : nullptr;
   const auto now = PcieLink::of(card.speed, card.width);
   const auto best = PcieLink::of(card.max_speed, card.max_width);
-  const std::string address = shell_word(card.address.value());
+  const std::string address = shell_word(place.outermost);
   if (!now || !best) {
     return Diagnostic{.check = "gpu-link",
                       .severity = Severity::note,
@@ -59,7 +48,7 @@ std::optional<Diagnostic> check_gpu_link(const GpuInfo& gpu, const PciPlace& pla
                       .fix = "in a virtual machine, look with 'lspci -vv' on the host"};
   }
   if (now->bits_per_second() >= best->bits_per_second()) return std::nullopt;
-  const PcieLink offered = (slot ? PcieLink::of(slot->max_speed, slot->max_width) : best).value_or(*best);
+  const PcieLink offered = (has_slot ? PcieLink::of(slot->max_speed, slot->max_width) : best).value_or(*best);
   const bool is_narrow = now->lanes < std::min(best->lanes, offered.lanes);
   const bool is_slow = now->gigatransfers < std::min(best->gigatransfers, offered.gigatransfers);
   Diagnostic found{

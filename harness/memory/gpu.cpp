@@ -109,6 +109,9 @@ class OpenGpus {
     const std::scoped_lock one_at_a_time(opening_);
     if (auto known = find(info.memory)) return known;
     std::shared_ptr<Gpu> gpu = kind.open_gpu(info, number);
+    // A GPU that is wedged may still open. Its first work is done here, where the wait has a deadline.
+    gpu->free_bytes();
+    allocate_on_gpu(gpu, 1, 0);
     const std::scoped_lock lock(mutex_);
     gpus_[info.memory] = gpu;
     return gpu;
@@ -157,7 +160,7 @@ GpuInfo describe_gpu(const std::string& kind, int number, const std::string& pci
   // CUDA writes addresses in capitals.
   const std::string address = lower_case(pci_address);
   const std::string folder = pci_folder(address);
-  info.pcie = read_pcie_link(folder, address);
+  info.pcie = read_link_of_card(address);
   info.bar_bytes = largest_bar(folder);
   info.driver = read_link_name(folder + "/driver");
   if (info.driver) info.driver_version = read_text(host_root() + "/sys/module/" + *info.driver + "/version");

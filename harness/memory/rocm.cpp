@@ -3,7 +3,6 @@
 
 #include <array>
 #include <cstdlib>
-#include <fstream>
 
 #include "common/error.hpp"
 #include "common/sysfs.hpp"
@@ -59,37 +58,33 @@ const Runtime& runtime() {
   return loaded;
 }
 
-// Nothing if the file cannot be read.
-std::optional<bool> has_line_with(const std::string& path, std::string_view text) {
-  std::ifstream file(path);
-  std::optional<bool> found;
-  for (std::string line; found != true && std::getline(file, line);)
-    found = line.find(text) != std::string::npos;
-  return found;
-}
-
 // Without either option the export and the registration succeed, and amdgpu moves the buffer to the host's
-// memory. Empty if none is known to be missing.
-std::string missing_kernel_option() {
+// memory. Empty if the kernel is known to have both.
+std::string doubt_about_kernel() {
   utsname system{};
   uname(&system);
-  const std::string config = fmt::format("{}/boot/config-{}", host_root(), system.release);
-  std::optional<bool> has_p2p = has_line_with(config, "CONFIG_PCI_P2PDMA=y");
-  // A container has no /boot.
-  if (!has_p2p) has_p2p = has_line_with(host_root() + "/proc/kallsyms", " pci_p2pdma_");
-  if (has_p2p == false) return "CONFIG_PCI_P2PDMA";
-  const bool pins = has_line_with(config, "CONFIG_DMABUF_MOVE_NOTIFY is not set") == true;
-  return pins ? "CONFIG_DMABUF_MOVE_NOTIFY" : "";
+  for (const char* pattern : {"{}/boot/config-{}", "{}/lib/modules/{}/config"}) {
+    const auto config = read_text(fmt::format(fmt::runtime(pattern), host_root(), system.release));
+    if (!config) continue;
+    const char* missing = config->find("CONFIG_PCI_P2PDMA=y") == std::string::npos ? "CONFIG_PCI_P2PDMA"
+                          : config->find("CONFIG_DMABUF_MOVE_NOTIFY is not set") != std::string::npos
+                              ? "CONFIG_DMABUF_MOVE_NOTIFY"
+                              : nullptr;
+    if (missing == nullptr) return "";
+    return fmt::format(
+        "this kernel lacks {}, so amdgpu would move the buffers to host memory; boot one that has it",
+        missing);
+  }
+  return fmt::format(
+      "amdgpu moves the buffers to host memory on some kernels, and this one's options are unknown; let this "
+      "process read /boot/config-{}, in a container with '-v /boot:/boot:ro'",
+      system.release);
 }
 
 // Empty if it can.
 std::string why_no_dma_buf(const Runtime& hip, const GpuInfo& gpu) {
   if (hip.export_range == nullptr) return "this ROCm exports none; that takes version 5.6";
-  if (gpu.driver != "amdgpu") return "";
-  static const std::string missing = missing_kernel_option();
-  if (missing.empty()) return "";
-  return fmt::format(
-      "this kernel lacks {}, so amdgpu would move the buffers to host memory; boot one that has it", missing);
+  return gpu.driver == "amdgpu" ? doubt_about_kernel() : "";
 }
 
 class RocmGpu final : public Gpu {

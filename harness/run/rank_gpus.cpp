@@ -49,8 +49,7 @@ GpuOffer RankGpus::open(const Port& port, bool by_data_direct, const std::string
   const PciDistance distance = distance_between(tree, info, device);
   const std::string way = find_gpu_registration(port, *allocate_on_gpu(gpu, 1, 0));
   // An idle GPU slows its link, and this one has just worked.
-  if (const auto address = info.pcie.value_or(PcieInfo{}).address)
-    info.pcie = read_pcie_link(pci_folder(*address), address);
+  if (const auto address = info.pcie.value_or(PcieInfo{}).address) info.pcie = read_link_of_card(*address);
   const std::string place =
       info.pcie ? fmt::format(" at {}, {}", info.pcie->address.value_or("?"), describe_distance(distance))
                 : "";

@@ -74,6 +74,7 @@ def make_up_host(rig, driver, bar_bytes=1 << 36):
             )
             (folder / "driver").symlink_to(f"../../drivers/{driver}")
     put(root / "sys/module" / driver / "version", "580.1")
+    put(root / f"boot/config-{os.uname().release}", "CONFIG_PCI_P2PDMA=y")
     (root / "sys/devices").mkdir()
     (root / "sys/devices/system").symlink_to("/sys/devices/system")
     rig.near.environment |= {"HWLOC_FSROOT": root, "STAND_IN_GPUS": ",".join(GPUS)}
@@ -256,15 +257,14 @@ def test_it_takes_the_nearest_gpu_unless_one_is_named(rig, vendor, driver, api):
             "CONFIG_PCI_P2PDMA=y\n# CONFIG_DMABUF_MOVE_NOTIFY is not set",
             "CONFIG_DMABUF_MOVE_NOTIFY",
         ),
-        ("proc/kallsyms", "0 T pci_p2pdma_distance_many\n0 T printk", None),
-        ("proc/kallsyms", "0 T printk", "CONFIG_PCI_P2PDMA"),
+        ("boot/config-", "", "options are unknown"),
     ],
 )
 def test_rocm_exports_nothing_where_the_kernel_would_move_it_to_the_host(rig, file, text, missing):
     put(make_up_host(rig, "amdgpu") / file.replace("-", f"-{os.uname().release}"), text)
     run = run_here(rig, f"{POINT} --memory rocm", status=2 if missing else 0)
     if missing:
-        assert f"this kernel lacks {missing}" in refusal(run)
+        assert missing in refusal(run)
     else:
         assert recorded(run, "registration") == {"dma-buf"}
 

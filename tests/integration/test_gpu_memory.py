@@ -233,13 +233,14 @@ def test_an_agents_cap_covers_the_gpu_and_it_keeps_nothing(rig):
 def test_a_suite_takes_it_and_like_repeats_it(rig):
     suite = rig.path(".suite.json")
     axes = {"op": "write", "transport": "rc", "size": 64, "memory": ["host", "sim-gpu:0"]}
-    suite.write_text(
-        json.dumps({"format": "rdmabench-suite", "benchmarks": [{"benchmark": "latency", "axes": axes}]})
-    )
-    first = rig.run(str(suite))
+    bulk = {"name": "bulk", "benchmark": "bandwidth", "axes": axes | {"memory": "sim-gpu"}}
+    entry = {"benchmark": "latency", "axes": axes, "with": [bulk]}
+    suite.write_text(json.dumps({"benchmarks": [entry]}))
+    first = rig.run(str(suite), length=["-D", "5ms", "--warmup", "0", "--repetitions", "1"])
     again = rig.run(f"--like {first.path}", length=[])
     assert [point["params"] for point in again.verified()] == [point["params"] for point in first.points]
-    assert first.points[1]["name"].endswith("/memory:sim-gpu:0")
+    assert first.points[1]["name"].endswith("/memory:sim-gpu:0/with:bulk")
+    assert again.points[0]["params"]["bulk.memory"] == "sim-gpu"
 
 
 @pytest.mark.on("sim")

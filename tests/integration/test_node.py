@@ -180,6 +180,22 @@ def test_loopback_is_held_against_pcie_and_a_shared_uplink_against_its_design(ri
 
 
 @on_made_up_hosts
+@pytest.mark.parametrize("peer_gbps, status", [(300, 0), (8, 3)])
+def test_paths_through_a_socket_do_not_pass_by_being_slow_alike(rig, peer_gbps, status):
+    sockets = {
+        f"socket {n}": {"holds": [f"port {n + 1}", f"gpu {n}"], "peer_gbps": peer_gbps} for n in (0, 1)
+    }
+    run = check(rig, rig.profile(link_gbps=400, server=sockets, copy_payloads=False), status=status)
+    assert ("under a quarter" in run.text) == (status == 3)
+
+
+@on_made_up_hosts
+def test_a_gpu_in_a_narrower_slot_than_its_like_is_named(rig):
+    run = check(rig, server(rig, faults={"gpu 2": {"max_width": 4}}), status=1)
+    assert named(run.result) == ["GPU sim-gpu:2"]
+
+
+@on_made_up_hosts
 def test_the_matrix_its_exports_and_figures(rig):
     run = check(rig, server(rig, faults={"gpu 5": {"rate_share": 0.25}}), "--matrix", status=1)
     assert named(run.result) == ["GPU sim-gpu:5"]

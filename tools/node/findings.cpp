@@ -55,6 +55,7 @@ class Concluder {
     count_ports_and_gpus();
     compare_links();
     compare_bars();
+    compare_gpu_slots();
     const Accusation accusation = accuse(grading_);
     for (const Blame& blame : accusation.blames) name_suspects(blame);
     for (const Blame& bottleneck : accusation.bottlenecks) weigh(bottleneck);
@@ -206,6 +207,33 @@ class Concluder {
           {layout_.parts()[path.port].id},
           {"degraded", fmt::format("a port can reach {} of it through its BAR, and {} of others of its model",
                                    format_size(*gpu.bar_bytes), format_size(usual))});
+    }
+  }
+
+  // A GPU in a narrow slot has all that its link was designed for, so its paths are held against no others.
+  void compare_gpu_slots() {
+    std::map<std::string, std::vector<double>> widths;  // by model
+    std::map<size_t, std::pair<size_t, double>> slots;  // a port and the lanes, by GPU
+    for (const Path& path : layout_.own_paths()) {
+      for (const Use use : layout_.uses(path)) {
+        const Hop& hop = layout_.hops()[use.hop];
+        if (hop.kind != Hop::Kind::gpu || !hop.designed) continue;
+        const size_t gpu = hop.parts.front() - layout_.ports().size();
+        const auto lanes = static_cast<double>(hop.designed->lanes);
+        if (slots.try_emplace(gpu, path.port, lanes).second)
+          widths[layout_.gpus()[gpu].model].push_back(lanes);
+      }
+    }
+    for (const auto& [gpu, slot] : slots) {
+      const auto [port, lanes] = slot;
+      const double usual = best_quarter(widths.at(layout_.gpus()[gpu].model));
+      if (lanes >= usual) continue;
+      add_suspect(layout_.parts()[layout_.ports().size() + gpu], layout_.ports()[port],
+                  {layout_.parts()[port].id},
+                  {"degraded",
+                   fmt::format("its PCIe link can have {} lanes, and those of others of its model {}; see "
+                               "its slot, and the BIOS's bifurcation",
+                               lanes, usual)});
     }
   }
 
@@ -384,7 +412,8 @@ class Concluder {
       const Grade grade = standings.front().grade;
       if (trial.size() > 1) {
         list_together(trial, standings);
-      } else if (grade == Grade::flaky || (layout_.is_own(path) && !passes_a_suspect(path))) {
+      } else if (grade == Grade::flaky ||
+                 ((layout_.is_own(path) || grade == Grade::alike) && !passes_a_suspect(path))) {
         groups[{grade, standings.front().cause, grade == Grade::impaired && layout_.gpu_on(path)}].push_back(
             path);
       }

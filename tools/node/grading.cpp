@@ -15,6 +15,8 @@ using fleet::readings_to_be_sure;
 
 // The floor that operators use for loopback, which loads a PCIe link in both directions at once.
 constexpr double least_share_of_ceiling = 0.8;
+// Sockets differ much in what they pass between devices, but under this share the path is of no use.
+constexpr double least_share_through_socket = 0.25;
 // A failure costs a timeout, and no busy host causes one.
 constexpr size_t failures_to_be_sure = 2;
 constexpr size_t most_readings = 5;
@@ -254,9 +256,18 @@ void Grading::grade_alone(const Path& path, const std::vector<Reading>& readings
     standing.grade = Grade::unsure;
     return;
   }
-  const bool need_not_reach_it = !layout_.is_direct(path) || !criteria_.quantity.fills_link;
-  standing.grade = has_siblings && floor && need_not_reach_it ? Grade::alike : Grade::unbounded;
   standing.cause = excuse;
+  standing.grade = Grade::unbounded;
+  if (!has_siblings || !floor || (layout_.is_direct(path) && criteria_.quantity.fills_link)) return;
+  // Jobs use a port's own paths, so it is not enough that those are slow alike.
+  if (layout_.is_own(path) && criteria_.quantity.fills_link &&
+      standing.best < least_share_through_socket * ceiling_of(path).value_or(0)) {
+    standing.cause =
+        "Paths through a socket give under a quarter of what their links carry, as with ACS or an IOMMU in "
+        "the way";
+    return;
+  }
+  standing.grade = Grade::alike;
 }
 
 // A path must keep its rate alone, unless a link that it shares is as full as the design lets it be.

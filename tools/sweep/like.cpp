@@ -25,9 +25,10 @@ std::optional<Point> group_like(const PointResult& stored, const std::string& na
   Point group{.benchmark = &benchmark->second, .name = name, .in_force = params.values()};
   for (const AnyAxis* axis : all_axes()) {
     // Nothing is in force in a skipped point, whose params are what was asked for.
-    const bool is_asked =
-        group.benchmark->is_key(*axis) || (stored.status == Status::skipped && params.has(*axis) &&
-                                           params.at(*axis) != group.benchmark->default_of(*axis));
+    const bool is_asked = group.benchmark->is_key(*axis) ||
+                          (axis->recorded_only_if_given && params.has(*axis)) ||
+                          (stored.status == Status::skipped && params.has(*axis) &&
+                           params.at(*axis) != group.benchmark->default_of(*axis));
     if (!is_asked) continue;
     if (!params.has(*axis) || !axis->accepts(params.at(*axis))) return std::nullopt;
     group.values.items.emplace_back(*axis, params.at(*axis));

@@ -200,6 +200,11 @@ TEST_F(GpuHost, AnAmdGpusLinkIsThatOfItsOwnSwitch) {
   EXPECT_THAT(examine("rocm").diagnostics, IsEmpty());
   set(gpu, "current_link_width", "4");
   EXPECT_THAT(examine(std::nullopt).diagnostics, is_only("gpu-link", Severity::note, "x4", gpu));
+  const PciTree tree = PciTree::read();
+  const PciPlace* place = tree.find(visible.front());
+  EXPECT_EQ(place->function.width, 4);
+  EXPECT_EQ(place->function.address, visible.front());
+  EXPECT_EQ(place->bridges.size(), 3);
 }
 
 TEST_F(GpuHost, AcsIsOnOrUnknown) {
