@@ -386,7 +386,8 @@ def test_a_node_check_finds_the_gpus_itself_and_does_not_pass_those_it_cannot_us
     [("cuda", {}, None), ("cuda", OLD_KERNEL, "nvidia-peermem"), ("rocm", {}, "CONFIG_PCI_P2PDMA")],
 )
 def test_doctor_sends_through_the_gpu_or_gives_the_remedy(rig, vendor, host, remedy):
-    put(make_up_host(rig, "nvidia" if vendor == "cuda" else "amdgpu") / "proc/kallsyms", "0 T printk")
+    root = make_up_host(rig, "nvidia" if vendor == "cuda" else "amdgpu")
+    put(root / f"boot/config-{os.uname().release}", "# CONFIG_PCI_P2PDMA is not set")
     doctor = rig.command("doctor", *rig.device, "--memory", vendor, environment=host)
     assert doctor.wait() == (1 if remedy else 0), str(doctor)
     assert seen(doctor, "gpu") == (set() if remedy else {GPUS[1]})

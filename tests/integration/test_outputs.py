@@ -38,7 +38,7 @@ def rdmabench(*words, before=(), **options):
         ([*RUN, "-o", "a", "--benchmark_out=b", "--benchmark_format=json"], "a b"),
         ([*RUN, "-o", "a"], "a"),
         (["run", "fleet", "-d", "sim", "--ranks", "2", "-n", "5", "-s", "64", "-o", "a"], "a"),
-        (["characterize", "-d", "sim", "--budget", "1s", "-o", "a"], "a"),
+        (["characterize", "-d", "sim", "--budget", "2s", "-o", "a"], "a"),
         (["import", LOG, "-o", "a"], "a"),
         (["doctor", "-d", "sim", "-o", "a"], "a"),
         (["report", SAMPLE, "-o", "a"], "a"),

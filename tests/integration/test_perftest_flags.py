@@ -43,7 +43,7 @@ def test_a_label_is_left_alone(rig):
         ("-zR", "-R connects"),
         ("--numa_node=0", "--cpu-node"),
         ("--pin_cores=1", "--cpus"),
-        ("--use_data_direct", "host memory"),
+        ("--use_data_direct", "wherever they work"),
         ("--run_inf", "run stream"),
     ],
 )

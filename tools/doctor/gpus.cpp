@@ -43,7 +43,8 @@ Diagnostic no_registration(const std::string& kind, const GpuInfo& gpu, const De
   const char* for_dma_buf =
       gpu.exports_dma_buf ? "use Linux 5.12 or later, and a NIC and a driver that have dma-buf"
       : is_cuda           ? "use CUDA 11.7 or later, NVIDIA's open kernel module and a data-centre GPU"
-                : "use ROCm 5.6 or later, on a kernel with CONFIG_PCI_P2PDMA and CONFIG_DMABUF_MOVE_NOTIFY";
+                : "use ROCm 5.6 or later, on a kernel with CONFIG_PCI_P2PDMA and CONFIG_DMABUF_MOVE_NOTIFY, "
+                  "and let this process read its options in /boot";
   return {.check = "gpu-registration",
           .subject = gpu.exports_dma_buf ? port.name : gpu.memory,
           .seen = fmt::format("it {} no dma-buf, and no peer-memory module shows in /sys",
