@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -27,6 +28,9 @@ class Gpu {
   virtual ~Gpu() = default;
 
   const GpuInfo& info() const { return info_; }
+  // The ranks of a process take turns to try the GPU, so that one's trial buffer is not missing from the
+  // other's free_bytes().
+  std::mutex& trial_mutex() { return trial_mutex_; }
 
   virtual uint64_t free_bytes() = 0;
   // Returns null if there is no room.
@@ -50,6 +54,7 @@ class Gpu {
 
  private:
   GpuInfo info_;
+  std::mutex trial_mutex_;
 };
 
 // A broken GPU can keep its driver from ever returning, so the next two give up after a minute. They call

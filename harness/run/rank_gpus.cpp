@@ -47,6 +47,7 @@ GpuOffer RankGpus::open(const Port& port, bool by_data_direct, const std::string
   gpus_[name] = gpu;
   GpuInfo info = gpu->info();
   const PciDistance distance = distance_between(tree, info, device);
+  const std::scoped_lock turn(gpu->trial_mutex());
   const std::string way = find_gpu_registration(port, *allocate_on_gpu(gpu, 1, 0));
   // An idle GPU slows its link, and this one has just worked.
   if (const auto address = info.pcie.value_or(PcieInfo{}).address) info.pcie = read_link_of_card(*address);
