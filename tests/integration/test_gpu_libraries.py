@@ -292,6 +292,18 @@ def test_what_cannot_work_gives_status_2_before_anything_is_measured(rig, words,
     assert re.search(cause, refusal(run_here(rig, f"{POINT} {words}", environment=host, status=2)))
 
 
+def test_two_ranks_on_one_gpu_see_the_same_free_memory(rig):
+    # The ranks start side by side, and one's trial buffer would seldom show in the other's count.
+    for _ in range(50):
+        run = run_here(
+            rig,
+            f"{POINT} --memory rocm --working-set 4K,16M",
+            environment={"STAND_IN_MEMORY": 8 << 20},
+            status=2,
+        )
+        assert "8 MiB are free" in refusal(run)
+
+
 @pytest.mark.parametrize(("vendor", "library"), [("cuda", "libcuda.so.1"), ("rocm", "libamdhip64.so")])
 def test_a_host_without_the_library_gives_status_2(rig, vendor, library):
     folder = rig.path("-libraries")
