@@ -80,15 +80,13 @@ void MemoryBudget::reserve(const EndOrder& end, uint64_t bytes) {
     if (total > offer.free_bytes) {
       throw UsageError(
           fmt::format("the buffers need {} MiB of {} on {}, and {} MiB are free; lower --size, --working-set "
-                      "or --qps, or end "
-                      "the job that has that GPU",
+                      "or --qps, or end the job that has that GPU",
                       divided_up<uint64_t>(total, mebibyte), end.memory, host, offer.free_bytes / mebibyte));
     }
     if (total > offer.info.bar_bytes.value_or(UINT64_MAX)) {
       throw Unsupported(
           fmt::format("the buffers do not fit the BAR1 of {} that {} on {} has; lower --size, --working-set "
-                      "or --qps, or turn "
-                      "on Resizable BAR in the BIOS",
+                      "or --qps, or turn on Resizable BAR in the BIOS",
                       format_size(*offer.info.bar_bytes), end.memory, host));
     }
   }
@@ -96,7 +94,8 @@ void MemoryBudget::reserve(const EndOrder& end, uint64_t bytes) {
   const MemoryKind& kind = find_memory_kind(end.memory);
   const uint64_t copies = (kind.takes_free_memory ? 1 : 0) + (kind.cpu_accessible ? 0 : 1);
   if (copies == 0 || !rank_info.free_memory) return;
-  if ((taken_[rank_info.machine] += copies * bytes) <= *rank_info.free_memory / 10 * 9) return;
+  const uint64_t on_host = taken_[rank_info.machine] += copies * bytes;
+  if (on_host <= *rank_info.free_memory / 10 * 9) return;
   throw Unsupported(
       fmt::format("the buffers do not fit the {} MiB free on {}; lower --size, --working-set or --qps",
                   *rank_info.free_memory / mebibyte, host));
