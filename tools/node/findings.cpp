@@ -8,9 +8,8 @@
 #include "common/error.hpp"
 #include "common/host_list.hpp"
 #include "common/text.hpp"
-#include "common/units.hpp"
+#include "tools/node/degraded.hpp"
 #include "tools/node/evidence.hpp"
-#include "tools/suspects/bounds.hpp"
 
 namespace rdmabench::node {
 namespace {
@@ -36,10 +35,6 @@ const char* word_for(Grade grade) {
   }
 }
 
-std::string model_of(const DeviceInfo& port) {
-  return fleet::Node{.device = port}.model();
-}
-
 class Concluder {
  public:
   Concluder(const Grading& grading, const Circumstances& circumstances)
@@ -53,9 +48,7 @@ class Concluder {
     for (const Store& store : layout_.stores()) found_.stores.push_back(store.name);
     list_paths();
     count_ports_and_gpus();
-    compare_links();
-    compare_bars();
-    compare_gpu_slots();
+    list_what_needs_no_traffic();
     const Accusation accusation = accuse(grading_);
     for (const Blame& blame : accusation.blames) name_suspects(blame);
     for (const Blame& bottleneck : accusation.bottlenecks) weigh(bottleneck);
@@ -165,76 +158,13 @@ class Concluder {
     }
   }
 
-  // Loopback does not show a link that came up slow.
-  void compare_links() {
+  void list_what_needs_no_traffic() {
     fleet::Nodes nodes;
-    std::map<std::string, std::vector<double>> rates;
-    for (const DeviceInfo& port : layout_.ports()) {
+    for (const DeviceInfo& port : layout_.ports())
       nodes.push_back({.name = name_in_full(port), .device = port});
-      if (const auto rate = fleet::line_rate_of(port)) rates[model_of(port)].push_back(*rate);
-    }
     found_.differences = fleet::mismatched_settings(nodes);
-    for (size_t index = 0; index < nodes.size(); ++index) {
-      const DeviceInfo& port = layout_.ports()[index];
-      const auto rate = fleet::line_rate_of(port);
-      const double usual = rate ? best_quarter(rates.at(model_of(port))) : 0;
-      if (!rate || *rate >= usual) continue;
-      add_suspect(layout_.parts()[index], port, {layout_.parts()[index].id},
-                  {.kind = "degraded",
-                   .text = fmt::format("its link runs at {}, and others of its model at {}", bits_text(*rate),
-                                       bits_text(usual)),
-                   .quantity = "link",
-                   .metric = "bits_per_second",
-                   .value = rate,
-                   .best = usual});
-    }
-  }
-
-  // Nor does it need more of a GPU's memory than the smallest BAR shows, though a real job does.
-  void compare_bars() {
-    std::map<std::string, std::vector<double>> sizes;
-    for (const GpuInfo& gpu : layout_.gpus()) {
-      if (gpu.bar_bytes) sizes[gpu.model].push_back(static_cast<double>(*gpu.bar_bytes));
-    }
-    for (const Path& path : layout_.own_paths()) {
-      const auto index = layout_.stores()[path.from].gpu;
-      if (!index || path.from != path.to || !layout_.gpus()[*index].bar_bytes) continue;
-      const GpuInfo& gpu = layout_.gpus()[*index];
-      const auto usual = static_cast<uint64_t>(best_quarter(sizes.at(gpu.model)));
-      if (gpu.bar_bytes >= usual) continue;
-      add_suspect(
-          layout_.parts()[layout_.ports().size() + *index], layout_.ports()[path.port],
-          {layout_.parts()[path.port].id},
-          {"degraded", fmt::format("a port can reach {} of it through its BAR, and {} of others of its model",
-                                   format_size(*gpu.bar_bytes), format_size(usual))});
-    }
-  }
-
-  // A GPU in a narrow slot has all that its link was designed for, so its paths are held against no others.
-  void compare_gpu_slots() {
-    std::map<std::string, std::vector<double>> widths;  // by model
-    std::map<size_t, std::pair<size_t, double>> slots;  // a port and the lanes, by GPU
-    for (const Path& path : layout_.own_paths()) {
-      for (const Use use : layout_.uses(path)) {
-        const Hop& hop = layout_.hops()[use.hop];
-        if (hop.kind != Hop::Kind::gpu || !hop.designed) continue;
-        const size_t gpu = hop.parts.front() - layout_.ports().size();
-        const auto lanes = static_cast<double>(hop.designed->lanes);
-        if (slots.try_emplace(gpu, path.port, lanes).second)
-          widths[layout_.gpus()[gpu].model].push_back(lanes);
-      }
-    }
-    for (const auto& [gpu, slot] : slots) {
-      const auto [port, lanes] = slot;
-      const double usual = best_quarter(widths.at(layout_.gpus()[gpu].model));
-      if (lanes >= usual) continue;
-      add_suspect(layout_.parts()[layout_.ports().size() + gpu], layout_.ports()[port],
-                  {layout_.parts()[port].id},
-                  {"degraded",
-                   fmt::format("its PCIe link can have {} lanes, and those of others of its model {}; see "
-                               "its slot, and the BIOS's bifurcation",
-                               lanes, usual)});
-    }
+    for (const auto& [part, port, evidence] : find_degraded_parts(layout_))
+      add_suspect(layout_.parts()[part], layout_.ports()[port], {layout_.parts()[port].id}, evidence);
   }
 
   // One damaged message may be chance, and shows no part.
@@ -370,8 +300,7 @@ class Concluder {
     const double ceiling = grading_.ceiling_of(best).value();
     return fmt::format(
         "{}, which is {:.0f}% of {} {}: {}. That is no one part's fault: check {}, as 'rdmabench doctor' "
-        "does. If "
-        "it is as designed, say what to expect with --limit.",
+        "does. If it is as designed, say what to expect with --limit.",
         start, 100 * rate / ceiling,
         ceiling == grading_.pcie_ceiling_of(best) ? "what PCIe carries," : "the line rate of",
         bits_text(ceiling), first_few(names),
@@ -461,7 +390,7 @@ class Concluder {
       if (index < ports) {
         standing.device = layout_.ports()[index].name;
         standing.port = layout_.ports()[index].port;
-        standing.model = model_of(layout_.ports()[index]);
+        standing.model = fleet::Node{.device = layout_.ports()[index]}.model();
       } else if (part.kind == "gpu") {
         standing.model = layout_.gpus()[index - ports].model;
       }
