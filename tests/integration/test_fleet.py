@@ -185,6 +185,22 @@ def test_a_scan_covers_both_rails_of_two_hosts(rig):
         assert all(flow["from"]["device"] == flow["to"]["device"] for flow in point["flows"])
 
 
+@pytest.mark.on("rxe-pair", "siw-pair")
+@pytest.mark.parametrize("all_rails", ["off", "on"])
+def test_the_other_wire_is_loaded_from_gpu_memory_only_with_all_rails(rig, all_rails):
+    def bytes_on_the_other_wire():
+        return int(rig.far.shell("cat /sys/class/net/eth1/statistics/rx_bytes"))
+
+    pairs = rig.path(".pairs")
+    pairs.write_text(f"host1/{rig.driver}0 host2/{rig.driver}0\n")
+    before = bytes_on_the_other_wire()
+    words = f"fleet -s 64K --measure rate --all-rails {all_rails} --memory sim-gpu --pairs-from"
+    (point,) = rig.run(words, pairs, length=once(20), status=3).verified()
+    assert {flow["from"]["device"] for flow in point["flows"]} == {f"{rig.driver}0"}
+    assert {thread["gpu"]["memory"] for thread in point["placement"]} == {"sim-gpu:0"}
+    assert (bytes_on_the_other_wire() - before >= 64 << 10) == (all_rails == "on")
+
+
 def swapped_names(machine):
     swap = "rdma dev set rxe0 name aside; rdma dev set rxe1 name rxe0; rdma dev set aside name rxe1"
     return changed(machine, swap, swap)

@@ -229,7 +229,7 @@ def test_an_agents_cap_covers_the_gpu_and_it_keeps_nothing(rig):
     wait_until(lambda: "sim-gpu" not in maps.read_text(), "the GPU's release")
 
 
-@pytest.mark.on("sim")
+@pytest.mark.on("sim", "rxe")
 def test_a_suite_takes_it_and_like_repeats_it(rig):
     suite = rig.path(".suite.json")
     axes = {"op": "write", "transport": "rc", "size": 64, "memory": ["host", "sim-gpu:0"]}
