@@ -112,7 +112,8 @@ def test_a_disturbed_repetition_is_kept_aside_and_measured_again(rig):
     run.wait_for_first_point()
     # However the stops fall, each window loses over a tenth.
     pid = f"$(<{run.job.stem}.pid)"
-    rig.near.shell(f"while kill -STOP {pid} 2>/dev/null; do sleep 0.05; kill -CONT {pid}; sleep 0.1; done")
+    # A process that is already exiting takes the STOP and is gone by the CONT, so either may end the loop.
+    rig.near.shell(f"while kill -STOP {pid} && sleep 0.05 && kill -CONT {pid}; do sleep 0.1; done")
     point = run.finish().point
     (attempt,) = point["set_aside"]
     assert attempt["descheduled_seconds"] > 0.02 * attempt["seconds"]
