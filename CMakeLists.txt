@@ -75,8 +75,8 @@ if(NOT RDMABENCH_TESTS)
   target_precompile_headers(precompiled PRIVATE <algorithm> <filesystem> <fmt/ranges.h> <functional> <mutex> <random>
                             <ranges> <set> <thread> common/json.hpp common/result.hpp)
 endif()
-foreach(part characterize cli compare console control curves doctor export fleet health import launch node plan
-             suspects sweep)
+foreach(part characterize cli compare console control curves doctor export fleet health import launch node perftest
+             plan suspects sweep)
   target_compile_options(rdmabench_${part} PRIVATE ${cold_options})
   if(TARGET precompiled)
     target_precompile_headers(rdmabench_${part} REUSE_FROM precompiled)

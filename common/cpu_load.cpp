@@ -2,6 +2,7 @@
 
 #include <map>
 #include <mutex>
+#include <sstream>
 #include <thread>
 
 #include <utility>
@@ -111,6 +112,19 @@ std::set<int> cpus_busy_between(const std::string& before, const std::string& af
     if (balance < earlier[cpu]) busy.insert(cpu);
   }
   return busy;
+}
+
+CpuTimes read_cpu_times() {
+  std::istringstream statistics(read_text("/proc/stat").value_or(""));
+  CpuTimes times;
+  std::string skipped;
+  statistics >> skipped >> times.user >> skipped >> skipped >> times.idle;
+  return times;
+}
+
+double user_percent(const CpuTimes& before, const CpuTimes& after) {
+  const auto user = static_cast<double>(after.user - before.user);
+  return user == 0 ? 0 : 100 * user / (user + static_cast<double>(after.idle - before.idle));
 }
 
 }  // namespace rdmabench

@@ -36,12 +36,15 @@ double Histogram::sample_quantile(double q) const {
   uint64_t seen = 0;
   for (const auto& [index, samples] : buckets) {
     seen += samples;
-    if (seen < rank) continue;
-    const double middle =
-        (static_cast<double>(Buckets::lowest(index)) + static_cast<double>(Buckets::highest(index))) / 2;
-    return std::clamp(middle, static_cast<double>(min), static_cast<double>(max));
+    if (seen >= rank) return value_of(index);
   }
   return static_cast<double>(max);
+}
+
+double Histogram::value_of(unsigned bucket) const {
+  const double middle =
+      (static_cast<double>(Buckets::lowest(bucket)) + static_cast<double>(Buckets::highest(bucket))) / 2;
+  return std::min(std::max(middle, static_cast<double>(min)), static_cast<double>(max));
 }
 
 Histogram HistogramRecorder::take() {

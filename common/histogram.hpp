@@ -38,6 +38,8 @@ struct Histogram {
   std::optional<double> quantile(double q) const;
   // The same however few samples there are, but for none.
   double sample_quantile(double q) const;
+  // What stands for the samples in a bucket.
+  double value_of(unsigned bucket) const;
 };
 
 // What a timed loop writes into: fixed size, and no branch but the two for minimum and maximum.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <numa.h>
+#include <numaif.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -26,6 +27,15 @@ CpuMask empty_cpu_mask() {
 // Of a kernel's list like "0-3,8".
 std::vector<int> numbers_in(const std::optional<std::string>& list) {
   return list && !list->empty() ? expand_cpu_list(*list) : std::vector<int>{};
+}
+
+Topology with_memory_policy(Topology topology) {
+  const CpuMask mask(numa_allocate_nodemask(), numa_bitmask_free);
+  int mode = MPOL_DEFAULT;
+  if (get_mempolicy(&mode, mask->maskp, mask->size + 1, nullptr, 0) != 0) return topology;
+  std::ranges::copy_if(topology.memory_nodes, std::back_inserter(topology.policy_nodes),
+                       [&](int node) { return numa_bitmask_isbitset(mask.get(), node) != 0; });
+  return topology;
 }
 
 }  // namespace
@@ -72,7 +82,7 @@ Topology Topology::read(const std::string& root, const std::vector<int>& allowed
 }
 
 const Topology& Topology::get() {
-  static const Topology topology = read(host_root(), allowed_cpus());
+  static const Topology topology = with_memory_policy(read(host_root(), allowed_cpus()));
   return topology;
 }
 
@@ -103,6 +113,10 @@ std::vector<int> Topology::siblings_of(int cpu) const {
 
 bool Topology::has_memory_on(int node) const {
   return std::ranges::find(memory_nodes, node) != memory_nodes.end();
+}
+
+bool Topology::suits_policy(int node) const {
+  return policy_nodes.empty() ? has_memory_on(node) : std::ranges::count(policy_nodes, node) > 0;
 }
 
 void pin_this_thread(int cpu) {

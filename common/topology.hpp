@@ -18,6 +18,7 @@ struct Topology {
   // interrupts, after the other cores.
   std::vector<Cpu> cpus;
   std::vector<int> memory_nodes;
+  std::vector<int> policy_nodes;  // those of them that numactl --membind or --preferred names
 
   static const Topology& get();
   // From /sys and /proc under that root.
@@ -28,6 +29,8 @@ struct Topology {
   std::optional<int> node_of(int cpu) const;
   std::vector<int> siblings_of(int cpu) const;
   bool has_memory_on(int node) const;
+  // Whether buffers may go there without being asked to.
+  bool suits_policy(int node) const;
 };
 
 // Those of the calling thread.

@@ -18,7 +18,7 @@ RankList RankList::as_seen_by(int follower) const {
   RankList seen{.rank = follower,
                 .names = std::vector<std::string>(names.size()),
                 .timeout = timeout,
-                .is_copy = is_copy};
+                .purpose = purpose};
   for (const int known : {0, follower}) seen.names.at(known) = names.at(known);
   return seen;
 }

@@ -6,6 +6,7 @@
 
 #include "common/units.hpp"
 #include "harness/control/message.hpp"
+#include "harness/control/rendezvous.hpp"
 #include "harness/control/silence.hpp"
 
 namespace rdmabench {
@@ -23,7 +24,7 @@ struct RankList {
   bool outlives_ranks = false;
   std::map<int, std::string> absent;
   std::map<int, std::string> hosts;
-  bool is_copy = false;  // the run copies files and measures nothing
+  Purpose purpose = Purpose::measure;
 
   int ranks() const { return static_cast<int>(names.size()); }
   bool has(int other) const { return other >= 0 && other < ranks(); }

@@ -70,6 +70,7 @@ bool Connection::read() {
 
 std::optional<std::string> Connection::next_frame(size_t largest) {
   std::string_view rest = std::string_view(incoming_).substr(taken_);
+  if (!receiving_ && starts_like_perftest(rest)) throw FromPerftest();
   const auto payload = take_frame(rest, largest + (receiving_ ? sealing_overhead : 0));
   if (!payload) return std::nullopt;
   taken_ = incoming_.size() - rest.size();

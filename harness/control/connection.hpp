@@ -38,7 +38,7 @@ class Connection {
   // Reads some of what has arrived, and says whether there was any.
   bool read();
 
-  // The next whole frame, if one has arrived. Throws Malformed, or its subclass Forged.
+  // The next whole frame, if one has arrived. Throws Malformed, or its subclass Forged or FromPerftest.
   std::optional<std::string> next_frame(size_t largest);
 
   // A closed connection may still hold frames for next_frame().

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include "common/error.hpp"
 #include "common/host.hpp"
@@ -19,10 +20,13 @@ using Phase = Greeting::Phase;
 constexpr std::array<std::string_view, 6> phase_names = {"hello",   "challenge", "request",
                                                          "welcome", "refusal",   "start"};
 
-Phase phase_named(const std::string& name) {
-  const auto* found = std::ranges::find(phase_names, name);
-  if (found == phase_names.end()) throw Malformed("an unknown phase");
-  return static_cast<Phase>(found - phase_names.begin());
+constexpr std::array<std::string_view, 3> purpose_names = {"measure", "copy", "perftest"};
+
+template <typename Enum>
+Enum named_among(std::span<const std::string_view> names, const std::string& name) {
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end()) throw Malformed("an unknown phase or purpose");
+  return static_cast<Enum>(found - names.begin());
 }
 
 std::string mismatch(const Greeting& client, const Greeting& agent) {
@@ -38,7 +42,6 @@ void read_invitation(const Json& json, Greeting& greeting) {
   json.at("rank").get_to(rank_list.rank);
   rank_list.names.resize(std::min(json.at("ranks").get<size_t>(), most_hosts + 1));
   json.at("timeout_ns").get_to(rank_list.timeout);
-  read_member(json, "copy", rank_list.is_copy);
   json.at("patience_ns").get_to(greeting.patience);
   const auto is_sane = [](Duration wait) { return wait >= Duration::zero() && wait <= longest_wait; };
   if (rank_list.rank == 0 || !rank_list.has(rank_list.rank) || !is_sane(rank_list.timeout) ||
@@ -69,6 +72,7 @@ std::string encode_greeting(const Greeting& greeting) {
   json["run"] = greeting.run;
   json["authentication"] = greeting.has_token ? "token" : "none";
   json["nonce"] = greeting.nonce;
+  json["purpose"] = purpose_names.at(static_cast<size_t>(greeting.rank_list.purpose));
   if (greeting.phase == Phase::refusal) json["reason"] = greeting.reason;
   if (!greeting.rank_list.names.empty()) {
     json["rank"] = greeting.rank_list.rank;
@@ -76,7 +80,6 @@ std::string encode_greeting(const Greeting& greeting) {
     json["names"] =
         Json::array({greeting.rank_list.names.front(), greeting.rank_list.names.at(greeting.rank_list.rank)});
     json["timeout_ns"] = greeting.rank_list.timeout;
-    if (greeting.rank_list.is_copy) json["copy"] = true;
     json["patience_ns"] = greeting.patience;
   }
   return dump(json);
@@ -88,11 +91,12 @@ Greeting decode_greeting(std::string_view text) {
     const Json json = parse_untrusted(text);
     json.at("rdmabench").get_to(greeting.protocol);
     greeting.tool = tame_text(json.at("tool").get<std::string>());
-    greeting.phase = phase_named(json.at("phase").get<std::string>());
+    greeting.phase = named_among<Phase>(phase_names, json.at("phase").get<std::string>());
     json.at("run").get_to(greeting.run);
     if (greeting.protocol != protocol_version) return greeting;
     greeting.has_token = json.at("authentication") != "none";
     json.at("nonce").get_to(greeting.nonce);
+    greeting.rank_list.purpose = named_among<Purpose>(purpose_names, json.value("purpose", "measure"));
     if (greeting.phase == Phase::refusal) greeting.reason = tame_text(json.at("reason").get<std::string>());
     if (must_invite(greeting.phase) || json.contains("names")) read_invitation(json, greeting);
   } catch (const Json::exception&) {
@@ -103,8 +107,16 @@ Greeting decode_greeting(std::string_view text) {
   return greeting;
 }
 
-Greeting answer_to(const Greeting& hello, const Token& token) {
+Greeting answer_to(const Greeting& hello, const Token& token, bool stands_in) {
   if (hello.protocol != protocol_version) return refusal_of(hello, mismatch(hello, {.tool = tool_version()}));
+  if (stands_in != (hello.rank_list.purpose == Purpose::perftest)) {
+    return refusal_of(hello, stands_in ? "it stands in for perftest's server, and takes no plan and no files: "
+                                         "start `rdmabench serve` there"
+                                       : "it is `rdmabench serve`: start the same perftest program there, "
+                                         "without a host");
+  }
+  if (stands_in && hello.has_token == token.is_none())
+    return refusal_of(hello, fmt::format("only one end has {}: set it at both, or at neither", token_variable));
   if (hello.has_token && token.is_none()) {
     return refusal_of(hello,
                       "the agent serves without a token, so it cannot prove who it is: give the client "

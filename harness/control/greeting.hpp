@@ -13,7 +13,7 @@ namespace rdmabench {
 
 // Raise this number when ranks of the old and the new version would misunderstand each other, in the
 // greetings or in the values that they publish.
-constexpr int protocol_version = 7;
+constexpr int protocol_version = 8;
 
 // The longest greeting that an agent parses from a caller that has not yet proved that it has the token.
 constexpr size_t largest_hello = 4 * kibibyte;
@@ -32,7 +32,7 @@ struct Greeting {
   bool has_token = true;
   std::string run;
   std::string nonce;
-  RankList rank_list;   // as the agent will see it; empty in a hello over TCP
+  RankList rank_list;   // as the agent will see it; only the purpose in a hello over TCP
   Duration patience{};  // how long the client may wait for the other agents
   std::string reason;   // of a refusal
 
@@ -46,8 +46,8 @@ std::string encode_greeting(const Greeting& greeting);
 Greeting decode_greeting(std::string_view text);
 
 // The agent's answer to a hello: a welcome with a fresh nonce, or a refusal. This does not check that the
-// client has the token.
-Greeting answer_to(const Greeting& hello, const Token& token);
+// client has the token. A stand-in for perftest's server and an agent refuse each other's clients.
+Greeting answer_to(const Greeting& hello, const Token& token, bool stands_in = false);
 Greeting refusal_of(const Greeting& hello, std::string reason);
 
 // The key of a TCP connection, from the token and the two greetings as they were on the wire.

@@ -19,7 +19,7 @@ Invitation::Invitation(const std::vector<std::string>& agents, const MeetOptions
                  .outlives_ranks = options.outlives_ranks,
                  .absent = options.absent,
                  .hosts = options.hosts,
-                 .is_copy = options.is_copy},
+                 .purpose = options.purpose},
       patience_(std::clamp(options.wait_for_agents, Duration::zero(), longest_wait)),
       deadline_(deadline_in(patience_)),
       notice_(options.notice) {

@@ -26,7 +26,8 @@ struct MeetOptions {
   std::map<int, std::string> hosts;                     // by rank, where a launcher knows them
   Notice notice;                                        // "waiting for ..."
   Token token;                                          // the secret shared with the agents
-  bool is_copy = false;
+  Purpose purpose = Purpose::measure;
+  std::optional<std::string> source;  // the address of this host from which to call
 };
 
 // Makes all the ranks of a run in this process, rank 0 first. They talk through memory, or through the
@@ -50,10 +51,21 @@ class Listener {
   virtual std::unique_ptr<Rendezvous> wait_for_run() = 0;
 };
 
+// Makes a listener stand in for perftest's server. It then takes only Purpose::perftest, and its wait throws
+// RunEnded when the client that it waits for has come and cannot be served.
+struct StandIn {
+  std::function<void()> while_waiting;  // may throw too
+};
+
+// What a stand-in says when the other end is perftest itself.
+constexpr const char* perftest_is_no_peer =
+    "is perftest itself, which rdmabench cannot talk to: put the same folder first on PATH at both ends";
+
 // Both functions throw UsageError. Without an address the agent listens on all, IPv4 and IPv6, and port 0
 // means any free port. A client that reserves the agent and does not start within `longest_hold` loses it.
 std::unique_ptr<Listener> open_tcp_listener(const std::optional<std::string>& address, int port, Token token,
-                                            Notice notice, Duration longest_hold = std::chrono::hours(24));
+                                            Notice notice, Duration longest_hold = std::chrono::hours(24),
+ std::optional<StandIn> stand_in = std::nullopt);
 std::unique_ptr<Listener> open_registry_listener(const std::string& registry, const std::string& name,
                                                  Token token, Notice notice);
 

@@ -13,6 +13,9 @@
 
 namespace rdmabench {
 
+// What a client comes for.
+enum class Purpose { measure, copy, perftest };
+
 // Why a rank gave up on a step.
 struct Abort {
   int rank = 0;
@@ -34,7 +37,7 @@ class Rendezvous {
   virtual int ranks() const = 0;
   virtual std::string kind() const = 0;  // the result's "rendezvous"
   virtual Duration timeout() const = 0;  // the leader's
-  virtual bool is_copy() const = 0;      // the run copies files, and measures no point
+  virtual Purpose purpose() const = 0;
   virtual StepFlags& step_flags() = 0;
   virtual std::string name_of(int rank) const = 0;  // as the leader was given it; may be empty
 

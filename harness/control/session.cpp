@@ -44,7 +44,7 @@ class Session final : public Rendezvous {
   int ranks() const override { return rank_list_.ranks(); }
   std::string kind() const override { return backend_->kind(); }
   Duration timeout() const override { return rank_list_.timeout; }
-  bool is_copy() const override { return rank_list_.is_copy; }
+  Purpose purpose() const override { return rank_list_.purpose; }
   StepFlags& step_flags() override { return step_flags_; }
   std::string name_of(int other) const override {
     return rank_list_.hosts.contains(other) ? rank_list_.hosts.at(other) : rank_list_.names.at(other);

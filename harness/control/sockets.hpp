@@ -32,9 +32,11 @@ std::vector<SocketAddress> resolve(const Address& address);
 Descriptor listen_on(const std::optional<std::string>& host, int port);
 Address local_address(const Descriptor& socket);
 
-// Both functions return an empty descriptor if they get no connection.
+// Both functions return an empty descriptor if they get no connection. The second throws UsageError for a
+// source that is no address of this host.
 Descriptor accept_from(const Descriptor& listener, SocketAddress& caller);
-Descriptor connect_to(const SocketAddress& address, Deadline deadline, int& error_number);
+Descriptor connect_to(const SocketAddress& address, Deadline deadline, int& error_number,
+ const std::optional<std::string>& source = std::nullopt);
 
 // Calls poll(2) with a deadline. A signal ends the wait early.
 void poll_until(std::span<pollfd> requests, Deadline deadline);

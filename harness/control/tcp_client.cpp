@@ -45,7 +45,7 @@ std::optional<std::string> await_answer(Invitation& invitation, int rank, Connec
 // client can decrypt.
 bool get_welcomed(Invitation& invitation, int rank, Connection& connection) {
   Greeting opening = invitation.hello(rank);
-  opening.rank_list = {};
+  opening.rank_list = {.purpose = opening.rank_list.purpose};
   opening.nonce = fresh_nonce();
   const std::string hello = encode_greeting(opening);
   connection.send(hello);
@@ -60,27 +60,42 @@ bool get_welcomed(Invitation& invitation, int rank, Connection& connection) {
   return welcome.has_value();
 }
 
-Connection reserve(Invitation& invitation, int rank, const std::vector<SocketAddress>& choices) {
+// A script that drives perftest retries by itself, on the exit status.
+[[noreturn]] void fail_without_server(const std::string& name, const std::string& trouble) {
+  throw UsageError(fmt::format(
+      "Couldn't connect to {} ({}): start the same program there first, without a host, and check the port and "
+      "any firewall. If one is waiting there, it {}",
+      name, trouble, perftest_is_no_peer));
+}
+
+Connection reserve(Invitation& invitation, int rank, const MeetOptions& options) {
+  const std::string& name = invitation.rank_list().names[rank];
+  const std::vector<SocketAddress> choices = resolve(parse_address(name, default_agent_port));
   while (true) {
     std::string trouble;
     for (const SocketAddress& choice : choices) {
       int error_number = 0;
-      Connection connection(connect_to(choice, deadline_in(longest_connect), error_number));
+      Connection connection(connect_to(choice, deadline_in(longest_connect), error_number, options.source));
       check_interrupt();
       if (get_welcomed(invitation, rank, connection)) return connection;
       trouble = error_number != 0 ? error_text(error_number) : connection.why_closed();
     }
+    if (options.purpose == Purpose::perftest) fail_without_server(name, trouble);
     invitation.keep_waiting_for(rank, trouble, start_an_agent);
     std::this_thread::sleep_for(retry_interval);
   }
 }
 
-Connection reserve_by_name(Invitation& invitation, int rank) {
+Connection reserve_by_name(Invitation& invitation, int rank, const MeetOptions& options) {
   const std::string& name = invitation.rank_list().names[rank];
   try {
-    return reserve(invitation, rank, resolve(parse_address(name, default_agent_port)));
+    return reserve(invitation, rank, options);
   } catch (const Forged&) {
     invitation.refuse_other_token(rank);
+  } catch (const FromPerftest&) {
+    throw UsageError(options.purpose == Purpose::perftest
+                         ? fmt::format("the server at {} {}", name, perftest_is_no_peer)
+                         : fmt::format("what answers at {} is perftest: {}", name, start_an_agent));
   } catch (const Malformed&) {
     throw UsageError(fmt::format("what answers at {} is not an rdmabench agent: {}", name, start_an_agent));
   }
@@ -110,7 +125,7 @@ std::unique_ptr<Rendezvous> meet_over_tcp(const std::vector<std::string>& peers,
   std::map<int, Connection> connections;
   for (const int rank : invitation.reservation_order()) {
     try {
-      connections.emplace(rank, reserve_by_name(invitation, rank));
+      connections.emplace(rank, reserve_by_name(invitation, rank, options));
     } catch (const UsageError& error) {
       invitation.do_without(rank, error.what());
     }

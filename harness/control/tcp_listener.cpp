@@ -42,11 +42,11 @@ using Stage = Caller::Stage;
 // Listens to all callers at once, so that a silent or slow one holds up nobody.
 class TcpListener final : public Listener {
  public:
-  TcpListener(Descriptor socket, Token token, Notice notice, Duration longest_hold)
+  TcpListener(Descriptor socket, Token token, Notice notice, Duration longest_hold, std::optional<StandIn> stand_in)
       : socket_(std::move(socket)),
         token_(std::move(token)),
         notice_(std::move(notice)),
-        longest_hold_(longest_hold) {}
+        longest_hold_(longest_hold), stand_in_(std::move(stand_in)) {}
 
   std::string describe() const override { return local_address(socket_).text(); }
 
@@ -60,6 +60,7 @@ class TcpListener final : public Listener {
       const auto client = std::ranges::find(callers_, Stage::started, &Caller::stage);
       if (client != callers_.end()) return start_run(client);
       welcome_next();
+      if (stand_in_) stand_in_->while_waiting();
       sleep_until_called();
     }
     return nullptr;
@@ -103,6 +104,9 @@ class TcpListener final : public Listener {
       // The refusal is not encrypted: anything made with the token would let a stranger test guesses at it.
       caller.connection.unseal();
       refuse(caller, refusal_of({}, tokens_differ));
+    } catch (const FromPerftest&) {
+      if (stand_in_) throw RunEnded(fmt::format("the client at {} {}", caller.address.host, perftest_is_no_peer));
+      turn_away(caller, "it is perftest, which cannot talk to an agent");
     } catch (const Malformed&) {
       turn_away(caller, "it is not an rdmabench client");
     }
@@ -121,9 +125,17 @@ class TcpListener final : public Listener {
     }
   }
 
+  Greeting answer_for(const Greeting& hello) const { return answer_to(hello, token_, stand_in_.has_value()); }
+
   void challenge(Caller& caller, const Greeting& hello, const std::string& as_sent) const {
-    const Greeting answer = answer_to(hello, token_);
-    if (answer.phase == Phase::refusal) return refuse(caller, answer);
+    const Greeting answer = answer_for(hello);
+    if (answer.phase == Phase::refusal) {
+      refuse(caller, answer);
+      // The script that started both ends would wait for this one. With a token, no stranger can end it so.
+      if (stand_in_ && token_.is_none() && hello.rank_list.purpose == Purpose::perftest)
+        throw RunEnded("the client was refused");
+      return;
+    }
     const std::string text = encode_greeting(answer.in_phase(Phase::challenge));
     caller.connection.send(text);
     caller.connection.seal(connection_key(token_, as_sent, text), Connection::Party::agent);
@@ -132,7 +144,7 @@ class TcpListener final : public Listener {
   }
 
   void enqueue(Caller& caller, const Greeting& request) {
-    const Greeting answer = answer_to(request, token_);
+    const Greeting answer = answer_for(request);
     if (answer.phase == Phase::refusal) return refuse(caller, answer);
     // A client cannot tell that two addresses lead to one agent, so the agent checks for it.
     const auto is_same_run = [&](const Caller& other) {
@@ -149,7 +161,7 @@ class TcpListener final : public Listener {
     const auto next = std::ranges::find(callers_, Stage::queued, &Caller::stage);
     if (next == callers_.end()) return;
     const Greeting& request = next->request;
-    next->connection.send(encode_greeting(answer_to(request, token_)));
+    next->connection.send(encode_greeting(answer_for(request)));
     next->stage = Stage::start;
     next->deadline = deadline_in(
         std::min(longest_hold_, request.patience + std::max(request.rank_list.timeout, time_to_greet)));
@@ -185,22 +197,20 @@ class TcpListener final : public Listener {
   Token token_;
   Notice notice_;
   Duration longest_hold_;
+  std::optional<StandIn> stand_in_;
   std::list<Caller> callers_;  // oldest first
 };
 
 }  // namespace
 
 std::unique_ptr<Listener> open_tcp_listener(const std::optional<std::string>& address, int port, Token token,
-                                            Notice notice, Duration longest_hold) {
+                                            Notice notice, Duration longest_hold, std::optional<StandIn> stand_in) {
   if (port < 0 || port > 65535) {
     throw UsageError(fmt::format("{} is not a port: give -p a number from 1 to 65535, or 0 for any", port));
   }
-  if (!address)
-    return std::make_unique<TcpListener>(listen_on(std::nullopt, port), std::move(token), std::move(notice),
-                                         longest_hold);
-  const Address parsed = parse_address(*address, port);
-  return std::make_unique<TcpListener>(listen_on(parsed.host, parsed.port), std::move(token),
-                                       std::move(notice), longest_hold);
+  const Address parsed = address ? parse_address(*address, port) : Address{"", port};
+  return std::make_unique<TcpListener>(listen_on(address ? std::optional(parsed.host) : std::nullopt, parsed.port),
+      std::move(token), std::move(notice), longest_hold, std::move(stand_in));
 }
 
 }  // namespace rdmabench

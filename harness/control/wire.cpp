@@ -1,6 +1,7 @@
 #include "harness/control/wire.hpp"
 
 #include <fmt/format.h>
+#include <fnmatch.h>
 
 #include <algorithm>
 #include <array>
@@ -27,6 +28,14 @@ Message::Kind kind_named(const std::string& name) {
 }
 
 }  // namespace
+
+// It sends its version, or with --dont_xchg_versions a QP's address, or with -R on iWARP an MPA request.
+bool starts_like_perftest(std::string_view bytes) {
+  const std::string start(bytes.substr(0, 16));
+  return std::ranges::any_of(
+      std::array{"[0-9].[0-9]*", "[0-9a-f][0-9a-f][0-9a-f][0-9a-f]:*", "MPA ID Req*"},
+      [&](const char* pattern) { return fnmatch(pattern, start.c_str(), 0) == 0; });
+}
 
 std::string frame(std::string_view payload) {
   std::string bytes;

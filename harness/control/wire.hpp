@@ -21,6 +21,13 @@ struct Malformed : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+struct FromPerftest : Malformed {
+  FromPerftest() : Malformed("perftest's protocol") {}
+};
+
+// Whether a connection's first bytes are perftest's.
+bool starts_like_perftest(std::string_view bytes);
+
 // Prefixes the payload with its length, as four big-endian bytes.
 std::string frame(std::string_view payload);
 

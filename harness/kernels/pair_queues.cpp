@@ -52,10 +52,12 @@ PrebuiltRecvQueue::Options recv_options(const PairShape& shape, const Connection
   const uint64_t header = shape.transport->header_bytes;
   // Even an empty message gets a buffer, since siw takes no RECV without one.
   const auto length = static_cast<uint32_t>(std::max<uint64_t>(shape.size, 1) + header);
+  // RECVs take one region for all QPs, or one for each.
+  const uint32_t key = connection.inbox.keys.at(qp * shape.regions / shape.qps);
   PrebuiltRecvQueue::Options options{
       .qp = connection.qps[qp].qp,
       .post = connection.calls.post_recv,
-      .buffer = {first_slot_of(connection.inbox, qp, shape) - header, length, connection.inbox.key()},
+      .buffer = {first_slot_of(connection.inbox, qp, shape) - header, length, key},
       .slots = shape.slots * (shape.srq ? shape.qps : 1),
       .stride = shape.stride,
       .credit_batch = shape.credit_batch};

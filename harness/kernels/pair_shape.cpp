@@ -32,11 +32,15 @@ std::vector<Piece> pieces_of(const Params& params) {
   return pieces;
 }
 
+uint64_t regions_of(const Params& params) {
+  return params.is(param::mr_per_qp, true) ? params[axis::qps] : params.given(axis::regions).value_or(1);
+}
+
 RegionSpec pair_region(const Params& params, uint64_t slots, unsigned remote_access) {
   const auto pieces = pieces_of(params);
   const uint64_t bytes = pieces.empty() ? params[axis::size] : pieces.back().in_slot + pieces.back().bytes;
   RegionSpec region = payload_region(params, slots, bytes, remote_access, transport_of(params).header_bytes);
-  region.registrations = params.given(axis::regions).value_or(1);
+  region.registrations = regions_of(params);
   return region;
 }
 
@@ -47,7 +51,7 @@ SlotLayout slot_layout(const Params& params) {
           .stride = stride,
           .slots = params[axis::working_set] / stride / qps,
           .qps = qps,
-          .regions = static_cast<uint64_t>(params.given(axis::regions).value_or(1)),
+          .regions = regions_of(params),
           .random_access = params.is(axis::access, "random"),
           .pieces = pieces_of(params),
           .copies_pieces = params.is(axis::gather, "copy")};
@@ -139,12 +143,12 @@ CheckRound plan_pair_check(const Workload& workload, uint64_t messages, uint64_t
   if (shape.polls_memory()) return check_on_arrival(workload, messages, most_bytes);
   const bool fills_queues = workload.kernel->fills_queues;
   const uint64_t per_slot = shape.stride * shape.qps;
-  most_bytes = std::min(most_bytes, std::max<uint64_t>(64 * mebibyte, per_slot * shape.postlist));
+  most_bytes = std::min(most_bytes, std::max<uint64_t>(most_check_bytes, per_slot * shape.postlist));
   const uint64_t queues = uint64_t{workload.threads} * shape.qps;
   const uint64_t roomy = std::max<uint64_t>(fills_queues ? shape.depth : 1, 4 * mebibyte / per_slot);
   uint64_t slots =
       round_up(std::min({divided_up(messages, queues), roomy, most_bytes / per_slot}), shape.batch);
-  slots = std::max(round_up(slots, shape.regions), shape.slots);
+  slots = std::max(round_up(slots, workload.params.given(axis::regions).value_or(1)), shape.slots);
   uint64_t per_qp = slots - slots % shape.batch;
   // Nothing holds back a UC or UD sender, so a round must fit the RECVs that are posted.
   if (fills_queues && !shape.reliable() && consumes_receive(shape.op))

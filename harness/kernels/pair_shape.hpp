@@ -41,6 +41,9 @@ inline const Key<bool> samples_arrivals{"samples_arrivals"};
 // The control region has a cache line for each QP: for credits, and for the READ that ends a phase on iWARP.
 constexpr uint64_t control_stride = 64;
 
+// Of a thread's buffers in a check run, unless one postlist on each QP takes more.
+constexpr int64_t most_check_bytes = 64 * mebibyte;
+
 // The distance between the buffers of consecutive messages.
 uint64_t slot_stride(const Params& params);
 

@@ -7,6 +7,7 @@
 #include "harness/kernels/kernels.hpp"
 #include "harness/kernels/pair_kernel.hpp"
 #include "harness/kernels/pair_resolve.hpp"
+#include "harness/kernels/peak.hpp"
 
 namespace rdmabench {
 namespace window {
@@ -29,8 +30,15 @@ struct Ending {
   }
 };
 
+// Takes the place of a PeakWatch, and costs nothing.
+struct Unwatched {
+  void start(Ticks /*time*/) {}
+  void note(uint64_t /*completions*/, uint64_t /*unfinished_qps*/) {}
+};
+
 // Completions refill the QP that they came from, so no time goes into looking over the other QPs.
-PhaseResult post_until(PairQueues& queues, PollGuard& guard, std::function<bool(Ticks start)> is_over) {
+template <typename Watch = Unwatched>
+[[gnu::noinline]] PhaseResult post_until(PairQueues& queues, PollGuard& guard, std::function<bool(Ticks start)> is_over, Watch&& watch = {}) {
   const Calls& calls = queues.connection.calls;
   const int64_t signal_every = queues.shape.signal_every;
   const int poll_batch = static_cast<int>(queues.completions.size());
@@ -39,6 +47,7 @@ PhaseResult post_until(PairQueues& queues, PollGuard& guard, std::function<bool(
   Ending ending{std::move(is_over)};
 
   ending.start = Clock::get().now();
+  watch.start(ending.start);
   for (PrebuiltSendQueue& sender : queues.senders) sender.refill(0);
   while (queues.backlog.unfinished > 0) {
     const int count =
@@ -49,6 +58,7 @@ PhaseResult post_until(PairQueues& queues, PollGuard& guard, std::function<bool(
         completions += run.completions;
         queue_of<PrebuiltSendQueue>(run.id, Tag::send).refill(run.completions * signal_every);
       }
+      watch.note(completions, queues.backlog.unfinished);
       guard.note_completions(completions);
       if (guard.busy()) [[unlikely]]
         ending.look_for(queues);
@@ -68,8 +78,25 @@ class Loop final : public PairKernel {
   using PairKernel::PairKernel;
 
  private:
-  void prepare_source(const Limit& limit) override { prepare_window(queues_, limit); }
-  PhaseResult run_source(const Limit& limit) override { return keep_window(queues_, worker_.guard(), limit); }
+  void prepare_source(const Limit& limit) override {
+    prepare_window(queues_, limit);
+    const Workload& workload = worker_.workload();
+    if (workload.params.is(param::peak, true) && worker_.phase() == Phase::timed && !workload.is_check_run()) {
+      expect_of_plan(limit.operations && !limit.duration);
+      peak_.emplace(shape_, *limit.operations);
+    }
+  }
+
+  PhaseResult run_source(const Limit& limit) override {
+    PollGuard& guard = worker_.guard();
+    if (!peak_) return keep_window(queues_, guard, limit);
+    PhaseResult result = post_until(queues_, guard, [](Ticks /*start*/) { return false; }, *peak_);
+    const Ticks lag = queues_.await_delivery(guard);
+    worker_.report().amounts[param::peak] = peak_->ops_per_second(result.ticks, lag);
+    peak_.reset();
+    result.ticks += lag;
+    return result;
+  }
 
   // The result is the part beside the measured flows, if that held a completion. With the queue always full,
   // as many requests complete between two moments as are posted.
@@ -91,7 +118,20 @@ class Loop final : public PairKernel {
     if (!first || !last || last->operations <= first->operations) return whole;
     return {.operations = last->operations - first->operations, .ticks = last->ticks - first->ticks};
   }
+
+  std::optional<PeakWatch> peak_;
 };
+
+// The peaks of several threads are added, as perftest adds those of two directions.
+void add_metrics(const Workload& workload, Reports reports, size_t ports, Tally& tally) {
+  require_some_payload(workload, reports, ports, tally);
+  for (const WorkerReport* report : reports) {
+    const auto peak = report->amounts.find(param::peak);
+    if (peak == report->amounts.end()) continue;
+    auto& sum = tally.metrics["peak_bits_per_second"];
+    sum = sum.value_or(0) + peak->second * 8 * static_cast<double>(workload.operation_bytes());
+  }
+}
 
 int64_t default_qps(const Resolver& resolver) {
   const Params& params = resolver.params;
@@ -163,7 +203,7 @@ const RegisteredKernel window_kernel({
     .remarks = window::remarks,
     .plan_check = plan_pair_check,
     .own_cost = ceiling_ops_per_second,
-    .add_metrics = require_some_payload,
+    .add_metrics = window::add_metrics,
 });
 
 }  // namespace rdmabench

@@ -175,6 +175,13 @@ inline const Key<int64_t> soak{"soak_ns"};
 // Set for a kernel that has no loop at its target. An agent that lacks the kernel can still be that end.
 inline const Key<bool> one_sided{"one_sided"};
 
+// Only the stand-in for perftest sets these.
+inline const Key<bool> cools_down{"cools_down"};  // the warm-up is run once more after the timed phase
+inline const Key<bool> peak{"peak"};
+inline const Key<bool> mr_per_qp{"mr_per_qp"};
+inline const Key<int64_t> qp_timeout{"qp_timeout"};
+inline const Key<int64_t> retry_count{"retry_count"};
+
 }  // namespace param
 
 }  // namespace rdmabench

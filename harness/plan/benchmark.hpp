@@ -33,6 +33,7 @@ struct KeyAxis {
 
 enum class Traffic {
   to_peers,  // rank 0 to each other rank
+  from_peers,  // the reverse
   to_self,   // rank 0 to itself, through its own NIC
   incast,    // each other rank to rank 0
   outcast,   // the reverse

@@ -102,6 +102,8 @@ ConnectionOptions connection_options(const Params& params) {
           .pkey = params.given(axis::pkey),
           .pkey_index = static_cast<uint16_t>(params.given(axis::pkey_index).value_or(0)),
           .read_depth = static_cast<uint32_t>(params.given(axis::read_depth).value_or(1)),
+          .ack_timeout = params.given(param::qp_timeout),
+          .retries = static_cast<uint8_t>(params.given(param::retry_count).value_or(transport_retries)),
           .rdma_cm = params[param::rdma_cm],
           .isolation = isolation == "context"         ? Isolation::context
                        : isolation == "thread-domain" ? Isolation::thread_domain

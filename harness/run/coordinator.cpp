@@ -95,7 +95,7 @@ Coordinator::Coordinator(const CoordinatorOptions& options) {
   }
   everyone_.resize(leader().ranks());
   std::iota(everyone_.begin(), everyone_.end(), 0);
-  rank_.emplace(leader());
+  rank_.emplace(leader(), options.leader);
   for (size_t rank = 1; rank < rendezvous_.size(); ++rank)
     followers_.emplace_back(follow_locally, std::ref(*rendezvous_[rank]));
   try {
@@ -122,7 +122,7 @@ void Coordinator::in_opening_step(const CoordinatorOptions& options, const std::
 }
 
 std::vector<Candidates> Coordinator::hear_introductions(const CoordinatorOptions& options) {
-  rank_->introduce({});
+  rank_->introduce();
   const std::vector<std::string> registered = registered_names();
   std::vector<Candidates> candidates;
   for (const int rank : everyone_) {
@@ -135,6 +135,7 @@ std::vector<Candidates> Coordinator::hear_introductions(const CoordinatorOptions
     them.host.rank = rank;
     candidates.push_back({them.host.hostname, local, std::move(them.survey), them.offered});
     ranks_.push_back({them.host, them.machine, them.topology, them.free_memory, local});
+    ranks_.back().terms = them.terms;
     ranks_.back().launched = options.launched != nullptr;
     for (const std::string& name : registered) {
       if (heard && std::ranges::count(them.registered, name) == 0) ranks_.back().lacks.push_back(name);
@@ -269,6 +270,11 @@ std::vector<RankReport> Coordinator::run(const Order& order) {
   };
   throw_for(rank_->take_part(hear_reports).aborts);
   return reports;
+}
+
+void Coordinator::tell(const std::string& note) {
+  send_orders({}, {.note = note});
+  throw_for(rank_->take_part([] {}).aborts);
 }
 
 std::vector<GroupOutcome> Coordinator::run_apart(const std::vector<Order>& orders) {

@@ -32,6 +32,7 @@ struct CoordinatorOptions {
   // The flows that are tried where there is a choice of ports; none for a scan, which takes every port.
   std::optional<Traffic> paths = Traffic::to_peers;
   NamedValues path_axes;  // such as the partition, without which a good path may look dead
+  RankOptions leader;
 
   int ranks() const;
 };
@@ -54,6 +55,7 @@ struct RankInfo {
   bool launched = false;           // with the leader, and so with its flags
   std::vector<std::string> lacks;  // of the leader's registered_names()
   std::map<GpuRequest, GpuOffer> gpus;
+  std::string terms;
 };
 
 // The ranks of a run, as its leader sees them.
@@ -80,6 +82,9 @@ class Coordinator {
   // Has the ranks open those of these GPUs that they have not yet. Their answers, which may be problems, go
   // into ranks(). Throws RunEnded.
   void open_gpus(const std::map<int, std::set<GpuRequest>>& requests);
+
+  // Gives every rank's program a note. Throws Failure or RunEnded.
+  void tell(const std::string& note);
 
   // Has every rank close its devices and open them anew. Throws RunEnded.
   void relaunch(const CoordinatorOptions& options);

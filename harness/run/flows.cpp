@@ -41,13 +41,15 @@ std::vector<FlowOrder> flows_of_servers(const std::vector<RankInfo>& ranks, bool
   return flows;
 }
 
-std::vector<FlowOrder> flows_of_pairs(const std::vector<RankInfo>& ranks, bool to_self, bool bidirectional) {
+std::vector<FlowOrder> flows_of_pairs(const std::vector<RankInfo>& ranks, Traffic traffic, bool bidirectional) {
+  const bool to_self = traffic == Traffic::to_self;
   std::vector<FlowOrder> flows;
   const int peers = to_self ? 1 : static_cast<int>(ranks.size()) - 1;
   for (int peer = 1; peer <= peers; ++peer) {
     for (size_t port_index = 0; port_index < ranks.front().ports.size(); ++port_index) {
-      const EndOrder near{.rank = 0, .port_index = port_index};
-      const EndOrder far{.rank = to_self ? 0 : peer, .port_index = port_index};
+      EndOrder near{.rank = 0, .port_index = port_index};
+      EndOrder far{.rank = to_self ? 0 : peer, .port_index = port_index};
+      if (traffic == Traffic::from_peers) std::swap(near, far);
       add_flow(flows, near, far);
       if (bidirectional) add_flow(flows, far, near);
     }
@@ -93,7 +95,7 @@ std::vector<FlowOrder> lay_out_flows(const std::vector<RankInfo>& ranks, Traffic
       : traffic == Traffic::to_server || traffic == Traffic::to_clients
           ? flows_of_servers(ranks, traffic == Traffic::to_clients,
                              requested.given(axis::clients).value_or(INT64_MAX))
-          : flows_of_pairs(ranks, traffic == Traffic::to_self, requested[axis::bidirectional]);
+          : flows_of_pairs(ranks, traffic, requested[axis::bidirectional]);
   choose_counter_readers(flows, ranks);
   return flows;
 }

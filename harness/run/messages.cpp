@@ -8,13 +8,13 @@
 namespace rdmabench {
 
 RDMABENCH_JSON(Topology::Cpu, id, node, siblings)
-RDMABENCH_JSON(Topology, cpus, memory_nodes)
+RDMABENCH_JSON(Topology, cpus, memory_nodes, policy_nodes)
 RDMABENCH_JSON(Gid, index, bytes, type, netdev, visible, prefix_bits)
 RDMABENCH_JSON(PortSurvey, info, problem, manages_nvswitches, needs_grh, gids, addresses,
                netdev_bits_per_second)
 RDMABENCH_JSON(Survey, ports, why_none)
 RDMABENCH_JSON(PortRequest, devices, ports, gid_index, address, excluded)
-RDMABENCH_JSON(Introduction, host, machine, topology, free_memory, survey, offered, registered)
+RDMABENCH_JSON(Introduction, host, machine, topology, free_memory, survey, offered, registered, terms)
 RDMABENCH_JSON(PortChoice, info, gid, address, gid_was_asked, needs_grh, run_mark)
 RDMABENCH_JSON(Assignment, ports, rdma_cm, on_trial)
 RDMABENCH_JSON(Capabilities, name, protocol, max_inline, max_wr_inline, max_wr_inline_of_sends, mtu,
@@ -32,7 +32,7 @@ RDMABENCH_JSON(GpuOffer, problem, info, placement, free_bytes, choice, diagnosti
 RDMABENCH_JSON(FlowOrder, source, target, group, index)
 RDMABENCH_JSON(FlowGroup, params, role, name)
 RDMABENCH_JSON(Order, groups, flows, seed, connects_first, all_flows, barrier, new_ports, gpus, apart,
-               ends_run, reassigns)
+               ends_run, reassigns, note)
 RDMABENCH_JSON(Abort, rank, status, cause)
 RDMABENCH_JSON(RegionName, address, keys)
 RDMABENCH_JSON(QpInfo, numbers, psn, service, ticket)

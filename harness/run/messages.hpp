@@ -28,6 +28,7 @@ struct Introduction {
   Survey survey;
   PortRequest offered;
   std::vector<std::string> registered;  // in its program, which may be another build
+  std::string terms;
 };
 
 struct Assignment {

@@ -76,6 +76,7 @@ struct Order {
   bool apart = false;            // from other ranks, which have orders of their own
   bool ends_run = false;         // or a launch, or the trial of the ports
   bool reassigns = false;        // another Assignment follows that end
+  std::string note;              // for the rank's program, in a step that has no flows
 
   Workload measured() const { return Workload(Params(groups.at(0).params)); }
   size_t measured_flows() const;

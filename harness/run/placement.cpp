@@ -136,9 +136,9 @@ class Placer {
                                     rank_info.host.hostname, *node, fmt::join(topology.memory_nodes, ",")));
     }
     for (const auto node : {nic_node, topology.node_of(cpu)}) {
-      if (node && topology.has_memory_on(*node)) return *node;
+      if (node && topology.suits_policy(*node)) return *node;
     }
-    return topology.memory_nodes.front();
+    return (topology.policy_nodes.empty() ? topology.memory_nodes : topology.policy_nodes).front();
   }
 
   Workload workload_;

@@ -9,9 +9,9 @@
 
 namespace rdmabench {
 
-void Rank::introduce(const PortRequest& offered) {
+void Rank::introduce() {
   const Introduction introduction{describe_this_host(), machine_id(), Topology::get(),   available_memory(),
-                                  survey_ports(),       offered,      registered_names()};
+                                  survey_ports(),       options_.offered, registered_names(), options_.terms};
   hostname_ = introduction.host.hostname;
   gpus_.know_ports(introduction.survey);
   publish(rendezvous_, "introduction", introduction, {0});
@@ -19,6 +19,7 @@ void Rank::introduce(const PortRequest& offered) {
 
 void Rank::open_ports() {
   assignment_ = collect<Assignment>(rendezvous_, 0, "assignment").value();
+  if (options_.admit_ports) options_.admit_ports(assignment_);
   constexpr size_t most_ports = 256;
   if (assignment_.ports.at(rendezvous_.rank()).size() > most_ports)
     throw Failure("a rank can open at most " + std::to_string(most_ports) + " ports; name fewer devices");
@@ -60,10 +61,12 @@ Rank::Outcome Rank::take_part(const std::function<void()>& afterwards) {
     outcome.reassigns = order.reassigns;
     apart = order.apart;
     if (apart && rendezvous_.rank() != 0) rendezvous_.split_step({order.barrier});
+    if (options_.admit_order) options_.admit_order(order);
+    if (options_.hear && !order.note.empty()) options_.hear(order.note);
     if (!order.gpus.empty()) offer_gpus(order.gpus);
     if (order.flows.empty()) return;
     if (!cpus_) cpus_.emplace(Topology::get(), ports_.at(0)->choice().run_mark);
-    step.emplace(rendezvous_, assignment_, ports_, *cpus_, std::move(order));
+    step.emplace(rendezvous_, assignment_, ports_, *cpus_, options_, std::move(order));
     publish(rendezvous_, "report", step->run(), {0});
   });
   if (const auto aborts = rendezvous_.aborts(); apart && !aborts.empty())
@@ -91,14 +94,14 @@ void Rank::take_assignment() {
   } while (assignment_.on_trial && take_orders().reassigns);
 }
 
-void Rank::join(const PortRequest& offered) {
-  in_a_step_with_the_leader([&] { introduce(offered); });
+void Rank::join() {
+  in_a_step_with_the_leader([&] { introduce(); });
   take_assignment();
 }
 
-void follow(Rendezvous& rendezvous, const PortRequest& offered) {
-  Rank rank(rendezvous);
-  rank.join(offered);
+void follow(Rendezvous& rendezvous, RankOptions options) {
+  Rank rank(rendezvous, std::move(options));
+  rank.join();
   while (rank.take_orders().reassigns) rank.take_assignment();
 }
 

@@ -6,19 +6,21 @@
 
 #include "harness/run/messages.hpp"
 #include "harness/run/rank_gpus.hpp"
+#include "harness/run/rank_options.hpp"
 
 namespace rdmabench {
 
 // What every rank does, the leader included.
 class Rank {
  public:
-  explicit Rank(Rendezvous& rendezvous) : rendezvous_(rendezvous) {}
+  Rank(Rendezvous& rendezvous, RankOptions options)
+ : rendezvous_(rendezvous), options_(std::move(options)), gpus_(options_.gpu_registrations) {}
 
   // Its part in the first two steps. A failure in them is for the leader alone to hear.
-  void introduce(const PortRequest& offered);
+  void introduce();
   void open_ports();
   // Both of those steps and any trial of the ports, at any rank but 0.
-  void join(const PortRequest& offered);
+  void join();
   // The second step and any trial, which are repeated for each launch.
   void take_assignment();
 
@@ -39,6 +41,7 @@ class Rank {
   void offer_gpus(const std::vector<GpuRequest>& requests);
 
   Rendezvous& rendezvous_;
+  RankOptions options_;
   std::string hostname_;
   Assignment assignment_;
   std::vector<std::unique_ptr<Port>> ports_;
@@ -47,6 +50,6 @@ class Rank {
 };
 
 // The whole of a run at any rank but 0. Throws RunEnded if it ends early.
-void follow(Rendezvous& rendezvous, const PortRequest& offered);
+void follow(Rendezvous& rendezvous, RankOptions options);
 
 }  // namespace rdmabench

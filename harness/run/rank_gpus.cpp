@@ -19,7 +19,7 @@ GpuOffer RankGpus::offer(const Port& port, const std::string& memory,
   try {
     const auto open_before = gpus_;
     GpuOffer first = open(port, true, memory, meanwhile);
-    if (!port.info().data_direct_address || first.placement.registration == "data-direct") return first;
+    if (!port.info().data_direct_address || first.placement.registration == by_data_direct) return first;
     // The data then takes the card's usual PCI function, to which another GPU may be nearer.
     const auto open_until_chosen = std::exchange(gpus_, open_before);
     return open(port, false, memory, meanwhile);
@@ -30,11 +30,11 @@ GpuOffer RankGpus::offer(const Port& port, const std::string& memory,
   }
 }
 
-GpuOffer RankGpus::open(const Port& port, bool by_data_direct, const std::string& memory,
+GpuOffer RankGpus::open(const Port& port, bool is_direct, const std::string& memory,
                         const std::function<void()>& meanwhile) {
   DeviceInfo device = port.info();
   std::vector<DeviceInfo> all_ports = all_ports_;
-  if (!by_data_direct) {
+  if (!is_direct) {
     device.data_direct_address.reset();
     for (DeviceInfo& other : all_ports) other.data_direct_address.reset();
   }
@@ -48,7 +48,7 @@ GpuOffer RankGpus::open(const Port& port, bool by_data_direct, const std::string
   GpuInfo info = gpu->info();
   const PciDistance distance = distance_between(tree, info, device);
   const std::scoped_lock turn(gpu->trial_mutex());
-  const std::string way = find_gpu_registration(port, *allocate_on_gpu(gpu, 1, 0));
+  const std::string way = find_gpu_registration(port, *allocate_on_gpu(gpu, 1, 0), registrations_);
   // An idle GPU slows its link, and this one has just worked.
   if (const auto address = info.pcie.value_or(PcieInfo{}).address) info.pcie = read_link_of_card(*address);
   const std::string place =

@@ -13,6 +13,8 @@ namespace rdmabench {
 // longer.
 class RankGpus {
  public:
+  explicit RankGpus(std::vector<std::string> registrations) : registrations_(std::move(registrations)) {}
+
   // The host's ports, among which equally near GPUs are shared out.
   void know_ports(const Survey& survey);
 
@@ -20,9 +22,10 @@ class RankGpus {
   GpuOffer offer(const Port& port, const std::string& memory, const std::function<void()>& meanwhile);
 
  private:
-  GpuOffer open(const Port& port, bool by_data_direct, const std::string& memory,
+  GpuOffer open(const Port& port, bool is_direct, const std::string& memory,
                 const std::function<void()>& meanwhile);
 
+  std::vector<std::string> registrations_;  // to try, in order
   std::vector<DeviceInfo> all_ports_;
   std::map<std::string, std::shared_ptr<Gpu>> gpus_;
 };

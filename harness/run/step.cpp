@@ -102,11 +102,12 @@ void guard_step(Rendezvous& rendezvous, const std::function<void()>& work) {
 }
 
 Step::Step(Rendezvous& rendezvous, const Assignment& assignment,
-           const std::vector<std::unique_ptr<Port>>& ports, CpuClaims& cpus, Order order)
+           const std::vector<std::unique_ptr<Port>>& ports, CpuClaims& cpus, const RankOptions& hooks, Order order)
     : rendezvous_(rendezvous),
       assignment_(assignment),
       ports_(ports),
       cpus_(cpus),
+      hooks_(hooks),
       order_(std::move(order)) {}
 
 Step::~Step() {
@@ -198,7 +199,7 @@ void Step::find_idle_cpus() {
           polls ? cpus_.claim(cpu, leeway, busy)
                 : CpuClaims::Choice{cpus_.place_unclaimed(cpu, leeway, busy), false};
       const int node = topology.node_of(found).value_or(0);
-      if (node != topology.node_of(cpu) && topology.has_memory_on(node)) end.memory_node = node;
+      if (node != topology.node_of(cpu) && topology.suits_policy(node)) end.memory_node = node;
       end.crowded |= is_shared;
       cpu = found;
     }
@@ -264,7 +265,10 @@ RankReport Step::measure() {
   connect();
   // All the groups of an order have the same phases.
   const Workload& workload = members_.front().workload();
-  if (*workload.warmup.duration > Duration::zero()) run_phase(Phase::warm_up, "warm-up", [] {});
+  const bool warms_up = *workload.warmup.duration > Duration::zero();
+  const bool announces_phase = hooks_.timed_phase && !workload.is_check_run();
+  if (hooks_.connected && !workload.is_check_run()) announce_connection();
+  if (warms_up) run_phase(Phase::warm_up, "warm-up", [] {});
   // A check run's last round is treated like a timed phase, and its report counts the other rounds too.
   for (uint32_t round = 1; round < workload.check_rounds; ++round) {
     run_phase(Phase::timed, fmt::format("round-{}", round), [] {});
@@ -273,7 +277,9 @@ RankReport Step::measure() {
   // Reading counters can take a NIC's firmware milliseconds, in which a sleeping core would go cold.
   run_phase(Phase::timed, "timed", [&] {
     for (CounterWatch& watch : counters) watch.begin();
+    if (announces_phase) hooks_.timed_phase(true);
   });
+  if (announces_phase) hooks_.timed_phase(false);
 
   RankReport report;
   for (CounterWatch& watch : counters) report.counters.push_back(watch.end(rendezvous_.rank()));
@@ -281,7 +287,15 @@ RankReport Step::measure() {
   for (const Member& member : members_) std::ranges::copy(member.reports, std::back_inserter(report.workers));
   for (WorkerReport& worker : report.workers)
     worker.warnings.insert(worker.warnings.end(), earlier_events.begin(), earlier_events.end());
+  if (warms_up && workload.params.is(param::cools_down, true)) run_phase(Phase::warm_up, "cool-down", [] {});
   return report;
+}
+
+void Step::announce_connection() const {
+  std::vector<const Worker*> firsts;
+  firsts.reserve(ends_.size());
+  for (const End& end : ends_) firsts.push_back(end.members.front()->worker.get());
+  hooks_.connected(firsts);
 }
 
 void Step::connect() {
@@ -364,7 +378,7 @@ void Step::run_phase(Phase phase, const std::string& name, const std::function<v
   rendezvous_.barrier(name + "-end", order_.barrier);
   released_ = true;
   for (Member& member : members_) wait_for(member);
-  phase_took_ = std::chrono::steady_clock::now() - began;
+  if (phase == Phase::timed) phase_took_ = std::chrono::steady_clock::now() - began;
 }
 
 // Tells each target what its sources sent.

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "harness/run/job_thread.hpp"
-#include "harness/run/messages.hpp"
+#include "harness/run/rank_options.hpp"
 #include "harness/run/worker.hpp"
 
 namespace rdmabench {
@@ -21,7 +21,7 @@ void guard_step(Rendezvous& rendezvous, const std::function<void()>& work);
 class Step {
  public:
   Step(Rendezvous& rendezvous, const Assignment& assignment, const std::vector<std::unique_ptr<Port>>& ports,
-       CpuClaims& cpus, Order order);
+       CpuClaims& cpus, const RankOptions& hooks, Order order);
   Step(const Step&) = delete;
   Step& operator=(const Step&) = delete;
   ~Step();
@@ -79,6 +79,7 @@ class Step {
   std::vector<std::string> clear_events();
   RankReport measure();
   void connect();
+  void announce_connection() const;
   std::vector<std::vector<RemoteEndpoint>> find_peers(const End& end);
   void run_phase(Phase phase, const std::string& name, const std::function<void()>& while_workers_spin);
   void exchange_counts(const std::string& key);
@@ -91,6 +92,7 @@ class Step {
   const Assignment& assignment_;
   const std::vector<std::unique_ptr<Port>>& ports_;
   CpuClaims& cpus_;
+  const RankOptions& hooks_;
   Order order_;
   Duration phase_took_{};
   std::atomic<bool> go_{false};

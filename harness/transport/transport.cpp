@@ -8,7 +8,6 @@
 namespace rdmabench {
 namespace {
 
-constexpr uint8_t ack_timeout = 16;  // 4.096 us x 2^16 = 268 ms, so the retries span about 2 s
 constexpr uint32_t psn_bits = 0xffffff;
 
 std::map<std::string, Transport>& transport_registry() {
@@ -40,8 +39,8 @@ Transition standard_transition(ibv_qp_state state, const Path& path) {
     if (acknowledged) step.mask |= IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
   } else if (state == IBV_QPS_RTS) {
     attributes.sq_psn = path.own_psn & psn_bits;
-    attributes.timeout = ack_timeout;
-    attributes.retry_cnt = transport_retries;
+    attributes.timeout = path.ack_timeout;
+    attributes.retry_cnt = path.retries;
     attributes.rnr_retry = receiver_not_ready_retries;
     attributes.max_rd_atomic = path.read_depth;
     step.mask |= IBV_QP_SQ_PSN;

@@ -20,6 +20,7 @@ using PostSend = int (*)(ibv_qp*, ibv_send_wr*, ibv_send_wr**);
 // rdma_cm uses this Q_Key, so one value serves both ways of connecting. A set top bit would need CAP_NET_RAW.
 constexpr uint32_t datagram_qkey = 0x01234567;
 
+constexpr uint8_t usual_ack_timeout = 16;  // 4.096 us x 2^16 = 268 ms, so the retries span about 2 s
 // With a retry count of 7, Soft-RoCE retries for ever and a dead peer gives no error.
 constexpr uint8_t transport_retries = 6;
 // 7 means for ever. Credits keep RECVs posted, and every wait has its own deadline.
@@ -35,6 +36,8 @@ struct Path {
   ibv_ah_attr address{};
   uint32_t mtu = 0;
   uint8_t read_depth = 0;
+  uint8_t ack_timeout = usual_ack_timeout;
+  uint8_t retries = transport_retries;
   uint32_t own_psn = 0;
   uint32_t peer_psn = 0;
   uint32_t peer_qp = 0;

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 
+#include "harness/transport/transport.hpp"
 #include "harness/verbs/choice.hpp"
 
 namespace rdmabench {
@@ -21,6 +22,8 @@ struct ConnectionOptions {
   std::optional<uint16_t> pkey;
   uint16_t pkey_index = 0;
   uint32_t read_depth = 1;
+  std::optional<uint8_t> ack_timeout;
+  uint8_t retries = transport_retries;
   bool rdma_cm = false;
   Isolation isolation = Isolation::shared;
 };

@@ -107,6 +107,8 @@ void PrebuiltSendQueue::scramble() {
     if (one_region) continue;
     const uint64_t region = (options_.first_slot + place) / slots_per_region;
     request.sg_list->lkey = local_keys[region];
+    // A SEND names no remote region, and a datagram has its destination in that place.
+    if (options_.remote_stride == 0) continue;
     (atomic ? request.wr.atomic.rkey : request.wr.rdma.rkey) = remote_keys[region];
   }
 }

@@ -95,7 +95,8 @@ QpGroup::QpGroup(const ThreadContext& context, QpSpec spec, const QpAttachment& 
            .access = spec_.remote_access,
            .mtu = options.mtu,
            .read_depth = static_cast<uint8_t>(
-               std::min<int64_t>({options.read_depth, device.max_reads_sent, device.max_reads_served}))};
+               std::min<int64_t>({options.read_depth, device.max_reads_sent, device.max_reads_served})),
+ .ack_timeout = options.ack_timeout.value_or(usual_ack_timeout), .retries = options.retries};
   for (uint32_t index = 0; index < count; ++index) {
     ibv_qp* qp = add_qp(nullptr);
     move_to(IBV_QPS_INIT, qp);

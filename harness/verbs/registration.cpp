@@ -15,10 +15,6 @@
 namespace rdmabench {
 namespace {
 
-constexpr const char* by_data_direct = "data-direct";
-constexpr const char* by_dma_buf = "dma-buf";
-constexpr const char* by_peer_memory = "peer-memory";
-
 struct Registered {
   MrHandle region;
   int error = 0;
@@ -76,13 +72,16 @@ MrHandle register_memory(const ThreadContext& context, const Memory& memory, uin
   throw Failure(cause + "; see dmesg");
 }
 
-std::string find_gpu_registration(const Port& port, const Memory& memory) {
+std::string find_gpu_registration(const Port& port, const Memory& memory, const std::vector<std::string>& ways) {
   const PdHandle pd(ibv_alloc_pd(port.context()));
   if (!pd) throw Unsupported("ibv_alloc_pd failed: " + error_text(errno));
   Gpu& gpu = *memory.gpu();
   std::vector<std::string> refusals;
-  for (const char* way : {by_data_direct, by_dma_buf, by_peer_memory}) {
-    if (way == by_data_direct && !port.info().data_direct_address) continue;
+  for (const std::string& way : ways) {
+    if (way == by_data_direct && !port.info().data_direct_address) {
+      if (ways.size() == 1) refusals.emplace_back("It has no data-direct interface; use dma-buf alone");
+      continue;
+    }
     try {
       const int error = try_to_register(pd.get(), &gpu, way, reinterpret_cast<uint64_t>(memory.data()),
                                         memory.size(), IBV_ACCESS_LOCAL_WRITE)

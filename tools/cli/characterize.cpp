@@ -1,6 +1,5 @@
 #include "tools/characterize/characterize.hpp"
 
-#include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -11,6 +10,7 @@
 #include "common/interrupt.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/end_flags.hpp"
+#include "tools/sweep/runner.hpp"
 
 namespace rdmabench {
 namespace {
@@ -34,14 +34,12 @@ void add_study_flags(Flags& flags, characterize::Request& request) {
 }
 
 void name_the_study(characterize::Request& request) {
-  std::random_device random;
-  request.seed = random();
-  request.coordinator.meet.launch_id = fmt::format("{:08x}{:04x}", random(), random() & 0xffff);
-  const std::tm now = fmt::gmtime(std::time(nullptr));
-  request.started_at = fmt::format("{:%Y-%m-%dT%H:%M:%S}Z", now);
+  const LaunchName launch = name_launch("characterize");
+  request.seed = std::random_device()();
+  request.coordinator.meet.launch_id = launch.id;
+  request.started_at = launch.started_at;
   if (!request.output.empty()) return check_writable(request.output, "--output");
-  request.output = fmt::format("results/characterize-{:%Y%m%d-%H%M%S}-{:.6}.json", now,
-                               request.coordinator.meet.launch_id);
+  request.output = "results/" + launch.file_name;
   make_folder_for(request.output, "--output");
 }
 

@@ -66,7 +66,7 @@ void Cluster::start_agents(const RunFlags& flags) {
 int Cluster::follow_the_leader() {
   Rendezvous& rendezvous = *coordinator_.launched;
   try {
-    follow(rendezvous, coordinator_.own);
+    follow(rendezvous, {.offered = coordinator_.own});
   } catch (const std::exception& error) {
     rendezvous.end_run(error.what());
     // Otherwise rank 0 reports it. A failure here would have the launcher kill rank 0 before it has.

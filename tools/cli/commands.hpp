@@ -14,6 +14,7 @@ int doctor_command(const Arguments& arguments);
 int list_command(const Arguments& arguments);
 int characterize_command(const Arguments& arguments);
 int compare_command(const Arguments& arguments);
+int perftest_command(const Arguments& arguments);
 int import_command(const Arguments& arguments);
 int export_command(const Arguments& arguments);
 int plot_command(const Arguments& arguments);

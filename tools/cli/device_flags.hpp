@@ -18,11 +18,13 @@ struct DeviceFlags {
   void add_twins_to(Flags& flags);
   void add_address_to(Flags& flags, const std::string& help);
 
+  // The value of -d.
+  void take_devices(const std::string& text);
+
   // Loads the simulated NIC if -d named it, which starts the program afresh.
   void apply() const;
 
  private:
-  void take_devices(const std::string& text);
   void take_ports(const std::string& text);
   void take_gid_index(const std::string& text);
 };

@@ -9,6 +9,7 @@
 #include "tools/cli/commands.hpp"
 #include "tools/cli/process.hpp"
 #include "tools/cli/simulator.hpp"
+#include "tools/perftest/command_line.hpp"
 
 namespace rdmabench {
 namespace {
@@ -28,6 +29,7 @@ constexpr std::array commands = {
     Command{"characterize", characterize_command,
             "find a NIC's limits and best settings within a time budget"},
     Command{"compare", compare_command, "judge a result against a baseline, or against limits"},
+    Command{"perftest", perftest_command, "stand in for ib_write_bw and its kin, with their flags and output"},
     Command{"import", import_command, "turn perftest logs into a result file"},
     Command{"export", export_command, "write a result as CSV, Google Benchmark JSON or Prometheus text"},
     Command{"plot", plot_command, "draw figures from result files"},
@@ -75,6 +77,7 @@ int run_program(int count, char** words) {
     std::signal(SIGPIPE, SIG_IGN);
     started_with().assign(words, words + count);
     follow_simulator();
+    if (count > 0 && stand_in::program_named(words[0]) != nullptr) return perftest_command(started_with());
     return dispatch({words + 1, words + count});
   } catch (const UsageError& error) {
     print_notice(error.what());

@@ -1,10 +1,8 @@
-#include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>
 #include <iostream>
-#include <random>
 #include <sstream>
 
 #include "common/error.hpp"
@@ -20,22 +18,11 @@
 namespace rdmabench {
 namespace {
 
-// A suite's name is any text.
-std::string as_file_name(std::string name) {
-  constexpr size_t longest = 64;
-  std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-'; }, '_');
-  return name.substr(0, longest);
-}
-
 void name_the_launch(RunRequest& request) {
-  const std::tm now = fmt::gmtime(std::time(nullptr));
-  std::random_device random;
-  const std::string id = fmt::format("{:08x}{:04x}", random(), random() & 0xffff);
-  request.coordinator.meet.launch_id = id;
-  request.started_at = fmt::format("{:%Y-%m-%dT%H:%M:%S}Z", now);
-  if (request.output.empty())
-    request.default_output =
-        fmt::format("results/{}-{:%Y%m%d-%H%M%S}-{:.6}.json", as_file_name(request.suite.name), now, id);
+  const LaunchName launch = name_launch(request.suite.name);
+  request.coordinator.meet.launch_id = launch.id;
+  request.started_at = launch.started_at;
+  if (request.output.empty()) request.default_output = "results/" + launch.file_name;
 }
 
 void check_google_output(const RunFlags& flags) {

@@ -90,7 +90,7 @@ std::string serve_run(Rendezvous& rendezvous, const ServeFlags& given, CopyServe
                            rendezvous.ranks()));
   try {
     const TimeCap time_cap(rendezvous, given.caps.time);
-    follow(rendezvous, given.device.request);
+    follow(rendezvous, {.offered = given.device.request});
     return "the run has ended";
   } catch (const std::exception& error) {
     rendezvous.end_run(error.what());
@@ -127,7 +127,7 @@ int serve_command(const Arguments& arguments) {
   std::optional<ParentWatch> parent_watch;
   if (given.attached) parent_watch.emplace(STDIN_FILENO, deadline_in(std::chrono::hours(1)));
   while (auto rendezvous = listener->wait_for_run()) {
-    if (rendezvous->is_copy()) {
+    if (rendezvous->purpose() == Purpose::copy) {
       if (parent_watch) parent_watch->lift_deadline();
       copies.receive(std::move(rendezvous));
       continue;

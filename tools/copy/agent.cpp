@@ -113,8 +113,8 @@ void CopyServer::serve(Rendezvous& rendezvous) {
     return rules_.notice("refused a copy: " + cause);
   }
   const TimeCap time_cap(rendezvous, rules_.longest);
-  Rank rank(rendezvous);
-  rank.join(rules_.offered);
+  Rank rank(rendezvous, {.offered = rules_.offered});
+  rank.join();
 
   std::optional<Lease> lease;
   std::optional<CopyStreams> streams;

@@ -83,7 +83,7 @@ CopyOutcome send_copy(const CopyOrder& order, Sources& sources) {
   if (order.coordinator.own.port_count() > 1 || order.coordinator.peer.port_count() > 1)
     throw UsageError("a copy uses one port at each end; name one");
   CoordinatorOptions options = order.coordinator;
-  options.meet.is_copy = true;
+  options.meet.purpose = Purpose::copy;
   Coordinator coordinator(options);
   Rendezvous& rendezvous = coordinator.leader();
   CopyOutcome outcome{.rendezvous = coordinator.rendezvous_kind(),

@@ -8,48 +8,47 @@
 #include "common/text.hpp"
 #include "tools/import/log.hpp"
 #include "tools/import/notes.hpp"
+#include "tools/perftest/options.hpp"
 
 namespace rdmabench::perftest {
 namespace {
 
-struct Option {
-  char letter;
+// What a flag says of a run.
+struct Setting {
   std::string_view name;
   const char* key;
   const char* value;  // null if the option takes one
   bool in_banner;
 };
 
-constexpr auto known_options = std::to_array<Option>({
-    {'c', "connection", "connectiontype", nullptr, true},
-    {'d', "ib-dev", "device", nullptr, true},
-    {'q', "qp", "numberofqps", nullptr, true},
-    {'l', "post_list", "postlist", nullptr, true},
-    {'t', "tx-depth", "txdepth", nullptr, true},
-    {'Q', "cq-mod", "cqmoderation", nullptr, true},
-    {'I', "inline_size", "maxinlinedata", nullptr, true},
-    {'m', "mtu", "mtu", nullptr, true},
-    {'e', "events", "testwithevents", "on", true},
-    {'O', "dualport", "dualport", "ON", true},
-    {0, "use-srq", "usingsrq", "ON", true},
-    {'A', "atomic_type", "atomictype", nullptr, false},
-    {'b', "bidirectional", "bidirectional", "on", false},
-    {0, "write_with_imm", "immediate", "on", false},
-    {'s', "size", "size", nullptr, false},
-    {'a', "all", "all", "on", false},
-    {'C', "report-cycles", "clock", "cycles", false},
-    {0, "report_gbits", "gbits", "on", false},
-    {0, "output", "output", nullptr, false},
-    {'S', "sl", "sl", nullptr, false},
-    {0, "use_cuda", "cudadevice", nullptr, false},
-    {0, "use_cuda_bus_id", "gpubus", nullptr, false},
-    {0, "use_rocm", "rocmdevice", nullptr, false},
-    {0, "run_infinitely", "endless", "on", false},
-    {0, "rate_limit", "ratelimit", nullptr, false},
-    {0, "latency_gap", "latencygap", nullptr, false},
+constexpr auto flag_settings = std::to_array<Setting>({
+    {"connection", "connectiontype", nullptr, true},
+    {"ib-dev", "device", nullptr, true},
+    {"qp", "numberofqps", nullptr, true},
+    {"post_list", "postlist", nullptr, true},
+    {"tx-depth", "txdepth", nullptr, true},
+    {"cq-mod", "cqmoderation", nullptr, true},
+    {"inline_size", "maxinlinedata", nullptr, true},
+    {"mtu", "mtu", nullptr, true},
+    {"events", "testwithevents", "on", true},
+    {"dualport", "dualport", "ON", true},
+    {"use-srq", "usingsrq", "ON", true},
+    {"atomic_type", "atomictype", nullptr, false},
+    {"bidirectional", "bidirectional", "on", false},
+    {"write_with_imm", "immediate", "on", false},
+    {"size", "size", nullptr, false},
+    {"all", "all", "on", false},
+    {"report-cycles", "clock", "cycles", false},
+    {"report_gbits", "gbits", "on", false},
+    {"output", "output", nullptr, false},
+    {"sl", "sl", nullptr, false},
+    {"use_cuda", "cudadevice", nullptr, false},
+    {"use_cuda_bus_id", "gpubus", nullptr, false},
+    {"use_rocm", "rocmdevice", nullptr, false},
+    {"run_infinitely", "endless", "on", false},
+    {"rate_limit", "ratelimit", nullptr, false},
+    {"latency_gap", "latencygap", nullptr, false},
 });
-
-constexpr std::string_view letters_without_value = "abeFNRzCHUgOPZ";
 
 // Without what a shell, a program's list of arguments or a sentence puts around it.
 std::string bare_word(std::string word) {
@@ -58,42 +57,28 @@ std::string bare_word(std::string word) {
   return first == std::string::npos ? "" : word.substr(first, word.find_last_not_of(",.:)]") + 1 - first);
 }
 
-// perftest takes any start of a long option that only one has.
-const Option* long_option(std::string_view name) {
-  const Option* found = nullptr;
-  int matches = 0;
-  for (const Option& option : known_options) {
-    if (option.name == name) return &option;
-    if (!option.name.starts_with(name)) continue;
-    found = &option;
-    ++matches;
-  }
-  return matches == 1 ? found : nullptr;
-}
-
 void set_option(Command& command, const Option& option, const std::string& argument) {
+  const auto* setting = std::ranges::find(flag_settings, option.name, &Setting::name);
+  if (setting == flag_settings.end()) return;
   // What a variable held is not in the log.
   const bool is_known = argument.find_first_of("${<") == std::string::npos;
-  (option.in_banner ? command.banner : command.extras)[option.key] = option.value != nullptr ? option.value
-                                                                     : is_known              ? argument
-                                                                                             : "";
+  (setting->in_banner ? command.banner : command.extras)[setting->key] = setting->value != nullptr ? setting->value : is_known ? argument : "";
 }
 
 // Whether the next word is its value.
 bool read_option(Command& command, const std::string& word, const std::string& next) {
   if (word.starts_with("--")) {
     const size_t equals = word.find('=');
-    const Option* option = long_option(word.substr(2, equals - 2));
+    const Option* option = find_option(word.substr(2, equals - 2));
     if (option != nullptr)
       set_option(command, *option, equals == std::string::npos ? next : word.substr(equals + 1));
-    return option != nullptr && option->value == nullptr && equals == std::string::npos;
+    return option != nullptr && option->takes_value() && equals == std::string::npos;
   }
   // Letters may be run together, as in -aFs64, up to the first that takes a value.
   for (size_t at = 1; at < word.size(); ++at) {
-    const auto* option = std::ranges::find(known_options, word[at], &Option::letter);
-    if (option != known_options.end())
-      set_option(command, *option, at + 1 < word.size() ? word.substr(at + 1) : next);
-    if (letters_without_value.find(word[at]) == std::string_view::npos) return at + 1 == word.size();
+    const Option* option = find_option(word[at]);
+    if (option != nullptr) set_option(command, *option, at + 1 < word.size() ? word.substr(at + 1) : next);
+    if (option == nullptr || option->takes_value()) return at + 1 == word.size();
   }
   return false;
 }

@@ -1,7 +1,9 @@
 #include "tools/sweep/runner.hpp"
 
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <random>
 
 #include "benchmarks/stream/stream_listener.hpp"
@@ -297,6 +299,14 @@ class Runner {
 uint64_t random_seed() {
   std::random_device random;
   return (uint64_t{random()} << 32 | random()) & largest_seed;
+}
+
+LaunchName name_launch(std::string name) {
+  const std::tm now = fmt::gmtime(std::time(nullptr));
+  std::random_device random;
+  const std::string id = fmt::format("{:08x}{:04x}", random(), random() & 0xffff);
+  std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-'; }, '_');
+  return {id, fmt::format("{:%Y-%m-%dT%H:%M:%S}Z", now), fmt::format("{:.64}-{:%Y%m%d-%H%M%S}-{:.6}.json", name, now, id)};
 }
 
 std::string path_for_result(const RunRequest& request) {

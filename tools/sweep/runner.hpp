@@ -30,6 +30,15 @@ constexpr int64_t largest_seed = (int64_t{1} << 53) - 1;
 
 uint64_t random_seed();
 
+struct LaunchName {
+  std::string id;
+  std::string started_at;
+  std::string file_name;  // for its result: NAME-TIME-ID.json
+};
+
+// Of one that starts now. The name may be any text.
+LaunchName name_launch(std::string name);
+
 // Makes the folder of the default name. Throws UsageError.
 std::string path_for_result(const RunRequest& request);
 

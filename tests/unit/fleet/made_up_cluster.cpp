@@ -55,7 +55,7 @@ class Scribe final : public Rendezvous {
   int ranks() const override { return 1; }
   std::string kind() const override { return ""; }
   Duration timeout() const override { return {}; }
-  bool is_copy() const override { return false; }
+  Purpose purpose() const override { return Purpose::measure; }
   StepFlags& step_flags() override { return step_flags_; }
   std::string name_of(int) const override { return ""; }
   void barrier(const std::string&, const std::vector<int>&) override {}

@@ -1,0 +1,313 @@
+#include "tools/perftest/command_line.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <getopt.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <filesystem>
+
+#include "common/error.hpp"
+#include "common/range.hpp"
+#include "common/text.hpp"
+#include "harness/transport/transport.hpp"
+#include "tools/perftest/environment.hpp"
+#include "tools/perftest/options.hpp"
+
+namespace rdmabench::stand_in {
+namespace {
+
+using perftest::all_options;
+using perftest::Option;
+
+std::string both_names(const Option& option) {
+  return option.letter == 0 ? "--" + option.name : fmt::format("-{} (--{})", option.letter, option.name);
+}
+
+// As perftest reads it, so also in hexadecimal.
+int64_t whole_number(const Option& option, const std::string& text) {
+  char* end = nullptr;
+  const int64_t number = std::strtoll(text.c_str(), &end, 0);
+  if (!text.empty() && *end == '\0' && number >= option.least && number <= option.most) return number;
+  throw UsageError(fmt::format("{}: '{}' is not allowed; give a whole number from {} to {}", both_names(option),
+                               text, option.least, option.most));
+}
+
+std::vector<std::string> transports_with(Op op) {
+  std::vector<std::string> titles;
+  for (const auto& [name, transport] : all_transports()) {
+    if (transport.qp_type && transport.operations.contains(op)) titles.push_back(transport.title());
+  }
+  return titles;
+}
+
+// The tables that getopt_long takes. A long option's code is its place in all_options(), above every letter.
+struct GetoptTables {
+  static constexpr int first_code = 256;
+
+  GetoptTables() {
+    int code = first_code;
+    for (const Option& known : all_options()) {
+      if (known.letter != 0) letters += std::string(1, known.letter) + (known.takes_value() ? ":" : "");
+      for (const std::string* name : {&known.name, &known.alias}) {
+        if (!name->empty()) names.push_back({name->c_str(), known.takes_value() ? 1 : 0, nullptr, code});
+      }
+      ++code;
+    }
+    names.emplace_back();
+  }
+
+  static const Option* option_of(int code) {
+    return code >= first_code ? &all_options().at(code - first_code) : perftest::find_option(static_cast<char>(code));
+  }
+
+  // The host is returned in its place whatever POSIXLY_CORRECT says, and a missing value is told apart.
+  std::string letters = "-:";
+  std::vector<option> names;
+};
+
+[[noreturn]] void refuse_unknown(const Program& program, const std::string& word, int code) {
+  if (code >= GetoptTables::first_code)
+    throw UsageError(fmt::format("{} takes no value", both_names(*GetoptTables::option_of(code))));
+  const std::string flag = code == 0 ? word.substr(0, word.find('=')) : fmt::format("-{:c}", code);
+  std::vector<std::string> candidates;
+  for (const Option& option : all_options()) {
+    if (("--" + option.name).starts_with(flag)) candidates.push_back("--" + option.name);
+  }
+  if (candidates.size() > 1)
+    throw UsageError(fmt::format("{} may be {}; spell it out", flag, fmt::join(candidates, " or ")));
+  throw UsageError(fmt::format("there is no flag {}; '{} --help' lists them", flag, program.name));
+}
+
+void require_honoured(const Program& program, const Option& option) {
+  if ((option.programs & program.bit) != 0) return;
+  if (option.programs == 0)
+    throw UsageError(fmt::format("{} cannot be honoured: {}", both_names(option), option.help));
+  std::vector<std::string> others;
+  for (const Program& other : all_programs()) {
+    if ((option.programs & other.bit) != 0) others.push_back(other.name);
+  }
+  throw UsageError(fmt::format("{} is not for {}, only for {}; leave it out", both_names(option), program.name,
+                               fmt::join(others, ", ")));
+}
+
+}  // namespace
+
+const std::vector<Program>& all_programs() {
+  using namespace perftest;
+  static const std::vector<Program> programs = {
+      {"ib_write_bw", Op::write, false, write_bw}, {"ib_write_lat", Op::write, true, write_lat},
+      {"ib_read_bw", Op::read, false, read_bw}, {"ib_read_lat", Op::read, true, read_lat},
+      {"ib_send_bw", Op::send, false, send_bw}, {"ib_send_lat", Op::send, true, send_lat},
+      {"ib_atomic_bw", Op::fetch_add, false, atomic_bw}, {"ib_atomic_lat", Op::fetch_add, true, atomic_lat}};
+  return programs;
+}
+
+const Program* program_named(const std::string& path) {
+  const std::string name = std::filesystem::path(path).filename();
+  const auto found =
+      std::ranges::find_if(all_programs(), [&](const Program& program) { return name.starts_with(program.name); });
+  return found == all_programs().end() ? nullptr : &*found;
+}
+
+CommandLine::CommandLine(const Program& program, std::vector<std::string> arguments)
+    : program_(&program), arguments_(std::move(arguments)) {
+  read_words();
+  if (has("help") || has("version")) return;
+  check_values();
+  check_together();
+}
+
+void CommandLine::read_words() {
+  static const GetoptTables tables;
+  std::string name = program_->name;
+  std::vector<char*> words = {name.data()};
+  for (std::string& argument : arguments_) words.push_back(argument.data());
+  const int count = static_cast<int>(words.size());
+  words.push_back(nullptr);
+  std::vector<std::string> hosts;
+  optind = 0;
+  while (!has("help") && !has("version")) {
+    const int code = getopt_long(count, words.data(), tables.letters.c_str(), tables.names.data(), nullptr);
+    if (code == -1) {
+      hosts.insert(hosts.end(), words.begin() + optind, words.begin() + count);
+      break;
+    }
+    if (code == '?') refuse_unknown(*program_, words[optind - 1], optopt);
+    if (code == 1) {
+      hosts.emplace_back(optarg);
+      continue;
+    }
+    const Option& option = *GetoptTables::option_of(code == ':' ? optopt : code);
+    require_honoured(*program_, option);
+    std::string value = code == ':' || optarg == nullptr ? "" : optarg;
+    // Scripts that were written for an old perftest give no GPU, so the next word may be a flag or the host.
+    if (option.value == "gpu") {
+      if (code != ':' && optarg == words[optind - 1] && !to_unsigned(value)) {
+        value.clear();
+        --optind;
+      }
+    } else if (code == ':') {
+      throw UsageError(fmt::format("{} needs a value after it", both_names(option)));
+    }
+    given_[option.name] = value;
+  }
+  if (hosts.size() > 1)
+    throw UsageError(fmt::format("'{}' are both taken for the server; give one", fmt::join(hosts, "' and '")));
+  if (!hosts.empty()) host_ = hosts.front();
+}
+
+std::optional<std::string> CommandLine::text(std::string_view name) const {
+  const Option* option = perftest::find_option(name);
+  if (option == nullptr || option->name != name) throw std::logic_error(fmt::format("no flag {}", name));
+  const auto found = given_.find(name);
+  return found == given_.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::optional<int64_t> CommandLine::number(std::string_view name) const {
+  const auto value = text(name);
+  return value ? std::optional(whole_number(*perftest::find_option(name), *value)) : std::nullopt;
+}
+
+std::optional<double> CommandLine::limit(std::string_view name) const {
+  const auto value = text(name);
+  if (!value) return std::nullopt;
+  char* end = nullptr;
+  const double number = std::strtod(value->c_str(), &end);
+  if (!value->empty() && *end == '\0' && std::isfinite(number) && number >= 0) return number;
+  throw UsageError(fmt::format("'{}' is not allowed; give a number in the table's unit", *value));
+}
+
+Op CommandLine::op() const {
+  if (has("write_with_imm")) return Op::write_imm;
+  if (has("send_with_imm")) return Op::send_imm;
+  return upper_case(text("atomic_type").value_or("")) == "CMP_AND_SWAP" ? Op::compare_swap : program_->op;
+}
+
+std::string CommandLine::transport() const {
+  return lower_case(text("connection").value_or("RC"));
+}
+
+int64_t CommandLine::largest_size() const {
+  if (has("all")) return 8 * mebibyte;
+  if (const auto size = text("size")) return parse_size(*size);
+  return is_atomic(op()) ? 8 : program_->is_latency ? 2 : 64 * kibibyte;
+}
+
+int64_t CommandLine::iterations() const {
+  return number("iters").value_or(program_->bit == perftest::write_bw ? 5000 : 1000);
+}
+
+std::optional<Duration> CommandLine::duration() const {
+  if (const auto seconds = text("duration")) return parse_duration(*seconds);
+  return has("run_infinitely") ? std::optional<Duration>(std::chrono::seconds(5)) : std::nullopt;
+}
+
+Duration CommandLine::margin() const {
+  if (!duration() || has("run_infinitely")) return {};
+  const auto given = text("margin");
+  return given ? parse_duration(*given) : std::chrono::floor<std::chrono::seconds>(*duration() / 4);
+}
+
+std::string CommandLine::gpu_kind() const {
+  return has("use_rocm") ? "rocm" : has("use_cuda") || has("use_cuda_bus_id") ? "cuda" : "";
+}
+
+std::optional<std::string> CommandLine::json_file() const {
+  return has("out_json_file") ? text("out_json_file")
+         : has("out_json")    ? std::optional<std::string>("perftest_out.json")
+                              : std::nullopt;
+}
+
+void CommandLine::check_values() const {
+  for (const auto& [name, value] : given_) {
+    const Option& option = *perftest::find_option(name);
+    if (option.most > 0) number(name);
+    const auto require = [&, &value = value](bool is_allowed, const std::string& remedy) {
+      if (!is_allowed) throw UsageError(fmt::format("'{}' is not allowed; {}", value, remedy));
+    };
+    const auto require_one_of = [&](const std::vector<std::string>& words, const std::string& word) {
+      require(std::ranges::count(words, word) > 0, fmt::format("use {}", fmt::join(words, " or ")));
+    };
+    try {
+      require(!value.empty() || !option.takes_value() || option.value == "gpu", "give it a value");
+      if (option.value == "gpu") require(value.empty() || to_unsigned(value), "give a GPU's number");
+      if (name == "size") require(parse_size(value) >= 1 && parse_size(value) <= INT32_MAX, "give 1 B to 2 GiB");
+      if (name == "mtu") require(std::has_single_bit<uint64_t>(*number(name)), "give a power of two");
+      if (name == "duration") require(parse_duration(value) > Duration::zero(), "give a time above 0");
+      if (name == "margin") parse_duration(value);
+      if (name == "pin_cores") expand_cpu_list(value);
+      if (name.starts_with("limit_")) limit(name);
+      if (name == "connection") require_one_of(transports_with(op()), upper_case(value));
+      if (name == "atomic_type") require_one_of({"CMP_AND_SWAP", "FETCH_AND_ADD"}, upper_case(value));
+      if (name == "output" && program_->is_latency) require_one_of({"latency"}, value);
+      if (name == "output" && !program_->is_latency) require_one_of({"bandwidth", "message_rate"}, value);
+    } catch (const UsageError& error) {
+      throw UsageError(fmt::format("{}: {}", both_names(option), error.what()));
+    }
+  }
+}
+
+void CommandLine::check_together() {
+  const auto require = [](bool holds, const char* problem) {
+    if (!holds) throw UsageError(problem);
+  };
+  require(!is_atomic(op()) || largest_size() == 8, "atomics work on 8 bytes; leave out -s");
+  require(!program_->is_latency || qps() == 1, "a latency is measured on one QP; leave out -q");
+  require(!duration() || *duration() > 2 * margin(), "-D must be over twice the margin; lower -f");
+  require(!has("all") || !has("run_infinitely"), "--run_infinitely has one size; leave out -a");
+  require(!has("tos") || has("rdma_cm"), "-T is for QPs that rdma_cm connects; add -R, or use --tclass");
+  require(!has("use-srq") || consumes_receive(op()), "a WRITE uses no RECVs; leave out --use-srq");
+  require(!has("use-srq") || !has("mr_per_qp"), "an SRQ's buffers are no one QP's; leave out --mr_per_qp");
+  require(!has("report-per-port") || has("dualport"), "--report-per-port needs two ports; add -O");
+  require(!has("pin_cores") || !has("numa_node"), "give --pin_cores or --numa_node, not both");
+  require(has("use_cuda") + has("use_cuda_bus_id") + has("use_rocm") + has("use_hugepages") <= 1,
+          "give only one of --use_cuda, --use_cuda_bus_id, --use_rocm and --use_hugepages");
+  require(!has("use_cuda_dmabuf") || gpu_kind() == "cuda", "--use_cuda_dmabuf needs --use_cuda");
+  require(!has("use_rocm_dmabuf") || gpu_kind() == "rocm", "--use_rocm_dmabuf needs --use_rocm");
+  require(!has("use_data_direct") || has("use_cuda_dmabuf"), "--use_data_direct needs --use_cuda_dmabuf");
+  require(!has("use_cuda_pcie_mapping") || has("use_data_direct"),
+          "--use_cuda_pcie_mapping can be honoured only with --use_data_direct; leave it out");
+  require(gpu_kind().empty() || !program_->is_latency || op() != Op::write,
+          "the CPU cannot watch GPU memory for a WRITE; add --write_with_imm at both ends");
+  require(!has("events") || !program_->is_latency || op() != Op::write,
+          "a WRITE brings its target no event; leave out -e, or add --write_with_imm at both ends");
+
+  // perftest takes these in silence.
+  const auto warn_if = [&](bool has_no_effect, const char* name, const char* when) {
+    if (has(name) && has_no_effect)
+      warnings_.push_back(fmt::format("{} has no effect {}", both_names(*perftest::find_option(name)), when));
+  };
+  warn_if(has("all"), "size", "with -a");
+  warn_if(duration().has_value(), "iters", "in a run that goes by time");
+  warn_if(duration().has_value(), "report-histogram", "with -D");
+  warn_if(!duration() || has("run_infinitely"), "margin", "without -D, or with --run_infinitely");
+  warn_if(!duration(), "cpu_util", "without -D");
+  warn_if(!has("bidirectional"), "report-both", "without -b");
+  warn_if(has("dualport"), "ib-port", "with -O");
+  warn_if(has("tos"), "tclass", "with -T");
+  for (const char* name : {"rx-depth", "recv_post_list"}) warn_if(!consumes_receive(op()), name, "on a plain WRITE");
+}
+
+std::string help_of(const Program& program) {
+  std::string help = fmt::format(
+      "Usage:\n"
+      "  {0}            start a server for one run\n"
+      "  {0} <host>     connect to the server at <host>\n\n"
+      "This is rdmabench standing in for perftest, as it must at the other end too.\n\nOptions:\n",
+      program.name);
+  for (const Option& option : all_options()) {
+    if ((option.programs & program.bit) == 0) continue;
+    // Scripts read the transports from between the brackets.
+    const std::string value = option.name == "connection"
+                                  ? fmt::format("{}", fmt::join(transports_with(program.op), "/"))
+                                  : option.value;
+    help += fmt::format("  {:3} {:<28}  {}\n", option.letter == 0 ? "" : fmt::format("-{},", option.letter),
+                        "--" + option.name + (value.empty() ? "" : "=<" + value + ">"), option.help);
+  }
+  return help + "\nEnvironment:\n" + help_on_environment();
+}
+
+}  // namespace rdmabench::stand_in

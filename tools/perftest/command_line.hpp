@@ -1,0 +1,74 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/units.hpp"
+#include "harness/transport/operation.hpp"
+
+namespace rdmabench::stand_in {
+
+// One of perftest's programs.
+struct Program {
+  std::string name;  // "ib_write_bw"
+  Op op;             // without immediate data; fetch-add for the atomics
+  bool is_latency;
+  unsigned bit;  // among perftest::Programs
+};
+
+const std::vector<Program>& all_programs();
+
+// The one that a file of this name stands for, with any folder before it and any suffix; null if none.
+const Program* program_named(const std::string& path);
+
+// One end's command line. Flags are asked for by their full long names.
+class CommandLine {
+ public:
+  // Throws UsageError, unless it asks for the help or the version.
+  CommandLine(const Program& program, std::vector<std::string> arguments);
+
+  const Program& program() const { return *program_; }
+  const std::vector<std::string>& arguments() const { return arguments_; }
+  const std::optional<std::string>& host() const { return host_; }
+  // About flags that have no effect beside the others.
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
+  bool has(std::string_view name) const { return text(name).has_value(); }
+  std::optional<std::string> text(std::string_view name) const;
+  std::optional<int64_t> number(std::string_view name) const;
+  std::optional<double> limit(std::string_view name) const;
+
+  // What the flags mean, with perftest's defaults.
+  Op op() const;
+  std::string transport() const;
+  int64_t qps() const { return number("qp").value_or(1); }
+  int64_t largest_size() const;
+  int64_t iterations() const;  // on each QP
+  int port() const { return static_cast<int>(number("port").value_or(18515)); }
+  // Of a run that goes by time: all of it, and what is not measured at either end.
+  std::optional<Duration> duration() const;
+  Duration margin() const;
+  bool sends() const { return host_.has_value() != has("reversed"); }
+  // "cuda", "rocm" or empty.
+  std::string gpu_kind() const;
+  std::optional<std::string> json_file() const;
+
+ private:
+  void read_words();
+  void check_values() const;
+  void check_together();
+
+  const Program* program_;
+  std::vector<std::string> arguments_;
+  std::map<std::string, std::string, std::less<>> given_;
+  std::optional<std::string> host_;
+  std::vector<std::string> warnings_;
+};
+
+// Lists only what works in that program.
+std::string help_of(const Program& program);
+
+}  // namespace rdmabench::stand_in

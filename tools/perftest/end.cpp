@@ -1,0 +1,102 @@
+#include "tools/perftest/end.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "common/error.hpp"
+#include "common/json.hpp"
+#include "common/text.hpp"
+#include "harness/control/wire.hpp"
+#include "harness/memory/gpu.hpp"
+
+namespace rdmabench::stand_in {
+namespace {
+
+// nvidia-smi prints eight digits of the domain, sysfs four and lspci none.
+std::vector<uint64_t> numbers_of_address(std::string address) {
+  std::ranges::replace(address, '.', ':');
+  std::vector<uint64_t> numbers;
+  for (const std::string& part : split(address, ':')) numbers.push_back(std::strtoull(part.c_str(), nullptr, 16));
+  if (numbers.size() == 3) numbers.insert(numbers.begin(), 0);
+  return numbers;
+}
+
+std::string gpu_at(const std::string& address) {
+  std::vector<std::string> known;
+  for (const GpuInfo& gpu : find_gpus("cuda")) {
+    const std::string own = gpu.pcie.value_or(PcieInfo{}).address.value_or("?");
+    if (numbers_of_address(own) == numbers_of_address(address)) return gpu.memory;
+    known.push_back(own);
+  }
+  throw Unsupported(fmt::format("there is no GPU at {}; choose from {}", address, fmt::join(known, ", ")));
+}
+
+std::string memory_named_by(const CommandLine& line) {
+  const std::string kind = line.gpu_kind();
+  if (kind.empty()) return line.has("use_hugepages") ? "huge-pages" : "host";
+  const auto address = line.text("use_cuda_bus_id");
+  try {
+    if (address) return gpu_at(*address);
+    // A server that cannot have its memory says so before it waits.
+    const size_t gpus = find_gpus(kind).size();
+    const auto number = to_unsigned(*line.text("use_" + kind));
+    if (number >= gpus) throw Unsupported(fmt::format("there is no GPU {}; choose from 0 to {}", *number, gpus - 1));
+    return number ? fmt::format("{}:{}", kind, *number) : kind;
+  } catch (const std::runtime_error& problem) {
+    throw UsageError(fmt::format("--use_{}{}: {}", kind, address ? "_bus_id" : "", problem.what()));
+  }
+}
+
+// With -R the host's address picks the device and the GID, as in perftest.
+PortRequest port_named_by(const CommandLine& line, const Survey& survey) {
+  PortRequest request;
+  if (const auto device = line.text("ib-dev")) {
+    request.devices = {*device == "sim" || device->starts_with("sim:") ? survey.ports.at(0).info.name : *device};
+  } else if (!line.has("rdma_cm") && !survey.ports.empty()) {
+    request.devices = {survey.ports.front().info.name};
+  }
+  if (line.has("dualport")) {
+    request.ports = {1, 2};
+  } else if (line.has("ib-port") || !line.has("rdma_cm")) {
+    request.ports = {static_cast<int>(line.number("ib-port").value_or(1))};
+  }
+  if (!line.has("rdma_cm")) request.gid_index = line.number("gid-index");
+  return request;
+}
+
+std::vector<std::string> registrations_named_by(const CommandLine& line) {
+  if (line.has("use_data_direct")) return {by_data_direct};
+  if (line.has("use_cuda_dmabuf") || line.has("use_rocm_dmabuf")) return {by_dma_buf};
+  return {by_peer_memory, by_dma_buf};
+}
+
+}  // namespace
+
+std::string End::as_terms() const {
+  return dump({{"program", line.program().name}, {"arguments", line.arguments()}, {"memory", memory}});
+}
+
+End End::from_terms(const std::string& terms) {
+  try {
+    const Json json = parse_untrusted(terms);
+    if (const Program* program = program_named(json.at("program")))
+      return {CommandLine(*program, json.at("arguments")), json.at("memory")};
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): one message serves for every flaw
+  }
+  throw UsageError("the server's command line cannot be read; run the same version at both ends");
+}
+
+End find_end(CommandLine line) {
+  std::string memory = memory_named_by(line);
+  return {std::move(line), std::move(memory)};
+}
+
+RankOptions rank_options(const End& end, const Survey& survey) {
+  const PortRequest offered = port_named_by(end.line, survey);
+  choose_ports({{.host = "this host", .survey = survey}}, offered, {});
+  return {.offered = offered, .terms = end.as_terms(), .gpu_registrations = registrations_named_by(end.line)};
+}
+
+}  // namespace rdmabench::stand_in

@@ -1,0 +1,263 @@
+#include "tools/perftest/translation.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "common/error.hpp"
+#include "common/range.hpp"
+#include "harness/transport/transport.hpp"
+
+namespace rdmabench::stand_in {
+namespace {
+
+constexpr int64_t usual_depth = 128;
+constexpr int64_t most_iterations_with_peak = 20'000;
+
+// The part of a command line that both ends must share.
+std::string test_of(const CommandLine& line) {
+  std::string test =
+      fmt::format("{} -c {} -q {}", line.program().name, find_transport(line.transport()).title(), line.qps());
+  if (line.op() == Op::compare_swap) test += " -A CMP_AND_SWAP";
+  for (const std::string name : {"write_with_imm", "send_with_imm", "bidirectional", "dualport", "reversed", "rdma_cm"})
+    test += line.has(name) ? " --" + name : "";
+  return test;
+}
+
+std::vector<int> cpus_named_by(const CommandLine& line) {
+  const auto list = line.text("pin_cores");
+  return list ? expand_cpu_list(*list) : std::vector<int>{};
+}
+
+}  // namespace
+
+void check_ends_agree(const CommandLine& client, const CommandLine& server) {
+  if (test_of(client) != test_of(server)) {
+    throw UsageError(fmt::format("the client runs '{}' and the server '{}'; give both ends the same", test_of(client),
+                                 test_of(server)));
+  }
+  const CommandLine& sender = client.sends() ? client : server;
+  const CommandLine& receiver = client.sends() ? server : client;
+  if (sender.largest_size() <= receiver.largest_size()) return;
+  throw UsageError(fmt::format("messages of {} do not fit the {}'s buffers of {}; give both ends the same -s or -a",
+                               format_size(sender.largest_size()), client.sends() ? "server" : "client",
+                               format_size(receiver.largest_size())));
+}
+
+Translation::Translation(const End& client, const End& server, std::vector<Capabilities> ports, bool are_hardware)
+    : client_(client),
+      server_(server),
+      sender_(client.line.sends() ? client.line : server.line),
+      receiver_(client.line.sends() ? server.line : client.line),
+      ports_(std::move(ports)),
+      are_hardware_(are_hardware),
+      is_latency_(client.line.program().is_latency),
+      benchmark_(find_benchmark(is_latency_ ? "latency" : "bandwidth")),
+      sweeps_{{"op", to_text(sender_.op())}, {"transport", sender_.transport()}} {
+  if (!client.line.sends()) benchmark_.traffic = Traffic::from_peers;
+  benchmark_.tune = [this](Params& params) { set_defaults(params); };
+  translate_path();
+  translate_queues();
+  translate_memory();
+  warn_of_unused_flags();
+  if (!is_latency_ && !sender_.duration() && !sender_.has("noPeak") &&
+      sender_.iterations() <= most_iterations_with_peak)
+    extras_.set(param::peak, true);
+  // Runs that were started a moment apart still load each other through the whole of their windows.
+  if (sender_.margin() > Duration::zero()) extras_.set(param::cools_down, true);
+}
+
+int64_t Translation::lowest(int64_t Capabilities::* limit) const {
+  return std::ranges::min(ports_, {}, limit).*limit;
+}
+
+// Both ends run with one value.
+std::optional<int64_t> Translation::of_both(const char* name) {
+  const auto own = sender_.number(name);
+  const auto other = receiver_.number(name);
+  if (own && other && own != other)
+    warnings_.push_back(fmt::format("the ends differ in --{}; the sender's {} holds at both", name, *own));
+  return own ? own : other;
+}
+
+// As perftest does, this lowers a value that the ports cannot take, and says so.
+std::optional<int64_t> Translation::lower_of_both(const char* name, int64_t most) {
+  std::optional<int64_t> asked;
+  for (const CommandLine* line : {&sender_, &receiver_}) {
+    if (const auto value = line->number(name); value > 0) asked = std::min(*value, asked.value_or(*value));
+  }
+  if (asked <= most) return asked;
+  warnings_.push_back(fmt::format("--{} is above the {} that the ports allow, so that is used", name, most));
+  return std::nullopt;
+}
+
+void Translation::ask(const std::string& axis, std::optional<int64_t> value) {
+  if (value) sweeps_[axis] = std::to_string(*value);
+}
+
+void Translation::translate_path() {
+  // With rdma_cm the route decides, and the banner warns of an -m that it overrules.
+  const bool has_route = sender_.has("rdma_cm") || ports_.front().protocol == "iwarp";
+  const auto mtu = has_route ? std::nullopt : lower_of_both("mtu", lowest(&Capabilities::mtu));
+  const bool is_one_packet = find_transport(sender_.transport()).single_packet;
+  if (!is_one_packet) ask("mtu", mtu);
+  if (is_one_packet && mtu) extras_.set(axis::mtu, *mtu);
+
+  const int64_t most = is_one_packet ? mtu.value_or(lowest(&Capabilities::mtu)) : lowest(&Capabilities::max_message);
+  int64_t size = sender_.largest_size();
+  if (size > most && (sender_.has("all") || !sender_.has("size"))) size = std::bit_floor<uint64_t>(most);
+  sweeps_["size"] = fmt::format("{}{}", sender_.has("all") ? "2.." : "", size);
+
+  ask("sl", of_both("sl"));
+  ask("tclass", of_both(either_has("tos") ? "tos" : "tclass"));
+  ask("flow_label", of_both("flow_label"));
+  if (const auto index = of_both("pkey_index"); index > 0) ask("pkey_index", index);
+  if (const auto exponent = of_both("qp-timeout")) extras_.set(param::qp_timeout, *exponent);
+  if (const auto count = of_both("retry_count")) extras_.set(param::retry_count, *count);
+  ask("read_depth", lower_of_both("outs", std::min({lowest(&Capabilities::max_reads_sent),
+                                                    lowest(&Capabilities::max_reads_served), int64_t{255}})));
+}
+
+void Translation::translate_queues() {
+  ask("qps", sender_.qps());
+  if (sender_.has("bidirectional")) sweeps_["bidirectional"] = "on";
+  if (either_has("events")) sweeps_["events"] = "on";
+  if (either_has("use-srq")) sweeps_["srq"] = "on";
+  if (either_has("no_lock")) sweeps_["isolation"] = "thread-domain";
+  // perftest posts in the newer way only on the NICs that it knows.
+  if (either_has("use_old_post_send") || !are_hardware_) sweeps_["post_api"] = "post-send";
+  if (const auto list = sender_.number("post_list"); list > 1) ask("postlist", list);
+  if (const auto bytes = sender_.number("inline_size")) sweeps_["inline"] = *bytes > 0 ? std::to_string(*bytes) : "off";
+  ask("poll_batch", of_both("cqe_poll"));
+  if (consumes_receive(sender_.op())) {
+    ask("rx_depth", (receiver_.has("rx-depth") ? receiver_ : sender_).number("rx-depth"));
+    ask("rx_postlist", (receiver_.has("recv_post_list") ? receiver_ : sender_).number("recv_post_list"));
+  }
+
+  const auto depth = sender_.number("tx-depth");
+  const auto interval = sender_.number("cq-mod");
+  if (is_latency_) {
+    // One request is under way whatever the queue's depth, but a ping-pong posts before it reaps.
+    if (depth > 1) ask("depth", depth);
+    if (interval > 1) ask("signal_every", interval);
+    return;
+  }
+  const int64_t most = sender_.duration() ? INT64_MAX : sender_.iterations();
+  depth_ = std::min(depth.value_or(usual_depth), std::max(most, sender_.number("post_list").value_or(1)));
+  if (depth && depth != usual_depth) ask("depth", depth_);
+  if (interval && (sender_.has("all") || interval != usual_signal_interval(sender_.largest_size())))
+    ask("signal_every", std::min(*interval, depth_));
+}
+
+void Translation::translate_memory() {
+  const auto kind_at = [](const End& end) { return end.line.gpu_kind().empty() ? "host" : end.memory; };
+  if (kind_at(client_) != "host" || kind_at(server_) != "host") {
+    sweeps_["memory"] = kind_at(client_);
+    sweeps_["peer_memory"] = kind_at(server_);
+  }
+  if (either_has("use_hugepages")) sweeps_["huge_pages"] = "on";
+  if (either_has("disable_pcie_relaxed")) sweeps_["relaxed_ordering"] = "off";
+  if (either_has("mr_per_qp") && either_has("use-srq"))
+    throw UsageError("an SRQ's buffers are no one QP's; leave out --mr_per_qp");
+  if (either_has("mr_per_qp")) extras_.set(param::mr_per_qp, true);
+  for (const std::string axis : {"cpu_node", "memory_node"}) {
+    ask(axis, client_.line.number("numa_node"));
+    ask("peer_" + axis, server_.line.number("numa_node"));
+  }
+}
+
+// In perftest these mean nothing at an end that only receives.
+void Translation::warn_of_unused_flags() {
+  if (!sender_.has("bidirectional") && (!is_latency_ || fetches(sender_.op()))) return;
+  for (const char* name : {"iters", "duration", "tx-depth", "post_list", "cq-mod", "inline_size"}) {
+    if (!receiver_.has(name) || receiver_.text(name) == sender_.text(name)) continue;
+    warnings_.push_back(fmt::format("the ends differ in --{}; the {}'s holds in both directions", name,
+                                    client_.line.sends() ? "client" : "server"));
+  }
+}
+
+int64_t Translation::usual_signal_interval(int64_t size) const {
+  if (std::ranges::any_of(ports_, &Capabilities::must_signal_all)) return 1;
+  if (const auto list = sender_.number("post_list"); list > 1) return *list;
+  // With -a or -e perftest keeps to 100 for large messages too, between which a slow link would seem to hang.
+  return size > 8 * kibibyte ? 1 : std::min<int64_t>(100, depth_);
+}
+
+// Nothing holds a UC or UD sender back, so its receiver posts a RECV for each message if it can.
+int64_t Translation::usual_rx_depth() const {
+  const bool is_overrun = !is_latency_ && !find_transport(sender_.transport()).reliable;
+  const bool is_shared = either_has("use-srq");
+  const int64_t messages = sender_.duration() ? INT64_MAX : sender_.iterations() * (is_shared ? sender_.qps() : 1);
+  const int64_t room = std::min(lowest(is_shared ? &Capabilities::max_srq_depth : &Capabilities::max_depth),
+                                lowest(&Capabilities::max_cq_entries) / sender_.qps() - 1);
+  const int64_t lists = sender_.number("post_list").value_or(1) + receiver_.number("recv_post_list").value_or(1);
+  return std::max(std::min<int64_t>({is_overrun ? 16'000 : 512, messages, room}), lists);
+}
+
+// perftest inlines only for a latency, and only on the NICs that it knows.
+int64_t Translation::usual_inline(const Params& params) const {
+  if (!are_hardware_ || fetches(sender_.op()) || !cpu_reaches_payload(params)) return 0;
+  const bool only_sends = is_send(sender_.op());
+  int64_t bytes = !only_sends ? 220 : sender_.transport() == "ud" ? 188 : 236;
+  for (const Capabilities& port : ports_)
+    bytes = std::min(bytes, port.inline_limit(sender_.transport(), PostApi::post_send, only_sends));
+  return bytes;
+}
+
+void Translation::set_defaults(Params& params) const {
+  for (const auto& [name, value] : extras_.values().items) params.set(name, value);
+  if (consumes_receive(sender_.op())) {
+    const int64_t rx_depth = params.set_default(axis::rx_depth, usual_rx_depth());
+    // Lists would leave some of the RECVs unposted after a warm-up.
+    if (!sender_.duration() && rx_depth >= sender_.iterations()) params.set_default(axis::rx_postlist, 1);
+  }
+  if (is_latency_) {
+    if (params.is(axis::inline_limit, automatic)) params.set(axis::inline_limit, usual_inline(params));
+    return;
+  }
+  params.set_default(axis::depth, depth_);
+  params.set_default(axis::signal_every, usual_signal_interval(params[axis::size]));
+}
+
+Settings Translation::settings_for(const Point& point) const {
+  Settings settings{.repetitions = 1,
+                    .rdma_cm = sender_.has("rdma_cm"),
+                    .cpus = cpus_named_by(client_.line),
+                    .peer_cpus = cpus_named_by(server_.line)};
+  if (const auto duration = sender_.duration()) {
+    settings.duration = *duration - 2 * sender_.margin();
+  } else {
+    settings.iterations = sender_.iterations() * sender_.qps();
+  }
+  if (sender_.margin() > Duration::zero() || !sender_.has("perform_warm_up") || is_endless())
+    settings.warmup = sender_.margin();
+  // A script's own timeout was chosen for perftest, so the check of large messages is kept short.
+  constexpr int64_t checked_bytes = 64 * mebibyte;
+  const int64_t affordable = std::max<int64_t>(checked_bytes / point.requested()[axis::size], 8);
+  settings.check_messages = std::min({int64_t{400}, affordable, settings.iterations.value_or(INT64_MAX)});
+  return settings;
+}
+
+void Translation::complete_name(Point& point) const {
+  const auto add = [&](const std::string& name, const Value& value) {
+    point.axes.items.emplace_back(name, value);
+    point.name += fmt::format("/{}:{}", name, to_text(value));
+  };
+  if (sender_.has("dualport")) add("dual_port", true);
+  if (!client_.line.sends()) add("reversed", true);
+  for (const std::string& name : {param::mr_per_qp.name, param::qp_timeout.name, param::retry_count.name}) {
+    if (extras_.has(name)) add(name, extras_.at(name));
+  }
+}
+
+// The axis is for both ends, and perftest's flag for one.
+void Translation::complete_order(Order& order) const {
+  for (FlowOrder& flow : order.flows) {
+    for (EndOrder* end : {&flow.source, &flow.target}) {
+      if (!end->gpu) end->memory = (end->rank == 0 ? client_ : server_).memory;
+    }
+  }
+}
+
+}  // namespace rdmabench::stand_in
