@@ -19,6 +19,11 @@ def pytest_addoption(parser):
         "--core", action="store_true", help="in guests and on emulated cards, run only what CI always runs"
     )
     parser.addoption(
+        "--beside-perftest",
+        action="store_true",
+        help="run every set of flags beside perftest, and with -s print both averages and their ratio",
+    )
+    parser.addoption(
         "--kernel-coverage",
         action="store_true",
         help="fail unless every benchmark, transport and way of meeting ran on a real provider",

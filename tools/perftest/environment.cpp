@@ -30,10 +30,9 @@ std::optional<Duration> timeout_from_environment() {
   }
 }
 
-// One that is set but empty is an error, so that a script's mistake does not leave the server open.
 Token token_from_environment() {
-  const char* text = std::getenv(token_variable);
-  return text == nullptr ? Token() : Token::from_text(text, token_variable);
+  const auto text = variable(token_variable);
+  return text ? Token::from_text(*text, token_variable) : Token();
 }
 
 std::string help_on_environment() {

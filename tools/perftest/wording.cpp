@@ -20,7 +20,8 @@ std::string perftest_name_of(const std::string& flag) {
                                                             {"--listen", "--bind_source_ip"},
                                                             {"--peer-device", "the server's --ib-dev"},
                                                             {"--peer-gid-index", "the server's --gid-index"},
-                                                            {"--op write-imm", "--write_with_imm"}};
+                                                            {"--op write-imm", "--write_with_imm"},
+ {" or --threads", ""}};
   if (others.contains(flag)) return others.at(flag);
   const auto& options = perftest::all_options();
   if (std::ranges::count(options, flag.substr(2), &perftest::Option::name) > 0) return flag;
@@ -31,7 +32,7 @@ std::string perftest_name_of(const std::string& flag) {
 }  // namespace
 
 std::string with_perftest_flags(const std::string& message) {
-  static const std::regex flag("--op write-imm|--[a-z][a-z_-]*");
+  static const std::regex flag("--op write-imm| or --threads|--[a-z][a-z_-]*");
   std::string text;
   auto rest = message.begin();
   for (std::sregex_iterator found(message.begin(), message.end(), flag), end; found != end; ++found) {

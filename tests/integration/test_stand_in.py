@@ -1,0 +1,361 @@
+"""The stand-in for perftest: its server, its meanings, its failures and its result files."""
+
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+
+import pytest
+
+from disturbances import lossy
+from machines import wait_until
+from rig import PROGRAM, exactly, load_result, value
+from stand_in import LINKS, Pair, call, device_flags, rows, run_and_keep, run_pair, serve, start_pair
+
+on_sim = pytest.mark.on("sim")
+driven = pytest.mark.usefixtures("driven_clock")
+
+
+def errors(job):
+    return [line for line in job.stderr.splitlines() if line.startswith("rdmabench: ")]
+
+
+def both_say(pair, cause):
+    assert all(cause in errors(job)[-1] for job in (pair.client, pair.server)), f"{pair.client}\n{pair.server}"
+
+
+@on_sim
+@driven
+def test_the_peak_is_the_links_rate_where_stalls_lower_the_average(rig):
+    pair = run_pair(rig, "ib_write_bw -s 16K -n 2000 -t 4 --report_gbits", stall_every=500, stall_ns=5_000_000)
+    _, _, peak, average, _ = pair.row
+    assert peak == pytest.approx(10, abs=0.05)
+    assert average < 6.5
+
+
+@on_sim
+@driven
+def test_a_last_short_interval_does_not_raise_the_peak(rig):
+    _, count, peak, average, _ = run_pair(rig, "ib_write_bw -s 4K -n 130 -q 3 --report_gbits").row
+    assert count == 390
+    assert average <= peak <= 10
+
+
+@on_sim
+@driven
+@pytest.mark.parametrize("flags", ["-N -n 100", "-n 20001", "-D 0.01"])
+def test_there_is_no_peak_where_perftest_has_none(rig, flags):
+    assert run_pair(rig, f"ib_write_bw -s 4K {flags}").row[2] == 0
+
+
+@on_sim
+@driven
+def test_a_duration_has_one_window_between_its_margins(rig):
+    pair, result = run_and_keep(rig, "ib_write_bw -D 10 -t 4 -W hw_counters/send_requests", link_gbps=0.1)
+    ((repetition,),) = (point["repetitions"] for point in result["points"])
+    assert repetition["seconds"] == pytest.approx(6, abs=0.03)
+    assert pair.row[1] == repetition["operations"]
+    assert f"\thw_counters/send_requests={repetition['operations']}\n" in pair.client.stdout
+    assert result["points"][0]["params"]["cools_down"]
+
+
+@on_sim
+@pytest.mark.parametrize(
+    ("flags", "params"),
+    [
+        ("ib_write_bw", {"depth": 128, "signal_every": 1, "inlined": False, "warmup_ns": 0, "iterations": 5000}),
+        ("ib_write_bw -s 64 -n 200 -q 3", {"signal_every": 100, "qps": 3, "iterations": 600}),
+        ("ib_write_bw -s 64 -n 20 -I 64 -S 3 --tclass 96", {"depth": 20, "inlined": True, "sl": 3, "tclass": 96}),
+        ("ib_write_bw -n 20 --write_with_imm --cqe_poll 4", {"op": "write-imm", "poll_batch": 4}),
+        ("ib_send_bw -n 20 -c UD -m 1024 -q 2 --mr_per_qp", {"size": 1024, "mtu": 1024, "mr_per_qp": True}),
+        ("ib_read_bw -n 20 -o 2 --flow_label 7 --no_lock", {"read_depth": 2, "flow_label": 7}),
+        ("ib_atomic_lat -n 20 -A CMP_AND_SWAP -e", {"op": "compare-swap", "size": 8, "events": True}),
+    ],
+)
+def test_flags_and_defaults_reach_the_harness(rig, flags, params):
+    (point,) = run_and_keep(rig, flags, link_gbps=0)[1]["points"]
+    assert params.items() <= point["params"].items()
+    assert point["payload_check"] == "passed"
+
+
+@on_sim
+def test_the_ends_may_differ_and_each_has_its_say(rig):
+    client, server = "-n 24 -l 4 -s 1K --report_gbits", "-r 64 -m 1024 --output=message_rate"
+    pair, result = run_and_keep(rig, "ib_send_bw", on_client=client, on_server=server)
+    (point,) = result["points"]
+    assert {"iterations": 24, "postlist": 4, "size": 1024, "rx_depth": 64, "mtu": 1024}.items() <= point["params"].items()
+    assert float(pair.server.stdout) == pair.row[4]
+
+
+@on_sim
+def test_reversed_the_server_sends_as_its_own_flags_say(rig):
+    pair, result = run_and_keep(rig, "ib_write_bw --reversed", on_server="-n 30")
+    (point,) = result["points"]
+    assert (point["flows"][0]["from"]["rank"], pair.row[1]) == (1, 30)
+    assert point["name"].endswith("/reversed:true")
+    assert ("TX depth" in pair.server.stdout, "TX depth" in pair.client.stdout) == (True, False)
+
+
+@on_sim
+def test_what_the_ports_overrule_is_said(rig):
+    pair = run_pair(rig, "ib_read_bw -n 20 -m 4096 -o 64", mtu=1024, max_rd_atomic=16)
+    assert "--mtu is above the 1024" in pair.client.stderr
+    assert "--outs is above the 16" in pair.client.stderr
+    assert " Mtu             : 1024[B]" in pair.client.stdout
+
+
+@on_sim
+@driven
+@pytest.mark.parametrize(("flags", "status"), [("-w 9", 0), ("-w 11", 1), ("-y 0.018", 0), ("-y 0.02", 1)])
+def test_a_limit_decides_the_status(rig, flags, status):
+    pair = run_pair(rig, f"ib_write_bw -n 100 --report_gbits {flags}", status)
+    assert ("below the --limit" in pair.client.stderr) == bool(status)
+
+
+@on_sim
+def test_the_json_is_valid_and_has_the_rows_figures(rig):
+    path = rig.path(".perftest")
+    pair = run_pair(rig, "ib_read_lat -n 50", on_client=f"--out_json --out_json_file={path}")
+    written = json.loads(path.read_text())
+    assert list(written["results"].values()) == pair.row
+    assert {"test": "RDMA_Read_Latency_Test", "Device": "sim0", "TX_depth": 1}.items() <= written["test_info"].items()
+    log = rig.path(".json")
+    assert rig.command("import", path, "-o", log).wait() == 0
+    assert value(load_result(log)["points"][0], "latency_mean_ns") == exactly(1000 * pair.row[5])
+
+
+@on_sim
+def test_an_endless_run_prints_rows_until_it_is_stopped(rig):
+    folder = rig.path("-results")
+    pair = start_pair(rig, "ib_write_bw --run_infinitely -D 0.05", environment={"RDMABENCH_RESULTS": folder})
+    pair.server.wait_for_text("\n 65536 ", 3)
+    pair.client.send(signal.SIGINT)
+    pair.finish()
+    (result,) = map(load_result, folder.iterdir())
+    assert result["complete"]
+    counts = [repetition["operations"] for repetition in result["points"][0]["repetitions"]]
+    assert counts == [row[1] for row in rows(pair.client.stdout)]
+    assert pair.client.stdout.count("#bytes") == 1
+
+
+@on_sim
+@driven
+def test_kept_runs_feed_compare_and_pair_with_an_imported_log(rig):
+    folder, words = rig.path("-results"), "ib_write_bw -n 200 -q 2 -t 128 -l 4"
+    pairs = [run_pair(rig, words, environment={"RDMABENCH_RESULTS": folder}, link_gbps=rate) for rate in (10, 5)]
+    fast, slow = sorted(folder.iterdir(), key=lambda path: -value(load_result(path)["points"][0], "bits_per_second"))
+    log, baseline = rig.path(".log"), rig.path(".json")
+    log.write_text(pairs[0].client.stdout)
+    assert rig.command("import", log, "-o", baseline).wait() == 0
+    assert rig.command("compare", baseline, fast).wait() == 0
+    assert rig.command("compare", baseline, slow).wait() == 1
+    assert rig.command("compare", slow, "--limit", "bits_per_second>9G").wait() == 1
+
+
+@on_sim
+def test_a_folder_that_cannot_be_written_is_found_before_the_run(rig):
+    client = call(rig, "ib_write_bw -d sim 127.0.0.1", environment={"RDMABENCH_RESULTS": "/proc/results"})
+    assert client.wait() == 1
+    assert "RDMABENCH_RESULTS" in errors(client)[0]
+
+
+@pytest.mark.on("sim", "rxe-pair")
+@pytest.mark.parametrize("victim", ["client", "server"])
+def test_a_killed_peer_is_the_cause(rig, victim):
+    pair = start_pair(rig, "ib_send_bw -D 100")
+    for job in pair.client, pair.server:
+        job.wait_for_text("remote address")
+    getattr(pair, victim).send(signal.SIGKILL)
+    survivor = pair.server if victim == "client" else pair.client
+    assert survivor.wait() == 1
+    assert re.search("connection closed|reset by peer|is gone", errors(survivor)[0]), str(survivor)
+    assert not rows(survivor.stdout)
+
+
+@on_sim
+def test_a_frozen_peer_is_given_up(rig):
+    pair = start_pair(rig, "ib_write_lat -D 100", environment={"RDMABENCH_TIMEOUT": "3s"})
+    pair.server.wait_for_text("remote address")
+    pair.server.send(signal.SIGSTOP)
+    assert pair.client.wait() == 1
+    assert re.search("silent|nothing completed", errors(pair.client)[0]), str(pair.client)
+
+
+@on_sim
+@pytest.mark.parametrize("words", ["ib_send_bw -c UD", "ib_send_lat -c UD -n 50", "ib_write_bw -c UC -s 64 -n 500"])
+def test_loss_is_counted_and_fails_the_run(rig, words):
+    pair, result = run_and_keep(rig, words, 1, loss=0.1)
+    both_say(pair, "messages were lost")
+    lost, sent = map(int, re.search(r"(\d+) of (\d+) U", pair.client.stderr).groups())
+    assert 0 < lost == sent - pair.row[1]
+    assert result["points"][0]["status"] == "failed"
+
+
+@pytest.mark.on("rxe-pair")
+def test_loss_on_a_wire_fails_the_run(rig):
+    with lossy(rig, "20%", [rig.near]):
+        both_say(run_pair(rig, "ib_send_bw -c UD -n 100 -d rxe1", 1), "UD messages were lost")
+
+
+@on_sim
+@pytest.mark.parametrize("words", ["ib_write_bw", "ib_read_bw", "ib_send_bw", "ib_write_lat -s 64", "ib_read_lat -s 64"])
+def test_damaged_data_gives_no_figure(rig, words):
+    pair = run_pair(rig, words, 1, corrupt=0.05, link_gbps=0)
+    both_say(pair, "payload check failed")
+    assert not rows(pair.client.stdout + pair.server.stdout)
+
+
+@on_sim
+def test_a_client_without_a_server_does_not_wait(rig):
+    client = call(rig, f"ib_write_bw -d sim -p {rig.free_port()} 127.0.0.1", environment={"RDMABENCH_TIMEOUT": "1h"})
+    assert client.wait() == 1
+    assert "Couldn't connect to 127.0.0.1" in errors(client)[0]
+
+
+@on_sim
+@pytest.mark.parametrize(("on_client", "cause"), [("-s 1M", "do not fit"), ("-q 2", "-q 2' and the server")])
+def test_another_test_ends_both(rig, on_client, cause):
+    both_say(run_pair(rig, "ib_write_bw", 1, on_client=on_client), cause)
+
+
+@on_sim
+def test_a_server_takes_no_plan_and_no_files_and_outlives_strangers(rig):
+    server, address = serve(rig, "ib_write_bw -d sim -n 20")
+    peer = f"127.0.0.1:{address[1]}"
+    with socket.create_connection(("127.0.0.1", address[1])) as probe:
+        probe.sendall(b"GET / HTTP/1.0\r\n\r\n")
+    file = rig.path(".txt")
+    file.write_text("text")
+    for words in ["run", "bandwidth", "--peer", peer], ["copy", file, f"{peer}:copied"]:
+        job = rig.command(*words, "-d", "sim", "--no-token")
+        assert job.wait() == 2, str(job)
+        assert "takes no plan and no files" in job.stderr
+    Pair(call(rig, "ib_write_bw -d sim -n 20", *address), server).finish()
+
+
+@on_sim
+def test_an_agent_is_no_server(rig):
+    host, port = rig.serve("--no-token")[1].split(":")
+    client = call(rig, f"ib_write_bw -d sim -p {port} {host}")
+    assert client.wait() == 1
+    assert "it is `rdmabench serve`" in errors(client)[0]
+
+
+@on_sim
+def test_with_a_token_only_its_holder_is_served(rig):
+    token = {"RDMABENCH_TOKEN": "a" * 32}
+    server, address = serve(rig, "ib_write_bw -d sim -n 20", environment=token)
+    for other, cause in ("", "only one end has RDMABENCH_TOKEN"), ("b" * 32, "token"):
+        stranger = call(rig, "ib_write_bw -d sim -n 20", *address, environment={"RDMABENCH_TOKEN": other})
+        assert stranger.wait() == 1
+        assert cause in errors(stranger)[0]
+    Pair(call(rig, "ib_write_bw -d sim -n 20", *address, environment=token), server).finish()
+
+
+@on_sim
+def test_without_one_a_refused_client_ends_the_server_too(rig):
+    server, address = serve(rig, "ib_write_bw -d sim")
+    Pair(call(rig, "ib_write_bw -d sim", *address, environment={"RDMABENCH_TOKEN": "a" * 32}), server).finish(1)
+
+
+def real_perftest(rig, machine, *words):
+    before = [PROGRAM, "with-sim", "--"] if rig.kind == "sim" else []
+    program, *rest = [*before, "/usr/bin/ib_write_bw", "-F", *words]
+    return rig.command(*rest, on=machine, program=program)
+
+
+@pytest.mark.on("sim", "rxe-pair", "siw-pair")
+@pytest.mark.parametrize("flags", ["", "--dont_xchg_versions", "-R"])
+def test_a_server_says_that_perftest_itself_has_called(rig, flags):
+    server, address = serve(rig, "ib_write_bw", *rig.device, *re.findall("-R", flags))
+    server.wait_for_text("Waiting for client")
+    real_perftest(rig, rig.near, *flags.split(), *address)
+    assert server.wait() == 1
+    assert "is perftest itself" in errors(server)[0]
+
+
+@pytest.mark.on("sim", "rxe-pair")
+def test_a_client_says_that_perftest_itself_has_answered(rig):
+    port = rig.free_port()
+    real_perftest(rig, rig.far, "-p", port)
+
+    def answer():
+        client = call(rig, f"ib_write_bw -p {port} {rig.far.address}", *rig.device)
+        assert client.wait() == 1
+        return "Connection refused" not in client.stderr and errors(client)[0]
+
+    assert f"the server at {rig.far.address}:{port} is perftest itself" in wait_until(answer, "perftest to listen")
+
+
+@on_sim
+def test_it_listens_on_a_port_that_its_script_holds(rig):
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("", 0))
+        words = f"{PROGRAM} perftest ib_write_bw -d sim -n 20 -p {holder.getsockname()[1]}"
+        for _ in range(2):
+            server = call(rig, words)
+            server.wait_for_text("Waiting for client")
+            Pair(call(rig, words, "localhost"), server).finish()
+
+
+@on_sim
+def test_eight_run_at_once_and_stay_within_taskset(rig):
+    cpus, folder = sorted(os.sched_getaffinity(0)), rig.path("-results")
+    device, wanted = device_flags(rig), [cpus[index % len(cpus)] for index in range(8)]
+    servers = [serve(rig, f"taskset -c {cpu} ib_write_bw -n 200", *device) for cpu in wanted]
+    pairs = [
+        Pair(
+            call(
+                rig,
+                f"taskset -c {cpu} ib_write_bw -n {200 + index}",
+                *device,
+                *address,
+                environment={"RDMABENCH_RESULTS": folder},
+            ),
+            server,
+        )
+        for index, (cpu, (server, address)) in enumerate(zip(wanted, servers, strict=True))
+    ]
+    assert [pair.finish().row[1] for pair in pairs] == list(range(200, 208))
+    points = sorted((load_result(path)["points"][0] for path in folder.iterdir()), key=lambda one: one["params"]["iterations"])
+    assert [{place["cpu"] for place in point["placement"]} for point in points] == [{cpu} for cpu in wanted]
+
+
+@on_sim
+def test_each_end_takes_the_core_that_it_names(rig):
+    first, last = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
+    _, result = run_and_keep(rig, "ib_send_bw -n 20", on_client=f"--pin_cores={last}", on_server=f"--pin_cores={first}")
+    assert {place["rank"]: place["cpu"] for place in result["points"][0]["placement"]} == {0: last, 1: first}
+
+
+@on_sim
+@pytest.mark.parametrize(("before", "node"), [("", 1), ("numactl --membind=0", 0)])
+def test_buffers_go_near_the_nic_unless_numactl_says_otherwise(rig, before, node):
+    server = {"socket 0": {}, "socket 1": {"holds": ["port 1"]}}
+    _, result = run_and_keep(rig, f"{before} ib_write_bw -n 20", server=server)
+    assert {place["memory_node"] for place in result["points"][0]["placement"]} == {node}
+
+
+@on_sim
+def test_a_gpu_that_is_not_there_is_an_error_before_any_wait(rig):
+    rig.near.environment["LD_LIBRARY_PATH"] = PROGRAM.with_name("gpus")
+    server = call(rig, f"ib_write_bw -d sim --use_cuda=9 -p {rig.free_port()}")
+    assert server.wait() == 1
+    assert "--use_cuda: there is no GPU 9" in errors(server)[0]
+
+
+@pytest.mark.on("mlx5-ib", any_one=True)
+def test_the_timeout_and_the_retries_reach_the_qps(rig):
+    (point,) = run_and_keep(rig, "ib_send_bw -n 20 -q 3 -u 12 --retry_count 3 --mr_per_qp")[1]["points"]
+    assert point["name"].endswith("/qps:3/mr_per_qp:true/qp_timeout:12/retry_count:3")
+
+
+def test_the_links_are_all_eight():
+    assert sorted(path.name for path in LINKS.iterdir()) == sorted(
+        f"ib_{verb}_{kind}" for verb in ("write", "read", "send", "atomic") for kind in ("bw", "lat")
+    )
+    version = subprocess.check_output([LINKS / "ib_send_lat", "-V"], text=True, timeout=60)
+    assert version.startswith("Version: 6.06 (rdmabench")
