@@ -39,7 +39,7 @@ std::span<const BuiltinProfile> builtin_profiles() {
       {"efa", "like an EFA: UD only, every request signalled, 32 B inline; timings are illustrations", R"({
         "transports": ["ud"], "signal_all_required": true, "max_inline": 32, "max_qp_wr": 4096,
         "max_rd_atomic": 0, "atomics": false, "srq": false, "thread_domains": false, "timestamps": false,
-        "latency_ns": 8000, "link_gbps": 100, "doorbell_ns": 300, "request_ns": 100})"},
+        "rdma_cm": false, "latency_ns": 8000, "link_gbps": 100, "doorbell_ns": 300, "request_ns": 100})"},
       {"server-paired", "a made-up server of 8 ports and 8 GPUs, with a PCIe switch for each pair", R"({
         "max_inline": 828, "max_qp_wr": 8192, "max_rd_atomic": 16,
         "latency_ns": 900, "link_gbps": 400, "doorbell_ns": 120, "request_ns": 10,

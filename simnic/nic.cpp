@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "simnic/ip_addresses.hpp"
 #include "simnic/path.hpp"
 #include "simnic/server_memory.hpp"
 #include "simnic/simnic.hpp"
@@ -87,6 +88,8 @@ void Nic::apply(Profile new_profile) {
       if (entry.netdev.empty()) continue;
       write_file(port_folder(port) / "gid_attrs/ndevs" / std::to_string(entry.index), entry.netdev);
     }
+    if (profile.rdma_cm && !profile.ethernet)
+      write_file(port_folder(port) / "ipoib_address", ipoib_address(port));
     tables.ports[port].part = no_part;
     tables.ports[port].down = false;
     write_counter_files(port);

@@ -107,6 +107,7 @@ Profile read_profile(const json& object) {
   reader.flag("extended_cq", profile.extended_cq);
   reader.flag("timestamps", profile.timestamps);
   reader.flag("dma_buf", profile.dma_buf);
+  reader.flag("rdma_cm", profile.rdma_cm);
   reader.flag("signal_all_required", profile.signal_all_required);
   reader.flag("relaxed_ordering_required", profile.relaxed_ordering_required);
   reader.flag("ignores_inline", profile.ignores_inline);

@@ -46,6 +46,7 @@ struct Profile {
   bool extended_cq = true;
   bool timestamps = true;
   bool dma_buf = true;
+  bool rdma_cm = true;
   bool signal_all_required = false;
   bool relaxed_ordering_required = false;
   bool ignores_inline = false;

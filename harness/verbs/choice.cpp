@@ -175,7 +175,7 @@ Pick pick(const Survey& survey, const std::vector<PortSurvey>& ports, const Port
   }
   if (const auto chosen = choose_from(&PortSurvey::addresses)) {
     choice.address = chosen->gid;
-    choice.info.netdev = chosen->gid.netdev;
+    if (!chosen->gid.netdev.empty()) choice.info.netdev = chosen->gid.netdev;
     if (port.protocol() == "iwarp")
       choice.info.choices.push_back(fmt::format("address {}: {}", chosen->gid.describe(), chosen->why));
   }

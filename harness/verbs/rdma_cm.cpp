@@ -52,8 +52,6 @@ bool is_worth_another_port(int result, int attempt) {
 }  // namespace
 
 CmBinding::CmBinding(const PortChoice& port, rdma_port_space space) {
-  if (port.info.kind == "simulated")
-    throw Unsupported("the simulated NIC has no connection manager; leave out -R");
   if (!port.address)
     throw Unsupported("the port has no IP address; on InfiniBand, give its IPoIB interface one");
   channel_.reset(rdma_create_event_channel());

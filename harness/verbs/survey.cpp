@@ -157,6 +157,10 @@ PortSurvey describe_port(const std::string& folder, DeviceInfo info, bool is_iwa
       if (!gid.netdev.empty()) add_once(netdevs, gid.netdev);
     }
     survey.addresses = network.addresses_on(netdevs);
+    // A port that the kernel does not know has no netdev, so its folder gives its address.
+    const auto stated = read_text(fmt::format("{}/ports/{}/ipoib_address", folder, survey.info.port));
+    if (const auto bytes = parse_address(stated.value_or("")))
+      survey.addresses.push_back({.bytes = *bytes, .type = "ip"});
   } else if (survey.info.kind != "simulated") {
     network.mark_own(survey.gids);
   }
