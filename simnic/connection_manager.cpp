@@ -235,6 +235,21 @@ int connect_qp(Id& id, const Message& peer, uint8_t reads_served, uint8_t reads_
   return move_qp(id.qp, IBV_QPS_RTS, attributes, sending);
 }
 
+// perftest's server listens a second time on its port, and its client calls without waiting for that. A real
+// network is slow enough to hide the race, so the port that answered last is given a second to listen again.
+bool dial(const Id& id, std::unique_lock<std::mutex>& lock) {
+  static uint16_t answered_last = 0;
+  const uint16_t port = port_number(id.route.addr.dst_storage);
+  for (int tries_left = port == answered_last ? 500 : 0; use_name(connect, id, port) != 0; --tries_left) {
+    if (tries_left == 0) return false;
+    lock.unlock();
+    usleep(2000);
+    lock.lock();
+  }
+  answered_last = port;
+  return is_own_user(id.socket);
+}
+
 void report_refusal(Id& id, const Message& message) {
   hang_up(id);
   if (id.is_datagram()) {
@@ -471,13 +486,13 @@ int rdma_connect(rdma_cm_id* id, rdma_conn_param* conn_param) {
                                   .initiator_depth = RDMA_MAX_INIT_DEPTH,
                                   .retry_count = 7,
                                   .rnr_retry_count = 7};
-  const std::lock_guard lock(ids_mutex);
+  std::unique_lock lock(ids_mutex);
   Id& own = Id::of(id);
   const auto request = compose(own, Kind::request, conn_param ? *conn_param : usual);
   if (own.state != State::routed || !request) return fail(EINVAL);
   if (!id->qp && !own.is_datagram()) return fail(EOPNOTSUPP);
   own.request = *request;
-  if (use_name(connect, own, port_number(request->to)) != 0 || !is_own_user(own.socket)) {
+  if (!dial(own, lock)) {
     report_refusal(own, {.refusal = no_listener});
     return 0;
   }
