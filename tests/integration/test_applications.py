@@ -54,7 +54,8 @@ def test_every_design_answers_every_request(rig):
         )
 
 
-@pytest.mark.on("rxe", "rxe-pair")
+@pytest.mark.core("rxe")
+@pytest.mark.on("sim", "rxe", "rxe-pair")
 def test_rdma_cm_connects_a_server_to_its_clients(rig):
     run = rig.run("rpc -R --clients 3 --client-threads 2 --workers 2 --window 2")
     assert values_of(run.verified(), "design") == DESIGNS[1:]
@@ -204,9 +205,7 @@ def test_each_set_up_call_is_timed_or_skipped(rig):
     run = rig.run(
         "setup-cost -s 4K,1M --huge-pages off", length=["-n", "5", "--warmup", "0", "--repetitions", "1"]
     )
-    lacking = {"sim": ["connect-cm"], "mlx5": ["connect-cm"], "rxe": [], "siw": ["create-ah", "connect"]}[
-        rig.driver
-    ]
+    lacking = {"sim": [], "mlx5": ["connect-cm"], "rxe": [], "siw": ["create-ah", "connect"]}[rig.driver]
     assert len(run.points) == 7
     assert values_of(run.having("skipped"), "call") == lacking
     for point in run.having():

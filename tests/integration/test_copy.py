@@ -98,7 +98,8 @@ def test_the_checksum_is_the_one_that_xxhsum_gives(rig):
     assert not path.exists()
 
 
-@pytest.mark.on("rxe", "rxe-pair")
+@pytest.mark.core("rxe")
+@pytest.mark.on("sim", "rxe", "rxe-pair")
 def test_a_copy_connects_through_rdma_cm(rig):
     site = Site(rig)
     path = site.file("a", 100000)

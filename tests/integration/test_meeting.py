@@ -47,7 +47,7 @@ def test_three_ranks_and_two_runs_at_once_through_memcached(rig):
     names = ["b", "c with\r\nset x 0 0 1", "d"]
     for name in names:
         rig.serve("--name", name, environment={"HRD_REGISTRY_IP": registry})
-    cm = [] if rig.kind in ("sim", "mlx5", "device") else ["-R"]
+    cm = [] if rig.kind in ("mlx5", "device") else ["-R"]
     first = rig.start(SWEEP, peer=["--registry", registry, "--peer", ",".join(names[:2])])
     second = rig.start(SWEEP, *cm, peer=["--peer", "d"], environment={"HRD_REGISTRY_IP": registry})
     for run, ranks in (first, 3), (second, 2):

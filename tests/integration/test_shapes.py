@@ -51,7 +51,7 @@ def test_completion_events(rig, name):
 @pytest.mark.parametrize("name", LOOPS)
 def test_rdma_cm(rig, name):
     on_card = "load the rdma_ucm module" if rig.is_roce_card else "give its IPoIB interface one"
-    lack = {"sim": "no connection manager", "mlx5": on_card}.get(rig.kind)
+    lack = on_card if rig.kind == "mlx5" else None
     run = rig.run(f"{name} -s 64 -q 2 -R --tclass 104", status=2 if lack else 0)
     if lack:
         assert lack in run.having("skipped", op="send", transport="rc")[0]["reason"]

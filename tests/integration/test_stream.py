@@ -42,7 +42,8 @@ def test_a_stream_delivers_its_bytes_over_rdma_and_tcp(rig):
         assert min(value(point, f"{end}_cpu_ns_per_byte") for end in ("source", "target")) > 0
 
 
-@pytest.mark.on("rxe", "rxe-pair")
+@pytest.mark.core("rxe")
+@pytest.mark.on("sim", "rxe", "rxe-pair")
 def test_a_stream_connects_through_rdma_cm(rig):
     assert rig.run(f"stream -R -q 2 {SMALL}").verified()
 

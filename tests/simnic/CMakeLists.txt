@@ -4,3 +4,6 @@ add_unit_tests(simnic_tests
           profile_test.cpp rules_test.cpp timing_test.cpp
   LIBRARIES simnic)
 target_compile_definitions(simnic_tests PRIVATE SIMNIC_LIBRARY="$<TARGET_FILE:simnic>")
+
+# A program of its own, since rdma_cm keeps a context open, after which the profile cannot change.
+add_unit_tests(simnic_cm_tests SOURCES connection_manager_test.cpp LIBRARIES simnic)
