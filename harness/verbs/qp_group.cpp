@@ -82,7 +82,7 @@ QpGroup::QpGroup(const ThreadContext& context, QpSpec spec, const QpAttachment& 
     if (!spec_.transport->cm_port_space)
       throw Unsupported(fmt::format("rdma_cm cannot connect {}; leave out -R", spec_.transport->title()));
     connector_.emplace(port.choice(),
-                       CmOptions{*spec_.transport->cm_port_space, count, options.read_depth, options.tclass},
+                       CmOptions{*spec_.transport->cm_port_space, count, options.read_depth, options.tclass, options.ack_timeout, options.retries},
                        context.options().timeout);
     if (way == Connecting::listening) info_.service = connector_->listen();
     info_.ticket = connector_->ticket();

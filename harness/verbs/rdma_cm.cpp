@@ -10,7 +10,6 @@
 
 #include "common/descriptor.hpp"
 #include "common/error.hpp"
-#include "harness/transport/transport.hpp"
 
 namespace rdmabench {
 
@@ -130,7 +129,7 @@ rdma_conn_param CmConnector::parameters() const {
   const auto reads = static_cast<uint8_t>(options_.read_depth);
   return {.responder_resources = reads,
           .initiator_depth = reads,
-          .retry_count = transport_retries,
+          .retry_count = options_.retries,
           .rnr_retry_count = receiver_not_ready_retries};
 }
 
@@ -139,6 +138,12 @@ void CmConnector::set_traffic_class(rdma_cm_id* id) const {
   if (value != 0)
     check(rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &value, sizeof value),
           "setting the traffic class");
+}
+
+void CmConnector::set_ack_timeout(rdma_cm_id* id) const {
+  if (!options_.ack_timeout || options_.port_space != RDMA_PS_TCP) return;
+  uint8_t value = *options_.ack_timeout;
+  check(rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT, &value, sizeof value), "setting the ACK timeout");
 }
 
 uint16_t CmConnector::listen() {
@@ -168,6 +173,7 @@ std::vector<Destination> CmConnector::accept_all(const Hooks& hooks) {
       continue;
     }
     ids_.push_back(std::move(id));
+    set_ack_timeout(event.id);
     rdma_conn_param accepted = parameters();
     accepted.qp_num = hooks.create_qp(event.id)->qp_num;
     check(rdma_accept(event.id, &accepted), "rdma_accept");
@@ -185,6 +191,7 @@ bool CmConnector::try_to_connect(const PortChoice& peer, uint16_t service, const
   check(rdma_create_id(binding_->channel(), &id, nullptr, options_.port_space), "rdma_create_id");
   ids_.emplace_back(id);
   set_traffic_class(id);
+  set_ack_timeout(id);
   sockaddr_storage from = socket_address(*port_.address, 0, port_.address->netdev);
   sockaddr_storage to = socket_address(*peer.address, service, port_.address->netdev);
   check(rdma_resolve_addr(id, reinterpret_cast<sockaddr*>(&from), reinterpret_cast<sockaddr*>(&to),

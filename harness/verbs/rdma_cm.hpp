@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/units.hpp"
+#include "harness/transport/transport.hpp"
 #include "harness/verbs/choice.hpp"
 
 namespace rdmabench {
@@ -44,6 +45,8 @@ struct CmOptions {
   uint32_t qps;
   uint32_t read_depth;
   uint8_t tclass;
+  std::optional<uint8_t> ack_timeout;  // by default the route decides
+  uint8_t retries = transport_retries;
 };
 
 // Connects one thread's QPs through rdma_cm. Errors throw Failure.
@@ -77,6 +80,7 @@ class CmConnector {
   bool try_to_connect(const PortChoice& peer, uint16_t service, const Hooks& hooks, int attempt);
   rdma_conn_param parameters() const;
   void set_traffic_class(rdma_cm_id* id) const;
+  void set_ack_timeout(rdma_cm_id* id) const;
 
   const PortChoice& port_;
   CmOptions options_;

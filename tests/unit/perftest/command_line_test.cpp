@@ -69,7 +69,7 @@ TEST(PerftestCommandLine, NamesWhatIsWrong) {
            {"ib_write_bw a b", "'a' and 'b'"},
            {"ib_read_lat -b", "-b (--bidirectional) is not for ib_read_lat"},
            {"ib_atomic_bw -s 16", "8 bytes"}})
-    EXPECT_THAT([&, &command = command] { typed(command); }, ThrowsMessage<UsageError>(HasSubstr(cause))) << command;
+    EXPECT_THAT([words = command] { typed(words); }, ThrowsMessage<UsageError>(HasSubstr(cause))) << command;
 }
 
 TEST(PerftestCommandLine, RefusesByNameJustWhatTheHelpLeavesOut) {
