@@ -64,7 +64,7 @@ bool interrupted() {
 }
 
 void check_interrupt() {
-  if (interrupt_holds == 0 && interrupted()) throw RunEnded("interrupted by a signal");
+  if (interrupt_holds == 0 && interrupted()) throw RunEnded(cause_of_interrupt);
 }
 
 InterruptHold::InterruptHold(bool is_expected) : is_expected_(is_expected) {

@@ -13,6 +13,8 @@ bool interrupted();
 // How often the process was continued after a stop, as by Ctrl-Z or a batch system, since catch_interrupts().
 uint64_t times_continued();
 
+constexpr const char* cause_of_interrupt = "interrupted by a signal";
+
 // Throws RunEnded once interrupted.
 void check_interrupt();
 

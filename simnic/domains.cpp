@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -157,7 +158,11 @@ ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, size_t length, uint64_t iova, u
   if (const int error = check_rights(access)) return refuse(error);
   const Pages pages = pages_of(addr, length);
   const bool mapped = madvise(reinterpret_cast<void*>(pages.start), pages.bytes, MADV_NORMAL) == 0;
-  if (!mapped) return refuse(EFAULT);
+  // Linux cannot pin what the CPU may not read, such as a GPU's memory.
+  char byte = 0;
+  const iovec to{&byte, 1};
+  const iovec from{addr, 1};
+  if (!mapped || (process_vm_readv(getpid(), &to, 1, &from, 1, 0) < 0 && errno == EFAULT)) return refuse(EFAULT);
   if (const int error = charge_locked_memory(pages.bytes)) return refuse(error);
   Region* region = enter_region(pd, addr, length, iova, access);
   if (region) {

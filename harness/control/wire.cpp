@@ -29,12 +29,10 @@ Message::Kind kind_named(const std::string& name) {
 
 }  // namespace
 
-// It sends its version, or with --dont_xchg_versions a QP's address, or with -R on iWARP an MPA request.
+// It sends its version, or with -R on iWARP an MPA request.
 bool starts_like_perftest(std::string_view bytes) {
   const std::string start(bytes.substr(0, 16));
-  return std::ranges::any_of(
-      std::array{"[0-9].[0-9]*", "[0-9a-f][0-9a-f][0-9a-f][0-9a-f]:*", "MPA ID Req*"},
-      [&](const char* pattern) { return fnmatch(pattern, start.c_str(), 0) == 0; });
+  return fnmatch("[0-9].[0-9]*", start.c_str(), 0) == 0 || start.starts_with("MPA ID Req");
 }
 
 std::string frame(std::string_view payload) {

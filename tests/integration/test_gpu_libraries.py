@@ -15,6 +15,7 @@ import pytest
 
 from machines import read, wait_until
 from rig import ALL_OPERATIONS, PROGRAM, card_qps, once
+from stand_in import call, run_and_keep
 
 pytestmark = pytest.mark.on("mlx5", any_one=True)
 VENDORS = ("cuda", "rocm")
@@ -405,3 +406,28 @@ def test_doctor_sends_through_the_gpu_or_gives_the_remedy(rig, vendor, host, rem
     assert seen(doctor, "gpu") == (set() if remedy else {GPUS[1]})
     assert ("[gpu-registration]" in doctor.stdout) == bool(remedy)
     assert not remedy or remedy in doctor.stdout, str(doctor)
+
+
+def test_perftests_flags_name_the_gpu_and_the_way(rig):
+    make_up_host(rig, "nvidia")
+    rig.near.environment["CARD_DATA_DIRECT"] = f"/devices/pci0000:c0/0000:c0:00.0/{DATA_DIRECT}"
+    direct = "--use_cuda=0 --use_cuda_dmabuf --use_data_direct"
+    pair, result = run_and_keep(rig, "ib_read_bw -n 8", on_client=direct, on_server="--use_cuda_bus_id=1A:00.0")
+    assert (seen(pair.client, "gpu"), seen(pair.client, "registration")) == ({GPUS[0]}, {"data-direct"})
+    assert (seen(pair.server, "gpu"), seen(pair.server, "registration")) == ({GPUS[2]}, {"dma-buf"})
+    assert "cannot be registered as peer memory" in pair.server.stderr
+    assert result["points"][0]["payload_check"] == "passed"
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"), [("--use_cuda=9", "there is no GPU 9"), ("--use_cuda_bus_id=01:00.0", "no GPU at 01:00.0")]
+)
+def test_perftests_server_does_not_wait_without_its_gpu(rig, flags, cause):
+    server = call(rig, f"ib_write_bw {flags} -p {rig.free_port()}")
+    assert server.wait() == 1
+    assert cause in server.stderr
+
+
+@pytest.mark.on("sim")
+def test_the_simulated_nic_refuses_a_vendors_memory(rig):
+    assert "cannot register the memory of cuda:" in run_here(rig, f"{POINT} --memory cuda", status=2).job.stderr

@@ -49,6 +49,12 @@ def test_a_moved_prefix_measures_plots_and_reports(prefix, tmp_path):
     assert str(ROOT) not in output_of("readelf", "-d", program, *prefix.glob("lib/**/*.so"))
 
 
+def test_perftests_names_are_in_a_folder_of_their_own(prefix):
+    links = sorted(prefix.rglob("ib_*"))
+    assert [link.parent for link in links] == 8 * [prefix / "lib/rdmabench/perftest"]
+    assert "rdmabench standing in" in output_of(links[0], "--help")
+
+
 @pytest.mark.on("rxe")
 def test_an_installed_program_runs_on_kernel_verbs(rig):
     folder = rig.path(".install")

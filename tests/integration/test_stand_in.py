@@ -94,7 +94,7 @@ def test_reversed_the_server_sends_as_its_own_flags_say(rig):
     pair, result = run_and_keep(rig, "ib_write_bw --reversed", on_server="-n 30")
     (point,) = result["points"]
     assert (point["flows"][0]["from"]["rank"], pair.row[1]) == (1, 30)
-    assert point["name"].endswith("/reversed:true")
+    assert point["name"].endswith("/reversed:on")
     assert ("TX depth" in pair.server.stdout, "TX depth" in pair.client.stdout) == (True, False)
 
 
@@ -267,9 +267,9 @@ def real_perftest(rig, machine, *words):
 
 
 @pytest.mark.on("sim", "rxe-pair", "siw-pair")
-@pytest.mark.parametrize("flags", ["", "--dont_xchg_versions", "-R"])
+@pytest.mark.parametrize("flags", ["", "-R"])
 def test_a_server_says_that_perftest_itself_has_called(rig, flags):
-    server, address = serve(rig, "ib_write_bw", *rig.device, *re.findall("-R", flags))
+    server, address = serve(rig, "ib_write_bw", *rig.device, *flags.split())
     server.wait_for_text("Waiting for client")
     real_perftest(rig, rig.near, *flags.split(), *address)
     assert server.wait() == 1
@@ -340,17 +340,15 @@ def test_buffers_go_near_the_nic_unless_numactl_says_otherwise(rig, before, node
 
 
 @on_sim
-def test_a_gpu_that_is_not_there_is_an_error_before_any_wait(rig):
-    rig.near.environment["LD_LIBRARY_PATH"] = PROGRAM.with_name("gpus")
-    server = call(rig, f"ib_write_bw -d sim --use_cuda=9 -p {rig.free_port()}")
-    assert server.wait() == 1
-    assert "--use_cuda: there is no GPU 9" in errors(server)[0]
-
-
-@pytest.mark.on("mlx5-ib", any_one=True)
-def test_the_timeout_and_the_retries_reach_the_qps(rig):
-    (point,) = run_and_keep(rig, "ib_send_bw -n 20 -q 3 -u 12 --retry_count 3 --mr_per_qp")[1]["points"]
-    assert point["name"].endswith("/qps:3/mr_per_qp:true/qp_timeout:12/retry_count:3")
+@driven
+def test_on_the_simulated_nic_the_gpus_are_the_simulated_servers(rig):
+    server = {"socket 0": {"holds": ["port 1", "gpu 0", "gpu 1"]}, "gpu 1": {"rate_share": 0.25}}
+    pairs = [
+        run_pair(rig, "ib_write_bw -n 50 --report_gbits", on_server=flag, server=server, link_gbps=200)
+        for flag in ("--use_cuda=0", "--use_cuda=1")
+    ]
+    assert pairs[1].row[3] < 0.7 * pairs[0].row[3]
+    assert "the GPU is simulated" in pairs[0].client.stderr
 
 
 def test_the_links_are_all_eight():

@@ -14,7 +14,7 @@ FLAG_SETS = [
     "ib_write_bw",
     "ib_write_bw -n 1000 --report_gbits",
     "ib_write_bw -n 500 -q 4",
-    "ib_write_bw -n 100 -s 1M -F",
+    "ib_write_bw -n 100 -s 1M",
     "ib_write_bw -n 1000 -b",
     "ib_write_bw -n 1000 -b --report-both --report_gbits",
     "ib_write_bw -n 1000 -l 8",
@@ -93,7 +93,7 @@ def imported(rig, command, job):
 def both(rig, flags):
     program, *rest = flags.split()
     before = [PROGRAM, "with-sim", rig.profile(**SLOW_LINK, ports=2)[4:], "--"] if rig.kind == "sim" else []
-    theirs = Pair(*run_perftest(rig, *before, program, *(word for word in rest if word != "-F")))
+    theirs = Pair(*run_perftest(rig, *before, program, *rest))
     words = " ".join(map(str, [*before, LINKS / program, *rest]))
     server, address = serve(rig, words)
     return Pair(call(rig, words, *address), server).finish(), theirs

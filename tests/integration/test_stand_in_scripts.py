@@ -154,10 +154,20 @@ def test_a_script_reads_the_links_own_figure(rig, script):
 @pytest.mark.usefixtures("driven_clock")
 @named(GPU_SCRIPTS)
 def test_a_script_for_gpus_reads_it_too(rig, script):
-    rig.near.environment["LD_LIBRARY_PATH"] = PROGRAM.with_name("gpus")
     figure, point = run_script(rig, script)
     check_against_the_link(script, figure, point)
-    assert point["placement"][0]["gpu"]["memory"] == re.search("cuda|rocm", script.both + script.client)[0] + ":0"
+    assert point["placement"][0]["gpu"]["memory"] == "sim-gpu:0"
+
+
+@pytest.mark.on("mlx5", any_one=True)
+@named(GPU_SCRIPTS[1:])
+def test_on_a_connectx_it_has_the_vendors_memory(rig, script):
+    rig.near.environment |= {"LD_LIBRARY_PATH": PROGRAM.with_name("gpus"), "STAND_IN_PEER_MEMORY": 1}
+    figure, point = run_script(rig, script)
+    check_against_the_result(script, figure, point)
+    gpu, words = point["placement"][0]["gpu"], script.both + script.client
+    assert gpu["memory"].startswith(re.search("cuda|rocm", words)[0])
+    assert gpu["registration"] == ("dma-buf" if "dmabuf" in words else "peer-memory")
 
 
 @pytest.mark.on("rxe-pair")

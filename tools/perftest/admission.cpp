@@ -23,8 +23,9 @@ size_t ports_of(const CommandLine& line) {
   return line.has("dualport") ? 2 : 1;
 }
 
+// A GPU that was named without its number has one by now.
 bool is_own_memory(const End& server, const std::string& memory) {
-  return memory == server.memory || (server.memory == server.line.gpu_kind() && memory.starts_with(server.memory + ':'));
+  return memory == server.memory || memory.starts_with(server.memory + ':');
 }
 
 void admit_test(const CommandLine& line, const Params& params) {

@@ -92,8 +92,9 @@ std::string address_lines(const CommandLine& line, const Worker& worker, const c
   constexpr uint32_t psn_bits = 0xffffff;
   std::string text = fmt::sprintf(" %s address: LID %#04x QPN %#06x PSN %#06x", side, qp.port.info.lid.value_or(0),
                                   qp.number, qp.psn & psn_bits);
-  if (line.op() == Op::read) text += fmt::sprintf(" OUT %#04x", worker.workload().params[axis::read_depth]);
-  if (line.op() == Op::read || line.op() == Op::write) {
+  const bool shows_memory = !line.has("rdma_cm");
+  if (shows_memory && line.op() == Op::read) text += fmt::sprintf(" OUT %#04x", worker.workload().params[axis::read_depth]);
+  if (shows_memory && (line.op() == Op::read || line.op() == Op::write)) {
     const RegionName& region = qp.info.inbox.address != 0 ? qp.info.inbox : qp.info.outbox;
     text += fmt::sprintf(" RKey %#08x VAddr %#016x", region.key(), region.address);
   }

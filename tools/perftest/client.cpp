@@ -37,7 +37,7 @@ class Client {
   explicit Client(const CommandLine& line)
       : survey_(survey_ports()),
         printer_(line, survey_),
-        end_(find_end(line)),
+        end_(find_end(line, survey_)),
         launch_(name_launch(line.program().name)),
         runner_(coordinator_options()) {
     if (const auto folder = folder_for_results()) {
@@ -51,12 +51,14 @@ class Client {
     try {
       measure();
     } catch (const std::exception& error) {
-      stopped = is_endless_ && interrupted() && printer_.has_rows() ? stopped_by_user : error.what();
+      stopped = interrupted() && dynamic_cast<const RunEnded*>(&error) != nullptr ? cause_of_interrupt : error.what();
     }
     runner_.dismiss(stopped);
     printer_.close();
-    if (file_ && stopped == stopped_by_user) file_->end_point(0, Status::ok);
-    if (stopped == stopped_by_user) stopped.reset();
+    if (is_endless_ && printer_.has_rows() && stopped == cause_of_interrupt) {
+      if (file_) file_->end_point(0, Status::ok);
+      stopped.reset();
+    }
     if (file_) file_->finish(stopped);
     if (stopped) throw RunEnded(*stopped);
     printer_.conclude();

@@ -23,9 +23,9 @@ std::vector<uint64_t> numbers_of_address(std::string address) {
   return numbers;
 }
 
-std::string gpu_at(const std::string& address) {
+std::string gpu_at(const std::string& kind, const std::string& address) {
   std::vector<std::string> known;
-  for (const GpuInfo& gpu : find_gpus("cuda")) {
+  for (const GpuInfo& gpu : find_gpus(kind)) {
     const std::string own = gpu.pcie.value_or(PcieInfo{}).address.value_or("?");
     if (numbers_of_address(own) == numbers_of_address(address)) return gpu.memory;
     known.push_back(own);
@@ -33,19 +33,22 @@ std::string gpu_at(const std::string& address) {
   throw Unsupported(fmt::format("there is no GPU at {}; choose from {}", address, fmt::join(known, ", ")));
 }
 
-std::string memory_named_by(const CommandLine& line) {
-  const std::string kind = line.gpu_kind();
-  if (kind.empty()) return line.has("use_hugepages") ? "huge-pages" : "host";
+std::string memory_named_by(const CommandLine& line, const Survey& survey) {
+  const std::string vendor = line.gpu_kind();
+  if (vendor.empty()) return line.has("use_hugepages") ? "huge-pages" : "host";
+  // The simulated NIC can reach no real GPU, so a script's GPUs are simulated with it, and a warning says so.
+  const bool is_simulated = !survey.ports.empty() && survey.ports.front().info.kind == "simulated";
+  const std::string kind = is_simulated ? "sim-gpu" : vendor;
   const auto address = line.text("use_cuda_bus_id");
   try {
-    if (address) return gpu_at(*address);
+    if (address) return gpu_at(kind, *address);
     // A server that cannot have its memory says so before it waits.
     const size_t gpus = find_gpus(kind).size();
-    const auto number = to_unsigned(*line.text("use_" + kind));
+    const auto number = to_unsigned(*line.text("use_" + vendor));
     if (number >= gpus) throw Unsupported(fmt::format("there is no GPU {}; choose from 0 to {}", *number, gpus - 1));
     return number ? fmt::format("{}:{}", kind, *number) : kind;
   } catch (const std::runtime_error& problem) {
-    throw UsageError(fmt::format("--use_{}{}: {}", kind, address ? "_bus_id" : "", problem.what()));
+    throw UsageError(fmt::format("--use_{}{}: {}", vendor, address ? "_bus_id" : "", problem.what()));
   }
 }
 
@@ -88,8 +91,8 @@ End End::from_terms(const std::string& terms) {
   throw UsageError("the server's command line cannot be read; run the same version at both ends");
 }
 
-End find_end(CommandLine line) {
-  std::string memory = memory_named_by(line);
+End find_end(CommandLine line, const Survey& survey) {
+  std::string memory = memory_named_by(line, survey);
   return {std::move(line), std::move(memory)};
 }
 

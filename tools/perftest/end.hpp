@@ -18,7 +18,7 @@ struct End {
 };
 
 // Both throw UsageError for what this host lacks.
-End find_end(CommandLine line);
+End find_end(CommandLine line, const Survey& survey);
 RankOptions rank_options(const End& end, const Survey& survey);
 
 }  // namespace rdmabench::stand_in

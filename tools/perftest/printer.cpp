@@ -145,7 +145,7 @@ void Printer::print_row(const Measurement& measurement) {
   for (const bool is_local : {true, false}) {
     const Row one_way = bandwidth_row(line_, size_, measurement.repetition,
                                       [&](size_t flow) { return (flow % 2 == 0) == (is_local == line_.sends()); });
-    print_now(fmt::format("{}\n {} results:\n{}{}", rule(), is_local ? "Local" : "Remote",
+    print_now(fmt::format("{}\n {} results:{}\n{}{}", rule(), is_local ? "Local" : "Remote", is_atomic(line_.op()) ? "" : " ",
                           header_of(one_way), line_of(one_way)));
   }
 }

@@ -153,8 +153,8 @@ Row latency_row(const CommandLine& line, int64_t size, const Histogram& samples)
   if (!line.has("report-histogram")) return row;
   row.before = fmt::format("#, {}\n", line.has("report-cycles") ? "cycles" : "usec");
   uint64_t index = 0;
-  // A server prints no more lines than its own command line names, whatever the client says that it measured.
-  sorted.for_runs(std::min<uint64_t>(kept, line.iterations()), [&](double value, uint64_t count) {
+  // perftest has one sample fewer. A server goes by its own -n too, whatever the client says that it measured.
+  sorted.for_runs(std::min<uint64_t>(kept - 1, line.iterations()), [&](double value, uint64_t count) {
     for (; count > 0; --count) row.before += fmt::format("{}, {:g}\n", ++index, value / unit);
   });
   return row;

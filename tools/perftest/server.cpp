@@ -28,7 +28,7 @@ class Server {
                                     StandIn{[this] { look_while_waiting(); }})),
         survey_(survey_ports()),
         printer_(line, survey_),
-        end_(find_end(line)),
+        end_(find_end(line, survey_)),
         options_(rank_options(end_, survey_)) {
     if (line.has("rdma_cm")) cm_watch_.emplace(line.port());
     printer_.watch(options_);
@@ -53,7 +53,8 @@ class Server {
     } catch (const std::exception& error) {
       rendezvous->end_run(error.what());
       printer_.close();
-      if (!printer_.has_rows() || !std::string_view(error.what()).ends_with(stopped_by_user)) throw;
+      // A signal, at either end, is how an endless run ends.
+      if (!end_.line.has("run_infinitely") || !printer_.has_rows() || !std::string_view(error.what()).ends_with(cause_of_interrupt)) throw;
     }
     printer_.close();
     printer_.conclude();

@@ -9,7 +9,4 @@ namespace rdmabench::stand_in {
 void run_client(const CommandLine& line);
 void run_server(const CommandLine& line);
 
-// How a client ends a run that has no end of its own.
-constexpr const char* stopped_by_user = "it was stopped";
-
 }  // namespace rdmabench::stand_in

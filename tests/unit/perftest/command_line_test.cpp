@@ -109,7 +109,7 @@ TEST(PerftestCommandLine, EndsMayDifferInHowTheySendButNotInTheTest) {
 
 TEST(PerftestWording, AWarningHasNothingThatScriptsLookFor) {
   EXPECT_EQ(warning_line("symbol_error rose by 65536 on BW-1, which Failed;\nlower --depth or --qps", 65536),
-            " WARNING: symbol_err rose by 0x10000 on bw-1, which fault;?lower --tx-depth or --qp\n");
+            " WARNING: symbol_err rose by 0x10000 on bw-1, which fault; lower --tx-depth or --qp\n");
 }
 
 }  // namespace

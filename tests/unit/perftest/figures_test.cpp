@@ -41,7 +41,7 @@ TEST(PerftestRow, ALatencyLeavesOutTheTwoLargestSamples) {
   const Row row = latency_row(typed("ib_write_lat -H"), 2, recorder->take());
   EXPECT_EQ(row.text, " 2       6          0.10           0.25         0.13     \t       0.15        \t0.05   \t\t0.25    \t\t0.25   ");
   EXPECT_EQ(row.bare, "0.150000");
-  EXPECT_EQ(row.before, "#, usec\n1, 0.1\n2, 0.12\n3, 0.14\n4, 0.24\n");
+  EXPECT_EQ(row.before, "#, usec\n1, 0.1\n2, 0.12\n3, 0.14\n");
 }
 
 TEST(PerftestRow, BothDirectionsAreAddedAndCountedOnce) {
