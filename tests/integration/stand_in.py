@@ -12,8 +12,9 @@ LINK = {"link_layer": "ethernet", "link_gbps": 10, "latency_ns": 2000}
 
 
 def start(rig, machine, words, environment=None):
-    settings = {"RDMABENCH_TOKEN": "", "PATH": f"{LINKS}:{os.environ['PATH']}"} | (environment or {})
-    return rig.command(*words[1:], on=machine, environment=settings, program=words[0])
+    settings = {"RDMABENCH_TOKEN": ""} | (environment or {})
+    path = f"PATH={LINKS}:{os.environ['PATH']}"
+    return rig.command(path, *words, on=machine, environment=settings, program="env")
 
 
 def device_flags(rig, **profile):

@@ -15,7 +15,7 @@ import pytest
 
 from machines import read, wait_until
 from rig import ALL_OPERATIONS, PROGRAM, card_qps, once
-from stand_in import call, run_and_keep
+from stand_in import call, run_and_keep, run_pair
 
 pytestmark = pytest.mark.on("mlx5", any_one=True)
 VENDORS = ("cuda", "rocm")
@@ -408,11 +408,16 @@ def test_doctor_sends_through_the_gpu_or_gives_the_remedy(rig, vendor, host, rem
     assert not remedy or remedy in doctor.stdout, str(doctor)
 
 
+@pytest.mark.on("mlx5-ib")
 def test_perftests_flags_name_the_gpu_and_the_way(rig):
     make_up_host(rig, "nvidia")
     rig.near.environment["CARD_DATA_DIRECT"] = f"/devices/pci0000:c0/0000:c0:00.0/{DATA_DIRECT}"
     direct = "--use_cuda=0 --use_cuda_dmabuf --use_data_direct"
-    pair, result = run_and_keep(rig, "ib_read_bw -n 8", on_client=direct, on_server="--use_cuda_bus_id=1A:00.0")
+    ends = {"on_client": direct, "on_server": "--use_cuda_bus_id=1A:00.0"}
+    if not rig.is_newest:
+        assert "no data-direct interface" in run_pair(rig, "ib_read_bw -n 8", 1, **ends).client.stderr
+        return
+    pair, result = run_and_keep(rig, "ib_read_bw -n 8", **ends)
     assert (seen(pair.client, "gpu"), seen(pair.client, "registration")) == ({GPUS[0]}, {"data-direct"})
     assert (seen(pair.server, "gpu"), seen(pair.server, "registration")) == ({GPUS[2]}, {"dma-buf"})
     assert "cannot be registered as peer memory" in pair.server.stderr

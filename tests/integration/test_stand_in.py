@@ -115,6 +115,28 @@ def test_a_limit_decides_the_status(rig, flags, status):
 
 
 @on_sim
+@driven
+@pytest.mark.parametrize(
+    ("words", "gigabits"),
+    [
+        ("ib_write_bw --rate_limit=2.5", 2.5),
+        ("ib_read_bw --rate_limit=100 --rate_units=M --rate_limit_type=SW", 100 * 2**20 * 8 / 1e9),
+        ("ib_send_bw --rate_limit=1000 --rate_units=p", 1000 * 65536 * 8 / 1e9),
+    ],
+)
+def test_a_rate_limit_is_kept(rig, words, gigabits):
+    assert run_pair(rig, f"{words} -n 100 --report_gbits").row[3] == pytest.approx(gigabits, abs=0.0051)
+
+
+@on_sim
+def test_a_link_layer_is_checked_and_not_forced(rig):
+    run_pair(rig, "ib_write_bw -n 20 --force-link=Ethernet")
+    server = call(rig, f"ib_write_bw -d sim --force-link=Ethernet -p {rig.free_port()}")
+    assert server.wait() == 1
+    assert "--force-link=Ethernet cannot be honoured" in errors(server)[0]
+
+
+@on_sim
 def test_the_json_is_valid_and_has_the_rows_figures(rig):
     path = rig.path(".perftest")
     pair = run_pair(rig, "ib_read_lat -n 50", on_client=f"--out_json --out_json_file={path}")

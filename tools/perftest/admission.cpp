@@ -33,7 +33,11 @@ void admit_test(const CommandLine& line, const Params& params) {
     admit_only_if(params.is(name, value), "another " + name);
   };
   admit_value(axis::op, to_text(line.op()));
-  admit_value(param::kernel, line.program().is_latency ? latency_kernel_for(params).name : window_kernel.name);
+  if (line.program().is_latency) {
+    admit_value(param::kernel, latency_kernel_for(params).name);
+  } else if (!params.is(param::kernel, open_loop_kernel.name)) {
+    admit_value(param::kernel, window_kernel.name);
+  }
   admit_value(axis::transport, line.transport());
   admit_value(axis::qps, line.qps());
   for (const AnyAxis* fixed : AxisList{&axis::threads, &axis::background, &axis::align, &axis::offset})

@@ -177,7 +177,7 @@ std::optional<double> CommandLine::limit(std::string_view name) const {
   char* end = nullptr;
   const double number = std::strtod(value->c_str(), &end);
   if (!value->empty() && *end == '\0' && std::isfinite(number) && number >= 0) return number;
-  throw UsageError(fmt::format("'{}' is not allowed; give a number in the table's unit", *value));
+  throw UsageError(fmt::format("'{}' is not allowed; give a number", *value));
 }
 
 Op CommandLine::op() const {
@@ -240,6 +240,10 @@ void CommandLine::check_values() const {
       if (name == "margin") parse_duration(value);
       if (name == "pin_cores") expand_cpu_list(value);
       if (name.starts_with("limit_")) limit(name);
+      if (name == "rate_limit") require(limit(name) > 0, "give a rate above 0");
+      if (name == "rate_limit_type") require_one_of({"SW"}, value);
+      if (name == "rate_units") require_one_of({"g", "M", "p"}, value);
+      if (name == "force-link") require_one_of({"IB", "Ethernet"}, value);
       if (name == "connection") require_one_of(transports_with(op()), upper_case(value));
       if (name == "atomic_type") require_one_of({"CMP_AND_SWAP", "FETCH_AND_ADD"}, upper_case(value));
       if (name == "output" && program_->is_latency) require_one_of({"latency"}, value);
@@ -262,6 +266,9 @@ void CommandLine::check_together() {
   require(!has("use-srq") || consumes_receive(op()), "a WRITE uses no RECVs; leave out --use-srq");
   require(!has("use-srq") || !has("mr_per_qp"), "an SRQ's buffers are no one QP's; leave out --mr_per_qp");
   require(!has("report-per-port") || has("dualport"), "--report-per-port needs two ports; add -O");
+  require(!has("rate_limit") || (transport() == "rc" && qps() == 1 && !has("events") &&
+                                 number("post_list").value_or(1) * number("cq-mod").value_or(1) == 1),
+          "--rate_limit paces single requests on one RC QP; leave out -c, -q, -l, -Q and -e");
   require(!has("pin_cores") || !has("numa_node"), "give --pin_cores or --numa_node, not both");
   require(has("use_cuda") + has("use_cuda_bus_id") + has("use_rocm") + has("use_hugepages") <= 1,
           "give only one of --use_cuda, --use_cuda_bus_id, --use_rocm and --use_hugepages");
@@ -287,6 +294,7 @@ void CommandLine::check_together() {
   warn_if(!duration(), "cpu_util", "without -D");
   warn_if(!has("bidirectional"), "report-both", "without -b");
   warn_if(has("dualport"), "ib-port", "with -O");
+  for (const char* name : {"rate_units", "rate_limit_type"}) warn_if(!has("rate_limit"), name, "without --rate_limit");
   warn_if(has("tos"), "tclass", "with -T");
   for (const char* name : {"rx-depth", "recv_post_list"}) warn_if(!consumes_receive(op()), name, "on a plain WRITE");
 }

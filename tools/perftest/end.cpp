@@ -98,7 +98,9 @@ End find_end(CommandLine line, const Survey& survey) {
 
 RankOptions rank_options(const End& end, const Survey& survey) {
   const PortRequest offered = port_named_by(end.line, survey);
-  choose_ports({{.host = "this host", .survey = survey}}, offered, {});
+  const DeviceInfo port = choose_ports({{.host = "this host", .survey = survey}}, offered, {}).at(0).at(0).info;
+  if (const auto layer = end.line.text("force-link"); layer && (layer == "IB") != (port.link.protocol == "infiniband"))
+    throw UsageError(fmt::format("--force-link={} cannot be honoured: {} is not that; leave it out", *layer, port.name));
   return {.offered = offered, .terms = end.as_terms(), .gpu_registrations = registrations_named_by(end.line)};
 }
 

@@ -22,6 +22,7 @@ constexpr const char* use_the_histogram = "the result file has the histogram, an
 constexpr const char* use_a_node =
     "threads and buffers go near the NIC unless --cpu-node, --memory-node or --cpus says otherwise";
 constexpr const char* use_an_address = "the address is chosen to suit the peer; -x overrides that";
+constexpr const char* use_a_rate = "use 'run stream --rate' or 'run load-latency --rate'";
 constexpr const char* use_cuda = "use --memory cuda:N, or --memory cuda for the GPU nearest to the port";
 constexpr const char* way_is_chosen =
     "with --memory, data-direct or dma-buf is taken wherever they work, and the run says which; leave it out";
@@ -72,6 +73,7 @@ std::vector<Option> honoured_options() {
       {0, "disable_dynamic_polling", "", any, "Keep the poll batch fixed, as it always is", ""},
       {0, "disable_pcie_relaxed", "", any, "Do without PCIe relaxed ordering", "--relaxed-ordering=off"},
       {0, "flow_label", "label", any, "Flow label", "--flow-label", 0, 0xfffff},
+      {0, "force-link", "layer", any, "IB or Ethernet, which the port must be", use_an_address},
       {0, "ipv6", "", any, "Use an IPv6 GID", use_an_address},
       {0, "ipv6-addr", "", any, "Meet over IPv6", use_an_address},
       {0, "mr_per_qp", "", any, "Register each QP's buffers apart", "use 'run mr-scaling --regions'"},
@@ -84,6 +86,9 @@ std::vector<Option> honoured_options() {
       {0, "perform_warm_up", "", any, "Send for a moment before measuring", ""},
       {0, "pin_cores", "list", any, "CPUs for this end, like 2,4-7 (default: an idle one near the NIC)", use_a_node},
       {0, "pkey_index", "index", any, "Entry of the partition table", "--pkey-index", 0, 0xffff},
+      {0, "rate_limit", "rate", bw, "Space the requests evenly at this rate, on one RC QP", use_a_rate},
+      {0, "rate_limit_type", "type", bw, "SW, which is the only one", use_a_rate},
+      {0, "rate_units", "unit", bw, "Of that rate: g for Gb/s (default), M for MiB/s or p for messages a second", use_a_rate},
       {0, "recv_post_list", "count", write_bw | send_bw, "RECVs posted at once", "--rx-postlist", 1, 4096},
       {0, "report-both", "", bw, "With -b, also report each direction", ""},
       {0, "report-per-port", "", bw, "With -O, also report each port", ""},
@@ -119,10 +124,10 @@ constexpr auto refusals = std::to_array<Refusal>({
     {"z:comm_rdma_cm com_rdma_cm", "the ends meet over TCP; -R connects the QPs through rdma_cm"},
     {"g:mcg M:MGID= connectionless", "multicast is not supported; 'rdmabench run ud-fanout' sends to many by unicast"},
     {"U:report-unsorted", "the order of the samples is not kept; -H prints them sorted", use_the_histogram},
-    {"rate_limit= rate_units= rate_limit_type= burst_size= typical_pkt_size= latency_gap=",
-     "these tests are not paced; use 'rdmabench run stream --rate' or 'run load-latency --rate'"},
+    {"burst_size= typical_pkt_size= latency_gap=",
+     "there are no bursts or gaps; --rate_limit spaces a bandwidth test's requests evenly", use_a_rate},
     {"disable_numa", "a thread always has a core of its own; choose it with taskset or --pin_cores", use_a_node},
-    {"force-link= dlid=", "the link and the peer's address are taken from the ports; leave it out", use_an_address},
+    {"dlid=", "the peer's address is taken from its port; leave it out", use_an_address},
     {"dont_xchg_versions", "both ends must be rdmabench, and always compare their versions; leave it out"},
     {"payload_file_path= use-null-mr", "the payload is a pattern that is checked on arrival; leave it out"},
     {"X:vector= L:hop_limit= wait_destroy= inline_recv= use_ooo congest_type= unsolicited_write report-min-bw= "

@@ -53,7 +53,7 @@ Translation::Translation(const End& client, const End& server, std::vector<Capab
       ports_(std::move(ports)),
       are_hardware_(are_hardware),
       is_latency_(client.line.program().is_latency),
-      benchmark_(find_benchmark(is_latency_ ? "latency" : "bandwidth")),
+      benchmark_(find_benchmark(is_latency_ ? "latency" : sender_.has("rate_limit") ? "load-latency" : "bandwidth")),
       sweeps_{{"op", to_text(sender_.op())}, {"transport", sender_.transport()}} {
   if (!client.line.sends()) benchmark_.traffic = Traffic::from_peers;
   benchmark_.tune = [this](Params& params) { set_defaults(params); };
@@ -61,7 +61,8 @@ Translation::Translation(const End& client, const End& server, std::vector<Capab
   translate_queues();
   translate_memory();
   warn_of_unused_flags();
-  if (!is_latency_ && !sender_.duration() && !sender_.has("noPeak") &&
+  if (sender_.has("rate_limit")) translate_rate();
+  if (benchmark_.name == "bandwidth" && !sender_.duration() && !sender_.has("noPeak") &&
       sender_.iterations() <= most_iterations_with_peak)
     extras_.set(param::peak, true);
   // Runs that were started a moment apart still load each other through the whole of their windows.
@@ -167,10 +168,18 @@ void Translation::translate_memory() {
   }
 }
 
+void Translation::translate_rate() {
+  const std::string unit = sender_.text("rate_units").value_or("g");
+  const double scale = unit == "g" ? 1e9 : unit == "M" ? 8 * mebibyte : 1;
+  sweeps_["rate"] = fmt::format("{:.0f}{}", *sender_.limit("rate_limit") * scale, unit == "p" ? "" : "bps");
+  sweeps_["arrivals"] = "constant";
+  sweeps_.emplace("inline", "off");
+}
+
 // In perftest these mean nothing at an end that only receives.
 void Translation::warn_of_unused_flags() {
   if (!sender_.has("bidirectional") && (!is_latency_ || fetches(sender_.op()))) return;
-  for (const char* name : {"iters", "duration", "tx-depth", "post_list", "cq-mod", "inline_size"}) {
+  for (const char* name : {"iters", "duration", "tx-depth", "post_list", "cq-mod", "inline_size", "rate_limit"}) {
     if (!receiver_.has(name) || receiver_.text(name) == sender_.text(name)) continue;
     warnings_.push_back(fmt::format("the ends differ in --{}; the {}'s holds in both directions", name,
                                     client_.line.sends() ? "client" : "server"));
@@ -178,17 +187,17 @@ void Translation::warn_of_unused_flags() {
 }
 
 int64_t Translation::usual_signal_interval(int64_t size) const {
-  if (std::ranges::any_of(ports_, &Capabilities::must_signal_all)) return 1;
+  if (sender_.has("rate_limit") || std::ranges::any_of(ports_, &Capabilities::must_signal_all)) return 1;
   if (const auto list = sender_.number("post_list"); list > 1) return *list;
-  // With -a or -e perftest keeps to 100 for large messages too, between which a slow link would seem to hang.
-  return size > 8 * kibibyte ? 1 : std::min<int64_t>(100, depth_);
+  // With -a perftest keeps to 100 for large messages too, between which a slow link would seem to hang.
+  return size > 8 * kibibyte && !either_has("events") ? 1 : std::min<int64_t>(100, depth_);
 }
 
 // Nothing holds a UC or UD sender back, so its receiver posts a RECV for each message if it can.
 int64_t Translation::usual_rx_depth() const {
   const bool is_overrun = !is_latency_ && !find_transport(sender_.transport()).reliable;
   const bool is_shared = either_has("use-srq");
-  const int64_t messages = sender_.duration() ? INT64_MAX : sender_.iterations() * (is_shared ? sender_.qps() : 1);
+  const int64_t messages = sender_.duration() ? INT64_MAX : sender_.iterations() * (is_shared && is_overrun ? sender_.qps() : 1);
   const int64_t room = std::min(lowest(is_shared ? &Capabilities::max_srq_depth : &Capabilities::max_depth),
                                 lowest(&Capabilities::max_cq_entries) / sender_.qps() - 1);
   const int64_t lists = sender_.number("post_list").value_or(1) + receiver_.number("recv_post_list").value_or(1);

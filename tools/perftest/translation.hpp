@@ -43,6 +43,7 @@ class Translation {
   void translate_path();
   void translate_queues();
   void translate_memory();
+  void translate_rate();
   void warn_of_unused_flags();
   int64_t usual_signal_interval(int64_t size) const;
   int64_t usual_rx_depth() const;
