@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from disturbances import lossy
+from disturbances import changed, lossy
 from machines import wait_until
 from rig import PROGRAM, exactly, load_result, value
 from stand_in import LINKS, Pair, call, device_flags, rows, run_and_keep, run_pair, serve, start_pair
@@ -371,6 +371,35 @@ def test_on_the_simulated_nic_the_gpus_are_the_simulated_servers(rig):
     ]
     assert pairs[1].row[3] < 0.7 * pairs[0].row[3]
     assert "the GPU is simulated" in pairs[0].client.stderr
+
+
+@on_sim
+def test_ipv6_is_taken_where_it_is_asked_for(rig):
+    gids = [re.search("GID: (.*)", run_pair(rig, f"ib_write_bw -n 20 {flag}").client.stdout)[1] for flag in ("", "--ipv6")]
+    assert [":255:255:" in gid for gid in gids] == [True, False]
+    client = call(rig, "ib_write_bw -d sim --ipv6-addr 127.0.0.1")
+    assert client.wait() == 1
+    assert "has no IPv6 address" in errors(client)[0]
+
+
+@pytest.mark.on("rxe-pair")
+@pytest.mark.core()
+@pytest.mark.parametrize("way", ["", "-R"])
+def test_the_timeout_and_the_retries_reach_the_qps(rig, way):
+    """With the usual ones a QP gives a dead link up after two seconds, and with these after a day."""
+    pair = start_pair(rig, f"ib_write_bw -d rxe1 -D 100 -u 31 --retry_count 7 {way}", environment={"RDMABENCH_TIMEOUT": "6s"})
+    pair.client.wait_for_text("remote address")
+    with lossy(rig, "100%", [rig.near]):
+        both_say(pair.finish(1), "nothing completed or arrived for 6")
+
+
+@pytest.mark.on("rxe-pair")
+@pytest.mark.core()
+def test_huge_pages_are_for_the_end_that_asks(rig):
+    with changed(rig.far, "echo 16 >/proc/sys/vm/nr_hugepages", "echo 0 >/proc/sys/vm/nr_hugepages"):
+        _, result = run_and_keep(rig, "ib_write_bw -n 20", on_server="--use_hugepages")
+    pages = {place["rank"]: place["page_bytes"] for place in result["points"][0]["placement"]}
+    assert pages == {0: 4096, 1: 2 << 20}
 
 
 def test_the_links_are_all_eight():

@@ -129,6 +129,6 @@ def test_the_output_has_perftests_layout_and_is_imported_alike(rig, flags, reque
 
 
 @pytest.mark.on("mlx5-ib", "mlx5-roce", any_one=True)
-@pytest.mark.parametrize("words", ["ib_write_bw -n 20 -q 2", "ib_send_lat -n 20", "ib_write_lat -n 20", "ib_read_bw -n 20"])
+@pytest.mark.parametrize("words", ["ib_send_bw -n 20 -q 2 --mr_per_qp", "ib_send_lat -n 20", "ib_write_lat -n 20", "ib_read_bw -n 20"])
 def test_on_a_connectx_it_has_perftests_defaults(rig, words):
     compare_text(rig, words, *both(rig, words))
