@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -162,7 +162,8 @@ ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, size_t length, uint64_t iova, u
   char byte = 0;
   const iovec to{&byte, 1};
   const iovec from{addr, 1};
-  if (!mapped || (process_vm_readv(getpid(), &to, 1, &from, 1, 0) < 0 && errno == EFAULT)) return refuse(EFAULT);
+  if (!mapped || (process_vm_readv(getpid(), &to, 1, &from, 1, 0) < 0 && errno == EFAULT))
+    return refuse(EFAULT);
   if (const int error = charge_locked_memory(pages.bytes)) return refuse(error);
   Region* region = enter_region(pd, addr, length, iova, access);
   if (region) {

@@ -110,13 +110,15 @@ Greeting decode_greeting(std::string_view text) {
 Greeting answer_to(const Greeting& hello, const Token& token, bool stands_in) {
   if (hello.protocol != protocol_version) return refusal_of(hello, mismatch(hello, {.tool = tool_version()}));
   if (stands_in != (hello.rank_list.purpose == Purpose::perftest)) {
-    return refusal_of(hello, stands_in ? "it stands in for perftest's server, and takes no plan and no files: "
-                                         "start `rdmabench serve` there"
-                                       : "it is `rdmabench serve`: start the same perftest program there, "
-                                         "without a host");
+    return refusal_of(hello, stands_in
+                                 ? "it stands in for perftest's server, and takes no plan and no files: "
+                                   "start `rdmabench serve` there"
+                                 : "it is `rdmabench serve`: start the same perftest program there, "
+                                   "without a host");
   }
   if (stands_in && hello.has_token == token.is_none())
-    return refusal_of(hello, fmt::format("only one end has {}: set it at both, or at neither", token_variable));
+    return refusal_of(hello,
+                      fmt::format("only one end has {}: set it at both, or at neither", token_variable));
   if (hello.has_token && token.is_none()) {
     return refusal_of(hello,
                       "the agent serves without a token, so it cannot prove who it is: give the client "

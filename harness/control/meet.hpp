@@ -65,7 +65,7 @@ constexpr const char* perftest_is_no_peer =
 // means any free port. A client that reserves the agent and does not start within `longest_hold` loses it.
 std::unique_ptr<Listener> open_tcp_listener(const std::optional<std::string>& address, int port, Token token,
                                             Notice notice, Duration longest_hold = std::chrono::hours(24),
- std::optional<StandIn> stand_in = std::nullopt);
+                                            std::optional<StandIn> stand_in = std::nullopt);
 std::unique_ptr<Listener> open_registry_listener(const std::string& registry, const std::string& name,
                                                  Token token, Notice notice);
 

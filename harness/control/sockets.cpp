@@ -116,14 +116,16 @@ Descriptor accept_from(const Descriptor& listener, SocketAddress& caller) {
   return socket;
 }
 
-Descriptor connect_to(const SocketAddress& address, Deadline deadline, int& error_number, const std::optional<std::string>& source) {
+Descriptor connect_to(const SocketAddress& address, Deadline deadline, int& error_number,
+                      const std::optional<std::string>& source) {
   Descriptor socket = open_socket(address);
   if (source) {
     const SocketAddress own = resolve({*source, 0}).front();
     error_number = EAFNOSUPPORT;
     if (own.storage.ss_family != address.storage.ss_family) return {};
     if (socket && bind(socket.get(), own.get(), own.length) != 0) {
-      throw UsageError(fmt::format("cannot call from {} ({}): give an address of this host", *source, error_text(errno)));
+      throw UsageError(
+          fmt::format("cannot call from {} ({}): give an address of this host", *source, error_text(errno)));
     }
   }
   error_number = socket && connect(socket.get(), address.get(), address.length) == 0 ? 0 : errno;

@@ -36,7 +36,7 @@ Address local_address(const Descriptor& socket);
 // source that is no address of this host.
 Descriptor accept_from(const Descriptor& listener, SocketAddress& caller);
 Descriptor connect_to(const SocketAddress& address, Deadline deadline, int& error_number,
- const std::optional<std::string>& source = std::nullopt);
+                      const std::optional<std::string>& source = std::nullopt);
 
 // Calls poll(2) with a deadline. A signal ends the wait early.
 void poll_until(std::span<pollfd> requests, Deadline deadline);

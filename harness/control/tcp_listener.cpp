@@ -42,11 +42,13 @@ using Stage = Caller::Stage;
 // Listens to all callers at once, so that a silent or slow one holds up nobody.
 class TcpListener final : public Listener {
  public:
-  TcpListener(Descriptor socket, Token token, Notice notice, Duration longest_hold, std::optional<StandIn> stand_in)
+  TcpListener(Descriptor socket, Token token, Notice notice, Duration longest_hold,
+              std::optional<StandIn> stand_in)
       : socket_(std::move(socket)),
         token_(std::move(token)),
         notice_(std::move(notice)),
-        longest_hold_(longest_hold), stand_in_(std::move(stand_in)) {}
+        longest_hold_(longest_hold),
+        stand_in_(std::move(stand_in)) {}
 
   std::string describe() const override { return local_address(socket_).text(); }
 
@@ -105,7 +107,8 @@ class TcpListener final : public Listener {
       caller.connection.unseal();
       refuse(caller, refusal_of({}, tokens_differ));
     } catch (const FromPerftest&) {
-      if (stand_in_) throw RunEnded(fmt::format("the client at {} {}", caller.address.host, perftest_is_no_peer));
+      if (stand_in_)
+        throw RunEnded(fmt::format("the client at {} {}", caller.address.host, perftest_is_no_peer));
       turn_away(caller, "it is perftest, which cannot talk to an agent");
     } catch (const Malformed&) {
       turn_away(caller, "it is not an rdmabench client");
@@ -204,13 +207,15 @@ class TcpListener final : public Listener {
 }  // namespace
 
 std::unique_ptr<Listener> open_tcp_listener(const std::optional<std::string>& address, int port, Token token,
-                                            Notice notice, Duration longest_hold, std::optional<StandIn> stand_in) {
+                                            Notice notice, Duration longest_hold,
+                                            std::optional<StandIn> stand_in) {
   if (port < 0 || port > 65535) {
     throw UsageError(fmt::format("{} is not a port: give -p a number from 1 to 65535, or 0 for any", port));
   }
   const Address parsed = address ? parse_address(*address, port) : Address{"", port};
-  return std::make_unique<TcpListener>(listen_on(address ? std::optional(parsed.host) : std::nullopt, parsed.port),
-      std::move(token), std::move(notice), longest_hold, std::move(stand_in));
+  return std::make_unique<TcpListener>(
+      listen_on(address ? std::optional(parsed.host) : std::nullopt, parsed.port), std::move(token),
+      std::move(notice), longest_hold, std::move(stand_in));
 }
 
 }  // namespace rdmabench

@@ -15,7 +15,8 @@ double rate_of_best_stretch(std::span<const Progress> marks, uint64_t window, do
     const double ahead = lead(mark.completed, mark.time) - lead(from.completed, from.time);
     if (ahead > best_lead && mark.time > from.time) {
       best_lead = ahead;
-      best_rate = static_cast<double>(mark.completed - from.completed) / static_cast<double>(mark.time - from.time);
+      best_rate =
+          static_cast<double>(mark.completed - from.completed) / static_cast<double>(mark.time - from.time);
     }
     if (lead(mark.completed + window, mark.time) < lead(from.completed, from.time))
       from = {mark.time, mark.completed + window};

@@ -15,9 +15,9 @@ struct Progress {
   uint64_t completed = 0;
 };
 
-// perftest's peak, in requests per tick: the best rate over any stretch of a phase, counting the requests that
-// were both posted and completed within it. The first mark is the phase's start, and at each later one at most
-// `window` requests were in flight.
+// perftest's peak, in requests per tick: the best rate over any stretch of a phase, counting the requests
+// that were both posted and completed within it. The first mark is the phase's start, and at each later one
+// at most `window` requests were in flight.
 double peak_rate(std::span<const Progress> marks, uint64_t window);
 
 // Notes the progress of a phase that has a count, the same on each QP, for a clock reading after each poll.

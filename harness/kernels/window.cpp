@@ -38,7 +38,8 @@ struct Unwatched {
 
 // Completions refill the QP that they came from, so no time goes into looking over the other QPs.
 template <typename Watch = Unwatched>
-[[gnu::noinline]] PhaseResult post_until(PairQueues& queues, PollGuard& guard, std::function<bool(Ticks start)> is_over, Watch&& watch = {}) {
+[[gnu::noinline]] PhaseResult post_until(PairQueues& queues, PollGuard& guard,
+                                         std::function<bool(Ticks start)> is_over, Watch&& watch = {}) {
   const Calls& calls = queues.connection.calls;
   const int64_t signal_every = queues.shape.signal_every;
   const int poll_batch = static_cast<int>(queues.completions.size());
@@ -81,7 +82,8 @@ class Loop final : public PairKernel {
   void prepare_source(const Limit& limit) override {
     prepare_window(queues_, limit);
     const Workload& workload = worker_.workload();
-    if (workload.params.is(param::peak, true) && worker_.phase() == Phase::timed && !workload.is_check_run()) {
+    if (workload.params.is(param::peak, true) && worker_.phase() == Phase::timed &&
+        !workload.is_check_run()) {
       expect_of_plan(limit.operations && !limit.duration);
       peak_.emplace(shape_, *limit.operations);
     }

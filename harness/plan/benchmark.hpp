@@ -32,11 +32,11 @@ struct KeyAxis {
 };
 
 enum class Traffic {
-  to_peers,  // rank 0 to each other rank
+  to_peers,    // rank 0 to each other rank
   from_peers,  // the reverse
-  to_self,   // rank 0 to itself, through its own NIC
-  incast,    // each other rank to rank 0
-  outcast,   // the reverse
+  to_self,     // rank 0 to itself, through its own NIC
+  incast,      // each other rank to rank 0
+  outcast,     // the reverse
   all_to_all,
   permutation,  // each rank to one other
   scan,         // pair by pair, in rounds that tools/fleet plans

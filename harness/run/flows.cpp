@@ -41,7 +41,8 @@ std::vector<FlowOrder> flows_of_servers(const std::vector<RankInfo>& ranks, bool
   return flows;
 }
 
-std::vector<FlowOrder> flows_of_pairs(const std::vector<RankInfo>& ranks, Traffic traffic, bool bidirectional) {
+std::vector<FlowOrder> flows_of_pairs(const std::vector<RankInfo>& ranks, Traffic traffic,
+                                      bool bidirectional) {
   const bool to_self = traffic == Traffic::to_self;
   std::vector<FlowOrder> flows;
   const int peers = to_self ? 1 : static_cast<int>(ranks.size()) - 1;
@@ -89,13 +90,12 @@ bool is_loopback(const FlowOrder& flow, const std::vector<RankInfo>& ranks) {
 
 std::vector<FlowOrder> lay_out_flows(const std::vector<RankInfo>& ranks, Traffic traffic,
                                      const Params& requested) {
-  std::vector<FlowOrder> flows =
-      is_pattern(traffic)         ? flows_of_pattern(ranks, traffic, requested)
-      : traffic == Traffic::chain ? flows_of_chain(ranks)
-      : traffic == Traffic::to_server || traffic == Traffic::to_clients
-          ? flows_of_servers(ranks, traffic == Traffic::to_clients,
-                             requested.given(axis::clients).value_or(INT64_MAX))
-          : flows_of_pairs(ranks, traffic, requested[axis::bidirectional]);
+  std::vector<FlowOrder> flows = is_pattern(traffic)         ? flows_of_pattern(ranks, traffic, requested)
+                                 : traffic == Traffic::chain ? flows_of_chain(ranks)
+                                 : traffic == Traffic::to_server || traffic == Traffic::to_clients
+                                     ? flows_of_servers(ranks, traffic == Traffic::to_clients,
+                                                        requested.given(axis::clients).value_or(INT64_MAX))
+                                     : flows_of_pairs(ranks, traffic, requested[axis::bidirectional]);
   choose_counter_readers(flows, ranks);
   return flows;
 }

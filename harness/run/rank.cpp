@@ -10,8 +10,9 @@
 namespace rdmabench {
 
 void Rank::introduce() {
-  const Introduction introduction{describe_this_host(), machine_id(), Topology::get(),   available_memory(),
-                                  survey_ports(),       options_.offered, registered_names(), options_.terms};
+  const Introduction introduction{describe_this_host(), machine_id(),   Topology::get(),
+                                  available_memory(),   survey_ports(), options_.offered,
+                                  registered_names(),   options_.terms};
   hostname_ = introduction.host.hostname;
   gpus_.know_ports(introduction.survey);
   publish(rendezvous_, "introduction", introduction, {0});

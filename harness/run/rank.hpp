@@ -14,7 +14,7 @@ namespace rdmabench {
 class Rank {
  public:
   Rank(Rendezvous& rendezvous, RankOptions options)
- : rendezvous_(rendezvous), options_(std::move(options)), gpus_(options_.gpu_registrations) {}
+      : rendezvous_(rendezvous), options_(std::move(options)), gpus_(options_.gpu_registrations) {}
 
   // Its part in the first two steps. A failure in them is for the leader alone to hear.
   void introduce();

@@ -102,7 +102,8 @@ void guard_step(Rendezvous& rendezvous, const std::function<void()>& work) {
 }
 
 Step::Step(Rendezvous& rendezvous, const Assignment& assignment,
-           const std::vector<std::unique_ptr<Port>>& ports, CpuClaims& cpus, const RankOptions& hooks, Order order)
+           const std::vector<std::unique_ptr<Port>>& ports, CpuClaims& cpus, const RankOptions& hooks,
+           Order order)
     : rendezvous_(rendezvous),
       assignment_(assignment),
       ports_(ports),

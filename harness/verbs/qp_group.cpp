@@ -82,7 +82,8 @@ QpGroup::QpGroup(const ThreadContext& context, QpSpec spec, const QpAttachment& 
     if (!spec_.transport->cm_port_space)
       throw Unsupported(fmt::format("rdma_cm cannot connect {}; leave out -R", spec_.transport->title()));
     connector_.emplace(port.choice(),
-                       CmOptions{*spec_.transport->cm_port_space, count, options.read_depth, options.tclass, options.ack_timeout, options.retries},
+                       CmOptions{*spec_.transport->cm_port_space, count, options.read_depth, options.tclass,
+                                 options.ack_timeout, options.retries},
                        context.options().timeout);
     if (way == Connecting::listening) info_.service = connector_->listen();
     info_.ticket = connector_->ticket();
@@ -96,7 +97,8 @@ QpGroup::QpGroup(const ThreadContext& context, QpSpec spec, const QpAttachment& 
            .mtu = options.mtu,
            .read_depth = static_cast<uint8_t>(
                std::min<int64_t>({options.read_depth, device.max_reads_sent, device.max_reads_served})),
- .ack_timeout = options.ack_timeout.value_or(usual_ack_timeout), .retries = options.retries};
+           .ack_timeout = options.ack_timeout.value_or(usual_ack_timeout),
+           .retries = options.retries};
   for (uint32_t index = 0; index < count; ++index) {
     ibv_qp* qp = add_qp(nullptr);
     move_to(IBV_QPS_INIT, qp);

@@ -143,7 +143,8 @@ void CmConnector::set_traffic_class(rdma_cm_id* id) const {
 void CmConnector::set_ack_timeout(rdma_cm_id* id) const {
   if (!options_.ack_timeout || options_.port_space != RDMA_PS_TCP) return;
   uint8_t value = *options_.ack_timeout;
-  check(rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT, &value, sizeof value), "setting the ACK timeout");
+  check(rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT, &value, sizeof value),
+        "setting the ACK timeout");
 }
 
 uint16_t CmConnector::listen() {

@@ -39,8 +39,9 @@ Region::Region(const ThreadContext& context, const RegionSpec& spec, bool is_inb
   uint64_t start = base;
   for (uint64_t part = 1; part <= spec.registrations; ++part) {
     context.options().keep_going();
-    const uint64_t end =
-        part == spec.registrations ? last_end : address(part * (spec.slots / spec.registrations)) - spec.headroom;
+    const uint64_t end = part == spec.registrations
+                             ? last_end
+                             : address(part * (spec.slots / spec.registrations)) - spec.headroom;
     registrations_.push_back(register_memory(context, *memory_, start, end - start, spec.access));
     start = end;
   }

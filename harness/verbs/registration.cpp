@@ -72,7 +72,8 @@ MrHandle register_memory(const ThreadContext& context, const Memory& memory, uin
   throw Failure(cause + "; see dmesg");
 }
 
-std::string find_gpu_registration(const Port& port, const Memory& memory, const std::vector<std::string>& ways) {
+std::string find_gpu_registration(const Port& port, const Memory& memory,
+                                  const std::vector<std::string>& ways) {
   const PdHandle pd(ibv_alloc_pd(port.context()));
   if (!pd) throw Unsupported("ibv_alloc_pd failed: " + error_text(errno));
   Gpu& gpu = *memory.gpu();

@@ -25,8 +25,9 @@ inline std::vector<std::string> all_gpu_registrations() {
   return {by_data_direct, by_dma_buf, by_peer_memory};
 }
 
-// Tries the ways on some of a GPU's memory, and gives the first that works. Throws Unsupported, with the cause
-// and the remedy for each.
-std::string find_gpu_registration(const Port& port, const Memory& memory, const std::vector<std::string>& ways);
+// Tries the ways on some of a GPU's memory, and gives the first that works. Throws Unsupported, with the
+// cause and the remedy for each.
+std::string find_gpu_registration(const Port& port, const Memory& memory,
+                                  const std::vector<std::string>& ways);
 
 }  // namespace rdmabench

@@ -425,7 +425,8 @@ def test_perftests_flags_name_the_gpu_and_the_way(rig):
 
 
 @pytest.mark.parametrize(
-    ("flags", "cause"), [("--use_cuda=9", "there is no GPU 9"), ("--use_cuda_bus_id=01:00.0", "no GPU at 01:00.0")]
+    ("flags", "cause"),
+    [("--use_cuda=9", "there is no GPU 9"), ("--use_cuda_bus_id=01:00.0", "no GPU at 01:00.0")],
 )
 def test_perftests_server_does_not_wait_without_its_gpu(rig, flags, cause):
     server = call(rig, f"ib_write_bw {flags} -p {rig.free_port()}")
@@ -435,4 +436,6 @@ def test_perftests_server_does_not_wait_without_its_gpu(rig, flags, cause):
 
 @pytest.mark.on("sim")
 def test_the_simulated_nic_refuses_a_vendors_memory(rig):
-    assert "cannot register the memory of cuda:" in run_here(rig, f"{POINT} --memory cuda", status=2).job.stderr
+    assert (
+        "cannot register the memory of cuda:" in run_here(rig, f"{POINT} --memory cuda", status=2).job.stderr
+    )

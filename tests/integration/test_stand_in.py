@@ -23,13 +23,17 @@ def errors(job):
 
 
 def both_say(pair, cause):
-    assert all(cause in errors(job)[-1] for job in (pair.client, pair.server)), f"{pair.client}\n{pair.server}"
+    assert all(cause in errors(job)[-1] for job in (pair.client, pair.server)), (
+        f"{pair.client}\n{pair.server}"
+    )
 
 
 @on_sim
 @driven
 def test_the_peak_is_the_links_rate_where_stalls_lower_the_average(rig):
-    pair = run_pair(rig, "ib_write_bw -s 16K -n 2000 -t 4 --report_gbits", stall_every=500, stall_ns=5_000_000)
+    pair = run_pair(
+        rig, "ib_write_bw -s 16K -n 2000 -t 4 --report_gbits", stall_every=500, stall_ns=5_000_000
+    )
     _, _, peak, average, _ = pair.row
     assert peak == pytest.approx(10, abs=0.05)
     assert average < 6.5
@@ -65,9 +69,15 @@ def test_a_duration_has_one_window_between_its_margins(rig):
 @pytest.mark.parametrize(
     ("flags", "params"),
     [
-        ("ib_write_bw", {"depth": 128, "signal_every": 1, "inlined": False, "warmup_ns": 0, "iterations": 5000}),
+        (
+            "ib_write_bw",
+            {"depth": 128, "signal_every": 1, "inlined": False, "warmup_ns": 0, "iterations": 5000},
+        ),
         ("ib_write_bw -s 64 -n 200 -q 3", {"signal_every": 100, "qps": 3, "iterations": 600}),
-        ("ib_write_bw -s 64 -n 20 -I 64 -S 3 --tclass 96", {"depth": 20, "inlined": True, "sl": 3, "tclass": 96}),
+        (
+            "ib_write_bw -s 64 -n 20 -I 64 -S 3 --tclass 96",
+            {"depth": 20, "inlined": True, "sl": 3, "tclass": 96},
+        ),
         ("ib_write_bw -n 20 --write_with_imm --cqe_poll 4", {"op": "write-imm", "poll_batch": 4}),
         ("ib_send_bw -n 20 -c UD -m 1024 -q 2 --mr_per_qp", {"size": 1024, "mtu": 1024, "mr_per_qp": True}),
         ("ib_read_bw -n 20 -o 2 --flow_label 7 --no_lock", {"read_depth": 2, "flow_label": 7}),
@@ -85,7 +95,9 @@ def test_the_ends_may_differ_and_each_has_its_say(rig):
     client, server = "-n 24 -l 4 -s 1K --report_gbits", "-r 64 -m 1024 --output=message_rate"
     pair, result = run_and_keep(rig, "ib_send_bw", on_client=client, on_server=server)
     (point,) = result["points"]
-    assert {"iterations": 24, "postlist": 4, "size": 1024, "rx_depth": 64, "mtu": 1024}.items() <= point["params"].items()
+    assert {"iterations": 24, "postlist": 4, "size": 1024, "rx_depth": 64, "mtu": 1024}.items() <= point[
+        "params"
+    ].items()
     assert float(pair.server.stdout) == pair.row[4]
 
 
@@ -142,7 +154,9 @@ def test_the_json_is_valid_and_has_the_rows_figures(rig):
     pair = run_pair(rig, "ib_read_lat -n 50", on_client=f"--out_json --out_json_file={path}")
     written = json.loads(path.read_text())
     assert list(written["results"].values()) == pair.row
-    assert {"test": "RDMA_Read_Latency_Test", "Device": "sim0", "TX_depth": 1}.items() <= written["test_info"].items()
+    assert {"test": "RDMA_Read_Latency_Test", "Device": "sim0", "TX_depth": 1}.items() <= written[
+        "test_info"
+    ].items()
     log = rig.path(".json")
     assert rig.command("import", path, "-o", log).wait() == 0
     assert value(load_result(log)["points"][0], "latency_mean_ns") == exactly(1000 * pair.row[5])
@@ -166,8 +180,12 @@ def test_an_endless_run_prints_rows_until_it_is_stopped(rig):
 @driven
 def test_kept_runs_feed_compare_and_pair_with_an_imported_log(rig):
     folder, words = rig.path("-results"), "ib_write_bw -n 200 -q 2 -t 128 -l 4"
-    pairs = [run_pair(rig, words, environment={"RDMABENCH_RESULTS": folder}, link_gbps=rate) for rate in (10, 5)]
-    fast, slow = sorted(folder.iterdir(), key=lambda path: -value(load_result(path)["points"][0], "bits_per_second"))
+    pairs = [
+        run_pair(rig, words, environment={"RDMABENCH_RESULTS": folder}, link_gbps=rate) for rate in (10, 5)
+    ]
+    fast, slow = sorted(
+        folder.iterdir(), key=lambda path: -value(load_result(path)["points"][0], "bits_per_second")
+    )
     log, baseline = rig.path(".log"), rig.path(".json")
     log.write_text(pairs[0].client.stdout)
     assert rig.command("import", log, "-o", baseline).wait() == 0
@@ -206,7 +224,9 @@ def test_a_frozen_peer_is_given_up(rig):
 
 
 @on_sim
-@pytest.mark.parametrize("words", ["ib_send_bw -c UD", "ib_send_lat -c UD -n 50", "ib_write_bw -c UC -s 64 -n 500"])
+@pytest.mark.parametrize(
+    "words", ["ib_send_bw -c UD", "ib_send_lat -c UD -n 50", "ib_write_bw -c UC -s 64 -n 500"]
+)
 def test_loss_is_counted_and_fails_the_run(rig, words):
     pair, result = run_and_keep(rig, words, 1, loss=0.1)
     both_say(pair, "messages were lost")
@@ -222,7 +242,9 @@ def test_loss_on_a_wire_fails_the_run(rig):
 
 
 @on_sim
-@pytest.mark.parametrize("words", ["ib_write_bw", "ib_read_bw", "ib_send_bw", "ib_write_lat -s 64", "ib_read_lat -s 64"])
+@pytest.mark.parametrize(
+    "words", ["ib_write_bw", "ib_read_bw", "ib_send_bw", "ib_write_lat -s 64", "ib_read_lat -s 64"]
+)
 def test_damaged_data_gives_no_figure(rig, words):
     pair = run_pair(rig, words, 1, corrupt=0.05, link_gbps=0)
     both_say(pair, "payload check failed")
@@ -231,7 +253,9 @@ def test_damaged_data_gives_no_figure(rig, words):
 
 @on_sim
 def test_a_client_without_a_server_does_not_wait(rig):
-    client = call(rig, f"ib_write_bw -d sim -p {rig.free_port()} 127.0.0.1", environment={"RDMABENCH_TIMEOUT": "1h"})
+    client = call(
+        rig, f"ib_write_bw -d sim -p {rig.free_port()} 127.0.0.1", environment={"RDMABENCH_TIMEOUT": "1h"}
+    )
     assert client.wait() == 1
     assert "Couldn't connect to 127.0.0.1" in errors(client)[0]
 
@@ -279,7 +303,9 @@ def test_with_a_token_only_its_holder_is_served(rig):
 @on_sim
 def test_without_one_a_refused_client_ends_the_server_too(rig):
     server, address = serve(rig, "ib_write_bw -d sim")
-    Pair(call(rig, "ib_write_bw -d sim", *address, environment={"RDMABENCH_TOKEN": "a" * 32}), server).finish(1)
+    Pair(call(rig, "ib_write_bw -d sim", *address, environment={"RDMABENCH_TOKEN": "a" * 32}), server).finish(
+        1
+    )
 
 
 def real_perftest(rig, machine, *words):
@@ -308,7 +334,9 @@ def test_a_client_says_that_perftest_itself_has_answered(rig):
         assert client.wait() == 1
         return "Connection refused" not in client.stderr and errors(client)[0]
 
-    assert f"the server at {rig.far.address}:{port} is perftest itself" in wait_until(answer, "perftest to listen")
+    assert f"the server at {rig.far.address}:{port} is perftest itself" in wait_until(
+        answer, "perftest to listen"
+    )
 
 
 @on_sim
@@ -342,14 +370,19 @@ def test_eight_run_at_once_and_stay_within_taskset(rig):
         for index, (cpu, (server, address)) in enumerate(zip(wanted, servers, strict=True))
     ]
     assert [pair.finish().row[1] for pair in pairs] == list(range(200, 208))
-    points = sorted((load_result(path)["points"][0] for path in folder.iterdir()), key=lambda one: one["params"]["iterations"])
+    points = sorted(
+        (load_result(path)["points"][0] for path in folder.iterdir()),
+        key=lambda one: one["params"]["iterations"],
+    )
     assert [{place["cpu"] for place in point["placement"]} for point in points] == [{cpu} for cpu in wanted]
 
 
 @on_sim
 def test_each_end_takes_the_core_that_it_names(rig):
     first, last = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
-    _, result = run_and_keep(rig, "ib_send_bw -n 20", on_client=f"--pin_cores={last}", on_server=f"--pin_cores={first}")
+    _, result = run_and_keep(
+        rig, "ib_send_bw -n 20", on_client=f"--pin_cores={last}", on_server=f"--pin_cores={first}"
+    )
     assert {place["rank"]: place["cpu"] for place in result["points"][0]["placement"]} == {0: last, 1: first}
 
 
@@ -375,7 +408,10 @@ def test_on_the_simulated_nic_the_gpus_are_the_simulated_servers(rig):
 
 @on_sim
 def test_ipv6_is_taken_where_it_is_asked_for(rig):
-    gids = [re.search("GID: (.*)", run_pair(rig, f"ib_write_bw -n 20 {flag}").client.stdout)[1] for flag in ("", "--ipv6")]
+    gids = [
+        re.search("GID: (.*)", run_pair(rig, f"ib_write_bw -n 20 {flag}").client.stdout)[1]
+        for flag in ("", "--ipv6")
+    ]
     assert [":255:255:" in gid for gid in gids] == [True, False]
     client = call(rig, "ib_write_bw -d sim --ipv6-addr 127.0.0.1")
     assert client.wait() == 1
@@ -387,7 +423,11 @@ def test_ipv6_is_taken_where_it_is_asked_for(rig):
 @pytest.mark.parametrize("way", ["", "-R"])
 def test_the_timeout_and_the_retries_reach_the_qps(rig, way):
     """With the usual ones a QP gives a dead link up after two seconds, and with these after a day."""
-    pair = start_pair(rig, f"ib_write_bw -d rxe1 -D 100 -u 31 --retry_count 7 {way}", environment={"RDMABENCH_TIMEOUT": "6s"})
+    pair = start_pair(
+        rig,
+        f"ib_write_bw -d rxe1 -D 100 -u 31 --retry_count 7 {way}",
+        environment={"RDMABENCH_TIMEOUT": "6s"},
+    )
     pair.client.wait_for_text("remote address")
     with lossy(rig, "100%", [rig.near]):
         both_say(pair.finish(1), "nothing completed or arrived for 6")

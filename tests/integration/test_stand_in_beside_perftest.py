@@ -65,12 +65,18 @@ def layout(text):
         if "This is rdmabench" in line:
             continue
         if re.match(r" \d", line):
-            line = re.sub(r"(\d+\.\d\d) *", lambda found: "F" + " " * (len(found[0]) - max(7, len(found[1]))), line)
+            line = re.sub(
+                r"(\d+\.\d\d) *", lambda found: "F" + " " * (len(found[0]) - max(7, len(found[1]))), line
+            )
             line = re.sub(r"^( \d+ +)(\d+ +)", lambda found: found[1] + "N ", line)
             line = re.sub(r"F\d{4}", "F6", line)
         line = re.sub(r"(LID|QPN|PSN|RKey|VAddr) \w+", r"\1 X", line)
         line = re.sub(r"^ GID: (\d\d+:){15}\d\d+$", " GID", line)
-        line = re.sub(r"^(\d+, )?[\d.]+$", lambda found: f"{found[1]} {len(line.partition('.')[2]) * (not found[1])}", line)
+        line = re.sub(
+            r"^(\d+, )?[\d.]+$",
+            lambda found: f"{found[1]} {len(line.partition('.')[2]) * (not found[1])}",
+            line,
+        )
         # The ends meet over TCP with -R too.
         lines.append(line.replace("method : rdma_cm", "method : Ethernet"))
     # perftest prints a rule too many when it does not know the device.
@@ -103,7 +109,9 @@ def compare_text(rig, flags, ours, theirs):
     assert layout(ours.client.stdout) == layout(theirs.client.stdout)
     assert layout(ours.server.stdout) == layout(theirs.server.stdout)
     if "-D" not in flags:
-        assert [row[:2] for row in rows(ours.client.stdout)] == [row[:2] for row in rows(theirs.client.stdout)]
+        assert [row[:2] for row in rows(ours.client.stdout)] == [
+            row[:2] for row in rows(theirs.client.stdout)
+        ]
     assert imported(rig, flags, ours.client) == imported(rig, flags, theirs.client)
 
 
@@ -129,6 +137,9 @@ def test_the_output_has_perftests_layout_and_is_imported_alike(rig, flags, reque
 
 
 @pytest.mark.on("mlx5-ib", "mlx5-roce", any_one=True)
-@pytest.mark.parametrize("words", ["ib_send_bw -n 20 -q 2 --mr_per_qp", "ib_send_lat -n 20", "ib_write_lat -n 20", "ib_read_bw -n 20"])
+@pytest.mark.parametrize(
+    "words",
+    ["ib_send_bw -n 20 -q 2 --mr_per_qp", "ib_send_lat -n 20", "ib_write_lat -n 20", "ib_read_bw -n 20"],
+)
 def test_on_a_connectx_it_has_perftests_defaults(rig, words):
     compare_text(rig, words, *both(rig, words))

@@ -42,7 +42,9 @@ SCRIPTS = [
         NGC_JSON,
         "--output=bandwidth",
     ),
-    Script("ngc-latency", "ib_send_lat -s 2 -D 0.1 -F", readers.json_line("t_avg"), NGC_JSON, "--output=latency"),
+    Script(
+        "ngc-latency", "ib_send_lat -s 2 -D 0.1 -F", readers.json_line("t_avg"), NGC_JSON, "--output=latency"
+    ),
     Script("network-operator", "ib_write_bw -R -a --report_gbits -n 5"),
     Script("nccl-latency", "ib_write_lat"),
     Script(
@@ -63,10 +65,16 @@ SCRIPTS = [
     Script("fsdp", "ib_read_bw -i 1 -F -R -n 20"),
     Script("fsdp-mlx4", "ib_send_bw -i 1 -F -x 0 -n 20"),
     Script("avocado", "ib_write_bw -i 1 -R -f 0.05 -D 0.2"),
-    Script("sichek", "ib_write_bw -s 65536 -D 0.1 -x 0 -F --report_gbits -q 2 --rdma_cm", readers.line_of_size),
+    Script(
+        "sichek", "ib_write_bw -s 65536 -D 0.1 -x 0 -F --report_gbits -q 2 --rdma_cm", readers.line_of_size
+    ),
 ]
 GPU_SCRIPTS = [
-    Script("superbench", "ib_write_bw -F -n 5 -s 8388608 --use_cuda=0 --report_gbits -b", readers.by_the_letters_bw),
+    Script(
+        "superbench",
+        "ib_write_bw -F -n 5 -s 8388608 --use_cuda=0 --report_gbits -b",
+        readers.by_the_letters_bw,
+    ),
     Script("azure", f"{WRITE_8M} -n 5 --perform_warm_up --use_cuda=0", readers.first_line_with(8388608)),
     Script(
         "ngc",
@@ -87,7 +95,9 @@ GPU_SCRIPTS = [
 
 def named(scripts, *names):
     return pytest.mark.parametrize(
-        "script", [script for script in scripts if not names or script.name in names], ids=lambda one: one.name
+        "script",
+        [script for script in scripts if not names or script.name in names],
+        ids=lambda one: one.name,
     )
 
 

@@ -18,7 +18,8 @@ void stand_in_for(const stand_in::Program& program, const Arguments& arguments) 
   const stand_in::CommandLine line(program, arguments);
   if (line.has("help")) return fmt::print("{}", stand_in::help_of(program));
   // Scripts take the second word for perftest's version, and this is the one whose output is printed.
-  if (line.has("version")) return fmt::print("Version: 6.06 (rdmabench {} standing in for perftest)\n", tool_version());
+  if (line.has("version"))
+    return fmt::print("Version: 6.06 (rdmabench {} standing in for perftest)\n", tool_version());
   if (const auto name = line.text("ib-dev"); name == "sim" || name.value_or("").starts_with("sim:")) {
     DeviceFlags device;
     device.take_devices(*name);
@@ -33,12 +34,13 @@ void stand_in_for(const stand_in::Program& program, const Arguments& arguments) 
 int perftest_command(const Arguments& arguments) {
   const stand_in::Program* program = arguments.empty() ? nullptr : stand_in::program_named(arguments.front());
   if (program == nullptr) {
-    const std::string names =
-        fmt::format("{}", fmt::join(std::views::transform(stand_in::all_programs(), &stand_in::Program::name), ", "));
+    const std::string names = fmt::format(
+        "{}", fmt::join(std::views::transform(stand_in::all_programs(), &stand_in::Program::name), ", "));
     if (arguments.empty() || (arguments.front() != "-h" && arguments.front() != "--help"))
       throw UsageError(fmt::format("name one of perftest's programs first: {}", names));
     fmt::print(
-        "Stands in for one of perftest's programs, with its flags and its output. Both ends must be rdmabench.\n"
+        "Stands in for one of perftest's programs, with its flags and its output. Both ends must be "
+        "rdmabench.\n"
         "Usage: rdmabench perftest NAME [FLAGS] [HOST]\n\nNAME is one of {}.\n"
         "'rdmabench perftest NAME --help' lists its flags. A link of that name to rdmabench does the same.\n",
         names);

@@ -34,7 +34,9 @@ Arguments apart_from_perftests_letters(const Arguments& arguments, const IsOurs&
       const perftest::Option* option = perftest::find_option(word[1]);
       const std::string flag = word.substr(0, 2);
       // Our own -b and -e may have a value, such as "off".
-      if (option == nullptr || (is_ours(flag) && (option->takes_value() || is_value_of_toggle(word.substr(2))))) break;
+      if (option == nullptr ||
+          (is_ours(flag) && (option->takes_value() || is_value_of_toggle(word.substr(2)))))
+        break;
       words.push_back(flag);
       word = (option->takes_value() ? "" : "-") + word.substr(2);
       if (option->takes_value()) break;
@@ -58,7 +60,8 @@ Arguments without_perftest_flags(const Arguments& arguments, const IsOurs& is_ou
     if (const perftest::Option* option = is_ours(flag) ? nullptr : option_of_perftest(flag)) {
       if (option->in_run.empty()) continue;
       if (!option->has_equal_in_run()) {
-        throw UsageError(fmt::format("{} is perftest's; {}", flag.size() == 2 ? flag : "--" + option->name, option->in_run));
+        throw UsageError(fmt::format("{} is perftest's; {}", flag.size() == 2 ? flag : "--" + option->name,
+                                     option->in_run));
       }
       word.replace(0, flag.size(), option->in_run);
     }

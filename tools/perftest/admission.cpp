@@ -16,7 +16,9 @@ namespace {
 constexpr int server_rank = 1;
 
 void admit_only_if(bool is_named, const std::string& what) {
-  if (!is_named) throw RunEnded(fmt::format("the client asked for {}, which this server's command line does not name", what));
+  if (!is_named)
+    throw RunEnded(
+        fmt::format("the client asked for {}, which this server's command line does not name", what));
 }
 
 size_t ports_of(const CommandLine& line) {
@@ -54,16 +56,19 @@ void admit_test(const CommandLine& line, const Params& params) {
 
 void admit_buffers(const CommandLine& line, const Params& params) {
   // Small messages step through a page, and a WRITE's ping-pong takes turns with up to four buffers.
-  const int64_t usual = line.qps() * 4 * std::max<int64_t>(static_cast<int64_t>(slot_stride(params)), 4 * kibibyte);
+  const int64_t usual =
+      line.qps() * 4 * std::max<int64_t>(static_cast<int64_t>(slot_stride(params)), 4 * kibibyte);
   if (params[axis::working_set] <= usual) return;
   admit_only_if(params.given(param::check_rounds) > 0, "more buffers");
-  if (params[axis::working_set] > most_check_bytes) throw Unsupported("the server has no room for such a check");
+  if (params[axis::working_set] > most_check_bytes)
+    throw Unsupported("the server has no room for such a check");
 }
 
 void admit_end(const End& server, const EndOrder& end) {
   admit_only_if(is_own_memory(server, end.memory), "other memory");
   const auto pinned = server.line.text("pin_cores");
-  const std::vector<int> cpus = pinned ? expand_cpu_list(*pinned) : Topology::get().cpus_on(server.line.number("numa_node"));
+  const std::vector<int> cpus =
+      pinned ? expand_cpu_list(*pinned) : Topology::get().cpus_on(server.line.number("numa_node"));
   admit_only_if(end.cpus.size() == 1 && std::ranges::count(cpus, end.cpus.front()) > 0 &&
                     Topology::get().node_of(end.cpus.front()) && (!pinned || end.leeway == Leeway::none),
                 "other CPUs");
@@ -77,7 +82,8 @@ void admit_ports(const End& server, const PortRequest& offered, const Assignment
   admit_only_if(ports.size() == ports_of(server.line), "another number of ports");
   for (const PortChoice& port : ports) {
     admit_only_if(offered.devices.empty() || port.info.name == offered.devices.front(), "another device");
-    admit_only_if(offered.ports.empty() || std::ranges::count(offered.ports, port.info.port) > 0, "another port");
+    admit_only_if(offered.ports.empty() || std::ranges::count(offered.ports, port.info.port) > 0,
+                  "another port");
     admit_only_if(!offered.gid_index || !port.gid || port.gid->index == offered.gid_index, "another GID");
   }
 }

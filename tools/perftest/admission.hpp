@@ -4,8 +4,8 @@
 
 namespace rdmabench::stand_in {
 
-// A server without a token trusts no caller, so it holds each order against its own command line, whatever the
-// client has checked. These throw RunEnded for what that does not name.
+// A server without a token trusts no caller, so it holds each order against its own command line, whatever
+// the client has checked. These throw RunEnded for what that does not name.
 
 void admit_ports(const End& server, const PortRequest& offered, const Assignment& assignment);
 

@@ -18,11 +18,16 @@ const char* on_or_off(bool is_on) {
 }
 
 std::string title_of(const CommandLine& line, const Params& params) {
-  static const std::map<Op, std::string> verbs = {
-      {Op::write, "RDMA_Write"}, {Op::write_imm, "RDMA_Write_imm"}, {Op::read, "RDMA_Read"}, {Op::send, "Send"},
-      {Op::send_imm, "Send_imm"}, {Op::fetch_add, "Atomic FETCH_AND_ADD"}, {Op::compare_swap, "Atomic CMP_AND_SWAP"}};
+  static const std::map<Op, std::string> verbs = {{Op::write, "RDMA_Write"},
+                                                  {Op::write_imm, "RDMA_Write_imm"},
+                                                  {Op::read, "RDMA_Read"},
+                                                  {Op::send, "Send"},
+                                                  {Op::send_imm, "Send_imm"},
+                                                  {Op::fetch_add, "Atomic FETCH_AND_ADD"},
+                                                  {Op::compare_swap, "Atomic CMP_AND_SWAP"}};
   return fmt::format("{} {}{}{} Test", verbs.at(line.op()), line.has("bidirectional") ? "Bidirectional " : "",
-                     params[axis::postlist] > 1 ? "Post List " : "", line.program().is_latency ? "Latency" : "BW");
+                     params[axis::postlist] > 1 ? "Post List " : "",
+                     line.program().is_latency ? "Latency" : "BW");
 }
 
 int64_t mtu_of(const Worker& worker) {
@@ -60,7 +65,8 @@ std::vector<Field> fields_of(const CommandLine& line, const Worker& worker) {
   };
   const auto number = [&](const AnyAxis& axis) { return params.given(axis).value_or(0); };
   add_if(line.sends() || goes_both_ways,
-         {"TX depth        ", "TX_depth", is_latency ? line.number("tx-depth").value_or(1) : number(axis::depth)});
+         {"TX depth        ", "TX_depth",
+          is_latency ? line.number("tx-depth").value_or(1) : number(axis::depth)});
   add_if(number(axis::postlist) > 1, {"Post List       ", "Post_List", number(axis::postlist)});
   add_if(line.number("recv_post_list") > 1 && params.has(axis::rx_postlist),
          {"Recv Post List  ", "Recv_Post_List", number(axis::rx_postlist)});
@@ -68,8 +74,10 @@ std::vector<Field> fields_of(const CommandLine& line, const Worker& worker) {
          {"RX depth        ", "RX_depth", number(axis::rx_depth)});
   add_if(!is_latency, {"CQ Moderation   ", "CQ_Moderation", number(axis::signal_every)});
   fields.push_back({"Mtu             ", "Mtu", mtu_of(worker), "[B]\n"});
-  fields.push_back({"Link type       ", "Link_type", port.info().link.protocol == "infiniband" ? "IB" : "Ethernet"});
-  add_if(shows_gid(line, port), {"GID index       ", "GID_index", int64_t{port.info().gid_index.value_or(0)}});
+  fields.push_back(
+      {"Link type       ", "Link_type", port.info().link.protocol == "infiniband" ? "IB" : "Ethernet"});
+  add_if(shows_gid(line, port),
+         {"GID index       ", "GID_index", int64_t{port.info().gid_index.value_or(0)}});
   add_if(!fetches(line.op()), {"Max inline data ", "Max_inline_data", number(axis::inline_limit), "[B]\n"});
   add_if(fetches(line.op()), {"Outstand reads  ", "Outstand_reads", number(axis::read_depth)});
   fields.push_back({"rdma_cm QPs\t ", "rdma_cm_QPs", on_or_off(params[param::rdma_cm])});
@@ -88,12 +96,14 @@ struct QpAddress {
   const EndpointInfo& info;
 };
 
-std::string address_lines(const CommandLine& line, const Worker& worker, const char* side, const QpAddress& qp) {
+std::string address_lines(const CommandLine& line, const Worker& worker, const char* side,
+                          const QpAddress& qp) {
   constexpr uint32_t psn_bits = 0xffffff;
-  std::string text = fmt::sprintf(" %s address: LID %#04x QPN %#06x PSN %#06x", side, qp.port.info.lid.value_or(0),
-                                  qp.number, qp.psn & psn_bits);
+  std::string text = fmt::sprintf(" %s address: LID %#04x QPN %#06x PSN %#06x", side,
+                                  qp.port.info.lid.value_or(0), qp.number, qp.psn & psn_bits);
   const bool shows_memory = !line.has("rdma_cm");
-  if (shows_memory && line.op() == Op::read) text += fmt::sprintf(" OUT %#04x", worker.workload().params[axis::read_depth]);
+  if (shows_memory && line.op() == Op::read)
+    text += fmt::sprintf(" OUT %#04x", worker.workload().params[axis::read_depth]);
   if (shows_memory && (line.op() == Op::read || line.op() == Op::write)) {
     const RegionName& region = qp.info.inbox.address != 0 ? qp.info.inbox : qp.info.outbox;
     text += fmt::sprintf(" RKey %#08x VAddr %#016x", region.key(), region.address);
@@ -103,7 +113,8 @@ std::string address_lines(const CommandLine& line, const Worker& worker, const c
   return fmt::format("{}\n GID: {:02}\n", text, fmt::join(gid.bytes, ":"));
 }
 
-// With -b the other direction has QPs of its own, which are left out so that the lines are as many as perftest's.
+// With -b the other direction has QPs of its own, which are left out so that the lines are as many as
+// perftest's.
 std::string addresses_of(const CommandLine& line, const std::vector<const Worker*>& workers) {
   std::string local;
   std::string remote;
@@ -113,14 +124,18 @@ std::string addresses_of(const CommandLine& line, const std::vector<const Worker
     const EndpointInfo own = endpoint.infos().at(0);
     const RemoteEndpoint& peer = endpoint.peer(0);
     for (size_t qp = 0; qp < endpoint.send_qps().size(); ++qp) {
-      ibv_qp_attr known{.rq_psn = peer.info.qps.psn, .sq_psn = own.qps.psn, .dest_qp_num = endpoint.peer_qp(0, qp)};
+      ibv_qp_attr known{
+          .rq_psn = peer.info.qps.psn, .sq_psn = own.qps.psn, .dest_qp_num = endpoint.peer_qp(0, qp)};
       ibv_qp_init_attr ignored{};
       // Only the QP knows what rdma_cm has chosen.
       if (worker.workload().params[param::rdma_cm] && worker.workload().transport->connected)
-        ibv_query_qp(endpoint.send_qps()[qp], &known, IBV_QP_RQ_PSN | IBV_QP_SQ_PSN | IBV_QP_DEST_QPN, &ignored);
-      local += address_lines(line, worker, "local",
-                             {endpoint.send_qps()[qp]->qp_num, known.sq_psn, worker.context().port().choice(), own});
-      remote += address_lines(line, worker, "remote", {known.dest_qp_num, known.rq_psn, *peer.port, peer.info});
+        ibv_query_qp(endpoint.send_qps()[qp], &known, IBV_QP_RQ_PSN | IBV_QP_SQ_PSN | IBV_QP_DEST_QPN,
+                     &ignored);
+      local += address_lines(
+          line, worker, "local",
+          {endpoint.send_qps()[qp]->qp_num, known.sq_psn, worker.context().port().choice(), own});
+      remote +=
+          address_lines(line, worker, "remote", {known.dest_qp_num, known.rq_psn, *peer.port, peer.info});
     }
   }
   return local + remote;
@@ -134,10 +149,12 @@ std::string gpu_number(const Worker& worker) {
 // Scripts look for these words to see that the GPU was used.
 std::string gpu_lines(const CommandLine& line, const Worker& worker) {
   if (line.gpu_kind().empty()) return "";
-  const Region& region = *(worker.endpoint().inbox() != nullptr ? worker.endpoint().inbox() : worker.endpoint().outbox());
+  const Region& region =
+      *(worker.endpoint().inbox() != nullptr ? worker.endpoint().inbox() : worker.endpoint().outbox());
   const auto bytes = static_cast<int64_t>(region.memory().size());
   // They also take the first line that has the message size for the row.
-  const bool looks_like_row = std::to_string(bytes).find(std::to_string(line.largest_size())) != std::string::npos;
+  const bool looks_like_row =
+      std::to_string(bytes).find(std::to_string(line.largest_size())) != std::string::npos;
   return fmt::format("{}\nallocated {} bytes of GPU buffer at {:#x}, registered through {}\n",
                      line.gpu_kind() == "cuda" ? "initializing CUDA\nPicking device No. " + gpu_number(worker)
                                                : "Using ROCm Device with ID: " + gpu_number(worker),
@@ -153,9 +170,11 @@ std::vector<std::string> overruled_flags(const CommandLine& line, const Worker& 
     warnings.emplace_back("with rdma_cm the route decides the MTU, as in perftest, so -m has no effect");
   if (line.has("rdma_cm") && line.has("gid-index") && line.number("gid-index") != gid)
     warnings.emplace_back("with -R the address decides the GID, as in perftest, so -x has no effect");
-  if (gpu && gpu->registration == by_dma_buf && !line.has("use_cuda_dmabuf") && !line.has("use_rocm_dmabuf")) {
+  if (gpu && gpu->registration == by_dma_buf && !line.has("use_cuda_dmabuf") &&
+      !line.has("use_rocm_dmabuf")) {
     warnings.emplace_back(
-        "the GPU's memory cannot be registered as peer memory, which perftest would need, so dma-buf is used");
+        "the GPU's memory cannot be registered as peer memory, which perftest would need, so dma-buf is "
+        "used");
   }
   return warnings;
 }
@@ -182,13 +201,15 @@ Banner::Banner(const CommandLine& line, const std::vector<const Worker*>& worker
     add_member("Test with events", fmt::format("Using_{}_comp0", device));
   }
   for (const Field& field : fields_of(line, worker)) {
-    text += fmt::format("{}{}: {}{}", text.ends_with('\n') ? " " : "", field.label, to_text(field.value), field.ending);
+    text += fmt::format("{}{}: {}{}", text.ends_with('\n') ? " " : "", field.label, to_text(field.value),
+                        field.ending);
     std::visit([&](const auto& value) { add_member(field.key, value); }, field.value);
   }
   if (line.gpu_kind() == "cuda") add_member("cuda_device", std::stoi(gpu_number(worker)));
   if (line.has("rdma_cm") && !line.host()) {
     text += rule() +
-            " Waiting for client rdma_cm QP to connect\n Please run the same command with the IB/RoCE interface IP\n";
+            " Waiting for client rdma_cm QP to connect\n Please run the same command with the IB/RoCE "
+            "interface IP\n";
   }
   text += rule() + addresses_of(line, workers);
   warnings = overruled_flags(line, worker);

@@ -24,10 +24,12 @@ namespace {
 // perftest's server would wait for ever for what is lost, or its client report what was only sent.
 std::optional<std::string> loss_in(const Tally& tally, const std::string& transport) {
   const uint64_t sent = tally.sent.value_or(0);
-  const uint64_t lost = tally.unanswered ? *tally.unanswered : sent - std::min(sent, tally.received.value_or(sent));
+  const uint64_t lost =
+      tally.unanswered ? *tally.unanswered : sent - std::min(sent, tally.received.value_or(sent));
   if (lost == 0) return std::nullopt;
   return fmt::format(
-      "{}{} of {} {} messages were lost, and the row counts only the rest; check the ports' counters for drops, "
+      "{}{} of {} {} messages were lost, and the row counts only the rest; check the ports' counters for "
+      "drops, "
       "or raise -r if the receiver ran out of RECVs",
       tally.arrival_samples ? "about " : "", lost, sent, find_transport(transport).title());
 }
@@ -51,7 +53,8 @@ class Client {
     try {
       measure();
     } catch (const std::exception& error) {
-      stopped = interrupted() && dynamic_cast<const RunEnded*>(&error) != nullptr ? cause_of_interrupt : error.what();
+      stopped = interrupted() && dynamic_cast<const RunEnded*>(&error) != nullptr ? cause_of_interrupt
+                                                                                  : error.what();
     }
     runner_.dismiss(stopped);
     printer_.close();
@@ -75,7 +78,8 @@ class Client {
                                .rdma_cm = line.has("rdma_cm"),
                                .paths = std::nullopt,
                                .leader = rank_options(end_, survey_)};
-    if (const auto timeout = timeout_from_environment()) options.meet.timeout = options.meet.wait_for_agents = *timeout;
+    if (const auto timeout = timeout_from_environment())
+      options.meet.timeout = options.meet.wait_for_agents = *timeout;
     printer_.watch(options.leader);
     options.chooser = [this](const std::vector<Candidates>& ends, const std::vector<RankInfo>& ranks) {
       server_ = End::from_terms(ranks.at(1).terms);

@@ -31,8 +31,8 @@ int64_t whole_number(const Option& option, const std::string& text) {
   char* end = nullptr;
   const int64_t number = std::strtoll(text.c_str(), &end, 0);
   if (!text.empty() && *end == '\0' && number >= option.least && number <= option.most) return number;
-  throw UsageError(fmt::format("{}: '{}' is not allowed; give a whole number from {} to {}", both_names(option),
-                               text, option.least, option.most));
+  throw UsageError(fmt::format("{}: '{}' is not allowed; give a whole number from {} to {}",
+                               both_names(option), text, option.least, option.most));
 }
 
 std::vector<std::string> transports_with(Op op) {
@@ -60,7 +60,8 @@ struct GetoptTables {
   }
 
   static const Option* option_of(int code) {
-    return code >= first_code ? &all_options().at(code - first_code) : perftest::find_option(static_cast<char>(code));
+    return code >= first_code ? &all_options().at(code - first_code)
+                              : perftest::find_option(static_cast<char>(code));
   }
 
   // The host is returned in its place whatever POSIXLY_CORRECT says, and a missing value is told apart.
@@ -89,8 +90,8 @@ void require_honoured(const Program& program, const Option& option) {
   for (const Program& other : all_programs()) {
     if ((option.programs & other.bit) != 0) others.push_back(other.name);
   }
-  throw UsageError(fmt::format("{} is not for {}, only for {}; leave it out", both_names(option), program.name,
-                               fmt::join(others, ", ")));
+  throw UsageError(fmt::format("{} is not for {}, only for {}; leave it out", both_names(option),
+                               program.name, fmt::join(others, ", ")));
 }
 
 }  // namespace
@@ -98,17 +99,17 @@ void require_honoured(const Program& program, const Option& option) {
 const std::vector<Program>& all_programs() {
   using namespace perftest;
   static const std::vector<Program> programs = {
-      {"ib_write_bw", Op::write, false, write_bw}, {"ib_write_lat", Op::write, true, write_lat},
-      {"ib_read_bw", Op::read, false, read_bw}, {"ib_read_lat", Op::read, true, read_lat},
-      {"ib_send_bw", Op::send, false, send_bw}, {"ib_send_lat", Op::send, true, send_lat},
+      {"ib_write_bw", Op::write, false, write_bw},       {"ib_write_lat", Op::write, true, write_lat},
+      {"ib_read_bw", Op::read, false, read_bw},          {"ib_read_lat", Op::read, true, read_lat},
+      {"ib_send_bw", Op::send, false, send_bw},          {"ib_send_lat", Op::send, true, send_lat},
       {"ib_atomic_bw", Op::fetch_add, false, atomic_bw}, {"ib_atomic_lat", Op::fetch_add, true, atomic_lat}};
   return programs;
 }
 
 const Program* program_named(const std::string& path) {
   const std::string name = std::filesystem::path(path).filename();
-  const auto found =
-      std::ranges::find_if(all_programs(), [&](const Program& program) { return name.starts_with(program.name); });
+  const auto found = std::ranges::find_if(
+      all_programs(), [&](const Program& program) { return name.starts_with(program.name); });
   return found == all_programs().end() ? nullptr : &*found;
 }
 
@@ -155,7 +156,8 @@ void CommandLine::read_words() {
     given_[option.name] = value;
   }
   if (hosts.size() > 1)
-    throw UsageError(fmt::format("'{}' are both taken for the server; give one", fmt::join(hosts, "' and '")));
+    throw UsageError(
+        fmt::format("'{}' are both taken for the server; give one", fmt::join(hosts, "' and '")));
   if (!hosts.empty()) host_ = hosts.front();
 }
 
@@ -234,7 +236,8 @@ void CommandLine::check_values() const {
     try {
       require(!value.empty() || !option.takes_value() || option.value == "gpu", "give it a value");
       if (option.value == "gpu") require(value.empty() || to_unsigned(value), "give a GPU's number");
-      if (name == "size") require(parse_size(value) >= 1 && parse_size(value) <= INT32_MAX, "give 1 B to 2 GiB");
+      if (name == "size")
+        require(parse_size(value) >= 1 && parse_size(value) <= INT32_MAX, "give 1 B to 2 GiB");
       if (name == "mtu") require(std::has_single_bit<uint64_t>(*number(name)), "give a power of two");
       if (name == "duration") require(parse_duration(value) > Duration::zero(), "give a time above 0");
       if (name == "margin") parse_duration(value);
@@ -294,9 +297,11 @@ void CommandLine::check_together() {
   warn_if(!duration(), "cpu_util", "without -D");
   warn_if(!has("bidirectional"), "report-both", "without -b");
   warn_if(has("dualport"), "ib-port", "with -O");
-  for (const char* name : {"rate_units", "rate_limit_type"}) warn_if(!has("rate_limit"), name, "without --rate_limit");
+  for (const char* name : {"rate_units", "rate_limit_type"})
+    warn_if(!has("rate_limit"), name, "without --rate_limit");
   warn_if(has("tos"), "tclass", "with -T");
-  for (const char* name : {"rx-depth", "recv_post_list"}) warn_if(!consumes_receive(op()), name, "on a plain WRITE");
+  for (const char* name : {"rx-depth", "recv_post_list"})
+    warn_if(!consumes_receive(op()), name, "on a plain WRITE");
 }
 
 std::string help_of(const Program& program) {

@@ -18,7 +18,8 @@ namespace {
 std::vector<uint64_t> numbers_of_address(std::string address) {
   std::ranges::replace(address, '.', ':');
   std::vector<uint64_t> numbers;
-  for (const std::string& part : split(address, ':')) numbers.push_back(std::strtoull(part.c_str(), nullptr, 16));
+  for (const std::string& part : split(address, ':'))
+    numbers.push_back(std::strtoull(part.c_str(), nullptr, 16));
   if (numbers.size() == 3) numbers.insert(numbers.begin(), 0);
   return numbers;
 }
@@ -45,7 +46,8 @@ std::string memory_named_by(const CommandLine& line, const Survey& survey) {
     // A server that cannot have its memory says so before it waits.
     const size_t gpus = find_gpus(kind).size();
     const auto number = to_unsigned(*line.text("use_" + vendor));
-    if (number >= gpus) throw Unsupported(fmt::format("there is no GPU {}; choose from 0 to {}", *number, gpus - 1));
+    if (number >= gpus)
+      throw Unsupported(fmt::format("there is no GPU {}; choose from 0 to {}", *number, gpus - 1));
     return number ? fmt::format("{}:{}", kind, *number) : kind;
   } catch (const std::runtime_error& problem) {
     throw UsageError(fmt::format("--use_{}{}: {}", vendor, address ? "_bus_id" : "", problem.what()));
@@ -56,7 +58,8 @@ std::string memory_named_by(const CommandLine& line, const Survey& survey) {
 PortRequest port_named_by(const CommandLine& line, const Survey& survey) {
   PortRequest request;
   if (const auto device = line.text("ib-dev")) {
-    request.devices = {*device == "sim" || device->starts_with("sim:") ? survey.ports.at(0).info.name : *device};
+    request.devices = {*device == "sim" || device->starts_with("sim:") ? survey.ports.at(0).info.name
+                                                                       : *device};
   } else if (!line.has("rdma_cm") && !survey.ports.empty()) {
     request.devices = {survey.ports.front().info.name};
   }
@@ -98,9 +101,12 @@ End find_end(CommandLine line, const Survey& survey) {
 
 RankOptions rank_options(const End& end, const Survey& survey) {
   const PortRequest offered = port_named_by(end.line, survey);
-  const DeviceInfo port = choose_ports({{.host = "this host", .survey = survey}}, offered, {}).at(0).at(0).info;
-  if (const auto layer = end.line.text("force-link"); layer && (layer == "IB") != (port.link.protocol == "infiniband"))
-    throw UsageError(fmt::format("--force-link={} cannot be honoured: {} is not that; leave it out", *layer, port.name));
+  const DeviceInfo port =
+      choose_ports({{.host = "this host", .survey = survey}}, offered, {}).at(0).at(0).info;
+  if (const auto layer = end.line.text("force-link");
+      layer && (layer == "IB") != (port.link.protocol == "infiniband"))
+    throw UsageError(
+        fmt::format("--force-link={} cannot be honoured: {} is not that; leave it out", *layer, port.name));
   return {.offered = offered, .terms = end.as_terms(), .gpu_registrations = registrations_named_by(end.line)};
 }
 

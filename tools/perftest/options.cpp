@@ -122,15 +122,18 @@ struct Refusal {
 
 constexpr auto refusals = std::to_array<Refusal>({
     {"z:comm_rdma_cm com_rdma_cm", "the ends meet over TCP; -R connects the QPs through rdma_cm"},
-    {"g:mcg M:MGID= connectionless", "multicast is not supported; 'rdmabench run ud-fanout' sends to many by unicast"},
+    {"g:mcg M:MGID= connectionless",
+     "multicast is not supported; 'rdmabench run ud-fanout' sends to many by unicast"},
     {"U:report-unsorted", "the order of the samples is not kept; -H prints them sorted", use_the_histogram},
     {"burst_size= typical_pkt_size= latency_gap=",
      "there are no bursts or gaps; --rate_limit spaces a bandwidth test's requests evenly", use_a_rate},
-    {"disable_numa", "a thread always has a core of its own; choose it with taskset or --pin_cores", use_a_node},
+    {"disable_numa", "a thread always has a core of its own; choose it with taskset or --pin_cores",
+     use_a_node},
     {"dlid=", "the peer's address is taken from its port; leave it out", use_an_address},
     {"dont_xchg_versions", "both ends must be rdmabench, and always compare their versions; leave it out"},
     {"payload_file_path= use-null-mr", "the payload is a pattern that is checked on arrival; leave it out"},
-    {"X:vector= L:hop_limit= wait_destroy= inline_recv= use_ooo congest_type= unsolicited_write report-min-bw= "
+    {"X:vector= L:hop_limit= wait_destroy= inline_recv= use_ooo congest_type= unsolicited_write "
+     "report-min-bw= "
      "tph_mem= cpu_id= ph=",
      "it cannot be set; leave it out"},
     {"mmap= mmap-offset= odp cuda_mem_type= gpu_touch= use_neuron= use_neuron_dmabuf use_hl= use_mlu= "
@@ -140,8 +143,10 @@ constexpr auto refusals = std::to_array<Refusal>({
     {"log_dci_streams= log_active_dci_streams= aes_xts encrypt_on_tx sig_before aes_block_size= kek_path= "
      "credentials_path= data_enc_keys_number= data_enc_key_app_path= sig_offload",
      "DC, encryption and signatures are not supported; leave it out"},
-    {"B:source_mac= E:dest_mac= J:dest_ip= K:dest_port= k:source_port= Y:ethertype= Z:server P:client v:mac_fwd "
-     "G:use_rss remote_mac= local_mac= remote_ip= local_ip= remote_port= local_port= tcp raw_ipv6 promiscuous "
+    {"B:source_mac= E:dest_mac= J:dest_ip= K:dest_port= k:source_port= Y:ethertype= Z:server P:client "
+     "v:mac_fwd "
+     "G:use_rss remote_mac= local_mac= remote_ip= local_ip= remote_port= local_port= tcp raw_ipv6 "
+     "promiscuous "
      "sniffer raw_mcast flows= flows_burst= reply_every= vlan_en vlan_pcp=",
      "raw Ethernet is not supported; leave it out"},
 });

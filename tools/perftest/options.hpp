@@ -1,6 +1,7 @@
 #pragma once
 
-// What rdmabench knows of perftest's flags. The stand-in, the hints of 'run' and 'import' all read this table.
+// What rdmabench knows of perftest's flags. The stand-in, the hints of 'run' and 'import' all read this
+// table.
 
 #include <cstdint>
 #include <string>

@@ -17,8 +17,9 @@ std::optional<std::string> rdma_address_among(const Candidates& end, const std::
   for (const SocketAddress& choice : resolve({*host, 0})) {
     const std::string address = choice.numeric().host;
     for (const PortSurvey& port : end.survey.ports) {
-      const bool is_offered = (end.offered.devices.empty() || end.offered.devices.front() == port.info.name) &&
-                              (end.offered.ports.empty() || end.offered.ports.front() == port.info.port);
+      const bool is_offered =
+          (end.offered.devices.empty() || end.offered.devices.front() == port.info.name) &&
+          (end.offered.ports.empty() || end.offered.ports.front() == port.info.port);
       const GidTable& table = port.protocol() == "roce" ? port.gids : port.addresses;
       if (is_offered && std::ranges::count(table, parse_address(address), &Gid::bytes) > 0) return address;
     }
@@ -34,10 +35,12 @@ Address address_of_server(const CommandLine& client) {
   for (const SocketAddress& choice : resolve(address)) {
     if (choice.storage.ss_family == AF_INET6) return choice.numeric();
   }
-  throw UsageError(fmt::format("--ipv6-addr: {} has no IPv6 address; give one, or leave the flag out", address.host));
+  throw UsageError(
+      fmt::format("--ipv6-addr: {} has no IPv6 address; give one, or leave the flag out", address.host));
 }
 
-std::vector<std::vector<PortChoice>> choose_named_ports(std::vector<Candidates> ends, const CommandLine& client,
+std::vector<std::vector<PortChoice>> choose_named_ports(std::vector<Candidates> ends,
+                                                        const CommandLine& client,
                                                         const CommandLine& server) {
   PortRequest own = ends.at(0).offered;
   PortRequest peer = ends.at(1).offered;
@@ -47,7 +50,8 @@ std::vector<std::vector<PortChoice>> choose_named_ports(std::vector<Candidates> 
   }
   if (client.has("ipv6") || server.has("ipv6")) {
     for (Candidates& end : ends) {
-      for (PortSurvey& port : end.survey.ports) std::erase_if(port.gids, [](const Gid& gid) { return gid.is_ipv4(); });
+      for (PortSurvey& port : end.survey.ports)
+        std::erase_if(port.gids, [](const Gid& gid) { return gid.is_ipv4(); });
     }
   }
   return choose_ports(ends, own, peer);

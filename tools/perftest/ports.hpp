@@ -10,7 +10,7 @@ namespace rdmabench::stand_in {
 Address address_of_server(const CommandLine& client);
 
 // The ports of both ends, each within what its own flags name. Throws UsageError.
-std::vector<std::vector<PortChoice>> choose_named_ports(std::vector<Candidates> ends, const CommandLine& client,
-                                                        const CommandLine& server);
+std::vector<std::vector<PortChoice>> choose_named_ports(std::vector<Candidates> ends,
+                                                        const CommandLine& client, const CommandLine& server);
 
 }  // namespace rdmabench::stand_in

@@ -20,7 +20,8 @@ struct Row {
   double message_rate = 0;
 };
 
-// The sum of the flows that `counts`, by their indexes. Each is timed apart, as perftest times each direction.
+// The sum of the flows that `counts`, by their indexes. Each is timed apart, as perftest times each
+// direction.
 Row bandwidth_row(const CommandLine& line, int64_t size, const Repetition& repetition,
                   const std::function<bool(size_t flow)>& counts);
 

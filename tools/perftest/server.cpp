@@ -21,11 +21,13 @@ constexpr Duration longest_hold = std::chrono::seconds(30);
 
 class Server {
  public:
-  // It listens first: a script calls half a second after starting it, and a GPU's library takes longer to load.
+  // It listens first: a script calls half a second after starting it, and a GPU's library takes longer to
+  // load.
   explicit Server(const CommandLine& line)
-      : listener_(open_tcp_listener(line.text("bind_source_ip"), line.port(), token_from_environment(),
-                                    [this](const std::string& text) { printer_.warn(text); }, longest_hold,
-                                    StandIn{[this] { look_while_waiting(); }})),
+      : listener_(open_tcp_listener(
+            line.text("bind_source_ip"), line.port(), token_from_environment(),
+            [this](const std::string& text) { printer_.warn(text); }, longest_hold,
+            StandIn{[this] { look_while_waiting(); }})),
         survey_(survey_ports()),
         printer_(line, survey_),
         end_(find_end(line, survey_)),
@@ -34,7 +36,9 @@ class Server {
     printer_.watch(options_);
     options_.admit_ports = [this](const Assignment& ports) { admit_ports(end_, options_.offered, ports); };
     options_.admit_order = [this](const Order& order) { admit_order(end_, order); };
-    options_.hear = [this](const std::string& note) { printer_.show(parse_untrusted(note).get<Measurement>()); };
+    options_.hear = [this](const std::string& note) {
+      printer_.show(parse_untrusted(note).get<Measurement>());
+    };
   }
 
   void serve() {
@@ -54,7 +58,9 @@ class Server {
       rendezvous->end_run(error.what());
       printer_.close();
       // A signal, at either end, is how an endless run ends.
-      if (!end_.line.has("run_infinitely") || !printer_.has_rows() || !std::string_view(error.what()).ends_with(cause_of_interrupt)) throw;
+      if (!end_.line.has("run_infinitely") || !printer_.has_rows() ||
+          !std::string_view(error.what()).ends_with(cause_of_interrupt))
+        throw;
     }
     printer_.close();
     printer_.conclude();

@@ -17,10 +17,11 @@ constexpr int64_t most_iterations_with_peak = 20'000;
 
 // The part of a command line that both ends must share.
 std::string test_of(const CommandLine& line) {
-  std::string test =
-      fmt::format("{} -c {} -q {}", line.program().name, find_transport(line.transport()).title(), line.qps());
+  std::string test = fmt::format("{} -c {} -q {}", line.program().name,
+                                 find_transport(line.transport()).title(), line.qps());
   if (line.op() == Op::compare_swap) test += " -A CMP_AND_SWAP";
-  for (const std::string name : {"write_with_imm", "send_with_imm", "bidirectional", "dualport", "reversed", "rdma_cm"})
+  for (const std::string name :
+       {"write_with_imm", "send_with_imm", "bidirectional", "dualport", "reversed", "rdma_cm"})
     test += line.has(name) ? " --" + name : "";
   return test;
 }
@@ -34,18 +35,20 @@ std::vector<int> cpus_named_by(const CommandLine& line) {
 
 void check_ends_agree(const CommandLine& client, const CommandLine& server) {
   if (test_of(client) != test_of(server)) {
-    throw UsageError(fmt::format("the client runs '{}' and the server '{}'; give both ends the same", test_of(client),
-                                 test_of(server)));
+    throw UsageError(fmt::format("the client runs '{}' and the server '{}'; give both ends the same",
+                                 test_of(client), test_of(server)));
   }
   const CommandLine& sender = client.sends() ? client : server;
   const CommandLine& receiver = client.sends() ? server : client;
   if (sender.largest_size() <= receiver.largest_size()) return;
-  throw UsageError(fmt::format("messages of {} do not fit the {}'s buffers of {}; give both ends the same -s or -a",
-                               format_size(sender.largest_size()), client.sends() ? "server" : "client",
-                               format_size(receiver.largest_size())));
+  throw UsageError(
+      fmt::format("messages of {} do not fit the {}'s buffers of {}; give both ends the same -s or -a",
+                  format_size(sender.largest_size()), client.sends() ? "server" : "client",
+                  format_size(receiver.largest_size())));
 }
 
-Translation::Translation(const End& client, const End& server, std::vector<Capabilities> ports, bool are_hardware)
+Translation::Translation(const End& client, const End& server, std::vector<Capabilities> ports,
+                         bool are_hardware)
     : client_(client),
       server_(server),
       sender_(client.line.sends() ? client.line : server.line),
@@ -53,7 +56,9 @@ Translation::Translation(const End& client, const End& server, std::vector<Capab
       ports_(std::move(ports)),
       are_hardware_(are_hardware),
       is_latency_(client.line.program().is_latency),
-      benchmark_(find_benchmark(is_latency_ ? "latency" : sender_.has("rate_limit") ? "load-latency" : "bandwidth")),
+      benchmark_(find_benchmark(is_latency_                 ? "latency"
+                                : sender_.has("rate_limit") ? "load-latency"
+                                                            : "bandwidth")),
       sweeps_{{"op", to_text(sender_.op())}, {"transport", sender_.transport()}} {
   if (!client.line.sends()) benchmark_.traffic = Traffic::from_peers;
   benchmark_.tune = [this](Params& params) { set_defaults(params); };
@@ -105,7 +110,8 @@ void Translation::translate_path() {
   if (!is_one_packet) ask("mtu", mtu);
   if (is_one_packet && mtu) extras_.set(axis::mtu, *mtu);
 
-  const int64_t most = is_one_packet ? mtu.value_or(lowest(&Capabilities::mtu)) : lowest(&Capabilities::max_message);
+  const int64_t most =
+      is_one_packet ? mtu.value_or(lowest(&Capabilities::mtu)) : lowest(&Capabilities::max_message);
   int64_t size = sender_.largest_size();
   if (size > most && (sender_.has("all") || !sender_.has("size"))) size = std::bit_floor<uint64_t>(most);
   sweeps_["size"] = fmt::format("{}{}", sender_.has("all") ? "2.." : "", size);
@@ -129,7 +135,8 @@ void Translation::translate_queues() {
   // perftest posts in the newer way only on the NICs that it knows.
   if (either_has("use_old_post_send") || !are_hardware_) sweeps_["post_api"] = "post-send";
   if (const auto list = sender_.number("post_list"); list > 1) ask("postlist", list);
-  if (const auto bytes = sender_.number("inline_size")) sweeps_["inline"] = *bytes > 0 ? std::to_string(*bytes) : "off";
+  if (const auto bytes = sender_.number("inline_size"))
+    sweeps_["inline"] = *bytes > 0 ? std::to_string(*bytes) : "off";
   ask("poll_batch", of_both("cqe_poll"));
   if (consumes_receive(sender_.op())) {
     ask("rx_depth", (receiver_.has("rx-depth") ? receiver_ : sender_).number("rx-depth"));
@@ -179,7 +186,8 @@ void Translation::translate_rate() {
 // In perftest these mean nothing at an end that only receives.
 void Translation::warn_of_unused_flags() {
   if (!sender_.has("bidirectional") && (!is_latency_ || fetches(sender_.op()))) return;
-  for (const char* name : {"iters", "duration", "tx-depth", "post_list", "cq-mod", "inline_size", "rate_limit"}) {
+  for (const char* name :
+       {"iters", "duration", "tx-depth", "post_list", "cq-mod", "inline_size", "rate_limit"}) {
     if (!receiver_.has(name) || receiver_.text(name) == sender_.text(name)) continue;
     warnings_.push_back(fmt::format("the ends differ in --{}; the {}'s holds in both directions", name,
                                     client_.line.sends() ? "client" : "server"));
@@ -197,10 +205,12 @@ int64_t Translation::usual_signal_interval(int64_t size) const {
 int64_t Translation::usual_rx_depth() const {
   const bool is_overrun = !is_latency_ && !find_transport(sender_.transport()).reliable;
   const bool is_shared = either_has("use-srq");
-  const int64_t messages = sender_.duration() ? INT64_MAX : sender_.iterations() * (is_shared && is_overrun ? sender_.qps() : 1);
+  const int64_t messages =
+      sender_.duration() ? INT64_MAX : sender_.iterations() * (is_shared && is_overrun ? sender_.qps() : 1);
   const int64_t room = std::min(lowest(is_shared ? &Capabilities::max_srq_depth : &Capabilities::max_depth),
                                 lowest(&Capabilities::max_cq_entries) / sender_.qps() - 1);
-  const int64_t lists = sender_.number("post_list").value_or(1) + receiver_.number("recv_post_list").value_or(1);
+  const int64_t lists =
+      sender_.number("post_list").value_or(1) + receiver_.number("recv_post_list").value_or(1);
   return std::max(std::min<int64_t>({is_overrun ? 16'000 : 512, messages, room}), lists);
 }
 

@@ -21,7 +21,7 @@ std::string perftest_name_of(const std::string& flag) {
                                                             {"--peer-device", "the server's --ib-dev"},
                                                             {"--peer-gid-index", "the server's --gid-index"},
                                                             {"--op write-imm", "--write_with_imm"},
- {" or --threads", ""}};
+                                                            {" or --threads", ""}};
   if (others.contains(flag)) return others.at(flag);
   const auto& options = perftest::all_options();
   if (std::ranges::count(options, flag.substr(2), &perftest::Option::name) > 0) return flag;

@@ -18,7 +18,8 @@ const End& write_server() {
 }
 
 Order honest_order() {
-  const Params params = params_of("bandwidth", {{"op", "write"}, {"transport", "rc"}, {"size", "64K"}, {"qps", "1"}});
+  const Params params =
+      params_of("bandwidth", {{"op", "write"}, {"transport", "rc"}, {"size", "64K"}, {"qps", "1"}});
   const EndOrder own{.rank = 1, .cpus = {Topology::get().cpus.front().id}, .memory = "host"};
   return {.groups = {{params.values()}}, .flows = {{.source = {.rank = 0}, .target = own}}};
 }
@@ -50,8 +51,10 @@ TEST(Admission, TakesOnlyTheTestThatItsCommandLineNames) {
 }
 
 TEST(Admission, BoundsTheBuffersOfACheckRun) {
-  EXPECT_NO_THROW(admit_order(write_server(), order_with({{"working_set", 64 * mebibyte}, {"check_rounds", 1}})));
-  EXPECT_THROW(admit_order(write_server(), order_with({{"working_set", 65 * mebibyte}, {"check_rounds", 1}})), Unsupported);
+  EXPECT_NO_THROW(
+      admit_order(write_server(), order_with({{"working_set", 64 * mebibyte}, {"check_rounds", 1}})));
+  EXPECT_THROW(admit_order(write_server(), order_with({{"working_set", 65 * mebibyte}, {"check_rounds", 1}})),
+               Unsupported);
 }
 
 TEST(Admission, TakesNoOtherFlowsMemoryOrCpus) {
@@ -61,7 +64,8 @@ TEST(Admission, TakesNoOtherFlowsMemoryOrCpus) {
     return order;
   };
   expect_refusal(changed([](Order& order) { order.flows.push_back(order.flows.front()); }), "other flows");
-  expect_refusal(changed([](Order& order) { std::swap(order.flows[0].source, order.flows[0].target); }), "another direction");
+  expect_refusal(changed([](Order& order) { std::swap(order.flows[0].source, order.flows[0].target); }),
+                 "another direction");
   expect_refusal(changed([](Order& order) { order.flows[0].source.rank = 1; }), "another direction");
   expect_refusal(changed([](Order& order) { order.flows[0].target.memory = "cuda:0"; }), "other memory");
   expect_refusal({.gpus = {{0, "cuda"}}}, "other memory");
@@ -71,7 +75,8 @@ TEST(Admission, TakesNoOtherFlowsMemoryOrCpus) {
 TEST(Admission, OpensOnlyItsOwnPort) {
   const PortRequest offered{.devices = {"nic0"}, .ports = {1}, .gid_index = 3};
   const auto admit = [&](const std::string& device, int port, int gid_index) {
-    admit_ports(write_server(), offered, {{{1, {{.info = {.name = device, .port = port}, .gid = Gid{.index = gid_index}}}}}});
+    admit_ports(write_server(), offered,
+                {{{1, {{.info = {.name = device, .port = port}, .gid = Gid{.index = gid_index}}}}}});
   };
   EXPECT_NO_THROW(admit("nic0", 1, 3));
   EXPECT_THROW(admit("nic1", 1, 3), RunEnded);

@@ -15,7 +15,8 @@ using testing::HasSubstr;
 using testing::ThrowsMessage;
 
 TEST(PerftestCommandLine, FollowsGetopt) {
-  const CommandLine line = typed("/opt/ib_write_bw_nongdr -Fbq4 b --report_gbit --tx 0x20 -s64K --source_ip=a");
+  const CommandLine line =
+      typed("/opt/ib_write_bw_nongdr -Fbq4 b --report_gbit --tx 0x20 -s64K --source_ip=a");
   EXPECT_EQ(line.host(), "b");
   EXPECT_TRUE(line.has("CPU-freq") && line.has("bidirectional") && line.has("report_gbits"));
   EXPECT_EQ(line.qps(), 4);
@@ -31,7 +32,8 @@ TEST(PerftestCommandLine, TakesAGpuWithOrWithoutItsNumber) {
     EXPECT_EQ(typed(command).text("use_cuda"), "3");
     EXPECT_EQ(typed(command).host(), "b");
   }
-  for (const char* command : {"ib_write_bw -F --use_cuda b", "ib_write_bw -F b --use_cuda", "ib_write_bw --use_cuda -F b"}) {
+  for (const char* command :
+       {"ib_write_bw -F --use_cuda b", "ib_write_bw -F b --use_cuda", "ib_write_bw --use_cuda -F b"}) {
     EXPECT_EQ(typed(command).text("use_cuda"), "");
     EXPECT_EQ(typed(command).host(), "b");
     EXPECT_TRUE(typed(command).has("CPU-freq"));
@@ -84,8 +86,9 @@ TEST(PerftestCommandLine, RefusesByNameJustWhatTheHelpLeavesOut) {
       }
       const bool is_refused = refusal.find("cannot be honoured") != std::string::npos ||
                               refusal.find("is not for") != std::string::npos;
-      const bool is_listed = help.find("  --" + option.name + (option.takes_value() ? "=<" : "  ")) != std::string::npos ||
-                             help.find(", --" + option.name + (option.takes_value() ? "=<" : "  ")) != std::string::npos;
+      const bool is_listed =
+          help.find("  --" + option.name + (option.takes_value() ? "=<" : "  ")) != std::string::npos ||
+          help.find(", --" + option.name + (option.takes_value() ? "=<" : "  ")) != std::string::npos;
       EXPECT_NE(is_refused, is_listed) << program.name << " --" << option.name;
       EXPECT_TRUE(!is_refused || refusal.find("--" + option.name) != std::string::npos) << refusal;
     }
@@ -93,7 +96,8 @@ TEST(PerftestCommandLine, RefusesByNameJustWhatTheHelpLeavesOut) {
 }
 
 TEST(PerftestCommandLine, SaysWhichFlagHasNoEffect) {
-  EXPECT_THAT(typed("ib_write_bw -D 5 -n 100").warnings(), ElementsAre(HasSubstr("-n (--iters) has no effect")));
+  EXPECT_THAT(typed("ib_write_bw -D 5 -n 100").warnings(),
+              ElementsAre(HasSubstr("-n (--iters) has no effect")));
   EXPECT_THAT(typed("ib_write_bw -D 5 -f 1").warnings(), ElementsAre());
 }
 
@@ -102,9 +106,12 @@ TEST(PerftestCommandLine, EndsMayDifferInHowTheySendButNotInTheTest) {
     return [=] { check_ends_agree(typed(client), typed(server)); };
   };
   EXPECT_NO_THROW(agree("ib_write_bw -n 10 -l 2 -s 1K --use_cuda=0 b", "ib_write_bw -a")());
-  for (const char* server : {"ib_read_bw", "ib_write_lat", "ib_write_bw -q 2", "ib_write_bw -c UC", "ib_write_bw -b",
-                             "ib_write_bw -R", "ib_write_bw --reversed", "ib_write_bw -s 4K"})
-    EXPECT_THAT(agree("ib_write_bw b", server), ThrowsMessage<UsageError>(HasSubstr("give both ends the same"))) << server;
+  for (const char* server :
+       {"ib_read_bw", "ib_write_lat", "ib_write_bw -q 2", "ib_write_bw -c UC", "ib_write_bw -b",
+        "ib_write_bw -R", "ib_write_bw --reversed", "ib_write_bw -s 4K"})
+    EXPECT_THAT(agree("ib_write_bw b", server),
+                ThrowsMessage<UsageError>(HasSubstr("give both ends the same")))
+        << server;
 }
 
 TEST(PerftestWording, AWarningHasNothingThatScriptsLookFor) {

@@ -15,7 +15,8 @@ TEST(Peak, IsTheBestOfAllStretches) {
     std::vector<Progress> marks = {{1000, 0}};
     while (marks.size() < 400) {
       const Ticks stall = random() % 50 == 0 ? 20'000 : 0;
-      marks.push_back({marks.back().time + 1 + random() % 300 + stall, marks.back().completed + 1 + random() % 16});
+      marks.push_back(
+          {marks.back().time + 1 + random() % 300 + stall, marks.back().completed + 1 + random() % 16});
     }
     double best = 0;
     for (size_t from = 0; from < marks.size(); ++from) {
@@ -39,7 +40,9 @@ TEST(PerftestRow, ALatencyLeavesOutTheTwoLargestSamples) {
   const auto recorder = std::make_unique<HistogramRecorder>();
   for (const uint64_t nanoseconds : {100, 120, 140, 240, 250, 90'000}) recorder->record(nanoseconds);
   const Row row = latency_row(typed("ib_write_lat -H"), 2, recorder->take());
-  EXPECT_EQ(row.text, " 2       6          0.10           0.25         0.13     \t       0.15        \t0.05   \t\t0.25    \t\t0.25   ");
+  EXPECT_EQ(row.text,
+            " 2       6          0.10           0.25         0.13     \t       0.15        \t0.05   \t\t0.25 "
+            "   \t\t0.25   ");
   EXPECT_EQ(row.bare, "0.150000");
   EXPECT_EQ(row.before, "#, usec\n1, 0.1\n2, 0.12\n3, 0.14\n");
 }
@@ -47,7 +50,9 @@ TEST(PerftestRow, ALatencyLeavesOutTheTwoLargestSamples) {
 TEST(PerftestRow, BothDirectionsAreAddedAndCountedOnce) {
   const auto flow = [](uint64_t operations, double rate) {
     return Tally{.operations = operations,
-                 .metrics = {{"ops_per_second", rate}, {"bits_per_second", rate * 8 * 65536}, {"peak_bits_per_second", rate * 9 * 65536}}};
+                 .metrics = {{"ops_per_second", rate},
+                             {"bits_per_second", rate * 8 * 65536},
+                             {"peak_bits_per_second", rate * 9 * 65536}}};
   };
   const Repetition both{.flows = {flow(10'000, 16'000), flow(9'000, 32'000)}};
   const auto all = [](size_t) { return true; };
