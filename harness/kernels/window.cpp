@@ -36,6 +36,12 @@ struct Unwatched {
   void note(uint64_t /*completions*/, uint64_t /*unfinished_qps*/) {}
 };
 
+struct CompletionCount : Unwatched {
+  void note(uint64_t completions, uint64_t /*unfinished_qps*/) { count += completions; }
+
+  uint64_t count = 0;
+};
+
 // Completions refill the QP that they came from, so no time goes into looking over the other QPs.
 template <typename Watch = Unwatched>
 [[gnu::noinline]] PhaseResult post_until(PairQueues& queues, PollGuard& guard,
@@ -91,7 +97,31 @@ class Loop final : public PairKernel {
 
   PhaseResult run_source(const Limit& limit) override {
     PollGuard& guard = worker_.guard();
-    if (!peak_) return keep_window(queues_, guard, limit);
+    if (peak_) return run_for_peak(guard);
+    const bool drains_in_time = worker_.workload().params.is(param::drains_in_time, true);
+    return drains_in_time && !limit.operations ? drain_in_time(guard, *limit.duration)
+                                               : keep_window(queues_, guard, limit);
+  }
+
+  // Stops posting once what has been posted will take the whole duration, at the rate so far.
+  PhaseResult drain_in_time(PollGuard& guard, Duration duration) {
+    const auto length = static_cast<double>(Clock::get().ticks(duration));
+    const uint64_t sent_before = queues_.sent();
+    CompletionCount completions;
+    const auto is_over = [&](Ticks start) {
+      const auto elapsed = static_cast<double>(guard.now() - start);
+      // The first completions say little of the rate.
+      if (elapsed < length / 4) return false;
+      const auto completed = static_cast<double>(completions.count * shape_.signal_every);
+      return elapsed >= length ||
+             elapsed * static_cast<double>(queues_.sent() - sent_before) >= length * completed;
+    };
+    PhaseResult result = post_until(queues_, guard, is_over, completions);
+    result.ticks += queues_.await_delivery(guard);
+    return result;
+  }
+
+  PhaseResult run_for_peak(PollGuard& guard) {
     PhaseResult result = post_until(queues_, guard, [](Ticks /*start*/) { return false; }, *peak_);
     const Ticks lag = queues_.await_delivery(guard);
     worker_.report().amounts[param::peak] = peak_->ops_per_second(result.ticks, lag);

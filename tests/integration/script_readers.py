@@ -1,4 +1,4 @@
-"""Reads perftest's output in the ways that public health checks do. Each gives the figure that it would judge."""
+"""Reads perftest's output as public health checks do. Each gives the figure that it would judge."""
 
 import re
 

@@ -116,6 +116,7 @@ def test_what_the_ports_overrule_is_said(rig):
     assert "--mtu is above the 1024" in pair.client.stderr
     assert "--outs is above the 16" in pair.client.stderr
     assert " Mtu             : 1024[B]" in pair.client.stdout
+    assert "--mtu 1500 is no RDMA MTU" in run_pair(rig, "ib_read_bw -n 20 -m 1500").client.stderr
 
 
 @on_sim
@@ -191,7 +192,32 @@ def test_kept_runs_feed_compare_and_pair_with_an_imported_log(rig):
     assert rig.command("import", log, "-o", baseline).wait() == 0
     assert rig.command("compare", baseline, fast).wait() == 0
     assert rig.command("compare", baseline, slow).wait() == 1
+    assert rig.command("compare", fast, slow).wait() == 1
     assert rig.command("compare", slow, "--limit", "bits_per_second>9G").wait() == 1
+
+
+@on_sim
+@pytest.mark.parametrize("flags", ["-O", "-n 50 -t 256", "-t 16 -Q 4 -b", "-s 64 -I 64 -c UC"])
+def test_a_kept_point_is_named_as_its_log_is(rig, flags):
+    pair, kept = run_and_keep(rig, f"ib_write_bw -n 200 {flags}", ports=2, link_gbps=0)
+    log, path = rig.path(".log"), rig.path(".json")
+    log.write_text(pair.client.stdout)
+    assert rig.command("import", log, "-o", path).wait() == 0
+    assert kept["points"][0]["name"] == load_result(path)["points"][0]["name"]
+
+
+@on_sim
+@driven
+def test_deep_queues_are_emptied_within_the_window(rig):
+    _, result = run_and_keep(rig, "ib_write_bw -D 0.3 -q 16")
+    # What is in flight takes a third of that.
+    assert result["points"][0]["repetitions"][0]["seconds"] == pytest.approx(0.3, abs=0.002)
+
+
+@on_sim
+def test_a_server_for_all_sizes_prints_the_last_that_came(rig):
+    pair = run_pair(rig, "ib_write_bw -n 20", on_client="-s 4096", on_server="-a")
+    assert rows(pair.server.stdout) == [pair.row]
 
 
 @on_sim

@@ -58,30 +58,27 @@ FLAG_SETS = [
 USUAL = [FLAG_SETS[index] for index in (2, 5, 6, 10, 13, 16, 19, 22, 27, 33, 36, 38, 40)]
 
 
-def layout(text):
-    """With what differs from run to run blanked, but each figure's width in a row kept out of the spacing."""
-    lines = []
-    for line in text.splitlines():
-        if "This is rdmabench" in line:
-            continue
-        if re.match(r" \d", line):
-            line = re.sub(
-                r"(\d+\.\d\d) *", lambda found: "F" + " " * (len(found[0]) - max(7, len(found[1]))), line
-            )
-            line = re.sub(r"^( \d+ +)(\d+ +)", lambda found: found[1] + "N ", line)
-            line = re.sub(r"F\d{4}", "F6", line)
-        line = re.sub(r"(LID|QPN|PSN|RKey|VAddr) \w+", r"\1 X", line)
-        line = re.sub(r"^ GID: (\d\d+:){15}\d\d+$", " GID", line)
-        line = re.sub(
-            r"^(\d+, )?[\d.]+$",
-            lambda found: f"{found[1]} {len(line.partition('.')[2]) * (not found[1])}",
-            line,
-        )
+def blanked(line):
+    """Without what differs from run to run. A figure becomes F, with any spaces beyond its seven columns."""
+    if re.match(r" \d", line):
+        line = re.sub(r"(\d+\.\d\d) *", lambda found: "F" + found[0][max(7, len(found[1])) :], line)
+        return re.sub(r"F\d{4}", "F6", re.sub(r"^( \d+ +)\d+ +", r"\1N ", line))
+    for pattern, blank in (
+        (r"(LID|QPN|PSN|RKey|VAddr) \w+", r"\1 X"),
+        (r"^ GID: (\d\d+:){15}\d\d+$", " GID"),
+        (r"^(\d+), [\d.]+$", r"\1, F"),
+        (r"^\d+\.\d{6}$", "F6"),
         # The ends meet over TCP with -R too.
-        lines.append(line.replace("method : rdma_cm", "method : Ethernet"))
+        ("method : rdma_cm", "method : Ethernet"),
+    ):
+        line = re.sub(pattern, blank, line)
+    return line
+
+
+def layout(text):
+    lines = [blanked(line) for line in text.splitlines() if "This is rdmabench" not in line]
     # perftest prints a rule too many when it does not know the device.
-    rule = "-" * 87
-    while lines[:1] == [rule] and (len(lines) == 1 or not re.match(" {20}|Post List", lines[1])):
+    while lines[:1] == ["-" * 87] and (len(lines) == 1 or not re.match(" {20}|Post List", lines[1])):
         lines.pop(0)
     return lines
 

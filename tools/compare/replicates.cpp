@@ -50,12 +50,15 @@ class Gatherer {
     if (!replicates) return std::nullopt;
     replicates->level = replicates->estimate.has_interval() ? Replication::repetition : Replication::none;
     replicates->imported = occurrence.launch->is_imported();
+    replicates->of_perftest = occurrence.launch->is_of_perftest();
     replicates->variance_within = replicates->estimate.variance();
     return replicates;
   }
 
   std::optional<Replicates> of_files(const Occurrences& measured) const {
-    Replicates all{.level = Replication::file, .imported = measured.front().launch->is_imported()};
+    Replicates all{.level = Replication::file,
+                   .imported = measured.front().launch->is_imported(),
+                   .of_perftest = measured.front().launch->is_of_perftest()};
     const auto files = static_cast<double>(measured.size());
     std::vector<double> variances;
     for (const Occurrence& occurrence : measured) {

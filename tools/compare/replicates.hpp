@@ -33,6 +33,7 @@ struct Replicates {
   Replication level = Replication::none;
   LogEstimate estimate;
   bool imported = false;
+  bool of_perftest = false;
   double variance_within = 0;  // of one file's logarithm, as far as its repetitions show it
 
   size_t repetitions = 0;  // in all files, with those that are set aside
@@ -49,7 +50,7 @@ struct Replicates {
 
   // The geometric mean.
   double centre() const;
-  bool is_lone_import() const { return imported && values.size() == 1; }
+  bool is_lone_perftest_run() const { return of_perftest && values.size() == 1; }
 };
 
 // A value for each file if there are several, and else for each repetition. Nothing unless every file gives

@@ -14,6 +14,8 @@ struct Launch {
   std::string file;
   Result result;
 
+  // perftest's command line has no repetitions, whether its log was imported or rdmabench stood in for it.
+  bool is_of_perftest() const { return is_imported() || result.sections.contains("perftest"); }
   bool is_imported() const { return result.sections.contains("imported"); }
   // Whether a device is the host's own kernel, as Soft-RoCE and siw are.
   bool has_software_device() const;

@@ -38,7 +38,7 @@ const Replicates* history_among(const Replicates& before, const Replicates& afte
   if ((before.level == Replication::file) == (after.level == Replication::file)) return nullptr;
   const bool is_before = before.level == Replication::file;
   const Replicates& several = is_before ? before : after;
-  const bool is_log = (is_before ? after : before).is_lone_import();
+  const bool is_log = (is_before ? after : before).is_lone_perftest_run();
   return is_log && several.values.size() < fewest_against_a_log ? nullptr : &several;
 }
 
@@ -250,8 +250,8 @@ Row ChangeJudge::row_of(const Test& test) const {
     const ConfidenceInterval interval = ratio.interval();
     row.interval = {interval.low - 1, interval.high - 1};
     if (old.level == now.level && !old.is_pooled) row.mann_whitney_p = mann_whitney_p(old.values, now.values);
-  } else if (!old.is_lone_import() && !now.is_lone_import()) {
-    // An old log cannot be measured again, but a run of one repetition can.
+  } else if (!old.is_lone_perftest_run() && !now.is_lone_perftest_run()) {
+    // Any other run can be given more repetitions.
     row.verdict = Verdict::inconclusive;
     row.reason = fmt::format("one repetition in the {} gives no interval",
                              old.estimate.has_interval() ? "candidate" : "baseline");

@@ -10,17 +10,6 @@ namespace {
 
 using Group = std::vector<Reading*>;
 
-// As 'run' does: the key axes, then the rest in alphabetical order.
-void compose_name(PointResult& point) {
-  std::ranges::stable_sort(point.axes.items, {}, [](const auto& item) {
-    const bool is_key = item.first == "op" || item.first == "transport" || item.first == "size";
-    return is_key ? std::string() : item.first;
-  });
-  point.name = point.benchmark;
-  for (const auto& [axis, value] : point.axes.items)
-    point.name += fmt::format("/{}:{}", axis, to_text(value));
-}
-
 void add_axis(PointResult& point, const std::string& axis, const Value& value) {
   point.axes.items.emplace_back(axis, value);
   compose_name(point);
@@ -113,6 +102,16 @@ void number_repeats(std::vector<Reading>& readings) {
 }
 
 }  // namespace
+
+void compose_name(PointResult& point) {
+  std::ranges::stable_sort(point.axes.items, {}, [](const auto& item) {
+    const bool is_key = item.first == "op" || item.first == "transport" || item.first == "size";
+    return is_key ? std::string() : item.first;
+  });
+  point.name = point.benchmark;
+  for (const auto& [axis, value] : point.axes.items)
+    point.name += fmt::format("/{}:{}", axis, to_text(value));
+}
 
 // Only an end that sends has a TX depth. Where both send, only the server's greeting tells them apart.
 bool is_server(const Run& run) {

@@ -14,6 +14,9 @@ struct Reading {
   const Row* row = nullptr;
 };
 
+// From its axes, as 'run' does: the key axes, then the rest in alphabetical order.
+void compose_name(PointResult& point);
+
 bool is_server(const Run& run);
 
 // Whether the two are known to be ends of one connection, or copies of one end.

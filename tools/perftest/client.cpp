@@ -44,7 +44,12 @@ class Client {
         runner_(coordinator_options()) {
     if (const auto folder = folder_for_results()) {
       result_path_ = *folder + '/' + launch_.file_name;
-      make_folder_for(*result_path_, results_variable);
+      try {
+        make_folder_for(*result_path_, results_variable);
+      } catch (const UsageError&) {
+        throw UsageError(fmt::format("cannot write in '{}'; set {} to a folder that you can write to",
+                                     *folder, results_variable));
+      }
     }
   }
 
@@ -95,10 +100,10 @@ class Client {
                            ranks.front().ports.front().info.kind == "hardware");
     is_endless_ = test.is_endless();
     std::vector<PreparedPoint> points;
-    for (Point& point : runner_.plan(test.benchmark(), test.sweeps())) {
-      test.complete_name(point);
-      PreparedPoint& prepared = points.emplace_back(runner_.prepare(point, test.settings_for(point)));
+    for (const Point& point : runner_.plan(test.benchmark(), test.sweeps())) {
+      PreparedPoint& prepared = points.emplace_back(runner_.prepare(point, test.settings()));
       if (prepared.result.status == Status::skipped) throw UsageError(prepared.result.reason.value());
+      test.complete_name(prepared.result);
       test.complete_order(prepared.order);
     }
     open_result(test.warnings());
@@ -109,6 +114,9 @@ class Client {
     Result header = runner_.describe_set_up();
     header.started_at = launch_.started_at;
     header.seed = seed_;
+    header.sections["perftest"] = dump({{"program", end_.line.program().name},
+                                        {"client", end_.line.arguments()},
+                                        {"server", server_->line.arguments()}});
     header.warnings.insert(header.warnings.end(), warnings.begin(), warnings.end());
     Diagnostics governors = diagnostics_of(runner_.coordinator().ranks());
     std::erase_if(governors, [](const Diagnostic& diagnostic) { return diagnostic.check != "governor"; });

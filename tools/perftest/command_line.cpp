@@ -5,7 +5,6 @@
 #include <getopt.h>
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <filesystem>
 
@@ -82,6 +81,13 @@ struct GetoptTables {
   throw UsageError(fmt::format("there is no flag {}; '{} --help' lists them", flag, program.name));
 }
 
+// Scripts give one set of flags to all the programs, and a list or an interval of one is what they have
+// anyway.
+bool is_so_anyway(const Program& program, const Option& option, const std::string& value) {
+  return option.programs != 0 && (option.programs & program.bit) == 0 && option.value == "count" &&
+         value == "1";
+}
+
 void require_honoured(const Program& program, const Option& option) {
   if ((option.programs & program.bit) != 0) return;
   if (option.programs == 0)
@@ -92,6 +98,16 @@ void require_honoured(const Program& program, const Option& option) {
   }
   throw UsageError(fmt::format("{} is not for {}, only for {}; leave it out", both_names(option),
                                program.name, fmt::join(others, ", ")));
+}
+
+// A plain WRITE uses no RECV, and its ping-pong watches host memory.
+std::string condition_of(const Program& program, const Option& option) {
+  const std::string& name = option.name;
+  const bool needs_recvs = name == "use-srq" || name == "rx-depth" || name == "recv_post_list";
+  const bool needs_completions = name == "events" || name == "use_cuda_bus_id" || option.value == "gpu";
+  return program.op == Op::write && (needs_recvs || (program.is_latency && needs_completions))
+             ? "; needs --write_with_imm"
+             : "";
 }
 
 }  // namespace
@@ -142,8 +158,9 @@ void CommandLine::read_words() {
       continue;
     }
     const Option& option = *GetoptTables::option_of(code == ':' ? optopt : code);
-    require_honoured(*program_, option);
     std::string value = code == ':' || optarg == nullptr ? "" : optarg;
+    if (is_so_anyway(*program_, option, value)) continue;
+    require_honoured(*program_, option);
     // Scripts that were written for an old perftest give no GPU, so the next word may be a flag or the host.
     if (option.value == "gpu") {
       if (code != ':' && optarg == words[optind - 1] && !to_unsigned(value)) {
@@ -238,7 +255,6 @@ void CommandLine::check_values() const {
       if (option.value == "gpu") require(value.empty() || to_unsigned(value), "give a GPU's number");
       if (name == "size")
         require(parse_size(value) >= 1 && parse_size(value) <= INT32_MAX, "give 1 B to 2 GiB");
-      if (name == "mtu") require(std::has_single_bit<uint64_t>(*number(name)), "give a power of two");
       if (name == "duration") require(parse_duration(value) > Duration::zero(), "give a time above 0");
       if (name == "margin") parse_duration(value);
       if (name == "pin_cores") expand_cpu_list(value);
@@ -246,7 +262,7 @@ void CommandLine::check_values() const {
       if (name == "rate_limit") require(limit(name) > 0, "give a rate above 0");
       if (name == "rate_limit_type") require_one_of({"SW"}, value);
       if (name == "rate_units") require_one_of({"g", "M", "p"}, value);
-      if (name == "force-link") require_one_of({"IB", "Ethernet"}, value);
+      if (name == "force-link") require_one_of({"IB", "ETHERNET"}, upper_case(value));
       if (name == "connection") require_one_of(transports_with(op()), upper_case(value));
       if (name == "atomic_type") require_one_of({"CMP_AND_SWAP", "FETCH_AND_ADD"}, upper_case(value));
       if (name == "output" && program_->is_latency) require_one_of({"latency"}, value);
@@ -294,7 +310,7 @@ void CommandLine::check_together() {
   warn_if(duration().has_value(), "iters", "in a run that goes by time");
   warn_if(duration().has_value(), "report-histogram", "with -D");
   warn_if(!duration() || has("run_infinitely"), "margin", "without -D, or with --run_infinitely");
-  warn_if(!duration(), "cpu_util", "without -D");
+  warn_if(!duration() && sends(), "cpu_util", "without -D");
   warn_if(!has("bidirectional"), "report-both", "without -b");
   warn_if(has("dualport"), "ib-port", "with -O");
   for (const char* name : {"rate_units", "rate_limit_type"})
@@ -318,7 +334,8 @@ std::string help_of(const Program& program) {
                                   ? fmt::format("{}", fmt::join(transports_with(program.op), "/"))
                                   : option.value;
     help += fmt::format("  {:3} {:<28}  {}\n", option.letter == 0 ? "" : fmt::format("-{},", option.letter),
-                        "--" + option.name + (value.empty() ? "" : "=<" + value + ">"), option.help);
+                        "--" + option.name + (value.empty() ? "" : "=<" + value + ">"),
+                        option.help + condition_of(program, option));
   }
   return help + "\nEnvironment:\n" + help_on_environment();
 }

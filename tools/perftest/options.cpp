@@ -46,7 +46,7 @@ std::vector<Option> honoured_options() {
       {'i', "ib-port", "port", any, "Port of the device (default 1)", "--ib-port", 1, 255},
       {'I', "inline_size", "size", writes | sends, "Largest message that is sent inline", "--inline", 0, 1024},
       {'l', "post_list", "count", bw, "Requests posted at once", "--postlist", 1, 15000},
-      {'m', "mtu", "mtu", any, "Path MTU, 256 to 4096 (default: the ports')", "--mtu", 256, 4096},
+      {'m', "mtu", "mtu", any, "Path MTU, 256 to 4096 (default: the ports')", "--mtu", 1, 65535},
       {'n', "iters", "count", any, "Messages on each QP (default 1000; 5000 in ib_write_bw)", "--iterations", 5, int64_t{1} << 32},
       {'N', "noPeak", "", bw, "Do not measure the peak, as with -D or an -n above 20000", ""},
       {'o', "outs", "count", fetching, "READs or atomics under way on each QP (default: the most)", "--read-depth", 0, 65535},

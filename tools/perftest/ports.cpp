@@ -15,7 +15,7 @@ namespace {
 std::optional<std::string> rdma_address_among(const Candidates& end, const std::optional<std::string>& host) {
   if (!host || end.offered.ports.size() > 1) return std::nullopt;
   for (const SocketAddress& choice : resolve({*host, 0})) {
-    const std::string address = choice.numeric().host;
+    std::string address = choice.numeric().host;
     for (const PortSurvey& port : end.survey.ports) {
       const bool is_offered =
           (end.offered.devices.empty() || end.offered.devices.front() == port.info.name) &&
@@ -30,7 +30,7 @@ std::optional<std::string> rdma_address_among(const Candidates& end, const std::
 }  // namespace
 
 Address address_of_server(const CommandLine& client) {
-  const Address address = parse_address(client.host().value(), client.port());
+  Address address = parse_address(client.host().value(), client.port());
   if (!client.has("ipv6-addr")) return address;
   for (const SocketAddress& choice : resolve(address)) {
     if (choice.storage.ss_family == AF_INET6) return choice.numeric();

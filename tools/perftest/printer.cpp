@@ -140,12 +140,15 @@ void Printer::show(const Measurement& measurement) {
   checked_messages_ += checked;
   checked_bytes_ += checked * size_;
   last_ = measurement;
-  // As in perftest, an end that takes no part shows only the last size of a bandwidth, and nothing of a
-  // latency.
-  const bool takes_part = line_.sends() || line_.has("bidirectional") || consumes_receive(line_.op()) ||
-                          (line_.program().is_latency && !fetches(line_.op()));
-  if (takes_part || (!line_.program().is_latency && (!line_.has("all") || size_ == line_.largest_size())))
-    print_row(measurement);
+  last_size_ = size_;
+  if (takes_part() || (!line_.program().is_latency && !line_.has("all"))) print_row(measurement);
+}
+
+// As in perftest, an end that takes no part shows only the last size of a bandwidth, and nothing of a
+// latency.
+bool Printer::takes_part() const {
+  return line_.sends() || line_.has("bidirectional") || consumes_receive(line_.op()) ||
+         (line_.program().is_latency && !fetches(line_.op()));
 }
 
 void Printer::print_row(const Measurement& measurement) {
@@ -180,6 +183,8 @@ void Printer::write_json(const Row& row) const {
 
 void Printer::close() {
   if (!banner_ || std::exchange(is_closed_, true)) return;
+  size_ = last_size_;
+  if (last_ && !takes_part() && !line_.program().is_latency && line_.has("all")) print_row(*last_);
   print_in_full(line_.has("report-per-port") ? rule(rule_per_port) : rule());
 }
 

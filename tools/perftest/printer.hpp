@@ -34,6 +34,7 @@ class Printer {
   void print_in_full(const std::string& text) const;
   void on_connection(const std::vector<const Worker*>& workers);
   Row row_of(const Measurement& measurement) const;
+  bool takes_part() const;
   bool shows_cpu() const { return line_.has("cpu_util") && !is_counted_; }
   std::string header_of(const Row& row) const;
   std::string line_of(const Row& row) const;
@@ -49,6 +50,7 @@ class Printer {
   std::array<CpuTimes, 2> cpu_times_;  // before and after the timed phase
   std::set<std::string> warned_;
   std::optional<Measurement> last_;
+  int64_t last_size_ = 0;  // of that one; a later size may have failed
   bool has_header_ = false;
   bool is_closed_ = false;
   double best_average_ = 0;

@@ -57,7 +57,7 @@ class Server {
     } catch (const std::exception& error) {
       rendezvous->end_run(error.what());
       printer_.close();
-      // A signal, at either end, is how an endless run ends.
+      // A signal is how an endless run ends.
       if (!end_.line.has("run_infinitely") || !printer_.has_rows() ||
           !std::string_view(error.what()).ends_with(cause_of_interrupt))
         throw;

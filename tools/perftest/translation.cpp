@@ -7,7 +7,9 @@
 
 #include "common/error.hpp"
 #include "common/range.hpp"
+#include "harness/run/check_run.hpp"
 #include "harness/transport/transport.hpp"
+#include "tools/import/naming.hpp"
 
 namespace rdmabench::stand_in {
 namespace {
@@ -70,6 +72,7 @@ Translation::Translation(const End& client, const End& server, std::vector<Capab
   if (benchmark_.name == "bandwidth" && !sender_.duration() && !sender_.has("noPeak") &&
       sender_.iterations() <= most_iterations_with_peak)
     extras_.set(param::peak, true);
+  if (benchmark_.name == "bandwidth" && sender_.duration()) extras_.set(param::drains_in_time, true);
   // Runs that were started a moment apart still load each other through the whole of their windows.
   if (sender_.margin() > Duration::zero()) extras_.set(param::cools_down, true);
 }
@@ -105,7 +108,11 @@ void Translation::ask(const std::string& axis, std::optional<int64_t> value) {
 void Translation::translate_path() {
   // With rdma_cm the route decides, and the banner warns of an -m that it overrules.
   const bool has_route = sender_.has("rdma_cm") || ports_.front().protocol == "iwarp";
-  const auto mtu = has_route ? std::nullopt : lower_of_both("mtu", lowest(&Capabilities::mtu));
+  auto mtu = has_route ? std::nullopt : lower_of_both("mtu", lowest(&Capabilities::mtu));
+  if (mtu && !axis::mtu.accepts(*mtu)) {
+    warnings_.push_back(fmt::format("--mtu {} is no RDMA MTU, so the ports' is used, as in perftest", *mtu));
+    mtu.reset();
+  }
   const bool is_one_packet = find_transport(sender_.transport()).single_packet;
   if (!is_one_packet) ask("mtu", mtu);
   if (is_one_packet && mtu) extras_.set(axis::mtu, *mtu);
@@ -153,7 +160,7 @@ void Translation::translate_queues() {
   }
   const int64_t most = sender_.duration() ? INT64_MAX : sender_.iterations();
   depth_ = std::min(depth.value_or(usual_depth), std::max(most, sender_.number("post_list").value_or(1)));
-  if (depth && depth != usual_depth) ask("depth", depth_);
+  if (depth_ != std::min(usual_depth, most) && depth_ != usual_depth) ask("depth", depth_);
   if (interval && (sender_.has("all") || interval != usual_signal_interval(sender_.largest_size())))
     ask("signal_every", std::min(*interval, depth_));
 }
@@ -239,7 +246,7 @@ void Translation::set_defaults(Params& params) const {
   params.set_default(axis::signal_every, usual_signal_interval(params[axis::size]));
 }
 
-Settings Translation::settings_for(const Point& point) const {
+Settings Translation::settings() const {
   Settings settings{.repetitions = 1,
                     .rdma_cm = sender_.has("rdma_cm"),
                     .cpus = cpus_named_by(client_.line),
@@ -251,23 +258,25 @@ Settings Translation::settings_for(const Point& point) const {
   }
   if (sender_.margin() > Duration::zero() || !sender_.has("perform_warm_up") || is_endless())
     settings.warmup = sender_.margin();
-  // A script's own timeout was chosen for perftest, so the check of large messages is kept short.
-  constexpr int64_t checked_bytes = 64 * mebibyte;
-  const int64_t affordable = std::max<int64_t>(checked_bytes / point.requested()[axis::size], 8);
-  settings.check_messages = std::min({int64_t{400}, affordable, settings.iterations.value_or(INT64_MAX)});
+  // A script's own timeout was chosen for perftest, so the check is no longer than the run.
+  if (settings.iterations && *settings.iterations < int64_t{CheckRun::usual_messages})
+    settings.check_messages = settings.iterations;
   return settings;
 }
 
-void Translation::complete_name(Point& point) const {
-  const auto add = [&](const std::string& name, const Value& value) {
-    point.axes.items.emplace_back(name, value);
-    point.name += fmt::format("/{}:{}", name, to_text(value));
-  };
-  if (sender_.has("dualport")) add("dual_port", true);
-  if (!client_.line.sends()) add("reversed", true);
-  for (const std::string& name : {param::mr_per_qp.name, param::qp_timeout.name, param::retry_count.name}) {
-    if (extras_.has(name)) add(name, extras_.at(name));
+void Translation::complete_name(PointResult& point) const {
+  Params axes(point.axes);
+  if (sender_.has("dualport")) {
+    axes.set("dual_port", true);
+    axes.set(axis::qps, 2 * sender_.qps());
   }
+  if (!client_.line.sends()) axes.set("reversed", true);
+  for (const std::string& name : {param::mr_per_qp.name, param::qp_timeout.name, param::retry_count.name}) {
+    if (extras_.has(name)) axes.set(name, extras_.at(name));
+  }
+  if (axes.values().items == point.axes.items) return;
+  point.axes = axes.values();
+  perftest::compose_name(point);
 }
 
 // The axis is for both ends, and perftest's flag for one.

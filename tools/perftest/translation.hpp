@@ -24,13 +24,13 @@ class Translation {
 
   const Benchmark& benchmark() const { return benchmark_; }
   const Sweeps& sweeps() const { return sweeps_; }
-  Settings settings_for(const Point& point) const;
+  Settings settings() const;
   bool is_endless() const { return sender_.has("run_infinitely"); }
   // Where the two ends' flags, or the ports, leave no way to do just as one says.
   const std::vector<std::string>& warnings() const { return warnings_; }
 
   // These two add what no axis says.
-  void complete_name(Point& point) const;
+  void complete_name(PointResult& point) const;
   void complete_order(Order& order) const;
 
  private:

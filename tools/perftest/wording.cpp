@@ -1,9 +1,10 @@
 #include "tools/perftest/wording.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
-#include <map>
+#include <ranges>
 #include <regex>
 
 #include "common/error.hpp"
@@ -14,15 +15,26 @@
 namespace rdmabench::stand_in {
 namespace {
 
+// What is more than one flag for another.
+const std::vector<std::pair<std::string, std::string>>& other_words() {
+  static const std::vector<std::pair<std::string, std::string>> words = {
+      {"--timeout", timeout_variable},
+      {"--cpus", "--pin_cores"},
+      {"--listen", "--bind_source_ip"},
+      {"--peer-device", "the server's --ib-dev"},
+      {"--peer-gid-index", "here, and at the server --gid-index"},
+      {"--op write-imm", "--write_with_imm"},
+      {"--inline max", "that or less"},
+      {" or --threads", ""},
+      {"fewer --threads, or ", ""},
+      {"; give --check-messages 400 to wait for them", ""}};
+  return words;
+}
+
 std::string perftest_name_of(const std::string& flag) {
-  static const std::map<std::string, std::string> others = {{"--timeout", timeout_variable},
-                                                            {"--cpus", "--pin_cores"},
-                                                            {"--listen", "--bind_source_ip"},
-                                                            {"--peer-device", "the server's --ib-dev"},
-                                                            {"--peer-gid-index", "the server's --gid-index"},
-                                                            {"--op write-imm", "--write_with_imm"},
-                                                            {" or --threads", ""}};
-  if (others.contains(flag)) return others.at(flag);
+  for (const auto& [ours, theirs] : other_words()) {
+    if (flag == ours) return theirs;
+  }
   const auto& options = perftest::all_options();
   if (std::ranges::count(options, flag.substr(2), &perftest::Option::name) > 0) return flag;
   const auto equal = std::ranges::find(options, flag, &perftest::Option::in_run);
@@ -32,7 +44,8 @@ std::string perftest_name_of(const std::string& flag) {
 }  // namespace
 
 std::string with_perftest_flags(const std::string& message) {
-  static const std::regex flag("--op write-imm| or --threads|--[a-z][a-z_-]*");
+  static const std::regex flag(
+      fmt::format("{}|--[a-z][a-z_-]*", fmt::join(std::views::keys(other_words()), "|")));
   std::string text;
   auto rest = message.begin();
   for (std::sregex_iterator found(message.begin(), message.end(), flag), end; found != end; ++found) {

@@ -23,6 +23,7 @@ TEST(PerftestCommandLine, FollowsGetopt) {
   EXPECT_EQ(line.number("tx-depth"), 32);
   EXPECT_EQ(line.largest_size(), 65536);
   EXPECT_EQ(line.text("bind_source_ip"), "a");
+  EXPECT_FALSE(typed("ib_read_lat -l 1 -Q 1 -r 1").has("post_list"));
   EXPECT_EQ(typed("ib_read_bw -F -- b").host(), "b");
   EXPECT_EQ(program_named("/ib_write_bw/rdmabench"), nullptr);
 }
@@ -61,7 +62,7 @@ TEST(PerftestCommandLine, NamesWhatIsWrong) {
            {"ib_write_bw -n 4", "from 5 to"},
            {"ib_write_bw -n 10x", "'10x' is not allowed"},
            {"ib_write_bw -s 0", "-s (--size): '0'"},
-           {"ib_write_bw -m 1500", "a power of two"},
+           {"ib_write_lat -l 2", "is not for ib_write_lat"},
            {"ib_write_bw -c UD", "'UD' is not allowed; use RC or UC"},
            {"ib_write_bw -c XRC", "'XRC' is not allowed"},
            {"ib_write_bw --use_cuda=x", "a GPU's number"},
@@ -80,7 +81,7 @@ TEST(PerftestCommandLine, RefusesByNameJustWhatTheHelpLeavesOut) {
     for (const perftest::Option& option : perftest::all_options()) {
       std::string refusal;
       try {
-        typed(program.name + " --" + option.name + (option.takes_value() ? "=1" : ""));
+        typed(program.name + " --" + option.name + (option.takes_value() ? "=2" : ""));
       } catch (const UsageError& error) {
         refusal = error.what();
       }
