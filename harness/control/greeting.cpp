@@ -32,8 +32,7 @@ Enum named_among(std::span<const std::string_view> names, const std::string& nam
 std::string mismatch(const Greeting& client, const Greeting& agent) {
   return fmt::format(
       "the client is rdmabench {} (protocol {}) and the agent is rdmabench {} (protocol {}): install the "
-      "same "
-      "version at both ends",
+      "same version at both ends",
       client.tool, client.protocol, agent.tool, agent.protocol);
 }
 
@@ -110,11 +109,10 @@ Greeting decode_greeting(std::string_view text) {
 Greeting answer_to(const Greeting& hello, const Token& token, bool stands_in) {
   if (hello.protocol != protocol_version) return refusal_of(hello, mismatch(hello, {.tool = tool_version()}));
   if (stands_in != (hello.rank_list.purpose == Purpose::perftest)) {
-    return refusal_of(hello, stands_in
-                                 ? "it stands in for perftest's server, and takes no plan and no files: "
-                                   "start `rdmabench serve` there"
-                                 : "it is `rdmabench serve`: start the same perftest program there, "
-                                   "without a host");
+    return refusal_of(
+        hello, stands_in ? "it stands in for perftest's server, and takes no plan and no files: start "
+                           "`rdmabench serve` there"
+                         : "it is `rdmabench serve`: start the same perftest program there, without a host");
   }
   if (stands_in && hello.has_token == token.is_none())
     return refusal_of(hello,

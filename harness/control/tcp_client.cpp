@@ -62,11 +62,10 @@ bool get_welcomed(Invitation& invitation, int rank, Connection& connection) {
 
 // A script that drives perftest retries by itself, on the exit status.
 [[noreturn]] void fail_without_server(const std::string& name, const std::string& trouble) {
-  throw UsageError(
-      fmt::format("Couldn't connect to {} ({}): start the same program there first, without a host, and "
-                  "check the port and "
-                  "any firewall. If one is waiting there, it {}",
-                  name, trouble, perftest_is_no_peer));
+  throw UsageError(fmt::format(
+      "Couldn't connect to {} ({}): start the same program there first, without a host, and check the port "
+      "and any firewall. It must be rdmabench there too: perftest itself, with -R, takes no such call",
+      name, trouble));
 }
 
 Connection reserve(Invitation& invitation, int rank, const MeetOptions& options) {

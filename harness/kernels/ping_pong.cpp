@@ -1,8 +1,11 @@
 // The source posts one message, the target posts the same back when it arrives, and half of that round trip
 // is the latency. pair_queues.cpp builds the work requests.
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
+#include "common/error.hpp"
 #include "harness/kernels/ceiling.hpp"
 #include "harness/kernels/kernels.hpp"
 #include "harness/kernels/pair_kernel.hpp"
@@ -25,6 +28,7 @@ struct State {
   uint64_t changes_seen = 0;
   Ticks longest_round_trip = 0;
   std::function<void(size_t qp)> check_arrival;  // of each WRITE, in a check run
+  bool loss_fails = false;
 };
 
 // There are two ways to notice a message. Each also retires this end's sends, and leaves its bookkeeping to
@@ -130,9 +134,17 @@ class RecvCompletion {
   }
 }
 
+// Where one loss fails the point, an answer that a busy host only holds up must not be taken for one.
+[[gnu::noinline]] Ticks patience_on_lossy(const State& state, const PollGuard& guard) {
+  if (!state.loss_fails) return patience_after(state.longest_round_trip, guard.timeout());
+  if (guard.quiet() <= Clock::get().ticks(guard.timeout() / 4)) return UINT64_MAX;
+  throw Failure(
+      fmt::format("{} messages were lost: one had no answer for {}; check the ports' counters for drops",
+                  state.queues.shape.transport->title(), format_duration(guard.timeout() / 4)));
+}
+
 Ticks patience_of(const State& state, const PollGuard& guard) {
-  return state.queues.shape.reliable() ? UINT64_MAX
-                                       : patience_after(state.longest_round_trip, guard.timeout());
+  return state.queues.shape.reliable() ? UINT64_MAX : patience_on_lossy(state, guard);
 }
 
 // A ping that was given up may yet be answered, and that answer be taken for the next ping's. If so, the real
@@ -226,6 +238,7 @@ template <typename Arrival>
 class Loop final : public PairKernel {
  public:
   explicit Loop(Worker& worker) : PairKernel(worker) {
+    state_.loss_fails = worker.workload().params.is(param::loss_fails, true);
     if (!shape_.polls_memory()) return;
     worker.note_write_order(queues_.senders.front().qp(), shape_.size,
                             "--op write-imm does not depend on that");

@@ -178,6 +178,7 @@ inline const Key<bool> one_sided{"one_sided"};
 // Only the stand-in for perftest sets these.
 inline const Key<bool> cools_down{"cools_down"};  // the warm-up is run once more after the timed phase
 inline const Key<bool> drains_in_time{"drains_in_time"};  // the duration includes emptying the queues
+inline const Key<bool> loss_fails{"loss_fails"};          // a ping-pong
 inline const Key<bool> peak{"peak"};
 inline const Key<bool> mr_per_qp{"mr_per_qp"};
 inline const Key<int64_t> qp_timeout{"qp_timeout"};

@@ -250,15 +250,28 @@ def test_a_frozen_peer_is_given_up(rig):
 
 
 @on_sim
-@pytest.mark.parametrize(
-    "words", ["ib_send_bw -c UD", "ib_send_lat -c UD -n 50", "ib_write_bw -c UC -s 64 -n 500"]
-)
+@pytest.mark.parametrize("words", ["ib_send_bw -c UD", "ib_write_bw -c UC -s 64 -n 500"])
 def test_loss_is_counted_and_fails_the_run(rig, words):
     pair, result = run_and_keep(rig, words, 1, loss=0.1)
     both_say(pair, "messages were lost")
     lost, sent = map(int, re.search(r"(\d+) of (\d+) U", pair.client.stderr).groups())
     assert 0 < lost == sent - pair.row[1]
     assert result["points"][0]["status"] == "failed"
+
+
+@on_sim
+@driven
+def test_a_lost_ping_fails_the_run(rig):
+    both_say(run_pair(rig, "ib_send_lat -c UD", 1, loss=0.1), "UD messages were lost")
+
+
+@on_sim
+def test_a_ping_that_a_stopped_peer_answers_late_is_no_loss(rig):
+    pair = start_pair(rig, "ib_send_lat -c UD -D 1", environment={"RDMABENCH_TIMEOUT": "60s"})
+    pair.server.wait_for_text("remote address")
+    pid = pair.server.stem.with_suffix(".pid").read_text().strip()
+    rig.near.shell(f"sleep 0.3; kill -STOP {pid} || exit 0; sleep 0.2; kill -CONT {pid} || true")
+    pair.finish()
 
 
 @pytest.mark.on("rxe-pair")

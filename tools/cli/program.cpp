@@ -9,7 +9,7 @@
 #include "tools/cli/commands.hpp"
 #include "tools/cli/process.hpp"
 #include "tools/cli/simulator.hpp"
-#include "tools/perftest/command_line.hpp"
+#include "tools/perftest/program.hpp"
 
 namespace rdmabench {
 namespace {

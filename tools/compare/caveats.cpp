@@ -38,8 +38,8 @@ void note_replication(const Side& baseline, const Side& candidate, Comparison& c
   std::vector<std::string> notes;
   if (levels.contains(Replication::none)) {
     comparison.remarks.emplace_back(
-        "With one value a side there is no interval, and noise cannot be told from a change. Imported "
-        "figures are "
+        "With one value a side there is no interval, and noise cannot be told from a change. A perftest run "
+        "is "
         "then judged by the threshold alone, and any figure by a limit alone.");
   }
   if (levels.contains(Replication::repetition)) {

@@ -4,7 +4,7 @@ target_link_libraries(rdmabench_perftest_options PUBLIC rdmabench_common)
 
 add_library(rdmabench_perftest STATIC
   admission.cpp banner.cpp client.cpp cm_watch.cpp command_line.cpp end.cpp environment.cpp ports.cpp printer.cpp
-  row.cpp server.cpp translation.cpp wording.cpp)
+  program.cpp row.cpp server.cpp translation.cpp wording.cpp)
 target_link_libraries(rdmabench_perftest PUBLIC rdmabench_import rdmabench_sweep)
 
 # The links have a folder of their own, so that they shadow perftest only on a PATH that names it.

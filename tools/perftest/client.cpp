@@ -24,13 +24,11 @@ namespace {
 // perftest's server would wait for ever for what is lost, or its client report what was only sent.
 std::optional<std::string> loss_in(const Tally& tally, const std::string& transport) {
   const uint64_t sent = tally.sent.value_or(0);
-  const uint64_t lost =
-      tally.unanswered ? *tally.unanswered : sent - std::min(sent, tally.received.value_or(sent));
+  const uint64_t lost = sent - std::min(sent, tally.received.value_or(sent));
   if (lost == 0) return std::nullopt;
   return fmt::format(
       "{}{} of {} {} messages were lost, and the row counts only the rest; check the ports' counters for "
-      "drops, "
-      "or raise -r if the receiver ran out of RECVs",
+      "drops, or raise -r if the receiver ran out of RECVs",
       tally.arrival_samples ? "about " : "", lost, sent, find_transport(transport).title());
 }
 

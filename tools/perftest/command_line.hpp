@@ -7,22 +7,9 @@
 #include <vector>
 
 #include "common/units.hpp"
-#include "harness/transport/operation.hpp"
+#include "tools/perftest/program.hpp"
 
 namespace rdmabench::stand_in {
-
-// One of perftest's programs.
-struct Program {
-  std::string name;  // "ib_write_bw"
-  Op op;             // without immediate data; fetch-add for the atomics
-  bool is_latency;
-  unsigned bit;  // among perftest::Programs
-};
-
-const std::vector<Program>& all_programs();
-
-// The one that a file of this name stands for, with any folder before it and any suffix; null if none.
-const Program* program_named(const std::string& path);
 
 // One end's command line. Flags are asked for by their full long names.
 class CommandLine {
@@ -67,8 +54,5 @@ class CommandLine {
   std::optional<std::string> host_;
   std::vector<std::string> warnings_;
 };
-
-// Lists only what works in that program.
-std::string help_of(const Program& program);
 
 }  // namespace rdmabench::stand_in

@@ -133,8 +133,7 @@ constexpr auto refusals = std::to_array<Refusal>({
     {"dont_xchg_versions", "both ends must be rdmabench, and always compare their versions; leave it out"},
     {"payload_file_path= use-null-mr", "the payload is a pattern that is checked on arrival; leave it out"},
     {"X:vector= L:hop_limit= wait_destroy= inline_recv= use_ooo congest_type= unsolicited_write "
-     "report-min-bw= "
-     "tph_mem= cpu_id= ph=",
+     "report-min-bw= tph_mem= cpu_id= ph=",
      "it cannot be set; leave it out"},
     {"mmap= mmap-offset= odp cuda_mem_type= gpu_touch= use_neuron= use_neuron_dmabuf use_hl= use_mlu= "
      "use_mlu_dmabuf use_musa= use_musa_bus_id= use_musa_dmabuf use_musa_pcie_mapping use_opencl= "
@@ -144,10 +143,8 @@ constexpr auto refusals = std::to_array<Refusal>({
      "credentials_path= data_enc_keys_number= data_enc_key_app_path= sig_offload",
      "DC, encryption and signatures are not supported; leave it out"},
     {"B:source_mac= E:dest_mac= J:dest_ip= K:dest_port= k:source_port= Y:ethertype= Z:server P:client "
-     "v:mac_fwd "
-     "G:use_rss remote_mac= local_mac= remote_ip= local_ip= remote_port= local_port= tcp raw_ipv6 "
-     "promiscuous "
-     "sniffer raw_mcast flows= flows_burst= reply_every= vlan_en vlan_pcp=",
+     "v:mac_fwd G:use_rss remote_mac= local_mac= remote_ip= local_ip= remote_port= local_port= tcp raw_ipv6 "
+     "promiscuous sniffer raw_mcast flows= flows_burst= reply_every= vlan_en vlan_pcp=",
      "raw Ethernet is not supported; leave it out"},
 });
 

@@ -73,6 +73,7 @@ Translation::Translation(const End& client, const End& server, std::vector<Capab
       sender_.iterations() <= most_iterations_with_peak)
     extras_.set(param::peak, true);
   if (benchmark_.name == "bandwidth" && sender_.duration()) extras_.set(param::drains_in_time, true);
+  if (is_latency_ && !find_transport(sender_.transport()).reliable) extras_.set(param::loss_fails, true);
   // Runs that were started a moment apart still load each other through the whole of their windows.
   if (sender_.margin() > Duration::zero()) extras_.set(param::cools_down, true);
 }
