@@ -1,5 +1,6 @@
 """Open MPI, Slurm, sshd and perftest, started for a test and reached over loopback or between its guests."""
 
+import re
 import secrets
 import subprocess
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ def client_and_server(rig, *words, on_client=(), status=0):
     def connect():
         client = start_server(rig, [*command, *on_client, "127.0.0.1"])
         ended_with = client.wait()
-        if "Couldn't connect" in client.stderr + client.stdout:
+        if re.search("Couldn't connect|Unable to perform rdma_client", client.stderr + client.stdout):
             assert not server.has_ended(), str(server)
             return None
         assert ended_with == status, f"{client}\n{server}"

@@ -69,3 +69,13 @@ def run_and_keep(rig, words, status=0, **options):
 
 def rows(text):
     return [[float(word) for word in line.split()] for line in text.splitlines() if re.match(r" \d", line)]
+
+
+def errors(job):
+    return [line for line in job.stderr.splitlines() if line.startswith("rdmabench: ")]
+
+
+def both_say(pair, cause):
+    assert all(cause in errors(job)[-1] for job in (pair.client, pair.server)), (
+        f"{pair.client}\n{pair.server}"
+    )
