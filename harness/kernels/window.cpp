@@ -113,8 +113,10 @@ class Loop final : public PairKernel {
       // The first completions say little of the rate.
       if (elapsed < length / 4) return false;
       const auto completed = static_cast<double>(completions.count * shape_.signal_every);
-      return elapsed >= length ||
-             elapsed * static_cast<double>(queues_.sent() - sent_before) >= length * completed;
+      const auto fill_length = [&](double posted) { return elapsed * posted >= length * completed; };
+      // The first count is a bound that spares a look at every QP.
+      return elapsed >= length || (fill_length(completed + shape_.qps * static_cast<double>(shape_.depth)) &&
+                                   fill_length(static_cast<double>(queues_.sent() - sent_before)));
     };
     PhaseResult result = post_until(queues_, guard, is_over, completions);
     result.ticks += queues_.await_delivery(guard);

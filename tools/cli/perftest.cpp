@@ -42,7 +42,8 @@ int perftest_command(const Arguments& arguments) {
         "Stands in for one of perftest's programs, with its flags and its output. Both ends must be "
         "rdmabench.\n"
         "Usage: rdmabench perftest NAME [FLAGS] [HOST]\n\nNAME is one of {}.\n"
-        "'rdmabench perftest NAME --help' lists its flags. A link of that name to rdmabench does the same.\n",
+        "'rdmabench perftest NAME --help' lists its flags. A link of that name to rdmabench does the same.\n"
+        "\nExample: rdmabench perftest ib_write_bw -d mlx5_0 --report_gbits host-b\n",
         names);
     return exit_ok;
   }
