@@ -112,7 +112,8 @@ class Loop final : public PairKernel {
       const auto elapsed = static_cast<double>(guard.now() - start);
       // The first completions say little of the rate.
       if (elapsed < length / 4) return false;
-      const auto completed = static_cast<double>(completions.count * shape_.signal_every);
+      // Each QP may be about to complete another interval.
+      const auto completed = static_cast<double>((completions.count + shape_.qps) * shape_.signal_every);
       const auto fill_length = [&](double posted) { return elapsed * posted >= length * completed; };
       // The first count is a bound that spares a look at every QP.
       return elapsed >= length || (fill_length(completed + shape_.qps * static_cast<double>(shape_.depth)) &&

@@ -195,10 +195,11 @@ def test_a_kept_point_is_named_as_its_log_is(rig, flags):
 
 @on_sim
 @driven
-def test_deep_queues_are_emptied_within_the_window(rig):
-    _, result = run_and_keep(rig, "ib_write_bw -D 0.3 -q 16")
-    # What is in flight takes a third of that.
-    assert result["points"][0]["repetitions"][0]["seconds"] == pytest.approx(0.3, abs=0.002)
+@pytest.mark.parametrize(("flags", "interval"), [("-q 16", 16 * 65536), ("-q 256 -s 4K", 256 * 100 * 4096)])
+def test_deep_queues_are_emptied_within_the_window(rig, flags, interval):
+    """What is in flight takes a third of it. The end is known to a signal interval or two of each QP."""
+    _, result = run_and_keep(rig, f"ib_write_bw -D 0.3 {flags}")
+    assert 0.3 <= result["points"][0]["repetitions"][0]["seconds"] <= 0.303 + 2 * interval * 8 / 10e9
 
 
 @on_sim
