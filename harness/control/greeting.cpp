@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <span>
 
 #include "common/error.hpp"
 #include "common/host.hpp"
@@ -21,13 +20,6 @@ constexpr std::array<std::string_view, 6> phase_names = {"hello",   "challenge",
                                                          "welcome", "refusal",   "start"};
 
 constexpr std::array<std::string_view, 3> purpose_names = {"measure", "copy", "perftest"};
-
-template <typename Enum>
-Enum named_among(std::span<const std::string_view> names, const std::string& name) {
-  const auto found = std::ranges::find(names, name);
-  if (found == names.end()) throw Malformed("an unknown phase or purpose");
-  return static_cast<Enum>(found - names.begin());
-}
 
 std::string mismatch(const Greeting& client, const Greeting& agent) {
   return fmt::format(
@@ -90,12 +82,13 @@ Greeting decode_greeting(std::string_view text) {
     const Json json = parse_untrusted(text);
     json.at("rdmabench").get_to(greeting.protocol);
     greeting.tool = tame_text(json.at("tool").get<std::string>());
-    greeting.phase = named_among<Phase>(phase_names, json.at("phase").get<std::string>());
+    greeting.phase = named_among<Phase>(phase_names, json.at("phase").get<std::string>(), "phase");
     json.at("run").get_to(greeting.run);
     if (greeting.protocol != protocol_version) return greeting;
     greeting.has_token = json.at("authentication") != "none";
     json.at("nonce").get_to(greeting.nonce);
-    greeting.rank_list.purpose = named_among<Purpose>(purpose_names, json.value("purpose", "measure"));
+    greeting.rank_list.purpose =
+        named_among<Purpose>(purpose_names, json.value("purpose", "measure"), "purpose");
     if (greeting.phase == Phase::refusal) greeting.reason = tame_text(json.at("reason").get<std::string>());
     if (must_invite(greeting.phase) || json.contains("names")) read_invitation(json, greeting);
   } catch (const Json::exception&) {

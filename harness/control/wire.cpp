@@ -21,12 +21,6 @@ constexpr size_t longest_text = 4096;
 constexpr std::array<std::string_view, 7> kind_names = {"heartbeat", "value", "barrier", "abort",
                                                         "done",      "next",  "end"};
 
-Message::Kind kind_named(const std::string& name) {
-  const auto* found = std::ranges::find(kind_names, name);
-  if (found == kind_names.end()) throw Malformed("an unknown kind");
-  return static_cast<Message::Kind>(found - kind_names.begin());
-}
-
 }  // namespace
 
 // It sends its version, or with -R on iWARP an MPA request.
@@ -74,7 +68,7 @@ Message decode_message(std::string_view payload) {
   const Json header = parse_untrusted(first_line);
   Message message;
   try {
-    message.kind = kind_named(header.at("kind").get<std::string>());
+    message.kind = named_among<Message::Kind>(kind_names, header.at("kind").get<std::string>(), "kind");
     header.at("from").get_to(message.from);
     header.at("to").get_to(message.to);
     header.at("step").get_to(message.step);

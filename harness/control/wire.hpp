@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -24,6 +26,14 @@ struct Malformed : std::runtime_error {
 struct FromPerftest : Malformed {
   FromPerftest() : Malformed("perftest's protocol") {}
 };
+
+// The names are in the enum's order.
+template <typename Enum>
+Enum named_among(std::span<const std::string_view> names, const std::string& name, const std::string& what) {
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end()) throw Malformed("an unknown " + what);
+  return static_cast<Enum>(found - names.begin());
+}
 
 // Whether a connection's first bytes are perftest's.
 bool starts_like_perftest(std::string_view bytes);

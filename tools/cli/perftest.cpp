@@ -20,9 +20,9 @@ void stand_in_for(const stand_in::Program& program, const Arguments& arguments) 
   // Scripts take the second word for perftest's version, and this is the one whose output is printed.
   if (line.has("version"))
     return fmt::print("Version: 6.06 (rdmabench {} standing in for perftest)\n", tool_version());
-  if (const auto name = line.text("ib-dev"); name == "sim" || name.value_or("").starts_with("sim:")) {
+  if (line.names_simulator()) {
     DeviceFlags device;
-    device.take_devices(*name);
+    device.take_devices(*line.text("ib-dev"));
     device.apply();
   }
   catch_interrupts();

@@ -39,8 +39,7 @@ void note_replication(const Side& baseline, const Side& candidate, Comparison& c
   if (levels.contains(Replication::none)) {
     comparison.remarks.emplace_back(
         "With one value a side there is no interval, and noise cannot be told from a change. A perftest run "
-        "is "
-        "then judged by the threshold alone, and any figure by a limit alone.");
+        "is then judged by the threshold alone, and any figure by a limit alone.");
   }
   if (levels.contains(Replication::repetition)) {
     const bool relaunched = std::ranges::all_of(baseline.launches(), samples_launches) &&

@@ -62,10 +62,8 @@ void set_option(Command& command, const Option& option, const std::string& argum
   if (setting == flag_settings.end()) return;
   // What a variable held is not in the log.
   const bool is_known = argument.find_first_of("${<") == std::string::npos;
-  (setting->in_banner ? command.banner : command.extras)[setting->key] = setting->value != nullptr
-                                                                             ? setting->value
-                                                                         : is_known ? argument
-                                                                                    : "";
+  Fields& fields = setting->in_banner ? command.banner : command.extras;
+  fields[setting->key] = setting->value != nullptr ? setting->value : is_known ? argument : "";
 }
 
 // Whether the next word is its value.

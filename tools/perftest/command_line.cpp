@@ -192,6 +192,11 @@ Duration CommandLine::margin() const {
   return given ? parse_duration(*given) : std::chrono::floor<std::chrono::seconds>(*duration() / 4);
 }
 
+bool CommandLine::names_simulator() const {
+  const std::string device = text("ib-dev").value_or("");
+  return device == "sim" || device.starts_with("sim:");
+}
+
 std::string CommandLine::gpu_kind() const {
   return has("use_rocm") ? "rocm" : has("use_cuda") || has("use_cuda_bus_id") ? "cuda" : "";
 }

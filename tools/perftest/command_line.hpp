@@ -39,6 +39,7 @@ class CommandLine {
   std::optional<Duration> duration() const;
   Duration margin() const;
   bool sends() const { return host_.has_value() != has("reversed"); }
+  bool names_simulator() const;
   // "cuda", "rocm" or empty.
   std::string gpu_kind() const;
   std::optional<std::string> json_file() const;

@@ -58,8 +58,7 @@ std::string memory_named_by(const CommandLine& line, const Survey& survey) {
 PortRequest port_named_by(const CommandLine& line, const Survey& survey) {
   PortRequest request;
   if (const auto device = line.text("ib-dev")) {
-    request.devices = {*device == "sim" || device->starts_with("sim:") ? survey.ports.at(0).info.name
-                                                                       : *device};
+    request.devices = {line.names_simulator() ? survey.ports.at(0).info.name : *device};
   } else if (!line.has("rdma_cm") && !survey.ports.empty()) {
     request.devices = {survey.ports.front().info.name};
   }

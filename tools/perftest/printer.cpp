@@ -84,13 +84,13 @@ void Printer::on_connection(const std::vector<const Worker*>& workers) {
   size_ = worker.workload().params[axis::size];
   is_counted_ = worker.workload().limit.operations.has_value();
   if (banner_) return;
-  device_ = worker.context().port().info();
+  const Port& port = worker.context().port();
   for (const std::string& path : counters_named_by(line_)) {
-    const CounterReading known = read_counters(worker.context().port());
+    const CounterReading known = read_counters(port);
     if (find_counter(path, known.port, known.hardware) != nullptr) continue;
     throw RunEnded(
         fmt::format("-W: {} has no '{}'; name a file in its port's counters or hw_counters in sysfs",
-                    device_.name, path));
+                    port.info().name, path));
   }
   banner_.emplace(line_, workers);
   print_in_full(banner_->text);
@@ -139,9 +139,8 @@ void Printer::show(const Measurement& measurement) {
   const uint64_t checked = measurement.repetition.total.checked_messages.value_or(0);
   checked_messages_ += checked;
   checked_bytes_ += checked * size_;
-  last_ = measurement;
-  last_size_ = size_;
-  if (takes_part() || (!line_.program().is_latency && !line_.has("all"))) print_row(measurement);
+  last_ = {size_, measurement, row};
+  if (takes_part() || (!line_.program().is_latency && !line_.has("all"))) print_last();
 }
 
 // As in perftest, an end that takes no part shows only the last size of a bandwidth, and nothing of a
@@ -151,17 +150,17 @@ bool Printer::takes_part() const {
          (line_.program().is_latency && !fetches(line_.op()));
 }
 
-void Printer::print_row(const Measurement& measurement) {
-  const Row row = row_of(measurement);
+void Printer::print_last() {
+  const auto& [size, measurement, row] = *last_;
   write_json(row);
   if (line_.has("output")) return print_now(row.before + row.bare + '\n' + counter_lines(measurement));
   const std::string header = std::exchange(has_header_, true) ? "" : header_of(row);
   print_now(header + row.before + (row.before.empty() ? "" : header_of(row)) + line_of(row) +
             counter_lines(measurement));
   if (!line_.has("report-both") || !line_.has("bidirectional") || line_.has("run_infinitely")) return;
-  if (line_.has("all") && size_ != line_.largest_size()) return;
+  if (line_.has("all") && size != line_.largest_size()) return;
   for (const bool is_local : {true, false}) {
-    const Row one_way = bandwidth_row(line_, size_, measurement.repetition, [&](size_t flow) {
+    const Row one_way = bandwidth_row(line_, size, measurement.repetition, [&](size_t flow) {
       return (flow % 2 == 0) == (is_local == line_.sends());
     });
     print_now(fmt::format("{}\n {} results:{}\n{}{}", rule(), is_local ? "Local" : "Remote",
@@ -183,8 +182,7 @@ void Printer::write_json(const Row& row) const {
 
 void Printer::close() {
   if (!banner_ || std::exchange(is_closed_, true)) return;
-  size_ = last_size_;
-  if (last_ && !takes_part() && !line_.program().is_latency && line_.has("all")) print_row(*last_);
+  if (last_ && !takes_part() && !line_.program().is_latency && line_.has("all")) print_last();
   print_in_full(line_.has("report-per-port") ? rule(rule_per_port) : rule());
 }
 

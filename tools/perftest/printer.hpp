@@ -31,6 +31,12 @@ class Printer {
   bool has_rows() const { return last_.has_value(); }
 
  private:
+  struct Shown {
+    int64_t size;
+    Measurement measurement;
+    Row row;
+  };
+
   void print_in_full(const std::string& text) const;
   void on_connection(const std::vector<const Worker*>& workers);
   Row row_of(const Measurement& measurement) const;
@@ -39,18 +45,16 @@ class Printer {
   std::string header_of(const Row& row) const;
   std::string line_of(const Row& row) const;
   std::string counter_lines(const Measurement& measurement) const;
-  void print_row(const Measurement& measurement);
+  void print_last();
   void write_json(const Row& row) const;
 
   const CommandLine& line_;
   std::optional<Banner> banner_;
-  DeviceInfo device_;
   int64_t size_ = 0;
   bool is_counted_ = false;
   std::array<CpuTimes, 2> cpu_times_;  // before and after the timed phase
   std::set<std::string> warned_;
-  std::optional<Measurement> last_;
-  int64_t last_size_ = 0;  // of that one; a later size may have failed
+  std::optional<Shown> last_;
   bool has_header_ = false;
   bool is_closed_ = false;
   double best_average_ = 0;
