@@ -150,7 +150,7 @@ def test_the_json_is_valid_and_has_the_rows_figures(rig):
     assert value(load_result(log)["points"][0], "latency_mean_ns") == exactly(1000 * pair.row[5])
 
 
-@on_sim
+@pytest.mark.on("sim", "rxe-pair")
 def test_an_endless_run_prints_rows_until_it_is_stopped(rig):
     folder = rig.path("-results")
     pair = start_pair(rig, "ib_write_bw --run_infinitely -D 0.05", environment={"RDMABENCH_RESULTS": folder})
@@ -262,6 +262,31 @@ def test_huge_pages_are_for_the_end_that_asks(rig):
         _, result = run_and_keep(rig, "ib_write_bw -n 20", on_server="--use_hugepages")
     pages = {place["rank"]: place["page_bytes"] for place in result["points"][0]["placement"]}
     assert pages == {0: 4096, 1: 2 << 20}
+
+
+@pytest.mark.on("rxe-pair")
+@pytest.mark.core()
+@pytest.mark.parametrize(
+    ("words", "params"),
+    [
+        ("ib_atomic_bw -n 50 -A CMP_AND_SWAP", {"op": "compare-swap"}),
+        ("ib_atomic_lat -n 20 -H", {"op": "fetch-add"}),
+        ("ib_write_bw -n 20 -c UC -s 1K", {"transport": "uc"}),
+        ("ib_write_bw -n 20 --write_with_imm --reversed", {"op": "write-imm"}),
+        ("ib_write_bw -n 20 -l 4 -Q 2 -I 64 -s 64 -b --report-both", {"postlist": 4, "inlined": True}),
+        ("ib_read_bw -n 20 --rate_limit=0.05 -o 2", {"loop": "open", "read_depth": 2}),
+        ("ib_read_bw -D 0.2 --cpu_util -W hw_counters/sent_pkts --ipv6", {"op": "read"}),
+        ("ib_send_bw -n 20 -q 2 --use-srq -e --send_with_imm", {"srq": True, "events": True}),
+        ("ib_send_bw -n 20 -q 2 -c UD --mr_per_qp", {"transport": "ud", "size": 4096}),
+        ("ib_send_lat -n 20 -c UD", {"transport": "ud"}),
+    ],
+)
+def test_the_other_flags_run_on_kernel_verbs(rig, words, params):
+    pair, result = run_and_keep(rig, words)
+    (point,) = result["points"]
+    assert params.items() <= point["params"].items()
+    assert point["payload_check"] == "passed"
+    assert rows(pair.client.stdout)[0][0] == point["params"]["size"]
 
 
 def test_the_links_are_all_eight():

@@ -90,6 +90,13 @@ def test_damaged_data_gives_no_figure(rig, words):
     assert not rows(pair.client.stdout + pair.server.stdout)
 
 
+@pytest.mark.on("mlx5", any_one=True)
+def test_damage_by_a_connectx_gives_no_figure(rig):
+    pair = run_pair(rig, "ib_write_bw -n 100", 1, environment={"CARD_FAULT": "damage:7"})
+    both_say(pair, "payload check failed")
+    assert not rows(pair.client.stdout + pair.server.stdout)
+
+
 @on_sim
 def test_a_client_without_a_server_does_not_wait(rig):
     client = call(
