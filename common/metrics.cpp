@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "common/error.hpp"
@@ -44,21 +45,50 @@ Metric metric_from(const Json& row) {
 }
 
 constexpr std::string_view counter_suffix = "_per_operation";
+constexpr std::string_view class_prefix = "class";
 
-const Metric* find_counter_metric(std::string_view name) {
+const Metric* find_in_table(std::string_view name) {
+  const auto table = all_metrics();
+  const auto found = std::ranges::find(table, name, &Metric::name);
+  return found == table.end() ? nullptr : &*found;
+}
+
+std::optional<Metric> counter_metric(const std::string& name) {
+  if (!name.ends_with(counter_suffix) ||
+      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") != std::string::npos)
+    return std::nullopt;
+  std::string title = name;
+  std::ranges::replace(title, '_', ' ');
+  return Metric{name,          "",    title, MetricUnit::ratio,
+                Better::lower, title, name,  "a counter of the kernel, for each operation"};
+}
+
+std::optional<Metric> class_metric(const std::string& name) {
+  const size_t end = name.find('_');
+  if (!name.starts_with(class_prefix) || end == std::string::npos) return std::nullopt;
+  const auto number = to_unsigned(name.substr(class_prefix.size(), end - class_prefix.size()));
+  const Metric* whole = find_in_table(name.substr(end + 1));
+  if (!number || whole == nullptr) return std::nullopt;
+  const std::string of_class = fmt::format(" of class {}", *number);
+  return Metric{name,
+                "",
+                whole->title + of_class,
+                whole->unit,
+                whole->better,
+                whole->heading + of_class,
+                name.substr(0, end + 1) + whole->prometheus,
+                fmt::format("{}, for class {} alone", whole->help, *number)};
+}
+
+const Metric* find_derived(std::string_view name) {
   static std::mutex mutex;
   static std::map<std::string, Metric> known;
-  if (!name.ends_with(counter_suffix) ||
-      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") != std::string_view::npos)
-    return nullptr;
   const std::string key(name);
-  std::string title = key;
-  std::ranges::replace(title, '_', ' ');
+  auto metric = class_metric(key);
+  if (!metric) metric = counter_metric(key);
+  if (!metric) return nullptr;
   const std::scoped_lock lock(mutex);
-  return &known
-              .try_emplace(key, Metric{key, "", title, MetricUnit::ratio, Better::lower, title, key,
-                                       "a counter of the kernel, for each operation"})
-              .first->second;
+  return &known.try_emplace(key, std::move(*metric)).first->second;
 }
 
 }  // namespace
@@ -76,15 +106,17 @@ std::string metric_of_counter(const std::string& counter) {
   return counter + std::string(counter_suffix);
 }
 
-bool is_of_counter(std::string_view metric) {
-  return std::ranges::count(all_metrics(), metric, &Metric::name) == 0 &&
-         find_counter_metric(metric) != nullptr;
+std::string name_of_class(size_t index) {
+  return fmt::format("{}{}", class_prefix, index + 1);
+}
+
+bool is_derived(std::string_view metric) {
+  return find_in_table(metric) == nullptr && find_derived(metric) != nullptr;
 }
 
 const Metric* find_metric(std::string_view name) {
-  const auto table = all_metrics();
-  const auto found = std::ranges::find(table, name, &Metric::name);
-  return found == table.end() ? find_counter_metric(name) : &*found;
+  const Metric* listed = find_in_table(name);
+  return listed != nullptr ? listed : find_derived(name);
 }
 
 const Metric& metric_named(std::string_view typed) {

@@ -36,7 +36,11 @@ std::span<const Metric> all_metrics();
 
 // The metric that a counter of a user's kernel gives. The table has a row for any such name.
 std::string metric_of_counter(const std::string& counter);
-bool is_of_counter(std::string_view metric);
+// A class of a mix, counted from 0, has this name in params. Its metrics are that, an underscore, and a name
+// in the table.
+std::string name_of_class(size_t index);
+// Whether it is one of those two kinds.
+bool is_derived(std::string_view metric);
 
 // Null for a name from a later release, which readers must still carry.
 const Metric* find_metric(std::string_view name);

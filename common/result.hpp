@@ -47,6 +47,7 @@ struct Tally {
   std::optional<uint64_t> arrival_samples;    // where `received` is estimated from them
   std::optional<double> descheduled_seconds;  // of the thread that was kept from running longest
   std::optional<double> sample_p99_ns;        // where the samples are too few for the metric
+  std::vector<double> qp_shares;              // of one flow's operations, if they were asked for
 
   // Whether the host kept a thread from running for enough of the phase to show in the figures.
   bool was_disturbed() const;
@@ -175,7 +176,7 @@ struct PointResult {
   std::optional<size_t> slowest_hop() const;
 
   // The sum over the repetitions; nothing if they do not have that count.
-  std::optional<uint64_t> total(std::optional<uint64_t> Tally::* count) const;
+  std::optional<uint64_t> total(std::optional<uint64_t> Tally::*count) const;
 };
 
 struct Result {

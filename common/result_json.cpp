@@ -145,12 +145,13 @@ void from_json(const Json& json, Histogram& value) {
 
 #define RDMABENCH_TALLY_MEMBERS                                                               \
   operations, seconds, descheduled_seconds, verified_bytes, checked_messages, sent, received, \
-      arrival_samples, unanswered, lost_slots, bytes, sample_p99_ns, metrics
+      arrival_samples, unanswered, lost_slots, bytes, sample_p99_ns, qp_shares, metrics
 
 void to_json(Json& json, const Tally& value) {
   RDMABENCH_WRITE_MEMBERS(RDMABENCH_TALLY_MEMBERS)
   drop_nulls(json, {"checked_messages", "arrival_samples", "unanswered", "lost_slots", "bytes",
                     "descheduled_seconds", "sample_p99_ns"});
+  if (value.qp_shares.empty()) json.erase("qp_shares");
   if (value.seconds == 0) drop_unknown(json, {"operations", "seconds"});
   if (!value.sent) drop_nulls(json, {"sent", "received"});
 }

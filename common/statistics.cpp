@@ -29,6 +29,12 @@ double standard_deviation(std::span<const double> values) {
   return std::sqrt(squares / static_cast<double>(values.size() - 1));
 }
 
+double fairness(std::span<const double> values) {
+  const double sum = std::accumulate(values.begin(), values.end(), 0.0);
+  const double squares = std::inner_product(values.begin(), values.end(), values.begin(), 0.0);
+  return sum * sum / squares / static_cast<double>(values.size());
+}
+
 double t_quantile(double freedom, double probability) {
   return quantile(boost::math::students_t_distribution<double, InDouble>(freedom), probability);
 }

@@ -19,6 +19,9 @@ double mean(std::span<const double> values);
 double median(std::span<const double> values);
 double standard_deviation(std::span<const double> values);
 
+// Jain's index: 1 if all N values are equal, and 1/N if one has everything.
+double fairness(std::span<const double> values);
+
 // Of Student's t distribution.
 double t_quantile(double freedom, double probability);
 

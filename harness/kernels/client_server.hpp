@@ -17,7 +17,7 @@ namespace rdmabench::client_server {
 inline const Axis<int64_t> workers({.name = "workers", .fallback = automatic, .min = 1, .max = 1024,
     .help = "server threads on each port (auto: --threads)"});
 inline const Axis<int64_t> window({.name = "window", .fallback = 1, .min = 1, .max = 65536,
-    .help = "requests that each client has in flight"});
+    .help = "requests that each client has in flight, or sequences on each QP"});
 // clang-format on
 inline const param::Key<int64_t> client_ranks{"client_ranks"};
 inline const param::Key<bool> reply_inlined{"reply_inlined"};

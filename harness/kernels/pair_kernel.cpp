@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "common/error.hpp"
+#include "harness/kernels/receive_loop.hpp"
 
 namespace rdmabench {
 namespace {
@@ -24,37 +25,6 @@ void count_since(std::vector<Messages>& marks, const std::vector<Queue>& queues,
                  uint64_t (Queue::*count)() const) {
   for (size_t index = 0; index < queues.size(); ++index)
     marks[index].count = (queues[index].*count)() - marks[index].first;
-}
-
-void receive_messages(PairQueues& queues, PollGuard& guard, const ExpectedCount& expected) {
-  const int poll_batch = static_cast<int>(queues.completions.size());
-  const uint64_t received_before = queues.received();
-  for (;;) {
-    const ibv_wc* completion = queues.completions.data();
-    const int count =
-        queues.connection.calls.poll(queues.connection.cq, poll_batch, queues.completions.data());
-    if (count > 0) {
-      const ibv_wc* end = completion + count;
-      do {
-        check_completion(*completion);
-        if (tag_of(completion->wr_id) == Tag::receive) [[likely]] {
-          queue_of<PrebuiltRecvQueue>(completion->wr_id, Tag::receive).consume();
-        } else {
-          queue_of<CreditWriter>(completion->wr_id, Tag::credit).on_completion();
-        }
-      } while (++completion != end);
-      guard.note_completions(count);
-      guard.busy();
-      continue;
-    }
-    if (count < 0) fail_poll();
-    if (!guard.idle() || !is_known(expected)) continue;
-    const uint64_t received = queues.received() - received_before;
-    if (received >= expected) return;
-    guard.set_patient(false);
-    const Duration patience = std::min(late_message_wait(received > 0), guard.timeout() / 2);
-    if (!queues.shape.reliable() && guard.quiet() > Clock::get().ticks(patience)) return;
-  }
 }
 
 }  // namespace
@@ -80,15 +50,23 @@ void warm_up(const Limit& limit, const std::function<void(const Limit&)>& run) {
   }
 }
 
-PairKernel::PairKernel(Worker& worker)
+uint64_t pair_key(const Worker& worker) {
+  return mix_bits(mix_bits(worker.assignment().seed + worker.assignment().flow) + worker.index());
+}
+
+PairKernel::PairKernel(Worker& worker, PairShape shape, std::shared_ptr<const VariedMessages> varied)
     : worker_(worker),
-      shape_(worker.workload()),
-      key_(mix_bits(mix_bits(worker.assignment().seed + worker.assignment().flow) + worker.index())),
+      shape_(std::move(shape)),
+      key_(pair_key(worker)),
+      varied_(std::move(varied)),
       payload_(shape_, worker.assignment().role, key_, first_slot(worker.endpoint().outbox()),
                first_slot(worker.endpoint().inbox()), [&worker] { worker.keep_going(); }),
       queues_(shape_, worker.assignment().role, connection_info()) {
-  payload_.fill_outbox();
-  if (const Region* outbox = worker.endpoint().outbox()) outbox->upload();
+  varied_ ? varied_->fill_sources() : payload_.fill_outbox();
+  if (const Region* sources = varied_ ? worker.endpoint().inbox() : worker.endpoint().outbox())
+    sources->upload();
+  if (worker.workload().params.is(axis::qp_shares, true) && !worker.workload().is_check_run())
+    queues_.completed_in_time.resize(queues_.senders.size());
   for (PrebuiltSendQueue& sender : queues_.senders) sender.prebuild();
   warn_if_doorbells_are_locked();
   worker.poll_late_sends = [this] { return queues_.absorb_completion(); };
@@ -99,7 +77,8 @@ PairKernel::PairKernel(Worker& worker)
 ConnectionInfo PairKernel::connection_info() const {
   const Endpoint& endpoint = worker_.endpoint();
   const EndpointInfo& peer = endpoint.peer(0).info;
-  if (worker_.is_source() && (shape_.op == Op::read ? peer.outbox : peer.inbox).keys.size() != shape_.regions)
+  const RegionName& remote = shape_.op == Op::read && !varied_ ? peer.outbox : peer.inbox;
+  if (worker_.is_source() && remote.keys.size() != shape_.regions)
     throw Failure("the peer made another number of regions; run the same version at both ends");
   ConnectionInfo info{.calls = endpoint.calls(),
                       .cq = endpoint.send_cq(),
@@ -110,7 +89,8 @@ ConnectionInfo PairKernel::connection_info() const {
                       .peer_outbox = peer.outbox,
                       .peer_inbox = peer.inbox,
                       .peer_control = peer.control,
-                      .completions_prove_delivery = !worker_.context().port().is_iwarp()};
+                      .completions_prove_delivery = !worker_.context().port().is_iwarp(),
+                      .varied = varied_.get()};
   for (uint32_t qp = 0; qp < shape_.qps; ++qp)
     info.qps.push_back({endpoint.send_qps()[qp], endpoint.peer_qp(0, qp), payload_.atomic_operands(qp)});
   return info;
@@ -139,7 +119,7 @@ void PairKernel::warn_if_doorbells_are_locked() {
 
 void PairKernel::reset() {
   if (const Region* inbox = worker_.endpoint().inbox(); inbox != nullptr && shape_.verify) {
-    payload_.poison_inbox();
+    varied_ ? varied_->poison_destinations() : payload_.poison_inbox();
     inbox->upload();
   }
   // A datagram that came too late for its phase may have been poisoned just now, and is no part of the next.
@@ -176,23 +156,41 @@ void PairKernel::run_as_source() {
       run_source(part);
     });
   }
-  count_since(worker_.sent_counts.messages, queues_.senders, &PrebuiltSendQueue::sent);
-  worker_.report_phase(result, total_count(worker_.sent_counts.messages));
+  report_counts(result);
+}
+
+void PairKernel::report_counts(const PhaseResult& result) {
+  auto& [messages, requests] = worker_.sent_counts;
+  count_since(messages, queues_.senders, &PrebuiltSendQueue::sent);
+  worker_.report_phase(result, total_count(messages));
+  std::vector<uint64_t>& completed = worker_.report().qp_operations = queues_.completed_in_time;
+  for (size_t qp = 0; qp < completed.size(); ++qp)
+    completed[qp] -= std::min(completed[qp], messages[qp].first);
+  // A target waits for the messages that take a RECV, and checks them all.
+  requests.clear();
+  for (size_t qp = 0; varied_ && qp < messages.size(); ++qp) {
+    requests.push_back(messages[qp].count);
+    messages[qp].count = varied_->recvs_among(qp, requests[qp]);
+  }
 }
 
 uint64_t PairKernel::run_target() {
-  const uint64_t before = queues_.received();
-  receive_messages(queues_, worker_.guard(), worker_.sync().expected);
-  return queues_.received() - before;
+  return receive_messages(queues_, worker_.guard(), worker_.sync().expected,
+                          [](const ibv_wc& /*arrival*/) {});
 }
 
 PhaseResult PairKernel::run_in_background() {
   throw Failure("this kernel cannot run in the background; run the same version at both ends");
 }
 
-const std::vector<Messages>& PairKernel::sent_by_source() const {
-  return worker_.is_source() || worker_.peer_counts().empty() ? worker_.sent_counts.messages
-                                                              : worker_.peer_counts().front().messages;
+const SentCounts& PairKernel::source_counts() const {
+  return worker_.is_source() || worker_.peer_counts().empty() ? worker_.sent_counts
+                                                              : worker_.peer_counts().front();
+}
+
+PayloadCheck PairKernel::check_payload() const {
+  if (varied_) return varied_->check(source_counts().words, received_);
+  return payload_.check_inbox(is_send(shape_.op) ? received_ : sent_by_source());
 }
 
 void PairKernel::await_late_writes() {
@@ -222,9 +220,7 @@ void PairKernel::check() {
   const Region* inbox = worker_.endpoint().inbox();
   if (inbox != nullptr && (shape_.verify || shape_.samples)) inbox->download();
   if (shape_.verify && !checks_on_arrival()) {
-    const PayloadCheck check = settled_
-                                   ? *std::exchange(settled_, {})
-                                   : payload_.check_inbox(is_send(shape_.op) ? received_ : sent_by_source());
+    const PayloadCheck check = settled_ ? *std::exchange(settled_, {}) : check_payload();
     report.verified_bytes = check.verified_bytes;
     report.checked_messages += check.messages;
     if (!worker_.is_source() && !shape_.is_answered && is_write(shape_.op))

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 
-#include "harness/kernels/payload.hpp"
+#include "harness/kernels/varied_messages.hpp"
 #include "harness/run/worker.hpp"
 
 namespace rdmabench {
@@ -11,7 +12,8 @@ namespace rdmabench {
 // What the common kernels share: the warm-up, the payload and its check, and a target that only receives.
 class PairKernel : public Kernel {
  public:
-  explicit PairKernel(Worker& worker);
+  explicit PairKernel(Worker& worker) : PairKernel(worker, PairShape(worker.workload()), nullptr) {}
+  PairKernel(Worker& worker, PairShape shape, std::shared_ptr<const VariedMessages> varied);
 
   void reset() override;
   void run() final;
@@ -31,7 +33,8 @@ class PairKernel : public Kernel {
 
   Worker& worker_;
   PairShape shape_;
-  uint64_t key_;  // the same at both ends, and new for each seed, flow and thread
+  uint64_t key_;
+  std::shared_ptr<const VariedMessages> varied_;
   Payload payload_;
   PairQueues queues_;
 
@@ -39,7 +42,10 @@ class PairKernel : public Kernel {
   ConnectionInfo connection_info() const;
   void warn_if_doorbells_are_locked();
   bool checks_on_arrival() const { return worker_.workload().is_check_run() && shape_.polls_memory(); }
-  const std::vector<Messages>& sent_by_source() const;
+  const SentCounts& source_counts() const;
+  const std::vector<Messages>& sent_by_source() const { return source_counts().messages; }
+  PayloadCheck check_payload() const;
+  void report_counts(const PhaseResult& result);
   void run_as_source();
   void await_late_writes();
   void count_arrivals();
@@ -48,11 +54,15 @@ class PairKernel : public Kernel {
   std::vector<Messages> received_;
 };
 
+// It is the same at both ends, and new for each seed, flow and thread.
+uint64_t pair_key(const Worker& worker);
+
 // Runs phases of 1, 2, 4... operations, so that a slow link is never handed more than the time allows.
 void warm_up(const Limit& limit, const std::function<void(const Limit&)>& run);
 
-// The two loops that the ceiling is measured with, and the preparation that the first needs.
-void prepare_window(PairQueues& queues, const Limit& limit);
+// The two loops that the ceiling is measured with, and the preparation that the first needs. An operation is
+// so many requests.
+void prepare_window(PairQueues& queues, const Limit& limit, uint64_t requests = 1);
 PhaseResult keep_window(PairQueues& queues, PollGuard& guard, const Limit& limit);
 PhaseResult time_batches(PairQueues& queues, PollGuard& guard, const Limit& limit,
                          HistogramRecorder& latencies);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "harness/kernels/varied_messages.hpp"
+
 namespace rdmabench {
 namespace {
 
@@ -16,17 +18,10 @@ uint64_t first_slot_of(const RegionName& region, size_t qp, const PairShape& sha
 // The work request for a QP's first slot. The queue's other requests differ only in their slots and signals.
 ibv_send_wr work_request(const PairShape& shape, const ConnectionInfo& connection, const RegionName& remote,
                          size_t qp) {
-  const Op op = shape.op;
   // Some NICs read an SGE of length 0 as 2 GiB.
   ibv_send_wr request{.num_sge = shape.size == 0 ? 0 : static_cast<int>(shape.sges()),
-                      .opcode = names_of(op).opcode,
                       .send_flags = shape.inlined ? unsigned{IBV_SEND_INLINE} : 0U};
-  if (has_immediate(op)) request.imm_data = htobe32(immediate_data);
-  const uint64_t remote_address = first_slot_of(remote, qp, shape);
-  const auto [initial, operand] = connection.qps[qp].atomic;
-  if (op == Op::fetch_add) request.wr.atomic = {remote_address, operand, 0, remote.key()};
-  if (op == Op::compare_swap) request.wr.atomic = {remote_address, initial, operand, remote.key()};
-  if (op == Op::read || is_write(op)) request.wr.rdma = {remote_address, remote.key()};
+  aim_request(request, shape.op, first_slot_of(remote, qp, shape), remote.key(), connection.qps[qp].atomic);
   if (!shape.transport->connected)
     shape.transport->address(request, connection.address, connection.qps[qp].peer_qp);
   return request;
@@ -73,6 +68,15 @@ PrebuiltRecvQueue::Options recv_options(const PairShape& shape, const Connection
 
 }  // namespace
 
+void aim_request(ibv_send_wr& request, Op op, uint64_t remote_address, uint32_t key,
+                 const AtomicOperands& operands) {
+  request.opcode = names_of(op).opcode;
+  if (has_immediate(op)) request.imm_data = htobe32(immediate_data);
+  if (op == Op::fetch_add) request.wr.atomic = {remote_address, operands.operand, 0, key};
+  if (op == Op::compare_swap) request.wr.atomic = {remote_address, operands.initial, operands.operand, key};
+  if (op == Op::read || is_write(op)) request.wr.rdma = {remote_address, key};
+}
+
 PairQueues::PairQueues(const PairShape& pair_shape, Role role, ConnectionInfo info)
     : shape(pair_shape),
       connection(std::move(info)),
@@ -89,10 +93,14 @@ PairQueues::PairQueues(const PairShape& pair_shape, Role role, ConnectionInfo in
     PrebuiltSendQueue::Options options = send_options(shape, connection, qp);
     options.backlog = &backlog;
     if (!credits.empty()) options.credits = &credits[qp % credits.size()];
+    if (connection.varied != nullptr) connection.varied->tailor(qp, connection, options);
     senders.emplace_back(shape, shape, options);
   }
-  for (size_t qp = 0; shape.receives(role) && qp < recv_queues; ++qp)
-    receivers.emplace_back(shape, recv_options(shape, connection, qp));
+  for (size_t qp = 0; shape.receives(role) && qp < recv_queues; ++qp) {
+    PrebuiltRecvQueue::Options options = recv_options(shape, connection, qp);
+    if (connection.varied != nullptr) connection.varied->tailor(qp, connection, options);
+    receivers.emplace_back(shape, options);
+  }
   for (PrebuiltSendQueue& sender : senders) sender.prepare();
   for (PrebuiltRecvQueue& receiver : receivers) receiver.fill();
 }

@@ -17,6 +17,8 @@ struct AtomicOperands {
   uint64_t operand = 0;  // added, or swapped in
 };
 
+class VariedMessages;
+
 // All that the loops know of a device and a peer.
 struct ConnectionInfo {
   struct Qp {
@@ -32,7 +34,12 @@ struct ConnectionInfo {
   RegionName outbox, inbox, control;
   RegionName peer_outbox, peer_inbox, peer_control;
   bool completions_prove_delivery = true;  // on iWARP they may mean only that TCP has the data
+  const VariedMessages* varied = nullptr;
 };
+
+// Completes a request's opcode, immediate data and destination.
+void aim_request(ibv_send_wr& request, Op op, uint64_t remote_address, uint32_t key,
+                 const AtomicOperands& operands);
 
 // One thread's queues at one end of a flow, with its work requests built and its RECVs posted.
 struct PairQueues {
@@ -65,6 +72,8 @@ struct PairQueues {
   uint64_t closing_reads = 0;  // that have not completed
   size_t turn = 0;             // the next QP of a latency loop
   size_t last_turn = 0;
+  std::vector<uint64_t>
+      completed_in_time;  // by QP, if it has room: in all phases, until the last one's time was up
 };
 
 }  // namespace rdmabench

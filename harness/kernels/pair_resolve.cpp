@@ -27,13 +27,15 @@ void choose_post_api_for_pieces(Resolver& resolver) {
     params.set(axis::post_api, "post-send");
 }
 
-void check_doorbell(Resolver& resolver) {
+void check_doorbell(Resolver& resolver, const QpSpec& qp) {
   Params& params = resolver.params;
   if (!params.is(axis::doorbell, "blueflame")) return;
-  const QpSpec qp = sender_of(params);
-  const int64_t bytes =
-      mlx5::block_bytes *
-      mlx5::blocks_of(mlx5::header_bytes(*qp.transport, params[axis::op]), qp.sges, qp.inline_bytes);
+  int64_t bytes = 0;
+  for (const Op op : qp.operations) {
+    bytes = std::max<int64_t>(
+        bytes,
+        mlx5::block_bytes * mlx5::blocks_of(mlx5::header_bytes(*qp.transport, op), qp.sges, qp.inline_bytes));
+  }
   const int64_t most = resolver.lowest(&Capabilities::blueflame_bytes);
   if (params[axis::postlist] == 1 && bytes <= most) return;
   require(resolver.doorbell_is_automatic,
@@ -42,7 +44,7 @@ void check_doorbell(Resolver& resolver) {
   params.set(axis::doorbell, "plain");
 }
 
-void check_send_queue(const Resolver& resolver) {
+void check_send_queue(const Resolver& resolver, const QpSpec& sender) {
   const Params& params = resolver.params;
   const int64_t postlist = params[axis::postlist];
   const int64_t signal_every = params[axis::signal_every];
@@ -52,12 +54,12 @@ void check_send_queue(const Resolver& resolver) {
   require(depth >= needed,
           "postlist {} with a signal every {} needs a depth of at least {}, not {}; raise --depth", postlist,
           signal_every, needed, depth);
-  resolver.require_depth("--depth", depth, sender_of(params));
+  resolver.require_depth("--depth", depth, sender);
 }
 
-void resolve_recv_queue(Resolver& resolver, Pacing pacing) {
+void resolve_recv_queue(Resolver& resolver, const QpSpec& sender, Pacing pacing) {
   Params& params = resolver.params;
-  if (!consumes_receive(params[axis::op])) {
+  if (std::ranges::none_of(sender.operations, consumes_receive)) {
     params.erase(axis::rx_depth);
     params.erase(axis::rx_postlist);
     return;
@@ -168,35 +170,44 @@ void resolve_message(Resolver& resolver, const std::string& polled) {
   params.set(param::inlined, resolver.resolve_inline(transport_of(params), params[axis::size], use));
 }
 
-void resolve_full_queue(Resolver& resolver) {
+void size_full_queue(Resolver& resolver, const QpSpec& sender, int64_t size) {
   Params& params = resolver.params;
+  require(!params.is(axis::qp_shares, true) || !resolver.settings.iterations,
+          "with --iterations every QP is given the same share; give --duration");
   const int64_t qps = params[axis::qps];
-  const int64_t size = params[axis::size];
   const int64_t postlist = params.set_default(axis::postlist, 1);
   // 16 MiB in flight fills any link short of a WAN, and more would stretch a short phase.
   const int64_t usual =
       std::clamp<int64_t>(16 * mebibyte / std::max<int64_t>(size, 1) / qps, qps == 1 ? 4 : 2, 128);
   const int64_t room =
-      std::min(resolver.depth_limit(sender_of(params)), resolver.lowest(&Capabilities::max_cq_entries) / qps);
+      std::min(resolver.depth_limit(sender), resolver.lowest(&Capabilities::max_cq_entries) / qps);
   const auto needed =
       static_cast<int64_t>(least_depth(postlist, params.given(axis::signal_every).value_or(postlist)));
   const int64_t depth =
       params.set_default(axis::depth, std::max(needed, std::min(std::max(usual, 2 * postlist), room)));
   const int64_t interval =
       size > 8 * kibibyte ? postlist : static_cast<int64_t>(default_signal_interval(postlist, depth));
-  const int64_t signal_every =
-      params.set_default(axis::signal_every, resolver.must_signal_all() ? 1 : interval);
-  const uint64_t slots =
-      slots_for_period(4 * kibibyte / slot_stride(params), std::lcm(postlist, signal_every));
+  params.set_default(axis::signal_every, resolver.must_signal_all() ? 1 : interval);
+}
+
+void resolve_full_queue(Resolver& resolver) {
+  const Params& params = resolver.params;
+  size_full_queue(resolver, sender_of(params), params[axis::size]);
+  const uint64_t slots = slots_for_period(4 * kibibyte / slot_stride(params),
+                                          std::lcm(params[axis::postlist], params[axis::signal_every]));
   resolve_queues(resolver, Pacing::full_queue, static_cast<int64_t>(slots));
 }
 
-void resolve_queues(Resolver& resolver, Pacing pacing, int64_t usual_slots) {
-  check_send_queue(resolver);
-  resolve_recv_queue(resolver, pacing);
+void resolve_queue_pair(Resolver& resolver, const QpSpec& sender, Pacing pacing) {
+  check_send_queue(resolver, sender);
+  resolve_recv_queue(resolver, sender, pacing);
   resolver.resolve_poll_batch(pacing == Pacing::full_queue ? 16 : 1);
+  check_doorbell(resolver, sender);
+}
+
+void resolve_queues(Resolver& resolver, Pacing pacing, int64_t usual_slots) {
+  resolve_queue_pair(resolver, sender_of(resolver.params), pacing);
   check_pieces(resolver, pacing);
-  check_doorbell(resolver);
   resolve_buffers(resolver, usual_slots);
   resolver.resolve_length();
 }

@@ -22,6 +22,10 @@ void resolve_full_queue(Resolver& resolver);
 // The rest, once those three have values. Without --working-set each QP gets `usual_slots` buffers.
 void resolve_queues(Resolver& resolver, Pacing pacing, int64_t usual_slots);
 
+// The parts of those two, for a kernel whose requests are not all alike. `size` is their mean.
+void size_full_queue(Resolver& resolver, const QpSpec& sender, int64_t size);
+void resolve_queue_pair(Resolver& resolver, const QpSpec& sender, Pacing pacing);
+
 // For a kernel that times a WRITE or SEND to its completion.
 void require_reliable_completions(const Resolver& resolver);
 

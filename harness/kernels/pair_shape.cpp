@@ -66,27 +66,33 @@ double most_messages(const PairShape& shape, const Limit& limit) {
 
 // What the peer may do through this end's QPs: what the point needs, and no more.
 unsigned access_of_peer(const PairShape& shape, Role role) {
-  const unsigned access = is_write(shape.op) && shape.has_inbox(role) ? remote_write : 0;
-  if (role == Role::source) return access | (shape.credit_batch > 0 ? remote_write : 0);
-  return access | (shape.op == Op::read ? remote_read : 0) | (is_atomic(shape.op) ? remote_atomic : 0);
+  if (role == Role::target) return access_for(shape.op);
+  return (is_write(shape.op) && shape.is_answered) || shape.credit_batch > 0 ? remote_write : 0;
 }
 
 }  // namespace
+
+unsigned access_for(Op op) {
+  return is_write(op) ? remote_write : op == Op::read ? remote_read : is_atomic(op) ? remote_atomic : 0;
+}
 
 uint64_t slot_stride(const Params& params) {
   return pair_region(params, 1, 0).stride;
 }
 
-PairShape::PairShape(const Workload& workload)
+PairShape::PairShape(const Workload& workload, Op typical, SlotLayout layout)
     : QueueShape(queue_shape(workload.params)),
-      SlotLayout(slot_layout(workload.params)),
-      op(workload.params[axis::op]),
+      SlotLayout(std::move(layout)),
+      op(typical),
       transport(workload.transport),
-      inlined(workload.params[param::inlined]),
       is_answered(workload.kernel->is_answered),
       verify(workload.verify),
       batch(workload.params.given(axis::batch).value_or(1)),
-      credit_batch(workload.params.given(param::credit_batch).value_or(0)) {
+      credit_batch(workload.params.given(param::credit_batch).value_or(0)) {}
+
+PairShape::PairShape(const Workload& workload)
+    : PairShape(workload, workload.params[axis::op], slot_layout(workload.params)) {
+  inlined = workload.params[param::inlined];
   expect_of_plan(slots > 0 && slots * qps % regions == 0 && size <= UINT32_MAX &&
                  !(is_answered && fetches(op)) && (size > 0 || !polls_memory()) &&
                  (size == sizeof(uint64_t) || !is_atomic(op)) && transport->operations.contains(op) &&
@@ -95,11 +101,9 @@ PairShape::PairShape(const Workload& workload)
     samples.emplace(*this, workload.params[axis::align], most_messages(*this, workload.limit));
 }
 
-EndpointSpec pair_endpoint(const Workload& workload, const ThreadId& thread) {
-  const PairShape shape(workload);
+EndpointSpec pair_queues_spec(const PairShape& shape, const Params& params, const ThreadId& thread) {
   const Role role = thread.role;
   const bool posts = shape.posts(role);
-  const unsigned peer = access_of_peer(shape, role);
   EndpointSpec spec{.peers = {{shape.qps, posts && !shape.transport->connected ? 1U : 0U}},
                     .paired = {.transport = shape.transport,
                                .send_depth = posts ? shape.depth : 1,  // a receiver's holds its credit
@@ -109,12 +113,24 @@ EndpointSpec pair_endpoint(const Workload& workload, const ThreadId& thread) {
                                                          : shape.sges(),
                                .inline_bytes = posts && shape.inlined ? static_cast<uint32_t>(shape.size) : 0,
                                .operations = posts ? std::set{shape.op} : std::set<Op>{},
-                               .remote_access = peer},
+                               .remote_access = access_of_peer(shape, role)},
                     .calls = role == Role::source,
-                    .options = queue_options(workload.params)};
+                    .options = queue_options(params)};
   // After a loss, the target of a ping-pong must find out on which QP the next message came.
   spec.options.cq.qp_numbers = shape.is_answered && role == Role::target;
+  // Credits are polled, so the control region never has relaxed ordering.
+  if (shape.credit_batch > 0 || thread.on_iwarp) {
+    const unsigned access = role == Role::source ? remote_write : thread.on_iwarp ? remote_read : 0;
+    spec.control = {.slots = shape.qps, .stride = control_stride, .access = IBV_ACCESS_LOCAL_WRITE | access};
+  }
+  return spec;
+}
 
+EndpointSpec pair_endpoint(const Workload& workload, const ThreadId& thread) {
+  const PairShape shape(workload);
+  const Role role = thread.role;
+  EndpointSpec spec = pair_queues_spec(shape, workload.params, thread);
+  const unsigned peer = spec.paired.remote_access;
   const uint64_t slots = shape.slots * shape.qps;
   if (shape.has_outbox(role)) spec.outbox = pair_region(workload.params, slots, peer & remote_read);
   if (shape.has_inbox(role)) {
@@ -123,11 +139,6 @@ EndpointSpec pair_endpoint(const Workload& workload, const ThreadId& thread) {
     const bool written = is_write(shape.op) || (thread.on_iwarp && shape.op == Op::read);
     spec.inbox = pair_region(workload.params, slots, (written ? remote_write : 0) | (peer & remote_atomic));
     if (shape.samples) spec.inbox->tailroom = shape.samples->bytes() * shape.qps;
-  }
-  // Credits are polled, so the control region never has relaxed ordering.
-  if (shape.credit_batch > 0 || thread.on_iwarp) {
-    const unsigned access = role == Role::source ? remote_write : thread.on_iwarp ? remote_read : 0;
-    spec.control = {.slots = shape.qps, .stride = control_stride, .access = IBV_ACCESS_LOCAL_WRITE | access};
   }
   return spec;
 }
@@ -180,7 +191,7 @@ Remarks pair_remarks(const Params& requested, const Workload& workload) {
 
 // A UC WRITE completes at its source whether or not it arrives.
 void require_some_payload(const Workload& workload, Reports /*reports*/, size_t /*ports*/, Tally& tally) {
-  if (workload.params[axis::size] > 0 && tally.verified_bytes == 0)
+  if (workload.operation_bytes() > 0 && tally.verified_bytes == 0)
     fail_nothing_arrived(tally.sent.value_or(tally.operations));
 }
 

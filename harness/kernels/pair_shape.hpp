@@ -23,6 +23,8 @@ inline const Axis<int64_t> pieces({.name = "pieces", .fallback = 1, .min = 1, .m
     .help = "separate pieces that make up a message", .only_where_listed = true});
 inline const Axis<std::string> gather({.name = "gather", .words = {"sge", "copy"},
     .help = "the NIC gathers the pieces, or the CPU copies them together", .only_where_listed = true});
+inline const Axis<bool> qp_shares({.name = "qp_shares", .help = "also report each QP's share of its flow",
+    .recorded_only_if_given = true});
 // clang-format on
 
 // The axes that all four kernels take.
@@ -51,10 +53,13 @@ uint64_t slot_stride(const Params& params);
 struct PairShape : QueueShape, SlotLayout {
   // Throws Failure for values that the kernel's resolve() could not have made.
   explicit PairShape(const Workload& workload);
+  // For VariedMessages. The operation is one that takes a RECV if any of them does, and fetches only if all
+  // do.
+  PairShape(const Workload& workload, Op typical, SlotLayout layout);
 
   Op op;
   const Transport* transport;
-  bool inlined;
+  bool inlined = false;
   bool is_answered;  // the target posts the same operation back
   bool verify;
   uint32_t batch;
@@ -72,6 +77,11 @@ struct PairShape : QueueShape, SlotLayout {
     return role == Role::target ? op != Op::read : fetches(op) || is_answered;
   }
 };
+
+// The QPs and the control region, without the payload's buffers.
+EndpointSpec pair_queues_spec(const PairShape& shape, const Params& params, const ThreadId& thread);
+// What a peer must be allowed, to do this.
+unsigned access_for(Op op);
 
 // These are the four kernels' hooks in KernelType.
 EndpointSpec pair_endpoint(const Workload& workload, const ThreadId& thread);

@@ -8,77 +8,17 @@
 #include "harness/kernels/pair_kernel.hpp"
 #include "harness/kernels/pair_resolve.hpp"
 #include "harness/kernels/peak.hpp"
+#include "harness/kernels/window_loop.hpp"
 
 namespace rdmabench {
 namespace window {
 namespace {
-
-// The rare steps are out of line, so that the loop keeps its registers.
-[[gnu::noinline]] void refill_starved(PairQueues& queues) {
-  queues.backlog.take_starved().refill(0);
-}
-
-struct Ending {
-  std::function<bool(Ticks start)> is_due;
-  Ticks start = 0;
-  bool has_come = false;
-
-  [[gnu::noinline]] void look_for(PairQueues& queues) {
-    if (has_come || !is_due(start)) return;
-    has_come = true;
-    for (PrebuiltSendQueue& sender : queues.senders) sender.cut_short();
-  }
-};
-
-// Takes the place of a PeakWatch, and costs nothing.
-struct Unwatched {
-  void start(Ticks /*time*/) {}
-  void note(uint64_t /*completions*/, uint64_t /*unfinished_qps*/) {}
-};
 
 struct CompletionCount : Unwatched {
   void note(uint64_t completions, uint64_t /*unfinished_qps*/) { count += completions; }
 
   uint64_t count = 0;
 };
-
-// Completions refill the QP that they came from, so no time goes into looking over the other QPs.
-template <typename Watch = Unwatched>
-[[gnu::noinline]] PhaseResult post_until(PairQueues& queues, PollGuard& guard,
-                                         std::function<bool(Ticks start)> is_over, Watch&& watch = {}) {
-  const Calls& calls = queues.connection.calls;
-  const int64_t signal_every = queues.shape.signal_every;
-  const int poll_batch = static_cast<int>(queues.completions.size());
-  const uint64_t sent_before = queues.sent();
-  std::vector<SendRun> runs(poll_batch);
-  Ending ending{std::move(is_over)};
-
-  ending.start = Clock::get().now();
-  watch.start(ending.start);
-  for (PrebuiltSendQueue& sender : queues.senders) sender.refill(0);
-  while (queues.backlog.unfinished > 0) {
-    const int count =
-        calls.poll_runs(calls.poll, queues.connection.cq, poll_batch, queues.completions.data(), runs.data());
-    if (count > 0) {
-      int64_t completions = 0;
-      for (const SendRun& run : std::span(runs.data(), count)) {
-        completions += run.completions;
-        queue_of<PrebuiltSendQueue>(run.id, Tag::send).refill(run.completions * signal_every);
-      }
-      watch.note(completions, queues.backlog.unfinished);
-      guard.note_completions(completions);
-      if (guard.busy()) [[unlikely]]
-        ending.look_for(queues);
-    } else {
-      guard.set_sleepless(queues.backlog.first_starved != nullptr);
-      if (guard.idle()) [[unlikely]]
-        ending.look_for(queues);
-    }
-    if (queues.backlog.first_starved != nullptr) refill_starved(queues);
-  }
-  const Ticks end = Clock::get().now();
-  return {.operations = queues.sent() - sent_before, .ticks = end - ending.start};
-}
 
 class Loop final : public PairKernel {
  public:
@@ -125,7 +65,8 @@ class Loop final : public PairKernel {
   }
 
   PhaseResult run_for_peak(PollGuard& guard) {
-    PhaseResult result = post_until(queues_, guard, [](Ticks /*start*/) { return false; }, *peak_);
+    PhaseResult result = post_until(
+        queues_, guard, [](Ticks /*start*/) { return false; }, *peak_);
     const Ticks lag = queues_.await_delivery(guard);
     worker_.report().amounts[param::peak] = peak_->ops_per_second(result.ticks, lag);
     peak_.reset();
@@ -133,26 +74,7 @@ class Loop final : public PairKernel {
     return result;
   }
 
-  // The result is the part beside the measured flows, if that held a completion. With the queue always full,
-  // as many requests complete between two moments as are posted.
-  PhaseResult run_in_background() override {
-    const SyncFlags& sync = worker_.sync();
-    PollGuard& guard = worker_.guard();
-    std::optional<PhaseResult> first;
-    std::optional<PhaseResult> last;
-    prepare_window(queues_, {});
-    const uint64_t filled = queues_.sent() + shape_.depth;
-    const PhaseResult whole = post_until(queues_, guard, [&](Ticks /*start*/) {
-      const PhaseResult mark{.operations = queues_.sent(), .ticks = guard.now()};
-      if (mark.operations > filled && !sync.ready) sync.ready = true;
-      if (!sync.go) first = mark;
-      if (sync.ended && !last) last = mark;
-      guard.give_way();
-      return sync.released.load();
-    });
-    if (!first || !last || last->operations <= first->operations) return whole;
-    return {.operations = last->operations - first->operations, .ticks = last->ticks - first->ticks};
-  }
+  PhaseResult run_in_background() override { return keep_window_in_background(queues_, worker_); }
 
   std::optional<PeakWatch> peak_;
 };
@@ -212,23 +134,59 @@ Remarks remarks(const Params& requested, const Workload& workload) {
 }  // namespace
 }  // namespace window
 
-void prepare_window(PairQueues& queues, const Limit& limit) {
+PrebuiltSendQueue& refill_starved(PairQueues& queues) {
+  PrebuiltSendQueue& queue = queues.backlog.take_starved();
+  queue.refill(0);
+  return queue;
+}
+
+bool Ending::look_for(PairQueues& queues) {
+  if (has_come || !is_due(start)) return false;
+  has_come = true;
+  for (size_t qp = 0; qp < queues.completed_in_time.size(); ++qp)
+    queues.completed_in_time[qp] = queues.senders[qp].sent() - queues.senders[qp].outstanding();
+  for (PrebuiltSendQueue& sender : queues.senders) sender.cut_short();
+  return true;
+}
+
+// With the queue always full, as many requests complete between two moments as are posted.
+PhaseResult keep_window_in_background(PairQueues& queues, Worker& worker) {
+  const SyncFlags& sync = worker.sync();
+  PollGuard& guard = worker.guard();
+  std::optional<PhaseResult> first;
+  std::optional<PhaseResult> last;
+  prepare_window(queues, {});
+  const uint64_t filled = queues.sent() + queues.shape.depth;
+  const PhaseResult whole = post_until(queues, guard, [&](Ticks /*start*/) {
+    const PhaseResult mark{.operations = queues.sent(), .ticks = guard.now()};
+    if (mark.operations > filled && !sync.ready) sync.ready = true;
+    if (!sync.go) first = mark;
+    if (sync.ended && !last) last = mark;
+    guard.give_way();
+    return sync.released.load();
+  });
+  if (!first || !last || last->operations <= first->operations) return whole;
+  return {.operations = last->operations - first->operations, .ticks = last->ticks - first->ticks};
+}
+
+void prepare_window(PairQueues& queues, const Limit& limit, uint64_t requests) {
   const size_t qps = queues.senders.size();
   for (size_t qp = 0; qp < qps; ++qp)
-    queues.senders[qp].begin_phase(limit.operations ? share_of(*limit.operations, qp, qps) : UINT64_MAX);
+    queues.senders[qp].begin_phase(limit.operations ? share_of(*limit.operations, qp, qps) * requests
+                                                    : UINT64_MAX);
 }
 
 PhaseResult keep_window(PairQueues& queues, PollGuard& guard, const Limit& limit) {
-  PhaseResult result = window::post_until(
-      queues, guard, [&](Ticks start) { return guard.now() >= deadline_of(limit, start); });
+  PhaseResult result =
+      post_until(queues, guard, [&](Ticks start) { return guard.now() >= deadline_of(limit, start); });
   result.ticks += queues.await_delivery(guard);
   return result;
 }
 
 const RegisteredKernel window_kernel({
     .name = window_kernel_name,
-    .axes = axis::of_pairs() +
-            AxisList{&axis::qps, &axis::postlist, &axis::signal_every, &axis::poll_batch, &axis::events},
+    .axes = axis::of_pairs() + AxisList{&axis::qps, &axis::postlist, &axis::signal_every, &axis::poll_batch,
+                                        &axis::events, &axis::qp_shares},
     .resolve = window::resolve,
     .endpoint = pair_endpoint,
     .make = make_kernel<window::Loop>,

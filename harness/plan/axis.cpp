@@ -15,7 +15,16 @@ namespace rdmabench {
 namespace {
 
 bool is_numeric(const AnyAxis& axis) {
-  return axis.kind != AnyAxis::Kind::choice && axis.kind != AnyAxis::Kind::toggle;
+  return axis.kind != AnyAxis::Kind::choice && axis.kind != AnyAxis::Kind::toggle &&
+         axis.kind != AnyAxis::Kind::text;
+}
+
+bool is_normal(const AnyAxis& axis, const std::string& text) {
+  try {
+    return axis.normalize(text) == text;
+  } catch (const UsageError&) {
+    return false;
+  }
 }
 
 int64_t parse_nanoseconds(std::string_view text) {
@@ -46,6 +55,7 @@ std::vector<Value> parse_rates(const std::string& item) {
 }
 
 std::vector<Value> parse_item(const AnyAxis& axis, const std::string& item) {
+  if (axis.kind == AnyAxis::Kind::text) return {axis.normalize(item)};
   std::string word = lower_case(item);
   std::ranges::replace(word, '_', '-');
   if (axis.kind == AnyAxis::Kind::toggle) {
@@ -111,6 +121,7 @@ std::string AnyAxis::flag() const {
 bool AnyAxis::accepts(const Value& value) const {
   if (kind == Kind::rate && bit_rate_of(value) > 0) return true;
   if (const auto* word = std::get_if<std::string>(&value)) {
+    if (kind == Kind::text) return is_normal(*this, *word);
     const size_t colon = word->find(':');
     if (colon == std::string::npos) return std::ranges::count(all_words(), *word) > 0;
     return to_unsigned(word->substr(colon + 1)) &&
@@ -124,6 +135,7 @@ bool AnyAxis::accepts(const Value& value) const {
 
 std::string AnyAxis::describe_values() const {
   if (kind == Kind::toggle) return "on, off";
+  if (kind == Kind::text) return "a text, or several with ';' between them";
   std::vector<std::string> parts;
   if (kind == Kind::rate) {
     parts.emplace_back("a rate above 0, like 2Mops or 10Gbps");
@@ -141,10 +153,14 @@ std::string AnyAxis::describe_values() const {
 std::string AnyAxis::format(const Value& value) const {
   const auto* number = std::get_if<int64_t>(&value);
   if (const auto bits = bit_rate_of(value)) return format_rate(static_cast<double>(*bits), "b/s");
-  if (number == nullptr) return to_text(value);
+  if (number == nullptr) return to_text(label(value));
   if (kind == Kind::time) return format_duration(Duration(*number));
   if (kind == Kind::rate) return format_rate(static_cast<double>(*number), "ops/s");
   return kind == Kind::bytes ? format_size(*number) : to_text(value);
+}
+
+Value AnyAxis::label(const Value& value) const {
+  return kind == Kind::text ? Value(split(to_text(value), '=').front()) : value;
 }
 
 const AnyAxis* find_axis(std::string_view name) {
@@ -159,8 +175,8 @@ const AnyAxis* find_axis(std::string_view name) {
 std::vector<SweepItem> parse_sweep(const AnyAxis& axis, std::string_view text) {
   std::vector<SweepItem> items;
   try {
-    for (const std::string& item : split(text, ',')) {
-      if (item.starts_with('=')) {
+    for (const std::string& item : split(text, axis.separator())) {
+      if (item.starts_with('=') && axis.kind != AnyAxis::Kind::text) {
         const AnyAxis* other = find_axis(trim(item.substr(1)));
         if (other == nullptr || other == &axis) {
           throw UsageError(fmt::format("'{}' names no other axis; 'rdmabench list axes' shows them", item));
@@ -182,6 +198,13 @@ std::vector<SweepItem> parse_sweep(const AnyAxis& axis, std::string_view text) {
     throw UsageError(fmt::format("{}: {}", axis.flag(), error.what()));
   }
   return items;
+}
+
+std::string load_sweep(const AnyAxis& axis, const std::string& text) {
+  if (axis.load == nullptr) return text;
+  std::vector<std::string> items = split(text, axis.separator());
+  std::ranges::transform(items, items.begin(), axis.load);
+  return fmt::format("{}", fmt::join(items, std::string{axis.separator()}));
 }
 
 }  // namespace rdmabench

@@ -20,7 +20,7 @@ inline const Value automatic = std::string("auto");
 // A parameter that can be swept, whatever its type. Its flag is its name with dashes, less the "_ns" of a
 // time.
 struct AnyAxis {
-  enum class Kind { count, bytes, time, rate, choice, toggle };
+  enum class Kind { count, bytes, time, rate, choice, toggle, text };
 
   std::string name;
   char short_flag = 0;
@@ -32,6 +32,11 @@ struct AnyAxis {
   // The choices, or what is accepted beside numbers. One like "cuda:N" stands for it with any number.
   std::vector<std::string> words;
   std::vector<std::string> (*registered_words)() = nullptr;  // in their place, if other files add to them
+  // For Kind::text: the one spelling of a value. It throws UsageError.
+  std::string (*normalize)(const std::string&) = nullptr;
+  // Puts a file's contents in the place of its name. Only what a user typed goes through it, never a peer's
+  // plan.
+  std::string (*load)(const std::string&) = nullptr;
   std::string help;
   // Only a benchmark that names it, in its sweep or its defaults, has it.
   bool only_where_listed = false;
@@ -52,6 +57,10 @@ struct AnyAxis {
   bool accepts(const Value& value) const;
   std::string describe_values() const;
   std::string format(const Value& value) const;  // with its unit
+  // A text has commas of its own.
+  char separator() const { return kind == Kind::text ? ';' : ','; }
+  // What a point's name and axes hold: of a text like "label=table", only the label.
+  Value label(const Value& value) const;
 };
 
 // Completes the axis, and gives it a flag, a key in suites and a line in the help. It must never move
@@ -65,7 +74,7 @@ class Axis : public AnyAxis {
  public:
   explicit Axis(AnyAxis axis) : AnyAxis(std::move(axis)) {
     if constexpr (std::is_same_v<T, bool>) kind = Kind::toggle;
-    if constexpr (std::is_same_v<T, std::string>) kind = Kind::choice;
+    if constexpr (std::is_same_v<T, std::string>) kind = normalize != nullptr ? Kind::text : Kind::choice;
     add_axis(*this);
   }
 
@@ -123,5 +132,8 @@ struct SweepItem {
 
 // Reads "1,2,4", "2..8M", "0..256+16", "=postlist" and mixtures of them. Throws UsageError.
 std::vector<SweepItem> parse_sweep(const AnyAxis& axis, std::string_view text);
+
+// The sweep that a user typed, with the files that it names read in. Throws UsageError.
+std::string load_sweep(const AnyAxis& axis, const std::string& text);
 
 }  // namespace rdmabench

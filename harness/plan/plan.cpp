@@ -8,6 +8,7 @@
 
 #include "common/error.hpp"
 #include "common/point_filter.hpp"
+#include "common/text.hpp"
 #include "harness/plan/axis.hpp"
 
 namespace rdmabench {
@@ -76,6 +77,13 @@ Value value_of(const AnyAxis& axis, const Benchmark& benchmark,
   return value;
 }
 
+// Scripts split lists of names at spaces and commas.
+std::string as_one_word(const std::string& text) {
+  std::string word = fmt::format("{}", fmt::join(split(text, ','), "+"));
+  std::ranges::replace(word, ' ', '_');
+  return word;
+}
+
 Point make_point(const Benchmark& benchmark, const std::vector<Dimension>& dimensions, size_t combination) {
   std::map<std::string, const SweepItem*> chosen;
   for (size_t index = dimensions.size(); index-- > 0;) {
@@ -90,14 +98,15 @@ Point make_point(const Benchmark& benchmark, const std::vector<Dimension>& dimen
   Point point{.benchmark = &benchmark, .name = benchmark.name};
   for (const Dimension& dimension : dimensions) {
     const std::string& name = dimension.axis->name;
-    Value value = values.at(name);
+    const Value& value = values.at(name);
     const std::string& followed = chosen.at(name)->same_as;
     if (!followed.empty()) point.axes.items.emplace_back(name, "=" + followed);
     if (!dimension.is_key && value == benchmark.default_of(*dimension.axis)) continue;
     point.values.items.emplace_back(name, value);
     if (!dimension.is_key && value == benchmark.unnamed_value(*dimension.axis)) continue;
-    point.name += fmt::format("/{}:{}", name, to_text(value));
-    if (followed.empty()) point.axes.items.emplace_back(name, std::move(value));
+    Value label = dimension.axis->label(value);
+    point.name += fmt::format("/{}:{}", name, as_one_word(to_text(label)));
+    if (followed.empty()) point.axes.items.emplace_back(name, std::move(label));
   }
   return point;
 }

@@ -65,6 +65,7 @@ void check_suite_format(const JsonNode& root) {
 
 // Nothing where the mistake is in a number.
 std::optional<std::string> nearest_value(const AnyAxis& axis, const std::string& value) {
+  if (axis.kind == AnyAxis::Kind::text) return std::nullopt;
   if (value.starts_with('=')) return '=' + nearest_axis(value.substr(1));
   const Words words = axis.kind == AnyAxis::Kind::toggle ? Words{"on", "off"} : axis.all_words();
   if (words.empty() || std::isalpha(static_cast<unsigned char>(value[0])) == 0) return std::nullopt;
@@ -74,7 +75,8 @@ std::optional<std::string> nearest_value(const AnyAxis& axis, const std::string&
 // `count` is of the values in the suite so far.
 std::string read_axis_value(const JsonNode& node, const AnyAxis& axis, size_t& count) {
   std::string text = node.json().is_boolean() ? to_text(node.flag()) : node.spelled();
-  for (const std::string& value : split(text, ',')) {
+  node.checking([&] { text = load_sweep(axis, text); });
+  for (const std::string& value : split(text, axis.separator())) {
     try {
       count += parse_sweep(axis, value).size();
     } catch (const UsageError& error) {
@@ -94,7 +96,7 @@ std::string read_sweep(const JsonNode& node, const AnyAxis& axis, size_t& count)
   Words values;
   for (const JsonNode& item : node.items()) values.push_back(read_axis_value(item, axis, count));
   if (values.empty()) node.refuse("the list is empty; give a value, or leave the axis out for its default");
-  std::string sweep = fmt::format("{}", fmt::join(values, ","));
+  std::string sweep = fmt::format("{}", fmt::join(values, std::string{axis.separator()}));
   node.checking([&] { parse_sweep(axis, sweep); });
   return sweep;
 }

@@ -49,7 +49,7 @@ bool Workload::measures_latency() const {
 }
 
 bool Workload::judges_cpu() const {
-  return kernel->fills_queues && !measures_latency();
+  return kernel->fills_queues && !kernel->takes(axis::rate);
 }
 
 bool Workload::runs(Role role) const {

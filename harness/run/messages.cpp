@@ -41,8 +41,8 @@ RDMABENCH_JSON(Messages, first, count)
 RDMABENCH_JSON(SentCounts, messages, words)
 RDMABENCH_JSON(WorkerReport, flow, is_source, operations, sent, unanswered, received, began, lasted,
                verified_bytes, checked_messages, lost_slots, arrival_samples, descheduled, host_probe, busy,
-               latencies, other_times, counts, amounts, intervals, worst_interval, placement, params,
-               warnings)
+               qp_operations, latencies, other_times, counts, amounts, intervals, worst_interval, placement,
+               params, warnings)
 RDMABENCH_JSON(RankReport, workers, counters)
 
 template <typename Message>

@@ -80,11 +80,8 @@ void add_pattern_figures(Measurement& measurement, const Order& order) {
       slowest = std::min(slowest, *own.at("bits_per_second"));
     }
   }
-  const double sum = std::accumulate(rates.begin(), rates.end(), 0.0);
-  const double squares = std::inner_product(rates.begin(), rates.end(), rates.begin(), 0.0);
   total["slowest_flow_bits_per_second"] = slowest;
-  // Jain's index.
-  total["fairness_ratio"] = sum * sum / squares / static_cast<double>(rates.size());
+  total["fairness_ratio"] = fairness(rates);
   total["congestion_count"] = rise_of_counters(measurement.counters, [](const std::string& name) {
     return kind_of_counter(name) == CounterKind::congestion;
   });

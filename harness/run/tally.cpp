@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "common/error.hpp"
 #include "common/text.hpp"
@@ -101,6 +102,23 @@ class Sum {
   std::map<std::string, std::pair<Duration, Duration>> spans_;  // of the sources, by machine
 };
 
+// The total has the figures of the least fair flow.
+void add_qp_shares(Reports reports, Tally& flow, Tally& total) {
+  std::vector<double> shares;
+  for (const WorkerReport* report : reports)
+    shares.insert(shares.end(), report->qp_operations.begin(), report->qp_operations.end());
+  const double sum = std::reduce(shares.begin(), shares.end());
+  if (sum == 0) return;
+  for (double& share : shares) share /= sum;
+  const double slowest = std::ranges::min(shares) * static_cast<double>(shares.size());
+  for (const auto& [name, value] :
+       {std::pair{"qp_fairness_ratio", fairness(shares)}, {"slowest_qp_ratio", slowest}}) {
+    flow.metrics[name] = value;
+    total.metrics[name] = std::min(value, total.metrics[name].value_or(value));
+  }
+  flow.qp_shares = std::move(shares);
+}
+
 // The total, the flows and the latencies of one group.
 Measurement tally_group(const Order& order, size_t group, const std::vector<RankReport>& reports,
                         const std::vector<RankInfo>& ranks) {
@@ -125,6 +143,11 @@ Measurement tally_group(const Order& order, size_t group, const std::vector<Rank
     measurement.latencies.push_back(flow.latencies());
   }
   measurement.repetition.total = total.finish(ranks.front().ports.size());
+  Repetition& repetition = measurement.repetition;
+  for (size_t flow = 0; flow < flows.size(); ++flow)
+    add_qp_shares(flows[flow].reports(), repetition.flows[flow], repetition.total);
+  // A result stores a lone flow as the total.
+  if (order.flows.size() == 1) repetition.total.qp_shares = repetition.flows.front().qp_shares;
   if (kernel.summarize) kernel.summarize(workload, total.reports(), measurement);
   if (total.is_too_short_to_overlap() && !kernel.is_one_series) {
     measurement.warnings.emplace_back(

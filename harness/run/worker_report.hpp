@@ -44,7 +44,8 @@ struct WorkerReport {
   std::optional<uint64_t> arrival_samples;  // from which `received` is estimated
   std::optional<Duration> descheduled;
   std::optional<Duration> host_probe;
-  std::optional<Duration> busy;  // the part of the phase in which it was behind the device
+  std::optional<Duration> busy;         // the part of the phase in which it was behind the device
+  std::vector<uint64_t> qp_operations;  // that each QP had completed when the time was up
   Histogram latencies;
   std::map<std::string, Histogram> other_times;  // by the prefix of their metrics
 

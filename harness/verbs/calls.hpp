@@ -27,7 +27,8 @@ struct PrebuiltRing {
 // Posts the postlist at `first`, and those after it for as long as they are within `most` requests. Returns
 // how many requests that was. What is the same for each list is then looked up only once.
 using PostLists = int64_t (*)(const PrebuiltRing& ring, ibv_send_wr* first, int64_t most);
-// Turns the ring's requests into `wqes`, with their inlined payloads, and returns what posts those.
+// Turns the ring's requests into `wqes`, with their inlined payloads, and returns what posts those. Requests
+// whose WQEs differ in length are left to post_each_list().
 using Prebuild = PostLists (*)(PrebuiltRing& ring, std::span<const ibv_send_wr> requests,
                                QuotaVector<mlx5::Block>& wqes);
 

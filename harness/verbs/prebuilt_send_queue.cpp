@@ -34,15 +34,28 @@ void PrebuiltSendQueue::prepare() {
   // The rings of thousands of QPs would otherwise add the CPU's cache misses to the NIC's.
   const uint64_t usual =
       layout_.qps > 64 ? std::min<uint64_t>(usual_ring_length, 4 * depth_) : usual_ring_length;
-  const uint64_t length = ring_length(period, options_.unit, usual);
-  repeats_ = length % period == 0;
-  build_ring(length, options_.request, options_.buffer, layout_.sges());
+  const uint64_t length =
+      options_.vary ? round_up(options_.lap, signal_period) : ring_length(period, options_.unit, usual);
+  repeats_ = options_.vary || length % period == 0;
+  build_ring(length, options_.request, options_.buffer, std::max(options_.request.num_sge, 1));
   for (uint64_t index = 0; index < length; ++index)
     requests_[index].next = (index + 1) % postlist_ == 0 ? nullptr : &requests_[index + 1];
   stop_ = next_;
   end_ = next_ + length;
   ring_.requests = next_;
-  stamp();
+  options_.vary ? vary() : stamp();
+}
+
+void PrebuiltSendQueue::vary() {
+  if (credits_ != nullptr) recvs_before_.assign(1, 0);
+  for (uint64_t place = 0; place < requests_.size(); ++place) {
+    ibv_send_wr& request = requests_[place];
+    options_.vary(place, request);
+    if ((place + 1) % signal_every_ == 0) request.send_flags |= IBV_SEND_SIGNALED;
+    if (credits_ == nullptr) continue;
+    const Op op = std::ranges::find(all_operations, request.opcode, &OpNames::opcode)->op;
+    recvs_before_.push_back(recvs_before_.back() + (consumes_receive(op) ? 1 : 0));
+  }
 }
 
 // It would save nothing on requests that change with each lap, or whose payload is gathered as they are
@@ -165,12 +178,13 @@ void PrebuiltSendQueue::begin_phase(uint64_t requests) {
   before_phase_ += posted();
   before_lap_ = 0;
   next_ = stop_ = requests_.data();
+  if (options_.vary) return;
   stamp();
   prebuild();
 }
 
 void PrebuiltSendQueue::cut_short() {
-  if (credits_ != nullptr) credits_->give_back(stop_ - next_);
+  if (credits_ != nullptr) credits_->give_back(credits_for(stop_ - next_));
   stop_ = next_;
   allowed_ = std::min(allowed_, posted() + (posted() % signal_every_ == 0 ? 0 : postlist_));
   refill(0);
@@ -184,10 +198,10 @@ bool PrebuiltSendQueue::move_stop() {
     uint64_t allowed = end_ - next_;
     if (left <= allowed || credits_ != nullptr) {
       allowed = std::min(allowed, left - 1);
-      if (credits_ != nullptr) allowed = std::min(allowed, credits_->available());
+      if (credits_ != nullptr) allowed = std::min(allowed, requests_within(credits_->available()));
       if (shape_.srq && credits_ != nullptr) allowed = std::min(allowed, share_of_common_credits());
       allowed -= allowed % postlist_;
-      if (credits_ != nullptr) credits_->take(allowed);
+      if (credits_ != nullptr) credits_->take(credits_for(allowed));
       if (allowed == 0) starve();
     }
     stop_ = next_ + allowed;
@@ -222,9 +236,23 @@ void PrebuiltSendQueue::post_last(uint64_t requests) {
 }
 
 bool PrebuiltSendQueue::take_credits(uint64_t count) {
-  if (credits_->available() < count) return false;
-  credits_->take(count);
+  const uint64_t needed = credits_for(count);
+  if (credits_->available() < needed) return false;
+  credits_->take(needed);
   return true;
+}
+
+// For the next requests, which do not run over the ring's end.
+inline uint64_t PrebuiltSendQueue::credits_for(uint64_t requests) const {
+  if (recvs_before_.empty()) return requests;
+  const uint64_t place = next_ == end_ ? 0 : next_ - requests_.data();
+  return recvs_before_[place + requests] - recvs_before_[place];
+}
+
+inline uint64_t PrebuiltSendQueue::requests_within(uint64_t credits) const {
+  if (recvs_before_.empty()) return credits;
+  const auto here = recvs_before_.begin() + (next_ - requests_.data());
+  return std::upper_bound(here, recvs_before_.end(), *here + credits) - here - 1;
 }
 
 void PrebuiltSendQueue::starve() {

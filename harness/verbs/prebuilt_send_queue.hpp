@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <utility>
 
 #include "harness/verbs/arrival_samples.hpp"
@@ -23,7 +24,8 @@ struct SendBacklog {
   PrebuiltSendQueue& take_starved();
 };
 
-// A send queue whose requests all have one shape and one destination, and differ only in their slots.
+// A send queue whose requests all have one destination. They differ only in their slots, unless `vary` makes
+// each its own.
 class PrebuiltSendQueue : public SendQueue {
  public:
   struct Options {
@@ -39,6 +41,10 @@ class PrebuiltSendQueue : public SendQueue {
     Credits* credits = nullptr;
     SendBacklog* backlog = nullptr;
     uint64_t first_sample = 0;  // the remote address of the QP's ArrivalSamples
+    // Completes the request at each place in a ring of `lap`, which every phase starts anew. It has room for
+    // as many SGEs as `request`.
+    std::function<void(uint64_t place, ibv_send_wr&)> vary;
+    uint64_t lap = 0;
   };
 
   // The shape, the layout and the calls must outlive it.
@@ -105,6 +111,9 @@ class PrebuiltSendQueue : public SendQueue {
   uint64_t share_of_common_credits();
   void post_last(uint64_t requests);
   bool take_credits(uint64_t count);
+  uint64_t credits_for(uint64_t requests) const;
+  uint64_t requests_within(uint64_t credits) const;
+  void vary();
   void starve();
   void wrap();
   void stamp();
@@ -129,6 +138,7 @@ class PrebuiltSendQueue : public SendQueue {
   bool starved_ = false;
   bool has_turn_ = false;
   PrebuiltSendQueue* next_starved_ = nullptr;
+  QuotaVector<uint32_t> recvs_before_;  // that varied requests take, up to each place in the ring
   QuotaVector<Sample> samples_;
   Sample* first_aimed_ = nullptr;  // in this lap
   Sample* next_sample_ = nullptr;

@@ -2,6 +2,8 @@
 
 #include <sys/resource.h>
 
+#include <algorithm>
+
 #include "common/error.hpp"
 #include "common/units.hpp"
 #include "harness/verbs/flushing_read.hpp"
@@ -36,20 +38,21 @@ Region::Region(const ThreadContext& context, const RegionSpec& spec, bool is_inb
   first_for_cpu_ = (staging_ ? staging_->data() : memory_->data()) + (first_address_ - base);
   const uint64_t last_end =
       spec.registered_bytes ? address(0) + *spec.registered_bytes : base + memory_->size();
-  uint64_t start = base;
-  for (uint64_t part = 1; part <= spec.registrations; ++part) {
+  const uint64_t parts = std::min(spec.registrations, std::max<uint64_t>(spec.slots, 1));
+  const auto start_of = [&](uint64_t part) {
+    return part == 0 ? base : part == parts ? last_end : address(part * (spec.slots / parts)) - spec.headroom;
+  };
+  for (uint64_t index = 0; index < spec.registrations; ++index) {
     context.options().keep_going();
-    const uint64_t end = part == spec.registrations
-                             ? last_end
-                             : address(part * (spec.slots / spec.registrations)) - spec.headroom;
-    registrations_.push_back(register_memory(context, *memory_, start, end - start, spec.access));
-    start = end;
+    const uint64_t start = start_of(index % parts);
+    registrations_.push_back(
+        register_memory(context, *memory_, start, start_of(index % parts + 1) - start, spec.access));
   }
 }
 
 Region::~Region() = default;
 
-RegionName Region::name(uint32_t ibv_mr::* key) const {
+RegionName Region::name(uint32_t ibv_mr::*key) const {
   RegionName name{address(0), {}};
   for (const MrHandle& registration : registrations_) name.keys.push_back(registration.get()->*key);
   return name;

@@ -29,10 +29,12 @@ struct RegionSpec {
   uint64_t stride = 64;
   unsigned access = IBV_ACCESS_LOCAL_WRITE;
   uint64_t align = 64;
-  uint64_t offset = 0;         // of the first slot from that alignment
-  uint64_t headroom = 0;       // bytes before the first slot
-  uint64_t tailroom = 0;       // bytes after the last slot
-  uint64_t registrations = 1;  // MRs, with as many slots in each; 0 leaves the memory unregistered
+  uint64_t offset = 0;    // of the first slot from that alignment
+  uint64_t headroom = 0;  // bytes before the first slot
+  uint64_t tailroom = 0;  // bytes after the last slot
+  // MRs, with as many slots in each and the rest in the last. More of them than slots take the slots in turn,
+  // and 0 leaves the memory unregistered.
+  uint64_t registrations = 1;
   std::optional<uint64_t> registered_bytes;  // from the first slot on, in place of all the pages
   bool is_payload = false;                   // and so in the context's memory, not in the host's
   std::shared_ptr<Memory> shared;  // from allocate(), if several regions are to lie on the same memory
@@ -53,7 +55,7 @@ class Region {
   std::byte* slot(uint64_t index) const { return first_for_cpu_ + index * stride_; }
   uint64_t address(uint64_t index) const { return first_address_ + index * stride_; }
   uint32_t local_key() const { return registrations_.front()->lkey; }
-  RegionName name(uint32_t ibv_mr::* key) const;
+  RegionName name(uint32_t ibv_mr::*key) const;
   const Memory& memory() const { return *memory_; }
 
   // Where the CPU may not touch the memory, slot() points into a staging buffer on the host. These copy that

@@ -31,6 +31,8 @@ const char* placeholder_of(const AnyAxis& axis) {
       return "RATE";
     case AnyAxis::Kind::time:
       return "TIME";
+    case AnyAxis::Kind::text:
+      return "TEXT";
     default:
       return "N";
   }

@@ -84,8 +84,8 @@ void Flags::value(const std::string& names, const std::string& placeholder, cons
 }
 
 void Flags::list(const std::string& names, const std::string& placeholder, const std::string& help,
-                 const Take& take) {
-  parser_->add(names, placeholder, help, take)->join(',');
+                 const Take& take, char separator) {
+  parser_->add(names, placeholder, help, take)->join(separator);
 }
 
 void Flags::toggle(const std::string& names, const std::string& help, bool& set) {

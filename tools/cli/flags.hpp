@@ -28,7 +28,7 @@ class Flags {
   void value(const std::string& names, const std::string& placeholder, const std::string& help,
              const Take& take);
   void list(const std::string& names, const std::string& placeholder, const std::string& help,
-            const Take& take);
+            const Take& take, char separator = ',');
   void toggle(const std::string& names, const std::string& help, bool& set);
   // Alone it gives "on"; it may be followed by "off", "off,on" and the like.
   void swept_toggle(const std::string& names, const std::string& help, const Take& take);

@@ -166,11 +166,13 @@ class RunParser {
       const AnyAxis& axis = *each;
       if (flags_.has(axis.flag()))
         throw UsageError(fmt::format("'run' has a flag {} already; give the axis another name", axis.flag()));
-      const auto take = [this, &axis](const std::string& text) { overrides_.sweeps[axis.name] = text; };
+      const auto take = [this, &axis](const std::string& text) {
+        overrides_.sweeps[axis.name] = load_sweep(axis, text);
+      };
       if (axis.kind == AnyAxis::Kind::toggle) {
         flags_.swept_toggle(flag_names(axis), axis.help, take);
       } else {
-        flags_.list(flag_names(axis), placeholder_of(axis), help_of(axis), take);
+        flags_.list(flag_names(axis), placeholder_of(axis), help_of(axis), take, axis.separator());
       }
     }
   }

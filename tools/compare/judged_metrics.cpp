@@ -70,8 +70,7 @@ std::vector<JudgedMetric> judged_metrics_of(const PointResult& point, const Rule
   }
   if (!point.repetitions.empty()) {
     for (const auto& [name, value] : point.repetitions.front().total.metrics) {
-      if (is_of_counter(name) && has_metric(point, name) && rules.names(name))
-        judged_metrics.push_back({name});
+      if (is_derived(name) && has_metric(point, name) && rules.names(name)) judged_metrics.push_back({name});
     }
   }
   add_flows(point, judged_metrics);

@@ -1,6 +1,7 @@
 #include "tools/console/table.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -178,7 +179,7 @@ Cells rate_cells(const Estimates& estimates) {
 
 // Of one flow, or without one, of the whole point.
 std::optional<uint64_t> total_of(const PointResult& point, std::optional<size_t> flow,
-                                 std::optional<uint64_t> Tally::* count) {
+                                 std::optional<uint64_t> Tally::*count) {
   if (!flow) return point.total(count);
   std::optional<uint64_t> sum;
   for (const Repetition& repetition : point.repetitions) {
@@ -215,6 +216,47 @@ std::string concurrent_flows(const PointResult& point, bool with_devices) {
                         flow.latency_kind
                             ? fmt::format("p50 {}, p99 {}", cell("latency_p50_ns"), cell("latency_p99_ns"))
                             : fmt::format("{}, {}", cell("ops_per_second"), cell("bits_per_second")));
+  }
+  return text;
+}
+
+// A line for each class of a mix that has several.
+std::string class_lines(const PointResult& point) {
+  if (point.params.find(name_of_class(1)) == nullptr) return "";
+  const Estimates estimates = point.estimates();
+  std::string text;
+  for (size_t index = 0; point.params.find(name_of_class(index)) != nullptr; ++index) {
+    const std::string name = name_of_class(index);
+    const auto cell = [&](const char* metric) { return metric_cell(estimates, name + '_' + metric); };
+    const double share = find_estimate(estimates, name + "_share_ratio").value_or(Estimate{}).value;
+    text += fmt::format("  {}, {} ({:.3g}%): {}, {}", name, shown_value(point, name), 100 * share,
+                        cell("ops_per_second"), cell("bits_per_second"));
+    if (point.latency_kind)
+      text += fmt::format(", p50 {}, p99 {}", cell("latency_p50_ns"), cell("latency_p99_ns"));
+    text += '\n';
+  }
+  return text;
+}
+
+// Each repetition has QPs of its own, so their shares are not averaged.
+std::string qp_share_lines(const PointResult& point, bool with_devices) {
+  constexpr size_t most_listed = 16;
+  std::string text;
+  for (size_t flow = 0; flow < point.flows.size(); ++flow) {
+    std::vector<double> shares;
+    for (const Repetition& repetition : point.repetitions) {
+      const std::vector<double>& own = repetition.flows.at(flow).qp_shares;
+      if (!own.empty() && (shares.empty() || fairness(own) < fairness(shares))) shares = own;
+    }
+    if (shares.empty()) continue;
+    for (double& share : shares) share *= 100;
+    text += fmt::format(
+        "  QP shares ({}, the least fair repetition): {}%; fairness {:.3f}\n",
+        flow_label(point.flows[flow], with_devices),
+        shares.size() <= most_listed
+            ? fmt::format("{:.3g}", fmt::join(shares, "%, "))
+            : fmt::format("from {:.3g}% to {:.3g}", std::ranges::min(shares), std::ranges::max(shares)),
+        fairness(shares));
   }
   return text;
 }
@@ -279,6 +321,15 @@ Table::Table(Points runnable)
   }
 }
 
+// A table of rates has those already.
+std::vector<MetricColumn> Table::more_columns(bool latency) const {
+  std::vector<MetricColumn> more = more_columns_;
+  std::erase_if(more, [&](const MetricColumn& column) {
+    return !latency && (column.metric == "ops_per_second" || column.metric == "bits_per_second");
+  });
+  return more;
+}
+
 std::vector<Column> Table::columns(bool latency) const {
   std::vector<Column> all = axis_columns_;
   if (flow_column_) all.push_back(*flow_column_);
@@ -290,7 +341,7 @@ std::vector<Column> Table::columns(bool latency) const {
     all.insert(all.end(), {metric_column("ops_per_second"), metric_column("bits_per_second"),
                            column_for("+-", "10.0%")});
   }
-  for (const MetricColumn& figure : more_columns_)
+  for (const MetricColumn& figure : more_columns(latency))
     all.push_back(metric_column(figure.title, metric_named(figure.metric)));
   if (has_messages_) all.push_back(column_for("payload", "passed 100000", true));
   // Last, because the counts have no bound.
@@ -311,7 +362,8 @@ void Table::add_figures(Cells& cells, const PointResult& point, std::optional<si
   cells.insert(cells.end(), figures.begin(), figures.end());
   if (point.latency_kind && has_messages_)
     cells.emplace_back(point.latency_kind == "half_round_trip" ? "half" : "whole");
-  for (const MetricColumn& figure : more_columns_) cells.push_back(metric_cell(estimates, figure.metric));
+  for (const MetricColumn& figure : more_columns(point.latency_kind.has_value()))
+    cells.push_back(metric_cell(estimates, figure.metric));
   if (has_messages_) cells.push_back(payload_cell(point, flow));
   if (counts_arrivals_) cells.push_back(arrivals_cell(point, flow));
 }
@@ -329,7 +381,8 @@ std::string Table::rows(const PointResult& point) {
   }
   add_figures(cells, point, std::nullopt);
   text += end_line(format_row(layout, cells) + (point.saturated().value_or(false) ? "SATURATED" : ""));
-  const std::string beside = concurrent_flows(point, flows_name_devices_);
+  const std::string beside = class_lines(point) + qp_share_lines(point, flows_name_devices_) +
+                             concurrent_flows(point, flows_name_devices_);
   if (!flow_column_ || measured_flows(point) < 2) return text + beside;
   for (size_t flow = 0; flow < measured_flows(point); ++flow) {
     cells.assign(axis_columns_.size(), "");

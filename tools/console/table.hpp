@@ -31,6 +31,7 @@ class Table {
   };
 
  private:
+  std::vector<MetricColumn> more_columns(bool latency) const;
   std::vector<Column> columns(bool latency) const;
   std::vector<std::string> key_cells(const PointResult& point) const;
 

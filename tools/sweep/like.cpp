@@ -59,7 +59,9 @@ std::optional<Point> point_like(const PointResult& stored) {
       continue;
     }
     const AnyAxis* axis = find_axis(name);
-    const Value* value = to_text(asked).starts_with('=') ? stored.params.find(name) : &asked;
+    const bool is_only_a_label =
+        to_text(asked).starts_with('=') || (axis != nullptr && axis->kind == AnyAxis::Kind::text);
+    const Value* value = is_only_a_label ? stored.params.find(name) : &asked;
     if (axis == nullptr || !point.benchmark->allows(*axis, SweepItem{asked}) ||
         (value != nullptr && !axis->accepts(*value)))
       return std::nullopt;

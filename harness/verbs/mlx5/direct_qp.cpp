@@ -114,7 +114,12 @@ PostLists prebuild(PrebuiltRing& ring, std::span<const ibv_send_wr> requests, Qu
   };
   if (wqes.empty()) {
     std::array<Block, 64> longest;
-    ring.wqe_blocks = write(longest.data(), longest.size() - 1, 0, requests.front());
+    const auto blocks_of = [&](const ibv_send_wr& request) {
+      return write(longest.data(), longest.size() - 1, 0, request);
+    };
+    ring.wqe_blocks = blocks_of(requests.front());
+    if (std::ranges::count(requests, ring.wqe_blocks, blocks_of) < std::ssize(requests))
+      return post_each_list;
     wqes.resize(requests.size() * ring.wqe_blocks);
     ring.wqes = wqes.data();
     std::ranges::fill(qp.send_ids, requests.front().wr_id);

@@ -64,9 +64,11 @@ class WqeWriter {
     auto& control = *reinterpret_cast<mlx5_wqe_ctrl_seg*>(ring_ + start_);
     control.opmod_idx_opcode = htobe32(uint32_t{index} << 8 | opcodes[opcode]);
     control.qpn_ds = htobe32(format.qp_number << 8 | segments);
-    // The flags are the last byte of this word. No loop asks for a fence or a solicited event.
+    // The flags are the last byte of this word. Only mixed requests have fences, and none is solicited.
+    const bool is_fenced = form.data == RequestForm::any && (request.send_flags & IBV_SEND_FENCE) != 0;
     put(offsetof(mlx5_wqe_ctrl_seg, signature),
-        htobe32((request.send_flags & IBV_SEND_SIGNALED) != 0 ? MLX5_WQE_CTRL_CQ_UPDATE : 0));
+        htobe32(((request.send_flags & IBV_SEND_SIGNALED) != 0 ? MLX5_WQE_CTRL_CQ_UPDATE : 0) |
+                (is_fenced ? MLX5_WQE_CTRL_FENCE : 0)));
     control.imm = has_immediate ? request.imm_data : 0;
     return divided_up<size_t>(length_, block_bytes);
   }
