@@ -60,14 +60,6 @@ void Draw::tailor(size_t qp, const ConnectionInfo& connection, PrebuiltRecvQueue
   options.stride = layout_.recv_stride;
 }
 
-uint64_t Draw::recvs_among(size_t qp, uint64_t requests) const {
-  uint64_t recvs = 0;
-  for_each_posted(qp, requests, [&](uint64_t /*place*/, const Request& drawn, uint64_t times) {
-    if (consumes_receive(op_of(drawn))) recvs += times;
-  });
-  return recvs;
-}
-
 std::span<std::byte> Draw::bytes_of(Slot slot) const {
   return {worker_.endpoint().inbox()->slot(0) + offset_of(slot), layout_.buffers[slot.buffer].bytes};
 }

@@ -31,7 +31,6 @@ class Draw final : public VariedMessages {
               PrebuiltSendQueue::Options& options) const override;
   void tailor(size_t qp, const ConnectionInfo& connection,
               PrebuiltRecvQueue::Options& options) const override;
-  uint64_t recvs_among(size_t qp, uint64_t requests) const override;
   void fill_sources() const override;
   void poison_destinations() const override;
   PayloadCheck check(std::span<const uint64_t> requests, std::span<const Messages> received) const override;

@@ -11,22 +11,6 @@
 namespace rdmabench::mix {
 namespace {
 
-// Each entry gets a request, and each further one goes to the entry that is furthest behind its share.
-std::vector<uint64_t> apportion(const std::vector<Entry>& entries, int64_t requests) {
-  int64_t whole = 0;
-  for (const Entry& entry : entries) whole += entry.millionths.value_or(1);
-  std::vector<uint64_t> counts(entries.size(), 1);
-  std::vector<int64_t> owed;
-  owed.reserve(entries.size());
-  for (const Entry& entry : entries) owed.push_back(entry.millionths.value_or(1) * requests - whole);
-  for (int64_t left = requests - std::ssize(entries); left > 0; --left) {
-    const auto most = std::ranges::max_element(owed);
-    *most -= whole;
-    ++counts[most - owed.begin()];
-  }
-  return counts;
-}
-
 // A distribution's classes end at 256 B, 1 KiB, 4 KiB and so on.
 uint64_t end_of_range(uint32_t size) {
   uint64_t end = 256;
@@ -50,6 +34,21 @@ std::vector<Entry> entries_of(const Params& params) {
   return entries;
 }
 
+std::vector<uint64_t> apportion(const std::vector<Entry>& entries, int64_t requests) {
+  int64_t whole = 0;
+  for (const Entry& entry : entries) whole += entry.millionths.value_or(1);
+  std::vector<uint64_t> counts(entries.size(), 1);
+  std::vector<int64_t> owed;
+  owed.reserve(entries.size());
+  for (const Entry& entry : entries) owed.push_back(entry.millionths.value_or(1) * requests - whole);
+  for (int64_t left = requests - std::ssize(entries); left > 0; --left) {
+    const auto most = std::ranges::max_element(owed);
+    *most -= whole;
+    ++counts[most - owed.begin()];
+  }
+  return counts;
+}
+
 Lap::Lap(const Params& params) : is_sequence(params.has(sequence_axis)) {
   const std::vector<Entry> entries = entries_of(params);
   const int64_t length = params[lap_axis];
@@ -59,14 +58,14 @@ Lap::Lap(const Params& params) : is_sequence(params.has(sequence_axis)) {
   const std::vector<uint64_t> counts = apportion(entries, length);
   for (size_t index = 0; index < entries.size(); ++index) {
     const Entry& entry = entries[index];
-    add(entry, index,
+    add(entry,
         entry.size ? std::vector<uint32_t>(counts[index], *entry.size)
                    : SizeDistribution(params[sizes_axis]).slices(counts[index]));
   }
   if (is_sequence) std::ranges::stable_sort(requests, {}, &Request::turn);
 }
 
-void Lap::add(const Entry& entry, size_t index, const std::vector<uint32_t>& sizes) {
+void Lap::add(const Entry& entry, const std::vector<uint32_t>& sizes) {
   uint64_t end = 0;
   for (const uint32_t size : sizes) {
     if (const uint64_t last_end = std::exchange(end, end_of_range(size)); end != last_end) {
@@ -74,8 +73,7 @@ void Lap::add(const Entry& entry, size_t index, const std::vector<uint32_t>& siz
                                 : end == 256
                                     ? "up to 256 B"
                                     : fmt::format("over {} up to {}", format_size(end / 4), format_size(end));
-      classes.push_back({fmt::format("{} {}{}", to_text(entry.op), which, entry.is_fenced ? ", fenced" : ""),
-                         index, entry.op, entry.is_fenced, size});
+      classes.push_back({fmt::format("{} {}{}", to_text(entry.op), which, entry.is_fenced ? ", fenced" : ""), entry.op, entry.is_fenced, size});
     }
     Class& own = classes.back();
     own.largest = std::max(own.largest, size);

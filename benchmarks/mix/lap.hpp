@@ -25,10 +25,12 @@ inline const Axis<int64_t> lap_axis({.name = "lap", .fallback = automatic, .min 
 // Of the mix or the sequence. Those that still have no size take it from --sizes.
 std::vector<Entry> entries_of(const Params& params);
 
+// Each entry gets a request, and each further one goes to the entry that is furthest behind its share.
+std::vector<uint64_t> apportion(const std::vector<Entry>& entries, int64_t requests);
+
 // An entry, or where a distribution gives its sizes, a range of those.
 struct Class {
   std::string name;
-  size_t entry = 0;
   Op op = Op::write;
   bool is_fenced = false;
   uint32_t smallest = 0;
@@ -62,7 +64,7 @@ struct Lap {
   uint32_t steps = 1;  // requests in one operation
 
  private:
-  void add(const Entry& entry, size_t index, const std::vector<uint32_t>& sizes);
+  void add(const Entry& entry, const std::vector<uint32_t>& sizes);
 };
 
 }  // namespace rdmabench::mix

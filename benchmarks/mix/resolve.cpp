@@ -73,30 +73,42 @@ void resolve_sequence_queue(Resolver& resolver, int64_t steps) {
           resolver.lowest(&Capabilities::max_depth), resolver.weakest(&Capabilities::max_depth).name);
 }
 
+int64_t sum_of_shares(const std::vector<Entry>& entries) {
+  int64_t sum = 0;
+  for (const Entry& entry : entries) sum += entry.millionths.value_or(1);
+  return sum;
+}
+
+// Whether each entry gets its share, to within a hundredth of that.
+bool keeps_shares(const std::vector<Entry>& entries, int64_t length) {
+  const std::vector<uint64_t> counts = apportion(entries, length);
+  const double per_share = static_cast<double>(length) / static_cast<double>(sum_of_shares(entries));
+  return std::ranges::equal(entries, counts, [&](const Entry& entry, uint64_t count) {
+    const double asked = static_cast<double>(entry.millionths.value_or(1)) * per_share;
+    return std::abs(static_cast<double>(count) / asked - 1) < 0.01;
+  });
+}
+
 // Where it can be afforded, the shares are exact among the signalled requests too, and otherwise among all.
 int64_t usual_lap(const Params& params, const std::vector<Entry>& entries, int64_t least) {
+  const int64_t qps = params[axis::qps];
   const int64_t signal_every = params[axis::signal_every];
   const int64_t period = std::lcm(params[axis::postlist], signal_every);
-  int64_t whole = 0;
-  int64_t common = 0;
-  for (const Entry& entry : entries) {
-    whole += entry.millionths.value_or(1);
-    common = std::gcd(common, entry.millionths.value_or(1));
-  }
   // The rings of many QPs would otherwise add the CPU's cache misses to the NIC's.
-  const int64_t most =
-      std::clamp<int64_t>(32 * longest_usual_lap / params[axis::qps], 128, longest_usual_lap);
-  const int64_t varied = params.has(sizes_axis)                       ? most
-                         : entries.size() > 1 && params.has(mix_axis) ? 512
-                                                                      : 128;
-  const int64_t wanted =
-      std::max(least, std::min(varied, params[axis::qps] > 64 && !params.has(sizes_axis) ? 32 : most));
-  const int64_t exact = whole / common;
-  for (const int64_t unit :
-       {std::lcm(period, exact * (params.has(mix_axis) ? signal_every : 1)), std::lcm(period, exact)}) {
+  const int64_t most = std::clamp<int64_t>(32 * longest_usual_lap / qps, 128, longest_usual_lap);
+  const bool is_drawn = entries.size() > 1 && params.has(mix_axis);
+  const int64_t wanted = std::max<int64_t>(least, params.has(sizes_axis) ? most : qps > 64 ? 32 : is_drawn ? 512 : 128);
+  int64_t common = 0;
+  for (const Entry& entry : entries) common = std::gcd(common, entry.millionths.value_or(1));
+  const int64_t exact = sum_of_shares(entries) / common;
+  for (const int64_t unit : {std::lcm(period, exact * (is_drawn ? signal_every : 1)), std::lcm(period, exact)}) {
     if (unit <= std::max(most, period)) return static_cast<int64_t>(round_up(wanted, unit));
   }
-  return static_cast<int64_t>(round_up(std::max(least, most), period));
+  auto length = static_cast<int64_t>(round_up(std::max(least, most), period));
+  const int64_t longest = std::min(lap_axis.max, 4 * lap_axis.max / qps);
+  while (!keeps_shares(entries, length) && length + length / 128 + period <= longest)
+    length = static_cast<int64_t>(round_up(length + length / 128 + 1, period));
+  return length;
 }
 
 void resolve_lap(Resolver& resolver, const std::vector<Entry>& entries, std::optional<int64_t> asked) {
@@ -109,10 +121,11 @@ void resolve_lap(Resolver& resolver, const std::vector<Entry>& entries, std::opt
   const int64_t period = std::lcm(params[axis::postlist], params[axis::signal_every]);
   require(period <= lap_axis.max,
           "--postlist and --signal-every have no common multiple in a lap; make them equal");
-  const int64_t length = asked.value_or(usual_lap(params, entries, least));
+  const int64_t length = asked ? *asked : usual_lap(params, entries, least);
   require(length <= lap_axis.max, "a lap cannot reach so many buffers; lower --working-set, or raise --qps");
   require(length >= least && length % period == 0, "--lap must be at least {} here, and a multiple of {}",
           least, period);
+  require(keeps_shares(entries, length), "a lap of {} requests cannot hold these shares; raise --lap, or round them", length);
   params.set(lap_axis, length);
 }
 
@@ -176,21 +189,7 @@ Remarks remarks(const Params& /*requested*/, const Workload& workload) {
   const Lap lap(params);
   Remarks remarks{.subject = lap.is_sequence ? "this sequence" : "this mix"};
   if (params.has(axis::rate)) remark_on_offered_load(workload, remarks);
-  if (lap.is_sequence) return remarks;
-  const std::vector<Entry> entries = entries_of(params);
-  std::vector<double> drawn(entries.size());
-  for (const Class& each : lap.classes)
-    drawn[each.entry] += static_cast<double>(each.count) / static_cast<double>(params[lap_axis]);
-  for (size_t index = 0; index < entries.size(); ++index) {
-    const auto millionths = entries[index].millionths;
-    const double asked =
-        millionths ? static_cast<double>(*millionths) / 1e6 : 1 / static_cast<double>(entries.size());
-    if (std::abs(drawn[index] / asked - 1) < 0.01) continue;
-    remarks.warnings.push_back(
-        fmt::format("in a lap of {} requests, a share of {:.4g}% becomes {:.4g}%; raise --lap",
-                    params[lap_axis], 100 * asked, 100 * drawn[index]));
-  }
-  if (workload.reliable() && params[lap_axis] / params[axis::signal_every] < std::ssize(lap.classes)) {
+  if (!lap.is_sequence && workload.reliable() && params[lap_axis] / params[axis::signal_every] < std::ssize(lap.classes)) {
     remarks.warnings.emplace_back(
         "a lap has fewer signalled requests than classes, so some classes get no latency; raise --lap");
   }

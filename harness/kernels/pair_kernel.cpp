@@ -126,7 +126,8 @@ void PairKernel::reset() {
   while (!shape_.reliable() && queues_.absorb_completion()) worker_.keep_going();
   received_ = mark(queues_.receivers, &PrebuiltRecvQueue::received);
   if (!worker_.is_source()) return;
-  worker_.sent_counts.messages = mark(queues_.senders, &PrebuiltSendQueue::sent);
+  posted_ = mark(queues_.senders, &PrebuiltSendQueue::sent);
+  worker_.sent_counts.messages = mark(queues_.senders, &PrebuiltSendQueue::announced);
   if (worker_.phase() != Phase::timed || worker_.assignment().in_background) return;
   prepare_source(worker_.limit());
   if (!shape_.samples) return;
@@ -160,18 +161,15 @@ void PairKernel::run_as_source() {
 }
 
 void PairKernel::report_counts(const PhaseResult& result) {
-  auto& [messages, requests] = worker_.sent_counts;
-  count_since(messages, queues_.senders, &PrebuiltSendQueue::sent);
-  worker_.report_phase(result, total_count(messages));
+  SentCounts& counts = worker_.sent_counts;
+  count_since(posted_, queues_.senders, &PrebuiltSendQueue::sent);
+  count_since(counts.messages, queues_.senders, &PrebuiltSendQueue::announced);
+  worker_.report_phase(result, total_count(posted_));
+  counts.words.clear();
+  if (varied_) std::ranges::transform(posted_, std::back_inserter(counts.words), &Messages::count);
   std::vector<uint64_t>& completed = worker_.report().qp_operations = queues_.completed_in_time;
   for (size_t qp = 0; qp < completed.size(); ++qp)
-    completed[qp] -= std::min(completed[qp], messages[qp].first);
-  // A target waits for the messages that take a RECV, and checks them all.
-  requests.clear();
-  for (size_t qp = 0; varied_ && qp < messages.size(); ++qp) {
-    requests.push_back(messages[qp].count);
-    messages[qp].count = varied_->recvs_among(qp, requests[qp]);
-  }
+    completed[qp] -= std::min(completed[qp], posted_[qp].first);
 }
 
 uint64_t PairKernel::run_target() {

@@ -51,6 +51,7 @@ class PairKernel : public Kernel {
   void count_arrivals();
 
   std::optional<PayloadCheck> settled_;
+  std::vector<Messages> posted_;
   std::vector<Messages> received_;
 };
 

@@ -18,9 +18,6 @@ class VariedMessages {
   virtual void tailor(size_t qp, const ConnectionInfo& connection,
                       PrebuiltRecvQueue::Options& options) const = 0;
 
-  // How many of a QP's first requests take a RECV.
-  virtual uint64_t recvs_among(size_t qp, uint64_t requests) const = 0;
-
   virtual void fill_sources() const = 0;
   virtual void poison_destinations() const = 0;
   // Takes what the source posted on each QP in the phase, and the RECVs that this end used. Throws Failure.

@@ -47,12 +47,11 @@ void PrebuiltSendQueue::prepare() {
 }
 
 void PrebuiltSendQueue::vary() {
-  if (credits_ != nullptr) recvs_before_.assign(1, 0);
+  recvs_before_.assign(1, 0);
   for (uint64_t place = 0; place < requests_.size(); ++place) {
     ibv_send_wr& request = requests_[place];
     options_.vary(place, request);
     if ((place + 1) % signal_every_ == 0) request.send_flags |= IBV_SEND_SIGNALED;
-    if (credits_ == nullptr) continue;
     const Op op = std::ranges::find(all_operations, request.opcode, &OpNames::opcode)->op;
     recvs_before_.push_back(recvs_before_.back() + (consumes_receive(op) ? 1 : 0));
   }
@@ -170,11 +169,19 @@ inline void PrebuiltSendQueue::aim(ibv_send_wr& request, const Destination& dest
                            destination.rkey);
 }
 
+uint64_t PrebuiltSendQueue::announced() const {
+  if (recvs_before_.empty()) return sent();
+  const uint64_t length = requests_.size();
+  return announced_before_phase_ + posted() / length * recvs_before_.back() +
+         recvs_before_[posted() % length];
+}
+
 void PrebuiltSendQueue::begin_phase(uint64_t requests) {
   allowed_ = requests;
   finished_ = false;
   ++options_.backlog->unfinished;
   if (posted() == 0) return;
+  announced_before_phase_ = announced();
   before_phase_ += posted();
   before_lap_ = 0;
   next_ = stop_ = requests_.data();

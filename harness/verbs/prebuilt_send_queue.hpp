@@ -54,6 +54,8 @@ class PrebuiltSendQueue : public SendQueue {
   void prebuild();
 
   uint64_t sent() const { return before_phase_ + posted(); }
+  // Those that the target is told to expect: of varied requests, only the ones that take a RECV.
+  uint64_t announced() const;
 
   // These four are for a loop that keeps the queue full.
 
@@ -131,9 +133,10 @@ class PrebuiltSendQueue : public SendQueue {
 
   uint64_t postlist_;
   uint64_t before_phase_ = 0;  // requests posted
-  uint64_t before_lap_ = 0;    // requests posted in this phase
-  uint64_t allowed_ = 0;       // requests in this phase
-  bool repeats_ = false;       // every lap of the ring is the same
+  uint64_t announced_before_phase_ = 0;
+  uint64_t before_lap_ = 0;  // requests posted in this phase
+  uint64_t allowed_ = 0;     // requests in this phase
+  bool repeats_ = false;     // every lap of the ring is the same
   bool finished_ = false;
   bool starved_ = false;
   bool has_turn_ = false;

@@ -49,7 +49,8 @@ def load_result(path):
     names = [point["name"] for point in result["points"]]
     assert len(set(names)) == len(names)
     tallies = (tally for point in result["points"] for tally in (point, *point.get("flows", [])))
-    unknown = {name for tally in tallies for name in tally.get("metrics", {})} - METRICS
+    used = {re.sub(r"^class\d+_", "", name) for tally in tallies for name in tally.get("metrics", {})}
+    unknown = used - METRICS
     if any("kernel_qps" in point["params"] for point in result["points"]):
         unknown = {name for name in unknown if not name.endswith("_per_operation")}
     assert not unknown, f"plots/rdmabench_plots/metrics.json lacks {sorted(unknown)}"

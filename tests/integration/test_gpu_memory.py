@@ -20,6 +20,8 @@ RUNS = {
     "unsignaled": "--signal-every 4 -c rc",
     "numa-loopback": "-s 4K",
     "load-latency": "-c rc --rate 10k",
+    "mix": "--mix read,write,send -s 1K",
+    "sequence": "--sequence write,send -s 1K",
     "scatter-gather": "-s 1K --pieces 3",
     "mr-scaling": "--regions 4 --working-set 64K --huge-pages off",
     "qp-scaling": "-q 4",

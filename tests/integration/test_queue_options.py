@@ -16,6 +16,8 @@ SHAPES = {
     "function-shipping": "--input-size 64 --output-size 64 --compute 0",
     "stream": "-c rc -s 4K",
     "relay": "-c rc -s 4K --ranks 3",
+    "mix": "--mix read,write,send -s 256",
+    "sequence": "--sequence write,send -s 256",
     "scatter-gather": "--op send --pieces 2 -s 256",
     "load-latency": "--op send --rate 2k",
 }

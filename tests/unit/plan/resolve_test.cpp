@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "benchmarks/mix/layout.hpp"
 #include "common/error.hpp"
 #include "harness/kernels/pair_shape.hpp"
 #include "harness/plan/axis.hpp"
@@ -220,7 +221,7 @@ void expect_values_kept(const Point& point, const Params& params) {
     if (name == "working_set") {
       // Whole buffers only.
       const auto unused = static_cast<uint64_t>(requested.number(name) - params.number(name));
-      EXPECT_LT(unused, slot_stride(params) * params.number("qps") * params.given("regions").value_or(1));
+      EXPECT_LT(unused, params.has(mix::lap_axis) ? mix::Layout(params, mix::Lap(params)).cell_bytes : slot_stride(params) * params.number("qps") * params.given("regions").value_or(1));
     } else if (name == "op" && params.is("loop", "ping-pong") && !cpu_reaches_payload(params)) {
       EXPECT_EQ(to_text(*in_force), asked == Value("write") ? "write-imm" : to_text(asked));
     } else if (name == "threads" && params.has("workers")) {
@@ -238,7 +239,11 @@ void expect_within_limits(const Workload& work, const Capabilities& port) {
   EXPECT_LE(queues.depth, port.max_depth);
   EXPECT_LE(queues.rx_depth, queues.srq ? port.max_srq_depth : port.max_depth);
   EXPECT_LE(params[axis::mtu], port.mtu);
-  EXPECT_TRUE(!params.is("inlined", true) || params[axis::size] <= port.max_inline.at(work.transport->name));
+  const bool is_mixed = params.has(mix::lap_axis);
+  if (params.is("inlined", true)) {
+    EXPECT_LE(is_mixed ? mix::sender_of(params, mix::Lap(params)).inline_bytes : params[axis::size],
+              port.max_inline.at(work.transport->name));
+  }
   EXPECT_TRUE(!port.must_signal_all || queues.signal_every == 1);
   std::optional<uint64_t> widest_slot;
   for (const Role role : {Role::source, Role::target}) {
@@ -250,9 +255,9 @@ void expect_within_limits(const Workload& work, const Capabilities& port) {
   EXPECT_GE(widest_slot.value_or(UINT64_MAX), params.given(axis::size).value_or(0));
   const bool is_of_pairs = params.has(axis::working_set);
   const bool can_overrun =
-      is_of_pairs && work.reliable() && consumes_receive(params[axis::op]) && !work.kernel->is_answered;
+      is_of_pairs && work.reliable() && work.runs(Role::target) && !work.kernel->is_answered;
   EXPECT_EQ(params.given(param::credit_batch) > 0, can_overrun);
-  if (!is_of_pairs) return;
+  if (!is_of_pairs || is_mixed) return;
   const PairShape shape(work);
   EXPECT_GE(shape.stride, shape.size);
 }
@@ -308,6 +313,14 @@ TEST(Resolve, OnAFullDeviceDefaultSweepsSkipOnlyWhatCannotBe) {
 std::string random_value(const AnyAxis& axis, std::mt19937& random) {
   constexpr std::array<int64_t, 14> numbers = {0,  1,   2,   3,    8,    8,      12,
                                                48, 128, 256, 1000, 4096, 65'536, 1 << 24};
+  const std::map<std::string, std::vector<std::string>> texts = {
+      {"mix", {"send", "97% send 0, 3% send-imm 1000", "read, write 8M, fetch-add", "0.01% write 1M, 99.99% read"}},
+      {"sequence", {"write", "read 4K, write 0, send fence"}},
+      {"sizes", {"none", "rpc", "datagram"}}};
+  if (axis.kind == AnyAxis::Kind::text) {
+    const auto& some = texts.at(axis.name.ends_with("mix") ? "mix" : axis.name);
+    return some[random() % some.size()];
+  }
   const auto words = axis.all_words();
   for (;;) {
     const Value value = axis.kind == AnyAxis::Kind::toggle    ? Value(random() % 2 == 0)
