@@ -32,7 +32,7 @@ ibv_device** ibv_get_device_list(int* num_devices) {
   try {
     ibv_device* device = &Nic::find_or_create();
     if (num_devices) *num_devices = 1;
-    return new ibv_device*[2]{device, nullptr};
+    return new ibv_device* [2] { device, nullptr };
   } catch (const std::exception& error) {
     std::fprintf(stderr, "simnic: %s\n", error.what());
     return refuse(EINVAL);
@@ -58,7 +58,9 @@ __be64 ibv_get_device_guid(ibv_device* /*device*/) {
 ibv_context* ibv_open_device(ibv_device* device) {
   const int async_fd = eventfd(0, EFD_SEMAPHORE | EFD_CLOEXEC);
   if (async_fd < 0) return nullptr;
+  static std::atomic<uint32_t> last_number;
   auto* opened = new Context();
+  opened->number = ++last_number;
   opened->sz = sizeof(verbs_context);
   opened->context = {.device = device,
                      .cmd_fd = -1,

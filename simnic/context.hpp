@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 
+#include "simnic/flow.hpp"
 #include "simnic/nic.hpp"
 
 namespace simnic {
@@ -16,6 +17,7 @@ namespace simnic {
 using UseCount = std::atomic<int>;
 
 struct Context : verbs_context {
+  uint32_t number = 0;
   UseCount domains = 0;
   double pace = 1;  // multiplies the profile's delay and costs
   std::mutex events_mutex;
@@ -34,8 +36,10 @@ struct Domain : ibv_pd {
   UseCount users = 0;
   Domain* wrapped = nullptr;
   ThreadDomain* thread_domain = nullptr;
+  Flow own_flow{.matches_until = std::vector<std::atomic<uint64_t>>(nic().profile.anomalies.size())};
 
   static Domain& of(ibv_pd* pd) { return *static_cast<Domain*>(pd); }
+  Flow& flow() { return (wrapped ? wrapped : this)->own_flow; }
 };
 
 // Requests share it with the handle, to notice a handle destroyed too early (rule 6).

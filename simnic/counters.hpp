@@ -22,11 +22,13 @@ enum Counter {
   out_of_buffer,
   rnr_retries,
   qp_cache_misses,
+  rx_pause,
 };
 
 constexpr std::array counter_names = {
-    "doorbells",       "send_requests",    "signaled_requests", "inline_requests", "receive_requests",
-    "rule_violations", "dropped_messages", "out_of_buffer",     "rnr_retries",     "qp_cache_misses",
+    "doorbells",        "send_requests",   "signaled_requests", "inline_requests",
+    "receive_requests", "rule_violations", "dropped_messages",  "out_of_buffer",
+    "rnr_retries",      "qp_cache_misses", "rx_pause",
 };
 
 using CounterValues = std::array<uint64_t, counter_names.size()>;

@@ -127,7 +127,8 @@ class Delivery {
 
   // In the first half: a program may be waiting on the last bytes, and should find damage, not hang.
   std::optional<size_t> byte_to_damage() {
-    if (request_.length == 0 || !qp_.happens(std::max(nic().profile.corrupt, faults_.corrupt)))
+    if (request_.length == 0 ||
+        !qp_.happens(std::max({nic().profile.corrupt, faults_.corrupt, request_.corrupt})))
       return std::nullopt;
     return qp_.random() % ((request_.length + 1) / 2);
   }

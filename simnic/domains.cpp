@@ -117,6 +117,7 @@ Region* enter_region(ibv_pd* pd, void* address, size_t length, uint64_t iova, un
   const uint32_t lkey = *index << key_generation_bits | region.generation;
   region.lkey = lkey;
   ++Domain::of(pd).users;
+  Domain::of(pd).flow().regions.add(iova, length, access);
   return new Region{{pd->context, pd, address, length, *index, lkey, lkey ^ remote_key_bit}};
 }
 
@@ -188,7 +189,7 @@ ibv_mr* ibv_reg_dmabuf_mr(ibv_pd* pd, uint64_t offset, size_t length, uint64_t i
         31, 1, "a dma-buf region has a flag that it cannot; give only rights and RELAXED_ORDERING"));
   }
   if (const int error = check_rights(access)) return refuse(error);
-  struct stat file{};
+  struct stat file {};
   if (fstat(fd, &file) != 0) return refuse(EBADF);
   const auto size = static_cast<uint64_t>(file.st_size);
   if (!is_dma_buf(fd) || length == 0 || offset > size || length > size - offset) return refuse(EINVAL);
@@ -221,6 +222,7 @@ int ibv_dereg_mr(ibv_mr* mr) {
   auto* region = static_cast<Region*>(mr);
   nic().registered_bytes -= region->locked_bytes;
   --Domain::of(mr->pd).users;
+  Domain::of(mr->pd).flow().regions.remove();
   delete region;
   return 0;
 }

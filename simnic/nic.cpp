@@ -153,6 +153,7 @@ void Nic::write_counter_files(uint8_t port) {
   CounterValues values = counters.sum(port);
   values[out_of_buffer] = tables.ports[port].out_of_buffer;
   for (size_t counter = 0; counter < values.size(); ++counter) {
+    if (counter == rx_pause && !profile.ethernet) continue;
     write_file(port_folder(port) / "hw_counters" / counter_names[counter], std::to_string(values[counter]));
   }
 }

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "simnic/anomaly.hpp"
 #include "simnic/server.hpp"
 
 namespace simnic {
@@ -111,7 +112,8 @@ class ObjectReader {
   std::set<std::string> known_;
 };
 
-// The value of the key `server`.
+// The values of the keys `server` and `anomalies`.
 Server read_server(const json& object);
+std::vector<Anomaly> read_anomalies(const json& list, bool ethernet);
 
 }  // namespace simnic

@@ -100,7 +100,7 @@ void record_part(PartRecord& record, const Part& part) {
 
 Time carry(const QueuePair& qp, const Request& request, Time start) {
   const auto [from, to] = ends_of(qp, request);
-  const double bits = 8.0 * static_cast<double>(request.length) * qp.slowness;
+  const double bits = 8.0 * static_cast<double>(request.length) * qp.slowness * request.stretch;
   // Without a server nothing else would bound a port's loopback, so there it takes the wire's rate.
   const bool stays_in_port = from.part != no_part && from.tables == to.tables && from.part == to.part;
   return std::max({cross_server(*from.tables, from.memory, from.part, bits, start),

@@ -128,6 +128,7 @@ void fill_request(const QueuePair& qp, const ibv_send_wr& wr, Request& request) 
   request.rnr_attempts = 0;
   request.immediate = wr.imm_data;
   request.length = length_of(wr);
+  request.posted_sges = wr.num_sge;
   request.fault = find_fault(qp, wr, request.length);
   if (request.fault != IBV_WC_SUCCESS) return;
   fill_destination(qp, wr, request);

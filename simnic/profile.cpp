@@ -138,6 +138,8 @@ Profile read_profile(const json& object) {
   reader.number("page_cache_miss_ns", profile.page_cache_miss_ns, longest_ns);
   reader.whole("stall_every", profile.stall_every, 0, largest_count);
   reader.number("stall_ns", profile.stall_ns, longest_ns);
+  if (const json* list = reader.find("anomalies"))
+    profile.anomalies = read_anomalies(*list, profile.ethernet);
   reader.number("lost_updates", profile.lost_updates, 1);
   reader.number("loss", profile.loss, 1);
   reader.number("corrupt", profile.corrupt, 1);

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "simnic/anomaly.hpp"
 #include "simnic/server.hpp"
 
 namespace simnic {
@@ -72,6 +73,7 @@ struct Profile {
   double page_cache_miss_ns = 0;
   uint64_t stall_every = 0;  // requests; 0: never
   double stall_ns = 0;
+  std::vector<Anomaly> anomalies;
 
   double loss = 0;
   double corrupt = 0;

@@ -73,6 +73,7 @@ double draw_slowness(std::ranlux48_base& random) {
 
 void count_users(QueuePair& qp, int change) {
   Domain::of(qp.qp_base.pd).users += change;
+  Domain::of(qp.qp_base.pd).flow().qps += change;
   qp.send_cq.users += change;
   qp.receive_cq.users += change;
   if (qp.qp_base.srq) SharedReceiveQueue::of(qp.qp_base.srq).users += change;
@@ -131,6 +132,8 @@ QueuePair::QueuePair(const ibv_qp_init_attr_ex& wanted, uint32_t index,
   record.state = IBV_QPS_RESET;
   record.type = wanted.qp_type;
   record.number = qp_base.qp_num;
+  record.context = Context::of(qp_base.context).number;
+  record.stretch = 1;
   record.domain = wanted.pd->handle;
   record.port = 1;
   record.uses_srq = wanted.srq;

@@ -50,7 +50,8 @@ struct Request {
   uint32_t immediate = 0;
 
   uint64_t length = 0;
-  uint32_t sge_count = 0;
+  uint32_t posted_sges = 0;
+  uint32_t sge_count = 0;  // none once the data is inline
   std::array<ibv_sge, max_sges> sge_storage;
   std::vector<std::byte> inline_data;
   uint64_t fingerprint = 0;  // of the buffers when posted (rule 6)
@@ -62,6 +63,9 @@ struct Request {
   uint32_t remote_qp = 0;
   uint32_t qkey = 0;
   std::shared_ptr<Address> address;  // UD only
+
+  double stretch = 1;  // these two are an anomaly's
+  double corrupt = 0;
 
   Time ready_at = 0;  // through the NIC's pipeline
   Time copy_at = 0;

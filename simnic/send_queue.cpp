@@ -49,15 +49,22 @@ int PrebuiltSendQueue::check_room() const {
 
 void PrebuiltSendQueue::ring_doorbell(size_t first_new, Time now) {
   const Profile& profile = nic().profile;
-  const double pace = Context::of(qp_.qp_base.context).pace;
+  const Effects effects = anomalies_.judge(pending_, first_new);
+  const CpuStretch slower(effects.stretch, now);
+  const double pace = Context::of(qp_.qp_base.context).pace * effects.stretch;
   const Time request_cost = from_ns(pace * profile.request_ns);
   const Time batch_cost = (pending_.size() - first_new) * request_cost;
-  const Time doorbell_cost = from_ns(pace * profile.doorbell_ns) + qp_cache_penalty() + hold_ups(first_new);
+  const Time doorbell_cost = from_ns(pace * profile.doorbell_ns) +
+                             from_ns(effects.stretch * (qp_cache_penalty_ns() + hold_ups_ns(first_new)));
   Time ready_at = nic().ports[qp_.port()].pipeline.reserve(now, doorbell_cost + batch_cost) - batch_cost;
   counters.add(doorbells);
+  if (effects.pauses) counters.add(rx_pause);
   for (size_t index = first_new; index < pending_.size(); ++index) {
     Request& request = pending_[index];
     request.ready_at = ready_at += request_cost;
+    request.stretch = effects.stretch;
+    request.corrupt = effects.corrupt;
+    if (effects.fails) request.fault = IBV_WC_GENERAL_ERR;
     counters.add(send_requests);
     if (request.inlined) counters.add(inline_requests);
     if (request.signaled) {
@@ -87,19 +94,19 @@ void PrebuiltSendQueue::ring_doorbell(size_t first_new, Time now) {
 }
 
 // First in, first out: a QP is cached until `qp_cache_entries` others have been loaded after it.
-Time PrebuiltSendQueue::qp_cache_penalty() {
+double PrebuiltSendQueue::qp_cache_penalty_ns() {
   const Profile& profile = nic().profile;
   auto& loads = nic().ports[qp_.port()].qp_cache_loads;
   if (profile.qp_cache_entries == 0) return 0;
   if (qp_cache_load_ != 0 && loads - qp_cache_load_ < profile.qp_cache_entries) return 0;
   qp_cache_load_ = ++loads;
   counters.add(qp_cache_misses);
-  return from_ns(profile.qp_cache_miss_ns);
+  return profile.qp_cache_miss_ns;
 }
 
 // Stalls, and misses on the remote region and its first 4 KiB page. The requester's pipeline pays for them
 // all.
-Time PrebuiltSendQueue::hold_ups(size_t first_new) const {
+double PrebuiltSendQueue::hold_ups_ns(size_t first_new) const {
   constexpr int page_bits = 12;
   const Profile& profile = nic().profile;
   if (profile.stall_every == 0 && profile.region_cache_entries == 0 && profile.page_cache_entries == 0)
@@ -114,7 +121,7 @@ Time PrebuiltSendQueue::hold_ups(size_t first_new) const {
     if (port.regions.misses(request.rkey)) nanoseconds += profile.region_cache_miss_ns;
     if (port.pages.misses(request.remote_address >> page_bits)) nanoseconds += profile.page_cache_miss_ns;
   }
-  return from_ns(nanoseconds);
+  return nanoseconds;
 }
 
 Time PrebuiltSendQueue::next_departure() const {
@@ -133,6 +140,7 @@ Time PrebuiltSendQueue::next_due() const {
 }
 
 void PrebuiltSendQueue::advance(Time now) {
+  const CpuStretch slower(pending_.front().stretch);
   if (qp_.record.state != IBV_QPS_ERR && (departed_ == 0 || next_departure() < pending_.front().copy_at))
     depart();
   if (qp_.record.state == IBV_QPS_ERR || pending_.front().copy_at <= std::min(now, next_departure())) {
@@ -148,7 +156,7 @@ void PrebuiltSendQueue::depart() {
   if (request.fault == IBV_WC_SUCCESS && qp_.route.aim(request.remote_qp))
     link_free_at_ = carry(qp_, request, start);
 
-  const Time latency = from_ns(Context::of(qp_.qp_base.context).pace * profile.latency_ns);
+  const Time latency = from_ns(Context::of(qp_.qp_base.context).pace * request.stretch * profile.latency_ns);
   const bool reliable = qp_.record.type == IBV_QPT_RC;
   request.arrives_at = link_free_at_ + latency;
   if (fetches(request.opcode)) {

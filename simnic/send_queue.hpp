@@ -1,5 +1,6 @@
 #pragma once
 
+#include "simnic/anomaly_watch.hpp"
 #include "simnic/fifo.hpp"
 #include "simnic/request.hpp"
 #include "simnic/scheduler.hpp"
@@ -29,14 +30,15 @@ class PrebuiltSendQueue {
  private:
   [[nodiscard]] int check_room() const;
   void ring_doorbell(size_t first_new, Time now);
-  Time qp_cache_penalty();
-  [[nodiscard]] Time hold_ups(size_t first_new) const;
+  double qp_cache_penalty_ns();
+  [[nodiscard]] double hold_ups_ns(size_t first_new) const;
   [[nodiscard]] Time next_departure() const;
   void depart();
   void finish_oldest(Time now);
 
   QueuePair& qp_;
   Scheduler& scheduler_;
+  AnomalyWatch anomalies_{qp_};
   Fifo<Request> pending_;
   size_t departed_ = 0;  // how many of the pending requests have had their turn on the link
   uint64_t posted_ = 0;

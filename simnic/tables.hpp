@@ -99,6 +99,7 @@ struct QpRecord {
   std::atomic<ibv_qp_state> state;
   ibv_qp_type type;
   uint32_t number;
+  uint32_t context;
   uint32_t domain;
   uint32_t access;
   uint32_t qkey;
@@ -109,9 +110,16 @@ struct QpRecord {
   uint8_t max_dest_rd_atomic;
   uint8_t min_rnr_timer;
   bool uses_srq;
-  size_t receives;     // offset of the ReceiveRing
-  size_t completions;  // offset of the CompletionRing
+  size_t receives;              // offset of the ReceiveRing
+  size_t completions;           // offset of the CompletionRing
+  std::atomic<double> stretch;  // by an anomaly, of its latest doorbell
   Arrivals arrivals;
+};
+
+// Two ends, of which the first is in this process and sends payload to the second.
+struct DirectionRecord {
+  std::atomic<uint64_t> ends;  // 0: the place is free
+  uint32_t qps;
 };
 
 // A key is an index into the table and a generation. An rkey also has `remote_key_bit`, so that mixing the
@@ -177,6 +185,8 @@ struct Tables {
   std::array<PartRecord, max_parts + 1> parts;
   std::array<QpRecord, max_qps> qps;
   std::array<RegionRecord, max_regions> regions;
+  std::atomic<uint32_t> directions_used;
+  std::array<DirectionRecord, max_qps> directions;
 
   template <class T>
   T& at(size_t offset) {

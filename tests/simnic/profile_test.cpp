@@ -29,7 +29,7 @@ TEST(ProfileReader, EveryListedProfileLoads) {
 
 TEST(ProfileReader, NamesTheKeyAndTheRemedy) {
   const std::vector<std::pair<std::string, std::string>> cases = {
-      {R"({"latency": 1})", R"(unknown key "latency"; the keys are atomics,)"},
+      {R"({"latency": 1})", R"(unknown key "latency"; the keys are anomalies, atomics,)"},
       {R"({"latency_ns": "2us"})", R"("latency_ns" is "2us"; give a number from 0)"},
       {R"({"loss": 5})", R"("loss" is 5; give a number from 0 to 1)"},
       {R"({"doorbell_ns": -1})", R"("doorbell_ns" is -1)"},
@@ -52,6 +52,18 @@ TEST(ProfileReader, NamesTheKeyAndTheRemedy) {
       {R"({"like": "server-paired", "server": {"gpu 1": {"holds": []}}})", R"(key "server.gpu 1.holds")"},
       {R"({"like": "server-paired", "server": {"gpu 1": {"rate_share": 0}}})", "a number from 0.001 to 1"},
       {R"({"like": "server-shared", "server": {"port 1": {"speed": 32}}})", "its socket's max_speed"},
+      {R"({"anomalies": {}})", R"("anomalies" is {}; give a list)"},
+      {R"({"anomalies": [{"when": {}}]})",
+       R"("anomalies[0]" is {"when":{}}; give both "when" and an effect)"},
+      {R"({"anomalies": [{"rate_share": 0.5}]})", R"(give both "when" and an effect)"},
+      {R"({"anomalies": [{"when": {}, "rate_share": 0}]})", R"("anomalies[0].rate_share" is 0; give)"},
+      {R"({"anomalies": [{"when": {}, "rate_share": 1.5}]})", R"("anomalies[0].rate_share" is 1.5; give)"},
+      {R"({"anomalies": [{"when": {}, "pauses": true}]})", R"(give "link_layer": "ethernet" too)"},
+      {R"({"anomalies": [{"when": {"qps": 4}, "fails": true}]})", R"(unknown key "anomalies[0].when.qps")"},
+      {R"({"anomalies": [{"when": {"op": "get"}, "fails": true}]})", R"("anomalies[0].when.op" is "get")"},
+      {R"({"anomalies": [{"when": {"min_size": "4K"}, "fails": true}]})", R"(when.min_size" is "4K"; give)"},
+      {R"({"anomalies": [{"when": {"min_qps": 9, "max_qps": 8}, "fails": true}]})",
+       R"("anomalies[0].when.min_qps" is 9; give at most max_qps, which is 8)"},
       {R"({"ports": 1.5})", R"("ports" is 1.5; give a whole number from 1 to 8)"},
       {R"({"mtu": 1500})", "give one of 256, 512, 1024, 2048, 4096"},
       {R"({"atomics": "no"})", "give one of true, false"},

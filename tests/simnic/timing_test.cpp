@@ -218,5 +218,27 @@ INSTANTIATE_TEST_SUITE_P(Paths, GpuTiming,
                              {R"("switch 0": {"redirects": true})", -1, -1, x16},
                          }));
 
+TEST_F(Timing, SizesSixteenTimesApartAreMixed) {
+  start(R"({"request_ns": 1000, "anomalies": [{"when": {"mixed_sizes": true}, "rate_share": 0.25}]})");
+  for (const auto& [length, cost] : {std::pair(8, 1000), {127, 1000}, {128, 4000}, {8, 4000}}) {
+    post_chain(IBV_WR_RDMA_WRITE, length, 1);
+    expect_completions(cost, {});
+  }
+}
+
+TEST_F(Timing, OneClassOfAMixSlowsTheRestUntilItIsLongPast) {
+  start(R"({"request_ns": 1000, "anomalies": [{"when": {"op": "read"}, "rate_share": 0.5}]})");
+  post_chain({a->request(IBV_WR_RDMA_WRITE, 8), a->request(IBV_WR_RDMA_READ, 8)});
+  expect_completions(2000, {2000});
+  for (int request = 1; request < 1023; ++request) {
+    post_chain(IBV_WR_RDMA_WRITE, 8, 1);
+    next_timestamp();
+  }
+  for (const uint64_t cost : {2000, 1000}) {
+    post_chain(IBV_WR_RDMA_WRITE, 8, 1);
+    expect_completions(cost, {});
+  }
+}
+
 }  // namespace
 }  // namespace simnic_test
