@@ -48,6 +48,7 @@ struct SuiteEntry {
 struct Suite {
   std::string name;
   std::string description;
+  std::string caution;  // what its loads may do to others, which is said before it runs
   bool shuffle = false;
   std::optional<ExtraTime> extra_time;
   GivenSettings settings;

@@ -239,8 +239,8 @@ Suite parse_suite(const std::string& text, const std::string& file) {
   const JsonNode root(json, lines);
   check_suite_format(root);
   refuse_misplaced(root);
-  root.allow_only({"benchmarks", "axes", "settings", "thresholds", "limits", "name", "description", "format",
-                   "format_version", "$schema"});
+  root.allow_only({"benchmarks", "axes", "settings", "thresholds", "limits", "name", "description", "caution",
+                   "format", "format_version", "$schema"});
 
   Suite suite{.name = std::filesystem::path(file).stem(), .shuffle = true};
   if (const auto name = root.find("name")) {
@@ -248,6 +248,10 @@ Suite parse_suite(const std::string& text, const std::string& file) {
     if (suite.name.empty()) name->refuse("the name is empty; give one, or leave it out for the file's");
   }
   if (const auto description = root.find("description")) suite.description = description->text();
+  if (const auto caution = root.find("caution")) {
+    suite.caution = caution->text();
+    if (suite.caution.empty()) caution->refuse("the caution is empty; say what may happen, or leave it out");
+  }
   suite.settings = read_settings(root, {"shuffle", "extra_time"});
   if (const auto settings = root.find("settings")) {
     if (const auto shuffle = settings->find("shuffle")) suite.shuffle = shuffle->flag();

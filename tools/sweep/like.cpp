@@ -103,6 +103,7 @@ GivenSettings settings_like(const Params& params) {
 void take_criteria(Suite& suite, const Json& record, const std::string& file) {
   suite.name = record.value("name", suite.entries.front().benchmark->name);
   suite.shuffle = record.value("shuffled", false);
+  suite.caution = record.value("caution", "");
   const Json thresholds = record.value("thresholds", Json::object());
   for (const auto& [metric, text] : thresholds.items())
     suite.criteria.thresholds.emplace_back(metric, text.is_string() ? text.get<std::string>() : dump(text));

@@ -126,6 +126,7 @@ Differences differences_between_plans(const Json& before, const Json& now) {
 std::string record_suite(const Suite& suite, const std::vector<std::string>& command, bool shuffled,
                          const std::vector<std::string>& resumed_at) {
   Json json = {{"name", suite.name}, {"command", command}, {"shuffled", shuffled}};
+  if (!suite.caution.empty()) json["caution"] = suite.caution;
   for (const auto& [metric, text] : suite.criteria.thresholds) json["thresholds"][metric] = text;
   for (const SuiteLimit& limit : suite.criteria.limits) {
     Json& entry = json["limits"].emplace_back();

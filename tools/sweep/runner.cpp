@@ -74,6 +74,7 @@ class Runner {
     // Else a failure to meet would be reported as a mistake in whichever entry first asks about the devices.
     if (!request_.suite.entries.front().place.empty()) point_runner_.coordinator();
     make_plan();
+    for (const std::string& caution : plan_.cautions) notice("caution: " + printable(caution));
     if (earlier) keep_earlier_defaults(plan_, *earlier);
     planned_.reserve(plan_.points.size());
     for (size_t position = 0; position < plan_.points.size(); ++position)

@@ -53,6 +53,7 @@ class PlanBuilder {
     // A count on the command line is exact, unless time beyond it is given there too.
     plan.adds_repetitions =
         !plan.extra_time.is_none() && (overrides_.extra_time || !overrides_.settings.repetitions);
+    if (!suite_.caution.empty()) plan.cautions.push_back(suite_.caution);
     for (Point& point : points_) {
       auto settings = origins_.at(point.name).settings;
       plan.points.push_back({std::move(point), std::move(settings)});

@@ -30,6 +30,7 @@ struct SweepPlan {
   ExtraTime extra_time;
   bool adds_repetitions = false;  // to the points that are too noisy to be judged
   std::vector<std::string> warnings;
+  std::vector<std::string> cautions;  // what these points may do to other users of the NIC and the fabric
 };
 
 using Planner = std::function<std::vector<Point>(const Benchmark&, const Sweeps&)>;
