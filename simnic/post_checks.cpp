@@ -124,6 +124,7 @@ void fill_request(const QueuePair& qp, const ibv_send_wr& wr, Request& request) 
   request.wr_id = wr.wr_id;
   request.opcode = wr.opcode;
   request.signaled = is_signaled(qp, wr);
+  request.fenced = (wr.send_flags & IBV_SEND_FENCE) != 0;
   request.inlined = wr.send_flags & IBV_SEND_INLINE;
   request.rnr_attempts = 0;
   request.immediate = wr.imm_data;

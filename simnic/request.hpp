@@ -45,6 +45,7 @@ struct Request {
   ibv_wr_opcode opcode = IBV_WR_SEND;
   ibv_wc_status fault = IBV_WC_SUCCESS;  // known at the post, reported in the completion
   bool signaled = false;
+  bool fenced = false;
   bool inlined = false;
   uint8_t rnr_attempts = 0;
   uint32_t immediate = 0;

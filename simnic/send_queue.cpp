@@ -128,6 +128,8 @@ Time PrebuiltSendQueue::next_departure() const {
   if (departed_ == pending_.size()) return never;
   const Request& request = pending_[departed_];
   const Time ready_at = std::max(request.ready_at, link_free_at_);
+  if (request.fenced && !fetch_completions_.empty())
+    return std::max(ready_at, fetch_completions_[fetch_completions_.size() - 1]);
   const bool waits_for_a_fetch = fetches(request.opcode) && !fetch_completions_.empty() &&
                                  fetch_completions_.size() >= qp_.attributes.max_rd_atomic;
   return waits_for_a_fetch ? std::max(ready_at, fetch_completions_.front()) : ready_at;

@@ -58,9 +58,8 @@ Lap::Lap(const Params& params) : is_sequence(params.has(sequence_axis)) {
   const std::vector<uint64_t> counts = apportion(entries, length);
   for (size_t index = 0; index < entries.size(); ++index) {
     const Entry& entry = entries[index];
-    add(entry,
-        entry.size ? std::vector<uint32_t>(counts[index], *entry.size)
-                   : SizeDistribution(params[sizes_axis]).slices(counts[index]));
+    add(entry, entry.size ? std::vector<uint32_t>(counts[index], *entry.size)
+                          : SizeDistribution(params[sizes_axis]).slices(counts[index]));
   }
   if (is_sequence) std::ranges::stable_sort(requests, {}, &Request::turn);
 }
@@ -73,7 +72,8 @@ void Lap::add(const Entry& entry, const std::vector<uint32_t>& sizes) {
                                 : end == 256
                                     ? "up to 256 B"
                                     : fmt::format("over {} up to {}", format_size(end / 4), format_size(end));
-      classes.push_back({fmt::format("{} {}{}", to_text(entry.op), which, entry.is_fenced ? ", fenced" : ""), entry.op, entry.is_fenced, size});
+      classes.push_back({fmt::format("{} {}{}", to_text(entry.op), which, entry.is_fenced ? ", fenced" : ""),
+                         entry.op, entry.is_fenced, size});
     }
     Class& own = classes.back();
     own.largest = std::max(own.largest, size);

@@ -97,11 +97,15 @@ int64_t usual_lap(const Params& params, const std::vector<Entry>& entries, int64
   // The rings of many QPs would otherwise add the CPU's cache misses to the NIC's.
   const int64_t most = std::clamp<int64_t>(32 * longest_usual_lap / qps, 128, longest_usual_lap);
   const bool is_drawn = entries.size() > 1 && params.has(mix_axis);
-  const int64_t wanted = std::max<int64_t>(least, params.has(sizes_axis) ? most : qps > 64 ? 32 : is_drawn ? 512 : 128);
+  const int64_t wanted = std::max<int64_t>(least, params.has(sizes_axis) ? most
+                                                  : qps > 64             ? 32
+                                                  : is_drawn             ? 512
+                                                                         : 128);
   int64_t common = 0;
   for (const Entry& entry : entries) common = std::gcd(common, entry.millionths.value_or(1));
   const int64_t exact = sum_of_shares(entries) / common;
-  for (const int64_t unit : {std::lcm(period, exact * (is_drawn ? signal_every : 1)), std::lcm(period, exact)}) {
+  for (const int64_t unit :
+       {std::lcm(period, exact * (is_drawn ? signal_every : 1)), std::lcm(period, exact)}) {
     if (unit <= std::max(most, period)) return static_cast<int64_t>(round_up(wanted, unit));
   }
   auto length = static_cast<int64_t>(round_up(std::max(least, most), period));
@@ -125,7 +129,8 @@ void resolve_lap(Resolver& resolver, const std::vector<Entry>& entries, std::opt
   require(length <= lap_axis.max, "a lap cannot reach so many buffers; lower --working-set, or raise --qps");
   require(length >= least && length % period == 0, "--lap must be at least {} here, and a multiple of {}",
           least, period);
-  require(keeps_shares(entries, length), "a lap of {} requests cannot hold these shares; raise --lap, or round them", length);
+  require(keeps_shares(entries, length),
+          "a lap of {} requests cannot hold these shares; raise --lap, or round them", length);
   params.set(lap_axis, length);
 }
 
@@ -189,7 +194,8 @@ Remarks remarks(const Params& /*requested*/, const Workload& workload) {
   const Lap lap(params);
   Remarks remarks{.subject = lap.is_sequence ? "this sequence" : "this mix"};
   if (params.has(axis::rate)) remark_on_offered_load(workload, remarks);
-  if (!lap.is_sequence && workload.reliable() && params[lap_axis] / params[axis::signal_every] < std::ssize(lap.classes)) {
+  if (!lap.is_sequence && workload.reliable() &&
+      params[lap_axis] / params[axis::signal_every] < std::ssize(lap.classes)) {
     remarks.warnings.emplace_back(
         "a lap has fewer signalled requests than classes, so some classes get no latency; raise --lap");
   }

@@ -55,6 +55,7 @@ struct Request {
   uint16_t index = 0;  // by which its completion names it
   uint8_t card_opcode = 0;
   bool signalled = false;
+  bool fenced = false;              // it changes nothing, since requests are carried out one after another
   uint32_t room_in_completion = 0;  // fetched data up to this size goes there, and not to the segments
   std::string flaw;                 // why the WQE is malformed, if it is
 };

@@ -96,6 +96,7 @@ void SendQueue::retire(bool with_completion) {
   wqe_bytes_ += request_size_;
   if (std::ranges::any_of(request_.segments, [](const Segment& each) { return each.inline_data != nullptr; }))
     ++inlined_;
+  if (request_.fenced) ++fenced_;
   if (!with_completion) return;
   reported_ = retired_;
   ++cqes_;
@@ -111,9 +112,9 @@ std::string SendQueue::describe() const {
       usage.register_in_page ? fmt::format("{}.{}", layout_.uar_page, *usage.register_in_page) : "none";
   return fmt::format(
       "wqes={} wqe_bytes={:.1f} inlined={} doorbells={} blueflames={} cqes={} sq_bytes={} register={} "
-      "shared={}",
+      "shared={} fenced={}",
       wqes_, mean_size, inlined_, usage.doorbells, usage.blueflames, cqes_, layout_.blocks * block_size,
-      doorbell_register, usage.has_shared_register ? 1 : 0);
+      doorbell_register, usage.has_shared_register ? 1 : 0, fenced_);
 }
 
 }  // namespace cards::mlx5

@@ -70,6 +70,7 @@ class SendQueue final : public SendRing {
   uint64_t wqes_ = 0;
   uint64_t wqe_bytes_ = 0;
   uint64_t inlined_ = 0;
+  uint64_t fenced_ = 0;
   uint64_t cqes_ = 0;
 };
 

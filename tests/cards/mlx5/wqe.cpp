@@ -43,6 +43,7 @@ class WqeParser {
           fmt::format("has the unknown opcode {:#x} with modifier {:#x}", head.opcode, head.opcode_modifier)};
     }
     request_.signalled = (control.fm_ce_se & MLX5_WQE_CTRL_CQ_UPDATE) != 0;
+    request_.fenced = (control.fm_ce_se & MLX5_WQE_CTRL_FENCE) != 0;
     header_.operation = opcode->operation;
     header_.solicited = (control.fm_ce_se & MLX5_WQE_CTRL_SOLICITED) != 0;
     header_.has_immediate = opcode->has_immediate;

@@ -30,10 +30,12 @@ std::vector<uint32_t> classes_in_order(const Lap& lap) {
 }
 
 TEST(Mix, HasOneSpelling) {
-  for (const char* typed : {"90% read 64, 10% write 64K", " 90 %  READ 64B ,10.0%write 64 KiB", "90% read\t0x40, 10% write 65536"})
+  for (const char* typed : {"90% read 64, 10% write 64K", " 90 %  READ 64B ,10.0%write 64 KiB",
+                            "90% read\t0x40, 10% write 65536"})
     EXPECT_EQ(normalize_mix(typed), "90% read 64, 10% write 64K");
   EXPECT_EQ(normalize_mix("100% Fetch_Add"), "fetch-add 8");
-  EXPECT_EQ(normalize_mix("33.3% read, 33.3% write, 33.3% send 4100"), "33.3% read, 33.3% write, 33.3% send 4100");
+  EXPECT_EQ(normalize_mix("33.3% read, 33.3% write, 33.3% send 4100"),
+            "33.3% read, 33.3% write, 33.3% send 4100");
   EXPECT_EQ(normalize_sequence("write 4096, fenced send 0"), "write 4K, send 0 fence");
 }
 
@@ -51,8 +53,10 @@ TEST(Mix, NamesEachMistake) {
       {"fetch-add 16", "8 bytes"},
       {"write 3G", "up to 2 GiB"}};
   for (const auto& item : cases)
-    EXPECT_THAT([&] { normalize_mix(item.first); }, ThrowsMessage<UsageError>(HasSubstr(item.second))) << item.first;
-  EXPECT_THAT([] { normalize_sequence("50% write, 50% send"); }, ThrowsMessage<UsageError>(HasSubstr("run mix")));
+    EXPECT_THAT([&] { normalize_mix(item.first); }, ThrowsMessage<UsageError>(HasSubstr(item.second)))
+        << item.first;
+  EXPECT_THAT([] { normalize_sequence("50% write, 50% send"); },
+              ThrowsMessage<UsageError>(HasSubstr("run mix")));
 }
 
 TEST(Mix, TheSharesAreExactAmongAllRequestsAndAmongTheSignalled) {
@@ -61,7 +65,8 @@ TEST(Mix, TheSharesAreExactAmongAllRequestsAndAmongTheSignalled) {
   const std::vector<uint32_t> order = classes_in_order(lap);
   EXPECT_EQ(std::ranges::count(order, 1), 64);
   int signalled_writes = 0;
-  for (size_t place = 63; place < order.size(); place += 64) signalled_writes += static_cast<int>(order[place]);
+  for (size_t place = 63; place < order.size(); place += 64)
+    signalled_writes += static_cast<int>(order[place]);
   EXPECT_EQ(signalled_writes, 1);
   EXPECT_FALSE(lap.classes[1].is_oversampled);
 }
@@ -87,7 +92,8 @@ TEST(Mix, ARareClassIsTimedButKeptOutOfTheTotal) {
 }
 
 TEST(Mix, TheRequestsReachEveryRegionAndStayInsideIt) {
-  for (const auto& [qps, regions, cells] : {std::tuple{1, 100, 7}, {5, 3, 11}, {7, 7, 2}, {3, 64, 64}, {40, 9, 4}}) {
+  for (const auto& [qps, regions, cells] :
+       {std::tuple{1, 100, 7}, {5, 3, 11}, {7, 7, 2}, {3, 64, 64}, {40, 9, 4}}) {
     Params params = params_of("write 64", 128);
     params.set(axis::qps, qps);
     params.set(axis::regions, regions);
@@ -124,9 +130,10 @@ TEST_F(SizeFile, ReadsAsPeopleSaveIt) {
   const std::string clean = loaded("0 0\n4096 22.5\n2000000 100\n");
   EXPECT_THAT(clean, testing::MatchesRegex("web_sizes-[0-9a-f]{6}=0:0 4096:22.5 2000000:100"));
   EXPECT_EQ(normalize_sizes(clean), clean);
-  for (const char* text : {"0\t0\n4096\t0.225\n2e+06\t1", "\xef\xbb\xbfsize,cdf\r\n0,0\r\n4096,0.225\r\n2000000,1\r\n,\r\n",
-                           "Sizes\n\n\"size\";\"share\"\n0;0%\n4 KiB;22,5%\n2000000;100%\n",
-                           "# mean\n776000.5\n  0   0\n4K, 22.5 # a page\n2000000 100\n\n"})
+  for (const char* text :
+       {"0\t0\n4096\t0.225\n2e+06\t1", "\xef\xbb\xbfsize,cdf\r\n0,0\r\n4096,0.225\r\n2000000,1\r\n,\r\n",
+        "Sizes\n\n\"size\";\"share\"\n0;0%\n4 KiB;22,5%\n2000000;100%\n",
+        "# mean\n776000.5\n  0   0\n4K, 22.5 # a page\n2000000 100\n\n"})
     EXPECT_EQ(loaded(text), clean) << text;
   EXPECT_NE(sizes_axis.label(loaded("0 0\n4096 23\n2000000 100\n")), sizes_axis.label(clean));
   EXPECT_THAT(loaded("64 0.5\n128 0.99999\n"), EndsWith(" 128:100"));

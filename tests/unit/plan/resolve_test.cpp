@@ -175,8 +175,11 @@ TEST(Resolve, ABatchIsOneChainOrSinglePostsWithOneSignal) {
 }
 
 TEST(Plan, AnAxisThatABenchmarkDoesNotUseIsRefused) {
-  EXPECT_THAT([] { plan_of("latency", {{"postlist", "2"}}); },
-              testing::ThrowsMessage<UsageError>(HasSubstr("--postlist is not an axis of 'latency'")));
+  EXPECT_THAT(
+      [] {
+        plan_of("latency", {{"postlist", "2"}});
+      },
+      testing::ThrowsMessage<UsageError>(HasSubstr("--postlist is not an axis of 'latency'")));
   EXPECT_EQ(plan_of("latency", {{"postlist", "1"}}).size(), plan_of("latency").size());
 }
 
@@ -221,7 +224,9 @@ void expect_values_kept(const Point& point, const Params& params) {
     if (name == "working_set") {
       // Whole buffers only.
       const auto unused = static_cast<uint64_t>(requested.number(name) - params.number(name));
-      EXPECT_LT(unused, params.has(mix::lap_axis) ? mix::Layout(params, mix::Lap(params)).cell_bytes : slot_stride(params) * params.number("qps") * params.given("regions").value_or(1));
+      EXPECT_LT(unused, params.has(mix::lap_axis) ? mix::Layout(params, mix::Lap(params)).cell_bytes
+                                                  : slot_stride(params) * params.number("qps") *
+                                                        params.given("regions").value_or(1));
     } else if (name == "op" && params.is("loop", "ping-pong") && !cpu_reaches_payload(params)) {
       EXPECT_EQ(to_text(*in_force), asked == Value("write") ? "write-imm" : to_text(asked));
     } else if (name == "threads" && params.has("workers")) {
@@ -314,7 +319,8 @@ std::string random_value(const AnyAxis& axis, std::mt19937& random) {
   constexpr std::array<int64_t, 14> numbers = {0,  1,   2,   3,    8,    8,      12,
                                                48, 128, 256, 1000, 4096, 65'536, 1 << 24};
   const std::map<std::string, std::vector<std::string>> texts = {
-      {"mix", {"send", "97% send 0, 3% send-imm 1000", "read, write 8M, fetch-add", "0.01% write 1M, 99.99% read"}},
+      {"mix",
+       {"send", "97% send 0, 3% send-imm 1000", "read, write 8M, fetch-add", "0.01% write 1M, 99.99% read"}},
       {"sequence", {"write", "read 4K, write 0, send fence"}},
       {"sizes", {"none", "rpc", "datagram"}}};
   if (axis.kind == AnyAxis::Kind::text) {
