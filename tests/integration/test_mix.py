@@ -41,9 +41,9 @@ def test_each_class_has_its_share_its_rate_and_its_latency(rig, driven_clock):
 
 
 @pytest.mark.on("sim")
-@pytest.mark.parametrize("shape", ["-t 8 -Q 4", "-t 12 -l 4 -Q 2 -q 3"])
+@pytest.mark.parametrize("shape", ["write,read -t 8 -Q 4", "write,read -t 12 -l 4 -Q 2", "write -t 1 -q 3"])
 def test_with_a_full_queue_a_request_waits_for_those_before_it(rig, driven_clock, shape):
-    words = f"mix --mix write,read -s 10000 {shape}"
+    words = f"mix -s 10000 --mix {shape}"
     (point,) = rig.run(words, device=rig.profile(link_gbps=8), length=once(1536)).verified()
     params = point["params"]
     assert point["histogram"]["count"] == 1536 // params["signal_every"]
@@ -136,12 +136,12 @@ def test_each_qps_share_shows_a_slow_one(rig, driven_clock):
 @pytest.mark.on("sim")
 def test_a_suite_takes_mixes_and_a_limit_judges_a_class(rig, driven_clock):
     suite = rig.path(".json")
-    beside = {"name": "other", "benchmark": "mix", "axes": {"mix": "50% send 64, 50% read 64"}}
+    beside = {"name": "other", "benchmark": "mix", "axes": {"mix": "50% send 16K, 50% read 16K", "depth": 2}}
     entry = {"benchmark": "mix", "axes": {"mix": [READS_AND_WRITES, "write 8, read 8"], "depth": 1}, "with": [beside]}
     limit = {"points": "write_64K", "require": "class2_latency_min_ns <= 60us"}
     suite.write_text(json.dumps({"benchmarks": [entry], "limits": [limit]}))
     run = rig.run(str(suite), device=rig.profile(**WIRE), length=["-D", "2ms", "--repetitions", "3"])
-    assert [point["params"]["other.class1"] for point in run.verified()] == ["send 64 B"] * 2
+    assert [point["params"]["other.class1"] for point in run.verified()] == ["send 16 KiB"] * 2
     verdict = rig.command("compare", run.path)
     assert verdict.wait() == 1, str(verdict)
     assert "class2_latency_min_ns" in verdict.stdout
