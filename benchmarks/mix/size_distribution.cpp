@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <filesystem>
 #include <map>
@@ -50,6 +51,10 @@ void add_row(Rows& rows, const std::vector<std::string>& cells) {
   if (cells.size() != 2)
     throw UsageError(fmt::format("it has {}; give a size in bytes and its cumulative share",
                                  counted(cells.size(), "column")));
+  if (cells[0].size() > 4 && cells[0].rfind('.') == cells[0].size() - 4 && cells[0].size() <= 7 &&
+      to_number(cells[0]))
+    throw UsageError(
+        fmt::format("'{}' may be thousands or a fraction; write the bytes without a point", cells[0]));
   const double size = to_number(cells[0]) ? *to_number(cells[0]) : static_cast<double>(parse_size(cells[0]));
   if (size > 2 * gibibyte) throw UsageError("a message has up to 2 GiB; give smaller sizes");
   std::string share(
@@ -100,18 +105,28 @@ std::vector<std::string> cells_of(std::string line) {
   return cells;
 }
 
+bool is_heading(const std::vector<std::string>& cells) {
+  return std::ranges::none_of(std::array{cells.front(), cells.back()},
+                              [](const std::string& cell) { return cell.find_first_of(".0123456789") == 0; });
+}
+
 Rows read_rows(const std::string& file) {
   Rows rows;
   size_t number = 0;
+  std::optional<double> mean;
   for (const std::string& line : split(read_user_text(file, 4 * mebibyte), '\n')) {
     ++number;
     const std::vector<std::string> cells = cells_of(line);
-    // Headings come first, and some tables have their mean alone on a line there.
-    if (cells.empty() ||
-        (rows.empty() && (cells.size() == 1 || cells.front().find_first_of("+-.0123456789") != 0)))
+    if (cells.empty() || (rows.empty() && is_heading(cells))) continue;
+    // Some tables begin with their mean. A number that is below the first size is a row without its share.
+    if (rows.empty() && !mean && cells.size() == 1 && to_number(cells.front())) {
+      mean = to_number(cells.front());
       continue;
+    }
     try {
       add_row(rows, cells);
+      if (mean && *mean < static_cast<double>(rows.front().size))
+        throw UsageError("the row before it has no share; give a size in bytes and its cumulative share");
     } catch (const UsageError& error) {
       throw UsageError(printable(fmt::format("'{}', line {}: {}", file, number, error.what())));
     }

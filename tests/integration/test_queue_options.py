@@ -38,6 +38,8 @@ CANNOT = (
 )
 # Atomics use no RECVs, an open loop must be awake when a request is due, and streams always use events.
 NOT_TAKEN = {("atomics", "--srq"), *((name, "--events") for name in ("load-latency", "stream", "relay"))}
+# On an SRQ the check could not tell how long the message in a buffer should be.
+NOT_TAKEN |= {("mix", "--srq"), ("sequence", "--srq")}
 
 
 @pytest.mark.on("sim", "rxe", "mlx5")

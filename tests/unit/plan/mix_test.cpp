@@ -146,6 +146,9 @@ TEST_F(SizeFile, NamesEachMistake) {
       {"64 50\n128 30\n256 20\n", "line 2: a column falls"},
       {"0.5 64\n1 4096\n", "in the second column"},
       {"64 0.5\n128 0.8\n", "ends at a share of 0.8"},
+      {"64,\n128,1\n", "line 2: the row before it has no share"},
+      {"n/a,0.5\n128,1\n", "line 1: 'n/a' is not"},
+      {"4.096;0,5\n8.192;1\n", "thousands or a fraction"},
       {"64 half\n", "'half' is no share"},
       {"-64 0.5\n128 1\n", "line 1"}};
   for (const auto& item : cases)
