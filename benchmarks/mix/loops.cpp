@@ -75,7 +75,7 @@ class ClassFigures {
  private:
   const Draw& draw_;
   QuotaVector<HistogramRecorder> recorders_;
-  QuotaVector<HistogramRecorder*> of_signalled_;
+  std::vector<HistogramRecorder*> of_signalled_;
 };
 
 // Times each signalled request, from the poll that made room for it to the one that finds it complete. So one

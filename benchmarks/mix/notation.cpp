@@ -22,7 +22,7 @@ constexpr int64_t in_a_percent = 10'000;
 int64_t parse_share(const std::string& text) {
   char* end = nullptr;
   const double percent = std::strtod(text.c_str(), &end);
-  if (*end != 0 || !(percent >= 0.0001 && percent <= 100))
+  if (*end != 0 || std::isnan(percent) || percent < 0.0001 || percent > 100)
     throw UsageError(
         fmt::format("'{}%' is no share; give one from 0.0001% to 100%, with a point for decimals", text));
   return std::llround(percent * in_a_percent);

@@ -36,7 +36,9 @@ def test_each_class_has_its_share_its_rate_and_its_latency(rig, driven_clock):
         assert of_class(point, name, "share_ratio") == exactly(share)
         assert of_class(point, name, "ops_per_second") == exactly(share * rate)
         assert of_class(point, name, "bits_per_second") == exactly(share * rate * 8 * size)
-        assert of_class(point, name, "latency_min_ns") == of_class(point, name, "latency_max_ns") == 2000 + size
+        assert (
+            of_class(point, name, "latency_min_ns") == of_class(point, name, "latency_max_ns") == 2000 + size
+        )
     assert "class2, write 64 KiB (10%): 11.6 kops/s, 6.09 Gb/s, p50 67.5 us" in run.text
 
 
@@ -68,7 +70,9 @@ def test_an_open_loop_times_each_class_from_when_it_was_due(rig, driven_clock):
 def test_the_seed_decides_the_draw(rig, driven_clock):
     def histogram(seed):
         words = f"mix -t 4 -Q 1 --seed {seed} --mix"
-        return rig.run(words, READS_AND_WRITES, device=rig.profile(**WIRE), length=once(520)).point["histogram"]
+        return rig.run(words, READS_AND_WRITES, device=rig.profile(**WIRE), length=once(520)).point[
+            "histogram"
+        ]
 
     assert histogram(1) == histogram(1) != histogram(2)
 
@@ -90,7 +94,9 @@ def test_sizes_come_from_a_file_which_the_result_holds(rig):
 
 @pytest.mark.on("sim")
 def test_under_loss_a_class_counts_what_arrived(rig):
-    run = rig.run("mix -c ud --mix", "75% send 64, 25% send-imm 1K", device=rig.profile(loss=0.2), length=once(2048))
+    run = rig.run(
+        "mix -c ud --mix", "75% send 64, 25% send-imm 1K", device=rig.profile(loss=0.2), length=once(2048)
+    )
     (point,) = run.verified()
     arrived = point["received"]
     assert 1500 < arrived < 1800
@@ -137,7 +143,11 @@ def test_each_qps_share_shows_a_slow_one(rig, driven_clock):
 def test_a_suite_takes_mixes_and_a_limit_judges_a_class(rig, driven_clock):
     suite = rig.path(".json")
     beside = {"name": "other", "benchmark": "mix", "axes": {"mix": "50% send 16K, 50% read 16K", "depth": 2}}
-    entry = {"benchmark": "mix", "axes": {"mix": [READS_AND_WRITES, "write 8, read 8"], "depth": 1}, "with": [beside]}
+    entry = {
+        "benchmark": "mix",
+        "axes": {"mix": [READS_AND_WRITES, "write 8, read 8"], "depth": 1},
+        "with": [beside],
+    }
     limit = {"points": "write_64K", "require": "class2_latency_min_ns <= 60us"}
     suite.write_text(json.dumps({"benchmarks": [entry], "limits": [limit]}))
     run = rig.run(str(suite), device=rig.profile(**WIRE), length=["-D", "2ms", "--repetitions", "3"])
@@ -182,7 +192,9 @@ def test_mixes_and_sequences_deliver_their_payload(rig):
 @pytest.mark.parametrize("inline", ["off", "max"])
 def test_the_card_is_given_each_fence(rig, api, inline):
     words = f"sequence --post-api {api} -I {inline} --check-messages 0 --sequence"
-    run = rig.run(words, "read 64, write 200 fence, write 8", peer=[], length=once(70), environment={"CARD_LOG": "1"})
+    run = rig.run(
+        words, "read 64, write 200 fence, write 8", peer=[], length=once(70), environment={"CARD_LOG": "1"}
+    )
     run.verified()
     (sender,) = [qp for qp in card_qps(run.job) if qp["wqes"] == 210]
     assert sender["fenced"] == 70
