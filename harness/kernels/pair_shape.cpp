@@ -191,7 +191,7 @@ Remarks pair_remarks(const Params& requested, const Workload& workload) {
 
 // A UC WRITE completes at its source whether or not it arrives.
 void require_some_payload(const Workload& workload, Reports /*reports*/, size_t /*ports*/, Tally& tally) {
-  if (workload.operation_bytes() > 0 && tally.verified_bytes == 0)
+  if (!workload.reliable() && workload.params[axis::size] > 0 && tally.verified_bytes == 0)
     fail_nothing_arrived(tally.sent.value_or(tally.operations));
 }
 
