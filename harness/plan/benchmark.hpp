@@ -21,7 +21,7 @@ struct Surroundings {
   std::function<std::vector<Capabilities>()> ports;  // opens the ports in use at all ends
   int64_t other_ranks = 1;
 
-  int64_t lowest(int64_t Capabilities::* limit) const;
+  int64_t lowest(int64_t Capabilities::*limit) const;
   std::optional<int64_t> largest_given(const std::string& axis) const;
 };
 
@@ -38,6 +38,7 @@ enum class Traffic {
   incast,      // each other rank to rank 0
   outcast,     // the reverse
   all_to_all,
+  collective,   // the same, but a rank has one end on each port for all its flows
   permutation,  // each rank to one other
   scan,         // pair by pair, in rounds that tools/fleet plans
   chain,        // each rank to the next
@@ -47,7 +48,7 @@ enum class Traffic {
 
 inline bool is_pattern(Traffic traffic) {
   return traffic == Traffic::incast || traffic == Traffic::outcast || traffic == Traffic::all_to_all ||
-         traffic == Traffic::permutation;
+         traffic == Traffic::collective || traffic == Traffic::permutation;
 }
 
 // A metric that a benchmark's table shows beside the usual ones.

@@ -14,10 +14,12 @@ std::tuple<std::string, std::string, int> port_of(const EndOrder& end, const std
   return {ranks[end.rank].machine, device.name, device.port};
 }
 
-void choose_counter_readers(std::vector<FlowOrder>& flows, const std::vector<RankInfo>& ranks) {
+void choose_counter_readers(std::vector<FlowOrder>& flows, const std::vector<RankInfo>& ranks,
+                            bool has_target_threads = true) {
   std::set<std::pair<std::tuple<std::string, std::string, int>, int>> read;
   for (FlowOrder& flow : flows) {
     for (EndOrder* end : {&flow.source, &flow.target}) {
+      if (end == &flow.target && !has_target_threads) continue;
       // A simulated NIC counts for each process apart.
       const RankInfo& rank_info = ranks[end->rank];
       const int process =
@@ -68,6 +70,20 @@ std::vector<FlowOrder> flows_of_pattern(const std::vector<RankInfo>& ranks, Traf
   return flows;
 }
 
+// Port by port and rank by rank, so that the flows of a thread follow each other.
+std::vector<FlowOrder> flows_of_collective(const std::vector<RankInfo>& ranks, const Params& requested) {
+  const auto pairs = ranks_of_pattern(Traffic::collective, requested, static_cast<int>(ranks.size()));
+  std::vector<FlowOrder> flows;
+  for (size_t port_index = 0; port_index < ranks.front().ports.size(); ++port_index) {
+    const auto end_at = [&](int rank) {
+      return EndOrder{.rank = rank, .port_index = port_index, .id = port_index * ranks.size() + rank};
+    };
+    for (const auto& [source, target] : pairs) flows.push_back({end_at(source), end_at(target)});
+  }
+  choose_counter_readers(flows, ranks, false);
+  return flows;
+}
+
 // A rank receives on its first port and sends on its last.
 std::vector<FlowOrder> flows_of_chain(const std::vector<RankInfo>& ranks) {
   std::vector<FlowOrder> flows;
@@ -90,6 +106,7 @@ bool is_loopback(const FlowOrder& flow, const std::vector<RankInfo>& ranks) {
 
 std::vector<FlowOrder> lay_out_flows(const std::vector<RankInfo>& ranks, Traffic traffic,
                                      const Params& requested) {
+  if (traffic == Traffic::collective) return flows_of_collective(ranks, requested);
   std::vector<FlowOrder> flows = is_pattern(traffic)         ? flows_of_pattern(ranks, traffic, requested)
                                  : traffic == Traffic::chain ? flows_of_chain(ranks)
                                  : traffic == Traffic::to_server || traffic == Traffic::to_clients

@@ -53,9 +53,14 @@ std::vector<std::pair<int, int>> ranks_of_pattern(Traffic traffic, const Params&
       pairs.emplace_back(static_cast<int>(pairs.size()), target);
     return pairs;
   }
-  if (traffic == Traffic::all_to_all && ranks > most_for_all_to_all) {
+  if ((traffic == Traffic::all_to_all || traffic == Traffic::collective) && ranks > most_for_all_to_all) {
     throw Unsupported(
         fmt::format("all-to-all takes up to {} ranks, not {}; use permutation", most_for_all_to_all, ranks));
+  }
+  for (int source = 0; traffic == Traffic::collective && source < ranks; ++source) {
+    for (int target = 0; target < ranks; ++target) {
+      if (target != source) pairs.emplace_back(source, target);
+    }
   }
   for (int other = 1; other < ranks; ++other) {
     if (traffic == Traffic::incast) pairs.emplace_back(other, 0);

@@ -142,7 +142,7 @@ void Step::halt() {
 
 bool Step::End::exchanges_counts_as(Role role) const {
   const ThreadAssignment& first = members.front()->assignment;
-  return first.role == role && !first.in_background;
+  return first.role == role && !first.in_background && !is_collective();
 }
 
 std::vector<int> Step::End::peer_ranks() const {
@@ -166,13 +166,14 @@ void Step::assign_threads() {
       if (order.rank != rendezvous_.rank()) continue;
       if (order.cpus.empty())
         throw Failure("the plan has an end with no thread; run the same version at both ends");
+      const Port& port = *ports_.at(order.port_index);
+      if (role == Role::target && group_for(flow, port).workload.kernel->is_collective) continue;
       const auto known = std::ranges::find(ends_, order.id, [](const End& end) { return end.order->id; });
       if (known != ends_.end()) {
         known->peers.push_back(&flow.end(other(role)));
         for (Member* member : known->members) ++member->assignment.flows;
         continue;
       }
-      const Port& port = *ports_.at(order.port_index);
       End& end = ends_.emplace_back(End{&order, &group_for(flow, port), &port, {&flow.end(other(role))}});
       for (uint32_t thread = 0; thread < order.cpus.size(); ++thread) {
         Member& member = members_.emplace_back();
@@ -332,8 +333,10 @@ std::vector<std::vector<RemoteEndpoint>> Step::find_peers(const End& end) {
         peers[thread].push_back({port, infos.at(thread).at(0)});
         continue;
       }
+      // A rank of a collective is not among its own peers.
+      const size_t passed_over = end.is_collective() && peer->rank < end.order->rank ? 1 : 0;
       for (const auto& of_one_thread : infos)
-        peers[thread].push_back({port, of_one_thread.at(end.order->first_thread + thread)});
+        peers[thread].push_back({port, of_one_thread.at(end.order->first_thread + thread - passed_over)});
     }
   }
   return peers;

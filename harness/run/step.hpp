@@ -67,6 +67,7 @@ class Step {
 
     bool exchanges_counts_as(Role role) const;
     bool meets_every_thread() const { return static_cast<bool>(group->workload.kernel->threads); }
+    bool is_collective() const { return group->workload.kernel->is_collective; }
     std::vector<int> peer_ranks() const;
   };
 

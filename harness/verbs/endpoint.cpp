@@ -84,7 +84,8 @@ void Endpoint::create_qps(uint64_t seed) {
   const QpSpec qp = is_paired ? spec_.paired : QpSpec{.transport = spec_.shared.transport};
   for (const PeerSpec& peer : spec_.peers) {
     groups_.emplace_back(context_, qp, attachment_of(qp), is_paired ? peer.qps : 1,
-                         way_to_connect(context_, spec_.calls), mix_bits(seed + groups_.size()));
+                         way_to_connect(context_, spec_.calls || peer.calls),
+                         mix_bits(seed + groups_.size()));
   }
 }
 

@@ -21,6 +21,7 @@ struct QueueOptions {
 struct PeerSpec {
   uint32_t qps = 0;
   uint32_t address_handles = 0;
+  bool calls = false;  // as EndpointSpec::calls, for this peer alone
 };
 
 // The queues and memory that one thread needs. A kernel fills it in, and Endpoint makes them.

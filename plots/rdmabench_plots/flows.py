@@ -21,6 +21,24 @@ def by_flow(chart: Chart, points: Sequence[Point], remarks: list[str]) -> tuple[
     return chart, [one for point in points for one in _shares(point, (chart.x, chart.rows)) or [point]]
 
 
+def by_rank(metric: str, points: Sequence[Point]) -> list[Point]:
+    """Of a lock step. Each flow of a rank has its share, and of several ports the largest stands for it."""
+    ranks = []
+    for point in points:
+        flows = [flow for flow in point.flows if metric in flow.metrics]
+        flows.sort(key=lambda flow: (flow.sender, flow.metrics[metric].value))
+        ranks += [
+            replace(
+                point,
+                name=f"{point.name}/{SENDER}:{rank}",
+                axes={**point.axes, SENDER: rank},
+                metrics={metric: flow.metrics[metric]},
+            )
+            for rank, flow in {flow.sender: flow for flow in flows}.items()
+        ] or [point]
+    return ranks
+
+
 def _sharing(point: Point) -> list[Flow]:
     """The flows whose throughputs make up the point's, if there are several."""
     flows = [flow for flow in point.flows if flow.role is None and THROUGHPUT in flow.metrics]

@@ -28,6 +28,7 @@ pytestmark = pytest.mark.on("sim", "mlx5")
         "function-shipping --input-size 64 --output-size 64 --compute 0",
         "ud-fanin --clients 2 -s 64",
         "ud-fanout --clients 2 -s 64",
+        "all-to-all-steps -s 64",
         "setup-cost -s 4K",
     ],
 )

@@ -33,6 +33,7 @@ RUNS = {
     "incast": "--ranks 3 -s 4K",
     "outcast": "--ranks 3 -s 4K",
     "all-to-all": "--ranks 3 -s 4K",
+    "all-to-all-steps": "--ranks 3 -s 4K",
     "permutation": "--ranks 3 -s 4K",
 }
 SKIPS = {"rpc": "--clients 2", "function-shipping": "--compute 0", "stream": "", "relay": "--ranks 3"}

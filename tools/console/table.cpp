@@ -261,6 +261,20 @@ std::string qp_share_lines(const PointResult& point, bool with_devices) {
   return text;
 }
 
+// Of a lock step: the rank that has the largest share of the steps by that metric.
+std::string rank_with_most(const PointResult& point, const char* metric, const char* title) {
+  std::pair<double, const FlowEnd*> most;
+  for (size_t flow = 0; flow < measured_flows(point); ++flow) {
+    const auto share = find_estimate(point.flow_estimates(flow), metric);
+    if (!share) return "";
+    if (share->value > most.first) most = {share->value, &point.flows[flow].from};
+  }
+  if (most.second == nullptr) return "";
+  return printable(fmt::format("{} most often: rank {} ({} on {}), in {:.0f}% of the steps", title,
+                               most.second->rank, most.second->device, most.second->host, 100 * most.first)) +
+         '\n';
+}
+
 std::string legend(Points points) {
   const auto is_latency = [](const PointResult* point) { return point->latency_kind.has_value(); };
   if (std::ranges::none_of(points, sends_messages))
@@ -268,6 +282,13 @@ std::string legend(Points points) {
   std::string text =
       "  +-: the 95% interval over the repetitions. payload: the check of the data, and how many messages it "
       "saw.\n";
+  if (shown_value(*points.front(), "loop") == "lock-step") {
+    text +=
+        "  The times are the slowest rank's in each step. A flow has the steps in which its sender was the "
+        "slowest, and\n  waited last for that peer. slowest, straggler: the sender's share of the steps as "
+        "the "
+        "slowest, and as either.\n";
+  }
   if (shown_value(*points.front(), "loop") == "relay") {
     text +=
         "  in flight, ring: the share of the parts that are on the hop, and that wait in the ring after "
@@ -390,6 +411,9 @@ std::string Table::rows(const PointResult& point) {
     add_figures(cells, point, flow);
     text += end_line(format_row(layout, cells));
   }
+  text += rank_with_most(point, "slowest_rank_ratio", "slowest");
+  // Of two ranks, both are at every transfer.
+  if (shown_value(point, "ranks") != "2") text += rank_with_most(point, "straggler_ratio", "straggler");
   if (const auto hop = point.slowest_hop()) {
     const auto name = [](const FlowEnd& end) {
       return printable(fmt::format("rank {} ({} on {})", end.rank, end.device, end.host));
