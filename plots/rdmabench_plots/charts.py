@@ -15,6 +15,9 @@ TAIL_LATENCY = "latency_p99_ns"
 SENT_RATE = "sent_ops_per_second"
 # These exist only once a point is split into its flows.
 FAIR_SHARE, SENDER, RECEIVER = "fair_share_ratio", "sender", "receiver"
+SLOWEST_RANK, STRAGGLER = "slowest_rank_ratio", "straggler_ratio"
+# This exists only once a point is split into its classes.
+CLASS = "class"
 
 
 class Kind(Enum):
@@ -177,6 +180,26 @@ def _stream(name: str, title: str) -> list[Chart]:
     ]
 
 
+def _ranks(name: str, title: str, metric: str) -> Chart:
+    return Chart(
+        f"all-to-all-steps-{name}",
+        f"Lock step: {title}",
+        metric,
+        SENDER,
+        kind=Kind.HEAT_MAP,
+        rows="size",
+        names=((SENDER, "Rank"), (metric, "Share of the steps")),
+    )
+
+
+def _classes(name: str, title: str) -> list[Chart]:
+    return [
+        Chart(name, f"{title}: rate", RATE, CLASS, kind=Kind.BARS, apart=(THROUGHPUT,)),
+        Chart(f"{name}-latency", f"{title}: latency", LATENCY, CLASS, kind=Kind.BARS, apart=(TAIL_LATENCY,)),
+    ]
+
+
+_STEP_TIMES = ((LATENCY, "Median step"), (TAIL_LATENCY, "p99 step"), ("latency_max_ns", "Longest step"))
 _RPC_FACETS = ("size", "reply_size", "workers", "window")
 _REGISTER = (("call", "register"),)
 _PER_CALL = ((LATENCY, "Median time per call"), ("size", "Region size"))
@@ -271,7 +294,28 @@ NATURAL_CHARTS = {
     "incast": _pattern("incast", SENDER),
     "outcast": _pattern("outcast", RECEIVER),
     "all-to-all": _pattern("all-to-all", RECEIVER, rows=SENDER),
+    "all-to-all-steps": [
+        Chart(
+            "all-to-all-steps",
+            "All-to-all in lock step: the slowest rank's time",
+            LATENCY,
+            "size",
+            beside=(TAIL_LATENCY, "latency_max_ns"),
+            names=_STEP_TIMES,
+        ),
+        Chart(
+            "all-to-all-steps-bandwidth",
+            "All-to-all in lock step: bandwidth",
+            "algorithm_bits_per_second",
+            "size",
+            beside=("bus_bits_per_second",),
+        ),
+        _ranks("slowest", "how often each rank was the slowest", SLOWEST_RANK),
+        _ranks("stragglers", "how often each rank was the slowest, or was waited for", STRAGGLER),
+    ],
     "permutation": _pattern("permutation", SENDER),
+    "mix": _classes("mix", "Mixed workload"),
+    "sequence": _classes("sequence", "Sequence"),
     "qp-scaling": [
         Chart("qp-scaling-rate", "QP scaling: message rate", RATE, "qps", measure="rate"),
         Chart("qp-scaling-latency", "QP scaling: latency", LATENCY, "qps", measure="latency"),

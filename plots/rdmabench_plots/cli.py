@@ -28,6 +28,8 @@ from .node.heat_maps import draw_checks
 from .node.reading import Check, check_of, is_check
 from .output import TABLE_FORMATS, files_of, replace_file
 from .reading import Json, results_of
+from .search.figures import draw_searches
+from .search.reading import Search, is_search, search_of
 from .user_files import print_line
 from .wording import printable
 
@@ -96,21 +98,25 @@ def sheets_for(options: argparse.Namespace, notes: list[str]) -> Iterator[Sheet]
         points, scans = _points_and_scans(results, runs, notes)
         points = select(points, conditions)
         scans = _scans_to_draw(scans, points, choice)
-        # With a choice of the user's own, a check's points are drawn like any others.
-        checks = [] if choice != Choice() or conditions else _checks(results, runs)
+        # With a choice of the user's own, the points of a check or a search are drawn like any others.
+        is_chosen = choice != Choice() or bool(conditions)
+        checks = [] if is_chosen else _checks(results, runs)
+        searches = [] if is_chosen else _searches(results, runs)
         in_scans = {point.run for scan in scans for point in scan.points}
         in_scans |= {point.run for check in checks for point in check.points}
+        in_scans |= {point.run for search in searches for point in search.points}
         try:
             others = [point for point in points if point.run not in in_scans]
             subjects, unsuited = subjects_for(others, choice, look.most_series)
         except NothingMeasuredError as error:
-            if not scans and not checks:
+            if not scans and not checks and not any(search.judged for search in searches):
                 where = ", ".join(str(path) for path, _ in results)
                 raise PlotError(f"nothing to draw in {where}: {error}") from error
             subjects, unsuited = [], []
         notes += [*_omissions(points), *unsuited]
         yield from (sheet for sheet, _ in draw_scans(scans, look, names))
         yield from (sheet for sheet, _ in draw_checks(checks, look, names))
+        yield from (sheet for sheet, _ in draw_searches(searches, look, names))
         yield from draw_sheets(subjects, look, names, notes, options.all_pages)
     for comparison in comparisons:
         yield from draw_comparison(comparison, look, names, notes, options.all_pages)
@@ -134,6 +140,14 @@ def _checks(results: Sequence[tuple[Path, Json]], runs: Results) -> list[Check]:
         if is_check(document)
     ]
     return [check for check in checks if check.paths]
+
+
+def _searches(results: Sequence[tuple[Path, Json]], runs: Results) -> list[Search]:
+    return [
+        search_of(path, document, run.label, points)
+        for (path, document), (run, points) in zip(results, runs.items(), strict=True)
+        if is_search(document)
+    ]
 
 
 def _tracks_to_draw(histories: Sequence[History], notes: list[str], all_pages: bool) -> set[Track]:

@@ -1,7 +1,8 @@
 """The table of metrics. The program is built with the same metrics.json."""
 
 import json
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from typing import Literal
 
@@ -27,6 +28,8 @@ FAIR_SHARE = Metric("fair_share_ratio", "ratio", "neither", "Throughput ÷ an eq
 
 def find_metric(name: str) -> Metric | None:
     """None for a metric of a later release."""
+    if (parts := re.fullmatch(r"class(\d+)_(.+)", name)) and (whole := METRICS.get(parts[2])):
+        return replace(whole, name=name, title=f"{whole.title} of class {parts[1]}")
     if name not in METRICS and name.endswith("_per_operation"):  # a counter of a user's kernel
         return Metric(name, "ratio", "lower", name.replace("_", " ").capitalize())
     return FAIR_SHARE if name == FAIR_SHARE.name else METRICS.get(name)

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from .charts import FAIR_SHARE, Chart, Kind
+from .charts import CLASS, FAIR_SHARE, SLOWEST_RANK, STRAGGLER, Chart, Kind
+from .classes import by_class
 from .errors import PlotError
-from .flows import by_flow
+from .flows import by_flow, by_rank
 from .grouping import (
     Panel,
     Series,
@@ -55,8 +56,12 @@ def arrange(
     remarks: list[str] = []
     if chart.metric == FAIR_SHARE:
         chart, concerned = by_flow(chart, concerned, remarks)
-    if chart.x == "rate":
+    if chart.metric in (SLOWEST_RANK, STRAGGLER) and not chart.is_chosen:
+        concerned = by_rank(chart.metric, concerned)
+    if chart.x in ("rate", CLASS):
         concerned = _with_numeric_rates(concerned)
+    if chart.x == CLASS:
+        chart, concerned = by_class(chart, concerned)
     drawn = [point for point in concerned if chart.can_draw(point)]
     left_out = [point for point in concerned if not chart.can_draw(point)]
     baseline: list[Point] = []

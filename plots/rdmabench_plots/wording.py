@@ -11,6 +11,7 @@ _BYTE_AXES = {"size", "inline", "mtu", "working_set", "align", "offset", "ring",
 _SELF_EXPLAINING_AXES = {
     *("op", "transport", "posting", "measure", "benchmark", "device"),
     *("design", "strategy", "arrivals", "gather", "call", "pattern"),
+    *("mix", "sequence", "class"),
 }
 _AXIS_NAMES = {
     "cpu_node": "CPU node",

@@ -18,6 +18,7 @@ from .measurements import Benchmark, benchmark_tables, summary_table
 from .pictures import Picture, draw_changes, draw_fleets, draw_hosts, draw_pictures
 from .problems import Problems, points_that, warnings_of
 from .scans import Fleet, fleet_of
+from .searches import SearchReport, search_report
 from .tables import Table
 from .verdicts import Judgement, judgement_of
 
@@ -35,6 +36,7 @@ class Report:
     latest: str
     fleets: Sequence[Fleet]
     checked_hosts: Sequence[CheckedHost]
+    searches: Sequence[SearchReport]
     findings: Sequence[Study]
     summary: Table
     comparison: Judgement | None
@@ -55,11 +57,14 @@ def gather(inputs: Inputs, compare_flags: Sequence[str], title: str | None) -> R
     checks = [result.check for result in results if result.check]
     hosts = [checked_host(result, result.check, len(results) > 1) for result in results if result.check]
     # A scan's points are rounds, whose totals say nothing: its own sections stand for them.
-    sweeps = [result for result in results if not result.scan and not result.check]
+    ordinary = [result for result in results if not result.scan and not result.check]
+    # A search's points are scattered, and make no lines.
+    sweeps = [result for result in ordinary if not result.search]
     points = [point for result in sweeps for point in result.points]
     judgement, verdict = _judge(inputs, compare_flags)
     comparison = judgement.comparison if judgement else None
     benchmarks, names = benchmark_tables(sweeps), Names()
+    searches = [search_report(one, one.search, len(results) > 1, names) for one in results if one.search]
     histories = inputs.histories
     caveats = device_warnings(
         results, comparison, [one.point for history in histories for one in history.tracks]
@@ -69,7 +74,7 @@ def gather(inputs: Inputs, compare_flags: Sequence[str], title: str | None) -> R
         files=[*inputs.sources, *(path.name for path in inputs.paths)],
         provenance=[
             *(scan.provenance for scan in scans),
-            *provenance([point for point in points if point.status == "ok"]),
+            *provenance([point for result in ordinary for point in result.points if point.status == "ok"]),
         ],
         stamp=stamp_for(caveats),
         banners=[
@@ -83,12 +88,14 @@ def gather(inputs: Inputs, compare_flags: Sequence[str], title: str | None) -> R
             ),
             *(banner for fleet in fleets for banner in fleet.banners),
             *(banner for host in hosts for banner in host.banners),
+            *(search.banner for search in searches),
             *shortfall_banners(results),
         ],
         chronicles=chronicles_of(histories, inputs.choice, names),
         latest=results[-1].path.name if histories else "",
         fleets=fleets,
         checked_hosts=hosts,
+        searches=searches,
         findings=studies(sweeps),
         summary=summary_table(sweeps, benchmarks),
         comparison=judgement,
@@ -96,8 +103,8 @@ def gather(inputs: Inputs, compare_flags: Sequence[str], title: str | None) -> R
         hosts=host_sheets(results),
         runs=run_sheets(results),
         warnings=warnings_of(results),
-        failed=points_that("failed", sweeps),
-        skipped=points_that("skipped", sweeps),
+        failed=points_that("failed", ordinary),
+        skipped=points_that("skipped", ordinary),
         comparison_pictures=draw_changes(comparison, names) if comparison else [],
         pictures=[*draw_fleets(scans, names), *draw_hosts(checks, names), *draw_pictures(points, names)],
     )

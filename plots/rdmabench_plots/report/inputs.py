@@ -19,6 +19,7 @@ from ..history.tracks import History
 from ..model import Point, Run
 from ..node.reading import Check, check_of, is_check
 from ..reading import Json, results_of
+from ..search.reading import Search, is_search, search_of
 from ..wording import counted
 
 
@@ -38,6 +39,12 @@ class Result:
         return (
             check_of(self.path, self.document, self.label, self.points) if is_check(self.document) else None
         )
+
+    @cached_property
+    def search(self) -> Search | None:
+        if not is_search(self.document):
+            return None
+        return search_of(self.path, self.document, self.label, self.points)
 
     @property
     def entries(self) -> Iterator[tuple[Point, Json]]:

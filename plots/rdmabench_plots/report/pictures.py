@@ -21,6 +21,8 @@ from ..looks import Look
 from ..model import Point
 from ..node.heat_maps import draw_checks
 from ..node.reading import Check
+from ..search.figures import draw_search
+from ..search.reading import Search
 from ..subjects import Subject
 from .marks import Mark, marks_of, marks_of_listed, marks_of_overview, marks_of_spots
 
@@ -66,6 +68,14 @@ def draw_hosts(checks: Sequence[Check], names: Names) -> list[Picture]:
         _picture(sheet, drawing.title, marks_of_spots(drawing.spots()), "node")
         for sheet, drawing in draw_checks(checks, _LOOK, names)
     ]
+
+
+def draw_finds(search: Search, names: Names) -> dict[int, Picture]:
+    """Each anomaly's by its number, and the overview as 0."""
+    return {
+        number: _picture(sheet, drawing.title, marks_of_spots(drawing.spots()))
+        for number, sheet, drawing in draw_search(search, _LOOK, names, "search")
+    }
 
 
 def draw_history(history: History, tracks: set[Track], choice: Choice, names: Names) -> list[Picture]:
