@@ -1,7 +1,7 @@
 """Which figures each benchmark gets."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from .model import Point
@@ -192,10 +192,11 @@ def _ranks(name: str, title: str, metric: str) -> Chart:
     )
 
 
-def _classes(name: str, title: str) -> list[Chart]:
+def _classes(name: str, title: str, bars: str) -> list[Chart]:
+    rate = Chart(name, f"{title}: rate", RATE, CLASS, kind=Kind.BARS, names=((CLASS, bars),))
     return [
-        Chart(name, f"{title}: rate", RATE, CLASS, kind=Kind.BARS, apart=(THROUGHPUT,)),
-        Chart(f"{name}-latency", f"{title}: latency", LATENCY, CLASS, kind=Kind.BARS, apart=(TAIL_LATENCY,)),
+        replace(rate, apart=(THROUGHPUT,)),
+        replace(rate, name=f"{name}-latency", title=f"{title}: latency", metric=LATENCY, apart=(TAIL_LATENCY,)),
     ]
 
 
@@ -314,8 +315,8 @@ NATURAL_CHARTS = {
         _ranks("stragglers", "how often each rank was the slowest, or was waited for", STRAGGLER),
     ],
     "permutation": _pattern("permutation", SENDER),
-    "mix": _classes("mix", "Mixed workload"),
-    "sequence": _classes("sequence", "Sequence"),
+    "mix": _classes("mix", "Mixed workload", "Class"),
+    "sequence": _classes("sequence", "Sequence", "Sequence"),
     "qp-scaling": [
         Chart("qp-scaling-rate", "QP scaling: message rate", RATE, "qps", measure="rate"),
         Chart("qp-scaling-latency", "QP scaling: latency", LATENCY, "qps", measure="latency"),

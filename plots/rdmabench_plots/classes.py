@@ -1,5 +1,6 @@
 """Turns each point of a mixed workload into one for each of its classes."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count, takewhile
@@ -18,15 +19,20 @@ def by_class(chart: Chart, points: Sequence[Point]) -> tuple[Chart, list[Point]]
     values = values_of(measured, x) if x else []
     if sum(not isinstance(value, str) for value in values) > 1:
         chart = replace(chart, x=x, kind=Kind.LINES, facets=("mix", "sizes", "sequence"))
-    return chart, [one for point in points for one in _classes(point)]
+    if any("class1" in point.params for point in measured):
+        return chart, [one for point in points for one in _classes(point)]
+    # Each is one bar, which the legend names.
+    blank = {CLASS: ""} if chart.kind is Kind.BARS else {}
+    return chart, [replace(point, axes={**point.axes, **blank}) for point in points]
 
 
 def _classes(point: Point) -> list[Point]:
-    """The whole comes last, and stands alone where there is nothing to tell apart."""
+    """Each class and the whole, unless one class is the whole."""
     keys = takewhile(point.params.__contains__, (f"class{number}" for number in count(1)))
     parts: dict[str, Point] = {}
     for key in keys:
-        prefix, title = f"{key}_", str(point.params[key])
+        # A range of sizes starts where the one before it ends, and a tick has little room.
+        prefix, title = f"{key}_", re.sub(r"(over \S+ \S+ )?up to", "≤", str(point.params[key]))
         metrics = {
             name.removeprefix(prefix): value for name, value in point.metrics.items() if name.startswith(prefix)
         }

@@ -113,7 +113,10 @@ def sheets_for(options: argparse.Namespace, notes: list[str]) -> Iterator[Sheet]
                 where = ", ".join(str(path) for path, _ in results)
                 raise PlotError(f"nothing to draw in {where}: {error}") from error
             subjects, unsuited = [], []
-        notes += [*_omissions(points), *unsuited]
+        # A search's figures show its failed points.
+        searched = {point.run for search in searches for point in search.points}
+        swept = [point for point in points if point.run not in searched]
+        notes += [*partial_runs(points), *_omissions(swept), *unsuited]
         yield from (sheet for sheet, _ in draw_scans(scans, look, names))
         yield from (sheet for sheet, _ in draw_checks(checks, look, names))
         yield from (sheet for sheet, _ in draw_searches(searches, look, names))
@@ -186,7 +189,7 @@ def _with_rows(path: Path, comparison: Comparison) -> Comparison:
 
 
 def _omissions(points: Sequence[Point]) -> list[str]:
-    notes = partial_runs(points)
+    notes = []
     unmeasured = [point for point in points if point.status != "ok" or not point.metrics]
     for benchmark in dict.fromkeys(point.benchmark for point in unmeasured):
         own = [point for point in unmeasured if point.benchmark == benchmark]

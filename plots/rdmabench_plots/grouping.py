@@ -1,5 +1,6 @@
 """Sorts points into panels and series, so that the points of one line differ only in x."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -22,6 +23,7 @@ _WORDS = (
     *("send-output", "write-output", "read-output", "send-input", "read-input"),
     *("register", "create-cq", "create-qp", "create-ah"),
 )
+_SIZE = re.compile(r"(\d+(?:\.\d+)?) (?:([KMG])i)?B\b")
 _WORD_ORDER = {word: place for place, word in enumerate(_WORDS)}
 
 
@@ -76,8 +78,15 @@ def value_order(value: AxisValue) -> tuple[int, float, str]:
         return 0, int(value.removesuffix("bps")), value
     if isinstance(value, str):
         bits = bit_rate(value)
-        return 1, _WORD_ORDER.get(value, len(_WORD_ORDER)) if bits is None else bits, value
+        return 1, _WORD_ORDER.get(value, len(_WORD_ORDER)) if bits is None else bits, _sortable(value)
     return 0, value, ""
+
+
+def _sortable(text: str) -> str:
+    """Puts "read 64 B" before "read 4 KiB"."""
+    if " " not in text:
+        return text
+    return _SIZE.sub(lambda size: f"{float(size[1]) * 1024 ** ' KMG'.index(size[2] or ' '):020.0f}", text)
 
 
 def settings_order(settings: Settings) -> list[tuple[int, float, str]]:

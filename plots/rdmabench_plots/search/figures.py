@@ -136,7 +136,7 @@ def _edges(search: Search, anomaly: Anomaly, look: Look) -> Drawing:
             )
             spots.append(Spot(length / 2, y, [side.setting, text, side.point], length, 0.9))
         longest = max(spot.width for spot in spots)
-        axes.set(xlim=(0, 1.3 * max(longest, 1)), ylim=(bars[-1][0] + 0.8, -0.8))
+        axes.set(xlim=(0, max(longest, 1) + 0.35), ylim=(bars[-1][0] + 0.8, -0.8))
         axes.grid(visible=False, axis="y")
         label_rows(axes.yaxis, {y: side.setting for y, _, _, side in bars}, 1.6)
         entries: dict[str, Artist] = {f"just {where}": Patch(**fill) for where, fill in _FILLS.items()}
@@ -151,8 +151,10 @@ def _edges(search: Search, anomaly: Anomaly, look: Look) -> Drawing:
 
 
 def _outcome(search: Search, side: Side) -> str:
-    """A bar shows slowness by itself, but no other symptom."""
+    """A bar shows slowness by itself, but neither its cause nor any other symptom."""
     judged = search.judged.get(side.point)
+    if judged and judged.ruled_out:
+        return f"{share_text(side.share)}, {judged.remark}"
     others = [symptom for symptom in (judged.symptoms if judged else ()) if symptom != "slow"]
     return ", ".join(others if side.share is None and others else [share_text(side.share), *others])
 
