@@ -186,8 +186,7 @@ def _ranks(name: str, title: str, metric: str) -> Chart:
         f"Lock step: {title}",
         metric,
         SENDER,
-        kind=Kind.HEAT_MAP,
-        rows="size",
+        kind=Kind.BARS,
         names=((SENDER, "Rank"), (metric, "Share of the steps")),
     )
 

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
 from .captions import latency_kind_text
-from .charts import FAIR_SHARE, RATE, THROUGHPUT, Kind
+from .charts import FAIR_SHARE, RATE, SLOWEST_RANK, STRAGGLER, THROUGHPUT, Kind
 from .distributions import DistributionScale, draw_distributions
 from .grouping import Panel, runs_of, values_of
 from .lines import draw_bars, draw_lines, mark_inline_limits
@@ -116,7 +116,7 @@ class Painter:
         headroom = 0.16 if self._chart.kind is Kind.BARS else 0.06
         # A rate in proportion to a linear x must look so, and a link's ceiling must look like one.
         has_linear_x = self._chart.across is not None or self._sweep_scale.is_linear
-        linear = metric == THROUGHPUT or ("_per_second" in metric and has_linear_x)
+        linear = metric in (THROUGHPUT, SLOWEST_RANK, STRAGGLER) or ("_per_second" in metric and has_linear_x)
         if not linear and lowest > 0 and highest / lowest > LOGARITHMIC_ABOVE:
             scale_logarithmically(
                 axis, metric, lowest / (top / lowest) ** 0.08, top * (top / lowest) ** headroom

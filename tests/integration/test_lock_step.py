@@ -1,5 +1,7 @@
 """All-to-all in lock step."""
 
+import json
+
 import pytest
 
 from rig import counted, exactly, once, value
@@ -92,6 +94,20 @@ def test_the_rank_with_a_slow_port_is_named(rig):
     assert "straggler most often: rank 1 " in run.text
     # Two messages of 80 us each way and a round trip, perhaps behind a fast one that left at the same instant.
     assert 162_000 <= value(point, "latency_min_ns") <= value(point, "latency_max_ns") <= 162_800
+
+
+@pytest.mark.on("sim")
+@pytest.mark.usefixtures("driven_clock")
+def test_the_gate_judges_the_steps_and_not_the_flows(rig):
+    length = ["-n", "4", "--repetitions", "5"]
+    runs = [
+        rig.run(f"{NAME} -s 64", device=rig.profile(latency_ns=delay), length=length) for delay in (1000, 2000)
+    ]
+    job = rig.command("compare", *(run.path for run in runs), "--allow-change", "profile", "--format", "json")
+    assert job.wait() == 1, str(job)
+    rows = json.loads(job.stdout)["rows"]
+    assert {row["metric"]: row["verdict"] for row in rows}["latency_p50_ns"] == "regressed"
+    assert not any("flow" in row for row in rows)
 
 
 @pytest.mark.on("sim")

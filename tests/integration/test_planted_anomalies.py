@@ -9,14 +9,14 @@ TIMES = {"latency_ns": 1000, "link_gbps": 100, "doorbell_ns": 120, "request_ns":
 SMALL = "bandwidth --op write --size 64"
 
 
-def shares(rig, anomalies, words, count=1024, agent=False, **keys):
+def shares(rig, anomalies, words, *more, count=1024, agent=False, **keys):
     """Each point's rate with the anomalies, over that without."""
     words += "" if "--transport" in words else " --transport rc"
 
     def rates(planted):
         device = rig.profile(**TIMES | keys, anomalies=planted)
         peer = ["--peer", rig.serve(device=device)[1]] if agent else []
-        run = rig.run(words, device=device, peer=peer, length=once(count, warmup="50us"))
+        run = rig.run(words, *more, device=device, peer=peer, length=once(count, warmup="50us"))
         return [value(point, "ops_per_second") for point in run.verified()]
 
     return [slow / usual for slow, usual in zip(rates(anomalies), rates([]), strict=True)]
@@ -66,6 +66,12 @@ def test_the_share_holds_with_few_requests_on_each_of_many_qps(rig):
     # A larger cache would hold other QPs after a slower warm-up.
     cache = {"qp_cache_entries": 1, "qp_cache_miss_ns": 400}
     assert shares(rig, quarter(min_qps=2000), SMALL + " --qps 2000", count=4000, **cache) == about(0.25)
+
+
+def test_a_mix_slows_down_as_a_whole_when_one_class_matches(rig):
+    anomalies = quarter(op="read", max_size=64, mixed_sizes=True, min_regions=4, max_regions=4)
+    mixes = "10% read 64, 90% write 1K; 10% read 64, 90% write 512; 10% write 64, 90% read 1K"
+    assert shares(rig, anomalies, "mix --regions 4", "--mix", mixes) == about(0.25, 1, 1)
 
 
 def test_the_lowest_share_holds(rig):

@@ -157,6 +157,9 @@ def application_sweep(benchmark, speed):
             + sweep(call=calls, huge_pages=[False], size=[0]),
             _setup,
         ),
+        "all-to-all-steps": (sweep(size=[4096, 65536, 1 << 20]), _lock_step),
+        "mix": (sweep(mix=["90% read 64, 10% write 64K", "95% read 256, 5% write 256"]), _mix),
+        "sequence": (sweep(sequence=["write 4K", "write 4K, send 0 fence"]), _mix),
         "stream": (sweep(transport=["rc", "tcp"]), _stream),
         "relay": (sweep(transport=["rc", "tcp"]), _stream),
         "copy": (sweep(source=["files", "memory"], streams=[4]), _copy),
@@ -166,6 +169,36 @@ def application_sweep(benchmark, speed):
 
 def _with_metrics(point, **values):
     point["metrics"] |= {name: estimate(value) for name, value in values.items()}
+    return point
+
+
+def _lock_step(benchmark, axes, speed):
+    step_ns = (3000 + axes["size"] / 12) / speed
+    per_peer = 8e9 * axes["size"] / step_ns
+    shares = [0.2, 0.5, 0.3]
+    point = latency_point(benchmark, axes, step_ns)
+    point["flows"] = [
+        {
+            "from": {"rank": sender},
+            "to": {"rank": receiver},
+            "metrics": {"slowest_rank_ratio": estimate(share), "straggler_ratio": estimate(1.9 * share)},
+        }
+        for sender, share in enumerate(shares)
+        for receiver in range(len(shares))
+        if receiver != sender
+    ]
+    return _with_metrics(point, algorithm_bits_per_second=3 * per_peer, bus_bits_per_second=2 * per_peer)
+
+
+def _mix(benchmark, axes, speed):
+    (text,) = axes.values()
+    point = latency_point(benchmark, axes, 200 * len(text) / speed)
+    point = _with_metrics(point, ops_per_second=3e6 * speed, bits_per_second=9e10 * speed)
+    whole = {name: one["value"] for name, one in point["metrics"].items() if one}
+    for number, entry in enumerate(text.split(", ") if benchmark == "mix" else [], start=1):
+        share, _, point["params"][f"class{number}"] = entry.partition("% ")
+        scales = {name: int(share) / 100 if name.endswith("second") else 1 for name in whole}
+        _with_metrics(point, **{f"class{number}_{name}": whole[name] * scales[name] for name in whole})
     return point
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from figure_contents import cell_texts
+from figure_contents import assert_nothing_overlaps_or_is_cut_off
 from rdmabench_plots.metrics import find_metric
-from synthetic_results import estimate, measured, result
+from synthetic_results import default_sweep, estimate, measured, result
 
 
 def mix(classes, **axes):
@@ -13,7 +13,7 @@ def mix(classes, **axes):
     for number, (rate, median) in enumerate(classes.values(), start=1):
         amounts |= {f"class{number}_ops_per_second": rate, f"class{number}_latency_p50_ns": median}
     metrics = {name: estimate(amount) for name, amount in amounts.items()}
-    point = measured("mix", {"mix": "reads and writes"} | axes, metrics, latency_kind="round_trip")
+    point = measured("mix", {"mix": "reads and writes"} | axes, metrics)
     point["params"] |= {f"class{number}": name for number, name in enumerate(classes, start=1)}
     return point
 
@@ -65,17 +65,8 @@ def test_the_legend_or_the_panels_name_each_sequence(sheets, windows):
 
 
 def test_a_lock_step_shows_how_often_each_rank_was_the_slowest(draw):
-    shares = [0.25, 0.75, 0]
-    point = measured("all-to-all-steps", {"size": 4096}, {"latency_p50_ns": estimate(9000)})
-    point["flows"] = [
-        {
-            "from": {"rank": sender},
-            "to": {"rank": receiver},
-            "metrics": {"slowest_rank_ratio": {"value": share, "low": None, "high": None}},
-        }
-        for sender, share in enumerate(shares)
-        for receiver in range(3)
-        if receiver != sender
-    ]
-    cells = cell_texts(draw(a=result([point]))["all-to-all-steps-slowest"].axes[0])
-    assert cells == {("0", "4 KiB"): "25%", ("1", "4 KiB"): "75%", ("2", "4 KiB"): "0%"}
+    figures = draw(a=result(default_sweep("all-to-all-steps")[:1]))
+    assert bars_of(figures["all-to-all-steps-slowest"].axes[0]) == [("0", 0.2), ("1", 0.5), ("2", 0.3)]
+    assert len(figures) == 4
+    for figure in figures.values():
+        assert_nothing_overlaps_or_is_cut_off(figure)

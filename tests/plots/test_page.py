@@ -13,7 +13,10 @@ def one_point(**fields):
     return [rate_point("postlist", {"postlist": 1}, 1e6, **fields)]
 
 
-@pytest.mark.parametrize("benchmark_name", [name for name in NATURAL_CHARTS if name not in PATTERNS])
+OF_TWO_HOSTS = [name for name in NATURAL_CHARTS if name not in (*PATTERNS, "all-to-all-steps")]
+
+
+@pytest.mark.parametrize("benchmark_name", OF_TWO_HOSTS)
 def test_a_default_sweep_gives_all_its_figures_each_naming_its_devices(draw, benchmark_name):
     figures = draw(a=result(default_sweep(benchmark_name)))
     assert list(figures) == [chart.name for chart in NATURAL_CHARTS[benchmark_name]]

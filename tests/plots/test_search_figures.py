@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from figure_contents import assert_nothing_overlaps_or_is_cut_off
 from rdmabench_plots.errors import PlotError
 from rdmabench_plots.search.reading import search_of
 from rdmabench_plots.table_formats import latex_text
@@ -82,6 +83,12 @@ def test_an_edge_is_a_bar_on_each_side(draw):
     assert [label.get_text() for label in axes.get_yticklabels()] == ["QPs 4", "QPs 2"]
     assert [bar.get_width() for bar in axes.patches] == [0.3, 0.98]
     assert [text.get_text() for text in axes.texts] == ["30%, pauses", "98%"]
+
+
+@pytest.mark.parametrize("style", [(), ("--style", "paper", "--width", "one")])
+def test_nothing_overlaps(draw, style):
+    for figure in draw(*style, a=search(anomaly())).values():
+        assert_nothing_overlaps_or_is_cut_off(figure)
 
 
 def test_a_choice_draws_the_points_like_any_others(draw):

@@ -27,6 +27,8 @@ std::optional<std::string> rate_to_judge(const PointResult& point, const Rules& 
 void add_flows(const PointResult& point, std::vector<JudgedMetric>& judged_metrics) {
   const auto is_measured = [](const Flow& flow) { return !flow.role; };
   if (std::ranges::count_if(point.flows, is_measured) < 2 || point.repetitions.empty()) return;
+  // In lock step all flows have one rate, and which steps fall to a flow is a matter of chance.
+  if (has_metric(point, "straggler_ratio")) return;
   const std::vector<Tally>& tallies = point.repetitions.front().flows;
   if (tallies.size() != point.flows.size()) return;
   for (const JudgedMetric& total : std::vector(judged_metrics)) {
