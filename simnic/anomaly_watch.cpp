@@ -75,13 +75,12 @@ bool AnomalyWatch::describes_doorbell(const Anomaly& anomaly, const Flow& flow, 
 }
 
 void CpuStretch::spin() const {
-  if (DrivenClock::get()) return;
   // A thread that lost its CPU meanwhile has not worked all that time.
   constexpr Time longest_work = from_ns(1e6);
-  const Time now = current_time();
+  const Time now = host_time();
   const auto worked = static_cast<double>(std::min(now - since_, longest_work));
   const Time end = now + static_cast<Time>(worked * (stretch_ - 1));
-  while (current_time() < end) {
+  while (host_time() < end) {
   }
 }
 

@@ -46,7 +46,8 @@ class AnomalyWatch {
 // On the host's clock the simulation's own CPU time can be what limits a rate, so that is stretched too.
 class CpuStretch {
  public:
-  CpuStretch(double stretch, Time since) : stretch_(stretch), since_(since) {}
+  CpuStretch(double stretch, Time since)
+      : stretch_(stretch > 1 && !DrivenClock::get() ? stretch : 1), since_(since) {}
   explicit CpuStretch(double stretch) : CpuStretch(stretch, stretch > 1 ? current_time() : 0) {}
   CpuStretch(const CpuStretch&) = delete;
   CpuStretch& operator=(const CpuStretch&) = delete;

@@ -32,7 +32,7 @@ ibv_device** ibv_get_device_list(int* num_devices) {
   try {
     ibv_device* device = &Nic::find_or_create();
     if (num_devices) *num_devices = 1;
-    return new ibv_device* [2] { device, nullptr };
+    return new ibv_device*[2]{device, nullptr};
   } catch (const std::exception& error) {
     std::fprintf(stderr, "simnic: %s\n", error.what());
     return refuse(EINVAL);

@@ -189,7 +189,7 @@ ibv_mr* ibv_reg_dmabuf_mr(ibv_pd* pd, uint64_t offset, size_t length, uint64_t i
         31, 1, "a dma-buf region has a flag that it cannot; give only rights and RELAXED_ORDERING"));
   }
   if (const int error = check_rights(access)) return refuse(error);
-  struct stat file {};
+  struct stat file{};
   if (fstat(fd, &file) != 0) return refuse(EBADF);
   const auto size = static_cast<uint64_t>(file.st_size);
   if (!is_dma_buf(fd) || length == 0 || offset > size || length > size - offset) return refuse(EINVAL);

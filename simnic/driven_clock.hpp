@@ -65,12 +65,16 @@ class DrivenClock {
   uint64_t identity_;
 };
 
-// CLOCK_MONOTONIC, which processes share, unless the clock is driven.
-inline Time current_time() {
-  if (const DrivenClock* driven = DrivenClock::get()) return driven->now();
+// CLOCK_MONOTONIC, which processes share.
+inline Time host_time() {
   timespec now{};
   clock_gettime(CLOCK_MONOTONIC, &now);
   return (now.tv_sec * ns_per_second + now.tv_nsec) * ticks_per_ns;
+}
+
+inline Time current_time() {
+  const DrivenClock* driven = DrivenClock::get();
+  return driven ? driven->now() : host_time();
 }
 
 }  // namespace simnic

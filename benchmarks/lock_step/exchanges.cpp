@@ -44,8 +44,8 @@ void Exchanges::of_notes(uint32_t immediate) {
 }
 
 void Exchanges::post(size_t peer, uint32_t bytes, uint32_t immediate) {
-  while (senders_[peer].outstanding() == endpoint_.spec().paired.send_depth)
-    [[unlikely]] note_poll(take_completions());
+  while (senders_[peer].outstanding() == endpoint_.spec().paired.send_depth) [[unlikely]]
+    note_poll(take_completions());
   senders_.post(senders_[peer], 1, [&](ibv_send_wr& request) {
     routes_[peer].aim(request);
     request.sg_list = &buffers_[peer];

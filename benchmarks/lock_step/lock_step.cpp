@@ -254,10 +254,7 @@ const RegisteredKernel kernel({
     .latency = Latency::round_trip,
     .touches_payload = false,
     .is_collective = true,
-    .threads =
-        [](const Workload&, Role, int rank) {
-          return ThreadRange{static_cast<uint32_t>(rank), 1};
-        },
+    .threads = [](const Workload&, Role, int rank) { return ThreadRange{static_cast<uint32_t>(rank), 1}; },
     .plan_check = check_on_arrival,
     .check_reports = check_reports,
     .summarize = summarize,

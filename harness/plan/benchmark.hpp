@@ -21,7 +21,7 @@ struct Surroundings {
   std::function<std::vector<Capabilities>()> ports;  // opens the ports in use at all ends
   int64_t other_ranks = 1;
 
-  int64_t lowest(int64_t Capabilities::*limit) const;
+  int64_t lowest(int64_t Capabilities::* limit) const;
   std::optional<int64_t> largest_given(const std::string& axis) const;
 };
 

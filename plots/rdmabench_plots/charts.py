@@ -195,7 +195,9 @@ def _classes(name: str, title: str, bars: str) -> list[Chart]:
     rate = Chart(name, f"{title}: rate", RATE, CLASS, kind=Kind.BARS, names=((CLASS, bars),))
     return [
         replace(rate, apart=(THROUGHPUT,)),
-        replace(rate, name=f"{name}-latency", title=f"{title}: latency", metric=LATENCY, apart=(TAIL_LATENCY,)),
+        replace(
+            rate, name=f"{name}-latency", title=f"{title}: latency", metric=LATENCY, apart=(TAIL_LATENCY,)
+        ),
     ]
 
 
@@ -311,7 +313,7 @@ NATURAL_CHARTS = {
             beside=("bus_bits_per_second",),
         ),
         _ranks("slowest", "how often each rank was the slowest", SLOWEST_RANK),
-        _ranks("stragglers", "how often each rank was the slowest, or was waited for", STRAGGLER),
+        _ranks("stragglers", "how often each rank was a straggler", STRAGGLER),
     ],
     "permutation": _pattern("permutation", SENDER),
     "mix": _classes("mix", "Mixed workload", "Class"),

@@ -34,7 +34,9 @@ def _classes(point: Point) -> list[Point]:
         # A range of sizes starts where the one before it ends, and a tick has little room.
         prefix, title = f"{key}_", re.sub(r"(over \S+ \S+ )?up to", "≤", str(point.params[key]))
         metrics = {
-            name.removeprefix(prefix): value for name, value in point.metrics.items() if name.startswith(prefix)
+            name.removeprefix(prefix): value
+            for name, value in point.metrics.items()
+            if name.startswith(prefix)
         }
         title = f"{title} ({key})" if title in (*parts, ALL) else title
         if metrics:

@@ -92,7 +92,7 @@ def test_the_rank_with_a_slow_port_is_named(rig):
     shares = shares_by_rank(point, "straggler_ratio")
     assert (shares[1], shares[0] + shares[2]) == (1, exactly(1))
     assert "straggler most often: rank 1 " in run.text
-    # Two messages of 80 us each way and a round trip, perhaps behind a fast one that left at the same instant.
+    # Two messages of 80 us each way and a round trip, perhaps behind a fast one that left with them.
     assert 162_000 <= value(point, "latency_min_ns") <= value(point, "latency_max_ns") <= 162_800
 
 
@@ -101,7 +101,8 @@ def test_the_rank_with_a_slow_port_is_named(rig):
 def test_the_gate_judges_the_steps_and_not_the_flows(rig):
     length = ["-n", "4", "--repetitions", "5"]
     runs = [
-        rig.run(f"{NAME} -s 64", device=rig.profile(latency_ns=delay), length=length) for delay in (1000, 2000)
+        rig.run(f"{NAME} -s 64", device=rig.profile(latency_ns=delay), length=length)
+        for delay in (1000, 2000)
     ]
     job = rig.command("compare", *(run.path for run in runs), "--allow-change", "profile", "--format", "json")
     assert job.wait() == 1, str(job)

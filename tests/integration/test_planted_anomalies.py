@@ -1,6 +1,7 @@
 """The simulated NIC's anomalies, as runs on the driven clock meet them."""
 
 import pytest
+
 from rig import counted, once, value
 
 pytestmark = [pytest.mark.on("sim"), pytest.mark.usefixtures("driven_clock")]
@@ -42,7 +43,11 @@ def about(*wanted):
         ({"min_postlist": 4, "max_postlist": 4}, SMALL + " --postlist 2,4,8", [1, 0.25, 1]),
         ({"min_depth": 64, "max_depth": 64}, SMALL + " --depth 32,64,128", [1, 0.25, 1]),
         ({"max_mtu": 1024}, SMALL + " --mtu 1024,2048", [0.25, 1]),
-        ({"min_sges": 2, "max_sges": 2}, "scatter-gather --size 96 --gather sge --pieces 1,2,3", [1, 0.25, 1]),
+        (
+            {"min_sges": 2, "max_sges": 2},
+            "scatter-gather --size 96 --gather sge --pieces 1,2,3",
+            [1, 0.25, 1],
+        ),
         (
             {"min_regions": 4, "max_regions": 4},
             "mr-scaling --huge-pages off --working-set 1M --regions 2,4,8",
@@ -97,7 +102,9 @@ def test_an_anomaly_can_pause_fail_or_damage(rig):
         for size, effect in [(16, {"pauses": True}), (32, {"fails": True}), (64, {"corrupt": 1})]
     ]
     device = rig.profile(**TIMES, link_layer="ethernet", anomalies=anomalies)
-    run = rig.run("bandwidth --op write --transport rc --size 8,16,32,64", device=device, length=once(64), status=1)
+    run = rig.run(
+        "bandwidth --op write --transport rc --size 8,16,32,64", device=device, length=once(64), status=1
+    )
     healthy, paused, failed, damaged = run.points
     assert [counted(healthy, "rx_pause"), counted(paused, "rx_pause")] == [0, counted(paused, "doorbells")]
     assert [point["status"] for point in run.points] == ["ok", "ok", "failed", "failed"]

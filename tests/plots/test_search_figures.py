@@ -97,7 +97,12 @@ def test_a_choice_draws_the_points_like_any_others(draw):
 
 def test_the_report_has_what_a_vendor_needs(tmp_path):
     page = parse(make_report(tmp_path, a=search(anomaly())))
-    assert [one.attributes["id"] for one in page.all("section")] == ["search", "workloads", "set-up", "failed"]
+    assert [one.attributes["id"] for one in page.all("section")] == [
+        "search",
+        "workloads",
+        "set-up",
+        "failed",
+    ]
     assert "1 anomaly found." in page.all("header")[0].text
     assert page.all(style="devices")[0].rows[0]["Firmware"] == "28.39.1002"
     (find,) = page.all(style="anomaly")

@@ -15,7 +15,17 @@ from .inputs import Result
 from .pictures import Picture, draw_finds
 from .tables import Cell, Column, Row, Table, count_cell, estimate_cell, table_of
 
-_FACTS = ("host", "device", "board", "firmware", "driver", "protocol", "link rate", "PCIe speed", "PCIe width")
+_FACTS = (
+    "host",
+    "device",
+    "board",
+    "firmware",
+    "driver",
+    "protocol",
+    "link rate",
+    "PCIe speed",
+    "PCIe width",
+)
 _METRICS = (RATE, THROUGHPUT, TAIL_LATENCY)
 # For each operation, a counter must rise this many times as much as in the healthy workload.
 _NOTABLE_RISE = 1.5

@@ -33,7 +33,12 @@ _MARKS: dict[str, dict[str, Any]] = {
     "failed": {"marker": "x", "color": SUSPECT_COLOR},
 }
 _FILLS: dict[str, dict[str, Any]] = {
-    "inside": {"facecolor": tint(SUSPECT_COLOR, 0.3), "hatch": "////", "edgecolor": "black", "linewidth": 0.5},
+    "inside": {
+        "facecolor": tint(SUSPECT_COLOR, 0.3),
+        "hatch": "////",
+        "edgecolor": "black",
+        "linewidth": 0.5,
+    },
     "outside": {"facecolor": tint(COLORS[0], 0.3), "edgecolor": "black", "linewidth": 0.5},
 }
 
@@ -88,7 +93,9 @@ def _overview(search: Search, look: Look) -> Drawing:
 
 def _kind(one: Judged) -> str:
     healthy, ruled_out, suspect, failed = _MARKS
-    return failed if one.share is None else ruled_out if one.ruled_out else suspect if one.symptoms else healthy
+    return (
+        failed if one.share is None else ruled_out if one.ruled_out else suspect if one.symptoms else healthy
+    )
 
 
 def _spot(place: int, one: Judged) -> Spot:

@@ -143,7 +143,9 @@ def _dimension(condition: str) -> str:
 def _condition(name: str, conditions: Json) -> str:
     dimension = _dimension(name)
     is_exact = conditions.get(f"min_{dimension}") == conditions.get(f"max_{dimension}")
-    return _setting(dimension, conditions[name], "" if is_exact else "≥ " if name.startswith("min_") else "≤ ")
+    return _setting(
+        dimension, conditions[name], "" if is_exact else "≥ " if name.startswith("min_") else "≤ "
+    )
 
 
 def _setting(dimension: str, value: object, bound: str = "") -> str:
