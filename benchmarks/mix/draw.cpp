@@ -53,11 +53,12 @@ void Draw::tailor(size_t qp, const ConnectionInfo& connection, PrebuiltSendQueue
 
 void Draw::tailor(size_t qp, const ConnectionInfo& connection, PrebuiltRecvQueue::Options& options) const {
   const uint32_t header = worker_.workload().transport->header_bytes;
-  const auto [cell, region] = layout_.place_of(qp, 0);
-  options.buffer = {connection.inbox.address + offset_of({cell, 0}) - header,
-                    std::max(layout_.buffers.front().bytes, 1U) + header, connection.inbox.keys.at(region)};
-  options.slots = layout_.recv_slots;
-  options.stride = layout_.recv_stride;
+  options.slots = layout_.recv_period;
+  options.buffer_of = [=, this, &connection](uint64_t recv) {
+    const auto [cell, region] = layout_.place_of(qp, recv);
+    return ibv_sge{connection.inbox.address + offset_of({cell, recv % layout_.recv_slots}) - header,
+                   std::max(layout_.buffers.front().bytes, 1U) + header, connection.inbox.keys.at(region)};
+  };
 }
 
 std::span<std::byte> Draw::bytes_of(Slot slot) const {
@@ -110,8 +111,9 @@ QuotaVector<Draw::Use> Draw::uses_in_phase(std::span<const uint64_t> requests,
     uint64_t recv = received.empty() ? 0 : received[qp].first;
     for_each_posted(qp, requests[qp], [&](uint64_t place, const Request& drawn, uint64_t times) {
       const Op op = op_of(drawn);
-      const Slot slot = is_send(op) ? Slot{layout_.place_of(qp, 0).cell, recv % layout_.recv_slots}
-                                    : Slot{layout_.place_of(qp, place).cell, layout_.buffer_of(drawn)};
+      const Slot slot =
+          is_send(op) ? Slot{layout_.place_of(qp, recv % layout_.recv_period).cell, recv % layout_.recv_slots}
+                      : Slot{layout_.place_of(qp, place).cell, layout_.buffer_of(drawn)};
       if (consumes_receive(op)) ++recv;
       Use& use = uses[slot.cell * layout_.buffers.size() + slot.buffer];
       use = {use.times + times, std::max(use.longest, drawn.size)};

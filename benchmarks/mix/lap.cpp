@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <span>
 
 #include "common/pattern.hpp"
 #include "harness/plan/workload.hpp"
@@ -19,9 +18,27 @@ uint64_t end_of_range(uint32_t size) {
 }
 
 // std::shuffle differs between libraries, and both ends must draw alike.
-void permute(std::span<Request> requests, uint64_t seed) {
-  for (size_t left = requests.size(); left > 1; --left)
-    std::swap(requests[left - 1], requests[mix_bits(seed + left) % left]);
+template <typename Item>
+void permute(std::vector<Item>& items, uint64_t seed) {
+  for (size_t left = items.size(); left > 1; --left)
+    std::swap(items[left - 1], items[mix_bits(seed + left) % left]);
+}
+
+// Deals sorted requests to so many stretches, there and back, and shuffles each. So a part of a lap has
+// nearly the shares and the mean size of the whole.
+std::vector<Request> shuffled(const std::vector<Request>& sorted, size_t count, uint64_t seed) {
+  std::vector<std::vector<Request>> stretches(count);
+  for (size_t index = 0; index < sorted.size(); ++index) {
+    const size_t turn = index % (2 * count);
+    stretches[std::min(turn, 2 * count - 1 - turn)].push_back(sorted[index]);
+  }
+  permute(stretches, seed = mix_bits(seed));
+  std::vector<Request> all;
+  for (std::vector<Request>& stretch : stretches) {
+    permute(stretch, seed = mix_bits(seed));
+    all.insert(all.end(), stretch.begin(), stretch.end());
+  }
+  return all;
 }
 
 }  // namespace
@@ -101,8 +118,9 @@ void Lap::shuffle(uint64_t seed, uint64_t signal_every) {
   std::vector<Request> signalled;
   for (const std::vector<Request>& of_class : timed)
     signalled.insert(signalled.end(), of_class.begin(), of_class.end());
-  permute(signalled, mix_bits(seed));
-  permute(others, mix_bits(~seed));
+  const size_t stretches = std::max<size_t>(requests.size() / 256, 1);
+  signalled = shuffled(signalled, stretches, seed);
+  others = shuffled(others, stretches, ~seed);
   std::vector<uint32_t> turns(classes.size());
   for (size_t place = 0; place < requests.size(); ++place) {
     std::vector<Request>& from = (place + 1) % signal_every == 0 ? signalled : others;

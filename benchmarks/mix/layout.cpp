@@ -15,7 +15,7 @@ Layout::Layout(const Params& params, const Lap& lap)
     const Range range{buffers.size(), params.has(param::check_rounds) ? uses : slots_for_period(usual, uses)};
     for (uint64_t slot = 0; slot < range.count; ++slot, cell_bytes += stride)
       buffers.push_back({cell_bytes + gap, bytes, op});
-    return std::pair(range, stride);
+    return range;
   };
   uint64_t recvs = 0;
   uint32_t largest_send = 0;
@@ -23,14 +23,11 @@ Layout::Layout(const Params& params, const Lap& lap)
     if (consumes_receive(each.op)) recvs += each.count;
     if (is_send(each.op)) largest_send = std::max(largest_send, each.largest);
   }
-  if (recvs > 0) {
-    const auto [range, stride] = add(Op::send, largest_send, recvs, transport_of(params).header_bytes);
-    recv_slots = range.count;
-    recv_stride = stride;
-  }
+  if (recvs > 0) recv_slots = add(Op::send, largest_send, recvs, transport_of(params).header_bytes).count;
   for (const Class& each : lap.classes)
-    of_classes_.push_back(is_send(each.op) ? Range{0, 1} : add(each.op, each.largest, each.count, 0).first);
+    of_classes_.push_back(is_send(each.op) ? Range{0, 1} : add(each.op, each.largest, each.count, 0));
   cells = std::max<uint64_t>(params.given(axis::working_set).value_or(0) / cell_bytes, 1);
+  recv_period = std::max(regions, cells) > qps_ ? recvs : recv_slots;
 }
 
 Layout::Place Layout::place_of(uint64_t qp, uint64_t in_lap) const {

@@ -24,14 +24,14 @@ class Layout {
   // Without --working-set there is one cell. In a check run each request of a lap has a buffer of its own.
   Layout(const Params& params, const Lap& lap);
 
-  // Of the request at that place in a QP's lap. Its RECVs are in the cell of its first request.
+  // Of a QP's request, or of its RECV, by its number in the lap.
   Place place_of(uint64_t qp, uint64_t in_lap) const;
   // All SENDs leave from the first of the RECVs' buffers.
   size_t buffer_of(const Request& request) const;
 
   QuotaVector<Buffer> buffers;  // those of the RECVs come first
   uint64_t recv_slots = 0;
-  uint64_t recv_stride = 0;
+  uint64_t recv_period = 0;  // after which a QP's RECVs come back to their buffers
   uint64_t cell_bytes = 0;
   uint64_t cells = 1;
   uint64_t regions;

@@ -65,6 +65,12 @@ class ClassFigures {
                             });
     }
     report_amounts(report, "posted", posted);
+    if (!worker.workload().is_check_run() && !has_the_shares(posted, report.sent)) {
+      report.warnings.emplace_back(
+          "a repetition was too short for each class to get its share, to within a tenth of that; raise "
+          "--duration or "
+          "--iterations");
+    }
     for (size_t index = 0; index < lap.classes.size(); ++index) {
       Histogram latencies = recorders_[index].take();
       if (!lap.classes[index].is_oversampled) report.latencies.merge(latencies);
@@ -73,6 +79,14 @@ class ClassFigures {
   }
 
  private:
+  bool has_the_shares(const std::vector<Amount>& posted, uint64_t all) const {
+    const double laps = static_cast<double>(all) / static_cast<double>(draw_.lap().requests.size());
+    return std::ranges::equal(draw_.lap().classes, posted, [&](const Class& each, const Amount& amount) {
+      const double due = static_cast<double>(each.count) * laps;
+      return std::abs(static_cast<double>(amount.messages) - due) <= due / 10;
+    });
+  }
+
   const Draw& draw_;
   QuotaVector<HistogramRecorder> recorders_;
   std::vector<HistogramRecorder*> of_signalled_;

@@ -63,6 +63,29 @@ void resolve_pieces(Resolver& resolver, const Lap& lap) {
     params.set(axis::post_api, "post-send");
 }
 
+// Only signalled requests are timed, so a mix has more of them, except where their cost would show.
+void resolve_mix_queue(Resolver& resolver, const Lap& lap) {
+  Params& params = resolver.params;
+  const bool signals_more = !params.given(axis::signal_every) && lap.classes.size() > 1 &&
+                            transport_of(params).reliable && post_api_of(params) != PostApi::direct;
+  size_full_queue(resolver, sender_of(params, lap), std::llround(lap.mean_size()));
+  const int64_t postlist = params[axis::postlist];
+  if (signals_more)
+    params.set(axis::signal_every,
+               std::min(params[axis::signal_every], std::max<int64_t>(16 / postlist, 1) * postlist));
+}
+
+// On UC and UD the receiver knows an arrival's class by its operation and length alone.
+void require_distinct_classes(const Lap& lap) {
+  for (auto one = lap.classes.begin(); one != lap.classes.end(); ++one) {
+    for (auto other = lap.classes.begin(); other != one; ++other) {
+      require(one->op != other->op || one->smallest > other->largest || other->smallest > one->largest,
+              "on UC and UD the receiver cannot tell '{}' from '{}'; make one of them a send-imm",
+              other->name, one->name);
+    }
+  }
+}
+
 void resolve_sequence_queue(Resolver& resolver, int64_t steps) {
   Params& params = resolver.params;
   params.set(axis::postlist, steps);
@@ -97,10 +120,13 @@ int64_t usual_lap(const Params& params, const std::vector<Entry>& entries, int64
   // The rings of many QPs would otherwise add the CPU's cache misses to the NIC's.
   const int64_t most = std::clamp<int64_t>(32 * longest_usual_lap / qps, 128, longest_usual_lap);
   const bool is_drawn = entries.size() > 1 && params.has(mix_axis);
-  const int64_t wanted = std::max<int64_t>(least, params.has(sizes_axis) ? most
-                                                  : qps > 64             ? 32
-                                                  : is_drawn             ? 512
-                                                                         : 128);
+  // A latency depends on the requests around it, so each class is timed at many places in the lap.
+  const int64_t rarest = std::ranges::min(entries, {}, &Entry::millionths).millionths.value_or(1);
+  const int64_t well_timed = std::clamp<int64_t>(
+      (transport_of(params).reliable ? 32 * signal_every : 1) * sum_of_shares(entries) / rarest, 512,
+      longest_usual_lap);
+  const int64_t usual = params.has(sizes_axis) ? most : is_drawn ? well_timed : qps > 64 ? 32 : 128;
+  const int64_t wanted = std::max(least, std::min(usual, most));
   int64_t common = 0;
   for (const Entry& entry : entries) common = std::gcd(common, entry.millionths.value_or(1));
   const int64_t exact = sum_of_shares(entries) / common;
@@ -175,11 +201,12 @@ void resolve(Resolver& resolver) {
   if (is_sequence) {
     resolve_sequence_queue(resolver, rough.steps);
   } else {
-    size_full_queue(resolver, sender_of(params, rough), std::llround(rough.mean_size()));
+    resolve_mix_queue(resolver, rough);
   }
   resolve_lap(resolver, entries, asked_lap);
 
   const Lap lap(params);
+  if (!transport_of(params).reliable) require_distinct_classes(lap);
   const QpSpec sender = sender_of(params, lap);
   params.set(param::inlined, sender.inline_bytes > 0);
   resolve_queue_pair(resolver, sender, Pacing::full_queue);

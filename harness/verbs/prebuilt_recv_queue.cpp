@@ -23,6 +23,7 @@ void PrebuiltRecvQueue::fill() {
   for (uint64_t index = 0; index < depth_; ++index) {
     ibv_sge buffer = options_.buffer;
     buffer.addr += index % options_.slots * options_.stride;
+    if (options_.buffer_of) buffer = options_.buffer_of(index % options_.slots);
     ibv_recv_wr request{.wr_id = make_id(this, Tag::receive), .sg_list = &buffer, .num_sge = 1};
     post_checked(&request);
   }
@@ -32,6 +33,10 @@ void PrebuiltRecvQueue::fill() {
 }
 
 void PrebuiltRecvQueue::stamp(uint64_t first) {
+  if (options_.buffer_of) {
+    for (ibv_sge& buffer : buffers_) buffer = options_.buffer_of(first++ % options_.slots);
+    return;
+  }
   uint64_t slot = first % options_.slots;
   for (ibv_sge& buffer : buffers_) {
     buffer.addr = options_.buffer.addr + slot * options_.stride;

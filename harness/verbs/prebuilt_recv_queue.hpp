@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 
 #include "harness/verbs/credits.hpp"
@@ -20,6 +21,7 @@ class PrebuiltRecvQueue : public RecvQueue {
     uint64_t stride = 0;
     std::optional<CreditWriter> credits;
     uint64_t credit_batch = 0;
+    std::function<ibv_sge(uint64_t slot)> buffer_of;  // where the slots are not a stride apart in one region
   };
 
   PrebuiltRecvQueue(const QueueShape& shape, const Options& options);

@@ -1,6 +1,7 @@
 """Mixes, sequences and the shares of QPs."""
 
 import json
+import re
 
 import pytest
 
@@ -67,6 +68,34 @@ def test_an_open_loop_times_each_class_from_when_it_was_due(rig, driven_clock):
 
 
 @pytest.mark.on("sim")
+def test_a_repetition_that_is_too_short_for_the_shares_says_so(rig):
+    def warns(count):
+        return (
+            "too short for each class"
+            in rig.run("mix --mix", "99.9% write 64, 0.1% write 1K", length=once(count)).text
+        )
+
+    assert (warns(100), warns(16_000)) == (True, False)
+
+
+@pytest.mark.on("sim")
+def test_the_exports_have_the_rate_and_the_classes(rig):
+    run = rig.run("mix --mix", f"{READS_AND_WRITES}; send 8", length=once(640))
+
+    def exported(name):
+        job = rig.command("export", run.path, "--format", name)
+        assert job.wait() == 0, str(job)
+        return job.stdout
+
+    row = json.loads(exported("google-benchmark"))["benchmarks"][0]
+    assert row["items_per_second"] == exactly(value(run.points[0], "ops_per_second"))
+    assert row["class2_bits_per_second"] == exactly(value(run.points[0], "class2_bits_per_second"))
+    assert re.search(
+        r'rdmabench_class_info{.*class="class2".*requests="write 64 KiB".*} 1', exported("prometheus")
+    )
+
+
+@pytest.mark.on("sim")
 def test_the_seed_decides_the_draw(rig, driven_clock):
     def histogram(seed):
         words = f"mix -t 4 -Q 1 --seed {seed} --mix"
@@ -111,6 +140,12 @@ def test_few_sends_among_many_writes_never_find_the_receiver_unready(rig):
     words = "mix -r 4 -t 64 -Q 8 -l 1,2 -q 2 --mix"
     for point in rig.run(words, "80% write 64, 20% send 64", length=once(5001, warmup="1ms")).verified():
         assert counted(point, "rnr_retries") == 0
+
+
+@pytest.mark.on("sim")
+def test_sends_land_in_every_region(rig):
+    (point,) = rig.run("mix --mix send -s 100 --regions 50 --check-messages 0", length=once(1000)).verified()
+    assert point["checked_messages"] == 50
 
 
 @pytest.mark.on("sim")
@@ -164,6 +199,7 @@ def test_a_suite_takes_mixes_and_a_limit_judges_a_class(rig, driven_clock):
         ("-c uc", "write 64, send 64", "use write-imm"),
         ("-c ud", "send 64, send 8K", "must fit the MTU"),
         ("-c ud --rate 1k", "send 64", "cannot be timed"),
+        ("-c ud --sizes datagram", "send, send 64", "cannot tell"),
         ("-c uc", "send 64 fence", "has fences"),
         ("--lap 64", "99.9% read 64, 0.1% write 64", "cannot hold these shares"),
         ("--working-set 4K", READS_AND_WRITES, "a buffer for each class"),

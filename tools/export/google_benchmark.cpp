@@ -58,21 +58,31 @@ std::optional<Sample> sample_of(const Tally& tally, const PointResult& point) {
   Sample sample{.iterations =
                     static_cast<benchmark::IterationCount>(std::max<uint64_t>(tally.operations, 1))};
   const bool is_background = point.flows.size() == 1 && point.flows[0].role == "background";
-  if (point.latency_kind || (point.benchmark == "latency" && !is_background) || !rate) {
+  const auto add_counters = [&](std::initializer_list<std::string_view> prefixes) {
+    for (const auto& metric : tally.metrics) {
+      const auto value = finite_metric(tally, metric.first);
+      if (value && std::ranges::any_of(
+                       prefixes, [&](std::string_view start) { return metric.first.starts_with(start); }))
+        sample.counters[clean_text(metric.first)] = *value;
+    }
+  };
+  add_counters({"class", "algorithm_", "bus_"});
+  // With its queues full, a mix's latency is mostly the wait in them.
+  const Value* loop = point.params.find("loop");
+  const bool is_latency = point.latency_kind && (loop == nullptr || to_text(*loop) != "mix");
+  if (is_latency || (point.benchmark == "latency" && !is_background) || !rate) {
     // perftest's -D gives only the mean.
     const auto ns =
         finite_metric(tally, tally.metrics.contains("latency_p50_ns") ? "latency_p50_ns" : "latency_mean_ns");
     if (!ns) return std::nullopt;
     sample.seconds = *ns / 1e9;
-    // No rates, which some readers would take in place of the time.
-    for (const auto& metric : tally.metrics) {
-      const auto value = finite_metric(tally, metric.first);
-      if (value && metric.first.starts_with("latency_")) sample.counters[clean_text(metric.first)] = *value;
-    }
+    // No items_per_second, which some readers would take in place of the time.
+    add_counters({"latency_"});
     return sample;
   }
   if (*rate <= 0) return std::nullopt;
   sample.seconds = 1 / *rate;
+  if (point.latency_kind) add_counters({"latency_"});
   sample.counters["items_per_second"] = *rate;
   if (const auto bits = finite_metric(tally, "bits_per_second"))
     sample.counters["bytes_per_second"] = *bits / 8;

@@ -151,6 +151,12 @@ void add_point(Gauges& gauges, const Labels& labels, const PointResult& point) {
   add_states(gauges, "point_status", "1 for the status that the point has.", labels, "status",
              std::array{"ok", "skipped", "failed"}, status_name(point.status));
   if (point.status != Status::ok) return;
+  for (size_t index = 0; const Value* requests = point.params.find(name_of_class(index)); ++index) {
+    gauges.add(
+        "class_info", "1 for each class of a mix, with the requests that it stands for.",
+        label_text(with_labels(labels, {{"class", name_of_class(index)}, {"requests", to_text(*requests)}})),
+        1);
+  }
   for (const auto& [metric, estimate] : point.estimates()) {
     if (!estimate) continue;
     const auto [name, divisor] = in_base_units(metric);

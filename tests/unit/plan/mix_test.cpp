@@ -82,6 +82,14 @@ TEST(Mix, TheSeedDecidesTheOrder) {
   EXPECT_FALSE(std::ranges::is_sorted(order_for(1)));
 }
 
+TEST(Mix, APartOfALapHasTheSharesToo) {
+  Lap lap(params_of("98% read 64, 2% write 1M", 6400));
+  lap.shuffle(7, 1);
+  const std::vector<uint32_t> order = classes_in_order(lap);
+  for (auto stretch = order.begin(); stretch != order.end(); stretch += 256)
+    EXPECT_THAT(std::count(stretch, stretch + 256, 1), testing::AnyOf(5, 6));
+}
+
 TEST(Mix, ARareClassIsTimedButKeptOutOfTheTotal) {
   Lap lap(params_of("99.9% read 64, 0.1% write 64", 1024));
   lap.shuffle(7, 64);
