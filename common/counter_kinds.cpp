@@ -36,6 +36,10 @@ bool counts_retransmissions(const std::string& name) {
   return has_any_word(name, {"retr", "seq_err", "ack_timeout"});
 }
 
+bool counts_rnr(const std::string& name) {
+  return has_any_word(name, {"rnr", "out_of_buffer"}) && !has_any_word(name, {"exceed"});
+}
+
 bool may_overrun(const std::string& transport) {
   return transport == "uc" || transport == "ud";
 }

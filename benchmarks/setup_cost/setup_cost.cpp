@@ -18,7 +18,8 @@ bool connects(Call timed) {
   return timed == Call::connect || timed == Call::connect_cm;
 }
 
-// The ports of a run take turns, since their calls would contend for Linux's locks.
+// The ports of a run take turns, since their calls would contend for Linux's locks. A storm's threads at one
+// port are meant to.
 struct Turns {
   std::atomic<uint64_t> next = 0;
   std::atomic<uint64_t> serving = 0;
@@ -51,7 +52,7 @@ class Loop final : public Kernel {
   Worker& worker_;
   std::unique_ptr<TimedCall> call_;
   HistogramRecorder releases_;
-  Turns& turns_ = worker_.group().shared<Turns>(0);
+  Turns& turns_ = worker_.group().shared<Turns>(worker_.index());
 };
 
 std::unique_ptr<Kernel> make(Worker& worker) {
@@ -110,21 +111,29 @@ Remarks remarks(const Params& /*requested*/, const Workload& workload) {
   return remarks;
 }
 
-const RegisteredKernel kernel({
-    .name = "set-up",
-    .axes = AxisList{&call, &axis::size, &axis::transport, &axis::depth, &axis::post_api, &axis::poll_api,
-                     &axis::lock_free_cq} +
-            axis::of_buffers(),
-    .resolve = resolve,
-    .endpoint = endpoint,
-    .make = make,
-    .latency = Latency::round_trip,
-    .measures_rate = false,
-    .sends_messages = false,
-    .touches_payload = false,
-    .target_runs = [](const Workload&) { return false; },
-    .remarks = remarks,
-});
+void add_call_rate(const Workload& /*workload*/, Reports /*reports*/, size_t /*ports*/, Tally& tally) {
+  tally.metrics["registrations_per_second"] = static_cast<double>(tally.operations) / tally.seconds;
+}
+
+KernelType kernel_of_calls(std::string name, const AxisList& axes,
+                           decltype(KernelType::add_metrics) add_metrics = {}) {
+  return {.name = std::move(name),
+          .axes = AxisList{&call, &axis::size} + axes + axis::of_buffers(),
+          .resolve = resolve,
+          .endpoint = endpoint,
+          .make = make,
+          .latency = Latency::round_trip,
+          .measures_rate = false,
+          .sends_messages = false,
+          .touches_payload = false,
+          .target_runs = [](const Workload&) { return false; },
+          .remarks = remarks,
+          .add_metrics = std::move(add_metrics)};
+}
+
+const RegisteredKernel kernel(kernel_of_calls("set-up", {&axis::transport, &axis::depth, &axis::post_api,
+                                                         &axis::poll_api, &axis::lock_free_cq}));
+const RegisteredKernel storm_kernel(kernel_of_calls("registrations", {&axis::threads}, add_call_rate));
 
 const RegisterBenchmark benchmark({
     .name = "setup-cost",
@@ -142,6 +151,23 @@ const RegisterBenchmark benchmark({
           point.set(axis::size, 0);
         },
     .columns = {{"release p50", "release_p50_ns"}},
+});
+
+const RegisterBenchmark storm({
+    .name = "registration-storm",
+    .question = "How fast can several threads register and release memory at once?",
+    .axes = {{"size", "4K,4M"},
+             {"threads", "doubling, up to 8 or the CPUs",
+              [](const Surroundings& here) {
+                return "1.." + std::to_string(std::min<int64_t>(here.cpus, 8));
+              }}},
+    .defaults = {{"call", "register"}},
+    .kernel = storm_kernel,
+    .traffic = Traffic::to_self,
+    .refused = {"call", "peer_cpu_node", "peer_memory_node", "peer_memory"},
+    .caution =
+        "registration-storm registers memory without a pause, which can slow every other user of the NIC",
+    .columns = {{"release p50", "release_p50_ns"}, {"registrations", "registrations_per_second"}},
 });
 
 }  // namespace

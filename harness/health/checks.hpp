@@ -37,6 +37,7 @@ std::string how_to_raise_mtu(const DeviceInfo& port);
 Diagnostic explain_counter(const std::string& name);
 
 // One for each error counter that rose in the timed phase.
-Diagnostics rising_counters(const Measurement& measurement, const std::string& transport);
+Diagnostics rising_counters(const Measurement& measurement, const std::string& transport,
+                            bool expects_rnr = false);
 
 }  // namespace rdmabench

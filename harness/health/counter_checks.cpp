@@ -40,14 +40,14 @@ Diagnostic explain_counter(const std::string& name) {
           .fix = "see dmesg, and watch the counters with 'rdma statistic show' or 'perfquery'"};
 }
 
-Diagnostics rising_counters(const Measurement& measurement, const std::string& transport) {
+Diagnostics rising_counters(const Measurement& measurement, const std::string& transport, bool expects_rnr) {
   Diagnostics diagnostics;
   for (const PortCounters& port : measurement.counters) {
     for (const CounterChanges* changes : {&port.port_counters, &port.hw_counters}) {
       for (const auto& [name, change] : *changes) {
         // A sender at full rate is meant to be slowed, so congestion is left to `compare`.
         if (change.value_or(0) == 0 || kind_of_counter(name) != CounterKind::error ||
-            is_overrun(name, transport))
+            is_overrun(name, transport) || (expects_rnr && counts_rnr(name)))
           continue;
         Diagnostic& diagnostic = diagnostics.emplace_back(explain_counter(name));
         // Without the count, which is in the result, so that every repetition gives the same words.

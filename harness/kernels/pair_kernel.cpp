@@ -149,6 +149,7 @@ void PairKernel::run_as_source() {
   PhaseResult result;
   if (worker_.assignment().in_background) {
     result = run_in_background();
+    queues_.await_delivery(worker_.guard());
   } else if (worker_.phase() == Phase::timed) {
     result = run_source(worker_.limit());
   } else {

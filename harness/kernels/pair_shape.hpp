@@ -37,7 +37,6 @@ inline AxisList of_pairs() {
 
 namespace param {
 inline const Key<int64_t> credit_batch{"credit_batch"};
-inline const Key<bool> samples_arrivals{"samples_arrivals"};
 }  // namespace param
 
 // The control region has a cache line for each QP: for credits, and for the READ that ends a phase on iWARP.

@@ -65,8 +65,7 @@ class Loop final : public PairKernel {
   }
 
   PhaseResult run_for_peak(PollGuard& guard) {
-    PhaseResult result = post_until(
-        queues_, guard, [](Ticks /*start*/) { return false; }, *peak_);
+    PhaseResult result = post_until(queues_, guard, [](Ticks /*start*/) { return false; }, *peak_);
     const Ticks lag = queues_.await_delivery(guard);
     worker_.report().amounts[param::peak] = peak_->ops_per_second(result.ticks, lag);
     peak_.reset();
@@ -156,7 +155,7 @@ PhaseResult keep_window_in_background(PairQueues& queues, Worker& worker) {
   std::optional<PhaseResult> first;
   std::optional<PhaseResult> last;
   prepare_window(queues, {});
-  const uint64_t filled = queues.sent() + queues.shape.depth;
+  const uint64_t filled = queues.sent() + queues.shape.depth * queues.senders.size();
   const PhaseResult whole = post_until(queues, guard, [&](Ticks /*start*/) {
     const PhaseResult mark{.operations = queues.sent(), .ticks = guard.now()};
     if (mark.operations > filled && !sync.ready) sync.ready = true;

@@ -40,26 +40,23 @@ std::vector<std::string> peer_memory_words() {
   return words;
 }
 
+std::string normalize_background_mix(const std::string& text) {
+  return text == "none" ? text : find_axis("mix")->normalize(text);
+}
+
+const AxisList& axis::of_the_background() {
+  static const AxisList axes = {
+      &background_path, &background_at,  &background_node,      &background_size, &background_depth,
+      &background_op,   &background_mix, &background_transport, &background_qps,  &background_postlist};
+  return axes;
+}
+
 const AxisList& axis::of_the_harness() {
-  static const AxisList axes = {&cpu_node,
-                                &memory_node,
-                                &peer_cpu_node,
-                                &peer_memory_node,
-                                &huge_pages,
-                                &memory,
-                                &peer_memory,
-                                &isolation,
-                                &mtu,
-                                &sl,
-                                &tclass,
-                                &flow_label,
-                                &pkey_index,
-                                &pkey,
-                                &background,
-                                &background_at,
-                                &background_node,
-                                &background_size,
-                                &background_depth};
+  static const AxisList axes = AxisList{&cpu_node,   &memory_node, &peer_cpu_node, &peer_memory_node,
+                                        &huge_pages, &memory,      &peer_memory,   &isolation,
+                                        &mtu,        &sl,          &tclass,        &flow_label,
+                                        &pkey_index, &pkey,        &background} +
+                               of_the_background();
   return axes;
 }
 

@@ -13,6 +13,7 @@ std::vector<std::pair<std::string, Op>> operation_choices();
 std::vector<std::string> transport_words();
 std::vector<std::string> memory_words();
 std::vector<std::string> peer_memory_words();
+std::string normalize_background_mix(const std::string& text);
 
 namespace axis {
 
@@ -107,15 +108,28 @@ inline const CommonAxis<int64_t> working_set({.name = "working_set", .kind = Kin
     .min = 1, .max = 1024 * gibibyte, .help = "buffer bytes that each thread cycles through"});
 
 inline const CommonAxis<int64_t> background({.name = "background", .max = 256,
-    .help = "loopback READ flows that load the NIC meanwhile, a thread each"});
+    .help = "flows that load the NIC meanwhile, a thread each; by default loopback READs"});
+inline const CommonAxis<std::string> background_path({.name = "background_path",
+    .words = {"loopback", "to-peer", "from-peer"}, .help = "where those flows go", .recorded_only_if_given = true});
 inline const CommonAxis<std::string> background_at({.name = "background_at", .words = {"this", "peer", "both"},
-    .help = "the end at which those flows run"});
+    .help = "the end at which they run in loopback"});
 inline const CommonAxis<int64_t> background_node({.name = "background_node", .fallback = automatic,
     .max = most_nodes, .help = "NUMA node of their threads and buffers (auto: the NIC's)"});
 inline const CommonAxis<int64_t> background_size({.name = "background_size", .kind = Kind::bytes,
-    .fallback = 64 * kibibyte, .min = 1, .max = gibibyte, .help = "bytes of each of their READs"});
+    .fallback = 64 * kibibyte, .min = 1, .max = gibibyte, .help = "bytes of each of their messages"});
 inline const CommonAxis<int64_t> background_depth({.name = "background_depth", .fallback = 16, .min = 1,
-    .max = 65536, .help = "READs that each of them has in flight"});
+    .max = 65536, .help = "requests in flight on each of their QPs"});
+inline const CommonAxis<Op> background_op({.name = "background_op", .fallback = "read", .help = "their operation",
+    .recorded_only_if_given = true}, operation_choices());
+inline const CommonAxis<std::string> background_mix({.name = "background_mix", .fallback = "none",
+    .normalize = normalize_background_mix, .help = "their operations and sizes, as --mix gives them",
+    .recorded_only_if_given = true});
+inline const CommonAxis<std::string> background_transport({.name = "background_transport", .fallback = "rc",
+    .registered_words = transport_words, .help = "their QP type", .recorded_only_if_given = true});
+inline const CommonAxis<int64_t> background_qps({.name = "background_qps", .fallback = 1, .min = 1, .max = 1 << 20,
+    .help = "QPs of each of them", .recorded_only_if_given = true});
+inline const CommonAxis<int64_t> background_postlist({.name = "background_postlist", .fallback = 1, .min = 1,
+    .max = most_requests, .help = "their work requests per doorbell", .recorded_only_if_given = true});
 
 inline const Axis<std::string> pattern({.name = "pattern", .words = {"random", "ring", "bisection"},
     .help = "who sends to whom in a permutation", .only_where_listed = true});
@@ -135,6 +149,8 @@ inline const Axis<int64_t> rate({.name = "rate", .kind = Kind::rate, .fallback =
 
 // Every kernel takes these, since the harness acts on them: placement, the connection and background flows.
 const AxisList& of_the_harness();
+// Those of them that say what the flows of --background are like.
+const AxisList& of_the_background();
 
 // A kernel may list these if it takes its options from queue_options(), and its regions from
 // payload_region().
@@ -172,6 +188,9 @@ inline const Key<int64_t> repetitions{"repetitions"};
 inline const Key<int64_t> check_messages{"check_messages"};
 inline const Key<int64_t> check_rounds{"check_rounds"};
 inline const Key<int64_t> soak{"soak_ns"};
+inline const Key<bool> samples_arrivals{"samples_arrivals"};
+inline const Key<bool> also_alone{
+    "also_alone"};  // only in a result, and only where the setting had an effect
 // Set for a kernel that has no loop at its target. An agent that lacks the kernel can still be that end.
 inline const Key<bool> one_sided{"one_sided"};
 

@@ -84,6 +84,8 @@ struct Benchmark {
   // Works out values, in place of the kernel's usual choices, before the point is resolved.
   std::function<void(Params&)> tune;
   bool also_alone = false;  // each repetition is first measured without its background flows
+  // For a load that is meant to do harm: what it may do to others. No built-in suite but `isolation` has one.
+  std::string caution;
   std::vector<MetricColumn> columns;
   std::optional<Duration> duration;  // of a repetition, in place of the usual default
 

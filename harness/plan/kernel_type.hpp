@@ -73,6 +73,7 @@ struct KernelType {
   bool posts_before_start = false;  // so that every QP must be connected before any kernel is made
   bool is_one_series = false;       // over time: a repetition may end in its own way, and is never retried
   bool is_collective = false;       // a source's thread is also the target of the flows to its rank
+  bool provokes_rnr = false;        // so that a rise in the RNR counters is no fault
 
   // Whether the target's threads run. By default they do.
   std::function<bool(const Workload&)> target_runs;

@@ -153,6 +153,8 @@ void Point::add_concurrent(std::vector<Point> groups) {
 
 void add_group_params(NamedValues& params, const Point& group, const NamedValues& own) {
   params.items.emplace_back(group.name + ".benchmark", group.benchmark->name);
+  if (group.path) params.items.emplace_back(group.name + ".path", group.path->path);
+  if (group.path && group.path->is_loopback()) params.items.emplace_back(group.name + ".at", group.path->at);
   for (const auto& [name, value] : own.items) params.items.emplace_back(group.name + '.' + name, value);
 }
 

@@ -8,6 +8,15 @@
 
 namespace rdmabench {
 
+// Where flows run that are not the measured ones, in the words of --background-path and --background-at.
+struct FlowPath {
+  std::string path = "loopback";
+  std::string at = "this";
+
+  bool is_loopback() const { return path == "loopback"; }
+  bool operator==(const FlowPath&) const = default;
+};
+
 struct Point {
   const Benchmark* benchmark = nullptr;
   std::string name;
@@ -15,6 +24,7 @@ struct Point {
   NamedValues axes;               // the parts of the name, but "=postlist" for an axis that follows another
   NamedValues in_force;           // the params of the earlier measurement that it repeats, if any
   std::vector<Point> concurrent;  // other flows that run beside its own, each under its group's name
+  std::optional<FlowPath> path;   // of such a group, in place of its benchmark's
 
   // A value for every axis that applies: those above, and the defaults.
   Params requested() const;
@@ -42,6 +52,7 @@ struct Settings {
   bool verify = true;
   std::optional<int64_t> check_messages;
   std::optional<Duration> soak;
+  bool also_alone = false;  // as Benchmark::also_alone
   std::vector<int> cpus;
   std::vector<int> peer_cpus;
   // For streams and relays. The first two take the place of iterations and the duration.

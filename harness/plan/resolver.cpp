@@ -67,10 +67,10 @@ Params resolve(const Point& point, const Settings& settings, const std::vector<C
           "only host memory has huge pages; leave out --huge-pages");
   if (kernel.touches_payload) resolver.require_cpu_access();
   if (params[axis::background] == 0) {
-    for (const AnyAxis* unused : AxisList{&axis::background_at, &axis::background_node,
-                                          &axis::background_size, &axis::background_depth})
-      params.erase(*unused);
+    for (const AnyAxis* unused : axis::of_the_background()) params.erase(*unused);
   }
+  if (params.has(axis::background_path) && params[axis::background_path] != "loopback")
+    params.erase(axis::background_at);
   resolve_queue_apis(resolver, kernel);
   kernel.resolve(resolver);
   require_flushing_reads(resolver);

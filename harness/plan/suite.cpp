@@ -22,6 +22,7 @@ void GivenSettings::apply_to(Settings& settings) const {
   settings.repetitions = repetitions.value_or(settings.repetitions);
   if (check_messages) settings.check_messages = check_messages;
   if (soak) settings.soak = soak;
+  settings.also_alone = also_alone.value_or(settings.also_alone);
   settings.verify = verify.value_or(settings.verify);
 }
 

@@ -23,6 +23,7 @@ struct GivenSettings {
   std::optional<bool> verify;
   std::optional<int64_t> check_messages;
   std::optional<Duration> soak;
+  std::optional<bool> also_alone;
 
   // A duration takes the place of iterations, and iterations of a duration.
   void apply_to(Settings& settings) const;
@@ -42,6 +43,7 @@ struct SuiteEntry {
   std::optional<Point> repeated;  // of an earlier result, in place of the sweeps
   std::vector<SuiteEntry> with;   // flow groups that run beside each of its points
   std::string name;               // of such a group
+  std::optional<FlowPath> path;   // of such a group
 };
 
 // What 'run' measures. A plain benchmark is a suite of one entry.

@@ -31,7 +31,7 @@ std::string nearest_axis(const std::string& word) {
 
 const Words& setting_keys() {
   static const Words keys = {"repetitions", "duration",       "iterations", "warmup",
-                             "verify",      "check_messages", "soak"};
+                             "verify",      "check_messages", "soak",       "also_alone"};
   return keys;
 }
 
@@ -153,6 +153,7 @@ GivenSettings read_settings(const JsonNode& owner, const Words& further_keys = {
       if (key == "warmup") given.warmup = parse_duration(member.spelled());
       if (key == "check_messages") given.check_messages = parse_count(member.spelled());
       if (key == "soak") given.soak = parse_positive_duration(member.spelled());
+      if (key == "also_alone") given.also_alone = member.flag();
       if (key == "verify") given.verify = member.flag();
     });
     if (given.duration && given.iterations) member.refuse("give iterations or a duration, not both");
@@ -168,10 +169,34 @@ const Benchmark* read_benchmark(const JsonNode& node) {
                           nearest_word(name, {known.begin(), known.end()}), fmt::join(known, ", ")));
 }
 
+std::string read_word(const JsonNode& node, const AnyAxis& axis) {
+  std::string word = node.text();
+  if (!axis.accepts(word))
+    node.refuse(fmt::format("'{:.60}' is not allowed; use {}", word, axis.describe_values()));
+  return word;
+}
+
+std::optional<FlowPath> read_path(const JsonNode& group, const Benchmark& benchmark) {
+  const auto path = group.find("path");
+  const auto at = group.find("at");
+  if (!path && !at) return std::nullopt;
+  const Traffic usual = benchmark.traffic;
+  if (usual != Traffic::to_peers && usual != Traffic::from_peers && usual != Traffic::to_self)
+    (path ? path : at)->refuse(fmt::format("'{}' lays out its own flows; leave this out", benchmark.name));
+  FlowPath chosen;
+  if (path) chosen.path = read_word(*path, axis::background_path);
+  if (at) chosen.at = read_word(*at, axis::background_at);
+  if (at && (path ? !chosen.is_loopback() : usual != Traffic::to_self))
+    at->refuse(R"(this is the end of a loopback; give "path": "loopback", or leave it out)");
+  if (!chosen.is_loopback() && std::ranges::none_of(benchmark.kernel.all, &KernelType::sends_messages))
+    path->refuse(fmt::format(R"('{}' sends nothing; choose its end with "at")", benchmark.name));
+  return chosen;
+}
+
 SuiteEntry read_flow_group(const JsonNode& node, size_t& count) {
   constexpr size_t longest_name = 40;
   refuse_misplaced(node);
-  node.allow_only({"name", "benchmark", "axes"});
+  node.allow_only({"name", "benchmark", "axes", "path", "at"});
   const Benchmark* benchmark = read_benchmark(node.at("benchmark"));
   SuiteEntry group{.benchmark = benchmark, .place = node.place(), .name = benchmark->name};
   if (const auto name = node.find("name")) {
@@ -189,6 +214,7 @@ SuiteEntry read_flow_group(const JsonNode& node, size_t& count) {
     node.refuse(fmt::format("'{}' cannot run beside other flows; use one like bandwidth or latency",
                             benchmark->name));
   }
+  group.path = read_path(node, *benchmark);
   read_axes(node, {&group, 1}, count);
   for (const AnyAxis* nested : AxisList{&axis::background, &axis::probe}) {
     if (group.sweeps.contains(*nested))
@@ -205,7 +231,7 @@ void check_group_names(const Suite& suite) {
   for (const SuiteEntry& entry : suite.entries) {
     for (const SuiteEntry& group : entry.with) {
       const SuiteEntry& known = *first.try_emplace(group.name, &group).first->second;
-      if (known.benchmark == group.benchmark && known.sweeps == group.sweeps &&
+      if (known.benchmark == group.benchmark && known.sweeps == group.sweeps && known.path == group.path &&
           std::ranges::count(entry.with, group.name, &SuiteEntry::name) == 1)
         continue;
       throw UsageError(fmt::format("{}: other flows are called '{}' too; give each a \"name\" of its own",
@@ -231,6 +257,29 @@ SuiteEntry read_entry(const JsonNode& node, size_t& count) {
   return entry;
 }
 
+// Makes of each entry one for every neighbour.
+void set_beside_neighbours(Suite& suite, const JsonNode& list, size_t& count) {
+  std::vector<SuiteEntry> neighbours;
+  const auto items = list.items();
+  if (items.empty()) list.refuse("the list is empty; give a neighbour, or leave it out");
+  if (items.size() * suite.entries.size() > most_entries)
+    list.refuse(fmt::format("with the entries these make over {} pairs; split the suite", most_entries));
+  for (const JsonNode& item : items) {
+    SuiteEntry neighbour = read_flow_group(item, count);
+    if (std::ranges::count(neighbours, neighbour.name, &SuiteEntry::name) > 0)
+      item.refuse(fmt::format(R"(another neighbour is called '{}' too; give each a "name" of its own)",
+                              neighbour.name));
+    neighbours.push_back(std::move(neighbour));
+  }
+  for (const SuiteEntry& victim : std::exchange(suite.entries, {})) {
+    if (!victim.with.empty())
+      throw UsageError(victim.place +
+                       R"(: beside "neighbours" an entry has no "with"; move it to another suite)");
+    for (const SuiteEntry& neighbour : neighbours) suite.entries.emplace_back(victim).with = {neighbour};
+  }
+  suite.settings.also_alone = suite.settings.also_alone.value_or(true);
+}
+
 }  // namespace
 
 Suite parse_suite(const std::string& text, const std::string& file) {
@@ -239,8 +288,8 @@ Suite parse_suite(const std::string& text, const std::string& file) {
   const JsonNode root(json, lines);
   check_suite_format(root);
   refuse_misplaced(root);
-  root.allow_only({"benchmarks", "axes", "settings", "thresholds", "limits", "name", "description", "caution",
-                   "format", "format_version", "$schema"});
+  root.allow_only({"benchmarks", "neighbours", "axes", "settings", "thresholds", "limits", "name",
+                   "description", "caution", "format", "format_version", "$schema"});
 
   Suite suite{.name = std::filesystem::path(file).stem(), .shuffle = true};
   if (const auto name = root.find("name")) {
@@ -267,6 +316,7 @@ Suite parse_suite(const std::string& text, const std::string& file) {
   if (suite.entries.empty()) benchmarks.refuse("the list is empty; name a benchmark");
   check_group_names(suite);
   read_axes(root, suite.entries, values);
+  if (const auto neighbours = root.find("neighbours")) set_beside_neighbours(suite, *neighbours, values);
   suite.criteria = read_criteria(root);
   return suite;
 }

@@ -26,7 +26,8 @@ std::vector<std::string> warnings_about(const Point& point, const Workload& work
     if (in_force.has(name) && !is_of_another_kernel && std::ranges::count(remarks.without_effect, &axis) == 0)
       continue;
     warnings.push_back(fmt::format("{} has no effect {}", axis.flag(),
-                                   is_of_background           ? "without --background"
+                                   is_of_background && in_force[axis::background] > 0 ? "outside loopback"
+                                   : is_of_background                                 ? "without --background"
                                    : &axis == &axis::doorbell ? "without --post-api direct"
                                                               : "on " + remarks.subject));
   }

@@ -7,16 +7,46 @@
 namespace rdmabench {
 namespace {
 
-// Loopback READs. Each is signalled, so that it is reposted as it completes.
+// Each axis of the load, and the flag that gives it.
+const std::vector<std::pair<const AnyAxis*, const AnyAxis*>>& load_axes() {
+  static const std::vector<std::pair<const AnyAxis*, const AnyAxis*>> axes = {
+      {&axis::size, &axis::background_size},     {&axis::depth, &axis::background_depth},
+      {&axis::op, &axis::background_op},         {&axis::transport, &axis::background_transport},
+      {&axis::qps, &axis::background_qps},       {&axis::postlist, &axis::background_postlist},
+      {&axis::cpu_node, &axis::background_node}, {&axis::memory_node, &axis::background_node}};
+  return axes;
+}
+
+// A request that is posted by itself is signalled, so that it is reposted as it completes.
 Point load_preset(const Params& measured) {
-  static const Benchmark reads{.defaults = {{"op", "read"}, {"signal_every", "1"}, {"qps", "1"}},
-                               .kernel = *find_kernel(window_kernel_name)};
-  return {.benchmark = &reads,
-          .values = {{{axis::size, measured.at(axis::background_size)},
-                      {axis::depth, measured.at(axis::background_depth)},
-                      {axis::relaxed_ordering, measured.at(axis::relaxed_ordering)},
-                      {axis::cpu_node, measured.at(axis::background_node)},
-                      {axis::memory_node, measured.at(axis::background_node)}}}};
+  static const Benchmark window{.kernel = *find_kernel(window_kernel_name)};
+  Params values;
+  for (const auto& [own, given] : load_axes())
+    values.set(*own, measured.has(*given) ? measured.at(*given) : given->fallback);
+  if (values[axis::postlist] == 1) values.set(axis::signal_every, 1);
+  values.set(axis::relaxed_ordering, measured.at(axis::relaxed_ordering));
+  const bool is_mixed = measured.has(axis::background_mix);
+  if (is_mixed) {
+    require(!measured.has(axis::background_op), "give --background-op or --background-mix, not both");
+    values.erase(axis::op);
+    values.set("mix", measured.at(axis::background_mix));
+  }
+  Point load{.benchmark = is_mixed ? &find_benchmark("mix") : &window,
+             .values = values.values(),
+             .path = FlowPath{}};
+  if (measured.has(axis::background_path)) load.path->path = measured[axis::background_path];
+  if (load.path->is_loopback()) load.path->at = measured[axis::background_at];
+  return load;
+}
+
+// A remedy must name the load's flags, and not those of the measured flows.
+std::string with_load_flags(std::string reason) {
+  for (const auto& [own, given] : load_axes()) {
+    const std::string flag = own->flag();
+    for (size_t at = reason.find(flag); at != std::string::npos; at = reason.find(flag, at + 1))
+      reason.replace(at, flag.size(), given->flag());
+  }
+  return reason;
 }
 
 // Flows that are to compete with the measured ones must wait in the same queues of the fabric.
@@ -41,13 +71,23 @@ Point probe_preset(const Params& measured) {
       measured);
 }
 
-std::vector<FlowOrder> load_flows(const std::vector<RankInfo>& ranks, const Params& measured) {
-  const std::string where = measured[axis::background_at];
+// As far as it decides whose ports must be able to run the group.
+Traffic traffic_of(const Point& group) {
+  if (!group.path) return group.benchmark->traffic;
+  if (group.path->path == "from-peer") return Traffic::from_peers;
+  return *group.path == FlowPath{} ? Traffic::to_self : Traffic::to_peers;
+}
+
+std::vector<FlowOrder> flows_of(const Point& group, const std::vector<RankInfo>& ranks) {
+  const Params requested = group.requested();
+  if (!group.path || !group.path->is_loopback()) return lay_out_flows(ranks, traffic_of(group), requested);
+  const std::string& at = group.path->at;
   std::vector<FlowOrder> flows;
-  for (int rank = where == "peer" ? 1 : 0; rank < (where == "this" ? 1 : std::ssize(ranks)); ++rank) {
+  for (int rank = at == "peer" ? 1 : 0; rank < (at == "this" ? 1 : std::ssize(ranks)); ++rank) {
     for (size_t port = 0; port < ranks[rank].ports.size(); ++port) {
       const EndOrder end{.rank = rank, .port_index = port};
-      for (int64_t flow = 0; flow < measured[axis::background]; ++flow) add_flow(flows, end, end);
+      add_flow(flows, end, end);
+      if (requested[axis::bidirectional]) add_flow(flows, end, end);
     }
   }
   return flows;
@@ -84,6 +124,8 @@ class GroupResolver {
     require_at_every_rank(point.requested(), others);
     Params params = resolve(point, settings, ports_in_use(ranks_, traffic), client_hosts(ranks_, settings_));
     require_at_every_rank(params, others);
+    // Samples are spread over a phase of a known length, which the load does not have.
+    if (role == FlowRole::load) params.erase(param::samples_arrivals);
     order_.connects_first |= find_kernel(params[param::kernel])->posts_before_start;
     order_.groups.push_back({params.values(), role, name});
     return params;
@@ -108,12 +150,20 @@ class GroupResolver {
   const std::vector<RankInfo>& ranks_;
 };
 
-void explain_skip(fmt::format_string<const char*> explanation, const std::function<void()>& work) {
+void add_load(GroupResolver& groups, const Params& measured, const std::vector<RankInfo>& ranks) {
+  Point load = load_preset(measured);
+  if (!load.path->is_loopback()) load = on_the_path(load, measured);
   try {
-    work();
+    groups.add(load, FlowRole::load, traffic_of(load));
   } catch (const Unsupported& reason) {
-    throw Unsupported(fmt::format(explanation, reason.what()));
+    throw Unsupported("the background flows cannot run: " + with_load_flags(reason.what()));
   }
+  std::vector<FlowOrder> flows;
+  for (const FlowOrder& flow : flows_of(load, ranks)) {
+    for (int64_t copy = 0; copy < measured[axis::background]; ++copy)
+      add_flow(flows, flow.source, flow.target);
+  }
+  groups.append(flows);
 }
 
 }  // namespace
@@ -138,23 +188,22 @@ void resolve_flow_groups(Order& order, const Point& point, const Settings& setti
     require(measured.has(param::duration),
             "flows of different shapes run for the same time; give --duration");
     try {
-      const Params params = groups.add(on_the_path(other, measured), FlowRole::concurrent,
-                                       other.benchmark->traffic, other.name);
+      const Params params =
+          groups.add(on_the_path(other, measured), FlowRole::concurrent, traffic_of(other), other.name);
       require(!params[param::rdma_cm] || other.values.find(axis::mtu) == nullptr,
               "rdma_cm takes the route's MTU; leave out their mtu, or -R");
-      groups.append(lay_out_flows(ranks, other.benchmark->traffic, other.requested()));
+      groups.append(flows_of(other, ranks));
     } catch (const Unsupported& reason) {
       throw Unsupported(fmt::format("the flows of '{}' cannot run: {}", other.name, reason.what()));
     }
   }
-  if (measured[axis::background] > 0) {
-    explain_skip("the background flows cannot run: {}",
-                 [&] { groups.add(load_preset(measured), FlowRole::load, traffic); });
-    groups.append(load_flows(ranks, measured));
-  }
+  if (measured[axis::background] > 0) add_load(groups, measured, ranks);
   if (measured.is(axis::probe, true)) {
-    explain_skip("the probe cannot run: {}; give --probe off",
-                 [&] { groups.add(probe_preset(measured), FlowRole::probe, traffic); });
+    try {
+      groups.add(probe_preset(measured), FlowRole::probe, traffic);
+    } catch (const Unsupported& reason) {
+      throw Unsupported(fmt::format("the probe cannot run: {}; give --probe off", reason.what()));
+    }
     std::vector<FlowOrder> flows;
     add_flow(flows, {.rank = order.flows.front().source.rank}, {.rank = order.flows.front().target.rank});
     groups.append(flows);

@@ -10,11 +10,13 @@
 #include "common/pattern.hpp"
 #include "common/text.hpp"
 #include "harness/health/checks.hpp"
+#include "harness/plan/resolver.hpp"
 #include "harness/plan/warnings.hpp"
 #include "harness/run/check_run.hpp"
 #include "harness/run/diagnostics.hpp"
 #include "harness/run/flow_groups.hpp"
 #include "harness/run/flows.hpp"
+#include "harness/run/kept_share.hpp"
 #include "harness/run/overhead.hpp"
 #include "harness/run/patterns.hpp"
 #include "harness/run/payload_memory.hpp"
@@ -52,11 +54,27 @@ const Transport& least_reliable(const Order& order) {
       order.groups, {}, [&](const FlowGroup& group) { return transport(group)->reliable; }));
 }
 
+bool has_neighbours(const Point& point) {
+  return !point.concurrent.empty() || point.requested()[axis::background] > 0;
+}
+
+bool withholds_share(const std::string& warning) {
+  return warning.starts_with(share_withheld);
+}
+
+bool was_disturbed(const Measurement& measurement) {
+  return measurement.repetition.total.was_disturbed() ||
+         std::ranges::any_of(measurement.warnings, [](const std::string& warning) {
+           return withholds_share(warning) && tells_of_descheduling(warning);
+         });
+}
+
 SetAside as_set_aside(Measurement measurement, PointResult point) {
   point.latencies = std::move(measurement.latencies);
   const Tally& total = measurement.repetition.total;
-  return {fmt::format("a thread was kept from running for {:.0f}% of the timed phase",
-                      100 * total.descheduled_seconds.value_or(0) / total.seconds),
+  return {total.was_disturbed() ? fmt::format("a thread was kept from running for {:.0f}% of the timed phase",
+                                              100 * total.descheduled_seconds.value_or(0) / total.seconds)
+                                : "a neighbour, or the victim while it was alone, was kept from running",
           std::move(measurement.repetition), point.pooled_latency(), std::move(measurement.counters)};
 }
 
@@ -153,6 +171,12 @@ PreparedPoint PointRunner::prepare_as_asked(const Point& point, const Settings& 
     for (const Point& group : point.concurrent)
       add_group_params(result.params, group, group.requested().values());
   }
+  if (settings.also_alone && has_neighbours(point)) {
+    result.params.items.emplace_back(param::also_alone, true);
+  } else if (settings.also_alone) {
+    prepared.warnings.emplace_back(
+        "--also-alone has no effect without --background, or a suite's other flows");
+  }
   for (const FlowOrder& flow : flows) {
     result.flows.push_back({describe(flow.source), describe(flow.target)});
     if (flow.group == 0) continue;
@@ -171,7 +195,9 @@ void PointRunner::resolve_on_ports(const Point& point, const Settings& settings,
   Order alone = order;
   resolve_flow_groups(order, point, settings, ranks);
   open_gpus(coordinator(), {&order, 1});
-  if (point.benchmark->also_alone && order.groups.size() > 1) {
+  if ((point.benchmark->also_alone || settings.also_alone) && has_neighbours(point)) {
+    require(!order.measured().kernel->is_one_series,
+            "a series cannot be measured twice; leave out --also-alone");
     alone.groups = {order.groups.front()};
     alone.connects_first = order.connects_first;
     place_threads(alone, settings, ranks);
@@ -198,8 +224,10 @@ Measurement PointRunner::measure(Order order, uint64_t seed) {
   const std::vector<RankReport> reports = coordinator().run(order);
   Measurement measurement = tally_reports(order, reports, coordinator().ranks());
   std::ranges::copy(nodes_in_force(order, reports).items, std::back_inserter(measurement.params.items));
-  for (const std::string& warning : as_warnings(rising_counters(measurement, least_reliable(order).name)))
-    measurement.warnings.push_back(warning);
+  const bool expects_rnr = provokes_rnr(order);
+  if (expects_rnr) add_rnr_count(measurement);
+  std::ranges::copy(as_warnings(rising_counters(measurement, least_reliable(order).name, expects_rnr)),
+                    std::back_inserter(measurement.warnings));
   if (workload.kernel->own_cost)
     note_overhead(measurement, workload, order.measured_flows(), workload.kernel->own_cost(workload));
   note_busy_threads(measurement, order, reports);
@@ -230,7 +258,10 @@ void PointRunner::check_payload(Measurement& measurement, Order timed, uint64_t 
 Measurement PointRunner::attempt(const PreparedPoint& point, uint64_t seed) {
   const auto alone = point.alone ? std::optional(measure(*point.alone, ~seed)) : std::nullopt;
   Measurement measurement = measure(point.order, seed);
-  if (alone) add_slowdown(measurement.repetition.total.metrics, alone->repetition.total.metrics);
+  if (alone) {
+    add_slowdown(measurement.repetition.total.metrics, alone->repetition.total.metrics);
+    add_kept_share(measurement, *alone, point.order, coordinator().ranks());
+  }
   if (point.is_pattern) add_pattern_figures(measurement, point.order);
   const auto negotiated = Params(measurement.params).given(axis::mtu);
   if (point.asked_mtu && negotiated && *point.asked_mtu != *negotiated)
@@ -243,7 +274,8 @@ Measurement PointRunner::repeat(const PreparedPoint& point, uint64_t seed, bool 
   std::vector<SetAside> set_aside;
   std::vector<std::string> warnings = point.warnings;
   Measurement measurement = attempt(point, seed);
-  while (retries && can_be_retried(point.order) && retries(measurement.repetition.total.was_disturbed())) {
+  while (retries && can_be_retried(point.order) && retries(was_disturbed(measurement))) {
+    std::erase_if(measurement.warnings, withholds_share);
     std::ranges::remove_copy_if(measurement.warnings, std::back_inserter(warnings), tells_of_descheduling);
     set_aside.push_back(as_set_aside(std::move(measurement), point.result));
     measurement = attempt(point, mix_bits(seed + set_aside.size()));

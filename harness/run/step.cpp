@@ -140,9 +140,9 @@ void Step::halt() {
     wait_or_leave(member.thread, rendezvous_.step_flags(), rendezvous_.timeout());
 }
 
-bool Step::End::exchanges_counts_as(Role role) const {
+bool Step::End::exchanges_counts_as(Role role, bool in_background) const {
   const ThreadAssignment& first = members.front()->assignment;
-  return first.role == role && !first.in_background && !is_collective();
+  return first.role == role && first.in_background == in_background && !is_collective();
 }
 
 std::vector<int> Step::End::peer_ranks() const {
@@ -346,6 +346,9 @@ void Step::run_phase(Phase phase, const std::string& name, const std::function<v
   go_ = ended_ = released_ = false;
   for (Member& member : members_) member.expected = count_unknown;
   run_everywhere([phase](Member& member) { member.worker->begin(phase); });
+  // The load starts before the next barrier, and its targets must have poisoned their buffers by then.
+  const bool has_load = std::ranges::count(order_.groups, FlowRole::load, &FlowGroup::role) > 0;
+  if (has_load) rendezvous_.barrier(name + "-begun", order_.barrier);
   const Deadline began = std::chrono::steady_clock::now();
   for (Member& member : members_) {
     member.ready = !member.workload().runs(member.assignment.role);
@@ -374,28 +377,32 @@ void Step::run_phase(Phase phase, const std::string& name, const std::function<v
   }
   // A probe must not go on into the quiet, in which its samples would come much faster.
   if (std::ranges::count(order_.groups, FlowRole::probe, &FlowGroup::role) > 0) ended_ = true;
-  exchange_counts(name + "-sent");
+  exchange_counts(name + "-sent", false);
   ended_ = true;
   for (Member& member : members_) {
-    if (!member.is_source()) wait_for(member);
+    if (!member.is_source() && !member.assignment.in_background) wait_for(member);
   }
   rendezvous_.barrier(name + "-end", order_.barrier);
   released_ = true;
+  for (Member& member : members_) {
+    if (member.is_source()) wait_for(member);
+  }
+  if (has_load) exchange_counts(name + "-loaded", true);
   for (Member& member : members_) wait_for(member);
   if (phase == Phase::timed) phase_took_ = std::chrono::steady_clock::now() - began;
 }
 
 // Tells each target what its sources sent.
-void Step::exchange_counts(const std::string& key) {
+void Step::exchange_counts(const std::string& key, bool in_background) {
   for (const End& end : ends_) {
-    if (!end.exchanges_counts_as(Role::source)) continue;
+    if (!end.exchanges_counts_as(Role::source, in_background)) continue;
     std::vector<SentCounts> counts;
     counts.reserve(end.members.size());
     for (const Member* member : end.members) counts.push_back(member->worker->sent_counts);
     publish(rendezvous_, key_of(key, *end.order), counts, end.peer_ranks());
   }
   for (const End& end : ends_) {
-    if (!end.exchanges_counts_as(Role::target)) continue;
+    if (!end.exchanges_counts_as(Role::target, in_background)) continue;
     std::vector<SentCounts> heard;
     for (const EndOrder* peer : end.peers)
       std::ranges::move(look_up<std::vector<SentCounts>>(rendezvous_, peer->rank, key_of(key, *peer)),

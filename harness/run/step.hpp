@@ -65,7 +65,7 @@ class Step {
     std::vector<const EndOrder*> peers;
     std::vector<Member*> members;
 
-    bool exchanges_counts_as(Role role) const;
+    bool exchanges_counts_as(Role role, bool in_background) const;
     bool meets_every_thread() const { return static_cast<bool>(group->workload.kernel->threads); }
     bool is_collective() const { return group->workload.kernel->is_collective; }
     std::vector<int> peer_ranks() const;
@@ -83,7 +83,7 @@ class Step {
   void announce_connection() const;
   std::vector<std::vector<RemoteEndpoint>> find_peers(const End& end);
   void run_phase(Phase phase, const std::string& name, const std::function<void()>& while_workers_spin);
-  void exchange_counts(const std::string& key);
+  void exchange_counts(const std::string& key, bool in_background);
   void start(Member& member, const Job& job);
   void wait_for(Member& member);
   void run_everywhere(const Job& job);

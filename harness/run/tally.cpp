@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <numeric>
 
@@ -19,7 +20,7 @@ void add_to(std::optional<uint64_t>& sum, std::optional<uint64_t> more) {
 // The sum over the threads of one flow, or of one group's flows.
 class Sum {
  public:
-  explicit Sum(const Workload& workload) : workload_(workload) {}
+  Sum(const Workload& workload, bool is_load) : workload_(workload), is_load_(is_load) {}
 
   void add(const WorkerReport& worker, const std::string& machine) {
     reports_.push_back(&worker);
@@ -59,6 +60,11 @@ class Sum {
     // A receiver's thread also runs a little before and after the phase.
     if (descheduled_) tally_.descheduled_seconds = std::min(to_seconds(*descheduled_), tally_.seconds);
     tally_.operations = workload_.measures_latency() ? completed_ : tally_.received.value_or(completed_);
+    // A load's target counts all that arrives, and its source only the part beside the measured flows.
+    if (is_load_ && tally_.received && tally_.sent > 0)
+      tally_.operations =
+          std::llround(static_cast<double>(completed_) * static_cast<double>(*tally_.received) /
+                       static_cast<double>(*tally_.sent));
     if (tally_.operations == 0 || sending <= 0) fail_nothing_arrived(tally_.sent.value_or(completed_));
     tally_.metrics = histogram_metrics(latencies_);
     constexpr uint64_t fewest_for_p99 = 100;
@@ -92,6 +98,7 @@ class Sum {
   }
 
   const Workload& workload_;
+  bool is_load_;
   std::vector<const WorkerReport*> reports_;
   Tally tally_;
   uint64_t completed_ = 0;
@@ -124,7 +131,7 @@ Measurement tally_group(const Order& order, size_t group, const std::vector<Rank
                         const std::vector<RankInfo>& ranks) {
   const Workload workload{Params(order.groups[group].params)};
   const size_t first_flow = std::ranges::find(order.flows, group, &FlowOrder::group) - order.flows.begin();
-  Sum total(workload);
+  Sum total(workload, order.groups[group].role == FlowRole::load);
   std::vector<Sum> flows(std::ranges::count(order.flows, group, &FlowOrder::group), total);
   for (size_t rank = 0; rank < reports.size(); ++rank) {
     for (const WorkerReport& worker : reports[rank].workers) {

@@ -94,7 +94,7 @@ void Worker::run_phase() {
         probe_host(std::clamp(limit_.duration.value_or(Duration{}) / 50, shortest, longest));
   }
   descheduling_.emplace();
-  if (!assignment_.in_background) sync_.ready = true;
+  if (!assignment_.in_background || !is_source()) sync_.ready = true;
   if (is_source() && !assignment_.in_background) await_start();
   restart_guard();
   guard_->set_patient(!is_source());

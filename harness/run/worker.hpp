@@ -26,7 +26,7 @@ struct ThreadAssignment {
   uint32_t thread = 0;  // within its end
   uint64_t seed = 0;    // the same at every rank, and new for each repetition
   EndOrder end;
-  bool in_background = false;  // its loop sets SyncFlags::ready itself, and runs until it is released
+  bool in_background = false;  // a source's loop then sets SyncFlags::ready itself, and runs until released
 };
 
 // The threads that one flow group has at one rank, and the objects that they share.

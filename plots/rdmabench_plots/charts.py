@@ -13,6 +13,7 @@ THROUGHPUT = "bits_per_second"
 LATENCY = "latency_p50_ns"
 TAIL_LATENCY = "latency_p99_ns"
 SENT_RATE = "sent_ops_per_second"
+KEPT = "kept_ratio"
 # These exist only once a point is split into its flows.
 FAIR_SHARE, SENDER, RECEIVER = "fair_share_ratio", "sender", "receiver"
 SLOWEST_RANK, STRAGGLER = "slowest_rank_ratio", "straggler_ratio"
@@ -343,6 +344,12 @@ NATURAL_CHARTS = {
             kind=Kind.BARS,
             beside=("network_seconds", "checksum_seconds", "writing_seconds"),
         ),
+    ],
+    "rnr-storm": [
+        Chart("rnr-storm", "SENDs that find no RECV: RNR NAKs", "rnr_count", "qps", kind=Kind.BARS)
+    ],
+    "registration-storm": [
+        Chart("registration-storm", "Registering on several threads", "registrations_per_second", "threads")
     ],
     "setup-cost": [
         Chart(

@@ -7,6 +7,7 @@ from .captions import left_out_text
 from .charts import LATENCY, RATE, Chart, Kind, charts_for
 from .errors import NothingMeasuredError, PlotError
 from .grouping import choose_x, values_of, varying_axes, with_every_axis
+from .isolation import share_matrix
 from .model import Point, Run
 from .ratios import find_run
 from .subjects import Subject, arrange
@@ -53,7 +54,7 @@ def subjects_for(
     """The subjects, and a note for each benchmark that the choice does not suit."""
     _check(choice)
     ratio_to = find_run(points, choice.ratio_to) if choice.ratio_to is not None and points else None
-    subjects: list[Subject] = []
+    subjects = [] if choice.is_custom else share_matrix(points, most_series, ratio_to)
     notes = []
     for benchmark, own in _by_benchmark(points, choice):
         if not any((point.status == "ok" and point.metrics) or point.intervals for point in own):

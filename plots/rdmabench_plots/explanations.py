@@ -28,7 +28,7 @@ def points_behind(subject: Subject, panels: Sequence[Panel]) -> list[Point]:
 
 def essential_notes(subject: Subject, panels: Sequence[Panel]) -> list[str]:
     """What the figure cannot be read rightly without, so that even a paper's figure has it."""
-    notes = _mixed_latency_kinds(subject, panels)
+    notes = [*subject.key, *_mixed_latency_kinds(subject, panels)]
     if subject.chart.kind is Kind.WINNERS:
         notes.append("+N%: the runner-up takes that much longer. *: their intervals overlap.")
     return notes + captions.partial_runs([*subject.baseline, *subject.drawn, *subject.left_out])
@@ -52,6 +52,7 @@ def caption(subject: Subject, panels: Sequence[Panel], interval_mark: str, anony
         [
             f"{title(subject)}.",
             *kind,
+            *subject.key,
             *further_notes(subject, panels, interval_mark),
             *captions.partial_runs([*points, *subject.left_out]),
             *captions.provenance(points, anonymous),

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from matplotlib.figure import Figure
 
 from . import captions, explanations
-from .charts import Kind
+from .charts import KEPT, Kind
 from .grouping import Panel, runs_of, values_of
 from .looks import Grid, Look
 from .page import Page, Words
@@ -21,6 +21,7 @@ from .tables import Table, table_of
 # About half a minute's drawing. Nobody reads more, and a huge sweep would make thousands.
 MOST_PANELS = 150
 _COST_OF_A_DISTRIBUTION = 3
+_MOST_NAMED_ROWS = 40
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,12 @@ def _grid(subject: Subject, look: Look) -> Grid:
     if not chart.kind.is_map:
         return look.grid(count, in_a_row)
     columns = len(values_of(subject.drawn, chart.x or ""))
-    return look.grid(count, in_a_row, panel_width=min(max(0.55 * columns + 1.2, 3.0), 6.5))
+    grid = look.grid(count, in_a_row, panel_width=min(max(0.55 * columns + 1.2, 3.0), 6.5))
+    if chart.metric != KEPT:
+        return grid
+    # Every neighbour needs its name and its figures.
+    rows = min(len(values_of(subject.drawn, chart.rows or "")), _MOST_NAMED_ROWS)
+    return replace(grid, panel_height=max(grid.panel_height, 0.22 * rows))
 
 
 def _most_pages(subjects: Sequence[Subject], grids: Sequence[Grid]) -> list[int]:

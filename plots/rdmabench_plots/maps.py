@@ -12,7 +12,7 @@ from matplotlib.colors import LogNorm, Normalize, to_rgb
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, PercentFormatter
 
-from .charts import Chart
+from .charts import KEPT, Chart
 from .grouping import Panel, values_of
 from .model import AxisValue, Estimate, Point
 from .scales import LOGARITHMIC_ABOVE, inner_size, label_categories, set_label
@@ -81,7 +81,9 @@ class HeatMaps:
         self._chart = subject.chart
         self._unit_of = "ratio" if subject.baseline else self._chart.metric
         self._cells = _Cells(self._chart, [point for panel in panels for point in panel.points])
+        self._is_kept = self._unit_of == KEPT
         shades = [shade for panel in panels for shade in self._shades(panel).values()]
+        shades += [0, 1] if self._is_kept else []
         lowest, highest = min(shades), max(shades)
         # The scale always spans a factor of two, so that noise of a few percent does not look like an effect.
         lowest = min(lowest, highest / 2)
@@ -95,7 +97,7 @@ class HeatMaps:
         shades = self._shades(panel)
         self._cells.paint(axes, shades, cmap=self._colors.cmap, norm=self._colors.norm)
         estimates = {self._cells.place(point): point.metrics[self._chart.metric] for point in panel.points}
-        values = {place: amount_text(self._unit_of, estimate.value) for place, estimate in estimates.items()}
+        values = {self._cells.place(point): self._text(point) for point in panel.points}
         wordings = [
             {
                 place: values[place].replace(" ", gap) + (_margin(estimates[place]) if margin else "")
@@ -105,7 +107,7 @@ class HeatMaps:
             for gap in " \n"
         ]
         fills = dict(zip(shades, self._colors.to_rgba(list(shades.values())), strict=True))
-        self._cells.write(axes, wordings, fills)
+        self._cells.write(axes, wordings, dict.fromkeys(values, "white") | fills)
 
     def add_color_bar(self, figure: Any, phrases: Sequence[str], **place: Any) -> None:
         bar = figure.colorbar(self._colors, **place)
@@ -113,15 +115,24 @@ class HeatMaps:
         logarithmic = isinstance(self._colors.norm, LogNorm)
         axis.set_major_locator(LogLocator(numticks=6) if logarithmic else MaxNLocator(5, steps=[1, 2, 5, 10]))
         axis.set_minor_locator(NullLocator())
-        if self._chart.shows_share_of_best:
+        if self._chart.shows_share_of_best or self._is_kept:
             axis.set_major_formatter(PercentFormatter(xmax=1, decimals=0))
-            set_label(axis, "Share of the map's best")
+            set_label(axis, *(phrases if self._is_kept else ["Share of the map's best"]))
         else:
             axis.set_major_formatter(FuncFormatter(lambda amount, _: amount_text(self._unit_of, amount)))
             set_label(axis, *phrases)
 
+    def _text(self, point: Point) -> str:
+        value = point.metrics[self._chart.metric].value
+        text = f"{value:.{int(value < 0.0995)}%}" if self._is_kept else amount_text(self._unit_of, value)
+        return f"({text})" if point.is_withheld else text
+
     def _shades(self, panel: Panel) -> dict[tuple[int, int], float]:
-        values = {self._cells.place(point): point.metrics[self._chart.metric].value for point in panel.points}
+        values = {
+            self._cells.place(point): point.metrics[self._chart.metric].value
+            for point in panel.points
+            if not point.is_withheld
+        }
         if not self._chart.shows_share_of_best:
             return values
         best = max(values.values())

@@ -127,3 +127,5 @@ class Point:
     intervals: tuple[Interval, ...] = ()
     flows: tuple[Flow, ...] = ()
     placement: tuple[tuple[Fact, str], ...] = ()
+    # In the matrix of shares: its figure stands in for one that the run withheld.
+    is_withheld: bool = False

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from .captions import devices_text
-from .charts import Kind
+from .charts import KEPT, Kind
 from .grouping import Panel
 from .model import AxisValue, Device, Point
 from .subjects import Subject
@@ -63,6 +63,8 @@ def figure_rows(subject: Subject, panels: Sequence[Panel], anonymous: bool) -> l
                     extras["winner"] = id(point) in winners
                 if marks_saturation:
                     extras["saturated"] = point.saturated
+                if chart.metric == KEPT:
+                    extras["withheld"] = point.is_withheld
                 start, end = _identity(point, point.axes), extras | _origin(point, anonymous)
                 middles = (
                     _buckets(point) if chart.kind.is_distribution else [_observation(point, series.metric)]

@@ -39,6 +39,8 @@ class Subject:
     # The points that the others were divided by, if the chart shows ratios.
     baseline: Sequence[Point] = ()
     remarks: Sequence[str] = ()
+    # What the figure's own numbers and marks stand for.
+    key: Sequence[str] = ()
 
     @property
     def shows_latency(self) -> bool:

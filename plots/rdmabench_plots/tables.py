@@ -62,6 +62,7 @@ def table_of(subject: Subject, panels: Sequence[Panel], anonymous: bool) -> Tabl
         key = [value_text(axis, entry.point.axes[axis]) for axis in axes]
         key += [entry.series.run.label] if run_in_rows else []
         text = estimate_text(entry.point.metrics[entry.metric], units[entry.metric][1])
+        text = f"({text})" if entry.point.is_withheld else text
         cells.setdefault(tuple(key), {})[heading(entry)] = text + (" †" if entry.point.saturated else "")
     keys = [*map(axis_title, axes), *(["Result"] if run_in_rows else [])]
     rows = [[*key, *(row.get(column, MISSING) for column in headings)] for key, row in cells.items()]

@@ -25,6 +25,8 @@ SET_THEIR_OWN_CHECK = {"--check-messages", "--no-verify", "--like", "stream", "r
 ALL_OPERATIONS = "write,read,send,write-imm,send-imm,fetch-add,compare-swap"
 SUITES = sorted(path.stem for path in (ROOT / "benchmarks/suites").glob("*.json"))
 BENCHMARKS = ["latency", "bandwidth", "postlist", "postlist-latency", "inline", "unsignaled", "numa-loopback"]
+# These can stall a NIC, so no test may run them on the target "device".
+HOSTILE = {"rnr-storm", "registration-storm"}
 GUESTS = ("rxe", "rxe-pair", "siw", "siw-pair")
 CARDS = ("mlx5-ib", "mlx5-roce", "mlx5-ib:newest", "mlx5-roce:newest")
 # Each of pytest's workers has its own, below those that the kernel gives to outgoing connections.
@@ -188,7 +190,8 @@ class Rig:
         path = self.path(".json")
         device = self.device if device is None else ["-d", device]
         arguments = ["run", *words.split(), *more, *device, *peer, *length, "-o", path]
-        if not self.device and not SET_THEIR_OWN_CHECK.intersection(arguments):
+        assert self.kind != "device" or not {*HOSTILE, "isolation"}.intersection(arguments), "a hostile load"
+        if not self.device and not (SET_THEIR_OWN_CHECK | HOSTILE).intersection(arguments):
             arguments += self.check
         return Run(self.command(*arguments, environment=environment), path)
 

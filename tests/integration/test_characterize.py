@@ -8,7 +8,7 @@ import jsonschema
 import pytest
 
 from machines import ROOT
-from rig import Run
+from rig import HOSTILE, Run
 
 FINDINGS = jsonschema.Draft202012Validator(json.loads((ROOT / "results/findings.schema.json").read_text()))
 INLINE_LIMITS = {
@@ -30,6 +30,7 @@ def start(rig, *words, device=None, path=None):
 
 def findings_of(run):
     FINDINGS.validate(run.result)
+    assert not HOSTILE & {point["benchmark"] for point in run.points}
     measured = {point["name"] for point in run.having("ok")}
     for key, finding in run.result["findings"].items():
         assert set(finding["points"]) <= measured, key

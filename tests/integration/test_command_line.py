@@ -27,7 +27,7 @@ ONE_POINT = ["latency", "--op", "read", "-c", "rc", "-s", "8", "-d", "sim"]
         ("run quick -d sim --verify --no-verify", "not both"),
         ("run quick -d sim --resume", "name it with -o"),
         ("run quick -d sim --resume -o nonesuch.json", "no run in 'nonesuch.json'"),
-        ("list suites nonesuch", "choose one of paper"),
+        ("list suites nonesuch", "choose one of isolation, paper"),
         ("list axes quick", "leave out 'quick'"),
         ("run latency -d nonesuch", "nonesuch|no RDMA device"),
         ("run latency -d sim -i 3", "choose from: sim0 port 1"),

@@ -30,6 +30,9 @@ pytestmark = pytest.mark.on("sim", "mlx5")
         "ud-fanout --clients 2 -s 64",
         "all-to-all-steps -s 64",
         "setup-cost -s 4K",
+        "registration-storm -s 4K --threads 2",
+        "rnr-storm -q 2 --rnr-hold 1ms",
+        "latency --op read -c rc -s 8 --background 1 --background-op write,send --background-path from-peer",
     ],
 )
 def test_it_runs_in_one_process_and_with_an_agent(rig, words):

@@ -36,7 +36,13 @@ RUNS = {
     "all-to-all-steps": "--ranks 3 -s 4K",
     "permutation": "--ranks 3 -s 4K",
 }
-SKIPS = {"rpc": "--clients 2", "function-shipping": "--compute 0", "stream": "", "relay": "--ranks 3"}
+SKIPS = {
+    "rpc": "--clients 2",
+    "function-shipping": "--compute 0",
+    "stream": "",
+    "relay": "--ranks 3",
+    "rnr-storm": "",
+}
 
 
 def gpus_of(point):
@@ -45,7 +51,12 @@ def gpus_of(point):
 
 @pytest.mark.on("sim")
 def test_every_benchmark_is_accounted_for():
-    assert set(benchmark_names()) - set(RUNS) - set(SKIPS) <= {"setup-cost", "fleet", "node"}
+    assert set(benchmark_names()) - set(RUNS) - set(SKIPS) <= {
+        "setup-cost",
+        "registration-storm",
+        "fleet",
+        "node",
+    }
 
 
 @pytest.mark.on("sim", "rxe")

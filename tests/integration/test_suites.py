@@ -134,8 +134,10 @@ def test_a_printed_suite_fits_the_schema_and_runs_unchanged(rig, name):
     jsonschema.validate(without_comments(job.stdout), SCHEMA)
     path = rig.path(".suite.json")
     path.write_text(job.stdout)
-    run = rig.run(str(path), *SHORT_CHECK, length=["-n", "20", "--warmup", "0", "--repetitions", "1"])
-    assert [point["name"] for point in run.points] == names_planned(rig, "run", name, "-d", "sim")
+    # Neighbours need a duration, and one victim beside them all takes long enough.
+    pick, length = (["--benchmark_filter=^latency"], "-D5ms") if name == "isolation" else ([], "-n20")
+    run = rig.run(str(path), *pick, *SHORT_CHECK, length=[length, "--warmup", "0", "--repetitions", "1"])
+    assert [point["name"] for point in run.points] == names_planned(rig, "run", name, *pick, "-d", "sim")
     assert len(run.verified()) > 0.9 * len(run.points)
     listing = rig.command("list", "suites")
     assert listing.wait() == 0

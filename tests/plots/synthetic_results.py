@@ -139,6 +139,8 @@ def application_sweep(benchmark, speed):
             sweep(measure=["latency", "rate"], background_size=[64, 65536], background=[0, 1, 2, 4]),
             _interference,
         ),
+        "rnr-storm": (sweep(size=[4096], qps=[1, 16]), _storm),
+        "registration-storm": (sweep(size=[4096, 4 << 20], threads=[1, 2, 4]), _storm),
         "load-latency": (sweep(arrivals=["constant", "poisson"], rate=range(200000, 1400001, 200000)), _load),
         "qp-scaling": (
             sweep(op=["write", "read"], measure=["rate", "latency"], qps=[4**n for n in range(8)]),
@@ -240,6 +242,15 @@ def _shipping(benchmark, axes, speed):
     computing = axes["compute_ns"] * (1.5 if shipped == "output" else 1)
     median = {"send": 2000, "write": 2300, "read": 4000}[verb] + moved + computing
     return latency_point(benchmark, axes, median / speed, latency_kind="round_trip")
+
+
+def _storm(benchmark, axes, speed):
+    point = latency_point(benchmark, axes, 1e5 / speed, latency_kind="round_trip")
+    if "qps" in axes:
+        return _with_metrics(point, rnr_count=speed * 5000 * axes["qps"])
+    return _with_metrics(
+        point, registrations_per_second=speed * 1e6 * (axes["threads"] / axes["size"]) ** 0.5
+    )
 
 
 def _interference(benchmark, axes, speed):

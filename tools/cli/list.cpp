@@ -19,7 +19,7 @@ namespace {
 void list_benchmarks() {
   fmt::print("Benchmarks, with their default sweeps; 'rdmabench list NAME' shows all the axes of one:\n");
   for (const auto& [name, benchmark] : all_benchmarks()) {
-    fmt::print("  {:<18}{}\n", name, benchmark.question);
+    fmt::print("  {:<20}{}\n", name, benchmark.question);
     for (const KeyAxis& axis : benchmark.axes)
       fmt::print("{:22}{} {}\n", "", find_axis(axis.name)->flag(), axis.sweep);
     for (const auto& [axis, value] : benchmark.defaults)

@@ -127,6 +127,9 @@ int run_command(const Arguments& arguments) {
     throw UsageError(has_rounds ? "a scan's plan is its rounds, which have no JSON; leave out --json"
                                 : "--json prints the plan of a --dry-run; a run's own JSON goes to --output");
   }
+  if (has_rounds && flags->request.overrides.settings.also_alone.value_or(false))
+    throw UsageError(
+        fmt::format("'{}' has no neighbours to do without; leave out --also-alone", flags->name));
   flags->own.apply();
   RunRequest& request = flags->request;
   if (request.suite.entries.empty()) request.suite = load_suite(flags->name);

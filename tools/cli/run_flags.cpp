@@ -191,6 +191,9 @@ class RunParser {
                  [&](const std::string& text) {
                    settings.repetitions = static_cast<int>(parse_in_range(text, 1, most_repetitions));
                  });
+    flags_.swept_toggle("--also-alone",
+                        "measure each repetition without the other flows first, for the share kept",
+                        on_or_off(settings.also_alone));
     flags_.toggle("--no-verify", "skip the payload check", no_verify_);
     flags_.toggle("--verify", "check the payload, though the suite says not to", verify_);
     flags_.value("--check-messages", "COUNT",

@@ -82,7 +82,8 @@ Row limit_row(const std::string& name, const Occurrences& measured, const Absolu
     judge_against(*replicates, limit, row);
   } else {
     row.verdict = Verdict::inconclusive;
-    row.reason = "too few samples for this figure; use a longer --duration";
+    row.reason = limit.metric == "kept_ratio" ? "the share was withheld; the point's warnings say why"
+                                              : "too few samples for this figure; use a longer --duration";
   }
   return row;
 }

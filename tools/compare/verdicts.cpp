@@ -152,8 +152,10 @@ void ChangeJudge::add_point(const std::string& name, const Occurrences& before, 
 
 // A suite's threshold is for results of that suite, and does not ask a log for what its tool never gave.
 void ChangeJudge::give_up_on(const std::string& name, const JudgedMetric& judged, bool for_want_of_samples) {
-  const char* cause = for_want_of_samples ? "a side has too few samples; a longer --duration gives more"
-                                          : "only one side has it";
+  const char* cause = !for_want_of_samples ? "only one side has it"
+                      : judged.metric == "kept_ratio"
+                          ? "a side's share was withheld; the point's warnings say why"
+                          : "a side has too few samples; a longer --duration gives more";
   const bool was_asked =
       for_want_of_samples ? rules_.names(judged.metric) : rules_.metrics_of_flags().contains(judged.metric);
   if (!was_asked)

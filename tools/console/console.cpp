@@ -13,6 +13,7 @@
 #include "common/text.hpp"
 #include "tools/console/heading.hpp"
 #include "tools/console/progress_bar.hpp"
+#include "tools/console/share_matrix.hpp"
 #include "tools/console/skipped.hpp"
 #include "tools/console/table.hpp"
 
@@ -116,6 +117,7 @@ class ConsoleReporter final : public Reporter {
       if (!streams_) show_skipped(group);
     }
     if (streams_) std::ranges::for_each(groups, [&](const BenchmarkPoints& group) { show_skipped(group); });
+    write(table_, share_matrix(result));
     for (const PointResult& point : result.points) warn(point.warnings);
     warn(result.warnings);
     write(messages_, '\n' + closing_line(result, repetitions_.size()));

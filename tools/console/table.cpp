@@ -129,6 +129,8 @@ std::vector<MetricColumn> more_columns_of(Points points) {
   const auto benchmark = all_benchmarks().find(points.front()->benchmark);
   std::vector<MetricColumn> figures;
   if (benchmark != all_benchmarks().end()) figures = benchmark->second.columns;
+  if (std::ranges::any_of(points, [](const PointResult* point) { return point->params.find("also_alone"); }))
+    figures.push_back({metric_named("kept_ratio").heading, "kept_ratio"});
   const auto has_background = [](const PointResult* point) {
     return std::ranges::count(point->flows, "background", &Flow::role) > 0;
   };

@@ -37,12 +37,17 @@ double seconds_per_repetition(const Result& header, const PointResult& point) {
   const bool is_hardware = device != nullptr && device->kind == "hardware";
   const TypicalCosts costs = typical_costs(device != nullptr ? device->kind : "");
   const Params params(point.params);
-  const auto number = [&](const char* name, int64_t otherwise = 0) {
+  const auto number = [&](const std::string& name, int64_t otherwise = 0) {
     return static_cast<double>(params.given(name).value_or(otherwise));
   };
-  const double threads = number("threads", 1) * static_cast<double>(point.flows.size());
-  const double set_up =
-      costs.repetition + threads * (number("qps", 1) * costs.qp + number("working_set") * costs.buffer_byte);
+  const auto of_a_thread = [&](const std::string& prefix) {
+    return number(prefix + "qps", 1) * costs.qp + number(prefix + "working_set") * costs.buffer_byte;
+  };
+  double set_up = costs.repetition;
+  for (const Flow& flow : point.flows) {
+    const std::string prefix = flow.group ? *flow.group + '.' : "";
+    set_up += number(prefix + "threads", 1) * of_a_thread(prefix);
+  }
   const double warmup = number("warmup_ns") / 1e9;
   if (const auto rate = params.has("rate") ? bit_rate_of(params.at("rate")) : std::nullopt;
       rate && !params.has("duration_ns"))
@@ -66,7 +71,8 @@ void add_to_forecast(Forecast& forecast, const Result& header, const PointResult
   ++forecast.points;
   forecast.repetitions += repetitions;
   const bool also_alone =
-      find_benchmark(point.benchmark).also_alone && Params(point.params).given("background") > 0;
+      point.params.find(param::also_alone) != nullptr ||
+      (find_benchmark(point.benchmark).also_alone && Params(point.params).given("background") > 0);
   forecast.seconds +=
       static_cast<double>(repetitions) * (also_alone ? 2 : 1) * seconds_per_repetition(header, point);
   forecast.seconds += static_cast<double>(Params(point.params).given("soak_ns").value_or(0)) / 1e9 *

@@ -23,6 +23,11 @@ std::optional<Point> group_like(const PointResult& stored, const std::string& na
       all_benchmarks().find(params.has("benchmark") ? to_text(params.at("benchmark")) : "");
   if (benchmark == all_benchmarks().end()) return std::nullopt;
   Point group{.benchmark = &benchmark->second, .name = name, .in_force = params.values()};
+  if (params.has("path")) {
+    group.path = {to_text(params.at("path")), params.has("at") ? to_text(params.at("at")) : FlowPath{}.at};
+    if (!axis::background_path.accepts(group.path->path) || !axis::background_at.accepts(group.path->at))
+      return std::nullopt;
+  }
   for (const AnyAxis* axis : all_axes()) {
     // Nothing is in force in a skipped point, whose params are what was asked for.
     const bool is_asked = group.benchmark->is_key(*axis) ||
@@ -92,7 +97,8 @@ GivenSettings settings_like(const Params& params) {
                       // With a count of its own it was worked out, and will be again.
                       .warmup = params.has("warmup_iterations") ? std::nullopt : time("warmup_ns"),
                       .check_messages = params.given("check_messages"),
-                      .soak = time("soak_ns")};
+                      .soak = time("soak_ns"),
+                      .also_alone = params.is(param::also_alone, true)};
   if (const auto count = above_zero("repetitions"))
     given.repetitions = std::min<int64_t>(*count, most_repetitions);
   // A set-up call moves no data, so there it was nobody's choice.

@@ -24,6 +24,7 @@ Json settings_record(const Settings& settings) {
           {"verify", settings.verify},
           {"check_messages", settings.check_messages},
           {"soak_ns", settings.soak},
+          {"also_alone", settings.also_alone ? std::optional(true) : std::nullopt},
           {"rdma_cm", settings.rdma_cm},
           {"cpus", settings.cpus},
           {"peer_cpus", settings.peer_cpus}};

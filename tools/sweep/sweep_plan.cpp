@@ -17,7 +17,7 @@ namespace {
 bool measure_alike(const Settings& one, const Settings& other) {
   const auto essence = [](const Settings& settings) {
     return std::tie(settings.iterations, settings.duration, settings.warmup, settings.repetitions,
-                    settings.verify, settings.check_messages, settings.soak);
+                    settings.verify, settings.check_messages, settings.soak, settings.also_alone);
   };
   return essence(one) == essence(other);
 }
@@ -53,7 +53,7 @@ class PlanBuilder {
     // A count on the command line is exact, unless time beyond it is given there too.
     plan.adds_repetitions =
         !plan.extra_time.is_none() && (overrides_.extra_time || !overrides_.settings.repetitions);
-    if (!suite_.caution.empty()) plan.cautions.push_back(suite_.caution);
+    plan.cautions = cautions();
     for (Point& point : points_) {
       auto settings = origins_.at(point.name).settings;
       plan.points.push_back({std::move(point), std::move(settings)});
@@ -67,6 +67,19 @@ class PlanBuilder {
     std::shared_ptr<const Settings> settings;
     size_t position;
   };
+
+  std::vector<std::string> cautions() const {
+    std::vector<std::string> all;
+    if (!suite_.caution.empty()) all.push_back(suite_.caution);
+    const auto add = [&](const Point& point) {
+      if (!point.benchmark->caution.empty()) add_once(all, point.benchmark->caution);
+    };
+    for (const Point& point : points_) {
+      add(point);
+      std::ranges::for_each(point.concurrent, add);
+    }
+    return all;
+  }
 
   void check_flags_apply() const {
     for (const auto& sweep : overrides_.sweeps) {
@@ -145,6 +158,7 @@ class PlanBuilder {
     }
     Point point = shapes.front();
     point.name = group.name;
+    point.path = group.path;
     return point;
   }
 

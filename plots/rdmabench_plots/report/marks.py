@@ -190,6 +190,8 @@ def _value_line(chart: Chart, point: Point, metric: str, named_by: str | None = 
     estimate = point.metrics[metric]
     title = settings_text([(named_by, point.axes[named_by])]) if named_by else chart.metric_name(metric)
     text = f"{title}: {amount_text(metric, estimate.value)}"
+    if point.is_withheld:
+        return f"{text}, which says nothing of the NIC"
     if estimate.low is None or estimate.high is None:
         return text
     return f"{text} ({amount_text(metric, estimate.low)} to {amount_text(metric, estimate.high)})"
