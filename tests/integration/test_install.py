@@ -151,7 +151,7 @@ def test_every_command_has_an_example_a_manual_entry_and_completion(prefix):
         return output_of("bash", "-c", script, "_", source, program, *words).split()
 
     assert completions("cha") == ["characterize"]
-    assert completions("run", "re") == ["relay", "regression"]
+    assert completions("run", "re") == ["registration-storm", "relay", "regression"]
     assert completions("run", "latency", "--signal") == ["--signal-every"]
 
 
