@@ -76,7 +76,7 @@ if(NOT RDMABENCH_TESTS)
                             <ranges> <set> <thread> common/json.hpp common/result.hpp)
 endif()
 foreach(part characterize cli compare console control curves doctor export fleet health import launch node perftest
-             plan suspects sweep)
+             plan search suspects sweep)
   target_compile_options(rdmabench_${part} PRIVATE ${cold_options})
   if(TARGET precompiled)
     target_precompile_headers(rdmabench_${part} REUSE_FROM precompiled)

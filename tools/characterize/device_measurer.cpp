@@ -15,11 +15,13 @@ int64_t usable_cpus(const RankInfo& rank_info, const std::vector<int>& listed) {
                                                   : rank_info.topology.cpus.size());
 }
 
+}  // namespace
+
 Ends describe_ends_of(const std::vector<RankInfo>& ranks, const Settings& settings) {
   const RankInfo& near = ranks.front();
   const RankInfo& far = ranks.back();
   if (near.ports.size() > 1)
-    throw UsageError("characterize takes one port at a time; name one with -d and -i, at the agent too");
+    throw UsageError("this command takes one port at a time; name one with -d and -i, at the agent too");
   Ends ends{near.ports.front().info, far.ports.front().info, near.ports.front().capabilities,
             far.ports.front().capabilities};
   const bool one_machine = near.machine == far.machine;
@@ -34,8 +36,6 @@ Ends describe_ends_of(const std::vector<RankInfo>& ranks, const Settings& settin
   }
   return ends;
 }
-
-}  // namespace
 
 DeviceMeasurer::DeviceMeasurer(PointRunner& point_runner, Settings settings, uint64_t seed)
     : point_runner_(point_runner),

@@ -9,6 +9,9 @@
 
 namespace rdmabench::characterize {
 
+// Throws UsageError if an end has several ports.
+Ends describe_ends_of(const std::vector<RankInfo>& ranks, const Settings& settings);
+
 // Measures on the real device, through the harness's PointRunner and with the wall clock.
 class DeviceMeasurer : public Measurer {
  public:

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "tools/characterize/time_limit.hpp"
+
 namespace rdmabench::characterize {
 namespace {
 
@@ -14,12 +16,6 @@ constexpr std::array main_experiments = {latency_experiment, bandwidth_experimen
 constexpr std::array other_experiments = {inlining_experiment,     latency_steps_experiment,
                                           numa_experiment,         atomics_experiment,
                                           region_cache_experiment, working_set_experiment};
-
-// For letting the other end go, and writing the result.
-Duration time_to_finish(Duration budget) {
-  using namespace std::chrono_literals;
-  return std::min<Duration>(300ms + budget / 50, 3s);
-}
 
 }  // namespace
 

@@ -13,6 +13,7 @@ int copy_command(const Arguments& arguments);
 int doctor_command(const Arguments& arguments);
 int list_command(const Arguments& arguments);
 int characterize_command(const Arguments& arguments);
+int search_command(const Arguments& arguments);
 int compare_command(const Arguments& arguments);
 int perftest_command(const Arguments& arguments);
 int import_command(const Arguments& arguments);

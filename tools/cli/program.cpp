@@ -28,6 +28,7 @@ constexpr std::array commands = {
     Command{"list", list_command, "show the benchmarks, axes, devices and simulated profiles"},
     Command{"characterize", characterize_command,
             "find a NIC's limits and best settings within a time budget"},
+    Command{"search", search_command, "look for workloads that a NIC handles badly, and what they need"},
     Command{"compare", compare_command, "judge a result against a baseline, or against limits"},
     Command{"perftest", perftest_command,
             "stand in for ib_write_bw and its kin, with their flags and output"},

@@ -9,7 +9,6 @@
 #include "tools/sweep/record.hpp"
 
 namespace rdmabench {
-namespace {
 
 void refuse_changes(const char* what, std::vector<std::string> differences) {
   constexpr size_t most_named = 6;
@@ -23,6 +22,8 @@ void refuse_changes(const char* what, std::vector<std::string> differences) {
       "afresh",
       what, fmt::join(differences, "; ")));
 }
+
+namespace {
 
 // These follow from more than a result records of the set-up, such as the devices' queue limits.
 std::vector<std::string> changes_in_force(const PointResult& before, const PointResult& now) {

@@ -8,6 +8,9 @@
 
 namespace rdmabench {
 
+// Throws UsageError if there are any differences in `what`, such as "set-up".
+void refuse_changes(const char* what, std::vector<std::string> differences);
+
 // Takes the points out of an earlier run's result, and places them in the plan. `set_up` and `prepared` are
 // the hosts and the plan's points as they are now. Throws UsageError, naming the difference, unless what
 // remains would be measured as the rest was.

@@ -1,0 +1,1 @@
+add_folder(search STATIC rdmabench_characterize rdmabench_sweep)

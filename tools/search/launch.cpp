@@ -1,0 +1,153 @@
+#include "tools/search/launch.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "common/error.hpp"
+#include "common/files.hpp"
+#include "common/json.hpp"
+#include "common/result_reader.hpp"
+#include "tools/characterize/ceilings.hpp"
+#include "tools/characterize/device_measurer.hpp"
+#include "tools/characterize/time_limit.hpp"
+#include "tools/search/device_measurer.hpp"
+#include "tools/search/findings.hpp"
+#include "tools/sweep/record.hpp"
+#include "tools/sweep/resume.hpp"
+#include "tools/sweep/runner.hpp"
+
+namespace rdmabench::search {
+namespace {
+
+using namespace std::chrono_literals;
+
+Duration from_seconds(double seconds) {
+  constexpr double a_year = 3.2e7;
+  return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(std::clamp(seconds, 0.0, a_year)));
+}
+
+// What a search that is resumed had been given, and had spent.
+struct Earlier {
+  Result result;
+  Duration budget{};
+  int64_t points = 0;
+  Duration spent{};
+
+  explicit Earlier(const std::string& path) : result(read_interrupted(path)) {
+    // A journal has the sections only as they stood when it began.
+    try {
+      result.sections = read_result(path).sections;
+    } catch (const UsageError&) {
+      if (result.sections.empty()) throw;
+    }
+    try {
+      const Json record = parse_json(result.sections.at("search"));
+      budget = std::max<Duration>(from_seconds(record.at("budget_seconds")), 1s);
+      points = std::max<int64_t>(record.at("most_points").get<int64_t>(), 1);
+      spent = from_seconds(record.at("seconds"));
+    } catch (const std::exception&) {
+      throw UsageError(fmt::format("cannot resume, because '{}' is not from 'search'; leave out --resume, or name another file", path));
+    }
+  }
+};
+
+Budget budget_of(const Request& request, const std::optional<Earlier>& earlier, Deadline start) {
+  const Duration time = request.budget.value_or(earlier ? earlier->budget : 10min);
+  const int64_t usual = std::max<int64_t>({300, std::llround(2.5 * to_seconds(time)), earlier ? earlier->points : 0});
+  const int64_t points = request.points.value_or(earlier && time <= earlier->budget ? earlier->points : usual);
+  // A search that was stopped at its very end still has its failures to try again.
+  const Duration left = std::max(time - (earlier ? earlier->spent : 0s), time / 10);
+  return {time, start + left - characterize::time_to_finish(left), static_cast<size_t>(points)};
+}
+
+std::optional<std::string> suite_path_beside(std::string output) {
+  if (is_stream(output)) return std::nullopt;
+  if (output.ends_with(".json")) output.resize(output.rfind('.'));
+  return output + ".suite.json";
+}
+
+Result header_of(const Request& request, PointRunner& point_runner, const std::optional<Earlier>& earlier) {
+  Result header = point_runner.describe_set_up();
+  header.label = request.label;
+  header.started_at = request.started_at;
+  header.seed = request.seed.value_or(random_seed());
+  if (!earlier) return header;
+  const Result& before = earlier->result;
+  if (request.seed && *request.seed != before.seed) {
+    throw UsageError(fmt::format("cannot resume with --seed {}, because the search had the seed {}; leave it out",
+                                 *request.seed, before.seed));
+  }
+  refuse_changes("set-up", set_up_differences(before, header));
+  header.launch_id = before.launch_id;
+  header.started_at = before.started_at;
+  header.seed = before.seed;
+  if (!request.label) header.label = before.label;
+  return header;
+}
+
+void write_suite(const Sections& sections, const BackupNotice& notice) {
+  const Json record = parse_json(sections.at("search"));
+  if (record.contains("suite_file")) write_keeping_backup(record["suite_file"], dump(record["suite"], 2) + '\n', notice);
+}
+
+}  // namespace
+
+Result search_device(const Request& request) {
+  const Deadline start = std::chrono::steady_clock::now();
+  const auto& notice = request.coordinator.meet.notice;
+  std::optional<Earlier> earlier;
+  if (request.resume) earlier.emplace(request.output);
+  const Budget budget = budget_of(request, earlier, start);
+  if (earlier && earlier->result.complete && budget.time <= earlier->budget && std::cmp_less_equal(budget.points, earlier->points)) {
+    notice("the search is complete, so there is nothing to resume; a larger --budget would take it further");
+    return std::move(earlier->result);
+  }
+
+  PointRunner point_runner(request.coordinator);
+  const auto ends = characterize::describe_ends_of(point_runner.coordinator().ranks(), request.settings);
+  Result header = header_of(request, point_runner, earlier);
+  const PointForm form = form_for(ends, request.settings.rdma_cm, budget);
+  DeviceMeasurer measurer(point_runner, request.settings, form,
+                          ends.device.kind == "software" || ends.peer_device.kind == "software", header.seed);
+  Ledger ledger(measurer, form.space, budget, characterize::pcie_ceiling(ends));
+  BegunPoints begun;
+  for (PointResult& point : earlier ? std::exchange(earlier->result.points, {}) : std::vector<PointResult>()) {
+    ledger.recall(measurer.take_up(point));
+    const bool has_ended = point.status != Status::ok;
+    begun.emplace(begun.size(), BegunPoint{std::move(point), has_ended});
+  }
+
+  CoveringExplorer explorer(header.seed);
+  Search search(ledger, explorer, ends.loopback);
+  const auto seconds = [&] { return to_seconds(measurer.now() - start + (earlier ? earlier->spent : 0s)); };
+  const auto sections = [&, seed = header.seed] {
+    return sections_of(search, ledger,
+                       {form, [&](const Load& load) { return measurer.name_of_point(load); }, request.end_flags, seed,
+                        seconds(), suite_path_beside(request.output)});
+  };
+  header.sections = sections();
+  const auto pulse = [&] { point_runner.coordinator().note_progress(); };
+  ResultFile file = earlier ? ResultFile(request.output, header, std::move(begun), pulse) : ResultFile(request.output, header, pulse);
+  for (const std::string& backup : file.backups()) notice("the file that was there is kept as " + backup);
+  measurer.write_to(file, [&, due = start]() mutable {
+    if (!has_passed(due)) return;
+    file.set_sections(sections());
+    due = deadline_in(1s + budget.time / 100);
+  });
+
+  notice(fmt::format("caution: {}", caution));
+  const auto stopped = characterize::measure_until(budget.deadline, point_runner, [&] {
+    search.run([&](const std::string& news) {
+      notice(fmt::format("{:3.0f} s of {:.0f}: {}", seconds(), to_seconds(budget.time), news));
+    });
+  });
+  ledger.end_replay();
+  const Sections last = sections();
+  file.set_sections(last);
+  Result result = file.finish(stopped);
+  write_suite(last, notice);
+  return result;
+}
+
+}  // namespace rdmabench::search

@@ -1,0 +1,99 @@
+#include "tools/search/peaks.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace rdmabench::search {
+namespace {
+
+constexpr double no_bound = HUGE_VAL;
+
+// A postlist shares one doorbell, so the time is linear in 1 / postlist, and no measured point lies below it.
+double least_time_at(const std::map<int64_t, double>& times, int64_t postlist) {
+  const auto inverse = [](int64_t count) { return 1 / static_cast<double>(count); };
+  double least = no_bound;
+  for (const auto& [shorter, its_time] : times) {
+    if (shorter > postlist) {
+      least = std::min(least, its_time * inverse(postlist) / inverse(shorter));
+      continue;
+    }
+    least = std::min(least, its_time);
+    for (auto longer = times.upper_bound(postlist); longer != times.end(); ++longer) {
+      const double way = (inverse(shorter) - inverse(postlist)) / (inverse(shorter) - inverse(longer->first));
+      least = std::min(least, std::lerp(its_time, longer->second, way));
+    }
+  }
+  return least;
+}
+
+}  // namespace
+
+void Peaks::add(const Load& load, const Reading& reading) {
+  if (!reading.has_rate()) return;
+  const size_t ways = load[Dim::bidirectional];
+  const double each = reading.seconds / reading.operations;
+  bytes_per_second_.at(ways) = std::max(bytes_per_second_.at(ways), reading.bytes / reading.seconds);
+  double& least = request_seconds_.at(ways).try_emplace(load[Dim::postlist], each).first->second;
+  least = std::min(least, each);
+  if (load[Dim::transport] == rc && load[Dim::postlist] == 1 && load[Dim::size] <= kibibyte)
+    of_small_requests_.push_back({load, each});
+  if (ways == 0 && load[Dim::mixed_sizes] == 0 && extra_packets(load) > 0) of_small_mtus_.push_back({load, each});
+}
+
+// Both directions together reach what one does at least, and twice that at most.
+double Peaks::bytes_per_second(bool bidirectional) const {
+  return std::max(bytes_per_second_[0], bytes_per_second_[1] / (bidirectional ? 1 : 2));
+}
+
+double Peaks::request_seconds(int64_t postlist, bool bidirectional) const {
+  return std::min(least_time_at(request_seconds_[0], postlist),
+                  least_time_at(request_seconds_[1], postlist) * (bidirectional ? 1 : 2));
+}
+
+// By Little's law, which gives too much for a point that anything but its window holds back.
+double Peaks::round_trip_seconds() const {
+  double least = no_bound;
+  for (const auto& [load, each] : of_small_requests_) {
+    const auto in_flight = static_cast<double>(load.flows() * load[Dim::qps] * load[Dim::depth]);
+    least = std::min(least, each * in_flight - load.mean_size() / bytes_per_second(false));
+  }
+  return least == no_bound ? 0 : std::max(least - request_seconds(1, false), 0.0);
+}
+
+double Peaks::extra_packets(const Load& load) const {
+  const auto packets = [&](int64_t mtu) { return std::ceil(load.mean_size() / static_cast<double>(mtu)); };
+  return packets(load[Dim::mtu]) - packets(mtu_);
+}
+
+// What a further packet was seen to cost, if headers can account for that.
+double Peaks::header_bytes() const {
+  constexpr double longest_headers = 110;
+  double least = no_bound;
+  for (const auto& [load, each] : of_small_mtus_)
+    least = std::min(least, (each * bytes_per_second(false) - load.mean_size()) / extra_packets(load));
+  return least <= longest_headers ? std::max(least, 0.0) : 0;
+}
+
+double Peaks::link_seconds(const Load& load) const {
+  const double packets = extra_packets(load);
+  return (load.mean_size() + (packets > 0 ? packets * header_bytes() : 0)) /
+         bytes_per_second(load[Dim::bidirectional] != 0);
+}
+
+double Peaks::expected_seconds(const Load& load, int64_t read_depth) const {
+  const double link = link_seconds(load);
+  const double request = request_seconds(load[Dim::postlist], load[Dim::bidirectional] != 0);
+  const auto postlist = static_cast<double>(load[Dim::postlist]);
+  const auto qps = static_cast<double>(load.flows() * load[Dim::qps]);
+  // No acknowledgement is awaited on UC and UD, but a WRITE may complete only as it lands.
+  const double delay =
+      round_trip_seconds() * (load[Dim::transport] == rc ? 1 : load[Dim::op] == write_op ? 0.5 : 0);
+  const double turnaround =
+      delay + std::max(postlist * request + link, request_seconds(1, false) + postlist * link);
+  const int64_t whole_postlists = load[Dim::depth] / load[Dim::postlist];
+  const double window = turnaround / (qps * postlist * static_cast<double>(whole_postlists));
+  const double reads = load[Dim::op] == read_op ? (delay + link) / (qps * static_cast<double>(read_depth)) : 0;
+  return std::max({link, request, window, reads});
+}
+
+}  // namespace rdmabench::search

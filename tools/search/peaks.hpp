@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <vector>
+
+#include "tools/search/measurer.hpp"
+#include "tools/search/space.hpp"
+
+namespace rdmabench::search {
+
+// The best that the NIC has done at each thing that bounds a rate. Every point counts, so a peak that was
+// first measured inside an anomaly rises as soon as another point beats it.
+class Peaks {
+ public:
+  explicit Peaks(const Space& space) : mtu_(space.mtu) {}
+
+  void add(const Load& load, const Reading& reading);
+
+  bool are_known() const { return bytes_per_second(false) > 0; }
+  double bytes_per_second(bool bidirectional) const;
+  // The least time from one request to the next, however small they are.
+  double request_seconds(int64_t postlist, bool bidirectional) const;
+  double round_trip_seconds() const;
+
+  // The time for which one request holds the link.
+  double link_seconds(const Load& load) const;
+  // The time for each request, by the link, the request rate or the window, whichever is slowest.
+  double expected_seconds(const Load& load, int64_t read_depth) const;
+
+ private:
+  struct Sample {
+    Load load;
+    double seconds = 0;  // for each request
+  };
+
+  double extra_packets(const Load& load) const;
+  double header_bytes() const;
+
+  int64_t mtu_;
+  std::array<double, 2> bytes_per_second_{};                  // one way, and both ways
+  std::array<std::map<int64_t, double>, 2> request_seconds_;  // the same, by postlist
+  std::vector<Sample> of_small_requests_;
+  std::vector<Sample> of_small_mtus_;
+};
+
+}  // namespace rdmabench::search

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tools/search/explorer.hpp"
+#include "tools/search/find.hpp"
+
+namespace rdmabench::search {
+
+// Measures the peaks, explores, and follows up each load that has a symptom. Its course follows from the
+// seed and the readings, so it is resumed by starting afresh on a ledger that recalls them.
+class Search {
+ public:
+  // Told what has happened, or is about to.
+  using Progress = std::function<void(const std::string&)>;
+
+  Search(Ledger& ledger, Explorer& explorer, bool loopback)
+      : ledger_(ledger), explorer_(explorer), loopback_(loopback) {}
+
+  // Until the budget or the space is used up. Throws RunEnded, and keeps what it has.
+  void run(const Progress& progress = [](const std::string&) {});
+
+  // With a failure that was being reduced when the search ended, but no such rate, which may yet be ordinary.
+  std::vector<Find> finds() const;
+  // The loads with a symptom that no find and no ordinary cost accounts for.
+  std::vector<Load> open_suspects() const;
+  bool has_tried_triggers() const { return has_tried_triggers_; }
+
+ private:
+  std::optional<Symptom> unexplained(const Trial& trial) const;
+  void follow_up(const Progress& progress);
+  void reduce(Find find, const Progress& progress);
+  void note_intermittent(Symptom symptom, const Load& load);
+  bool is_in_doubt(const Find& find) const;
+  std::vector<Box> boxes() const;
+
+  Ledger& ledger_;
+  Explorer& explorer_;
+  bool loopback_;
+  std::vector<Find> finds_;
+  std::optional<Find> current_;
+  std::set<Load> weighed_;  // the points that have already cast doubt on a find
+  int reviews_ = 0;
+  bool has_tried_triggers_ = false;
+};
+
+}  // namespace rdmabench::search
