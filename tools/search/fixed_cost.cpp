@@ -13,25 +13,31 @@ class CostCheck {
       : ledger_(ledger), space_(ledger.space()), probe_(probe), find_(find), witness_(find.witness) {}
 
   bool run() {
-    if (witness_[Dim::transport] == ud && needs_ud()) return true;
     if (is_large()) return true;
+    leave_the_caches();
+    if (witness_[Dim::transport] == ud && needs_ud()) return true;
     const Load padded = padded_witness();
-    if (padded[Dim::size] <= witness_[Dim::size]) return witness_[Dim::qps] == 1 && witness_[Dim::regions] == 1;
-    const double seconds = ledger_.verdict(witness_).seconds;
-    const Verdict verdict = probe_.examine(padded);
-    if (verdict.has(Symptom::slow) && !probe_.is_masked(padded)) {
-      witness_ = padded;
-      return ledger_.peaks().link_seconds(padded) > seconds || run();
-    }
-    return (!is_flat() && has_step(padded)) || needs_deep_receive_queues();
+    if (padded[Dim::size] <= witness_[Dim::size]) return !may_miss_in_caches(witness_);
+    if (probe_.is_masked(padded) || !probe_.is_newly_slow(padded))
+      return (!is_flat() && has_step(padded)) || needs_deep_receive_queues();
+    // Under a fixed cost, messages that are still too small to hide it would take no longer.
+    constexpr double longer = 1.3;
+    if (ledger_.verdict(padded).seconds < longer * ledger_.verdict(witness_).seconds) return false;
+    witness_ = padded;
+    return true;
   }
 
  private:
+  void leave_the_caches() {
+    const Load light = witness_.with(Dim::qps, 1).with(Dim::regions, 1);
+    if (may_miss_in_caches(witness_) && !probe_.is_masked(light) && probe_.is_newly_slow(light)) witness_ = light;
+  }
+
   // No cache costs a request as long as these hold the link.
   bool is_large() const {
     constexpr double long_on_link = 10e-6;
     const double size = witness_.mean_size();
-    return size >= 256 * kibibyte || (size >= 64 * kibibyte && ledger_.peaks().link_seconds(witness_) >= long_on_link);
+    return size >= 256 * kibibyte || (size >= 32 * kibibyte && ledger_.peaks().link_seconds(witness_) >= long_on_link);
   }
 
   // The size at which the link alone would take that share of the time that a request now takes.
@@ -45,6 +51,7 @@ class CostCheck {
     const int64_t limit = witness_[Dim::transport] == ud ? space_.mtu : space_.most_size;
     const auto needed = static_cast<uint64_t>(std::min(size_to_fill(1.2), static_cast<double>(limit)));
     Load padded = witness_.with(Dim::size, std::min(static_cast<int64_t>(std::bit_ceil(needed)), limit));
+    while (space_.burden(padded) > 2 && padded[Dim::size] > witness_[Dim::size]) padded[Dim::size] /= 2;
     while (padded.mean_size() < 64 * kibibyte && 2 * padded[Dim::size] <= limit && 2 * space_.burden(padded) <= 1)
       padded[Dim::size] *= 2;
     return padded;
@@ -75,10 +82,11 @@ class CostCheck {
 
   bool has_step(const Load& padded) {
     const double seconds = ledger_.verdict(witness_).seconds;
+    probe_.examine(padded);
     const auto edge = probe_.find_step({Dim::size, witness_, padded}, [&](const Load& load) {
       const Verdict verdict = probe_.examine(load);
       if (!verdict.share || verdict.excuse) return Answer::unclear;
-      return verdict.has(Symptom::slow) && verdict.seconds > 0.8 * seconds ? Answer::shows : Answer::clear;
+      return probe_.is_newly_slow(load) && verdict.seconds > 0.8 * seconds ? Answer::shows : Answer::clear;
     });
     if (!edge) return false;
     witness_ = edge->inside;
@@ -97,7 +105,7 @@ class CostCheck {
       return verdict.seconds < seconds / 2 ? Answer::clear : Answer::shows;
     };
     if (question(shallow) != Answer::clear) return false;
-    find_.edges.push_back(Probe::bisect({Dim::depth, witness_, shallow}, question));
+    find_.edges.push_back(probe_.bisect({Dim::depth, witness_, shallow}, question));
     return true;
   }
 

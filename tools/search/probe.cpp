@@ -9,37 +9,57 @@ namespace {
 // Two rates differ if one is this many times the other.
 constexpr double distinct = 1.2;
 
-bool may_miss_in_caches(const Load& load) {
-  constexpr int64_t always_cached = 8;
-  return std::max(load[Dim::qps], load[Dim::regions]) > always_cached && load.mean_size() < 64 * kibibyte;
-}
-
-bool loads_caches(const Edge& edge) {
-  return edge.dim == Dim::qps || edge.dim == Dim::regions;
-}
+// By how little breaking a condition changes a load's misses in the caches.
+constexpr std::array twin_order = {Dim::sges,    Dim::mtu,           Dim::size,  Dim::transport,   Dim::qps, Dim::regions,
+                                   Dim::op, Dim::bidirectional, Dim::mixed_sizes, Dim::depth, Dim::postlist};
 
 }  // namespace
+
+bool may_miss_in_caches(const Load& load) {
+  constexpr int64_t always_cached = 8;
+  return std::max(load[Dim::qps], load[Dim::regions]) > always_cached && load.mean_size() < 32 * kibibyte;
+}
+
+Probe::Probe(Ledger& ledger, const Find& find, std::vector<Find> others)
+    : ledger_(ledger), find_(find), others_(std::move(others)) {
+  std::erase_if(others_, [](const Find& other) { return other.state != Find::State::confirmed; });
+}
 
 Verdict Probe::examine(const Load& load) {
   examined_.push_back(load);
   return ledger_.examine(load);
 }
 
-double Probe::witness_share() const {
-  return ledger_.verdict(find_.witness).share.value_or(0);
-}
-
 bool Probe::is_as_slow_as_witness(const Load& load) const {
-  return find_.symptom != Symptom::slow || ledger_.verdict(load).share <= distinct * witness_share();
+  return find_.symptom != Symptom::slow || share_of(load) <= distinct * share_of(find_.witness);
 }
 
 bool Probe::is_masked(const Load& load) const {
   return std::ranges::any_of(others_, [&](const Find& other) {
-    if (other.state != Find::State::confirmed || !other.box().contains(load)) return false;
+    if (!other.box().contains(load)) return false;
     const Verdict its = ledger_.verdict(other.witness);
     if (!its.share) return true;
-    return its.has(find_.symptom) && (find_.symptom != Symptom::slow || its.share < distinct * witness_share());
+    return its.has(find_.symptom) &&
+           (find_.symptom != Symptom::slow || other.share(ledger_) < distinct * share_of(find_.witness));
   });
+}
+
+bool Probe::is_newly_slow(const Load& load) {
+  return examine(load).has(Symptom::slow) && std::ranges::none_of(others_, [&](const Find& other) {
+           return other.box().contains(load) && distinct * share_of(load) > other.share(ledger_).value_or(0);
+         });
+}
+
+std::vector<Load> Probe::ways_out(const Load& masked, Dim kept) const {
+  std::vector<Load> loads;
+  if (!is_masked(masked)) return loads;
+  for (const Find& other : others_) {
+    for (const Edge& edge : other.box().contains(masked) ? other.edges : std::vector<Edge>()) {
+      const Load load = masked.with(edge.dim, edge.outside[edge.dim]);
+      if (edge.dim != kept && ledger_.space().has(load) && !is_masked(load)) loads.push_back(load);
+    }
+  }
+  return loads;
 }
 
 Answer Probe::ask(const Load& load, bool wary) {
@@ -52,35 +72,57 @@ Answer Probe::ask(const Load& load, bool wary) {
     return was_judged ? Answer::clear : Answer::unclear;
   }
   if (is_masked(load)) return Answer::unclear;
-  return find_.symptom == Symptom::slow ? ask_about_rate(load, verdict, wary) : Answer::shows;
+  return find_.symptom == Symptom::slow ? ask_about_rate(load, wary) : Answer::shows;
 }
 
-// The twin is the same load with one known condition broken, so it pays for whatever else holds the load back.
-std::optional<double> Probe::share_of_twin(const Load& load) {
-  std::vector<Edge> edges = find_.edges;
-  // Fewer QPs or regions may also fit a cache, so those serve last.
-  std::ranges::stable_partition(edges, [](const Edge& edge) { return !loads_caches(edge); });
-  for (const Edge& edge : edges) {
-    const Load twin = load.with(edge.dim, edge.outside[edge.dim]);
-    if (!ledger_.space().is_valid(twin) || ledger_.space().burden(twin) > 4 || find_.box().contains(twin) ||
-        is_masked(twin) || twin == load)
-      continue;
-    const Verdict verdict = examine(twin);
-    if (verdict.share && !verdict.excuse) return std::min(*verdict.share, 1.0);
+// A twin is the same load with one known condition broken, so it pays for whatever else holds the load back.
+std::vector<Load> Probe::twins_of(const Load& load) const {
+  std::vector<Load> twins;
+  for (const Dim dim : twin_order) {
+    for (const Edge& edge : find_.edges) {
+      const Load twin = load.with(dim, edge.outside[dim]);
+      if (edge.dim != dim || twin == load || find_.box().contains(twin)) continue;
+      // Messages of quite another size would hide more or less of a miss.
+      if (dim == Dim::size && may_miss_in_caches(twin) && !(edge.is_upper() && load[dim] == edge.inside[dim])) continue;
+      if (ledger_.space().is_valid(twin) && ledger_.space().burden(twin) <= 2 && !is_masked(twin)) twins.push_back(twin);
+    }
   }
-  return std::nullopt;
+  return twins;
 }
 
-Answer Probe::ask_about_rate(const Load& load, const Verdict& verdict, bool wary) {
-  const double share = *verdict.share;
-  const bool is_milder = share > distinct * witness_share();
-  const bool is_worse = share * distinct < witness_share();
-  if (!is_milder && !is_worse && !wary && !may_miss_in_caches(load)) return Answer::shows;
-  const auto twin = share_of_twin(load);
-  if (!twin) return wary && (is_milder || is_worse) ? Answer::unclear : Answer::shows;
-  if (share < slow_share * *twin) return Answer::shows;
-  // Something else slows both. A miss would add to this anomaly, but a worse anomaly may hide it.
-  return is_milder || may_miss_in_caches(load) ? Answer::clear : Answer::unclear;
+// An anomaly is known by its share, and where that differs, by its conditions.
+Answer Probe::ask_about_rate(const Load& load, bool wary) {
+  constexpr double much_milder = 1.35;
+  const double share = share_of(load);
+  const double ratio = share / share_of(find_.witness);
+  const bool is_alike = ratio < distinct && ratio > 1 / distinct;
+  const bool may_miss = may_miss_in_caches(load);
+  if (is_alike && !wary && !may_miss) return Answer::shows;
+  if (!is_alike && !is_newly_slow(load)) return Answer::clear;
+  bool was_cured = false;
+  for (const Load& twin : twins_of(load)) {
+    const Verdict verdict = examine(twin);
+    if (!verdict.share || verdict.excuse) continue;
+    // Something else slows both. A miss would add to this anomaly, but a worse anomaly may hide it.
+    if (share >= slow_share * std::min(*verdict.share, 1.0))
+      return ratio >= distinct || (may_miss && !is_alike) ? Answer::clear : Answer::unclear;
+    was_cured = true;
+    if (is_alike || may_miss) break;
+  }
+  if (was_cured || is_alike) return Answer::shows;
+  return ratio > much_milder ? Answer::clear : Answer::unclear;
+}
+
+// Moves an edge in another dimension, so that this value of its own is no longer inside a known anomaly.
+void Probe::sidestep(Edge& edge, int64_t value, const Question& question) {
+  const Dim dim = edge.dim;
+  for (const Load& way : ways_out(edge.inside.with(dim, value), dim)) {
+    const Edge moved{dim, way.with(dim, edge.inside[dim]), way.with(dim, edge.outside[dim])};
+    if (!find_.box().contains(moved.inside) || question(moved.inside) != Answer::shows) continue;
+    if (question(moved.outside) != Answer::clear) continue;
+    edge = moved;
+    return;
+  }
 }
 
 Edge Probe::bisect(Edge edge, const Question& question) {
@@ -91,6 +133,7 @@ Edge Probe::bisect(Edge edge, const Question& question) {
     const double octave = std::round((std::log2(low) + std::log2(high)) / 2);
     const int64_t middle = dim == Dim::sges ? (low + high) / 2 : std::llround(std::exp2(octave));
     if (middle <= low || middle >= high || (high <= 2 * low && dim != Dim::sges)) return edge;
+    sidestep(edge, middle, question);
     const Load load = edge.inside.with(dim, middle);
     const Answer answer = question(load);
     if (answer == Answer::shows) edge.inside = load;

@@ -10,12 +10,14 @@ namespace rdmabench::search {
 
 enum class Answer { shows, clear, unclear };
 
+// Whether misses in a NIC's caches of QPs and regions could slow it down.
+bool may_miss_in_caches(const Load& load);
+
 // Asks whether a load shows one particular anomaly, which other anomalies and ordinary costs can both mimic.
 class Probe {
  public:
   // `others` are the anomalies found so far.
-  Probe(Ledger& ledger, const Find& find, std::vector<Find> others)
-      : ledger_(ledger), find_(find), others_(std::move(others)) {}
+  Probe(Ledger& ledger, const Find& find, std::vector<Find> others);
 
   // A `wary` question takes a low rate for this anomaly only if breaking one of its conditions cures it.
   Answer ask(const Load& load, bool wary = false);
@@ -25,20 +27,24 @@ class Probe {
 
   // Whether it lies in an anomaly that would hide this one.
   bool is_masked(const Load& load) const;
+  // Whether it is slow, and no anomaly found so far accounts for that.
+  bool is_newly_slow(const Load& load);
   bool is_as_slow_as_witness(const Load& load) const;
+  // The loads one step away that are not masked, leaving one dimension as it is.
+  std::vector<Load> ways_out(const Load& masked, Dim kept) const;
 
   using Question = std::function<Answer(const Load&)>;
   // Narrows an edge in one number down to a factor of two.
-  static Edge bisect(Edge edge, const Question& question);
-
+  Edge bisect(Edge edge, const Question& question);
   // Narrows an upper edge in the size until the larger messages go faster than the smaller, which no fixed cost
   // for each request can cause. Nothing if they never do.
   std::optional<Edge> find_step(Edge edge, const Question& question);
 
  private:
-  Answer ask_about_rate(const Load& load, const Verdict& verdict, bool wary);
-  std::optional<double> share_of_twin(const Load& load);
-  double witness_share() const;
+  Answer ask_about_rate(const Load& load, bool wary);
+  std::vector<Load> twins_of(const Load& load) const;
+  void sidestep(Edge& edge, int64_t value, const Question& question);
+  double share_of(const Load& load) const { return ledger_.verdict(load).share.value_or(0); }
 
   Ledger& ledger_;
   const Find& find_;

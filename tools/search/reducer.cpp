@@ -40,6 +40,8 @@ Reducer::Outcome Reducer::run() {
     if (!drop_stale_edges()) break;
   }
   challenge();
+  // Conditions that are known only now may tell this anomaly from another, where nothing could before.
+  for (const Dim dim : simplifying_order) simplify(dim);
   if (fades_with_size_) return Outcome::fixed_cost;
   return confirm() ? Outcome::confirmed : Outcome::not_repeatable;
 }
@@ -94,7 +96,7 @@ void Reducer::simplify(Dim dim) {
       find_.witness = simpler;
       return;
     }
-    const Edge edge = is_numeric(dim) ? Probe::bisect({dim, witness, simpler}, question()) : Edge{dim, witness, simpler};
+    const Edge edge = is_numeric(dim) ? probe_.bisect({dim, witness, simpler}, question()) : Edge{dim, witness, simpler};
     // Where the effect sets in gradually, the threshold itself would be a poor witness.
     if (probe_.is_as_slow_as_witness(edge.inside)) find_.witness = edge.inside;
     find_.edges.push_back(edge);
@@ -169,9 +171,9 @@ void Reducer::bound_by(const Load& healthy) {
       const auto step = probe_.find_step(edge, question());
       // Another edge may already have shown that no ordinary cost is at work.
       fades_with_size_ = !step && !has_edge(Dim::depth, false);
-      edge = step ? *step : Probe::bisect(edge, question());
+      edge = step ? *step : probe_.bisect(edge, question());
     } else if (is_numeric(dim)) {
-      edge = Probe::bisect(edge, question());
+      edge = probe_.bisect(edge, question());
     }
     std::erase_if(find_.edges, [&](const Edge& old) { return old.condition() == edge.condition(); });
     find_.edges.push_back(edge);
@@ -219,9 +221,14 @@ std::optional<Load> Reducer::after(const Load& load, Move& move, bool is_alone) 
     while (is_alone && move.dim != Dim::size && space_.burden(moved) > 1 &&
            moved[Dim::size] / 2 >= std::max(box.low(Dim::size), kibibyte))
       moved[Dim::size] /= 2;
-    if (space_.has(moved) && box.contains(moved) && !probe_.is_masked(moved)) {
+    // Answers are surest where no cache can miss.
+    if (!is_alone && may_miss_in_caches(moved) && !may_miss_in_caches(load)) break;
+    std::vector<Load> ways = is_alone ? probe_.ways_out(moved, move.dim) : std::vector<Load>();
+    ways.push_back(moved);
+    for (const Load& way : ways) {
+      if (!space_.has(way) || !box.contains(way) || probe_.is_masked(way)) continue;
       move = shorter;
-      return moved;
+      return way;
     }
     if (!is_alone || !is_numeric(move.dim)) break;
     shorter.value = shorter.value > load[move.dim] ? std::max(shorter.value / 2, load[move.dim])

@@ -64,6 +64,12 @@ std::optional<Symptom> Search::unexplained(const Trial& trial) const {
 bool Search::is_in_doubt(const Find& find) const {
   if (find.state != Find::State::confirmed) return false;
   const auto is_news = [&](const Load& load) { return !weighed_.contains(load); };
+  for (const Find& other : finds_) {
+    const auto lies_in_other = [&](const Load& load) { return is_news(load) && other.box().contains(load); };
+    if (&other > &find && other.state == Find::State::confirmed && other.symptom == find.symptom &&
+        (lies_in_other(find.witness) || std::ranges::any_of(find.reach, lies_in_other)))
+      return true;
+  }
   for (const Trial& trial : ledger_.trials()) {
     if (is_news(trial.load) && contradicts(ledger_, trial.load, find)) return true;
   }
@@ -76,6 +82,8 @@ void Search::follow_up(const Progress& progress) {
     const auto doubted = std::ranges::find_if(finds_, [&](const Find& find) { return is_in_doubt(find); });
     if (doubted != finds_.end() && reviews_++ < most_reviews) {
       Find again{.symptom = doubted->symptom, .witness = doubted->witness};
+      weighed_.insert(doubted->reach.begin(), doubted->reach.end());
+      weighed_.insert(doubted->witness);
       finds_.erase(doubted);
       reduce(std::move(again), progress);
       continue;
@@ -112,6 +120,8 @@ void Search::reduce(Find find, const Progress& progress) {
              current_->box().contains(old.witness) && old.box().contains(current_->witness);
     });
     finds_.push_back(*current_);
+    // The reduction may have slid into another anomaly, which it will now avoid.
+    if (!current_->box().contains(suspect) && retried_.insert(suspect).second) settled.clear();
     progress("found: " + summary_of(*current_, ledger_));
   } else {
     std::ranges::copy(reducer.examined(), std::back_inserter(settled));

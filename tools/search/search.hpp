@@ -43,6 +43,7 @@ class Search {
   std::vector<Find> finds_;
   std::optional<Find> current_;
   std::set<Load> weighed_;  // the points that have already cast doubt on a find
+  std::set<Load> retried_;
   int reviews_ = 0;
   bool has_tried_triggers_ = false;
 };
