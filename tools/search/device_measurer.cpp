@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "common/clock.hpp"
 #include "common/counter_kinds.hpp"
 #include "common/error.hpp"
 #include "common/interrupt.hpp"
@@ -64,6 +65,10 @@ PointForm form_for(const characterize::Ends& ends, bool rdma_cm, const Budget& b
   // A QP is made through the kernel and the firmware, for the point and again for its check run.
   const double qp_seconds = ends.device.kind == "simulated" ? 20e-6 : 2e-3;
   space.qp_cost = qp_seconds / budget.slice_seconds();
+  // On the driven clock the threads take turns at every event, and a short point is as exact as a long one.
+  const bool is_driven = Clock::get().driver != nullptr;
+  space.request_cost = (is_driven ? 4e-6 : 1e-6) / budget.slice_seconds();
+  space.shared_request_cost = (is_driven ? 100e-6 : 1e-6) / budget.slice_seconds();
   const auto affordable = std::max<int64_t>(std::llround(to_seconds(budget.time) / 60 / qp_seconds), 64);
   space.most_qps = power_of_two_within(space.most_qps, std::min(affordable, lowest(&Capabilities::max_qps) / 5));
   space.most_regions =

@@ -127,7 +127,7 @@ std::pair<double, Load> CoveringExplorer::climb(Load load, const Ledger& ledger,
       const auto met = from.with(dim, value) == to
                            ? std::ranges::count_if(near, [&](const Box* box) { return box->contains(to); })
                            : std::ranges::count_if(guesses_, [&](const Guess& one) { return one.box.contains(to); });
-      const double score = static_cast<double>(met) / (1 + space.burden(to) / 4 + space.qp_cost * static_cast<double>(to.flows() * to[Dim::qps]));
+      const double score = static_cast<double>(met) / (1 + space.cost(to));
       if (score <= best) continue;
       best = score;
       load = to;

@@ -67,7 +67,10 @@ class Findings {
 
   std::optional<Excuse> excuse_of(const Trial& trial) const {
     const Verdict verdict = ledger_.verdict(trial.load);
-    return trial.has_fixed_cost && verdict.has(Symptom::slow) ? Excuse::fixed_cost : verdict.excuse;
+    const bool is_in_a_find = std::ranges::any_of(finds_, [&](const Find& find) {
+      return find.state == Find::State::confirmed && find.box().contains(trial.load);
+    });
+    return trial.has_fixed_cost && verdict.has(Symptom::slow) && !is_in_a_find ? Excuse::fixed_cost : verdict.excuse;
   }
 
   size_t count_of(Excuse excuse) const {

@@ -28,11 +28,12 @@ std::vector<Load> within(const Space& space, const std::vector<Load>& wanted, bo
 std::vector<Load> peak_loads(const Space& space, bool loopback) {
   std::vector<Load> loads = {
       {{write_op, rc, 0, 0,        8, 1,   1,    1, 1, 1, 4 * k}},  // the round trip
-      {{read_op,  rc, 0, 0,       64, 2,   1,    2, 2, 4,     k}},
+      {{read_op,  rc, 1, 0,      256, 1,   1,    1, 8, 8,   256}},
+      {{send_op,  rc, 0, 1,      128, 4,   1,    1, 2, 2,     k}},
       {{write_op, rc, 0, 0,   64 * k, 1,   1,  256, 1, 1, 4 * k}},  // the link
       {{read_op,  rc, 0, 0, 1024 * k, 4,   2,    8, 2, 4,   256}},
       {{write_op, rc, 0, 0,        8, 4,   1,    k, 1, 1, 4 * k}},  // single requests
-      {{send_op,  uc, 0, 0,       16, 1,   1,  512, 2, 4,     k}},
+      {{send_op,  uc, 0, 0,       16, 1,   1,   64, 8, 8,   256}},
       {{write_op, rc, 0, 0,        8, 8, 128, 4 * k, 1, 1,    k}},  // postlists
       {{send_op,  ud, 0, 0,        8, 1, 128,  512, 2, 4, 4 * k}},
       {{send_op,  rc, 1, 0,  256 * k, 4,   1,   16, 1, 1, 4 * k}},  // both ways

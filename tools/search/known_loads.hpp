@@ -6,7 +6,7 @@
 
 namespace rdmabench::search {
 
-// The loads that should reach the peaks. Each peak has two that share little, since one may be anomalous.
+// The loads that should reach the peaks. Each peak has several that share little, since one may be anomalous.
 std::vector<Load> peak_loads(const Space& space, bool loopback);
 
 // Loads of the kinds with which others have found anomalies in RDMA NICs.

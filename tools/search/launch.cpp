@@ -1,9 +1,11 @@
 #include "tools/search/launch.hpp"
 
 #include <fmt/format.h>
+#include <sched.h>
 
 #include <algorithm>
 
+#include "common/clock.hpp"
 #include "common/error.hpp"
 #include "common/files.hpp"
 #include "common/json.hpp"
@@ -86,6 +88,14 @@ Result header_of(const Request& request, PointRunner& point_runner, const std::o
   return header;
 }
 
+// Threads that take turns do so five times as fast on one CPU, and the driven clock's figures are the same.
+Settings settings_of(const Request& request) {
+  Settings settings = request.settings;
+  if (Clock::get().driver != nullptr && request.coordinator.peers.empty() && settings.cpus.empty() && settings.peer_cpus.empty())
+    settings.cpus = settings.peer_cpus = {sched_getcpu()};
+  return settings;
+}
+
 void write_suite(const Sections& sections, const BackupNotice& notice) {
   const Json record = parse_json(sections.at("search"));
   if (record.contains("suite_file")) write_keeping_backup(record["suite_file"], dump(record["suite"], 2) + '\n', notice);
@@ -108,7 +118,7 @@ Result search_device(const Request& request) {
   const auto ends = characterize::describe_ends_of(point_runner.coordinator().ranks(), request.settings);
   Result header = header_of(request, point_runner, earlier);
   const PointForm form = form_for(ends, request.settings.rdma_cm, budget);
-  DeviceMeasurer measurer(point_runner, request.settings, form,
+  DeviceMeasurer measurer(point_runner, settings_of(request), form,
                           ends.device.kind == "software" || ends.peer_device.kind == "software", header.seed);
   Ledger ledger(measurer, form.space, budget, characterize::pcie_ceiling(ends));
   BegunPoints begun;

@@ -90,15 +90,17 @@ bool Ledger::is_nearly_spent() const {
 // in requests and bytes are for devices whose work the CPU does.
 int64_t Ledger::requests_for(const Load& load) const {
   const double slice = budget_.slice_seconds();
-  double requests = std::min(150e3 * slice, 400e6 * slice / load.mean_size());
+  const auto flows = static_cast<double>(load.flows());
+  double requests = std::min(0.15 / space_.request_cost_of(load), 400e6 * slice / load.mean_size()) / flows;
   if (peaks_.are_known()) {
     const double seconds = std::max(slice / 10, 20 * peaks_.round_trip_seconds());
-    requests = std::min(requests, seconds / peaks_.expected_seconds(load, 16));
+    const Reading planned{.operations = requests * flows, .bytes = requests * flows * load.mean_size(), .read_depth = 16};
+    requests *= std::min(1.0, seconds / peaks_.expected_seconds(load, planned));
   } else {
     requests /= 100;
   }
   constexpr double least_requests = 16;
-  const int64_t round = load[Dim::qps] * load[Dim::postlist];
+  const int64_t round = load.least_requests();
   return round * std::llround(std::ceil(std::max(requests, least_requests) / static_cast<double>(round)));
 }
 
@@ -150,9 +152,7 @@ Verdict Ledger::judge(const Load& load, const Reading& reading) const {
   if (reading.outcome == Outcome::failure) return {.symptoms = {Symptom::failure}};
   if (!reading.has_rate()) return {};
 
-  // The first requests have none before them to hide their round trip.
-  const double expected = reading.operations * peaks_.expected_seconds(load, reading.read_depth) +
-                          peaks_.round_trip_seconds();
+  const double expected = peaks_.expected_seconds(load, reading);
   Verdict verdict{.share = expected / reading.seconds, .seconds = reading.seconds / reading.operations};
   if (is_frequent(reading.pause_frames, reading)) verdict.symptoms.insert(Symptom::pauses);
   if (is_frequent(reading.retransmissions, reading)) verdict.symptoms.insert(Symptom::retransmissions);

@@ -24,6 +24,10 @@ double Load::mean_size() const {
   return static_cast<double>((*this)[Dim::size] + 3 * small_size()) / 4;
 }
 
+int64_t Load::least_requests() const {
+  return (*this)[Dim::qps] * std::max<int64_t>((*this)[Dim::postlist], (*this)[Dim::mixed_sizes] != 0 ? 16 : 1);
+}
+
 bool Box::contains(const Load& load) const {
   for (size_t index = 0; index < all_dims.size(); ++index) {
     if (load.values[index] >= low_[index] && load.values[index] <= high_[index]) continue;

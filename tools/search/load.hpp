@@ -48,6 +48,8 @@ struct Load {
 
   int64_t small_size() const;
   double mean_size() const;
+  // In each direction: a whole postlist on every QP, and of a mix enough to have both sizes.
+  int64_t least_requests() const;
   int64_t flows() const { return 1 + (*this)[Dim::bidirectional]; }
 };
 

@@ -80,20 +80,30 @@ double Peaks::link_seconds(const Load& load) const {
          bytes_per_second(load[Dim::bidirectional] != 0);
 }
 
-double Peaks::expected_seconds(const Load& load, int64_t read_depth) const {
-  const double link = link_seconds(load);
+double Peaks::expected_seconds(const Load& load, const Reading& reading) const {
+  const double requests = reading.operations;
+  // A short run of a mix may be off its shares.
+  const double link = link_seconds(load) * reading.bytes / requests / load.mean_size();
   const double request = request_seconds(load[Dim::postlist], load[Dim::bidirectional] != 0);
   const auto postlist = static_cast<double>(load[Dim::postlist]);
   const auto qps = static_cast<double>(load.flows() * load[Dim::qps]);
   // No acknowledgement is awaited on UC and UD, but a WRITE may complete only as it lands.
   const double delay =
       round_trip_seconds() * (load[Dim::transport] == rc ? 1 : load[Dim::op] == write_op ? 0.5 : 0);
-  const double turnaround =
-      delay + std::max(postlist * request + link, request_seconds(1, false) + postlist * link);
-  const int64_t whole_postlists = load[Dim::depth] / load[Dim::postlist];
-  const double window = turnaround / (qps * postlist * static_cast<double>(whole_postlists));
-  const double reads = load[Dim::op] == read_op ? (delay + link) / (qps * static_cast<double>(read_depth)) : 0;
-  return std::max({link, request, window, reads});
+  // In a mix the link carries large messages while small ones are posted, unless each size comes in a burst.
+  const auto alone = [&](int64_t size) { return std::max(link * static_cast<double>(size) / load.mean_size(), request); };
+  const double in_bursts = (alone(load[Dim::size]) + 3 * alone(load.small_size())) / 4;
+  const double each = (std::max(link, request) + in_bursts) / 2;
+  // Every window but the last takes a turnaround, and the last must also pass the slowest stage.
+  const auto in_windows = [&](int64_t window, double batch, double turnaround) {
+    const double in_flight = qps * static_cast<double>(window);
+    const double full_windows = std::ceil(requests / in_flight) - 1;
+    return (full_windows + 1) * turnaround + std::max(requests - full_windows * in_flight - batch, 0.0) * each;
+  };
+  const double of_postlist = std::max(postlist * request + link, request_seconds(1, false) + postlist * link);
+  const int64_t window = load[Dim::depth] - load[Dim::depth] % load[Dim::postlist];
+  return std::max({requests * each + delay, in_windows(window, postlist, delay + of_postlist),
+                   load[Dim::op] == read_op ? in_windows(reading.read_depth, 1, delay + link) : 0});
 }
 
 }  // namespace rdmabench::search

@@ -25,8 +25,8 @@ class Peaks {
 
   // The time for which one request holds the link.
   double link_seconds(const Load& load) const;
-  // The time for each request, by the link, the request rate or the window, whichever is slowest.
-  double expected_seconds(const Load& load, int64_t read_depth) const;
+  // The time for a reading's requests, by the link, the request rate or the window, whichever is slowest.
+  double expected_seconds(const Load& load, const Reading& reading) const;
 
  private:
   struct Sample {

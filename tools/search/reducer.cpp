@@ -27,7 +27,7 @@ bool contradicts(const Ledger& ledger, const Load& load, const Find& find) {
   return verdict.is_healthy() && (find.symptom != Symptom::tail || load[Dim::mixed_sizes] == 0);
 }
 
-Reducer::Outcome Reducer::run() {
+Reducer::Outcome Reducer::run(const std::vector<Load>& peak_loads) {
   ledger_.set_stage("reduce");
   // One failure may have had nothing to do with the load.
   if (ends_the_point(find_.symptom) && !ledger_.repeat(find_.witness).has(find_.symptom))
@@ -43,6 +43,7 @@ Reducer::Outcome Reducer::run() {
   // Conditions that are known only now may tell this anomaly from another, where nothing could before.
   for (const Dim dim : simplifying_order) simplify(dim);
   if (fades_with_size_) return Outcome::fixed_cost;
+  if (find_.symptom == Symptom::slow) check_peaks(peak_loads);
   return confirm() ? Outcome::confirmed : Outcome::not_repeatable;
 }
 
@@ -129,7 +130,7 @@ std::vector<Load> Reducer::path_to(const Load& end) const {
     for (const Dim dim : all_dims) {
       const Load step = path.back().with(dim, end[dim]);
       if (step == path.back() || !space_.is_valid(step)) continue;
-      const std::pair candidate(space_.burden(step) + (probe_.is_masked(step) ? 2 : 0), step);
+      const std::pair candidate(space_.cost(step) + (probe_.is_masked(step) ? 100 : 0), step);
       best = std::min(best.value_or(candidate), candidate);
     }
     if (!best) return {};
@@ -223,6 +224,7 @@ std::optional<Load> Reducer::after(const Load& load, Move& move, bool is_alone) 
       moved[Dim::size] /= 2;
     // Answers are surest where no cache can miss.
     if (!is_alone && may_miss_in_caches(moved) && !may_miss_in_caches(load)) break;
+    if (!is_alone && space_.cost(moved) > space_.cost(load) + 0.5) break;
     std::vector<Load> ways = is_alone ? probe_.ways_out(moved, move.dim) : std::vector<Load>();
     ways.push_back(moved);
     for (const Load& way : ways) {
@@ -272,6 +274,24 @@ void Reducer::challenge() {
     pending = std::move(left);
   }
   bound_by_healthy_points();
+}
+
+// Small messages seem to be spared if the anomaly held down the very peaks by which they are judged. So those
+// that it may cover are measured again outside its other conditions.
+void Reducer::check_peaks(const std::vector<Load>& peak_loads) {
+  Find wider = find_;
+  std::erase_if(wider.edges, [&](const Edge& edge) {
+    const double link = ledger_.peaks().link_seconds(edge.outside);
+    return is_numeric(edge.dim) && ledger_.verdict(edge.outside).seconds > 1.5 * link;
+  });
+  if (wider.edges.size() == find_.edges.size()) return;
+  for (const Load& load : peak_loads) {
+    if (load[Dim::size] > kibibyte || !wider.box().contains(load) || !ledger_.verdict(load).is_healthy()) continue;
+    for (const Edge& edge : wider.edges) {
+      const Load outside = load.with(edge.dim, edge.outside[edge.dim]);
+      if (space_.has(outside)) probe_.examine(outside);
+    }
+  }
 }
 
 // In turns, so that whatever else goes on in the hosts or the fabric falls on both.

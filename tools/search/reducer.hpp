@@ -16,7 +16,7 @@ class Reducer {
   Reducer(Ledger& ledger, Find& find, std::vector<Find> others)
       : ledger_(ledger), space_(ledger.space()), find_(find), probe_(ledger, find, std::move(others)) {}
 
-  Outcome run();
+  Outcome run(const std::vector<Load>& peak_loads);
   const std::vector<Load>& examined() const { return probe_.examined(); }
 
  private:
@@ -39,6 +39,7 @@ class Reducer {
   std::vector<Move> moves_to_the_ends() const;
   std::optional<Load> after(const Load& load, Move& move, bool is_alone) const;
 
+  void check_peaks(const std::vector<Load>& peak_loads);
   bool confirm();
 
   Ledger& ledger_;

@@ -64,6 +64,11 @@ std::optional<Symptom> Search::unexplained(const Trial& trial) const {
 bool Search::is_in_doubt(const Find& find) const {
   if (find.state != Find::State::confirmed) return false;
   const auto is_news = [&](const Load& load) { return !weighed_.contains(load); };
+  for (const Edge& edge : find.edges) {
+    if (is_news(edge.outside) && !may_miss_in_caches(edge.outside) && ledger_.verdict(edge.outside).has(find.symptom) &&
+        !is_in_any(boxes(), edge.outside) && ledger_.verdict(edge.outside).share < 1.2 * ledger_.verdict(edge.inside).share.value_or(0))
+      return true;
+  }
   for (const Find& other : finds_) {
     const auto lies_in_other = [&](const Load& load) { return is_news(load) && other.box().contains(load); };
     if (&other > &find && other.state == Find::State::confirmed && other.symptom == find.symptom &&
@@ -84,6 +89,9 @@ void Search::follow_up(const Progress& progress) {
       Find again{.symptom = doubted->symptom, .witness = doubted->witness};
       weighed_.insert(doubted->reach.begin(), doubted->reach.end());
       weighed_.insert(doubted->witness);
+      for (const Edge& edge : doubted->edges) {
+        if (ledger_.verdict(edge.outside).has(doubted->symptom)) weighed_.insert(edge.outside);
+      }
       finds_.erase(doubted);
       reduce(std::move(again), progress);
       continue;
@@ -107,7 +115,7 @@ void Search::reduce(Find find, const Progress& progress) {
   const Load suspect = find.witness;
   const Symptom symptom = find.symptom;
   Reducer reducer(ledger_, current_.emplace(std::move(find)), finds_);
-  const Reducer::Outcome outcome = reducer.run();
+  const Reducer::Outcome outcome = reducer.run(peak_loads(ledger_.space(), loopback_));
   std::vector<Load> settled = {suspect};
   if (outcome == Reducer::Outcome::confirmed) {
     current_->state = Find::State::confirmed;

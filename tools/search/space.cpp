@@ -7,6 +7,7 @@ namespace {
 
 constexpr int64_t least_size = 8;
 constexpr int64_t least_mixed_size = 16 * least_size;
+constexpr double longest_point = 16;  // times the usual
 
 }  // namespace
 
@@ -50,9 +51,21 @@ bool Space::is_valid(const Load& load) const {
 
 double Space::burden(const Load& load) const {
   const auto number = [&](Dim dim) { return static_cast<double>(load[dim]); };
-  return std::max({number(Dim::qps) * number(Dim::postlist) * load.mean_size() / most_bytes,
+  const auto requests = static_cast<double>(load.least_requests());
+  return std::max({requests * load.mean_size() / most_bytes,
                    number(Dim::qps) * number(Dim::depth) / static_cast<double>(most_slots),
-                   number(Dim::regions) * number(Dim::size) / gibibyte});
+                   number(Dim::regions) * number(Dim::size) / gibibyte,
+                   request_cost_of(load) * static_cast<double>(load.flows()) * requests / longest_point});
+}
+
+double Space::request_cost_of(const Load& load) const {
+  const bool has_receiver = load[Dim::op] == send_op || load[Dim::transport] != rc;
+  return has_receiver || load.flows() > 1 ? shared_request_cost : request_cost;
+}
+
+double Space::cost(const Load& load) const {
+  const double each_way = qp_cost * static_cast<double>(load[Dim::qps]) + request_cost_of(load) * static_cast<double>(load.least_requests());
+  return burden(load) / 4 + static_cast<double>(load.flows()) * each_way;
 }
 
 Load Space::moved(Load load, Dim dim, int64_t value) const {

@@ -21,8 +21,11 @@ struct Space {
   int64_t most_sges = 8;
   int64_t most_regions = 16384;
   int64_t most_slots = 1 << 19;          // in the send queues of all QPs
-  double most_bytes = 512.0 * mebibyte;  // in one postlist on every QP, which is the least that a point sends
-  double qp_cost = 0;  // the share of a point's time that making one QP takes
+  double most_bytes = 512.0 * mebibyte;  // in a load's least requests
+  // As shares of the time that a point may take: making a QP, a request, and a request where several threads poll.
+  double qp_cost = 0;
+  double request_cost = 3e-6;
+  double shared_request_cost = 3e-6;
 
   int64_t lowest(Dim dim) const;
   int64_t highest(Dim dim) const;
@@ -33,6 +36,9 @@ struct Space {
   bool is_valid(const Load& load) const;
   // The largest share that it takes of any allowance: above 1, it is too big.
   double burden(const Load& load) const;
+  // How long it takes at the least, in the same unit.
+  double cost(const Load& load) const;
+  double request_cost_of(const Load& load) const;
   bool has(const Load& load) const { return is_valid(load) && burden(load) <= 1; }
 
   // With that value, and whatever must follow it, as RC follows READ. The outcome may still be invalid.

@@ -53,8 +53,8 @@ double ModelNic::healthy_ns(const Load& load, int64_t requests, double extra_ns)
   const double turnaround = delay + doorbell + request + link + (of(Dim::postlist) - 1) * std::max(request, link);
   const double in_flight = flows * of(Dim::qps) * std::floor(of(Dim::depth) / of(Dim::postlist)) * of(Dim::postlist);
   const double reads = load[Dim::op] == read_op ? (delay + link) / (flows * of(Dim::qps) * model_read_depth) : 0;
-  const double each = std::max({link, doorbell / of(Dim::postlist) + request, turnaround / in_flight, reads});
-  return each * flows * static_cast<double>(requests) + delay;
+  const double all = flows * static_cast<double>(requests);
+  return std::max(all * std::max(link, doorbell / of(Dim::postlist) + request) + delay, all * std::max(turnaround / in_flight, reads));
 }
 
 Reading ModelNic::measure(const Load& load, int64_t requests) {
