@@ -99,10 +99,9 @@ void CoveringExplorer::refill(const Ledger& ledger) {
 void CoveringExplorer::strike_out(const Ledger& ledger) {
   for (; trials_seen_ < ledger.trials().size(); ++trials_seen_) {
     const Trial& trial = ledger.trials()[trials_seen_];
-    const Verdict verdict = ledger.verdict(trial.load);
-    if (!verdict.symptoms.empty() && !trial.has_fixed_cost) continue;
+    const bool is_healthy = ledger.verdict(trial.load).is_healthy();
     std::erase_if(guesses_, [&](const Guess& guess) {
-      return guess.box.contains(trial.load) && (verdict.is_healthy() || random_() % 2 == 0);
+      return guess.box.contains(trial.load) && (is_healthy || random_() % 2 == 0);
     });
   }
 }

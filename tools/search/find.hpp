@@ -38,8 +38,15 @@ struct Find {
   std::vector<Load> reach;        // far from the witness, and showing that the other dimensions do not matter
   std::vector<Load> others;       // where an intermittent one was seen too
   std::vector<Dim> untested;      // whose ends could not be judged
+  size_t points_then = 0;  // that had been measured when it was confirmed
+  int reviews = 0;
+  bool is_in_doubt = false;
 
   Box box() const;
+  // The same, but reaching as far as the thresholds may lie.
+  Box widest_box() const;
+  // Whether a threshold is not known to within a factor of two, or a dimension not at both ends.
+  bool is_loose() const;
   // The witness's share of the expected rate, leaving out any cost that its neighbour pays too.
   std::optional<double> share(const Ledger& ledger) const;
 };

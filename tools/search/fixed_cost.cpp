@@ -18,6 +18,8 @@ class CostCheck {
     if (witness_[Dim::transport] == ud && needs_ud()) return true;
     const Load padded = padded_witness();
     if (padded[Dim::size] <= witness_[Dim::size]) return !may_miss_in_caches(witness_);
+    // The anomaly that covers the larger messages will be among this one's untested ends.
+    if (probe_.is_masked(padded) && !may_miss_in_caches(witness_)) return true;
     if (probe_.is_masked(padded) || !probe_.is_newly_slow(padded))
       return (!is_flat() && has_step(padded)) || needs_deep_receive_queues();
     // Under a fixed cost, messages that are still too small to hide it would take no longer.

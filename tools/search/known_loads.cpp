@@ -30,6 +30,7 @@ std::vector<Load> peak_loads(const Space& space, bool loopback) {
       {{write_op, rc, 0, 0,        8, 1,   1,    1, 1, 1, 4 * k}},  // the round trip
       {{read_op,  rc, 1, 0,      256, 1,   1,    1, 8, 8,   256}},
       {{send_op,  rc, 0, 1,      128, 4,   1,    1, 2, 2,     k}},
+      {{read_op,  rc, 0, 0,        8, 1, 128, 4 * k, 1, 1, 4 * k}},
       {{write_op, rc, 0, 0,   64 * k, 1,   1,  256, 1, 1, 4 * k}},  // the link
       {{read_op,  rc, 0, 0, 1024 * k, 4,   2,    8, 2, 4,   256}},
       {{write_op, rc, 0, 0,        8, 4,   1,    k, 1, 1, 4 * k}},  // single requests

@@ -35,9 +35,10 @@ void Peaks::add(const Load& load, const Reading& reading) {
   bytes_per_second_.at(ways) = std::max(bytes_per_second_.at(ways), reading.bytes / reading.seconds);
   double& least = request_seconds_.at(ways).try_emplace(load[Dim::postlist], each).first->second;
   least = std::min(least, each);
-  if (load[Dim::transport] == rc && load[Dim::postlist] == 1 && load[Dim::size] <= kibibyte)
-    of_small_requests_.push_back({load, each});
-  if (ways == 0 && load[Dim::mixed_sizes] == 0 && extra_packets(load) > 0) of_small_mtus_.push_back({load, each});
+  if (load[Dim::transport] == rc && load[Dim::size] <= kibibyte)
+    of_small_requests_.push_back({load, each, reading.read_depth});
+  // With fewer packets, noise would pass for headers.
+  if (ways == 0 && load[Dim::mixed_sizes] == 0 && extra_packets(load) > load.mean_size() / 512) of_small_mtus_.push_back({load, each});
 }
 
 // Both directions together reach what one does at least, and twice that at most.
@@ -53,11 +54,14 @@ double Peaks::request_seconds(int64_t postlist, bool bidirectional) const {
 // By Little's law, which gives too much for a point that anything but its window holds back.
 double Peaks::round_trip_seconds() const {
   double least = no_bound;
-  for (const auto& [load, each] : of_small_requests_) {
-    const auto in_flight = static_cast<double>(load.flows() * load[Dim::qps] * load[Dim::depth]);
-    least = std::min(least, each * in_flight - load.mean_size() / bytes_per_second(false));
+  for (const auto& [load, each, read_depth] : of_small_requests_) {
+    const double of_each_qp = each * static_cast<double>(load.flows() * load[Dim::qps]);
+    const double link = load.mean_size() / bytes_per_second(false);
+    if (load[Dim::postlist] == 1)
+      least = std::min(least, of_each_qp * static_cast<double>(load[Dim::depth]) - link - request_seconds(1, false));
+    if (load[Dim::op] == read_op) least = std::min(least, of_each_qp * static_cast<double>(read_depth) - link);
   }
-  return least == no_bound ? 0 : std::max(least - request_seconds(1, false), 0.0);
+  return least == no_bound ? 0 : std::max(least, 0.0);
 }
 
 double Peaks::extra_packets(const Load& load) const {
@@ -69,7 +73,7 @@ double Peaks::extra_packets(const Load& load) const {
 double Peaks::header_bytes() const {
   constexpr double longest_headers = 110;
   double least = no_bound;
-  for (const auto& [load, each] : of_small_mtus_)
+  for (const auto& [load, each, read_depth] : of_small_mtus_)
     least = std::min(least, (each * bytes_per_second(false) - load.mean_size()) / extra_packets(load));
   return least <= longest_headers ? std::max(least, 0.0) : 0;
 }

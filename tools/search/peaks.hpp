@@ -32,6 +32,7 @@ class Peaks {
   struct Sample {
     Load load;
     double seconds = 0;  // for each request
+    int64_t read_depth = 0;
   };
 
   double extra_packets(const Load& load) const;

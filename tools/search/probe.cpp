@@ -65,7 +65,7 @@ std::vector<Load> Probe::ways_out(const Load& masked, Dim kept) const {
 Answer Probe::ask(const Load& load, bool wary) {
   if (load == find_.witness) return Answer::shows;
   if (!ledger_.space().is_valid(load)) return Answer::unclear;
-  if (ledger_.find(load) == nullptr && is_masked(load)) return Answer::unclear;
+  if (ledger_.find(load) == nullptr && (is_masked(load) || ledger_.space().burden(load) > 4)) return Answer::unclear;
   const Verdict verdict = examine(load);
   if (!verdict.has(find_.symptom)) {
     const bool was_judged = verdict.share && (find_.symptom != Symptom::slow || !verdict.excuse);
@@ -92,7 +92,7 @@ std::vector<Load> Probe::twins_of(const Load& load) const {
 
 // An anomaly is known by its share, and where that differs, by its conditions.
 Answer Probe::ask_about_rate(const Load& load, bool wary) {
-  constexpr double much_milder = 1.35;
+  constexpr double far = 1.4;
   const double share = share_of(load);
   const double ratio = share / share_of(find_.witness);
   const bool is_alike = ratio < distinct && ratio > 1 / distinct;
@@ -110,7 +110,8 @@ Answer Probe::ask_about_rate(const Load& load, bool wary) {
     if (is_alike || may_miss) break;
   }
   if (was_cured || is_alike) return Answer::shows;
-  return ratio > much_milder ? Answer::clear : Answer::unclear;
+  if (ratio > far) return Answer::clear;
+  return ratio > 1 / far && !wary ? Answer::shows : Answer::unclear;
 }
 
 // Moves an edge in another dimension, so that this value of its own is no longer inside a known anomaly.

@@ -32,17 +32,20 @@ Reducer::Outcome Reducer::run(const std::vector<Load>& peak_loads) {
   // One failure may have had nothing to do with the load.
   if (ends_the_point(find_.symptom) && !ledger_.repeat(find_.witness).has(find_.symptom))
     return Outcome::not_repeatable;
-  if (find_.symptom == Symptom::slow && !rule_out_fixed_cost(ledger_, probe_, find_)) return Outcome::fixed_cost;
+  const bool is_proven = find_.reviews > 0 && !may_miss_in_caches(find_.witness);
+  if (find_.symptom == Symptom::slow && !is_proven && !rule_out_fixed_cost(ledger_, probe_, find_)) return Outcome::fixed_cost;
   unmix();
   constexpr int most_passes = 3;
   for (int pass = 0; pass < most_passes; ++pass) {
     for (const Dim dim : simplifying_order) simplify(dim);
     if (!drop_stale_edges()) break;
   }
+  if (probe_.is_masked(find_.witness)) return Outcome::known;
   challenge();
   // Conditions that are known only now may tell this anomaly from another, where nothing could before.
   for (const Dim dim : simplifying_order) simplify(dim);
   if (fades_with_size_) return Outcome::fixed_cost;
+  if (!find_.box().contains(find_.witness)) return Outcome::not_repeatable;
   if (find_.symptom == Symptom::slow) check_peaks(peak_loads);
   return confirm() ? Outcome::confirmed : Outcome::not_repeatable;
 }

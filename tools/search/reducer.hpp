@@ -10,7 +10,7 @@ namespace rdmabench::search {
 // Turns a load with a symptom into the conditions that matter, and confirms them.
 class Reducer {
  public:
-  enum class Outcome { confirmed, fixed_cost, not_repeatable };
+  enum class Outcome { confirmed, known, fixed_cost, not_repeatable };
 
   // `find` has the symptom and the witness. It holds all that is known so far, should the budget end first.
   Reducer(Ledger& ledger, Find& find, std::vector<Find> others)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/json.hpp"
 #include "tools/search/known_loads.hpp"
 #include "tools/search/reducer.hpp"
 #include "tools/search/wording.hpp"
@@ -36,66 +37,59 @@ void Search::run(const Progress& progress) {
 std::vector<Box> Search::boxes() const {
   std::vector<Box> found;
   for (const Find& find : finds_) {
-    // Rates can still be judged where there are only pauses, but there they would trouble the fabric for nothing.
-    if (find.state == Find::State::confirmed && find.symptom != Symptom::tail) found.push_back(find.box());
+    // A long tail hides nothing else, and troubles nobody.
+    if (find.state == Find::State::confirmed && find.symptom != Symptom::tail) found.push_back(find.widest_box());
   }
   return found;
 }
 
 std::optional<Symptom> Search::unexplained(const Trial& trial) const {
-  const Verdict verdict = ledger_.verdict(trial.load);
-  for (const Symptom symptom : verdict.symptoms) {
+  for (const Symptom symptom : ledger_.verdict(trial.load).symptoms) {
     const auto explains = [&](const Find& find) {
-      if (find.state != Find::State::confirmed || !ledger_.verdict(find.witness).has(symptom)) return false;
-      // The thresholds are known only to lie between each edge's two values.
-      Box box = find.box();
-      for (const Edge& edge : find.edges) {
-        if (edge.is_upper()) box.set_high(edge.dim, edge.value_at(edge.outside) - 1);
-        if (!edge.is_upper() && is_numeric(edge.dim)) box.set_low(edge.dim, edge.outside[edge.dim] + 1);
-      }
-      return box.contains(trial.load);
+      return find.state == Find::State::confirmed && find.widest_box().contains(trial.load) &&
+             ledger_.verdict(find.witness).has(symptom);
     };
     if (!trial.settled.contains(symptom) && std::ranges::none_of(finds_, explains)) return symptom;
   }
   return std::nullopt;
 }
 
-// Later points can show that a condition is missing, or that another anomaly passed for this one.
-bool Search::is_in_doubt(const Find& find) const {
-  if (find.state != Find::State::confirmed) return false;
-  const auto is_news = [&](const Load& load) { return !weighed_.contains(load); };
-  for (const Edge& edge : find.edges) {
-    if (is_news(edge.outside) && !may_miss_in_caches(edge.outside) && ledger_.verdict(edge.outside).has(find.symptom) &&
-        !is_in_any(boxes(), edge.outside) && ledger_.verdict(edge.outside).share < 1.2 * ledger_.verdict(edge.inside).share.value_or(0))
-      return true;
-  }
-  for (const Find& other : finds_) {
-    const auto lies_in_other = [&](const Load& load) { return is_news(load) && other.box().contains(load); };
-    if (&other > &find && other.state == Find::State::confirmed && other.symptom == find.symptom &&
-        (lies_in_other(find.witness) || std::ranges::any_of(find.reach, lies_in_other)))
-      return true;
-  }
+// What was judged by a peak that has since risen is judged again, mostly from the readings that there are.
+void Search::watch_the_peaks() {
+  constexpr double notable = 1.2;
+  const Peaks& peaks = ledger_.peaks();
+  const std::array<double, 5> now = {peaks.bytes_per_second(false), peaks.bytes_per_second(true),
+                                     1 / peaks.request_seconds(1, false),
+                                     1 / peaks.request_seconds(ledger_.space().highest(Dim::postlist), false),
+                                     1 / (peaks.round_trip_seconds() + peaks.request_seconds(1, false))};
+  if (std::ranges::equal(now, peaks_, [](double one, double before) { return !(one > notable * before); })) return;
+  peaks_ = now;
+  for (Find& find : finds_) find.is_in_doubt |= find.symptom == Symptom::slow;
   for (const Trial& trial : ledger_.trials()) {
-    if (is_news(trial.load) && contradicts(ledger_, trial.load, find)) return true;
+    if (!may_miss_in_caches(trial.load)) ledger_.trial(trial.load).settled.erase(Symptom::slow);
+  }
+}
+
+// Reduces a find again if later points say that a condition is missing. Returns whether there was one.
+bool Search::review(const Progress& progress) {
+  constexpr int most_reviews = 3;
+  for (auto find = finds_.begin(); find != finds_.end(); ++find) {
+    if (find->state != Find::State::confirmed || find->reviews >= most_reviews) continue;
+    const auto is_news = [&](const Trial& trial) { return contradicts(ledger_, trial.load, *find); };
+    const auto later = ledger_.trials().begin() + static_cast<ptrdiff_t>(find->points_then);
+    if (!find->is_in_doubt && std::none_of(later, ledger_.trials().end(), is_news)) continue;
+    reviewed_ = *find;
+    finds_.erase(find);
+    reduce({.symptom = reviewed_->symptom, .witness = reviewed_->witness, .reviews = reviewed_->reviews + 1}, progress);
+    return true;
   }
   return false;
 }
 
 void Search::follow_up(const Progress& progress) {
-  constexpr int most_reviews = 8;
   for (;;) {
-    const auto doubted = std::ranges::find_if(finds_, [&](const Find& find) { return is_in_doubt(find); });
-    if (doubted != finds_.end() && reviews_++ < most_reviews) {
-      Find again{.symptom = doubted->symptom, .witness = doubted->witness};
-      weighed_.insert(doubted->reach.begin(), doubted->reach.end());
-      weighed_.insert(doubted->witness);
-      for (const Edge& edge : doubted->edges) {
-        if (ledger_.verdict(edge.outside).has(doubted->symptom)) weighed_.insert(edge.outside);
-      }
-      finds_.erase(doubted);
-      reduce(std::move(again), progress);
-      continue;
-    }
+    watch_the_peaks();
+    if (review(progress)) continue;
     // The gravest symptom first, and of those the largest messages, which ordinary costs disturb least.
     std::optional<std::tuple<Symptom, double, Load>> next;
     for (const Trial& trial : ledger_.trials()) {
@@ -111,6 +105,24 @@ void Search::follow_up(const Progress& progress) {
   }
 }
 
+void Search::keep(Find find, const Progress& progress) {
+  find.state = Find::State::confirmed;
+  find.points_then = ledger_.trials().size();
+  const Box box = find.box();
+  const auto is_same = [&](const Find& old) { return old.symptom == find.symptom && conditions_of(old) == conditions_of(find); };
+  if (std::ranges::any_of(finds_, is_same)) return;
+  if (!reviewed_ || conditions_of(*reviewed_) != conditions_of(find)) {
+    progress((reviewed_ ? "revised: " : "found: ") + summary_of(find, ledger_));
+    // The new one may have passed for an older one, or been in its way.
+    const auto is_inside = [&](const Load& load) { return box.contains(load); };
+    for (Find& old : finds_) {
+      old.is_in_doubt |= old.symptom == find.symptom &&
+                         (old.is_loose() || is_inside(old.witness) || std::ranges::any_of(old.reach, is_inside));
+    }
+  }
+  finds_.push_back(std::move(find));
+}
+
 void Search::reduce(Find find, const Progress& progress) {
   const Load suspect = find.witness;
   const Symptom symptom = find.symptom;
@@ -118,23 +130,14 @@ void Search::reduce(Find find, const Progress& progress) {
   const Reducer::Outcome outcome = reducer.run(peak_loads(ledger_.space(), loopback_));
   std::vector<Load> settled = {suspect};
   if (outcome == Reducer::Outcome::confirmed) {
-    current_->state = Find::State::confirmed;
-    for (const Trial& trial : ledger_.trials()) {
-      if (contradicts(ledger_, trial.load, *current_)) weighed_.insert(trial.load);
-    }
-    // It replaces any that was only a part of it.
-    std::erase_if(finds_, [&](const Find& old) {
-      return old.symptom == symptom && old.state == Find::State::confirmed &&
-             current_->box().contains(old.witness) && old.box().contains(current_->witness);
-    });
-    finds_.push_back(*current_);
     // The reduction may have slid into another anomaly, which it will now avoid.
     if (!current_->box().contains(suspect) && retried_.insert(suspect).second) settled.clear();
-    progress("found: " + summary_of(*current_, ledger_));
-  } else {
+    keep(*current_, progress);
+  } else if (outcome != Reducer::Outcome::known) {
     std::ranges::copy(reducer.examined(), std::back_inserter(settled));
   }
   current_.reset();
+  reviewed_.reset();
   for (const Load& load : settled) {
     if (!ledger_.verdict(load).has(symptom)) continue;
     Trial& trial = ledger_.trial(load);
@@ -158,7 +161,10 @@ void Search::note_intermittent(Symptom symptom, const Load& load) {
 std::vector<Find> Search::finds() const {
   std::vector<Find> all = finds_;
   std::set<Symptom> listed;
-  if (current_ && ends_the_point(current_->symptom)) {
+  if (reviewed_) {
+    all.push_back(*reviewed_);
+    listed.insert(reviewed_->symptom);
+  } else if (current_ && ends_the_point(current_->symptom)) {
     all.push_back(*current_);
     listed.insert(current_->symptom);
   }

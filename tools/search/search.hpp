@@ -34,7 +34,9 @@ class Search {
   void follow_up(const Progress& progress);
   void reduce(Find find, const Progress& progress);
   void note_intermittent(Symptom symptom, const Load& load);
-  bool is_in_doubt(const Find& find) const;
+  void keep(Find find, const Progress& progress);
+  void watch_the_peaks();
+  bool review(const Progress& progress);
   std::vector<Box> boxes() const;
 
   Ledger& ledger_;
@@ -42,9 +44,9 @@ class Search {
   bool loopback_;
   std::vector<Find> finds_;
   std::optional<Find> current_;
-  std::set<Load> weighed_;  // the points that have already cast doubt on a find
+  std::optional<Find> reviewed_;  // as it was, while it is being reduced again
   std::set<Load> retried_;
-  int reviews_ = 0;
+  std::array<double, 5> peaks_{};  // when they last rose
   bool has_tried_triggers_ = false;
 };
 
