@@ -14,7 +14,7 @@ from rig import load_result, once, value
 pytestmark = pytest.mark.on("sim")
 
 FORMATS = ROOT / "tests/formats"
-KINDS = {"result", "fleet", "findings", "comparison", "suite", "profile"}
+KINDS = {"result", "fleet", "findings", "search", "comparison", "suite", "profile"}
 
 
 def each_sample(*patterns):
@@ -49,7 +49,7 @@ def test_every_sample_is_of_a_kind_that_is_opened_here():
     assert {path.name.partition("-")[0] for path in FORMATS.iterdir()} == KINDS
 
 
-@each_sample("result-*", "fleet-*", "findings-*")
+@each_sample("result-*", "fleet-*", "findings-*", "search-*")
 def test_a_result_keeps_every_point_and_figure(rig, sample):
     if sample.suffix == ".journal":
         journal, sample = sample, rig.path(".json")
@@ -77,6 +77,16 @@ def test_findings_are_reported(rig, sample):
     page = reported(rig, sample)
     assert found
     assert [text for text in found if text not in page] == []
+
+
+@each_sample("search-*")
+def test_a_complete_search_says_again_what_it_found(rig, sample):
+    (copy := rig.path(".json")).write_text(sample.read_text())
+    job = rig.command("search", "-d", "sim", "--resume", "-o", copy)
+    assert job.wait() == 1, str(job)
+    (anomaly,) = load_result(sample)["anomalies"]
+    assert anomaly["summary"] in job.stdout
+    assert anomaly["avoids"] in job.stdout
 
 
 @each_sample("comparison-*")

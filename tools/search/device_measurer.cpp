@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
+#include <cstring>
 
 #include "common/clock.hpp"
 #include "common/counter_kinds.hpp"
@@ -39,6 +41,20 @@ std::optional<double> metric_in(const Metrics& metrics, const char* name) {
   return found == metrics.end() ? std::nullopt : found->second;
 }
 
+// In bytes a second, of buffers that are too large for a core's own cache.
+double copying_rate() {
+  constexpr size_t bytes = 4 * mebibyte;
+  std::vector<char> memory(2 * bytes, 1);
+  Duration least = Duration::max();
+  for (int attempt = 0; attempt < 5; ++attempt) {
+    const Deadline start = std::chrono::steady_clock::now();
+    std::memcpy(memory.data(), memory.data() + bytes, bytes);
+    asm volatile("" : : "r"(memory.data()) : "memory");
+    least = std::min(least, std::chrono::steady_clock::now() - start);
+  }
+  return bytes / to_seconds(least);
+}
+
 int64_t power_of_two_within(int64_t most, int64_t limit) {
   return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(limit, 1, most))));
 }
@@ -68,6 +84,7 @@ PointForm form_for(const characterize::Ends& ends, bool rdma_cm, const Budget& b
   // On the driven clock the threads take turns at every event, and a short point is as exact as a long one.
   const bool is_driven = Clock::get().driver != nullptr;
   space.request_cost = (is_driven ? 4e-6 : 1e-6) / budget.slice_seconds();
+  if (is_driven) space.effort = std::min(space.effort, 0.04 / budget.slice_seconds());
   space.shared_request_cost = (is_driven ? 100e-6 : 1e-6) / budget.slice_seconds();
   const auto affordable = std::max<int64_t>(std::llround(to_seconds(budget.time) / 60 / qp_seconds), 64);
   space.most_qps = power_of_two_within(space.most_qps, std::min(affordable, lowest(&Capabilities::max_qps) / 5));
@@ -75,6 +92,14 @@ PointForm form_for(const characterize::Ends& ends, bool rdma_cm, const Budget& b
       power_of_two_within(space.most_regions, std::min(4 * affordable, lowest(&Capabilities::max_regions) / 5));
   return {space, ends.own.must_signal_all || ends.peer.must_signal_all, lowest(&Capabilities::max_depth)};
 }
+
+DeviceMeasurer::DeviceMeasurer(PointRunner& point_runner, Settings settings, PointForm form, const characterize::Ends& ends, uint64_t seed)
+    : point_runner_(point_runner),
+      settings_(std::move(settings)),
+      form_(std::move(form)),
+      is_software_(ends.device.kind == "software" || ends.peer_device.kind == "software"),
+      most_copied_(ends.device.kind == "simulated" && Clock::get().driver == nullptr ? copying_rate() / 3 : HUGE_VAL),
+      seed_(seed) {}
 
 Point DeviceMeasurer::plan(const Load& load) {
   return point_runner_.plan(find_benchmark("mix"), form_.axes_of(load)).at(0);
@@ -98,11 +123,12 @@ Reading DeviceMeasurer::read(const PointResult& point, const Tally& total, const
   const double busiest = std::max(metric_in(overhead, "sender_busy_share").value_or(0),
                                   metric_in(overhead, "receiver_busy_share").value_or(0));
   const auto p99 = metric_in(total.metrics, "latency_p99_ns");
+  const double bytes_per_second = metric_in(total.metrics, "bits_per_second").value_or(0) / 8;
   return {.operations = operations,
-          .bytes = metric_in(total.metrics, "bits_per_second").value_or(0) / 8 * total.seconds,
+          .bytes = bytes_per_second * total.seconds,
           .seconds = total.seconds,
           .descheduled_seconds = total.descheduled_seconds.value_or(0),
-          .is_cpu_bound = is_software_ || ran_out_of_recvs || busiest >= cpu_bound_share,
+          .is_cpu_bound = is_software_ || ran_out_of_recvs || busiest >= cpu_bound_share || bytes_per_second >= most_copied_,
           .pause_frames = rise(counts_pause_frames),
           // A software device loses packets whenever its CPU falls behind.
           .retransmissions = is_software_ ? 0 : rise(counts_retransmissions),

@@ -18,12 +18,7 @@ PointForm form_for(const characterize::Ends& ends, bool rdma_cm, const Budget& b
 // Measures on the real device, through the harness's PointRunner, and journals every repetition.
 class DeviceMeasurer : public Measurer {
  public:
-  DeviceMeasurer(PointRunner& point_runner, Settings settings, PointForm form, bool is_software, uint64_t seed)
-      : point_runner_(point_runner),
-        settings_(std::move(settings)),
-        form_(std::move(form)),
-        is_software_(is_software),
-        seed_(seed) {}
+  DeviceMeasurer(PointRunner& point_runner, Settings settings, PointForm form, const characterize::Ends& ends, uint64_t seed);
 
   // Takes over the next point of an earlier launch. Throws UsageError unless a search measured it.
   Trial take_up(const PointResult& point);
@@ -48,6 +43,7 @@ class DeviceMeasurer : public Measurer {
   Settings settings_;
   PointForm form_;
   bool is_software_;
+  double most_copied_;  // bytes a second, from which on a simulated NIC's copying may be what limits it
   uint64_t seed_;
   ResultFile* file_ = nullptr;
   std::function<void()> before_each_;

@@ -119,7 +119,7 @@ Result search_device(const Request& request) {
   Result header = header_of(request, point_runner, earlier);
   const PointForm form = form_for(ends, request.settings.rdma_cm, budget);
   DeviceMeasurer measurer(point_runner, settings_of(request), form,
-                          ends.device.kind == "software" || ends.peer_device.kind == "software", header.seed);
+                          ends, header.seed);
   Ledger ledger(measurer, form.space, budget, characterize::pcie_ceiling(ends));
   BegunPoints begun;
   for (PointResult& point : earlier ? std::exchange(earlier->result.points, {}) : std::vector<PointResult>()) {

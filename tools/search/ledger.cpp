@@ -25,6 +25,18 @@ bool is_frequent(double events, const Reading& reading) {
   return events >= std::max(least_events, least_per_second * reading.seconds);
 }
 
+// Whether the time for which the host kept threads from running can account for a low rate. With short queues
+// any thread's absence stops the rest. Deep ones ride it out, and a scheduler would not take the same toll twice.
+bool host_explains(const Load& load, const Reading& reading, double expected, const std::vector<Reading>& all) {
+  constexpr double deep = 1e-3;
+  constexpr double tolerance = 0.01;
+  const double queued = std::min(static_cast<double>(load.flows() * load[Dim::qps] * load[Dim::depth]) / reading.operations, 1.0) * expected;
+  const double lost = reading.descheduled_seconds * static_cast<double>(queued < deep ? load.threads() : 1);
+  if (expected < slow_share * (reading.seconds - lost)) return false;
+  const auto is_alike = [&](const Reading& other) { return std::abs(other.seconds - reading.seconds) <= tolerance * reading.seconds; };
+  return queued < deep || std::ranges::count_if(all, is_alike) < 2;
+}
+
 }  // namespace
 
 std::string name_of(Symptom symptom) {
@@ -89,9 +101,10 @@ bool Ledger::is_nearly_spent() const {
 // A count, and not a duration, so that full queues of large messages cannot take minutes to drain. The bounds
 // in requests and bytes are for devices whose work the CPU does.
 int64_t Ledger::requests_for(const Load& load) const {
+  constexpr double copied_per_second = 3e9;
   const double slice = budget_.slice_seconds();
   const auto flows = static_cast<double>(load.flows());
-  double requests = std::min(0.15 / space_.request_cost_of(load), 400e6 * slice / load.mean_size()) / flows;
+  double requests = space_.effort / flows * std::min(1 / space_.request_cost_of(load), copied_per_second * slice / load.mean_size());
   if (peaks_.are_known()) {
     const double seconds = std::max(slice / 10, 20 * peaks_.round_trip_seconds());
     const Reading planned{.operations = requests * flows, .bytes = requests * flows * load.mean_size(), .read_depth = 16};
@@ -126,7 +139,7 @@ Verdict Ledger::examine(const Load& load) {
     Verdict now = verdict(load);
     const auto& readings = trial(load).readings;
     const bool was_disturbed = now.excuse == Excuse::cpu && !readings.back().is_cpu_bound;
-    const size_t wanted = was_disturbed ? 3 : now.symptoms.empty() ? 1 : 2;
+    const size_t wanted = was_disturbed ? 4 : now.symptoms.empty() ? 1 : 2;
     if (!now.share || readings.size() >= wanted) return now;
     repeat(load);
   }
@@ -158,7 +171,7 @@ Verdict Ledger::judge(const Load& load, const Reading& reading) const {
   if (is_frequent(reading.retransmissions, reading)) verdict.symptoms.insert(Symptom::retransmissions);
   if (!reading.is_cpu_bound && has_long_tail(load, reading)) verdict.symptoms.insert(Symptom::tail);
   if (verdict.share >= slow_share) return verdict;
-  if (reading.is_cpu_bound || expected >= slow_share * (reading.seconds - reading.descheduled_seconds)) {
+  if (reading.is_cpu_bound || host_explains(load, reading, expected, find(load)->readings)) {
     verdict.excuse = Excuse::cpu;
   } else if (fills_pcie(load, reading)) {
     verdict.excuse = Excuse::pcie;
@@ -177,7 +190,9 @@ Verdict Ledger::verdict(const Load& load) const {
     for (const Symptom symptom : {Symptom::pauses, Symptom::retransmissions, Symptom::tail}) {
       if (!one.has(symptom)) lacking.insert(symptom);
     }
-    if (!best || one.share > best->share) best = std::move(one);
+    // Of two that are as fast, the one that the host left alone says more.
+    const auto worth = [](const Verdict& verdict) { return *verdict.share * (verdict.excuse ? 0.95 : 1); };
+    if (!best || worth(one) > worth(*best)) best = std::move(one);
   }
   for (const Symptom symptom : lacking) best->symptoms.erase(symptom);
   return *best;

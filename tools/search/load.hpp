@@ -51,6 +51,8 @@ struct Load {
   // In each direction: a whole postlist on every QP, and of a mix enough to have both sizes.
   int64_t least_requests() const;
   int64_t flows() const { return 1 + (*this)[Dim::bidirectional]; }
+  // Those that poll. The target of a READ or a plain WRITE does not.
+  int64_t threads() const { return flows() * ((*this)[Dim::op] == send_op || (*this)[Dim::transport] != rc ? 2 : 1); }
 };
 
 // Inclusive bounds on each dimension. A mix meets those on the size if either of its sizes does.

@@ -155,7 +155,13 @@ std::optional<Edge> Probe::find_step(Edge edge, const Question& question) {
     if (answer == Answer::unclear) break;
     (answer == Answer::shows ? edge.inside : edge.outside) = load;
   }
-  if (ledger_.verdict(edge.inside).seconds < distinct * ledger_.verdict(edge.outside).seconds) return std::nullopt;
+  // Noise can make a step too, but not in the best of several.
+  for (size_t readings = 1; readings <= 3; ++readings) {
+    for (const Load& load : {edge.inside, edge.outside}) {
+      if (ledger_.find(load)->readings.size() < readings) ledger_.repeat(load);
+    }
+    if (ledger_.verdict(edge.inside).seconds < distinct * ledger_.verdict(edge.outside).seconds) return std::nullopt;
+  }
   return edge;
 }
 

@@ -17,7 +17,7 @@ void Search::run(const Progress& progress) {
     ledger_.fit_space_to_peaks();
     progress("trying the published triggers");
     ledger_.set_stage("triggers");
-    for (const Load& load : explorer_.first(ledger_.space())) ledger_.examine(load);
+    for (const Load& load : explorer_.first(ledger_.space())) try_out(load);
     has_tried_triggers_ = true;
     follow_up(progress);
     progress("exploring");
@@ -25,13 +25,24 @@ void Search::run(const Progress& progress) {
       const auto load = explorer_.next(ledger_, boxes());
       if (!load) break;
       ledger_.set_stage("explore");
-      ledger_.examine(*load);
+      try_out(*load);
       follow_up(progress);
     }
   } catch (const OutOfBudget&) {
     progress("the budget is used up");
   }
   ledger_.end_replay();
+}
+
+// Where the CPU cannot keep up, the same load with larger messages can still be judged.
+void Search::try_out(const Load& load) {
+  const Verdict verdict = ledger_.examine(load);
+  if (verdict.excuse != Excuse::cpu) return;
+  Load larger = load;
+  while (ledger_.peaks().link_seconds(larger) < 2 * verdict.seconds &&
+         ledger_.space().has(larger.with(Dim::size, 2 * larger[Dim::size])))
+    larger[Dim::size] *= 2;
+  if (ledger_.peaks().link_seconds(larger) > verdict.seconds && !is_in_any(boxes(), larger)) ledger_.examine(larger);
 }
 
 std::vector<Box> Search::boxes() const {
@@ -133,6 +144,11 @@ void Search::reduce(Find find, const Progress& progress) {
     // The reduction may have slid into another anomaly, which it will now avoid.
     if (!current_->box().contains(suspect) && retried_.insert(suspect).second) settled.clear();
     keep(*current_, progress);
+  } else if (reviewed_ && outcome == Reducer::Outcome::not_repeatable && ledger_.verdict(suspect).has(symptom)) {
+    // A review that fails takes nothing from what was confirmed.
+    reviewed_->reviews = current_->reviews;
+    reviewed_->is_in_doubt = false;
+    keep(*reviewed_, progress);
   } else if (outcome != Reducer::Outcome::known) {
     std::ranges::copy(reducer.examined(), std::back_inserter(settled));
   }

@@ -31,6 +31,7 @@ class Search {
 
  private:
   std::optional<Symptom> unexplained(const Trial& trial) const;
+  void try_out(const Load& load);
   void follow_up(const Progress& progress);
   void reduce(Find find, const Progress& progress);
   void note_intermittent(Symptom symptom, const Load& load);

@@ -59,8 +59,7 @@ double Space::burden(const Load& load) const {
 }
 
 double Space::request_cost_of(const Load& load) const {
-  const bool has_receiver = load[Dim::op] == send_op || load[Dim::transport] != rc;
-  return has_receiver || load.flows() > 1 ? shared_request_cost : request_cost;
+  return load.threads() > 1 ? shared_request_cost : request_cost;
 }
 
 double Space::cost(const Load& load) const {

@@ -26,6 +26,7 @@ struct Space {
   double qp_cost = 0;
   double request_cost = 3e-6;
   double shared_request_cost = 3e-6;
+  double effort = 0.15;  // what a repetition's requests may cost
 
   int64_t lowest(Dim dim) const;
   int64_t highest(Dim dim) const;
