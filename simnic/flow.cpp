@@ -30,7 +30,9 @@ DirectionRecord* find_direction(Tables& tables, uint64_t ends) {
 void RegionCount::add(uint64_t address, uint64_t length, unsigned access) {
   const std::lock_guard lock(mutex_);
   ++registered_;
-  run_ = address == run_end_ && access == run_access_ ? run_ + 1 : 1;
+  // Regions that outnumber a buffer's parts begin again at its start.
+  run_ = (address == run_end_ || address == run_start_) && access == run_access_ ? run_ + 1 : 1;
+  if (run_ == 1) run_start_ = address;
   run_end_ = address + length;
   run_access_ = access;
   longest_run_ = std::max(in_one_buffer(), run_);
@@ -38,7 +40,7 @@ void RegionCount::add(uint64_t address, uint64_t length, unsigned access) {
 
 void RegionCount::remove() {
   const std::lock_guard lock(mutex_);
-  run_end_ = 0;
+  run_start_ = run_end_ = 0;
   longest_run_ = std::min(in_one_buffer(), --registered_);
 }
 

@@ -22,6 +22,7 @@ class RegionCount {
   std::mutex mutex_;
   uint64_t registered_ = 0;
   uint64_t run_ = 0;
+  uint64_t run_start_ = 0;
   uint64_t run_end_ = 0;
   unsigned run_access_ = 0;
   std::atomic<uint64_t> longest_run_ = 0;

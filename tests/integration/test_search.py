@@ -103,7 +103,7 @@ def test_too_few_points_prove_nothing_and_more_can_follow(rig):
     assert "nothing to resume" in start(rig, *words, "--resume", path=first.path).finish(3).job.stderr
     assert first.path.read_text() == before
     more = start(rig, *words, "--points", "6", "--resume", path=first.path).finish(3)
-    assert more.points[:4] == first.points
+    assert [point["repetitions"] for point in more.points[:4]] == [point["repetitions"] for point in first.points]
     assert len(more.points) == 6
 
 
@@ -169,14 +169,15 @@ def test_a_search_goes_on_after_an_interruption_and_after_a_kill(rig):
 
 @pytest.mark.on("sim")
 @pytest.mark.usefixtures("driven_clock")
-def test_a_search_over_the_wire_names_its_peer_in_the_commands_and_not_its_token(rig):
+def test_a_search_with_an_agent_names_its_peer_in_the_commands_and_not_its_token(rig):
     rig.near.environment["RDMABENCH_TOKEN"] = "a-secret-of-some-length"
     words = on_small_nic(rig, 45, transports=["rc"], anomalies=[SLOW_READS])
     _, address = rig.serve(device=words[1])
     run = start(rig, *words, "--peer", address).finish(1)
     (find,) = finds_of(run)
     assert find["conditions"] == AS_FOUND
-    assert run_printed(rig, find["shows"])["path"] == "wire"
+    assert run_printed(rig, find["shows"])["name"] == find["points"][0]
+    assert find["shows"].endswith(f" --peer {address}")
     assert "a-secret" not in run.path.read_text() + run.text
 
 

@@ -25,8 +25,8 @@ std::vector<Load> within(const Space& space, const std::vector<Load>& wanted, bo
 
 // The columns: op, transport, bidirectional, mixed sizes, size, QPs, postlist, depth, SGEs, regions, MTU.
 // clang-format off
-std::vector<Load> peak_loads(const Space& space, bool loopback) {
-  std::vector<Load> loads = {
+std::vector<Load> peak_loads(const Space& space) {
+  return within(space, {
       {{write_op, rc, 0, 0,        8, 1,   1,    1, 1, 1, 4 * k}},  // the round trip
       {{read_op,  rc, 1, 0,      256, 1,   1,    1, 8, 8,   256}},
       {{send_op,  rc, 0, 1,      128, 4,   1,    1, 2, 2,     k}},
@@ -38,14 +38,10 @@ std::vector<Load> peak_loads(const Space& space, bool loopback) {
       {{write_op, rc, 0, 0,        8, 8, 128, 4 * k, 1, 1,    k}},  // postlists
       {{send_op,  ud, 0, 0,        8, 1, 128,  512, 2, 4, 4 * k}},
       {{send_op,  rc, 1, 0,  256 * k, 4,   1,   16, 1, 1, 4 * k}},  // both ways
-  };
-  // In loopback the two directions share everything, and so add little to what one reaches.
-  if (!loopback) {
-    loads.push_back({{write_op, rc, 1, 0, 64 * k, 1,   4,   256, 2, 4,     k}});
-    loads.push_back({{write_op, rc, 1, 0,      8, 4,   1,     k, 1, 1, 4 * k}});
-    loads.push_back({{write_op, rc, 1, 0,      8, 8, 128, 4 * k, 1, 1,     k}});
-  }
-  return within(space, loads, true);
+      {{write_op, rc, 1, 0,   64 * k, 1,   4,  256, 2, 4,     k}},
+      {{write_op, rc, 1, 0,        8, 4,   1,    k, 1, 1, 4 * k}},
+      {{write_op, rc, 1, 0,        8, 2, 128, 4 * k, 1, 1,    k}},
+  }, true);
 }
 
 // After the kinds of trigger in Collie (NSDI 2022). The numbers are ours, and no claim about any NIC.

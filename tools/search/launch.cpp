@@ -129,7 +129,7 @@ Result search_device(const Request& request) {
   }
 
   CoveringExplorer explorer(header.seed);
-  Search search(ledger, explorer, ends.loopback);
+  Search search(ledger, explorer);
   const auto seconds = [&] { return to_seconds(measurer.now() - start + (earlier ? earlier->spent : 0s)); };
   const auto sections = [&, seed = header.seed] {
     return sections_of(search, ledger,

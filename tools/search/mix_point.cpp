@@ -45,8 +45,8 @@ AxisTexts PointForm::axes_of(const Load& load) const {
   if (space.mtu_is_fixed || load[Dim::transport] == ud) axes.erase("mtu");
   // The usual number of RECVs, on thousands of QPs, would take longer to post than the point to run.
   if (op != "write" && op != "read") {
-    const int64_t slack = load[Dim::transport] == rc ? 32 : std::min<int64_t>((1 << 17) / load[Dim::qps], 4096);
-    axes["rx_depth"] = std::to_string(std::min(std::max({slack, 2 * load[Dim::depth], 4 * load[Dim::postlist]}), most_recvs));
+    const int64_t slack = std::min<int64_t>(load[Dim::transport] == rc ? 32 : 4096, std::min<int64_t>(1 << 17, 2 * space.most_slots) / load[Dim::qps]);
+    axes["rx_depth"] = std::to_string(std::min(std::max({slack, 2 * load[Dim::depth], int64_t{2}}), most_recvs));
   }
   return axes;
 }

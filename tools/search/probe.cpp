@@ -66,6 +66,8 @@ Answer Probe::ask(const Load& load, bool wary) {
   if (load == find_.witness) return Answer::shows;
   if (!ledger_.space().is_valid(load)) return Answer::unclear;
   if (ledger_.find(load) == nullptr && (is_masked(load) || ledger_.space().burden(load) > 4)) return Answer::unclear;
+  // The latencies of a mix differ by nature.
+  if (find_.symptom == Symptom::tail && load[Dim::mixed_sizes] != 0) return Answer::unclear;
   const Verdict verdict = examine(load);
   if (!verdict.has(find_.symptom)) {
     const bool was_judged = verdict.share && (find_.symptom != Symptom::slow || !verdict.excuse);

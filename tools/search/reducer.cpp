@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "tools/search/fixed_cost.hpp"
+#include "tools/search/known_loads.hpp"
 
 namespace rdmabench::search {
 namespace {
@@ -27,7 +28,7 @@ bool contradicts(const Ledger& ledger, const Load& load, const Find& find) {
   return verdict.is_healthy() && (find.symptom != Symptom::tail || load[Dim::mixed_sizes] == 0);
 }
 
-Reducer::Outcome Reducer::run(const std::vector<Load>& peak_loads) {
+Reducer::Outcome Reducer::run() {
   ledger_.set_stage("reduce");
   // One failure may have had nothing to do with the load.
   if (ends_the_point(find_.symptom) && !ledger_.repeat(find_.witness).has(find_.symptom))
@@ -46,7 +47,7 @@ Reducer::Outcome Reducer::run(const std::vector<Load>& peak_loads) {
   for (const Dim dim : simplifying_order) simplify(dim);
   if (fades_with_size_) return Outcome::fixed_cost;
   if (!find_.box().contains(find_.witness)) return Outcome::not_repeatable;
-  if (find_.symptom == Symptom::slow) check_peaks(peak_loads);
+  if (find_.symptom == Symptom::slow) check_peaks();
   return confirm() ? Outcome::confirmed : Outcome::not_repeatable;
 }
 
@@ -281,14 +282,14 @@ void Reducer::challenge() {
 
 // Small messages seem to be spared if the anomaly held down the very peaks by which they are judged. So those
 // that it may cover are measured again outside its other conditions.
-void Reducer::check_peaks(const std::vector<Load>& peak_loads) {
+void Reducer::check_peaks() {
   Find wider = find_;
   std::erase_if(wider.edges, [&](const Edge& edge) {
     const double link = ledger_.peaks().link_seconds(edge.outside);
     return is_numeric(edge.dim) && ledger_.verdict(edge.outside).seconds > 1.5 * link;
   });
   if (wider.edges.size() == find_.edges.size()) return;
-  for (const Load& load : peak_loads) {
+  for (const Load& load : peak_loads(space_)) {
     if (load[Dim::size] > kibibyte || !wider.box().contains(load) || !ledger_.verdict(load).is_healthy()) continue;
     for (const Edge& edge : wider.edges) {
       const Load outside = load.with(edge.dim, edge.outside[edge.dim]);

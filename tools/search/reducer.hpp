@@ -16,7 +16,7 @@ class Reducer {
   Reducer(Ledger& ledger, Find& find, std::vector<Find> others)
       : ledger_(ledger), space_(ledger.space()), find_(find), probe_(ledger, find, std::move(others)) {}
 
-  Outcome run(const std::vector<Load>& peak_loads);
+  Outcome run();
   const std::vector<Load>& examined() const { return probe_.examined(); }
 
  private:
@@ -39,7 +39,7 @@ class Reducer {
   std::vector<Move> moves_to_the_ends() const;
   std::optional<Load> after(const Load& load, Move& move, bool is_alone) const;
 
-  void check_peaks(const std::vector<Load>& peak_loads);
+  void check_peaks();
   bool confirm();
 
   Ledger& ledger_;

@@ -13,7 +13,7 @@ void Search::run(const Progress& progress) {
   try {
     progress("measuring the peaks");
     ledger_.set_stage("peaks");
-    for (const Load& load : peak_loads(ledger_.space(), loopback_)) ledger_.examine(load);
+    for (const Load& load : peak_loads(ledger_.space())) ledger_.examine(load);
     ledger_.fit_space_to_peaks();
     progress("trying the published triggers");
     ledger_.set_stage("triggers");
@@ -138,7 +138,7 @@ void Search::reduce(Find find, const Progress& progress) {
   const Load suspect = find.witness;
   const Symptom symptom = find.symptom;
   Reducer reducer(ledger_, current_.emplace(std::move(find)), finds_);
-  const Reducer::Outcome outcome = reducer.run(peak_loads(ledger_.space(), loopback_));
+  const Reducer::Outcome outcome = reducer.run();
   std::vector<Load> settled = {suspect};
   if (outcome == Reducer::Outcome::confirmed) {
     // The reduction may have slid into another anomaly, which it will now avoid.

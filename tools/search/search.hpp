@@ -17,8 +17,8 @@ class Search {
   // Told what has happened, or is about to.
   using Progress = std::function<void(const std::string&)>;
 
-  Search(Ledger& ledger, Explorer& explorer, bool loopback)
-      : ledger_(ledger), explorer_(explorer), loopback_(loopback) {}
+  Search(Ledger& ledger, Explorer& explorer)
+      : ledger_(ledger), explorer_(explorer) {}
 
   // Until the budget or the space is used up. Throws RunEnded, and keeps what it has.
   void run(const Progress& progress = [](const std::string&) {});
@@ -42,7 +42,6 @@ class Search {
 
   Ledger& ledger_;
   Explorer& explorer_;
-  bool loopback_;
   std::vector<Find> finds_;
   std::optional<Find> current_;
   std::optional<Find> reviewed_;  // as it was, while it is being reduced again

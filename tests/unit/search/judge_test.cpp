@@ -12,7 +12,7 @@ using testing::ElementsAre;
 class Scripted : public ModelNic {
  public:
   Scripted() : ModelNic(parse_json(R"({"latency_ns": 1000, "link_gbps": 80, "doorbell_ns": 90, "request_ns": 10})"), 1) {
-    for (const Load& load : peak_loads(space(), true)) ledger.examine(load);
+    for (const Load& load : peak_loads(space())) ledger.examine(load);
   }
 
   using Change = std::function<void(Reading&, size_t repetition)>;

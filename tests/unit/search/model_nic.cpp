@@ -102,7 +102,7 @@ ModelSearch::ModelSearch(const Json& profile, uint64_t seed_of_all, size_t point
       seed(seed_of_all) {}
 
 Json ModelSearch::run(Explorer& explorer) {
-  Search search(ledger, explorer, true);
+  Search search(ledger, explorer);
   search.run();
   const auto name = [](const Load& load) { return dump(load.values); };
   Json json;
