@@ -18,6 +18,7 @@ constexpr Duration check_period = 50us;
 // By then a system call adds under 1% to the wait, and a thread that shares this CPU unknown to us gets a
 // turn.
 constexpr Duration quiet_before_yielding = 100us;
+constexpr Duration longest_spare_poll = 50us;
 constexpr Duration longest_sleep = 2ms;
 // A driven clock does not know a loop's deadlines, so it moves in steps for the loop to check them.
 constexpr Duration longest_driven_step = 1ms;
@@ -46,7 +47,10 @@ void PollGuard::set_patient(bool patient) {
 Ticks PollGuard::time_behind(Ticks run) const {
   const double kept_up =
       completions_ == 0 ? 0 : static_cast<double>(kept_up_with_) / static_cast<double>(completions_);
-  return static_cast<Ticks>(static_cast<double>(run - std::min(run, waited_)) * (1 - kept_up));
+  const Ticks working = run - std::min(run, waited_);
+  // Where long postlists give few completions, the time between them cannot be put down to spare polls.
+  const Ticks in_spare_polls = std::min(working, completions_ * clock_.ticks(longest_spare_poll));
+  return std::max(static_cast<Ticks>(static_cast<double>(working) * (1 - kept_up)), working - in_spare_polls);
 }
 
 void PollGuard::give_way() const {

@@ -193,7 +193,7 @@ class Findings {
     if (const size_t open = search_.open_suspects().size(); open > 0)
       return fmt::format("it ended before it had followed up {}; go on with --resume and a larger --budget",
                          counted(open, "suspect point"));
-    if (3 * count_of(Excuse::cpu) > points || (coverage_ < least_coverage && 10 * count_of(Excuse::cpu) > points))
+    if (2 * count_of(Excuse::cpu) > points || (coverage_ < least_coverage && 10 * count_of(Excuse::cpu) > points))
       return "the CPU set the pace of too many points, whose rates therefore say nothing of a NIC";
     if (coverage_ >= least_coverage && search_.has_tried_triggers()) return std::nullopt;
     if (3 * static_cast<size_t>(skipped) > points) return "too many points could not run; the result has each one's reason";
