@@ -14,14 +14,18 @@ class CostCheck {
 
   bool run() {
     if (is_large()) return true;
-    leave_the_caches();
+    // On a NIC that has shown such costs, one more is the likeliest answer, and that needs no lighter load.
+    const bool expects_cost = std::ranges::any_of(ledger_.trials(), &Trial::has_fixed_cost);
+    if (!expects_cost) leave_the_caches();
     if (witness_[Dim::transport] == ud && needs_ud()) return true;
     const Load padded = padded_witness();
     if (padded[Dim::size] <= witness_[Dim::size]) return !may_miss_in_caches(witness_);
     // The anomaly that covers the larger messages will be among this one's untested ends.
     if (probe_.is_masked(padded) && !may_miss_in_caches(witness_)) return true;
-    if (probe_.is_masked(padded) || !probe_.is_newly_slow(padded))
-      return (!is_flat() && has_step(padded)) || needs_deep_receive_queues();
+    if (probe_.is_masked(padded) || !probe_.is_newly_slow(padded)) {
+      if (is_flat()) return needs_deep_receive_queues();
+      return leave_the_caches() ? run() : has_step(padded) || needs_deep_receive_queues();
+    }
     // Under a fixed cost, messages that are still too small to hide it would take no longer.
     constexpr double longer = 1.3;
     if (ledger_.verdict(padded).seconds < longer * ledger_.verdict(witness_).seconds) return false;
@@ -30,9 +34,11 @@ class CostCheck {
   }
 
  private:
-  void leave_the_caches() {
+  bool leave_the_caches() {
     const Load light = witness_.with(Dim::qps, 1).with(Dim::regions, 1);
-    if (may_miss_in_caches(witness_) && !probe_.is_masked(light) && probe_.is_newly_slow(light)) witness_ = light;
+    if (!may_miss_in_caches(witness_) || probe_.is_masked(light) || !probe_.is_newly_slow(light)) return false;
+    witness_ = light;
+    return true;
   }
 
   // No cache costs a request as long as these hold the link.
@@ -44,8 +50,12 @@ class CostCheck {
 
   // The size at which the link alone would take that share of the time that a request now takes.
   double size_to_fill(double share) const {
-    return share * static_cast<double>(witness_[Dim::size]) * ledger_.verdict(witness_).seconds /
-           ledger_.peaks().link_seconds(witness_);
+    const double seconds = share * ledger_.verdict(witness_).seconds;
+    auto size = static_cast<double>(witness_[Dim::size]);
+    // The two sizes of a mix do not grow in proportion, so this takes a few steps.
+    for (int step = 0; step < 3; ++step)
+      size *= seconds / ledger_.peaks().link_seconds(witness_.with(Dim::size, std::llround(std::clamp(size, 8.0, 1e9))));
+    return std::clamp(size, 8.0, 1e9);
   }
 
   // Sending it takes about as long as the witness took, so it may be over the usual allowance.
@@ -79,7 +89,8 @@ class CostCheck {
     const Load larger = witness_.with(Dim::size, std::llround(size_to_fill(0.7)));
     if (8 * larger[Dim::size] < 10 * witness_[Dim::size] || !space_.is_valid(larger)) return false;
     const double ratio = probe_.examine(larger).seconds / ledger_.verdict(witness_).seconds;
-    return ratio > 1 / tolerance && ratio < tolerance;
+    // A mix's large messages may come in bursts, which the link then holds up.
+    return ratio > 1 / tolerance && ratio < (witness_[Dim::mixed_sizes] != 0 ? 1.25 : tolerance);
   }
 
   bool has_step(const Load& padded) {

@@ -89,7 +89,14 @@ void Ledger::fit_space_to_peaks() {
 
 void Ledger::add(const Trial& trial) {
   by_load_[trial.load] = &trials_.emplace_back(trial);
-  for (const Reading& reading : trial.readings) peaks_.add(trial.load, reading);
+  for (const Reading& reading : trial.readings) note(trial.load, reading);
+}
+
+void Ledger::note(const Load& load, const Reading& reading) {
+  const uint64_t version = peaks_.version();
+  peaks_.add(load, reading);
+  verdicts_.erase(load);
+  if (peaks_.version() != version) verdicts_.clear();
 }
 
 bool Ledger::is_nearly_spent() const {
@@ -122,7 +129,7 @@ Verdict Ledger::repeat(const Load& load) {
   const auto earlier = recalled_reading(load, measured.readings.size());
   if (!earlier && measurer_.now() >= budget_.deadline) throw OutOfBudget();
   measured.readings.push_back(earlier ? *earlier : measurer_.measure(load, measured.requests));
-  peaks_.add(load, measured.readings.back());
+  note(load, measured.readings.back());
   return judge(load, measured.readings.back());
 }
 
@@ -182,6 +189,11 @@ Verdict Ledger::judge(const Load& load, const Reading& reading) const {
 }
 
 Verdict Ledger::verdict(const Load& load) const {
+  const auto known = verdicts_.find(load);
+  return known != verdicts_.end() ? known->second : verdicts_[load] = judge_all(load);
+}
+
+Verdict Ledger::judge_all(const Load& load) const {
   std::optional<Verdict> best;
   std::set<Symptom> lacking;
   for (const Reading& reading : find(load)->readings) {

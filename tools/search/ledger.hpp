@@ -94,7 +94,9 @@ class Ledger {
  private:
   std::optional<Reading> recalled_reading(const Load& load, size_t index) const;
   void add(const Trial& trial);
+  void note(const Load& load, const Reading& reading);
   int64_t requests_for(const Load& load) const;
+  Verdict judge_all(const Load& load) const;
   Verdict judge(const Load& load, const Reading& reading) const;
   bool fills_pcie(const Load& load, const Reading& reading) const;
 
@@ -108,6 +110,7 @@ class Ledger {
   std::map<Load, Trial> earlier_;
   std::vector<Load> earlier_order_;
   std::string stage_;
+  mutable std::map<Load, Verdict> verdicts_;  // by the present peaks
 };
 
 }  // namespace rdmabench::search

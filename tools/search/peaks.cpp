@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 namespace rdmabench::search {
 namespace {
@@ -30,6 +31,8 @@ double least_time_at(const std::map<int64_t, double>& times, int64_t postlist) {
 
 void Peaks::add(const Load& load, const Reading& reading) {
   if (!reading.has_rate()) return;
+  const auto peaks = [&] { return std::tuple(bytes_per_second_, request_seconds_, round_trip_seconds_, header_bytes_); };
+  const auto before = peaks();
   const size_t ways = load[Dim::bidirectional];
   const double each = reading.seconds / reading.operations;
   bytes_per_second_.at(ways) = std::max(bytes_per_second_.at(ways), reading.bytes / reading.seconds);
@@ -39,6 +42,9 @@ void Peaks::add(const Load& load, const Reading& reading) {
     of_small_requests_.push_back({load, each, reading.read_depth});
   // With fewer packets, noise would pass for headers.
   if (ways == 0 && load[Dim::mixed_sizes] == 0 && extra_packets(load) > load.mean_size() / 512) of_small_mtus_.push_back({load, each});
+  round_trip_seconds_ = least_round_trip();
+  header_bytes_ = least_header();
+  if (peaks() != before) ++version_;
 }
 
 // Both directions together reach what one does at least, and twice that at most.
@@ -52,13 +58,14 @@ double Peaks::request_seconds(int64_t postlist, bool bidirectional) const {
 }
 
 // By Little's law, which gives too much for a point that anything but its window holds back.
-double Peaks::round_trip_seconds() const {
+double Peaks::least_round_trip() const {
   double least = no_bound;
+  const double posting = request_seconds(1, false);
   for (const auto& [load, each, read_depth] : of_small_requests_) {
     const double of_each_qp = each * static_cast<double>(load.flows() * load[Dim::qps]);
     const double link = load.mean_size() / bytes_per_second(false);
     if (load[Dim::postlist] == 1)
-      least = std::min(least, of_each_qp * static_cast<double>(load[Dim::depth]) - link - request_seconds(1, false));
+      least = std::min(least, of_each_qp * static_cast<double>(load[Dim::depth]) - link - posting);
     if (load[Dim::op] == read_op) least = std::min(least, of_each_qp * static_cast<double>(read_depth) - link);
   }
   return least == no_bound ? 0 : std::max(least, 0.0);
@@ -70,7 +77,7 @@ double Peaks::extra_packets(const Load& load) const {
 }
 
 // What a further packet was seen to cost, if headers can account for that.
-double Peaks::header_bytes() const {
+double Peaks::least_header() const {
   constexpr double longest_headers = 110;
   double least = no_bound;
   for (const auto& [load, each, read_depth] : of_small_mtus_)
@@ -79,8 +86,7 @@ double Peaks::header_bytes() const {
 }
 
 double Peaks::link_seconds(const Load& load) const {
-  const double packets = extra_packets(load);
-  return (load.mean_size() + (packets > 0 ? packets * header_bytes() : 0)) /
+  return (load.mean_size() + extra_packets(load) * header_bytes_) /
          bytes_per_second(load[Dim::bidirectional] != 0);
 }
 

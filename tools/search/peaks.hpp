@@ -21,7 +21,9 @@ class Peaks {
   double bytes_per_second(bool bidirectional) const;
   // The least time from one request to the next, however small they are.
   double request_seconds(int64_t postlist, bool bidirectional) const;
-  double round_trip_seconds() const;
+  double round_trip_seconds() const { return round_trip_seconds_; }
+  // It changes whenever a peak does.
+  uint64_t version() const { return version_; }
 
   // The time for which one request holds the link.
   double link_seconds(const Load& load) const;
@@ -36,13 +38,17 @@ class Peaks {
   };
 
   double extra_packets(const Load& load) const;
-  double header_bytes() const;
+  double least_round_trip() const;
+  double least_header() const;
 
   int64_t mtu_;
   std::array<double, 2> bytes_per_second_{};                  // one way, and both ways
   std::array<std::map<int64_t, double>, 2> request_seconds_;  // the same, by postlist
   std::vector<Sample> of_small_requests_;
   std::vector<Sample> of_small_mtus_;
+  double round_trip_seconds_ = 0;
+  double header_bytes_ = 0;
+  uint64_t version_ = 0;
 };
 
 }  // namespace rdmabench::search

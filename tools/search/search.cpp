@@ -56,11 +56,12 @@ std::vector<Box> Search::boxes() const {
 
 std::optional<Symptom> Search::unexplained(const Trial& trial) const {
   for (const Symptom symptom : ledger_.verdict(trial.load).symptoms) {
+    if (trial.settled.contains(symptom)) continue;
     const auto explains = [&](const Find& find) {
       return find.state == Find::State::confirmed && find.widest_box().contains(trial.load) &&
              ledger_.verdict(find.witness).has(symptom);
     };
-    if (!trial.settled.contains(symptom) && std::ranges::none_of(finds_, explains)) return symptom;
+    if (std::ranges::none_of(finds_, explains)) return symptom;
   }
   return std::nullopt;
 }
