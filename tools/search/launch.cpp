@@ -117,7 +117,8 @@ Result search_device(const Request& request) {
   PointRunner point_runner(request.coordinator);
   const auto ends = characterize::describe_ends_of(point_runner.coordinator().ranks(), request.settings);
   Result header = header_of(request, point_runner, earlier);
-  const PointForm form = form_for(ends, request.settings.rdma_cm, budget);
+  PointForm form = form_for(ends, request.settings.rdma_cm, budget);
+  form.space.is_one_port = ends.loopback && request.coordinator.peers.empty();
   DeviceMeasurer measurer(point_runner, settings_of(request), form,
                           ends, header.seed);
   Ledger ledger(measurer, form.space, budget, characterize::pcie_ceiling(ends));
