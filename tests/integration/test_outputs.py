@@ -39,6 +39,7 @@ def rdmabench(*words, before=(), **options):
         ([*RUN, "-o", "a"], "a"),
         (["run", "fleet", "-d", "sim", "--ranks", "2", "-n", "5", "-s", "64", "-o", "a"], "a"),
         (["characterize", "-d", "sim", "--budget", "2s", "-o", "a"], "a"),
+        (["search", "-d", "sim", "--points", "2", "-o", "a"], "a"),
         (["import", LOG, "-o", "a"], "a"),
         (["doctor", "-d", "sim", "-o", "a"], "a"),
         (["report", SAMPLE, "-o", "a"], "a"),
@@ -74,6 +75,7 @@ def test_a_comparison_that_cannot_be_made_leaves_no_older_verdict():
     [
         ([*RUN, "-o", "-"], "{"),
         (["characterize", "-d", "sim", "--budget", "1s", "-o", "-"], "{"),
+        (["search", "-d", "sim", "--points", "2", "-o", "-"], "{"),
         (["import", LOG, "-o", "-"], "{"),
         (["doctor", "-d", "sim", "-o", "-"], "{"),
         (["compare", SAMPLE, SAMPLE, "--json", "-"], "{"),

@@ -85,7 +85,11 @@ def test_a_find_comes_with_commands_and_a_suite_that_show_and_avoid_it(rig):
 @pytest.mark.on("sim")
 @pytest.mark.usefixtures("driven_clock")
 def test_cache_knees_are_no_find(rig):
-    knees = {f"{cache}_cache_{key}": n for cache in ("qp", "region", "page") for key, n in (("entries", 32), ("miss_ns", 900))}
+    knees = {
+        f"{cache}_cache_{key}": n
+        for cache in ("qp", "region", "page")
+        for key, n in (("entries", 32), ("miss_ns", 900))
+    }
     run = start(rig, *on_small_nic(rig, 70, **knees)).finish(0)
     assert finds_of(run) == []
     assert run.result["search"]["ruled_out"]["fixed_cost"]
@@ -103,7 +107,9 @@ def test_too_few_points_prove_nothing_and_more_can_follow(rig):
     assert "nothing to resume" in start(rig, *words, "--resume", path=first.path).finish(3).job.stderr
     assert first.path.read_text() == before
     more = start(rig, *words, "--points", "6", "--resume", path=first.path).finish(3)
-    assert [point["repetitions"] for point in more.points[:4]] == [point["repetitions"] for point in first.points]
+    assert [point["repetitions"] for point in more.points[:4]] == [
+        point["repetitions"] for point in first.points
+    ]
     assert len(more.points) == 6
 
 

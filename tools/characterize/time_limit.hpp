@@ -8,8 +8,8 @@
 
 namespace rdmabench::characterize {
 
-// Does the work, interrupting it at the deadline, and then lets the other ranks go. Returns why it ended early,
-// if it did. Running out of time is its normal end.
+// Does the work, interrupting it at the deadline, and then lets the other ranks go. Returns why it ended
+// early, if it did. Running out of time is its normal end.
 std::optional<std::string> measure_until(Deadline deadline, PointRunner& point_runner,
                                          const std::function<void()>& work);
 

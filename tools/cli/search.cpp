@@ -18,19 +18,23 @@ void add_search_flags(Flags& flags, search::Request& request) {
               [&](const std::string& text) {
                 request.budget = parse_duration(text);
                 if (request.budget < std::chrono::seconds(1))
-                  throw UsageError(fmt::format("'{}' is too short to find anything; give at least 1s, and better 2min", text));
+                  throw UsageError(fmt::format(
+                      "'{}' is too short to find anything; give at least 1s, and better 2min", text));
               });
-  flags.value("--points", "N", "the most workloads that it measures (default: 150 a minute, and at least 300)",
+  flags.value("--points", "N",
+              "the most workloads that it measures (default: 150 a minute, and at least 300)",
               [&](const std::string& text) { request.points = parse_in_range(text, 1, 100'000); });
   flags.value("--seed", "N", "of its choices and the payloads (default: random, and recorded)",
               [&](const std::string& text) { request.seed = parse_in_range(text, 0, largest_seed); });
-  flags.value("-o,--output", "FILE", "the result JSON (default: results/search-TIME-ID.json); an old one is kept",
+  flags.value("-o,--output", "FILE",
+              "the result JSON (default: results/search-TIME-ID.json); an old one is kept",
               [&](const std::string& text) {
                 if (text.empty()) throw UsageError("the name is empty; give one like search.json");
                 request.output = text;
               });
   flags.toggle("--resume", "go on with the search in --output", request.resume);
-  flags.value("--label", "TEXT", "names this run in figures", [&](const std::string& text) { request.label = text; });
+  flags.value("--label", "TEXT", "names this run in figures",
+              [&](const std::string& text) { request.label = text; });
 }
 
 void name_the_search(search::Request& request) {
@@ -47,14 +51,17 @@ void name_the_search(search::Request& request) {
 int search_command(const Arguments& arguments) {
   search::Request request;
   Flags flags("search",
-              "Looks for workloads that a NIC handles badly, and for the conditions that each needs. The status is 1\n"
-              "if it finds any, and 3 if it cannot tell. Its loads can stall a shared NIC or flood a fabric with pauses.",
+              "Looks for workloads that a NIC handles badly, and for the conditions that each needs. The "
+              "status is 1\n"
+              "if it finds any, and 3 if it cannot tell. Its loads can stall a shared NIC or flood a fabric "
+              "with pauses.",
               "Example: rdmabench search --peer host-b --budget 10min -o search.json");
   add_search_flags(flags, request);
   EndFlags ends(request.coordinator, request.settings);
   ends.add_to(flags);
   if (!flags.parse(arguments)) return exit_ok;
-  if (request.coordinator.peers.size() > 1) throw UsageError("--peer: a search is of one path; name one agent");
+  if (request.coordinator.peers.size() > 1)
+    throw UsageError("--peer: a search is of one path; name one agent");
   if (request.resume && (request.output.empty() || is_stream(request.output)))
     throw UsageError("--resume goes on with a result file; name it with -o, as in: -o search.json --resume");
   ends.apply();
@@ -67,7 +74,8 @@ int search_command(const Arguments& arguments) {
   const Result result = search::search_device(request);
   std::fputs(search::summary_text(result).c_str(), stdout);
   std::fflush(stdout);
-  if (result.stopped) print_notice(fmt::format("the search ended early: {}; --resume goes on with it", *result.stopped));
+  if (result.stopped)
+    print_notice(fmt::format("the search ended early: {}; --resume goes on with it", *result.stopped));
   print_notice("the result is in " + name_of_output(request.output));
   const search::Conclusion conclusion = search::conclusion_of(result);
   if (conclusion == search::Conclusion::found) return exit_failed;

@@ -26,11 +26,13 @@ Reading reading_of_failure(const std::string& cause) {
           cause};
 }
 
-double sum_of_counters(const std::vector<PortCounters>& ports, const std::function<bool(const std::string&)>& counts) {
+double sum_of_counters(const std::vector<PortCounters>& ports,
+                       const std::function<bool(const std::string&)>& counts) {
   double sum = 0;
   for (const PortCounters& port : ports) {
     for (const CounterChanges* changes : {&port.port_counters, &port.hw_counters}) {
-      for (const auto& [name, rise] : *changes) sum += counts(name) ? static_cast<double>(rise.value_or(0)) : 0;
+      for (const auto& [name, rise] : *changes)
+        sum += counts(name) ? static_cast<double>(rise.value_or(0)) : 0;
     }
   }
   return sum;
@@ -69,7 +71,8 @@ PointForm form_for(const characterize::Ends& ends, bool rdma_cm, const Budget& b
     return !ends.have(word_for(Dim::transport, transport)) || (rdma_cm && transport == uc);
   });
   if (space.transports.empty())
-    throw UsageError("the two ends share none of RC, UC and UD, so there is nothing to search; try other ports");
+    throw UsageError(
+        "the two ends share none of RC, UC and UD, so there is nothing to search; try other ports");
   space.can_read = ends.can_read();
   space.mtu_is_fixed = rdma_cm || ends.own.protocol == "iwarp";
   space.mtu = lowest(&Capabilities::mtu);
@@ -87,18 +90,21 @@ PointForm form_for(const characterize::Ends& ends, bool rdma_cm, const Budget& b
   if (is_driven) space.effort = std::min(space.effort, 0.04 / budget.slice_seconds());
   space.shared_request_cost = (is_driven ? 100e-6 : 1e-6) / budget.slice_seconds();
   const auto affordable = std::max<int64_t>(std::llround(to_seconds(budget.time) / 60 / qp_seconds), 64);
-  space.most_qps = power_of_two_within(space.most_qps, std::min(affordable, lowest(&Capabilities::max_qps) / 5));
-  space.most_regions =
-      power_of_two_within(space.most_regions, std::min(4 * affordable, lowest(&Capabilities::max_regions) / 5));
+  space.most_qps =
+      power_of_two_within(space.most_qps, std::min(affordable, lowest(&Capabilities::max_qps) / 5));
+  space.most_regions = power_of_two_within(space.most_regions,
+                                           std::min(4 * affordable, lowest(&Capabilities::max_regions) / 5));
   return {space, ends.own.must_signal_all || ends.peer.must_signal_all, lowest(&Capabilities::max_depth)};
 }
 
-DeviceMeasurer::DeviceMeasurer(PointRunner& point_runner, Settings settings, PointForm form, const characterize::Ends& ends, uint64_t seed)
+DeviceMeasurer::DeviceMeasurer(PointRunner& point_runner, Settings settings, PointForm form,
+                               const characterize::Ends& ends, uint64_t seed)
     : point_runner_(point_runner),
       settings_(std::move(settings)),
       form_(std::move(form)),
       is_software_(ends.device.kind == "software" || ends.peer_device.kind == "software"),
-      most_copied_(ends.device.kind == "simulated" && Clock::get().driver == nullptr ? copying_rate() / 3 : HUGE_VAL),
+      most_copied_(ends.device.kind == "simulated" && Clock::get().driver == nullptr ? copying_rate() / 3
+                                                                                     : HUGE_VAL),
       seed_(seed) {}
 
 Point DeviceMeasurer::plan(const Load& load) {
@@ -111,15 +117,22 @@ void DeviceMeasurer::write_to(ResultFile& file, std::function<void()> before_eac
 }
 
 // The counters are the sum over so many repetitions.
-Reading DeviceMeasurer::read(const PointResult& point, const Tally& total, const std::vector<PortCounters>& counters,
-                             const Metrics& overhead, size_t repetitions) const {
+Reading DeviceMeasurer::read(const PointResult& point, const Tally& total,
+                             const std::vector<PortCounters>& counters, const Metrics& overhead,
+                             size_t repetitions) const {
   const Params params(point.params);
-  const auto rise = [&](const auto& counts) { return sum_of_counters(counters, counts) / static_cast<double>(repetitions); };
-  const auto in_seconds = [](std::optional<double> ns) { return ns ? std::optional(*ns / 1e9) : std::nullopt; };
+  const auto rise = [&](const auto& counts) {
+    return sum_of_counters(counters, counts) / static_cast<double>(repetitions);
+  };
+  const auto in_seconds = [](std::optional<double> ns) {
+    return ns ? std::optional(*ns / 1e9) : std::nullopt;
+  };
   const auto operations = static_cast<double>(total.operations);
-  const bool ran_out_of_recvs = total.sent > total.operations && rise([&](const std::string& name) {
-    return name != "dropped_messages" && is_overrun(name, params[axis::transport]);
-  }) > 0;
+  const bool ran_out_of_recvs =
+      total.sent > total.operations && rise([&](const std::string& name) {
+                                         return name != "dropped_messages" &&
+                                                is_overrun(name, params[axis::transport]);
+                                       }) > 0;
   const double busiest = std::max(metric_in(overhead, "sender_busy_share").value_or(0),
                                   metric_in(overhead, "receiver_busy_share").value_or(0));
   const auto p99 = metric_in(total.metrics, "latency_p99_ns");
@@ -128,7 +141,8 @@ Reading DeviceMeasurer::read(const PointResult& point, const Tally& total, const
           .bytes = bytes_per_second * total.seconds,
           .seconds = total.seconds,
           .descheduled_seconds = total.descheduled_seconds.value_or(0),
-          .is_cpu_bound = is_software_ || ran_out_of_recvs || busiest >= cpu_bound_share || bytes_per_second >= most_copied_,
+          .is_cpu_bound = is_software_ || ran_out_of_recvs || busiest >= cpu_bound_share ||
+                          bytes_per_second >= most_copied_,
           .pause_frames = rise(counts_pause_frames),
           // A software device loses packets whenever its CPU falls behind.
           .retransmissions = is_software_ ? 0 : rise(counts_retransmissions),
@@ -139,13 +153,16 @@ Reading DeviceMeasurer::read(const PointResult& point, const Tally& total, const
 
 Trial DeviceMeasurer::take_up(const PointResult& point) {
   const auto load = form_.load_of(point);
-  if (!load || plan(*load).name != point.name || !points_.try_emplace(*load, points_.size(), point.name).second) {
-    throw UsageError(fmt::format("cannot resume, because this search would not measure {}; leave out --resume to start afresh",
-                                 printable(point.name)));
+  if (!load || plan(*load).name != point.name ||
+      !points_.try_emplace(*load, points_.size(), point.name).second) {
+    throw UsageError(fmt::format(
+        "cannot resume, because this search would not measure {}; leave out --resume to start afresh",
+        printable(point.name)));
   }
   Trial trial{.load = *load, .requests = Params(point.params).given(param::iterations).value_or(1)};
   for (const Repetition& repetition : point.repetitions)
-    trial.readings.push_back(read(point, repetition.total, point.counters, point.overhead, point.repetitions.size()));
+    trial.readings.push_back(
+        read(point, repetition.total, point.counters, point.overhead, point.repetitions.size()));
   if (point.status == Status::failed) trial.readings.push_back(reading_of_failure(point.reason.value_or("")));
   if (point.status == Status::skipped || trial.readings.empty())
     trial.readings.push_back({Reading::Outcome::skipped, point.reason.value_or("")});

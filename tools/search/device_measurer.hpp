@@ -18,7 +18,8 @@ PointForm form_for(const characterize::Ends& ends, bool rdma_cm, const Budget& b
 // Measures on the real device, through the harness's PointRunner, and journals every repetition.
 class DeviceMeasurer : public Measurer {
  public:
-  DeviceMeasurer(PointRunner& point_runner, Settings settings, PointForm form, const characterize::Ends& ends, uint64_t seed);
+  DeviceMeasurer(PointRunner& point_runner, Settings settings, PointForm form, const characterize::Ends& ends,
+                 uint64_t seed);
 
   // Takes over the next point of an earlier launch. Throws UsageError unless a search measured it.
   Trial take_up(const PointResult& point);

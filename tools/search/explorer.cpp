@@ -34,7 +34,8 @@ class Guesser {
     const auto& levels = levels_[static_cast<size_t>(dim)];
     if (levels.size() < 2) return 0;
     if (!is_numeric(dim)) {
-      box.fix(dim, levels.size() == 2 ? levels[random_() % 4 == 0 ? 0 : 1] : levels[random_() % levels.size()]);
+      box.fix(dim,
+              levels.size() == 2 ? levels[random_() % 4 == 0 ? 0 : 1] : levels[random_() % levels.size()]);
       return 1;
     }
     const size_t step = 1 + random_() % (levels.size() - 1);
@@ -52,7 +53,8 @@ class Guesser {
   Load cheapest_in(const Box& box) const {
     Load load = space_.plain().with(Dim::size, space_.lowest(Dim::size));
     for (const Dim dim : all_dims) {
-      if (!box.admits(dim, load[dim])) load = space_.moved(load, dim, std::clamp(load[dim], box.low(dim), box.high(dim)));
+      if (!box.admits(dim, load[dim]))
+        load = space_.moved(load, dim, std::clamp(load[dim], box.low(dim), box.high(dim)));
     }
     return load;
   }
@@ -68,7 +70,6 @@ bool meets_all_but(const Box& box, const Load& load, Dim free) {
            (dim == Dim::size && (free == Dim::mixed_sizes || box.admits(dim, load.small_size())));
   });
 }
-
 
 }  // namespace
 
@@ -107,7 +108,8 @@ void CoveringExplorer::strike_out(const Ledger& ledger) {
 }
 
 // Sets one dimension after another to the value that meets most guesses for its cost.
-std::pair<double, Load> CoveringExplorer::climb(Load load, const Ledger& ledger, const std::vector<Box>& found) {
+std::pair<double, Load> CoveringExplorer::climb(Load load, const Ledger& ledger,
+                                                const std::vector<Box>& found) {
   const Space& space = ledger.space();
   double best = 0;
   auto dims = all_dims;
@@ -123,9 +125,10 @@ std::pair<double, Load> CoveringExplorer::climb(Load load, const Ledger& ledger,
     for (const int64_t value : space.levels(dim)) {
       const Load to = space.moved(from, dim, value);
       if (!space.has(to) || ledger.find(to) != nullptr || is_in_any(found, to)) continue;
-      const auto met = from.with(dim, value) == to
-                           ? std::ranges::count_if(near, [&](const Box* box) { return box->contains(to); })
-                           : std::ranges::count_if(guesses_, [&](const Guess& one) { return one.box.contains(to); });
+      const auto met =
+          from.with(dim, value) == to
+              ? std::ranges::count_if(near, [&](const Box* box) { return box->contains(to); })
+              : std::ranges::count_if(guesses_, [&](const Guess& one) { return one.box.contains(to); });
       const double score = static_cast<double>(met) / (1 + space.cost(to));
       if (score <= best) continue;
       best = score;

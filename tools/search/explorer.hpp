@@ -20,8 +20,8 @@ class Explorer {
 };
 
 // Tries the published triggers. Then it draws thousands of anomalies that there might be, strikes out those
-// that a measured point would have shown, and chooses the load that would show most of the rest. That leads to
-// the corners of the space first, where many bounds are met at once, and to its inside later.
+// that a measured point would have shown, and chooses the load that would show most of the rest. That leads
+// to the corners of the space first, where many bounds are met at once, and to its inside later.
 class CoveringExplorer final : public Explorer {
  public:
   explicit CoveringExplorer(uint64_t seed) : random_(seed) {}

@@ -4,6 +4,12 @@
 
 namespace rdmabench::search {
 
+bool Find::has_edge(Dim dim, bool upper) const {
+  return std::ranges::any_of(edges, [&](const Edge& edge) {
+    return edge.dim == dim && (!is_numeric(dim) || edge.is_upper() == upper);
+  });
+}
+
 Box Find::box() const {
   Box bounds;
   for (const Edge& edge : edges) {

@@ -8,7 +8,8 @@
 
 namespace rdmabench::search {
 
-// One condition, with two loads that differ in nothing else: the first shows the anomaly, the second does not.
+// One condition, with two loads that differ in nothing else: the first shows the anomaly, the second does
+// not.
 struct Edge {
   Dim dim = Dim::op;
   Load inside;
@@ -20,7 +21,9 @@ struct Edge {
     return dim == Dim::size && is_upper() ? load.small_size() : load[dim];
   }
   // As in a profile of the simulated NIC, such as "min_qps".
-  std::string condition() const { return (!is_numeric(dim) ? "" : is_upper() ? "max_" : "min_") + name_of(dim); }
+  std::string condition() const {
+    return (!is_numeric(dim) ? "" : is_upper() ? "max_" : "min_") + name_of(dim);
+  }
 };
 
 struct Find {
@@ -38,10 +41,12 @@ struct Find {
   std::vector<Load> reach;        // far from the witness, and showing that the other dimensions do not matter
   std::vector<Load> others;       // where an intermittent one was seen too
   std::vector<Dim> untested;      // whose ends could not be judged
-  size_t points_then = 0;  // that had been measured when it was confirmed
+  size_t points_then = 0;         // that had been measured when it was confirmed
   int reviews = 0;
   bool is_in_doubt = false;
 
+  // `upper` matters only for a number.
+  bool has_edge(Dim dim, bool upper) const;
   Box box() const;
   // The same, but reaching as far as the thresholds may lie.
   Box widest_box() const;

@@ -30,7 +30,11 @@ std::vector<std::string> names_of(const std::set<Symptom>& symptoms) {
 class Findings {
  public:
   Findings(const Search& search, const Ledger& ledger, const Circumstances& circumstances)
-      : search_(search), ledger_(ledger), about_(circumstances), finds_(search.finds()), coverage_(coverage_of(ledger)) {}
+      : search_(search),
+        ledger_(ledger),
+        about_(circumstances),
+        finds_(search.finds()),
+        coverage_(coverage_of(ledger)) {}
 
   Json anomalies() const {
     Json list = Json::array();
@@ -39,19 +43,22 @@ class Findings {
   }
 
   Json record() const {
-    Json json = {{"budget_seconds", to_seconds(ledger_.budget().time)},
-                 {"most_points", ledger_.budget().points},
-                 {"seconds", about_.seconds},
-                 {"seed", about_.seed},
-                 {"verdict", !finds_.empty() ? "found" : doubt() ? "cannot_tell" : "none"},
-                 {"summary", summary()},
-                 {"slow_share", slow_share},
-                 {"counts", {{"points", ledger_.trials().size()}, {"repetitions", 0}}},
-                 {"coverage", rounded_share(coverage_)},
-                 {"peaks", peaks()},
-                 {"limits", Json::object()},
-                 {"ruled_out", {{"cpu", Json::array()}, {"pcie", Json::array()}, {"fixed_cost", Json::array()}}},
-                 {"open_suspects", Json::array()}};
+    Json json = {
+        {"budget_seconds", to_seconds(ledger_.budget().time)},
+        {"most_points", ledger_.budget().points},
+        {"seconds", about_.seconds},
+        {"seed", about_.seed},
+        {"verdict", !finds_.empty() ? "found"
+                    : doubt()       ? "cannot_tell"
+                                    : "none"},
+        {"summary", summary()},
+        {"slow_share", slow_share},
+        {"counts", {{"points", ledger_.trials().size()}, {"repetitions", 0}}},
+        {"coverage", rounded_share(coverage_)},
+        {"peaks", peaks()},
+        {"limits", Json::object()},
+        {"ruled_out", {{"cpu", Json::array()}, {"pcie", Json::array()}, {"fixed_cost", Json::array()}}},
+        {"open_suspects", Json::array()}};
     for (const Dim dim : all_dims) {
       if (is_numeric(dim)) json["limits"][name_of(dim)] = ledger_.space().highest(dim);
     }
@@ -70,7 +77,8 @@ class Findings {
     const bool is_in_a_find = std::ranges::any_of(finds_, [&](const Find& find) {
       return find.state == Find::State::confirmed && find.box().contains(trial.load);
     });
-    return trial.has_fixed_cost && verdict.has(Symptom::slow) && !is_in_a_find ? Excuse::fixed_cost : verdict.excuse;
+    return trial.has_fixed_cost && verdict.has(Symptom::slow) && !is_in_a_find ? Excuse::fixed_cost
+                                                                               : verdict.excuse;
   }
 
   size_t count_of(Excuse excuse) const {
@@ -82,7 +90,8 @@ class Findings {
     size_t repetitions = 0;
     for (const Trial& trial : ledger_.trials()) {
       const Verdict verdict = ledger_.verdict(trial.load);
-      Json entry = {{"point", name(trial.load)}, {"rate_share", rounded_share(verdict.share)}, {"stage", trial.stage}};
+      Json entry = {
+          {"point", name(trial.load)}, {"rate_share", rounded_share(verdict.share)}, {"stage", trial.stage}};
       if (const auto excuse = excuse_of(trial)) {
         entry["ruled_out"] = name_of(*excuse);
         json["ruled_out"][name_of(*excuse)].push_back(name(trial.load));
@@ -122,7 +131,8 @@ class Findings {
     if (find.state != Find::State::confirmed) return names;
     const Box box = find.box();
     for (const Trial& trial : ledger_.trials()) {
-      if (box.contains(trial.load) && ledger_.verdict(trial.load).has(find.symptom)) add_once(names, name(trial.load));
+      if (box.contains(trial.load) && ledger_.verdict(trial.load).has(find.symptom))
+        add_once(names, name(trial.load));
     }
     return names;
   }
@@ -177,11 +187,12 @@ class Findings {
   Json peaks() const {
     const Peaks& peaks = ledger_.peaks();
     if (!peaks.are_known()) return Json::object();
-    return {{"bits_per_second", 8 * peaks.bytes_per_second(false)},
-            {"bidirectional_bits_per_second", 8 * peaks.bytes_per_second(true)},
-            {"single_ops_per_second", 1 / peaks.request_seconds(1, false)},
-            {"postlist_ops_per_second", 1 / peaks.request_seconds(ledger_.space().highest(Dim::postlist), false)},
-            {"round_trip_ns", 1e9 * (peaks.round_trip_seconds() + peaks.request_seconds(1, false))}};
+    return {
+        {"bits_per_second", 8 * peaks.bytes_per_second(false)},
+        {"bidirectional_bits_per_second", 8 * peaks.bytes_per_second(true)},
+        {"single_ops_per_second", 1 / peaks.request_seconds(1, false)},
+        {"postlist_ops_per_second", 1 / peaks.request_seconds(ledger_.space().highest(Dim::postlist), false)},
+        {"round_trip_ns", 1e9 * (peaks.round_trip_seconds() + peaks.request_seconds(1, false))}};
   }
 
   // Why finding nothing would prove nothing.
@@ -193,35 +204,42 @@ class Findings {
     if (const size_t open = search_.open_suspects().size(); open > 0)
       return fmt::format("it ended before it had followed up {}; go on with --resume and a larger --budget",
                          counted(open, "suspect point"));
-    if (2 * count_of(Excuse::cpu) > points || (coverage_ < least_coverage && 10 * count_of(Excuse::cpu) > points))
+    if (2 * count_of(Excuse::cpu) > points ||
+        (coverage_ < least_coverage && 10 * count_of(Excuse::cpu) > points))
       return "the CPU set the pace of too many points, whose rates therefore say nothing of a NIC";
     if (coverage_ >= least_coverage && search_.has_tried_triggers()) return std::nullopt;
-    if (3 * static_cast<size_t>(skipped) > points) return "too many points could not run; the result has each one's reason";
+    if (3 * static_cast<size_t>(skipped) > points)
+      return "too many points could not run; the result has each one's reason";
     return "it covered too little of the space; go on with --resume and a larger --budget";
   }
 
   std::vector<std::string> summary() const {
     const Peaks& peaks = ledger_.peaks();
-    std::vector<std::string> lines = {
-        fmt::format("It measured {} in {:.0f} s, and judged some point in {:.0f}% of random sets of conditions.",
-                    counted(ledger_.trials().size(), "point"), about_.seconds, std::floor(100 * coverage_))};
+    std::vector<std::string> lines = {fmt::format(
+        "It measured {} in {:.0f} s, and judged some point in {:.0f}% of random sets of conditions.",
+        counted(ledger_.trials().size(), "point"), about_.seconds, std::floor(100 * coverage_))};
     if (peaks.are_known()) {
-      lines.push_back(fmt::format("The peaks were {}, {} posted singly and {} in postlists.",
-                                  format_rate(8 * peaks.bytes_per_second(false), "b/s"),
-                                  format_rate(1 / peaks.request_seconds(1, false), "ops/s"),
-                                  format_rate(1 / peaks.request_seconds(ledger_.space().highest(Dim::postlist), false), "ops/s")));
+      lines.push_back(fmt::format(
+          "The peaks were {}, {} posted singly and {} in postlists.",
+          format_rate(8 * peaks.bytes_per_second(false), "b/s"),
+          format_rate(1 / peaks.request_seconds(1, false), "ops/s"),
+          format_rate(1 / peaks.request_seconds(ledger_.space().highest(Dim::postlist), false), "ops/s")));
     }
     std::vector<std::string> excuses;
-    for (const auto& [excuse, words] : {std::pair{Excuse::cpu, "the CPU"}, {Excuse::pcie, "PCIe"},
-                                        {Excuse::fixed_cost, "a fixed cost for each request, as of a cache miss"}}) {
+    for (const auto& [excuse, words] :
+         {std::pair{Excuse::cpu, "the CPU"},
+          {Excuse::pcie, "PCIe"},
+          {Excuse::fixed_cost, "a fixed cost for each request, as of a cache miss"}}) {
       if (count_of(excuse) > 0) excuses.push_back(fmt::format("{} to {}", count_of(excuse), words));
     }
-    if (!excuses.empty()) lines.push_back(fmt::format("Of the slow points it put {}.", fmt::join(excuses, "; ")));
+    if (!excuses.empty())
+      lines.push_back(fmt::format("Of the slow points it put {}.", fmt::join(excuses, "; ")));
     const auto why = doubt();
     const std::string found = finds_.size() == 1 ? "1 anomaly" : fmt::format("{} anomalies", finds_.size());
-    lines.push_back(!finds_.empty() ? fmt::format("It found {}{}.", found, why ? ", and there may be more: " + *why : "")
-                    : why           ? fmt::format("It cannot tell whether there are anomalies: {}.", *why)
-                                    : "It found no anomaly.");
+    lines.push_back(!finds_.empty()
+                        ? fmt::format("It found {}{}.", found, why ? ", and there may be more: " + *why : "")
+                    : why ? fmt::format("It cannot tell whether there are anomalies: {}.", *why)
+                          : "It found no anomaly.");
     return lines;
   }
 

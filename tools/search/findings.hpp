@@ -12,7 +12,8 @@
 namespace rdmabench::search {
 
 constexpr const char* caution =
-    "these loads can stall a shared NIC or flood a fabric with pauses; run them only where nobody else depends on "
+    "these loads can stall a shared NIC or flood a fabric with pauses; run them only where nobody else "
+    "depends on "
     "either";
 
 // What the findings say of the search, beyond its readings.

@@ -36,7 +36,8 @@ class CostCheck {
  private:
   bool leave_the_caches() {
     const Load light = witness_.with(Dim::qps, 1).with(Dim::regions, 1);
-    if (!may_miss_in_caches(witness_) || probe_.is_masked(light) || !probe_.is_newly_slow(light)) return false;
+    if (!may_miss_in_caches(witness_) || probe_.is_masked(light) || !probe_.is_newly_slow(light))
+      return false;
     witness_ = light;
     return true;
   }
@@ -45,7 +46,8 @@ class CostCheck {
   bool is_large() const {
     constexpr double long_on_link = 10e-6;
     const double size = witness_.mean_size();
-    return size >= 256 * kibibyte || (size >= 32 * kibibyte && ledger_.peaks().link_seconds(witness_) >= long_on_link);
+    return size >= 256 * kibibyte ||
+           (size >= 32 * kibibyte && ledger_.peaks().link_seconds(witness_) >= long_on_link);
   }
 
   // The size at which the link alone would take that share of the time that a request now takes.
@@ -54,7 +56,8 @@ class CostCheck {
     auto size = static_cast<double>(witness_[Dim::size]);
     // The two sizes of a mix do not grow in proportion, so this takes a few steps.
     for (int step = 0; step < 3; ++step)
-      size *= seconds / ledger_.peaks().link_seconds(witness_.with(Dim::size, std::llround(std::clamp(size, 8.0, 1e9))));
+      size *= seconds / ledger_.peaks().link_seconds(
+                            witness_.with(Dim::size, std::llround(std::clamp(size, 8.0, 1e9))));
     return std::clamp(size, 8.0, 1e9);
   }
 
@@ -64,12 +67,14 @@ class CostCheck {
     const auto needed = static_cast<uint64_t>(std::min(size_to_fill(1.2), static_cast<double>(limit)));
     Load padded = witness_.with(Dim::size, std::min(static_cast<int64_t>(std::bit_ceil(needed)), limit));
     while (space_.burden(padded) > 2 && padded[Dim::size] > witness_[Dim::size]) padded[Dim::size] /= 2;
-    while (padded.mean_size() < 64 * kibibyte && 2 * padded[Dim::size] <= limit && 2 * space_.burden(padded) <= 1)
+    while (padded.mean_size() < 64 * kibibyte && 2 * padded[Dim::size] <= limit &&
+           2 * space_.burden(padded) <= 1)
       padded[Dim::size] *= 2;
     return padded;
   }
 
-  // A datagram cannot be padded beyond the MTU, but the same SENDs on RC can, and they miss in the same caches.
+  // A datagram cannot be padded beyond the MTU, but the same SENDs on RC can, and they miss in the same
+  // caches.
   bool needs_ud() {
     const Load connected = witness_.with(Dim::transport, rc);
     if (!space_.is_valid(connected) || probe_.is_masked(connected)) return false;

@@ -26,7 +26,8 @@ using namespace std::chrono_literals;
 
 Duration from_seconds(double seconds) {
   constexpr double a_year = 3.2e7;
-  return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(std::clamp(seconds, 0.0, a_year)));
+  return std::chrono::duration_cast<Duration>(
+      std::chrono::duration<double>(std::clamp(seconds, 0.0, a_year)));
 }
 
 // What a search that is resumed had been given, and had spent.
@@ -49,15 +50,19 @@ struct Earlier {
       points = std::max<int64_t>(record.at("most_points").get<int64_t>(), 1);
       spent = from_seconds(record.at("seconds"));
     } catch (const std::exception&) {
-      throw UsageError(fmt::format("cannot resume, because '{}' is not from 'search'; leave out --resume, or name another file", path));
+      throw UsageError(fmt::format(
+          "cannot resume, because '{}' is not from 'search'; leave out --resume, or name another file",
+          path));
     }
   }
 };
 
 Budget budget_of(const Request& request, const std::optional<Earlier>& earlier, Deadline start) {
   const Duration time = request.budget.value_or(earlier ? earlier->budget : 10min);
-  const int64_t usual = std::max<int64_t>({300, std::llround(2.5 * to_seconds(time)), earlier ? earlier->points : 0});
-  const int64_t points = request.points.value_or(earlier && time <= earlier->budget ? earlier->points : usual);
+  const int64_t usual =
+      std::max<int64_t>({300, std::llround(2.5 * to_seconds(time)), earlier ? earlier->points : 0});
+  const int64_t points =
+      request.points.value_or(earlier && time <= earlier->budget ? earlier->points : usual);
   // A search that was stopped at its very end still has its failures to try again.
   const Duration left = std::max(time - (earlier ? earlier->spent : 0s), time / 10);
   return {time, start + left - characterize::time_to_finish(left), static_cast<size_t>(points)};
@@ -77,8 +82,9 @@ Result header_of(const Request& request, PointRunner& point_runner, const std::o
   if (!earlier) return header;
   const Result& before = earlier->result;
   if (request.seed && *request.seed != before.seed) {
-    throw UsageError(fmt::format("cannot resume with --seed {}, because the search had the seed {}; leave it out",
-                                 *request.seed, before.seed));
+    throw UsageError(
+        fmt::format("cannot resume with --seed {}, because the search had the seed {}; leave it out",
+                    *request.seed, before.seed));
   }
   refuse_changes("set-up", set_up_differences(before, header));
   header.launch_id = before.launch_id;
@@ -91,14 +97,16 @@ Result header_of(const Request& request, PointRunner& point_runner, const std::o
 // Threads that take turns do so five times as fast on one CPU, and the driven clock's figures are the same.
 Settings settings_of(const Request& request) {
   Settings settings = request.settings;
-  if (Clock::get().driver != nullptr && request.coordinator.peers.empty() && settings.cpus.empty() && settings.peer_cpus.empty())
+  if (Clock::get().driver != nullptr && request.coordinator.peers.empty() && settings.cpus.empty() &&
+      settings.peer_cpus.empty())
     settings.cpus = settings.peer_cpus = {sched_getcpu()};
   return settings;
 }
 
 void write_suite(const Sections& sections, const BackupNotice& notice) {
   const Json record = parse_json(sections.at("search"));
-  if (record.contains("suite_file")) write_keeping_backup(record["suite_file"], dump(record["suite"], 2) + '\n', notice);
+  if (record.contains("suite_file"))
+    write_keeping_backup(record["suite_file"], dump(record["suite"], 2) + '\n', notice);
 }
 
 }  // namespace
@@ -109,7 +117,8 @@ Result search_device(const Request& request) {
   std::optional<Earlier> earlier;
   if (request.resume) earlier.emplace(request.output);
   const Budget budget = budget_of(request, earlier, start);
-  if (earlier && earlier->result.complete && budget.time <= earlier->budget && std::cmp_less_equal(budget.points, earlier->points)) {
+  if (earlier && earlier->result.complete && budget.time <= earlier->budget &&
+      std::cmp_less_equal(budget.points, earlier->points)) {
     notice("the search is complete, so there is nothing to resume; a larger --budget would take it further");
     return std::move(earlier->result);
   }
@@ -119,11 +128,11 @@ Result search_device(const Request& request) {
   Result header = header_of(request, point_runner, earlier);
   PointForm form = form_for(ends, request.settings.rdma_cm, budget);
   form.space.is_one_port = ends.loopback && request.coordinator.peers.empty();
-  DeviceMeasurer measurer(point_runner, settings_of(request), form,
-                          ends, header.seed);
+  DeviceMeasurer measurer(point_runner, settings_of(request), form, ends, header.seed);
   Ledger ledger(measurer, form.space, budget, characterize::pcie_ceiling(ends));
   BegunPoints begun;
-  for (PointResult& point : earlier ? std::exchange(earlier->result.points, {}) : std::vector<PointResult>()) {
+  for (PointResult& point :
+       earlier ? std::exchange(earlier->result.points, {}) : std::vector<PointResult>()) {
     ledger.recall(measurer.take_up(point));
     const bool has_ended = point.status != Status::ok;
     begun.emplace(begun.size(), BegunPoint{std::move(point), has_ended});
@@ -134,12 +143,13 @@ Result search_device(const Request& request) {
   const auto seconds = [&] { return to_seconds(measurer.now() - start + (earlier ? earlier->spent : 0s)); };
   const auto sections = [&, seed = header.seed] {
     return sections_of(search, ledger,
-                       {form, [&](const Load& load) { return measurer.name_of_point(load); }, request.end_flags, seed,
-                        seconds(), suite_path_beside(request.output)});
+                       {form, [&](const Load& load) { return measurer.name_of_point(load); },
+                        request.end_flags, seed, seconds(), suite_path_beside(request.output)});
   };
   header.sections = sections();
   const auto pulse = [&] { point_runner.coordinator().note_progress(); };
-  ResultFile file = earlier ? ResultFile(request.output, header, std::move(begun), pulse) : ResultFile(request.output, header, pulse);
+  ResultFile file = earlier ? ResultFile(request.output, header, std::move(begun), pulse)
+                            : ResultFile(request.output, header, pulse);
   for (const std::string& backup : file.backups()) notice("the file that was there is kept as " + backup);
   measurer.write_to(file, [&, due = start]() mutable {
     if (!has_passed(due)) return;

@@ -26,14 +26,21 @@ bool is_frequent(double events, const Reading& reading) {
 }
 
 // Whether the time for which the host kept threads from running can account for a low rate. With short queues
-// any thread's absence stops the rest. Deep ones ride it out, and a scheduler would not take the same toll twice.
-bool host_explains(const Load& load, const Reading& reading, double expected, const std::vector<Reading>& all) {
+// any thread's absence stops the rest. Deep ones ride it out, and a scheduler would not take the same toll
+// twice.
+bool host_explains(const Load& load, const Reading& reading, double expected,
+                   const std::vector<Reading>& all) {
   constexpr double deep = 1e-3;
   constexpr double tolerance = 0.01;
-  const double queued = std::min(static_cast<double>(load.flows() * load[Dim::qps] * load[Dim::depth]) / reading.operations, 1.0) * expected;
+  const double queued =
+      std::min(static_cast<double>(load.flows() * load[Dim::qps] * load[Dim::depth]) / reading.operations,
+               1.0) *
+      expected;
   const double lost = reading.descheduled_seconds * static_cast<double>(queued < deep ? load.threads() : 1);
   if (expected < slow_share * (reading.seconds - lost)) return false;
-  const auto is_alike = [&](const Reading& other) { return std::abs(other.seconds - reading.seconds) <= tolerance * reading.seconds; };
+  const auto is_alike = [&](const Reading& other) {
+    return std::abs(other.seconds - reading.seconds) <= tolerance * reading.seconds;
+  };
   return queued < deep || std::ranges::count_if(all, is_alike) < 2;
 }
 
@@ -84,7 +91,8 @@ std::optional<Reading> Ledger::recalled_reading(const Load& load, size_t index) 
 
 void Ledger::fit_space_to_peaks() {
   const double bytes = std::max(4 * budget_.slice_seconds() * peaks_.bytes_per_second(false), 2.0 * mebibyte);
-  if (peaks_.are_known()) space_.most_bytes = std::min(space_.most_bytes, std::exp2(std::floor(std::log2(bytes))));
+  if (peaks_.are_known())
+    space_.most_bytes = std::min(space_.most_bytes, std::exp2(std::floor(std::log2(bytes))));
 }
 
 void Ledger::add(const Trial& trial) {
@@ -111,10 +119,12 @@ int64_t Ledger::requests_for(const Load& load) const {
   constexpr double copied_per_second = 3e9;
   const double slice = budget_.slice_seconds();
   const auto flows = static_cast<double>(load.flows());
-  double requests = space_.effort / flows * std::min(1 / space_.request_cost_of(load), copied_per_second * slice / load.mean_size());
+  double requests = space_.effort / flows *
+                    std::min(1 / space_.request_cost_of(load), copied_per_second * slice / load.mean_size());
   if (peaks_.are_known()) {
     const double seconds = std::max(slice / 10, 20 * peaks_.round_trip_seconds());
-    const Reading planned{.operations = requests * flows, .bytes = requests * flows * load.mean_size(), .read_depth = 16};
+    const Reading planned{
+        .operations = requests * flows, .bytes = requests * flows * load.mean_size(), .read_depth = 16};
     requests *= std::min(1.0, seconds / peaks_.expected_seconds(load, planned));
   } else {
     requests /= 100;

@@ -25,7 +25,8 @@ double Load::mean_size() const {
 }
 
 int64_t Load::least_requests() const {
-  return (*this)[Dim::qps] * std::max<int64_t>((*this)[Dim::postlist], (*this)[Dim::mixed_sizes] != 0 ? 16 : 1);
+  return (*this)[Dim::qps] *
+         std::max<int64_t>((*this)[Dim::postlist], (*this)[Dim::mixed_sizes] != 0 ? 16 : 1);
 }
 
 bool Box::contains(const Load& load) const {

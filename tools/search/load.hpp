@@ -10,9 +10,9 @@ namespace rdmabench::search {
 // The dimensions in which the searched workloads differ. Those from `size` on are numbers.
 enum class Dim { op, transport, bidirectional, mixed_sizes, size, qps, postlist, depth, sges, regions, mtu };
 
-constexpr std::array all_dims = {Dim::op,   Dim::transport, Dim::bidirectional, Dim::mixed_sizes,
-                                 Dim::size, Dim::qps,       Dim::postlist,      Dim::depth,
-                                 Dim::sges, Dim::regions,   Dim::mtu};
+constexpr std::array all_dims = {Dim::op,  Dim::transport, Dim::bidirectional, Dim::mixed_sizes, Dim::size,
+                                 Dim::qps, Dim::postlist,  Dim::depth,         Dim::sges,        Dim::regions,
+                                 Dim::mtu};
 
 constexpr bool is_numeric(Dim dim) {
   return dim >= Dim::size;
@@ -52,7 +52,9 @@ struct Load {
   int64_t least_requests() const;
   int64_t flows() const { return 1 + (*this)[Dim::bidirectional]; }
   // Those that poll. The target of a READ or a plain WRITE does not.
-  int64_t threads() const { return flows() * ((*this)[Dim::op] == send_op || (*this)[Dim::transport] != rc ? 2 : 1); }
+  int64_t threads() const {
+    return flows() * ((*this)[Dim::op] == send_op || (*this)[Dim::transport] != rc ? 2 : 1);
+  }
 };
 
 // Inclusive bounds on each dimension. A mix meets those on the size if either of its sizes does.

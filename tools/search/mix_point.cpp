@@ -11,11 +11,11 @@ namespace rdmabench::search {
 namespace {
 
 constexpr std::array<std::pair<Dim, const char*>, 6> numeric_axes = {{{Dim::qps, "qps"},
-                                                                     {Dim::postlist, "postlist"},
-                                                                     {Dim::depth, "depth"},
-                                                                     {Dim::sges, "pieces"},
-                                                                     {Dim::regions, "regions"},
-                                                                     {Dim::mtu, "mtu"}}};
+                                                                      {Dim::postlist, "postlist"},
+                                                                      {Dim::depth, "depth"},
+                                                                      {Dim::sges, "pieces"},
+                                                                      {Dim::regions, "regions"},
+                                                                      {Dim::mtu, "mtu"}}};
 
 std::string size_word(int64_t bytes) {
   if (bytes % mebibyte == 0) return fmt::format("{}M", bytes / mebibyte);
@@ -24,7 +24,8 @@ std::string size_word(int64_t bytes) {
 
 // On UC only a WRITE with immediate data can be counted as it arrives.
 std::string operation_of(const Load& load) {
-  return load[Dim::op] == write_op && load[Dim::transport] != rc ? "write-imm" : word_for(Dim::op, load[Dim::op]);
+  return load[Dim::op] == write_op && load[Dim::transport] != rc ? "write-imm"
+                                                                 : word_for(Dim::op, load[Dim::op]);
 }
 
 }  // namespace
@@ -32,21 +33,26 @@ std::string operation_of(const Load& load) {
 AxisTexts PointForm::axes_of(const Load& load) const {
   const std::string op = operation_of(load);
   AxisTexts axes = {
-      {"mix", load[Dim::mixed_sizes] == 0 ? fmt::format("{} {}", op, size_word(load[Dim::size]))
-                                          : fmt::format("75% {0} {1}, 25% {0} {2}", op, size_word(load.small_size()),
-                                                        size_word(load[Dim::size]))},
+      {"mix", load[Dim::mixed_sizes] == 0
+                  ? fmt::format("{} {}", op, size_word(load[Dim::size]))
+                  : fmt::format("75% {0} {1}, 25% {0} {2}", op, size_word(load.small_size()),
+                                size_word(load[Dim::size]))},
       {"transport", word_for(Dim::transport, load[Dim::transport])},
       {"signal_every", std::to_string(signals_all ? 1 : load[Dim::postlist])},
       // Inlining and the pages that are touched would each put a step of their own into the rate.
       {"inline", "off"},
-      {"working_set", size_word((load[Dim::size] + load[Dim::size] / 8) / kibibyte * kibibyte + 16 * kibibyte)}};
+      {"working_set",
+       size_word((load[Dim::size] + load[Dim::size] / 8) / kibibyte * kibibyte + 16 * kibibyte)}};
   if (load[Dim::bidirectional] != 0) axes["bidirectional"] = "on";
   for (const auto& [dim, name] : numeric_axes) axes[name] = std::to_string(load[dim]);
   if (space.mtu_is_fixed || load[Dim::transport] == ud) axes.erase("mtu");
   // The usual number of RECVs, on thousands of QPs, would take longer to post than the point to run.
   if (op != "write" && op != "read") {
-    const int64_t slack = std::min<int64_t>(load[Dim::transport] == rc ? 32 : 4096, std::min<int64_t>(1 << 17, 2 * space.most_slots) / load[Dim::qps]);
-    axes["rx_depth"] = std::to_string(std::min(std::max({slack, 2 * load[Dim::depth], int64_t{2}}), most_recvs));
+    const int64_t slack =
+        std::min<int64_t>(load[Dim::transport] == rc ? 32 : 4096,
+                          std::min<int64_t>(1 << 17, 2 * space.most_slots) / load[Dim::qps]);
+    axes["rx_depth"] =
+        std::to_string(std::min(std::max({slack, 2 * load[Dim::depth], int64_t{2}}), most_recvs));
   }
   return axes;
 }
@@ -67,7 +73,9 @@ std::optional<Load> PointForm::load_of(const PointResult& point) const {
     }
   }
   load[Dim::mixed_sizes] = entries.size() > 1 ? 1 : 0;
-  load[Dim::bidirectional] = point.params.find("bidirectional") != nullptr && *point.params.find("bidirectional") == Value(true) ? 1 : 0;
+  load[Dim::bidirectional] =
+      point.params.find("bidirectional") != nullptr && *point.params.find("bidirectional") == Value(true) ? 1
+                                                                                                          : 0;
   try {
     load[Dim::size] = parse_size(words.back());
   } catch (const UsageError&) {

@@ -31,7 +31,9 @@ double least_time_at(const std::map<int64_t, double>& times, int64_t postlist) {
 
 void Peaks::add(const Load& load, const Reading& reading) {
   if (!reading.has_rate()) return;
-  const auto peaks = [&] { return std::tuple(bytes_per_second_, request_seconds_, round_trip_seconds_, header_bytes_); };
+  const auto peaks = [&] {
+    return std::tuple(bytes_per_second_, request_seconds_, round_trip_seconds_, header_bytes_);
+  };
   const auto before = peaks();
   const size_t ways = load[Dim::bidirectional];
   const double each = reading.seconds / reading.operations;
@@ -41,7 +43,8 @@ void Peaks::add(const Load& load, const Reading& reading) {
   if (load[Dim::transport] == rc && load[Dim::size] <= kibibyte)
     of_small_requests_.push_back({load, each, reading.read_depth});
   // With fewer packets, noise would pass for headers.
-  if (ways == 0 && load[Dim::mixed_sizes] == 0 && extra_packets(load) > load.mean_size() / 512) of_small_mtus_.push_back({load, each});
+  if (ways == 0 && load[Dim::mixed_sizes] == 0 && extra_packets(load) > load.mean_size() / 512)
+    of_small_mtus_.push_back({load, each});
   round_trip_seconds_ = least_round_trip();
   header_bytes_ = least_header();
   if (peaks() != before) ++version_;
@@ -66,7 +69,8 @@ double Peaks::least_round_trip() const {
     const double link = load.mean_size() / bytes_per_second(false);
     if (load[Dim::postlist] == 1)
       least = std::min(least, of_each_qp * static_cast<double>(load[Dim::depth]) - link - posting);
-    if (load[Dim::op] == read_op) least = std::min(least, of_each_qp * static_cast<double>(read_depth) - link);
+    if (load[Dim::op] == read_op)
+      least = std::min(least, of_each_qp * static_cast<double>(read_depth) - link);
   }
   return least == no_bound ? 0 : std::max(least, 0.0);
 }
@@ -98,17 +102,21 @@ double Peaks::expected_seconds(const Load& load, const Reading& reading) const {
   const auto postlist = static_cast<double>(load[Dim::postlist]);
   const auto qps = static_cast<double>(load.flows() * load[Dim::qps]);
   // No acknowledgement is awaited on UC and UD, but a WRITE may complete only as it lands.
-  const double delay =
-      round_trip_seconds() * (load[Dim::transport] == rc ? 1 : load[Dim::op] == write_op ? 0.5 : 0);
+  const double delay = round_trip_seconds() * (load[Dim::transport] == rc  ? 1
+                                               : load[Dim::op] == write_op ? 0.5
+                                                                           : 0);
   // In a mix the link carries large messages while small ones are posted, unless each size comes in a burst.
-  const auto alone = [&](int64_t size) { return std::max(link * static_cast<double>(size) / load.mean_size(), request); };
+  const auto alone = [&](int64_t size) {
+    return std::max(link * static_cast<double>(size) / load.mean_size(), request);
+  };
   const double in_bursts = (alone(load[Dim::size]) + 3 * alone(load.small_size())) / 4;
   const double each = (std::max(link, request) + in_bursts) / 2;
   // Every window but the last takes a turnaround, and the last must also pass the slowest stage.
   const auto in_windows = [&](int64_t window, double batch, double turnaround) {
     const double in_flight = qps * static_cast<double>(window);
     const double full_windows = std::ceil(requests / in_flight) - 1;
-    return (full_windows + 1) * turnaround + std::max(requests - full_windows * in_flight - batch, 0.0) * each;
+    return (full_windows + 1) * turnaround +
+           std::max(requests - full_windows * in_flight - batch, 0.0) * each;
   };
   const double of_postlist = std::max(postlist * request + link, request_seconds(1, false) + postlist * link);
   const int64_t window = load[Dim::depth] - load[Dim::depth] % load[Dim::postlist];

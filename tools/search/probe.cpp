@@ -10,8 +10,9 @@ namespace {
 constexpr double distinct = 1.2;
 
 // By how little breaking a condition changes a load's misses in the caches.
-constexpr std::array twin_order = {Dim::sges,    Dim::mtu,           Dim::size,  Dim::transport,   Dim::qps, Dim::regions,
-                                   Dim::op, Dim::bidirectional, Dim::mixed_sizes, Dim::depth, Dim::postlist};
+constexpr std::array twin_order = {Dim::sges,        Dim::mtu,     Dim::size,    Dim::transport,
+                                   Dim::qps,         Dim::regions, Dim::op,      Dim::bidirectional,
+                                   Dim::mixed_sizes, Dim::depth,   Dim::postlist};
 
 }  // namespace
 
@@ -65,7 +66,8 @@ std::vector<Load> Probe::ways_out(const Load& masked, Dim kept) const {
 Answer Probe::ask(const Load& load, bool wary) {
   if (load == find_.witness) return Answer::shows;
   if (!ledger_.space().is_valid(load)) return Answer::unclear;
-  if (ledger_.find(load) == nullptr && (is_masked(load) || ledger_.space().burden(load) > 4)) return Answer::unclear;
+  if (ledger_.find(load) == nullptr && (is_masked(load) || ledger_.space().burden(load) > 4))
+    return Answer::unclear;
   // The latencies of a mix differ by nature.
   if (find_.symptom == Symptom::tail && load[Dim::mixed_sizes] != 0) return Answer::unclear;
   const Verdict verdict = examine(load);
@@ -85,8 +87,10 @@ std::vector<Load> Probe::twins_of(const Load& load) const {
       const Load twin = load.with(dim, edge.outside[dim]);
       if (edge.dim != dim || twin == load || find_.box().contains(twin)) continue;
       // Messages of quite another size would hide more or less of a miss.
-      if (dim == Dim::size && may_miss_in_caches(twin) && !(edge.is_upper() && load[dim] == edge.inside[dim])) continue;
-      if (ledger_.space().is_valid(twin) && ledger_.space().burden(twin) <= 2 && !is_masked(twin)) twins.push_back(twin);
+      if (dim == Dim::size && may_miss_in_caches(twin) && !(edge.is_upper() && load[dim] == edge.inside[dim]))
+        continue;
+      if (ledger_.space().is_valid(twin) && ledger_.space().burden(twin) <= 2 && !is_masked(twin))
+        twins.push_back(twin);
     }
   }
   return twins;
@@ -117,18 +121,18 @@ Answer Probe::ask_about_rate(const Load& load, bool wary) {
 }
 
 // Moves an edge in another dimension, so that this value of its own is no longer inside a known anomaly.
-void Probe::sidestep(Edge& edge, int64_t value, const Question& question) {
+void Probe::sidestep(Edge& edge, int64_t value, const Question& ask_about) {
   const Dim dim = edge.dim;
   for (const Load& way : ways_out(edge.inside.with(dim, value), dim)) {
     const Edge moved{dim, way.with(dim, edge.inside[dim]), way.with(dim, edge.outside[dim])};
-    if (!find_.box().contains(moved.inside) || question(moved.inside) != Answer::shows) continue;
-    if (question(moved.outside) != Answer::clear) continue;
+    if (!find_.box().contains(moved.inside) || ask_about(moved.inside) != Answer::shows) continue;
+    if (ask_about(moved.outside) != Answer::clear) continue;
     edge = moved;
     return;
   }
 }
 
-Edge Probe::bisect(Edge edge, const Question& question) {
+Edge Probe::bisect(Edge edge, const Question& ask_about) {
   const Dim dim = edge.dim;
   // An unclear answer ends the range that is searched, but is no proof of an edge.
   for (int64_t limit = edge.outside[dim];;) {
@@ -136,24 +140,24 @@ Edge Probe::bisect(Edge edge, const Question& question) {
     const double octave = std::round((std::log2(low) + std::log2(high)) / 2);
     const int64_t middle = dim == Dim::sges ? (low + high) / 2 : std::llround(std::exp2(octave));
     if (middle <= low || middle >= high || (high <= 2 * low && dim != Dim::sges)) return edge;
-    sidestep(edge, middle, question);
+    sidestep(edge, middle, ask_about);
     const Load load = edge.inside.with(dim, middle);
-    const Answer answer = question(load);
+    const Answer answer = ask_about(load);
     if (answer == Answer::shows) edge.inside = load;
     if (answer == Answer::clear) edge.outside = load;
     if (answer != Answer::shows) limit = middle;
   }
 }
 
-std::optional<Edge> Probe::find_step(Edge edge, const Question& question) {
-  edge = bisect(edge, question);
+std::optional<Edge> Probe::find_step(Edge edge, const Question& ask_about) {
+  edge = bisect(edge, ask_about);
   // Limits tend to be powers of two, so the first try is just above one.
   for (bool is_first = true;; is_first = false) {
     const int64_t low = edge.inside[Dim::size];
     const int64_t high = edge.outside[Dim::size];
     if (8 * high <= 10 * low) break;
     const Load load = edge.inside.with(Dim::size, is_first ? low + low / 8 : (low + high) / 2);
-    const Answer answer = question(load);
+    const Answer answer = ask_about(load);
     if (answer == Answer::unclear) break;
     (answer == Answer::shows ? edge.inside : edge.outside) = load;
   }
@@ -162,7 +166,8 @@ std::optional<Edge> Probe::find_step(Edge edge, const Question& question) {
     for (const Load& load : {edge.inside, edge.outside}) {
       if (ledger_.find(load)->readings.size() < readings) ledger_.repeat(load);
     }
-    if (ledger_.verdict(edge.inside).seconds < distinct * ledger_.verdict(edge.outside).seconds) return std::nullopt;
+    if (ledger_.verdict(edge.inside).seconds < distinct * ledger_.verdict(edge.outside).seconds)
+      return std::nullopt;
   }
   return edge;
 }

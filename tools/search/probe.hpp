@@ -34,16 +34,19 @@ class Probe {
   std::vector<Load> ways_out(const Load& masked, Dim kept) const;
 
   using Question = std::function<Answer(const Load&)>;
+  Question question() {
+    return [this](const Load& load) { return ask(load); };
+  }
   // Narrows an edge in one number down to a factor of two.
-  Edge bisect(Edge edge, const Question& question);
-  // Narrows an upper edge in the size until the larger messages go faster than the smaller, which no fixed cost
-  // for each request can cause. Nothing if they never do.
-  std::optional<Edge> find_step(Edge edge, const Question& question);
+  Edge bisect(Edge edge, const Question& ask_about);
+  // Narrows an upper edge in the size until the larger messages go faster than the smaller, which no fixed
+  // cost for each request can cause. Nothing if they never do.
+  std::optional<Edge> find_step(Edge edge, const Question& ask_about);
 
  private:
   Answer ask_about_rate(const Load& load, bool wary);
   std::vector<Load> twins_of(const Load& load) const;
-  void sidestep(Edge& edge, int64_t value, const Question& question);
+  void sidestep(Edge& edge, int64_t value, const Question& ask_about);
   double share_of(const Load& load) const { return ledger_.verdict(load).share.value_or(0); }
 
   Ledger& ledger_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/json.hpp"
+#include "tools/search/challenge.hpp"
 #include "tools/search/known_loads.hpp"
 #include "tools/search/reducer.hpp"
 #include "tools/search/wording.hpp"
@@ -42,14 +43,16 @@ void Search::try_out(const Load& load) {
   while (ledger_.peaks().link_seconds(larger) < 2 * verdict.seconds &&
          ledger_.space().has(larger.with(Dim::size, 2 * larger[Dim::size])))
     larger[Dim::size] *= 2;
-  if (ledger_.peaks().link_seconds(larger) > verdict.seconds && !is_in_any(boxes(), larger)) ledger_.examine(larger);
+  if (ledger_.peaks().link_seconds(larger) > verdict.seconds && !is_in_any(boxes(), larger))
+    ledger_.examine(larger);
 }
 
 std::vector<Box> Search::boxes() const {
   std::vector<Box> found;
   for (const Find& find : finds_) {
     // A long tail hides nothing else, and troubles nobody.
-    if (find.state == Find::State::confirmed && find.symptom != Symptom::tail) found.push_back(find.widest_box());
+    if (find.state == Find::State::confirmed && find.symptom != Symptom::tail)
+      found.push_back(find.widest_box());
   }
   return found;
 }
@@ -74,7 +77,8 @@ void Search::watch_the_peaks() {
                                      1 / peaks.request_seconds(1, false),
                                      1 / peaks.request_seconds(ledger_.space().highest(Dim::postlist), false),
                                      1 / (peaks.round_trip_seconds() + peaks.request_seconds(1, false))};
-  if (std::ranges::equal(now, peaks_, [](double one, double before) { return !(one > notable * before); })) return;
+  if (std::ranges::equal(now, peaks_, [](double one, double before) { return !(one > notable * before); }))
+    return;
   peaks_ = now;
   for (Find& find : finds_) find.is_in_doubt |= find.symptom == Symptom::slow;
   for (const Trial& trial : ledger_.trials()) {
@@ -92,7 +96,8 @@ bool Search::review(const Progress& progress) {
     if (!find->is_in_doubt && std::none_of(later, ledger_.trials().end(), is_news)) continue;
     reviewed_ = *find;
     finds_.erase(find);
-    reduce({.symptom = reviewed_->symptom, .witness = reviewed_->witness, .reviews = reviewed_->reviews + 1}, progress);
+    reduce({.symptom = reviewed_->symptom, .witness = reviewed_->witness, .reviews = reviewed_->reviews + 1},
+           progress);
     return true;
   }
   return false;
@@ -121,15 +126,17 @@ void Search::keep(Find find, const Progress& progress) {
   find.state = Find::State::confirmed;
   find.points_then = ledger_.trials().size();
   const Box box = find.box();
-  const auto is_same = [&](const Find& old) { return old.symptom == find.symptom && conditions_of(old) == conditions_of(find); };
+  const auto is_same = [&](const Find& old) {
+    return old.symptom == find.symptom && conditions_of(old) == conditions_of(find);
+  };
   if (std::ranges::any_of(finds_, is_same)) return;
   if (!reviewed_ || conditions_of(*reviewed_) != conditions_of(find)) {
     progress((reviewed_ ? "revised: " : "found: ") + summary_of(find, ledger_));
     // The new one may have passed for an older one, or been in its way.
     const auto is_inside = [&](const Load& load) { return box.contains(load); };
     for (Find& old : finds_) {
-      old.is_in_doubt |= old.symptom == find.symptom &&
-                         (old.is_loose() || is_inside(old.witness) || std::ranges::any_of(old.reach, is_inside));
+      old.is_in_doubt |= old.symptom == find.symptom && (old.is_loose() || is_inside(old.witness) ||
+                                                         std::ranges::any_of(old.reach, is_inside));
     }
   }
   finds_.push_back(std::move(find));
@@ -145,7 +152,8 @@ void Search::reduce(Find find, const Progress& progress) {
     // The reduction may have slid into another anomaly, which it will now avoid.
     if (!current_->box().contains(suspect) && retried_.insert(suspect).second) settled.clear();
     keep(*current_, progress);
-  } else if (reviewed_ && outcome == Reducer::Outcome::not_repeatable && ledger_.verdict(suspect).has(symptom)) {
+  } else if (reviewed_ && outcome == Reducer::Outcome::not_repeatable &&
+             ledger_.verdict(suspect).has(symptom)) {
     // A review that fails takes nothing from what was confirmed.
     reviewed_->reviews = current_->reviews;
     reviewed_->is_in_doubt = false;
@@ -160,7 +168,8 @@ void Search::reduce(Find find, const Progress& progress) {
     Trial& trial = ledger_.trial(load);
     trial.settled.insert(symptom);
     trial.has_fixed_cost |= outcome == Reducer::Outcome::fixed_cost;
-    if (outcome == Reducer::Outcome::not_repeatable && ends_the_point(symptom)) note_intermittent(symptom, load);
+    if (outcome == Reducer::Outcome::not_repeatable && ends_the_point(symptom))
+      note_intermittent(symptom, load);
   }
 }
 

@@ -17,8 +17,7 @@ class Search {
   // Told what has happened, or is about to.
   using Progress = std::function<void(const std::string&)>;
 
-  Search(Ledger& ledger, Explorer& explorer)
-      : ledger_(ledger), explorer_(explorer) {}
+  Search(Ledger& ledger, Explorer& explorer) : ledger_(ledger), explorer_(explorer) {}
 
   // Until the budget or the space is used up. Throws RunEnded, and keeps what it has.
   void run(const Progress& progress = [](const std::string&) {});

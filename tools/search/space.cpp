@@ -44,7 +44,8 @@ bool Space::is_valid(const Load& load) const {
   if (std::ranges::count(transports, load[Dim::transport]) == 0) return false;
   if (load[Dim::op] == read_op && load[Dim::transport] != rc) return false;
   // A UD QP has no path MTU of its own.
-  if (load[Dim::transport] == ud && (load[Dim::op] != send_op || load[Dim::mtu] != mtu || load[Dim::size] > mtu))
+  if (load[Dim::transport] == ud &&
+      (load[Dim::op] != send_op || load[Dim::mtu] != mtu || load[Dim::size] > mtu))
     return false;
   return load[Dim::postlist] <= load[Dim::depth] && load.small_size() >= least_size;
 }
@@ -63,7 +64,8 @@ double Space::request_cost_of(const Load& load) const {
 }
 
 double Space::cost(const Load& load) const {
-  const double each_way = qp_cost * static_cast<double>(load[Dim::qps]) + request_cost_of(load) * static_cast<double>(load.least_requests());
+  const double each_way = qp_cost * static_cast<double>(load[Dim::qps]) +
+                          request_cost_of(load) * static_cast<double>(load.least_requests());
   return burden(load) / 4 + static_cast<double>(load.flows()) * each_way;
 }
 

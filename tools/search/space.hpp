@@ -23,7 +23,8 @@ struct Space {
   int64_t most_regions = 16384;
   int64_t most_slots = 1 << 19;          // in the send queues of all QPs
   double most_bytes = 512.0 * mebibyte;  // in a load's least requests
-  // As shares of the time that a point may take: making a QP, a request, and a request where several threads poll.
+  // As shares of the time that a point may take: making a QP, a request, and a request where several threads
+  // poll.
   double qp_cost = 0;
   double request_cost = 3e-6;
   double shared_request_cost = 3e-6;

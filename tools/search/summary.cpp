@@ -14,14 +14,16 @@ auto from_record(const Result& result, const Read& read) {
   try {
     return read(parse_json(result.sections.at("search")), parse_json(result.sections.at("anomalies")));
   } catch (const std::exception& error) {
-    throw UsageError(fmt::format("the search's record is damaged ({}); leave out --resume to start afresh", error.what()));
+    throw UsageError(
+        fmt::format("the search's record is damaged ({}); leave out --resume to start afresh", error.what()));
   }
 }
 
 std::string text_of_anomaly(const Json& anomaly, size_t number) {
   std::string text = fmt::format("{}. {}\n", number, printable(anomaly.at("summary")));
   for (const char* key : {"cause", "shows", "avoids"}) {
-    if (anomaly.value(key, Json()).is_string()) text += fmt::format("   {:<7} {}\n", key + std::string(":"), printable(anomaly[key]));
+    if (anomaly.value(key, Json()).is_string())
+      text += fmt::format("   {:<7} {}\n", key + std::string(":"), printable(anomaly[key]));
   }
   return text + '\n';
 }

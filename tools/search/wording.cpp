@@ -64,13 +64,18 @@ std::string subject_of(const Find& find) {
 }
 
 std::string effects_of(const Find& find, const Ledger& ledger) {
-  constexpr std::array effects = {"damage data",           "stall", "fail", "cause pause frames",
-                                  "cause retransmissions", "",      "have a long tail of latency"};
+  constexpr std::array effects = {"damage data",
+                                  "stall",
+                                  "fail",
+                                  "cause pause frames",
+                                  "cause retransmissions",
+                                  "",
+                                  "have a long tail of latency"};
   std::vector<std::string> parts;
   for (const Symptom symptom : ledger.verdict(find.witness).symptoms) {
-    parts.push_back(symptom == Symptom::slow
-                        ? fmt::format("run at {:.0f}% of the expected rate", 100 * find.share(ledger).value_or(0))
-                        : effects.at(static_cast<size_t>(symptom)));
+    parts.push_back(symptom == Symptom::slow ? fmt::format("run at {:.0f}% of the expected rate",
+                                                           100 * find.share(ledger).value_or(0))
+                                             : effects.at(static_cast<size_t>(symptom)));
   }
   return parts.empty() ? "seemed to " + name_of(find.symptom) : listed_with_and(parts);
 }
@@ -109,10 +114,12 @@ std::string describe(const Load& load, const Space& space) {
 }
 
 std::string summary_of(const Find& find, const Ledger& ledger) {
-  if (find.state == Find::State::confirmed) return fmt::format("{} {}.", subject_of(find), effects_of(find, ledger));
+  if (find.state == Find::State::confirmed)
+    return fmt::format("{} {}.", subject_of(find), effects_of(find, ledger));
   return fmt::format("{} {}{}.", describe(find.witness, ledger.space()), effects_of(find, ledger),
-                     find.state == Find::State::open ? "; the search ended before it could tell what matters"
-                                                     : ", but not every time, so the workload may not be the cause");
+                     find.state == Find::State::open
+                         ? "; the search ended before it could tell what matters"
+                         : ", but not every time, so the workload may not be the cause");
 }
 
 }  // namespace rdmabench::search

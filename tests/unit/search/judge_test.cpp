@@ -11,7 +11,9 @@ using testing::ElementsAre;
 // Gives one load's readings from a list, and leaves the rest to a healthy NIC.
 class Scripted : public ModelNic {
  public:
-  Scripted() : ModelNic(parse_json(R"({"latency_ns": 1000, "link_gbps": 80, "doorbell_ns": 90, "request_ns": 10})"), 1) {
+  Scripted()
+      : ModelNic(parse_json(R"({"latency_ns": 1000, "link_gbps": 80, "doorbell_ns": 90, "request_ns": 10})"),
+                 1) {
     for (const Load& load : peak_loads(space())) ledger.examine(load);
   }
 
@@ -51,14 +53,16 @@ TEST(Peaks, AreThoseOfTheNic) {
 TEST(Judge, ExpectsWhatTheLinkTheDoorbellOrTheWindowAllows) {
   Scripted nic;
   const Load small = Load().with(Dim::size, 64);
-  for (const Load& load : {Load(), small, small.with(Dim::postlist, 8).with(Dim::depth, 1024), small.with(Dim::depth, 3),
-                           small.with(Dim::op, read_op), Load().with(Dim::depth, 1).with(Dim::bidirectional, 1)})
+  for (const Load& load :
+       {Load(), small, small.with(Dim::postlist, 8).with(Dim::depth, 1024), small.with(Dim::depth, 3),
+        small.with(Dim::op, read_op), Load().with(Dim::depth, 1).with(Dim::bidirectional, 1)})
     EXPECT_NEAR(nic.ledger.examine(load).share.value_or(0), 1, 0.03) << dump(load.values);
 }
 
 TEST(Judge, NeedsTwoSlowRepetitions) {
   const auto slow_for = [](size_t repetitions) {
-    return Scripted().judge(Load(), [=](Reading& reading, size_t index) { reading.seconds *= index < repetitions ? 2 : 1; });
+    return Scripted().judge(
+        Load(), [=](Reading& reading, size_t index) { reading.seconds *= index < repetitions ? 2 : 1; });
   };
   EXPECT_TRUE(slow_for(1).is_healthy());
   EXPECT_THAT(slow_for(2).symptoms, ElementsAre(Symptom::slow));
@@ -89,7 +93,8 @@ TEST(Judge, TakesATailOnlyIfTheHostCannotHaveCausedIt) {
 
 TEST(Judge, OverlooksStrayPausesAndThoseOfOneRepetition) {
   const auto pausing = [](double first, double later) {
-    return Scripted().judge(Load(), [=](Reading& reading, size_t index) { reading.pause_frames = index == 0 ? first : later; });
+    return Scripted().judge(
+        Load(), [=](Reading& reading, size_t index) { reading.pause_frames = index == 0 ? first : later; });
   };
   EXPECT_TRUE(pausing(2, 2).is_healthy());
   EXPECT_TRUE(pausing(500, 0).is_healthy());

@@ -43,7 +43,8 @@ class RandomExplorer : public Explorer {
   std::mt19937_64 random_;
 };
 
-// Changes one dimension at a time, towards a lower share of the expected rate. It starts again when it is cold.
+// Changes one dimension at a time, towards a lower share of the expected rate. It starts again when it is
+// cold.
 class AnnealingExplorer final : public RandomExplorer {
  public:
   using RandomExplorer::RandomExplorer;
@@ -67,7 +68,8 @@ class AnnealingExplorer final : public RandomExplorer {
   static constexpr double coldest = 0.01;
 
   void weigh(const Ledger& ledger) {
-    const double rise = ledger.verdict(*tried_).share.value_or(1) - ledger.verdict(*current_).share.value_or(1);
+    const double rise =
+        ledger.verdict(*tried_).share.value_or(1) - ledger.verdict(*current_).share.value_or(1);
     if (static_cast<double>(random_() % 1000) < 1000 * std::exp(-rise / temperature_)) current_ = tried_;
     temperature_ *= 0.85;
   }
@@ -91,7 +93,8 @@ int main(int count, char** words) try {
   using namespace rdmabench;
   const std::vector<std::string> arguments(words + 1, words + count);
   const Json profile = parse_json(std::string(std::istreambuf_iterator<char>(std::cin), {}));
-  std::cout << dump(search::search_as(arguments.at(0), std::stoull(arguments.at(1)), std::stoull(arguments.at(2)), profile));
+  std::cout << dump(search::search_as(arguments.at(0), std::stoull(arguments.at(1)),
+                                      std::stoull(arguments.at(2)), profile));
   return 0;
 } catch (const std::exception& error) {
   std::cerr << "search_on_model: " << error.what() << '\n';
