@@ -76,8 +76,11 @@ void Challenger::bound_by(const Load& healthy) {
   for (const Dim dim : all_dims) {
     if (path[inside][dim] == path[outside][dim]) continue;
     // The witness is the surer starting point, since another anomaly may lie on the path.
-    Edge edge{dim, find_.witness, find_.witness.with(dim, healthy[dim])};
-    Answer answer = space_.has(edge.outside) ? probe_.ask(edge.outside) : Answer::unclear;
+    const Load beyond = space_.moved(find_.witness, dim, healthy[dim]);
+    Edge edge{dim, beyond.with(dim, find_.witness[dim]), beyond};
+    const bool can_start =
+        space_.has(beyond) && find_.box().contains(edge.inside) && probe_.ask(edge.inside) == Answer::shows;
+    Answer answer = can_start ? probe_.ask(beyond) : Answer::unclear;
     if (answer == Answer::unclear) {
       edge = {dim, path[inside], path[inside].with(dim, healthy[dim])};
       answer = probe_.ask(edge.outside);

@@ -37,7 +37,7 @@ bool Find::is_loose() const {
 
 std::optional<double> Find::share(const Ledger& ledger) const {
   const auto own = ledger.verdict(witness).share;
-  if (!own || !neighbour || symptom != Symptom::slow) return own;
+  if (!own || !neighbour || symptom != Symptom::slow || !may_miss_in_caches(*neighbour)) return own;
   return *own / std::min(ledger.verdict(*neighbour).share.value_or(1), 1.0);
 }
 

@@ -52,7 +52,7 @@ struct Find {
   Box widest_box() const;
   // Whether a threshold is not known to within a factor of two, or a dimension not at both ends.
   bool is_loose() const;
-  // The witness's share of the expected rate, leaving out any cost that its neighbour pays too.
+  // The witness's share of the expected rate, leaving out any misses that its neighbour has too.
   std::optional<double> share(const Ledger& ledger) const;
 };
 

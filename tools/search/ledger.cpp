@@ -110,7 +110,7 @@ void Ledger::note(const Load& load, const Reading& reading) {
 bool Ledger::is_nearly_spent() const {
   if (trials_.size() < earlier_order_.size()) return false;
   return trials_.size() + std::min<size_t>(budget_.points / 10, 30) >= budget_.points ||
-         measurer_.now() + budget_.time / 10 >= budget_.deadline;
+         measurer_.now() + std::clamp(5 * longest_, budget_.time / 10, budget_.time / 3) >= budget_.deadline;
 }
 
 // A count, and not a duration, so that full queues of large messages cannot take minutes to drain. The bounds
@@ -134,11 +134,18 @@ int64_t Ledger::requests_for(const Load& load) const {
   return round * std::llround(std::ceil(std::max(requests, least_requests) / static_cast<double>(round)));
 }
 
+Reading Ledger::measure(const Load& load, int64_t requests) {
+  const Deadline start = measurer_.now();
+  Reading reading = measurer_.measure(load, requests);
+  longest_ = std::max(longest_, measurer_.now() - start);
+  return reading;
+}
+
 Verdict Ledger::repeat(const Load& load) {
   Trial& measured = trial(load);
   const auto earlier = recalled_reading(load, measured.readings.size());
   if (!earlier && measurer_.now() >= budget_.deadline) throw OutOfBudget();
-  measured.readings.push_back(earlier ? *earlier : measurer_.measure(load, measured.requests));
+  measured.readings.push_back(earlier ? *earlier : measure(load, measured.requests));
   note(load, measured.readings.back());
   return judge(load, measured.readings.back());
 }
@@ -150,7 +157,7 @@ Verdict Ledger::examine(const Load& load) {
     end_replay();
     if (trials_.size() >= budget_.points || measurer_.now() >= budget_.deadline) throw OutOfBudget();
     const int64_t requests = requests_for(load);
-    add({load, stage_, requests, {measurer_.measure(load, requests)}});
+    add({load, stage_, requests, {measure(load, requests)}});
   }
   for (;;) {
     Verdict now = verdict(load);

@@ -95,6 +95,7 @@ class Ledger {
   std::optional<Reading> recalled_reading(const Load& load, size_t index) const;
   void add(const Trial& trial);
   void note(const Load& load, const Reading& reading);
+  Reading measure(const Load& load, int64_t requests);
   int64_t requests_for(const Load& load) const;
   Verdict judge_all(const Load& load) const;
   Verdict judge(const Load& load, const Reading& reading) const;
@@ -109,6 +110,7 @@ class Ledger {
   std::map<Load, Trial*> by_load_;
   std::map<Load, Trial> earlier_;
   std::vector<Load> earlier_order_;
+  Duration longest_{};  // of a repetition, with its set-up
   std::string stage_;
   mutable std::map<Load, Verdict> verdicts_;  // by the present peaks
 };

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/units.hpp"
+
 namespace rdmabench::search {
 
 std::string name_of(Dim dim) {
@@ -27,6 +29,11 @@ double Load::mean_size() const {
 int64_t Load::least_requests() const {
   return (*this)[Dim::qps] *
          std::max<int64_t>((*this)[Dim::postlist], (*this)[Dim::mixed_sizes] != 0 ? 16 : 1);
+}
+
+bool may_miss_in_caches(const Load& load) {
+  constexpr int64_t always_cached = 8;
+  return std::max(load[Dim::qps], load[Dim::regions]) > always_cached && load.mean_size() < 32 * kibibyte;
 }
 
 bool Box::contains(const Load& load) const {

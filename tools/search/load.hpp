@@ -57,6 +57,9 @@ struct Load {
   }
 };
 
+// Whether misses in a NIC's caches of QPs and regions could slow it down.
+bool may_miss_in_caches(const Load& load);
+
 // Inclusive bounds on each dimension. A mix meets those on the size if either of its sizes does.
 class Box {
  public:

@@ -22,11 +22,12 @@ std::string size_word(int64_t bytes) {
   return bytes % kibibyte == 0 ? fmt::format("{}K", bytes / kibibyte) : std::to_string(bytes);
 }
 
-// A few pages, or room for the largest message. Among many buffers the regions would come round so slowly that a
-// short warm-up left some cold.
+// A few pages, or room for the largest message. Among many buffers the regions would come round so slowly
+// that a short warm-up left some cold.
 int64_t working_set_of(const Load& load) {
   const int64_t buffers = load[Dim::size] + load[Dim::size] / 8;
-  const int64_t bytes = load[Dim::regions] > 1 ? std::min(buffers + 16 * kibibyte, 16 * (buffers + 192)) : buffers + 16 * kibibyte;
+  const int64_t bytes = load[Dim::regions] > 1 ? std::min(buffers + 16 * kibibyte, 16 * (buffers + 192))
+                                               : buffers + 16 * kibibyte;
   return bytes - bytes % kibibyte;
 }
 
@@ -49,8 +50,7 @@ AxisTexts PointForm::axes_of(const Load& load) const {
       {"signal_every", std::to_string(signals_all ? 1 : load[Dim::postlist])},
       // Inlining and the pages that are touched would each put a step of their own into the rate.
       {"inline", "off"},
-      {"working_set",
-       size_word(working_set_of(load))}};
+      {"working_set", size_word(working_set_of(load))}};
   if (load[Dim::bidirectional] != 0) axes["bidirectional"] = "on";
   for (const auto& [dim, name] : numeric_axes) axes[name] = std::to_string(load[dim]);
   if (space.mtu_is_fixed || load[Dim::transport] == ud) axes.erase("mtu");

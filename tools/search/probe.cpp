@@ -16,11 +16,6 @@ constexpr std::array twin_order = {Dim::sges,        Dim::mtu,     Dim::size,   
 
 }  // namespace
 
-bool may_miss_in_caches(const Load& load) {
-  constexpr int64_t always_cached = 8;
-  return std::max(load[Dim::qps], load[Dim::regions]) > always_cached && load.mean_size() < 32 * kibibyte;
-}
-
 Probe::Probe(Ledger& ledger, const Find& find, std::vector<Find> others)
     : ledger_(ledger), find_(find), others_(std::move(others)) {
   std::erase_if(others_, [](const Find& other) { return other.state != Find::State::confirmed; });
@@ -87,7 +82,7 @@ std::vector<Load> Probe::twins_of(const Load& load) const {
       const Load twin = load.with(dim, edge.outside[dim]);
       if (edge.dim != dim || twin == load || find_.box().contains(twin)) continue;
       // Messages of quite another size would hide more or less of a miss.
-      if (dim == Dim::size && may_miss_in_caches(twin) && !(edge.is_upper() && load[dim] == edge.inside[dim]))
+      if (dim == Dim::size && may_miss_in_caches(twin) && (!edge.is_upper() || load[dim] != edge.inside[dim]))
         continue;
       if (ledger_.space().is_valid(twin) && ledger_.space().burden(twin) <= 2 && !is_masked(twin))
         twins.push_back(twin);

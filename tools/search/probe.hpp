@@ -10,9 +10,6 @@ namespace rdmabench::search {
 
 enum class Answer { shows, clear, unclear };
 
-// Whether misses in a NIC's caches of QPs and regions could slow it down.
-bool may_miss_in_caches(const Load& load);
-
 // Asks whether a load shows one particular anomaly, which other anomalies and ordinary costs can both mimic.
 class Probe {
  public:

@@ -61,8 +61,12 @@ std::optional<Symptom> Search::unexplained(const Trial& trial) const {
   for (const Symptom symptom : ledger_.verdict(trial.load).symptoms) {
     if (trial.settled.contains(symptom)) continue;
     const auto explains = [&](const Find& find) {
-      return find.state == Find::State::confirmed && find.widest_box().contains(trial.load) &&
-             ledger_.verdict(find.witness).has(symptom);
+      if (find.state != Find::State::confirmed || !find.widest_box().contains(trial.load)) return false;
+      if (!ledger_.verdict(find.witness).has(symptom)) return false;
+      // A worse anomaly may lie within this one.
+      constexpr double much_worse = 1.5;
+      return symptom != Symptom::slow || may_miss_in_caches(trial.load) ||
+             much_worse * ledger_.verdict(trial.load).share.value_or(0) >= find.share(ledger_);
     };
     if (std::ranges::none_of(finds_, explains)) return symptom;
   }
