@@ -35,15 +35,18 @@ bool Probe::is_masked(const Load& load) const {
     if (!other.box().contains(load)) return false;
     const Verdict its = ledger_.verdict(other.witness);
     if (!its.share) return true;
-    return its.has(find_.symptom) &&
-           (find_.symptom != Symptom::slow || other.share(ledger_) < distinct * share_of(find_.witness));
+    if (!its.has(find_.symptom)) return false;
+    // With misses on top, a milder one can look like anything.
+    return find_.symptom != Symptom::slow || may_miss_in_caches(load) || other.share(ledger_) < distinct * share_of(find_.witness);
   });
 }
 
 bool Probe::is_newly_slow(const Load& load) {
-  return examine(load).has(Symptom::slow) && std::ranges::none_of(others_, [&](const Find& other) {
-           return other.box().contains(load) && distinct * share_of(load) > other.share(ledger_).value_or(0);
-         });
+  const auto accounts_for_it = [&](const Find& other) {
+    if (!other.box().contains(load) || !ledger_.verdict(other.witness).has(Symptom::slow)) return false;
+    return may_miss_in_caches(load) || distinct * share_of(load) > other.share(ledger_);
+  };
+  return examine(load).has(Symptom::slow) && std::ranges::none_of(others_, accounts_for_it);
 }
 
 std::vector<Load> Probe::ways_out(const Load& masked, Dim kept) const {
