@@ -88,8 +88,7 @@ void Challenger::bound_by(const Load& healthy) {
     if (answer != Answer::clear) continue;
     if (dim == Dim::size && edge.is_upper() && find_.symptom == Symptom::slow) {
       const auto step = probe_.find_step(edge, probe_.question());
-      // Another edge may already have shown that no ordinary cost is at work.
-      fades_with_size_ = !step && !find_.has_edge(Dim::depth, false);
+      fades_with_size_ = !step && !find_.is_fixed_cost;
       edge = step ? *step : probe_.bisect(edge, probe_.question());
     } else if (is_numeric(dim)) {
       edge = probe_.bisect(edge, probe_.question());

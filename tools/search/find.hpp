@@ -43,6 +43,7 @@ struct Find {
   std::vector<Dim> untested;      // whose ends could not be judged
   size_t points_then = 0;         // that had been measured when it was confirmed
   int reviews = 0;
+  bool is_fixed_cost = false;  // for each request, so that its share varies with the size
   bool is_in_doubt = false;
 
   // `upper` matters only for a number.

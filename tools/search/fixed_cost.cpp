@@ -123,6 +123,7 @@ class CostCheck {
       return verdict.seconds < seconds / 2 ? Answer::clear : Answer::shows;
     };
     if (question(shallow) != Answer::clear) return false;
+    find_.is_fixed_cost = true;
     find_.edges.push_back(probe_.bisect({Dim::depth, witness_, shallow}, question));
     return true;
   }

@@ -37,7 +37,8 @@ bool Probe::is_masked(const Load& load) const {
     if (!its.share) return true;
     if (!its.has(find_.symptom)) return false;
     // With misses on top, a milder one can look like anything.
-    return find_.symptom != Symptom::slow || may_miss_in_caches(load) || other.share(ledger_) < distinct * share_of(find_.witness);
+    return find_.symptom != Symptom::slow || may_miss_in_caches(load) ||
+           other.share(ledger_) < distinct * share_of(find_.witness);
   });
 }
 

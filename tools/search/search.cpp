@@ -65,7 +65,7 @@ std::optional<Symptom> Search::unexplained(const Trial& trial) const {
       if (!ledger_.verdict(find.witness).has(symptom)) return false;
       // A worse anomaly may lie within this one.
       constexpr double much_worse = 1.5;
-      return symptom != Symptom::slow || may_miss_in_caches(trial.load) ||
+      return symptom != Symptom::slow || find.is_fixed_cost || may_miss_in_caches(trial.load) ||
              much_worse * ledger_.verdict(trial.load).share.value_or(0) >= find.share(ledger_);
     };
     if (std::ranges::none_of(finds_, explains)) return symptom;
@@ -100,7 +100,10 @@ bool Search::review(const Progress& progress) {
     if (!find->is_in_doubt && std::none_of(later, ledger_.trials().end(), is_news)) continue;
     reviewed_ = *find;
     finds_.erase(find);
-    reduce({.symptom = reviewed_->symptom, .witness = reviewed_->witness, .reviews = reviewed_->reviews + 1},
+    reduce({.symptom = reviewed_->symptom,
+            .witness = reviewed_->witness,
+            .reviews = reviewed_->reviews + 1,
+            .is_fixed_cost = reviewed_->is_fixed_cost},
            progress);
     return true;
   }

@@ -87,6 +87,13 @@ TEST(Search, PartsAnomaliesThatOverlapAndHaveOneShare) {
                   {"bidirectional": true, "max_mtu": 1024})");
 }
 
+TEST(Search, FindsAWorseAnomalyWithinAMilderOne) {
+  expect_finds(searched(R"("anomalies": [{"rate_share": 0.55, "when": {"min_mtu": 2048, "max_qps": 512}},
+                                         {"rate_share": 0.2, "when": {"transport": "ud", "min_postlist": 16}}])",
+                        300),
+               R"({"min_mtu": 2048, "max_qps": 512}, {"transport": "ud", "min_postlist": 16})");
+}
+
 TEST(Search, ReducesEverySymptomAndGoesOnAfterIt) {
   for (const auto& [effect, symptom] :
        std::map<std::string, std::string>{{R"("fails": true)", "failure"},
