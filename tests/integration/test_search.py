@@ -71,6 +71,14 @@ def test_a_find_comes_with_commands_and_a_suite_that_show_and_avoid_it(rig):
     suite = run.path.with_suffix(".suite.json")
     assert json.loads(suite.read_text()) == run.result["search"]["suite"]
     SUITE.validate(run.result["search"]["suite"])
+    assert shlex.split(run.job.stdout.split("regression gate: ")[1])[2:] == [
+        str(suite),
+        "-d",
+        f"sim:{profile}",
+    ]
+    report = rig.command("report", run.path, "-o", page := rig.path(".html"))
+    assert report.wait() == 0, str(report)
+    assert find["summary"] in page.read_text()
     good, bad = (
         rig.run(str(suite), device=device, length=["--extra-time", "0"])
         for device in (rig.profile(**SMALL_NIC), f"sim:{profile}")
@@ -90,11 +98,24 @@ def test_cache_knees_are_no_find(rig):
         for cache in ("qp", "region", "page")
         for key, n in (("entries", 32), ("miss_ns", 900))
     }
-    run = start(rig, *on_small_nic(rig, 70, **knees)).finish(0)
+    path = rig.path(".json")
+    path.with_suffix(".suite.json").write_text("of an earlier search")
+    run = start(rig, *on_small_nic(rig, 70, **knees), path=path).finish(0)
+    assert "The slowest with a fixed cost ran at" in run.job.stdout
     assert finds_of(run) == []
     assert run.result["search"]["ruled_out"]["fixed_cost"]
     assert "It found no anomaly" in run.job.stdout
     assert not run.path.with_suffix(".suite.json").exists()
+
+
+@pytest.mark.on("sim")
+@pytest.mark.usefixtures("driven_clock")
+def test_between_two_ports_both_directions_are_held_to_twice_one(rig):
+    both_ways = {"when": {"bidirectional": True, "min_sges": 1}, "rate_share": 0.45}
+    words = on_small_nic(rig, 60, ports=2, transports=["rc"], anomalies=[both_ways])
+    (find,) = finds_of(start(rig, *words, "--peer-ib-port", "2").finish(1))
+    assert find["conditions"]["bidirectional"]
+    assert find["rate_share"] == pytest.approx(0.45, rel=0.02)
 
 
 @pytest.mark.on("sim")
@@ -155,6 +176,7 @@ def test_a_search_goes_on_after_an_interruption_and_after_a_kill(rig):
 
     first = stop_after(5, signal.SIGINT).finish(3)
     assert not first.result["complete"]
+    assert "did not come to its end" in first.job.stdout
     assert "--resume goes on" in first.job.stderr
     killed = stop_after(25, signal.SIGKILL, "--resume", path=first.path)
     killed.job.wait()
@@ -187,18 +209,20 @@ def test_a_search_with_an_agent_names_its_peer_in_the_commands_and_not_its_token
     assert "a-secret" not in run.path.read_text() + run.text
 
 
-@pytest.mark.on("rxe-pair", "siw-pair", "mlx5", "device")
-@pytest.mark.core("rxe-pair")
-def test_kernel_verbs_run_through(rig):
+# Never on a user's NIC, which these loads could stall.
+@pytest.mark.on("rxe", "rxe-pair", "siw-pair", "mlx5")
+@pytest.mark.core("rxe")
+def test_real_providers_run_through(rig):
     """How far it comes depends on the machine, so this asserts only what holds however slow that is."""
     run = start(rig, "--budget", "10s", "--timeout", "60s", *rig.device, *rig.usual_peer())
     assert run.job.wait() in (0, 1, 3), str(run.job)
     run.finish(run.job.wait())
     assert run.result["complete"]
     assert run.having("ok")
-    assert run.having("failed") == []
-    if rig.is_pair:
-        assert finds_of(run) == []
+    # Between two busy guests Soft-RoCE can lose so many packets that a QP gives up, which is a find.
+    assert all(rig.is_pair and "RETRY_EXC" in point["reason"] for point in run.having("failed"))
+    if rig.kind != "mlx5":
+        assert bool(finds_of(run)) == bool(run.having("failed"))
 
 
 @pytest.mark.on("sim")

@@ -79,7 +79,7 @@ int search_command(const Arguments& arguments) {
   print_notice("the result is in " + name_of_output(request.output));
   const search::Conclusion conclusion = search::conclusion_of(result);
   if (conclusion == search::Conclusion::found) return exit_failed;
-  return conclusion == search::Conclusion::none && !result.stopped ? exit_ok : exit_inconclusive;
+  return conclusion == search::Conclusion::none ? exit_ok : exit_inconclusive;
 }
 
 }  // namespace rdmabench

@@ -64,7 +64,10 @@ class Findings {
     }
     for (const Load& load : search_.open_suspects()) json["open_suspects"].push_back(name(load));
     if (!finds_.empty()) json["suite"] = suite();
-    if (!finds_.empty() && about_.suite_file) json["suite_file"] = *about_.suite_file;
+    if (!finds_.empty() && about_.suite_file) {
+      json["suite_file"] = *about_.suite_file;
+      json["suite_command"] = at_the_same_ends({"rdmabench", "run", *about_.suite_file});
+    }
     add_trials(json);
     return json;
   }
@@ -83,6 +86,17 @@ class Findings {
 
   size_t count_of(Excuse excuse) const {
     return std::ranges::count(ledger_.trials(), excuse, [&](const Trial& trial) { return excuse_of(trial); });
+  }
+
+  // Null if there is none.
+  const Trial* slowest_with_fixed_cost() const {
+    const Trial* worst = nullptr;
+    for (const Trial& trial : ledger_.trials()) {
+      if (excuse_of(trial) != Excuse::fixed_cost) continue;
+      if (worst == nullptr || ledger_.verdict(trial.load).share < ledger_.verdict(worst->load).share)
+        worst = &trial;
+    }
+    return worst;
   }
 
   void add_trials(Json& json) const {
@@ -114,6 +128,10 @@ class Findings {
       if (axis != "bidirectional") words.push_back(std::move(text));
     }
     words.insert(words.end(), {"-n", std::to_string(ledger_.find(load)->requests)});
+    return at_the_same_ends(std::move(words));
+  }
+
+  std::string at_the_same_ends(std::vector<std::string> words) const {
     words.insert(words.end(), about_.end_flags.begin(), about_.end_flags.end());
     std::ranges::transform(words, words.begin(), shell_quoted);
     return fmt::format("{}", fmt::join(words, " "));
@@ -201,6 +219,7 @@ class Findings {
     const auto skipped = std::ranges::count_if(ledger_.trials(), [](const Trial& trial) {
       return trial.readings.front().outcome == Reading::Outcome::skipped;
     });
+    if (!about_.has_ended) return "it did not come to its end; go on with --resume";
     if (const size_t open = search_.open_suspects().size(); open > 0)
       return fmt::format("it ended before it had followed up {}; go on with --resume and a larger --budget",
                          counted(open, "suspect point"));
@@ -229,11 +248,15 @@ class Findings {
     for (const auto& [excuse, words] :
          {std::pair{Excuse::cpu, "the CPU"},
           {Excuse::pcie, "PCIe"},
-          {Excuse::fixed_cost, "a fixed cost for each request, as of a cache miss"}}) {
+          {Excuse::fixed_cost, "a fixed cost for each request, such as a cache miss"}}) {
       if (count_of(excuse) > 0) excuses.push_back(fmt::format("{} to {}", count_of(excuse), words));
     }
     if (!excuses.empty())
       lines.push_back(fmt::format("Of the slow points it put {}.", fmt::join(excuses, "; ")));
+    if (const Trial* worst = slowest_with_fixed_cost()) {
+      lines.push_back(fmt::format("The slowest with a fixed cost ran at {:.0f}% of the expected rate: {}",
+                                  100 * *ledger_.verdict(worst->load).share, command_for(worst->load)));
+    }
     const auto why = doubt();
     const std::string found = finds_.size() == 1 ? "1 anomaly" : fmt::format("{} anomalies", finds_.size());
     lines.push_back(!finds_.empty()

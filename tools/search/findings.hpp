@@ -24,6 +24,7 @@ struct Circumstances {
   uint64_t seed = 0;
   double seconds = 0;
   std::optional<std::string> suite_file;
+  bool has_ended = true;  // by itself
 };
 
 // The result's members "anomalies" and "search", as JSON text.

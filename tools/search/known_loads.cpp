@@ -47,7 +47,8 @@ std::vector<Load> peak_loads(const Space& space) {
   return within(space, loads, true);
 }
 
-// After the kinds of trigger in Collie (NSDI 2022). Kinds that do not conflict share a load, and what a kind leaves
+// After the kinds of trigger in Collie (NSDI 2022), as recalled and not checked against it.
+// Kinds that do not conflict share a load, and what a kind leaves
 // open is varied. The numbers are ours, and no claim about any NIC.
 std::vector<Load> trigger_loads(const Space& space) {
   return within(space, {

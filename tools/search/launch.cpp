@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "common/clock.hpp"
 #include "common/error.hpp"
@@ -103,10 +104,13 @@ Settings settings_of(const Request& request) {
   return settings;
 }
 
-void write_suite(const Sections& sections, const BackupNotice& notice) {
+// The suite of an earlier search must not pass for this one's.
+void write_suite(const Sections& sections, const std::string& output, const BackupNotice& notice) {
   const Json record = parse_json(sections.at("search"));
-  if (record.contains("suite_file"))
-    write_keeping_backup(record["suite_file"], dump(record["suite"], 2) + '\n', notice);
+  const auto path = suite_path_beside(output);
+  if (!path) return;
+  if (record.contains("suite")) return write_keeping_backup(*path, dump(record["suite"], 2) + '\n', notice);
+  if (const auto backup = keep_backup(*path)) notice("the suite that was there is kept as " + *backup);
 }
 
 }  // namespace
@@ -127,7 +131,12 @@ Result search_device(const Request& request) {
   const auto ends = characterize::describe_ends_of(point_runner.coordinator().ranks(), request.settings);
   Result header = header_of(request, point_runner, earlier);
   PointForm form = form_for(ends, request.settings.rdma_cm, budget);
-  form.space.is_one_port = ends.loopback && request.coordinator.peers.empty();
+  // Each process has a simulated NIC of its own.
+  form.space.is_one_port =
+      ends.loopback && (request.coordinator.peers.empty() || ends.device.kind != "simulated");
+  const auto [slower, faster] = std::minmax(ends.own.link_bits_per_second, ends.peer.link_bits_per_second);
+  form.space.has_narrow_end =
+      slower < faster || characterize::pcie_ceiling(ends).value_or(HUGE_VAL) < static_cast<double>(faster);
   DeviceMeasurer measurer(point_runner, settings_of(request), form, ends, header.seed);
   Ledger ledger(measurer, form.space, budget, characterize::pcie_ceiling(ends));
   BegunPoints begun;
@@ -141,10 +150,10 @@ Result search_device(const Request& request) {
   CoveringExplorer explorer(header.seed);
   Search search(ledger, explorer);
   const auto seconds = [&] { return to_seconds(measurer.now() - start + (earlier ? earlier->spent : 0s)); };
-  const auto sections = [&, seed = header.seed] {
+  const auto sections = [&, seed = header.seed](bool has_ended = false) {
     return sections_of(search, ledger,
                        {form, [&](const Load& load) { return measurer.name_of_point(load); },
-                        request.end_flags, seed, seconds(), suite_path_beside(request.output)});
+                        request.end_flags, seed, seconds(), suite_path_beside(request.output), has_ended});
   };
   header.sections = sections();
   const auto pulse = [&] { point_runner.coordinator().note_progress(); };
@@ -164,10 +173,10 @@ Result search_device(const Request& request) {
     });
   });
   ledger.end_replay();
-  const Sections last = sections();
+  const Sections last = sections(!stopped);
   file.set_sections(last);
   Result result = file.finish(stopped);
-  write_suite(last, notice);
+  write_suite(last, request.output, notice);
   return result;
 }
 

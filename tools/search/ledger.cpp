@@ -191,7 +191,10 @@ Verdict Ledger::judge(const Load& load, const Reading& reading) const {
 
   const double expected = peaks_.expected_seconds(load, reading);
   Verdict verdict{.share = expected / reading.seconds, .seconds = reading.seconds / reading.operations};
-  if (is_frequent(reading.pause_frames, reading)) verdict.symptoms.insert(Symptom::pauses);
+  // Pausing is how a narrow end holds back a sender that fills it.
+  const bool fills_narrow_end = space_.has_narrow_end && peaks_.link_seconds(load) >= 0.85 * verdict.seconds;
+  if (is_frequent(reading.pause_frames, reading) && !fills_narrow_end && !fills_pcie(load, reading))
+    verdict.symptoms.insert(Symptom::pauses);
   if (is_frequent(reading.retransmissions, reading)) verdict.symptoms.insert(Symptom::retransmissions);
   if (!reading.is_cpu_bound && has_long_tail(load, reading)) verdict.symptoms.insert(Symptom::tail);
   if (verdict.share >= slow_share) return verdict;

@@ -50,9 +50,11 @@ void Peaks::add(const Load& load, const Reading& reading) {
   if (peaks() != before) ++version_;
 }
 
-// Both directions together reach what one does at least, and twice that at most.
+// Between two ports each direction has its own link. So both together are held to twice what one does, and an
+// anomaly that slows all such loads cannot pass for their peak.
 double Peaks::bytes_per_second(bool bidirectional) const {
-  return std::max(bytes_per_second_[0], bytes_per_second_[1] / (bidirectional ? 1 : 2));
+  const double one_way = std::max(bytes_per_second_[0], bytes_per_second_[1] / 2);
+  return bidirectional ? std::max(directions_ * one_way, bytes_per_second_[1]) : one_way;
 }
 
 double Peaks::request_seconds(int64_t postlist, bool bidirectional) const {

@@ -13,7 +13,7 @@ namespace rdmabench::search {
 // first measured inside an anomaly rises as soon as another point beats it.
 class Peaks {
  public:
-  explicit Peaks(const Space& space) : mtu_(space.mtu) {}
+  explicit Peaks(const Space& space) : mtu_(space.mtu), directions_(space.is_one_port ? 1 : 2) {}
 
   void add(const Load& load, const Reading& reading);
 
@@ -42,6 +42,7 @@ class Peaks {
   double least_header() const;
 
   int64_t mtu_;
+  double directions_;                                         // that have a link to themselves
   std::array<double, 2> bytes_per_second_{};                  // one way, and both ways
   std::array<std::map<int64_t, double>, 2> request_seconds_;  // the same, by postlist
   std::vector<Sample> of_small_requests_;

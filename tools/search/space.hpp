@@ -12,8 +12,9 @@ namespace rdmabench::search {
 struct Space {
   std::vector<int64_t> transports = {rc, uc, ud};
   bool can_read = true;
-  bool is_one_port = true;    // so that the two directions share everything
-  bool mtu_is_fixed = false;  // as when rdma_cm chooses it
+  bool is_one_port = true;      // so that the two directions share everything
+  bool has_narrow_end = false;  // a slot or a link that is slower than what the other end can send
+  bool mtu_is_fixed = false;    // as when rdma_cm chooses it
   int64_t mtu = 4096;
   int64_t most_size = mebibyte;
   int64_t most_qps = 4096;

@@ -4,7 +4,6 @@
 
 #include "common/error.hpp"
 #include "common/json.hpp"
-#include "common/text.hpp"
 
 namespace rdmabench::search {
 namespace {
@@ -43,9 +42,9 @@ std::string summary_text(const Result& result) {
     size_t number = 0;
     for (const Json& anomaly : anomalies) text += text_of_anomaly(anomaly, ++number);
     for (const Json& line : record.at("summary")) text += printable(line) + '\n';
-    if (record.contains("suite_file")) {
-      text += fmt::format("To measure the finds again, as for the regression gate: rdmabench run {}\n",
-                          shell_quoted(record["suite_file"]));
+    if (record.contains("suite_command")) {
+      text += fmt::format("To measure the finds again, as for the regression gate: {}\n",
+                          printable(record["suite_command"]));
     }
     return text;
   });

@@ -101,6 +101,19 @@ TEST(Judge, OverlooksStrayPausesAndThoseOfOneRepetition) {
   EXPECT_THAT(pausing(500, 500).symptoms, ElementsAre(Symptom::pauses));
 }
 
+TEST(Judge, ExpectsPausesOnlyOfALoadThatFillsANarrowEnd) {
+  Scripted nic;
+  Space space = nic.space();
+  space.has_narrow_end = true;
+  Ledger ledger(nic, space, nic.ledger.budget(), std::nullopt);
+  for (const Load& load : peak_loads(space)) ledger.examine(load);
+  const Load filling = Load().with(Dim::qps, 2);
+  ASSERT_TRUE(
+      nic.judge(filling, [](Reading& reading, size_t) { reading.pause_frames = 500; }).has(Symptom::pauses));
+  EXPECT_TRUE(ledger.examine(filling).is_healthy());
+  EXPECT_THAT(ledger.examine(filling.with(Dim::size, 64)).symptoms, ElementsAre(Symptom::pauses));
+}
+
 TEST(Space, HasOnlyWhatTheVerbsAllowAndAPointHasTimeFor) {
   const Space space;
   EXPECT_TRUE(space.has(space.moved(Load(), Dim::transport, ud)));
