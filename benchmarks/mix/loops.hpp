@@ -10,7 +10,4 @@ namespace rdmabench::mix {
 std::unique_ptr<Kernel> make_closed_loop(Worker& worker);
 std::unique_ptr<Kernel> make_open_loop(Worker& worker);
 
-// The rates of the classes and the true bit rate, from what those loops counted.
-void add_class_metrics(const Workload& workload, Reports reports, Tally& tally);
-
 }  // namespace rdmabench::mix

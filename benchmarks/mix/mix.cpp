@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "benchmarks/mix/layout.hpp"
+#include "benchmarks/mix/class_figures.hpp"
 #include "benchmarks/mix/loops.hpp"
 #include "benchmarks/mix/resolve.hpp"
 #include "common/text.hpp"

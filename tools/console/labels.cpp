@@ -1,6 +1,11 @@
 #include "tools/console/labels.hpp"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+
 #include "common/error.hpp"
+#include "common/metrics.hpp"
 #include "common/text.hpp"
 #include "harness/plan/kernel_type.hpp"
 
@@ -35,6 +40,28 @@ std::string shown_value(const PointResult& point, const std::string& name) {
       !sends_messages(&point))
     return "-";
   return shown != nullptr ? format_value(name, *shown) : "-";
+}
+
+std::string flow_label(const Flow& flow, bool with_devices) {
+  const auto label = [&](const FlowEnd& end) {
+    return with_devices ? fmt::format("{}:{}/{}", end.rank, printable(end.device), end.port)
+                        : std::to_string(end.rank);
+  };
+  return label(flow.from) + " -> " + label(flow.to);
+}
+
+size_t measured_flows(const PointResult& point) {
+  return std::ranges::count_if(point.flows, [](const Flow& flow) { return !flow.role; });
+}
+
+std::optional<Estimate> find_estimate(const Estimates& estimates, const std::string& metric) {
+  const auto found = estimates.find(metric);
+  return found == estimates.end() ? std::nullopt : found->second;
+}
+
+std::string metric_cell(const Estimates& estimates, const std::string& metric) {
+  const auto estimate = find_estimate(estimates, metric);
+  return estimate ? format_metric(metric, estimate->value, ratio_decimals) : "-";
 }
 
 std::string wrap(const std::string& start, const std::vector<std::string>& items,

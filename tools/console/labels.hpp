@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -23,6 +24,17 @@ bool sends_messages(const PointResult* point);
 
 // The value asked for; the one in force where the name has none, or refers to another axis; else "-".
 std::string shown_value(const PointResult& point, const std::string& name);
+
+constexpr int ratio_decimals = 2;
+
+// "0 -> 1", by the ranks, and with their ports if that is asked for.
+std::string flow_label(const Flow& flow, bool with_devices);
+// They come first among its flows.
+size_t measured_flows(const PointResult& point);
+
+std::optional<Estimate> find_estimate(const Estimates& estimates, const std::string& metric);
+// The figure with its unit, or "-".
+std::string metric_cell(const Estimates& estimates, const std::string& metric);
 
 // Joins the items into lines that fit a table's width. Later lines are indented a little more.
 std::string wrap(const std::string& start, const std::vector<std::string>& items,

@@ -1,7 +1,6 @@
 #include "tools/console/table.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -11,6 +10,7 @@
 #include "common/metrics.hpp"
 #include "common/text.hpp"
 #include "common/units.hpp"
+#include "tools/console/row_notes.hpp"
 
 namespace rdmabench {
 namespace {
@@ -20,8 +20,6 @@ using Column = Table::Column;
 
 constexpr std::array latency_figures = {"latency_min_ns", "latency_mean_ns", "latency_p50_ns",
                                         "latency_p99_ns", "latency_p999_ns", "latency_max_ns"};
-
-constexpr int ratio_decimals = 2;
 
 // Worth stating even where the harness chose them.
 constexpr std::array main_settings = {"op",           "transport", "size",   "postlist",
@@ -108,21 +106,9 @@ bool ranks_use_several_ports(Points points) {
   return false;
 }
 
-std::string flow_label(const Flow& flow, bool with_devices) {
-  const auto label = [&](const FlowEnd& end) {
-    return with_devices ? fmt::format("{}:{}/{}", end.rank, printable(end.device), end.port)
-                        : std::to_string(end.rank);
-  };
-  return label(flow.from) + " -> " + label(flow.to);
-}
-
 bool is_unreliable(const PointResult* point) {
   const auto transport = all_transports().find(shown_value(*point, "transport"));
   return transport != all_transports().end() && !transport->second.reliable && sends_messages(point);
-}
-
-size_t measured_flows(const PointResult& point) {
-  return std::ranges::count_if(point.flows, [](const Flow& flow) { return !flow.role; });
 }
 
 std::vector<MetricColumn> more_columns_of(Points points) {
@@ -139,22 +125,12 @@ std::vector<MetricColumn> more_columns_of(Points points) {
   return figures;
 }
 
-std::optional<Estimate> find_estimate(const Estimates& estimates, const std::string& metric) {
-  const auto found = estimates.find(metric);
-  return found == estimates.end() ? std::nullopt : found->second;
-}
-
 // The longer side of the interval, which need not be centred on the figure.
 std::string margin_cell(const std::optional<Estimate>& estimate) {
   if (!estimate || !estimate->low || !estimate->high || estimate->value <= 0) return "-";
   const double side = std::max(estimate->value - *estimate->low, *estimate->high - estimate->value);
   const double percent = 100 * side / estimate->value;
   return fmt::format("{:.{}f}%", percent, percent < 99.95 ? 1 : 0);
-}
-
-std::string metric_cell(const Estimates& estimates, const std::string& metric) {
-  const auto estimate = find_estimate(estimates, metric);
-  return estimate ? format_metric(metric, estimate->value, ratio_decimals) : "-";
 }
 
 Column metric_column(const std::string& heading, const Metric& metric) {
@@ -181,7 +157,7 @@ Cells rate_cells(const Estimates& estimates) {
 
 // Of one flow, or without one, of the whole point.
 std::optional<uint64_t> total_of(const PointResult& point, std::optional<size_t> flow,
-                                 std::optional<uint64_t> Tally::* count) {
+                                 std::optional<uint64_t> Tally::*count) {
   if (!flow) return point.total(count);
   std::optional<uint64_t> sum;
   for (const Repetition& repetition : point.repetitions) {
@@ -204,77 +180,6 @@ std::string payload_cell(const PointResult& point, std::optional<size_t> flow) {
   if (!total_of(point, flow, &Tally::verified_bytes)) return "not done";
   const auto checked = total_of(point, flow, &Tally::checked_messages);
   return checked ? fmt::format("passed {}", *checked) : "passed";
-}
-
-// A line for each flow that a suite set beside the measured ones.
-std::string concurrent_flows(const PointResult& point, bool with_devices) {
-  std::string text;
-  for (size_t index = 0; index < point.flows.size(); ++index) {
-    const Flow& flow = point.flows[index];
-    if (!flow.group) continue;
-    const Estimates estimates = point.flow_estimates(index);
-    const auto cell = [&](const char* metric) { return metric_cell(estimates, metric); };
-    text += fmt::format("  with {} ({}): {}\n", printable(*flow.group), flow_label(flow, with_devices),
-                        flow.latency_kind
-                            ? fmt::format("p50 {}, p99 {}", cell("latency_p50_ns"), cell("latency_p99_ns"))
-                            : fmt::format("{}, {}", cell("ops_per_second"), cell("bits_per_second")));
-  }
-  return text;
-}
-
-// A line for each class of a mix that has several.
-std::string class_lines(const PointResult& point) {
-  if (point.params.find(name_of_class(1)) == nullptr) return "";
-  const Estimates estimates = point.estimates();
-  std::string text;
-  for (size_t index = 0; point.params.find(name_of_class(index)) != nullptr; ++index) {
-    const std::string name = name_of_class(index);
-    const auto cell = [&](const char* metric) { return metric_cell(estimates, name + '_' + metric); };
-    const double share = find_estimate(estimates, name + "_share_ratio").value_or(Estimate{}).value;
-    text += fmt::format("  {}, {} ({:.3g}%): {}, {}", name, shown_value(point, name), 100 * share,
-                        cell("ops_per_second"), cell("bits_per_second"));
-    if (point.latency_kind)
-      text += fmt::format(", p50 {}, p99 {}", cell("latency_p50_ns"), cell("latency_p99_ns"));
-    text += '\n';
-  }
-  return text;
-}
-
-// Each repetition has QPs of its own, so their shares are not averaged.
-std::string qp_share_lines(const PointResult& point, bool with_devices) {
-  constexpr size_t most_listed = 16;
-  std::string text;
-  for (size_t flow = 0; flow < point.flows.size(); ++flow) {
-    std::vector<double> shares;
-    for (const Repetition& repetition : point.repetitions) {
-      const std::vector<double>& own = repetition.flows.at(flow).qp_shares;
-      if (!own.empty() && (shares.empty() || fairness(own) < fairness(shares))) shares = own;
-    }
-    if (shares.empty()) continue;
-    for (double& share : shares) share *= 100;
-    text += fmt::format(
-        "  QP shares ({}, the least fair repetition): {}%; fairness {:.3f}\n",
-        flow_label(point.flows[flow], with_devices),
-        shares.size() <= most_listed
-            ? fmt::format("{:.3g}", fmt::join(shares, "%, "))
-            : fmt::format("from {:.3g}% to {:.3g}", std::ranges::min(shares), std::ranges::max(shares)),
-        fairness(shares));
-  }
-  return text;
-}
-
-// Of a lock step: the rank that has the largest share of the steps by that metric.
-std::string rank_with_most(const PointResult& point, const char* metric, const char* title) {
-  std::pair<double, const FlowEnd*> most;
-  for (size_t flow = 0; flow < measured_flows(point); ++flow) {
-    const auto share = find_estimate(point.flow_estimates(flow), metric);
-    if (!share) return "";
-    if (share->value > most.first) most = {share->value, &point.flows[flow].from};
-  }
-  if (most.second == nullptr) return "";
-  return printable(fmt::format("{} most often: rank {} ({} on {}), in {:.0f}% of the steps", title,
-                               most.second->rank, most.second->device, most.second->host, 100 * most.first)) +
-         '\n';
 }
 
 std::string legend(Points points) {
@@ -404,25 +309,15 @@ std::string Table::rows(const PointResult& point) {
   }
   add_figures(cells, point, std::nullopt);
   text += end_line(format_row(layout, cells) + (point.saturated().value_or(false) ? "SATURATED" : ""));
-  const std::string beside = class_lines(point) + qp_share_lines(point, flows_name_devices_) +
-                             concurrent_flows(point, flows_name_devices_);
-  if (!flow_column_ || measured_flows(point) < 2) return text + beside;
+  const std::string notes = notes_on_row(point, flows_name_devices_);
+  if (!flow_column_ || measured_flows(point) < 2) return text + notes;
   for (size_t flow = 0; flow < measured_flows(point); ++flow) {
     cells.assign(axis_columns_.size(), "");
     cells.push_back(flow_label(point.flows[flow], flows_name_devices_));
     add_figures(cells, point, flow);
     text += end_line(format_row(layout, cells));
   }
-  text += rank_with_most(point, "slowest_rank_ratio", "slowest");
-  // Of two ranks, both are at every transfer.
-  if (shown_value(point, "ranks") != "2") text += rank_with_most(point, "straggler_ratio", "straggler");
-  if (const auto hop = point.slowest_hop()) {
-    const auto name = [](const FlowEnd& end) {
-      return printable(fmt::format("rank {} ({} on {})", end.rank, end.device, end.host));
-    };
-    text += fmt::format("slowest hop: {} -> {}\n", name(point.flows[*hop].from), name(point.flows[*hop].to));
-  }
-  return text + beside;
+  return text + notes_on_flows(point) + notes;
 }
 
 }  // namespace rdmabench
