@@ -14,6 +14,16 @@ constexpr std::array twin_order = {Dim::sges,        Dim::mtu,     Dim::size,   
                                    Dim::qps,         Dim::regions, Dim::op,      Dim::bidirectional,
                                    Dim::mixed_sizes, Dim::depth,   Dim::postlist};
 
+// Where each QP has only a few requests, their number decides how many of them miss in a cache. So two points
+// of different lengths can differ by that much without any step.
+double least_step(const Ledger& ledger, const Edge& edge) {
+  constexpr int64_t few = 16;
+  const auto [shorter, longer] =
+      std::minmax(ledger.find(edge.inside)->requests, ledger.find(edge.outside)->requests);
+  if (!may_miss_in_caches(edge.inside) || shorter >= few * edge.inside[Dim::qps]) return distinct;
+  return distinct * static_cast<double>(longer) / static_cast<double>(shorter);
+}
+
 }  // namespace
 
 Probe::Probe(Ledger& ledger, const Find& find, std::vector<Find> others)
@@ -165,7 +175,8 @@ std::optional<Edge> Probe::find_step(Edge edge, const Question& ask_about) {
     for (const Load& load : {edge.inside, edge.outside}) {
       if (ledger_.find(load)->readings.size() < readings) ledger_.repeat(load);
     }
-    if (ledger_.verdict(edge.inside).seconds < distinct * ledger_.verdict(edge.outside).seconds)
+    if (ledger_.verdict(edge.inside).seconds <
+        least_step(ledger_, edge) * ledger_.verdict(edge.outside).seconds)
       return std::nullopt;
   }
   return edge;

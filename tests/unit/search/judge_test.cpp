@@ -2,6 +2,7 @@
 
 #include "tests/unit/search/model_nic.hpp"
 #include "tools/search/known_loads.hpp"
+#include "tools/search/probe.hpp"
 
 namespace rdmabench::search {
 namespace {
@@ -112,6 +113,25 @@ TEST(Judge, ExpectsPausesOnlyOfALoadThatFillsANarrowEnd) {
       nic.judge(filling, [](Reading& reading, size_t) { reading.pause_frames = 500; }).has(Symptom::pauses));
   EXPECT_TRUE(ledger.examine(filling).is_healthy());
   EXPECT_THAT(ledger.examine(filling.with(Dim::size, 64)).symptoms, ElementsAre(Symptom::pauses));
+}
+
+TEST(Probe, TakesNoStepForWhatTheLengthsOfTwoShortPointsExplain) {
+  const auto finds_step = [](double seconds_outside) {
+    Scripted nic;
+    const Load inside = Load().with(Dim::qps, 4096).with(Dim::size, 14592);
+    const Load outside = inside.with(Dim::size, 18000);
+    const auto pace = [&](Reading& reading, size_t) {
+      reading.seconds =
+          reading.operations * (reading.bytes / reading.operations < 16000 ? 4e-6 : seconds_outside);
+    };
+    for (const Load& load : {inside, outside}) nic.judge(load, pace);
+    EXPECT_EQ(2 * nic.ledger.find(inside)->requests, 3 * nic.ledger.find(outside)->requests);
+    const Find find{.symptom = Symptom::slow, .witness = inside};
+    Probe probe(nic.ledger, find, {});
+    return probe.find_step({Dim::size, inside, outside}, probe.question()).has_value();
+  };
+  EXPECT_FALSE(finds_step(3.1e-6));
+  EXPECT_TRUE(finds_step(1.9e-6));
 }
 
 TEST(Space, HasOnlyWhatTheVerbsAllowAndAPointHasTimeFor) {
