@@ -14,7 +14,7 @@ def load_of(point):
     return (flow["from"]["rank"], flow["to"]["rank"]), point["repetitions"][0]["flows"][-1]
 
 
-@pytest.mark.core("rxe-pair", "mlx5-roce")
+@pytest.mark.core("rxe-pair")
 def test_each_operation_loads_each_path_and_is_checked(rig):
     run = rig.run(VICTIM, "--background-op", "write,read,send", "--background-path", ",".join(ENDS))
     assert len(run.verified()) == 9

@@ -23,7 +23,7 @@ def shares_by_rank(point, metric="slowest_rank_ratio"):
     return {flow["from"]["rank"]: value(flow, metric) for flow in point["flows"]}
 
 
-@pytest.mark.core("rxe-pair", "mlx5-ib", "mlx5-roce")
+@pytest.mark.core("rxe-pair", "mlx5")
 @pytest.mark.on("sim", "rxe-pair", "mlx5")
 def test_three_ranks_run_the_same_steps_for_a_duration(rig):
     run = rig.run(f"{NAME} -s 0,4K", peer=two_agents(rig), length=["-D", "30ms", "--repetitions", "1"])
