@@ -176,7 +176,7 @@ struct PointResult {
   std::optional<size_t> slowest_hop() const;
 
   // The sum over the repetitions; nothing if they do not have that count.
-  std::optional<uint64_t> total(std::optional<uint64_t> Tally::*count) const;
+  std::optional<uint64_t> total(std::optional<uint64_t> Tally::* count) const;
 };
 
 struct Result {

@@ -42,8 +42,7 @@ Entry parse_entry(std::string text) {
     entry.millionths = parse_share(std::string(trim(text.substr(0, sign))));
     text.erase(0, sign + 1);
   }
-  std::ranges::replace_if(
-      text, [](unsigned char letter) { return std::isspace(letter) != 0; }, ' ');
+  std::ranges::replace_if(text, [](unsigned char letter) { return std::isspace(letter) != 0; }, ' ');
   std::vector<std::string> words = split(lower_case(text), ' ');
   std::erase(words, "");
   entry.is_fenced = std::erase(words, "fence") + std::erase(words, "fenced") > 0;

@@ -52,7 +52,7 @@ Region::Region(const ThreadContext& context, const RegionSpec& spec, bool is_inb
 
 Region::~Region() = default;
 
-RegionName Region::name(uint32_t ibv_mr::*key) const {
+RegionName Region::name(uint32_t ibv_mr::* key) const {
   RegionName name{address(0), {}};
   for (const MrHandle& registration : registrations_) name.keys.push_back(registration.get()->*key);
   return name;

@@ -55,7 +55,7 @@ class Region {
   std::byte* slot(uint64_t index) const { return first_for_cpu_ + index * stride_; }
   uint64_t address(uint64_t index) const { return first_address_ + index * stride_; }
   uint32_t local_key() const { return registrations_.front()->lkey; }
-  RegionName name(uint32_t ibv_mr::*key) const;
+  RegionName name(uint32_t ibv_mr::* key) const;
   const Memory& memory() const { return *memory_; }
 
   // Where the CPU may not touch the memory, slot() points into a staging buffer on the host. These copy that

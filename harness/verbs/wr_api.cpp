@@ -44,7 +44,8 @@ template <RequestForm form, bool sets_ids = true>
     if (form.data == RequestForm::inlined ||
         (form.data == RequestForm::any && (request->send_flags & IBV_SEND_INLINE) != 0)) {
       ibv_wr_set_inline_data(qp, reinterpret_cast<void*>(buffer->addr), buffer->length);
-    } else if (form.data == RequestForm::one_sge || (form.data == RequestForm::any && request->num_sge == 1)) {
+    } else if (form.data == RequestForm::one_sge ||
+               (form.data == RequestForm::any && request->num_sge == 1)) {
       ibv_wr_set_sge(qp, buffer->lkey, buffer->addr, buffer->length);
     } else {
       ibv_wr_set_sge_list(qp, request->num_sge, buffer);

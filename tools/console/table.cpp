@@ -157,7 +157,7 @@ Cells rate_cells(const Estimates& estimates) {
 
 // Of one flow, or without one, of the whole point.
 std::optional<uint64_t> total_of(const PointResult& point, std::optional<size_t> flow,
-                                 std::optional<uint64_t> Tally::*count) {
+                                 std::optional<uint64_t> Tally::* count) {
   if (!flow) return point.total(count);
   std::optional<uint64_t> sum;
   for (const Repetition& repetition : point.repetitions) {

@@ -306,8 +306,7 @@ LaunchName name_launch(std::string name) {
   const std::tm now = fmt::gmtime(std::time(nullptr));
   std::random_device random;
   const std::string id = fmt::format("{:08x}{:04x}", random(), random() & 0xffff);
-  std::ranges::replace_if(
-      name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-'; }, '_');
+  std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-'; }, '_');
   return {id, fmt::format("{:%Y-%m-%dT%H:%M:%S}Z", now),
           fmt::format("{:.64}-{:%Y%m%d-%H%M%S}-{:.6}.json", name, now, id)};
 }

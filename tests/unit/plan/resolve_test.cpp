@@ -175,11 +175,8 @@ TEST(Resolve, ABatchIsOneChainOrSinglePostsWithOneSignal) {
 }
 
 TEST(Plan, AnAxisThatABenchmarkDoesNotUseIsRefused) {
-  EXPECT_THAT(
-      [] {
-        plan_of("latency", {{"postlist", "2"}});
-      },
-      testing::ThrowsMessage<UsageError>(HasSubstr("--postlist is not an axis of 'latency'")));
+  EXPECT_THAT([] { plan_of("latency", {{"postlist", "2"}}); },
+              testing::ThrowsMessage<UsageError>(HasSubstr("--postlist is not an axis of 'latency'")));
   EXPECT_EQ(plan_of("latency", {{"postlist", "1"}}).size(), plan_of("latency").size());
 }
 
