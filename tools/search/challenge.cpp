@@ -210,7 +210,7 @@ bool contradicts(const Ledger& ledger, const Load& load, const Find& find) {
   // A mix that is inside only by its smaller size need not suffer much.
   if (find.witness[Dim::mixed_sizes] == 0 && !box.admits(Dim::size, load[Dim::size])) return false;
   const Verdict verdict = ledger.verdict(load);
-  return verdict.is_healthy() && (find.symptom != Symptom::tail || load[Dim::mixed_sizes] == 0);
+  return verdict.is_healthy() && (find.symptom != Symptom::tail || verdict.can_show_tail);
 }
 
 }  // namespace rdmabench::search

@@ -9,10 +9,10 @@ namespace {
 
 // With full queues a request waits for all those before it, so the 99th percentile is near the median. The
 // excess must be more than the host can have caused.
-bool has_long_tail(const Load& load, const Reading& reading) {
+bool has_long_tail(const Reading& reading) {
   constexpr double ratio = 10;
   constexpr double least_excess = 100e-6;
-  if (!reading.median_seconds || !reading.p99_seconds || load[Dim::mixed_sizes] != 0) return false;
+  if (!reading.median_seconds || !reading.p99_seconds) return false;
   const double excess = *reading.p99_seconds - *reading.median_seconds;
   return *reading.p99_seconds > ratio * *reading.median_seconds && excess > least_excess &&
          excess > 2 * reading.descheduled_seconds;
@@ -196,7 +196,13 @@ Verdict Ledger::judge(const Load& load, const Reading& reading) const {
   if (is_frequent(reading.pause_frames, reading) && !fills_narrow_end && !fills_pcie(load, reading))
     verdict.symptoms.insert(Symptom::pauses);
   if (is_frequent(reading.retransmissions, reading)) verdict.symptoms.insert(Symptom::retransmissions);
-  if (!reading.is_cpu_bound && has_long_tail(load, reading)) verdict.symptoms.insert(Symptom::tail);
+  // The latencies of a mix differ by nature. With a few requests on each QP, they only tell each one's place
+  // in the first burst.
+  constexpr int64_t few = 16;
+  verdict.can_show_tail = load[Dim::mixed_sizes] == 0 &&
+                          reading.operations >= static_cast<double>(few * load.flows() * load[Dim::qps]);
+  if (verdict.can_show_tail && !reading.is_cpu_bound && has_long_tail(reading))
+    verdict.symptoms.insert(Symptom::tail);
   if (verdict.share >= slow_share) return verdict;
   if (reading.is_cpu_bound || host_explains(load, reading, expected, find(load)->readings)) {
     verdict.excuse = Excuse::cpu;

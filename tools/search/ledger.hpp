@@ -42,6 +42,7 @@ struct Verdict {
   double seconds = 0;           // for each request, in that one
   std::set<Symptom> symptoms;
   std::optional<Excuse> excuse;  // the CPU or PCIe, in which case the rate says nothing of the NIC
+  bool can_show_tail = false;
 
   bool has(Symptom symptom) const { return symptoms.contains(symptom); }
   bool is_healthy() const { return share && symptoms.empty() && !excuse; }

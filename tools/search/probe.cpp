@@ -80,6 +80,7 @@ Answer Probe::ask(const Load& load, bool wary) {
   // The latencies of a mix differ by nature.
   if (find_.symptom == Symptom::tail && load[Dim::mixed_sizes] != 0) return Answer::unclear;
   const Verdict verdict = examine(load);
+  if (find_.symptom == Symptom::tail && !verdict.can_show_tail) return Answer::unclear;
   if (!verdict.has(find_.symptom)) {
     const bool was_judged = verdict.share && (find_.symptom != Symptom::slow || !verdict.excuse);
     return was_judged ? Answer::clear : Answer::unclear;

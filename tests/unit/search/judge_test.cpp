@@ -92,6 +92,15 @@ TEST(Judge, TakesATailOnlyIfTheHostCannotHaveCausedIt) {
   EXPECT_TRUE(with_tail(1e-3).is_healthy());
 }
 
+TEST(Judge, TakesNoTailFromTheFirstBurstOnManyQps) {
+  const auto has_tail = [](int64_t qps) {
+    const auto late = [](Reading& reading, size_t) { reading.p99_seconds = 1e-3; };
+    return Scripted().judge(Load().with(Dim::qps, qps), late).has(Symptom::tail);
+  };
+  EXPECT_TRUE(has_tail(2));
+  EXPECT_FALSE(has_tail(2048));
+}
+
 TEST(Judge, OverlooksStrayPausesAndThoseOfOneRepetition) {
   const auto pausing = [](double first, double later) {
     return Scripted().judge(

@@ -106,7 +106,8 @@ TEST(Search, ReducesEverySymptomAndGoesOnAfterIt) {
         searched(R"("anomalies": [{"when": {"op": "read", "min_qps": 8}, )" + effect +
                  R"(}, {"when": {"transport": "uc", "min_regions": 32}, "rate_share": 0.4}])");
     expect_finds(result, R"({"op": "read", "min_qps": 8}, {"transport": "uc", "min_regions": 32})");
-    EXPECT_EQ(result["anomalies"].at(0)["symptoms"], Json::array({symptom}));
+    for (const Json& find : result["anomalies"])
+      EXPECT_EQ(find["symptoms"], Json::array({find["conditions"].contains("op") ? symptom : "slow"}));
   }
 }
 
