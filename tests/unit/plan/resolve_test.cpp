@@ -256,8 +256,9 @@ void expect_within_limits(const Workload& work, const Capabilities& port) {
   }
   EXPECT_GE(widest_slot.value_or(UINT64_MAX), params.given(axis::size).value_or(0));
   const bool is_of_pairs = params.has(axis::working_set);
-  const bool can_overrun =
-      is_of_pairs && work.reliable() && work.runs(Role::target) && !work.kernel->is_answered;
+  const bool takes_recvs =
+      is_of_pairs && (is_mixed ? mix::Lap(params).any(consumes_receive) : consumes_receive(params[axis::op]));
+  const bool can_overrun = takes_recvs && work.reliable() && !work.kernel->is_answered;
   EXPECT_EQ(params.given(param::credit_batch) > 0, can_overrun);
   if (!is_of_pairs || is_mixed) return;
   const PairShape shape(work);
