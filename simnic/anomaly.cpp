@@ -32,7 +32,7 @@ void read_conditions(const json& object, const std::string& name, Anomaly& anoma
                  {"read", bit_of(IBV_WR_RDMA_READ)},
                  {"fetch-add", bit_of(IBV_WR_ATOMIC_FETCH_AND_ADD)},
                  {"compare-swap", bit_of(IBV_WR_ATOMIC_CMP_AND_SWP)}});
-  reader.choice("transport", anomaly.transport, {{"rc", IBV_QPT_RC}, {"uc", IBV_QPT_UC}, {"ud", IBV_QPT_UD}});
+  reader.choice("transport", anomaly.transport, transport_names<std::optional<Transport>>());
   reader.choice("bidirectional", anomaly.bidirectional, {{true, true}, {false, false}});
   reader.choice("mixed_sizes", anomaly.mixed_sizes, {{true, true}, {false, false}});
   read_bounds(reader, prefix, "size", anomaly.size);

@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "simnic/transport.hpp"
+
 namespace simnic {
 
 // Both bounds are inclusive.
@@ -23,7 +25,7 @@ struct Anomaly {
   Bounds sges;
 
   // Of its doorbell, its QP and its flow.
-  std::optional<ibv_qp_type> transport;
+  std::optional<Transport> transport;
   std::optional<bool> bidirectional;
   std::optional<bool> mixed_sizes;
   Bounds postlist;

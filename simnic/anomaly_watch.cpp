@@ -64,8 +64,8 @@ void AnomalyWatch::note(const Request& request, Flow& flow) {
 }
 
 bool AnomalyWatch::describes_doorbell(const Anomaly& anomaly, const Flow& flow, size_t postlist) const {
-  const ibv_qp_type type = qp_.record.type;
-  const uint32_t mtu = type == IBV_QPT_UD ? nic().profile.mtu : 128U << qp_.attributes.path_mtu;
+  const Transport type = qp_.record.transport;
+  const uint32_t mtu = has_qkey(type) ? nic().profile.mtu : 128U << qp_.attributes.path_mtu;
   const bool is_mixed = flow.mixed_until > flow.requests;
   return anomaly.transport.value_or(type) == type && anomaly.mixed_sizes.value_or(is_mixed) == is_mixed &&
          anomaly.postlist.contain(postlist) && anomaly.depth.contain(qp_.attributes.cap.max_send_wr) &&

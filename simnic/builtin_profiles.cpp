@@ -11,6 +11,7 @@ std::span<const BuiltinProfile> builtin_profiles() {
       {"ideal", "everything offered, with no delay, cost or rate limit", "{}"},
       {"connectx-ib", "the limits of a ConnectX-6 on InfiniBand; timings are illustrations", R"({
         "firmware": "20.29.2002", "vendor_id": 713, "max_inline": 828, "max_qp_wr": 8192, "max_rd_atomic": 16,
+        "transports": ["rc", "uc", "ud", "dc", "xrc"], "dci_streams": 16, "dc_reconnect_ns": 600,
         "latency_ns": 900, "link_gbps": 200, "doorbell_ns": 120, "request_ns": 10,
         "qp_cache_entries": 512, "qp_cache_miss_ns": 400})"},
       {"connectx-roce",
@@ -36,10 +37,12 @@ std::span<const BuiltinProfile> builtin_profiles() {
         "link_layer": "ethernet", "mtu": 1024, "transports": ["rc", "ud"], "max_inline": 96,
         "wr_api": false, "thread_domains": false, "extended_cq": false, "timestamps": false,
         "latency_ns": 2500, "link_gbps": 100, "doorbell_ns": 200, "request_ns": 30})"},
-      {"efa", "like an EFA: UD only, every request signalled, 32 B inline; timings are illustrations", R"({
-        "transports": ["ud"], "signal_all_required": true, "max_inline": 32, "max_qp_wr": 4096,
+      {"efa", "like an EFA: UD and SRD, every request signalled, 32 B inline; timings are illustrations", R"({
+        "vendor_id": 7439, "vendor_part_id": 61345, "link_layer": "unspecified", "max_msg_sz": 8928, "max_sge": 2,
+        "transports": ["ud", "srd"], "signal_all_required": true, "max_inline": 32, "max_qp_wr": 4096,
         "max_rd_atomic": 0, "atomics": false, "srq": false, "thread_domains": false, "timestamps": false,
-        "rdma_cm": false, "latency_ns": 8000, "link_gbps": 100, "doorbell_ns": 300, "request_ns": 100})"},
+        "rdma_cm": false, "latency_ns": 8000, "link_gbps": 100, "doorbell_ns": 300, "request_ns": 100,
+        "srd_jitter_ns": 500})"},
       {"server-paired", "a made-up server of 8 ports and 8 GPUs, with a PCIe switch for each pair", R"({
         "max_inline": 828, "max_qp_wr": 8192, "max_rd_atomic": 16,
         "latency_ns": 900, "link_gbps": 400, "doorbell_ns": 120, "request_ns": 10,

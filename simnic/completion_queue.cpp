@@ -69,7 +69,7 @@ const Completion* CompletionQueue::oldest() {
   for (; receives.size() > 0; ++receives.popped) {
     const Completion* receive = &receives.at(receives.popped);
     // A sender that was frozen may complete a RECV of a QP that is gone by now.
-    if (has_cut_off_qp && nic().tables.qps[receive->wc.qp_num % max_qps].owner != receive->qp) continue;
+    if (has_cut_off_qp && nic().tables.qps[receive->owner_number % max_qps].owner != receive->qp) continue;
     return send && send->visible_at <= receive->visible_at ? send : receive;
   }
   return send;

@@ -182,7 +182,7 @@ std::optional<Message> compose(const Id& id, Kind kind, rdma_conn_param paramete
                   .from = id.route.addr.src_storage,
                   .to = id.route.addr.dst_storage,
                   .gid = {id.gid.gid, id.gid.type},
-                  .lid = nic().profile.ethernet ? uint16_t{0} : nic().tables.lid(id.port_num),
+                  .lid = nic().profile.ethernet() ? uint16_t{0} : nic().tables.lid(id.port_num),
                   .mtu = nic().profile.mtu,
                   .tos = id.tos,
                   .parameters = parameters};
@@ -201,7 +201,7 @@ ibv_ah_attr path_to(const Id& id, const Message& peer) {
                   .hop_limit = 64,
                   .traffic_class = id.request.tos},
           .dlid = peer.lid,
-          .is_global = nic().profile.ethernet,
+          .is_global = nic().profile.ethernet(),
           .port_num = id.port_num};
 }
 

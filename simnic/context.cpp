@@ -73,6 +73,7 @@ ibv_context* ibv_open_device(ibv_device* device) {
   install_qp_verbs(*opened);
   install_receive_verbs(*opened);
   install_send_verbs(*opened);
+  install_xrc_verbs(*opened);
   if (!nic().profile.moves_data) install_null_verbs(*opened, /*with_events=*/false);
   opened->pace = draw_pace(nic().profile);
   ++nic().open_contexts;

@@ -4,6 +4,7 @@
 #include <infiniband/verbs.h>
 
 #include <atomic>
+#include <cstring>
 #include <deque>
 #include <memory>
 #include <mutex>
@@ -52,8 +53,15 @@ struct AddressHandle : ibv_ah {
   std::shared_ptr<Address> address;
 };
 
-// 0, or the error for an address that this link layer cannot use (rule 44).
-int check_address(const ibv_ah_attr& address);
+// 0, or the error for an address that this link layer cannot use (rule 44). A DC QP's has no peer.
+int check_address(const ibv_ah_attr& address, bool names_peer = true);
+
+// Callers built against another rdma-core have a shorter or longer struct.
+template <class T>
+void copy_out(const T& value, void* out, size_t out_size) {
+  std::memset(out, 0, out_size);
+  std::memcpy(out, &value, std::min(sizeof(value), out_size));
+}
 
 // Each fills in its share of the calls that verbs.h makes through the context.
 void install_query_verbs(Context& context);
@@ -62,6 +70,7 @@ void install_cq_verbs(Context& context);
 void install_qp_verbs(Context& context);
 void install_receive_verbs(Context& context);
 void install_send_verbs(Context& context);
+void install_xrc_verbs(Context& context);
 void install_null_verbs(Context& context, bool with_events);
 
 }  // namespace simnic

@@ -20,7 +20,7 @@ Time rnr_delay(uint8_t code) {
   return from_ns(first_ns) << (step / 2);
 }
 
-// One request meeting its target QP, whose mutex is held.
+// One request meeting its target QP, whose mutex is held. On XRC it takes the SRQ's too.
 class Delivery {
  public:
   Delivery(QueuePair& qp, Request& request, const Buffers& local)
@@ -29,22 +29,35 @@ class Delivery {
         local_(local),
         peer_(*qp.route.tables),
         target_(*qp.route.target),
+        receiver_(qp.route.receiver(request)),
+        transport_(qp.record.transport),
         address_(request.address ? request.address->attributes : qp.attributes.ah_attr),
         faults_(faults_on_path(qp, request)) {}
 
   Outcome run() {
-    if (!target_accepts()) return lost(qp_, IBV_WC_RETRY_EXC_ERR);
+    if (const ibv_wc_status status = refusal(); status != IBV_WC_SUCCESS) return lost(qp_, status);
+    SharedMutex::Lock keeps_srq_alive;
+    if (transport_ == Transport::xrc) {
+      // A record that never held an SRQ may have no mutex, so it is checked before the lock as well.
+      if (!names_srq_of_domain()) return {IBV_WC_REM_INV_REQ_ERR};
+      keeps_srq_alive = receiver_.mutex.lock_unless_frozen();
+      if (!keeps_srq_alive) return behind_a_frozen_sender;
+      if (!names_srq_of_domain()) return {IBV_WC_REM_INV_REQ_ERR};
+    }
     if (faults_.read_fails) return {fetches(request_.opcode) ? IBV_WC_REM_OP_ERR : IBV_WC_LOC_PROT_ERR};
     if (is_send(request_.opcode)) return send();
-    if (fetches(request_.opcode) && !responder_has_room()) return {IBV_WC_REM_INV_REQ_ERR};
+    if (fetches(request_.opcode) && transport_ != Transport::srd && !responder_has_room())
+      return {IBV_WC_REM_INV_REQ_ERR};
     const std::optional<Buffers> remote = remote_memory();
     if (!remote) return lost(qp_, IBV_WC_REM_ACCESS_ERR);
     return fetches(request_.opcode) ? fetch(*remote) : write(*remote);
   }
 
-  // Only RC learns that a message did not arrive.
+  // Only a reliable transport learns that a message did not arrive.
   static Outcome lost(QueuePair& qp, ibv_wc_status rc_status) {
-    if (qp.record.type == IBV_QPT_RC) return {rc_status};
+    if (qp.record.transport == Transport::srd && rc_status == IBV_WC_RETRY_EXC_ERR)
+      return {IBV_WC_RESP_TIMEOUT_ERR};
+    if (is_reliable(qp.record.transport)) return {rc_status};
     qp.send_queue.counters.add(dropped_messages);
     return {};
   }
@@ -55,16 +68,46 @@ class Delivery {
     return false;
   }
 
+  ibv_wc_status refusal() {
+    if (nic().tables.ports[qp_.port()].down || peer_.ports[target_.port].down) return IBV_WC_RETRY_EXC_ERR;
+    if (transport_ == Transport::srd) {
+      if (!address_matches()) return IBV_WC_RETRY_EXC_ERR;
+      if (!target_accepts()) return IBV_WC_REM_INV_RD_REQ_ERR;
+      return is_send(request_.opcode) || target_knows_sender() ? IBV_WC_SUCCESS : IBV_WC_REM_OP_ERR;
+    }
+    if (!target_accepts()) return IBV_WC_RETRY_EXC_ERR;
+    if (transport_ != Transport::dc || request_.key == target_.dc_key) return IBV_WC_SUCCESS;
+    broke(42, "the DC key is not the DCT's dct_access_key; exchange it");
+    return IBV_WC_REM_ACCESS_ERR;
+  }
+
+  bool target_knows_sender() {
+    const bool by_lid = nic().profile.infiniband();
+    return peer_.handles_for(target_.domain, by_lid ? nic().tables.lid(qp_.port()) : 0,
+                             by_lid ? ibv_gid{} : source_gid().gid) > 0 ||
+           broke(44,
+                 "the target of an SRD READ or WRITE has no address handle for the initiator; create one in "
+                 "its PD first");
+  }
+
+  bool names_srq_of_domain() {
+    return (receiver_.owner && receiver_.xrc_domain == target_.domain &&
+            receiver_.number == request_.remote_srq) ||
+           broke(39,
+                 "remote_srqn is no SRQ of the peer QP's XRC domain; exchange what ibv_get_srq_num gives");
+  }
+
   bool target_accepts() {
-    const bool datagram = qp_.record.type == IBV_QPT_UD;
-    if (!target_.owner || target_.state == IBV_QPS_ERR || target_.type != qp_.record.type) return false;
-    if (nic().tables.ports[qp_.port()].down || peer_.ports[target_.port].down) return false;
+    if (!target_.owner || target_.state == IBV_QPS_ERR || target_.transport != transport_ ||
+        target_.role == QpRole::initiator)
+      return false;
     if (target_.state < IBV_QPS_RTR) {
       return !qp_.route.verified &&
              broke(30, "a message reached a QP that is not yet in RTR; hold a barrier until both ends are");
     }
-    if (datagram) {
-      if (request_.qkey != target_.qkey)
+    if (transport_ == Transport::dc) return address_matches() && connection_matches();
+    if (has_qkey(transport_)) {
+      if (request_.key != target_.qkey)
         return broke(42, "remote_qkey is not the receiver's qkey; exchange it");
       return address_matches();
     }
@@ -78,7 +121,7 @@ class Delivery {
   }
 
   bool address_matches() {
-    if (!nic().profile.ethernet) {
+    if (nic().profile.infiniband()) {
       return address_.dlid == peer_.lid(target_.port) ||
              broke(44, "dlid is not the LID of the peer's port; exchange LIDs");
     }
@@ -95,7 +138,7 @@ class Delivery {
   bool connection_matches() {
     if (target_.mtu != qp_.attributes.path_mtu)
       return broke(34, "the ends differ in path_mtu; use the lower at both");
-    if (target_.first_psn != qp_.attributes.sq_psn)
+    if (transport_ != Transport::dc && target_.first_psn != qp_.attributes.sq_psn)
       return broke(30, "sq_psn is not the peer's rq_psn; exchange PSNs");
     return true;
   }
@@ -114,12 +157,12 @@ class Delivery {
       right = is_atomic(request_.opcode) ? IBV_ACCESS_REMOTE_ATOMIC : IBV_ACCESS_REMOTE_READ;
     const ibv_sge bytes{request_.remote_address, static_cast<uint32_t>(request_.length),
                         request_.rkey ^ remote_key_bit};
-    const int rule = qp_.record.type == IBV_QPT_UC ? 38 : 31;
-    if (!(target_.access & right)) {
+    const int rule = transport_ == Transport::uc ? 38 : 31;
+    if (transport_ != Transport::srd && !(target_.access & right)) {
       broke(rule, "the peer's QP lacks the remote right for this operation; add it to qp_access_flags");
       return std::nullopt;
     }
-    auto remote = Buffers::registered(peer_, {&bytes, 1}, target_.domain, right);
+    auto remote = Buffers::registered(peer_, {&bytes, 1}, receiver_.domain, right);
     if (!remote)
       broke(rule, "the rkey does not cover the remote bytes with this right; check rkey, range and access");
     return remote;
@@ -150,7 +193,7 @@ class Delivery {
     }
     const bool copied =
         is_atomic(request_.opcode) ? apply_atomic(remote) : copy_from_peer(peer_, target_, remote, local_);
-    if (!copied) return {IBV_WC_RETRY_EXC_ERR};
+    if (!copied) return lost(qp_, IBV_WC_RETRY_EXC_ERR);
     if (const auto damaged = byte_to_damage()) local_.damage_byte(*damaged);
     return {};
   }
@@ -176,7 +219,7 @@ class Delivery {
 
   Outcome send() {
     if (!take_receive()) return receiver_not_ready();
-    const size_t header = qp_.record.type == IBV_QPT_UD ? grh_bytes : 0;
+    const size_t header = transport_ == Transport::ud ? grh_bytes : 0;
     if (!receive_buffers_) {
       broke(31,
             "a RECV buffer is outside the region of its lkey, in another PD, or lacks LOCAL_WRITE; check the "
@@ -195,9 +238,7 @@ class Delivery {
     return {};
   }
 
-  [[nodiscard]] bool has_routing_header() const {
-    return qp_.record.type == IBV_QPT_UD && address_.is_global;
-  }
+  [[nodiscard]] bool has_routing_header() const { return transport_ == Transport::ud && address_.is_global; }
 
   void put_routing_header() {
     constexpr uint32_t ip_version = 6U << 28;
@@ -213,9 +254,9 @@ class Delivery {
   }
 
   bool take_receive() {
-    auto& ring = peer_.at<ReceiveRing>(target_.receives);
-    const auto lock = target_.uses_srq ? ring.mutex.lock_unless_frozen() : SharedMutex::Lock();
-    if ((target_.uses_srq && !lock) || ring.taken == ring.posted) return false;
+    auto& ring = peer_.at<ReceiveRing>(receiver_.receives);
+    const auto lock = receiver_.uses_srq ? ring.mutex.lock_unless_frozen() : SharedMutex::Lock();
+    if ((receiver_.uses_srq && !lock) || ring.taken == ring.posted) return false;
     Receive& receive = ring.at(ring.taken);
     receive_wr_id_ = receive.wr_id;
     receive_buffers_ = Buffers::registered(peer_, receive.sges(), ring.domain, IBV_ACCESS_LOCAL_WRITE);
@@ -224,24 +265,25 @@ class Delivery {
   }
 
   Outcome receiver_not_ready() {
-    constexpr uint8_t endless = 7;
     ++peer_.ports[target_.port].out_of_buffer;
-    if (qp_.record.type != IBV_QPT_RC) return lost(qp_, IBV_WC_RNR_RETRY_EXC_ERR);
+    if (!is_reliable(transport_)) return lost(qp_, IBV_WC_RNR_RETRY_EXC_ERR);
     // A killed process leaves its QPs in RTS, and would be retried for ever.
     if (&peer_ != &nic().tables && nic().node.find_peer(peer_.node).get() != &peer_)
-      return {IBV_WC_RETRY_EXC_ERR};
-    if (qp_.attributes.rnr_retry != endless && request_.rnr_attempts++ >= qp_.attributes.rnr_retry) {
-      broke(36, "an RC message found no RECV and ran out of retries; post RECVs first and use credits");
+      return lost(qp_, IBV_WC_RETRY_EXC_ERR);
+    if (qp_.attributes.rnr_retry != endless_rnr_retries &&
+        request_.rnr_attempts++ >= qp_.attributes.rnr_retry) {
+      broke(36, "a message found no RECV and ran out of retries; post RECVs first and use credits");
       return {IBV_WC_RNR_RETRY_EXC_ERR};
     }
     qp_.send_queue.counters.add(rnr_retries);
-    return {.retry_after = rnr_delay(target_.min_rnr_timer)};
+    // SRD has no timer to set, and takes the shortest.
+    return {.retry_after = rnr_delay(transport_ == Transport::srd ? 1 : target_.min_rnr_timer)};
   }
 
   Outcome fail_receive(ibv_wc_status at_receiver, ibv_wc_status at_sender) {
-    peer_.complete_receive(target_, bare_completion(receive_wr_id_, at_receiver, target_.number),
+    peer_.complete_receive(receiver_, bare_completion(receive_wr_id_, at_receiver, target_.number),
                            request_.arrives_at);
-    peer_.enter_error_state(target_);
+    if (transport_ != Transport::srd && transport_ != Transport::dc) peer_.enter_error_state(target_);
     return lost(qp_, at_sender);
   }
 
@@ -251,13 +293,13 @@ class Delivery {
     wc.byte_len = length;
     wc.src_qp = qp_.record.number;
     wc.sl = address_.sl;
-    if (!nic().profile.ethernet) wc.slid = nic().tables.lid(qp_.port());
+    if (nic().profile.infiniband()) wc.slid = nic().tables.lid(qp_.port());
     if (has_routing_header()) wc.wc_flags |= IBV_WC_GRH;
     if (has_immediate(request_.opcode)) {
       wc.wc_flags |= IBV_WC_WITH_IMM;
       wc.imm_data = request_.immediate;
     }
-    peer_.complete_receive(target_, wc, request_.arrives_at);
+    peer_.complete_receive(receiver_, wc, request_.arrives_at);
   }
 
   QueuePair& qp_;
@@ -265,6 +307,8 @@ class Delivery {
   const Buffers& local_;
   Tables& peer_;
   QpRecord& target_;
+  QpRecord& receiver_;
+  const Transport transport_;
   const ibv_ah_attr& address_;
   const PathFaults faults_;
   uint64_t receive_wr_id_ = 0;
@@ -297,8 +341,11 @@ Outcome deliver(QueuePair& qp, Request& request) {
   }
   const std::optional<Buffers> local = local_buffers(qp, request);
   if (!local) return {IBV_WC_LOC_PROT_ERR};
-  const bool lost_on_the_way = qp.record.type != IBV_QPT_RC && qp.happens(nic().profile.loss);
-  if (lost_on_the_way || !qp.route.aim(request.remote_qp)) return Delivery::lost(qp, IBV_WC_RETRY_EXC_ERR);
+  const bool lost_on_the_way = !is_reliable(qp.record.transport) && qp.happens(nic().profile.loss);
+  if (lost_on_the_way || !qp.route.aim(request.remote_qp)) {
+    const bool lacks_only_the_qp = qp.record.transport == Transport::srd && qp.route.tables;
+    return Delivery::lost(qp, lacks_only_the_qp ? IBV_WC_REM_INV_RD_REQ_ERR : IBV_WC_RETRY_EXC_ERR);
+  }
   const auto lock = qp.route.target->mutex.lock_unless_frozen();
   if (!lock)
     return qp.route.target->owner ? behind_a_frozen_sender : Delivery::lost(qp, IBV_WC_RETRY_EXC_ERR);

@@ -87,7 +87,13 @@ int check_rights(unsigned access) {
     return broken_rule(31, 1,
                        "a region asks for REMOTE_ATOMIC on a device without atomics; check atomic_cap");
   }
-  if (nic().profile.relaxed_ordering_required && !(access & IBV_ACCESS_RELAXED_ORDERING)) return EOPNOTSUPP;
+  const Profile& profile = nic().profile;
+  if (profile.has_rdma_only_on_srd() && (((access & IBV_ACCESS_REMOTE_READ) && !profile.srd_read) ||
+                                         ((access & IBV_ACCESS_REMOTE_WRITE) && !profile.srd_write))) {
+    return broken_rule(
+        31, 1, "a region asks for a remote right that SRD lacks here; check efadv_query_device", EOPNOTSUPP);
+  }
+  if (profile.relaxed_ordering_required && !(access & IBV_ACCESS_RELAXED_ORDERING)) return EOPNOTSUPP;
   return (access & IBV_ACCESS_ON_DEMAND) ? EINVAL : 0;
 }
 
@@ -119,6 +125,12 @@ Region* enter_region(ibv_pd* pd, void* address, size_t length, uint64_t iova, un
   ++Domain::of(pd).users;
   Domain::of(pd).flow().regions.add(iova, length, access);
   return new Region{{pd->context, pd, address, length, *index, lkey, lkey ^ remote_key_bit}};
+}
+
+std::atomic<uint32_t>& handles_like(const AddressHandle& handle) {
+  const ibv_ah_attr& address = handle.address->attributes;
+  return nic().tables.handles_for(handle.pd->handle, nic().profile.infiniband() ? address.dlid : 0,
+                                  address.grh.dgid);
 }
 
 bool is_dma_buf(int fd) {
@@ -227,15 +239,16 @@ int ibv_dereg_mr(ibv_mr* mr) {
   return 0;
 }
 
-int simnic::check_address(const ibv_ah_attr& address) {
+int simnic::check_address(const ibv_ah_attr& address, bool names_peer) {
   const uint8_t port = address.port_num;
   if (!nic().has_port(port)) {
     return broken_rule(45, port, "an address names port " + std::to_string(port) + "; ports count from 1");
   }
-  if (nic().profile.ethernet && !address.is_global) {
-    return broken_rule(44, port, "an Ethernet address has no GID; set is_global and the peer's GID");
+  if (!nic().profile.infiniband() && !address.is_global) {
+    return broken_rule(44, port,
+                       "an address has no GID, and this link has no LIDs; set is_global and the peer's GID");
   }
-  if (!nic().profile.ethernet && address.dlid == 0) {
+  if (nic().profile.infiniband() && names_peer && address.dlid == 0) {
     return broken_rule(44, port, "an InfiniBand address has no LID; set dlid to the peer's LID");
   }
   if (address.is_global && !nic().find_gid(port, address.grh.sgid_index)) {
@@ -251,6 +264,7 @@ ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* attr) {
   ++Domain::of(pd).users;
   auto* handle = new AddressHandle{{pd->context, pd}, std::make_shared<Address>()};
   handle->address->attributes = *attr;
+  ++handles_like(*handle);
   return handle;
 }
 
@@ -270,6 +284,7 @@ ibv_ah* ibv_create_ah_from_wc(ibv_pd* pd, ibv_wc* wc, ibv_grh* grh, uint8_t port
 int ibv_destroy_ah(ibv_ah* ah) {
   auto* handle = static_cast<AddressHandle*>(ah);
   handle->address->destroyed = true;
+  --handles_like(*handle);
   --Domain::of(ah->pd).users;
   delete handle;
   return 0;

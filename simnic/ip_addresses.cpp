@@ -41,7 +41,7 @@ std::string ipoib_address(uint8_t port) {
 std::optional<AddressOwner> owner_of(const sockaddr_storage& address, ibv_gid_type preferred) {
   if (!nic().profile.rdma_cm) return std::nullopt;
   const bool any_will_do = names_no_port(address);
-  if (!nic().profile.ethernet) {
+  if (!nic().profile.ethernet()) {
     for (uint8_t port = 1; nic().has_port(port); ++port) {
       if (!any_will_do && !is_same_host(address, ipv4_address(ipoib_address(port)))) continue;
       const std::vector<GidEntry>& gids = nic().ports[port].gids;

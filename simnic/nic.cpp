@@ -36,7 +36,7 @@ Nic& nic() {
   return *the_nic;
 }
 
-Nic::Nic() : ibv_device{.node_type = IBV_NODE_CA, .transport_type = IBV_TRANSPORT_IB, .name = "sim0"} {
+Nic::Nic() : ibv_device{.name = "sim0"} {
   std::snprintf(dev_name, sizeof(dev_name), "%s", name);
   std::snprintf(dev_path, sizeof(dev_path), "%s", node.device_folder().c_str());
   std::snprintf(ibdev_path, sizeof(ibdev_path), "%s", node.device_folder().c_str());
@@ -64,6 +64,9 @@ Nic& Nic::find_or_create() {
 void Nic::apply(Profile new_profile) {
   profile = std::move(new_profile);
   for (auto& times : times_broken) times = 0;
+  const bool unspecified = profile.link_layer == IBV_LINK_LAYER_UNSPECIFIED;
+  node_type = unspecified ? IBV_NODE_UNSPECIFIED : IBV_NODE_CA;
+  transport_type = unspecified ? IBV_TRANSPORT_UNSPECIFIED : IBV_TRANSPORT_IB;
   qps_created = 0;
   requests_toward_failure = 0;
   requests_toward_event = 0;
@@ -88,7 +91,7 @@ void Nic::apply(Profile new_profile) {
       if (entry.netdev.empty()) continue;
       write_file(port_folder(port) / "gid_attrs/ndevs" / std::to_string(entry.index), entry.netdev);
     }
-    if (profile.rdma_cm && !profile.ethernet)
+    if (profile.rdma_cm && !profile.ethernet())
       write_file(port_folder(port) / "ipoib_address", ipoib_address(port));
     tables.ports[port].part = no_part;
     tables.ports[port].down = false;
@@ -121,13 +124,13 @@ std::vector<GidEntry> Nic::gids_of(uint8_t port) const {
   if (profile.gids) {
     std::vector<GidEntry> entries = *profile.gids;
     for (GidEntry& entry : entries) {
-      if (!profile.ethernet) entry = {entry.index, entry.gid, IBV_GID_TYPE_IB};
+      if (!profile.ethernet()) entry = {entry.index, entry.gid, IBV_GID_TYPE_IB};
     }
     return entries;
   }
   ibv_gid link_local{.raw = {0xfe, 0x80}};
-  link_local.global.interface_id = guid(profile.ethernet ? 0 : port);
-  if (!profile.ethernet) return {{0, link_local, IBV_GID_TYPE_IB}};
+  link_local.global.interface_id = guid(profile.infiniband() ? port : 0);
+  if (!profile.ethernet()) return {{0, link_local, IBV_GID_TYPE_IB}};
   ibv_gid ipv4{};
   inet_pton(AF_INET6, "::ffff:192.0.2.1", ipv4.raw);
   return {{0, link_local, IBV_GID_TYPE_ROCE_V1, "simeth0"},
@@ -153,7 +156,7 @@ void Nic::write_counter_files(uint8_t port) {
   CounterValues values = counters.sum(port);
   values[out_of_buffer] = tables.ports[port].out_of_buffer;
   for (size_t counter = 0; counter < values.size(); ++counter) {
-    if (counter == rx_pause && !profile.ethernet) continue;
+    if (counter == rx_pause && !profile.ethernet()) continue;
     write_file(port_folder(port) / "hw_counters" / counter_names[counter], std::to_string(values[counter]));
   }
 }

@@ -38,6 +38,12 @@ T choose(const std::string& key, const json& value, const Choices<T>& choices) {
   reject(key, value, "one of " + names);
 }
 
+template <class T = Transport>
+Choices<T> transport_names() {
+  return {{"rc", Transport::rc},   {"uc", Transport::uc}, {"ud", Transport::ud},
+          {"srd", Transport::srd}, {"dc", Transport::dc}, {"xrc", Transport::xrc}};
+}
+
 // Reads the keys of one object, and remembers them so that any other can be refused.
 class ObjectReader {
  public:

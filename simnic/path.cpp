@@ -60,7 +60,8 @@ Time cross_server(Tables& tables, PartId from, PartId to, double bits, Time star
 
 uint32_t remote_key(const Route& route, const Request& request) {
   if (!is_send(request.opcode)) return request.rkey;
-  return route.tables->at<ReceiveRing>(route.target->receives).newest_lkey.load(std::memory_order_relaxed);
+  return route.tables->at<ReceiveRing>(route.receiver(request).receives)
+      .newest_lkey.load(std::memory_order_relaxed);
 }
 
 // Memory that was never bound is taken to be on the port's socket.

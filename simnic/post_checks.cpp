@@ -25,8 +25,8 @@ ibv_wc_status find_fault(const QueuePair& qp, const ibv_send_wr& wr, uint64_t le
     broken_rule(rule, qp.port(), what_and_remedy);
     return status;
   };
-  const ibv_qp_type type = qp.record.type;
-  if (!transport_allows(type, wr.opcode) || ((wr.send_flags & IBV_SEND_FENCE) && type != IBV_QPT_RC)) {
+  const Transport type = qp.record.transport;
+  if (!transport_allows(type, wr.opcode) || ((wr.send_flags & IBV_SEND_FENCE) && !is_reliable(type))) {
     return fault(10, IBV_WC_LOC_QP_OP_ERR,
                  "the transport lacks this operation; UD has only SEND, UC adds WRITE, and the rest need RC");
   }
@@ -36,7 +36,7 @@ ibv_wc_status find_fault(const QueuePair& qp, const ibv_send_wr& wr, uint64_t le
   if (fetches(wr.opcode) && (wr.send_flags & IBV_SEND_INLINE)) {
     return fault(13, IBV_WC_LOC_QP_OP_ERR, "a READ or atomic is marked inline; inline only SEND and WRITE");
   }
-  if (fetches(wr.opcode) && qp.attributes.max_rd_atomic == 0) {
+  if (fetches(wr.opcode) && type != Transport::srd && qp.attributes.max_rd_atomic == 0) {
     return fault(33, IBV_WC_LOC_QP_OP_ERR,
                  "a READ or atomic was posted with max_rd_atomic 0; set it to 1 or more");
   }
@@ -47,23 +47,63 @@ ibv_wc_status find_fault(const QueuePair& qp, const ibv_send_wr& wr, uint64_t le
     return fault(58, IBV_WC_REM_INV_REQ_ERR,
                  "an atomic is malformed; give one SGE of 8 bytes and an aligned target");
   }
-  if (type == IBV_QPT_UD && length > nic().profile.mtu) {
+  if (type == Transport::ud && length > nic().profile.mtu) {
     return fault(40, IBV_WC_LOC_LEN_ERR,
                  "a UD message has " + std::to_string(length) + " bytes; keep it within the MTU of " +
                      std::to_string(nic().profile.mtu));
   }
-  if (length > max_message_bytes)
+  // On SRD a READ or WRITE has a limit of its own, max_rdma_size.
+  if (length > (type == Transport::srd && !is_send(wr.opcode) ? max_message_bytes : nic().profile.max_msg_sz))
     return fault(34, IBV_WC_LOC_LEN_ERR, "a message is over max_msg_sz; split it");
   return IBV_WC_SUCCESS;
 }
 
-void fill_destination(const QueuePair& qp, const ibv_send_wr& wr, Request& request) {
+Destination destination_of(const ibv_send_wr& wr, bool built) {
+  if (built) return static_cast<const BuiltRequest&>(wr).destination;
+  return {wr.wr.ud.ah, wr.wr.ud.remote_qpn, wr.wr.ud.remote_qkey};
+}
+
+int check_srd(const QueuePair& qp, const ibv_send_wr& wr, bool built) {
+  if (wr.send_flags & ~(IBV_SEND_SIGNALED | IBV_SEND_INLINE))
+    return broken_rule(10, qp.port(),
+                       "an SRD request has a flag such as FENCE; give only SIGNALED and INLINE");
+  if (is_send(wr.opcode)) return 0;
+  if (!built) return broken_rule(26, qp.port(), "ibv_post_send takes only SENDs on SRD; use ibv_wr_*");
+  if (wr.send_flags & IBV_SEND_INLINE)
+    return broken_rule(13, qp.port(), "an SRD READ or WRITE is inline; inline only SEND");
+  return wr.num_sge > 1 ? broken_rule(4, qp.port(), "an SRD READ or WRITE has several SGEs; give one") : 0;
+}
+
+int check_connectionless(const QueuePair& qp, const ibv_send_wr& wr, bool built) {
+  const Transport transport = qp.record.transport;
+  if (transport == Transport::dc && !built)
+    return broken_rule(26, qp.port(), "ibv_post_send cannot name a DCT; use ibv_wr_*");
+  if (const int error = transport == Transport::srd ? check_srd(qp, wr, built) : 0) return error;
+  if (!transport_allows(transport, wr.opcode)) return 0;
+  const Destination destination = destination_of(wr, built);
+  if (!destination.ah) {
+    return broken_rule(
+        44, qp.port(),
+        "a request has no address handle; set wr.ud.ah, or call ibv_wr_set_ud_addr or mlx5dv_wr_set_dc_addr");
+  }
+  if (transport == Transport::dc && destination.stream >= qp.send_queue.streams.size())
+    return broken_rule(44, qp.port(), "a request names a stream that its DCI lacks; raise log_num_concurent");
+  return 0;
+}
+
+void fill_destination(const QueuePair& qp, const ibv_send_wr& wr, bool built, Request& request) {
+  const Transport transport = qp.record.transport;
   request.remote_qp = qp.attributes.dest_qp_num;
-  if (qp.record.type == IBV_QPT_UD) {
-    request.address = static_cast<AddressHandle*>(wr.wr.ud.ah)->address;
-    request.remote_qp = wr.wr.ud.remote_qpn;
-    request.qkey = (wr.wr.ud.remote_qkey & privileged_qkey_bit) ? qp.attributes.qkey : wr.wr.ud.remote_qkey;
-  } else if (is_atomic(wr.opcode)) {
+  request.remote_srq = wr.qp_type.xrc.remote_srqn;
+  if (is_connectionless(transport)) {
+    const Destination destination = destination_of(wr, built);
+    request.address = static_cast<AddressHandle*>(destination.ah)->address;
+    request.remote_qp = destination.qp;
+    request.stream = destination.stream;
+    request.key =
+        has_qkey(transport) && (destination.key & privileged_qkey_bit) ? qp.attributes.qkey : destination.key;
+  }
+  if (is_atomic(wr.opcode)) {
     request.remote_address = wr.wr.atomic.remote_addr;
     request.rkey = wr.wr.atomic.rkey;
     request.compare_add = wr.wr.atomic.compare_add;
@@ -99,8 +139,10 @@ void fill_payload(const QueuePair& qp, const ibv_send_wr& wr, Request& request) 
 
 }  // namespace
 
-int check_postable(const QueuePair& qp, const ibv_send_wr& wr) {
+int check_postable(const QueuePair& qp, const ibv_send_wr& wr, bool built) {
   const ibv_qp_cap& cap = qp.attributes.cap;
+  if (qp.record.role == QpRole::target)
+    return broken_rule(10, qp.port(), "a DCT or XRC receive QP cannot send; post to a DCI or XRC send QP");
   if (qp.record.state != IBV_QPS_RTS && qp.record.state != IBV_QPS_ERR) {
     return broken_rule(30, qp.port(), "a send was posted before RTS; finish connecting the QP first", ENOMEM);
   }
@@ -114,13 +156,13 @@ int check_postable(const QueuePair& qp, const ibv_send_wr& wr) {
                            "; ask for more at creation and read cap back",
                        ENOMEM);
   }
-  if (qp.record.type == IBV_QPT_UD && is_send(wr.opcode) && !wr.wr.ud.ah) {
-    return broken_rule(44, qp.port(), "a UD send has no address handle; set wr.ud.ah");
-  }
-  return nic().profile.signal_all_required && !is_signaled(qp, wr) ? EINVAL : 0;
+  const Transport transport = qp.record.transport;
+  if (const int error = is_connectionless(transport) ? check_connectionless(qp, wr, built) : 0) return error;
+  const bool needs_signal = nic().profile.signal_all_required || transport == Transport::srd;
+  return needs_signal && !is_signaled(qp, wr) ? EINVAL : 0;
 }
 
-void fill_request(const QueuePair& qp, const ibv_send_wr& wr, Request& request) {
+void fill_request(const QueuePair& qp, const ibv_send_wr& wr, bool built, Request& request) {
   request.wr_id = wr.wr_id;
   request.opcode = wr.opcode;
   request.signaled = is_signaled(qp, wr);
@@ -132,7 +174,7 @@ void fill_request(const QueuePair& qp, const ibv_send_wr& wr, Request& request) 
   request.posted_sges = wr.num_sge;
   request.fault = find_fault(qp, wr, request.length);
   if (request.fault != IBV_WC_SUCCESS) return;
-  fill_destination(qp, wr, request);
+  fill_destination(qp, wr, built, request);
   fill_payload(qp, wr, request);
 }
 

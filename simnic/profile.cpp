@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 
+#include <bit>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
@@ -47,13 +48,10 @@ std::vector<GidEntry> read_gids(const json& list) {
   return entries;
 }
 
-std::vector<ibv_qp_type> read_transports(const json& list) {
+std::vector<Transport> read_transports(const json& list) {
   if (!list.is_array() || list.empty()) reject("transports", list, R"(a list such as ["rc", "ud"])");
-  std::vector<ibv_qp_type> transports;
-  for (const json& name : list) {
-    transports.push_back(choose<ibv_qp_type>("transports", name,
-                                             {{"rc", IBV_QPT_RC}, {"uc", IBV_QPT_UC}, {"ud", IBV_QPT_UD}}));
-  }
+  std::vector<Transport> transports;
+  for (const json& name : list) transports.push_back(choose("transports", name, transport_names()));
   return transports;
 }
 
@@ -92,7 +90,13 @@ Profile read_profile(const json& object) {
   reader.text("firmware", profile.firmware);
   reader.text("board_id", profile.board_id);
   reader.whole("vendor_id", profile.vendor_id, 0, 0xfffffe);
-  reader.choice("link_layer", profile.ethernet, {{"infiniband", false}, {"ethernet", true}});
+  reader.whole("vendor_part_id", profile.vendor_part_id, 0, 0xffff);
+  reader.choice("link_layer", profile.link_layer,
+                {{"infiniband", IBV_LINK_LAYER_INFINIBAND},
+                 {"ethernet", IBV_LINK_LAYER_ETHERNET},
+                 {"unspecified", IBV_LINK_LAYER_UNSPECIFIED}});
+  reader.whole("max_msg_sz", profile.max_msg_sz, 4096, max_message_bytes);
+  reader.whole("max_sge", profile.max_sge, 1, max_sges);
   reader.whole("ports", profile.ports, 1, max_ports);
   reader.choice("mtu", profile.mtu, {{256, 256}, {512, 512}, {1024, 1024}, {2048, 2048}, {4096, 4096}});
   reader.whole("max_inline", profile.max_inline, 0, 65536);
@@ -100,6 +104,10 @@ Profile read_profile(const json& object) {
   reader.whole("max_cqe", profile.max_cqe, 1, 1 << 22);
   reader.whole("max_rd_atomic", profile.max_rd_atomic, 0, 255);
   if (const json* list = reader.find("transports")) profile.transports = read_transports(*list);
+  reader.whole("dci_streams", profile.dci_streams, 1, 1 << 16);
+  if (!std::has_single_bit(profile.dci_streams)) reject("dci_streams", profile.dci_streams, "a power of two");
+  reader.flag("srd_read", profile.srd_read);
+  reader.flag("srd_write", profile.srd_write);
   reader.flag("atomics", profile.atomics);
   reader.flag("srq", profile.srq);
   reader.flag("wr_api", profile.wr_api);
@@ -108,6 +116,8 @@ Profile read_profile(const json& object) {
   reader.flag("timestamps", profile.timestamps);
   reader.flag("dma_buf", profile.dma_buf);
   reader.flag("rdma_cm", profile.rdma_cm);
+  if (profile.rdma_cm && profile.link_layer == IBV_LINK_LAYER_UNSPECIFIED)
+    reject("link_layer", "unspecified", R"("rdma_cm": false too, since such a port has no IP address)");
   reader.flag("signal_all_required", profile.signal_all_required);
   reader.flag("relaxed_ordering_required", profile.relaxed_ordering_required);
   reader.flag("ignores_inline", profile.ignores_inline);
@@ -128,6 +138,8 @@ Profile read_profile(const json& object) {
     read_link_rates(*rates, object.contains("ports") || object.contains("server"), profile);
   reader.number("doorbell_ns", profile.doorbell_ns, longest_ns);
   reader.number("request_ns", profile.request_ns, longest_ns);
+  reader.number("srd_jitter_ns", profile.srd_jitter_ns, longest_ns);
+  reader.number("dc_reconnect_ns", profile.dc_reconnect_ns, longest_ns);
   reader.number("launch_spread", profile.launch_spread, 1);
   reader.number("rate_spread", profile.rate_spread, 1);
   reader.whole("qp_cache_entries", profile.qp_cache_entries, 0, 1 << 24);
@@ -139,7 +151,7 @@ Profile read_profile(const json& object) {
   reader.whole("stall_every", profile.stall_every, 0, largest_count);
   reader.number("stall_ns", profile.stall_ns, longest_ns);
   if (const json* list = reader.find("anomalies"))
-    profile.anomalies = read_anomalies(*list, profile.ethernet);
+    profile.anomalies = read_anomalies(*list, profile.ethernet());
   reader.number("lost_updates", profile.lost_updates, 1);
   reader.number("loss", profile.loss, 1);
   reader.number("corrupt", profile.corrupt, 1);

@@ -3,6 +3,7 @@
 
 #include <infiniband/verbs.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -16,6 +17,8 @@
 namespace simnic {
 
 constexpr uint32_t gid_table_length = 256;
+constexpr uint32_t max_sges = 4;
+constexpr uint32_t max_message_bytes = 1U << 30;
 
 struct GidEntry {
   uint32_t index = 0;
@@ -31,15 +34,21 @@ struct Profile {
 
   std::string firmware = "1.0.0";
   std::string board_id = "SIMULATED";
-  bool ethernet = false;
+  uint8_t link_layer = IBV_LINK_LAYER_INFINIBAND;
   uint32_t ports = 1;
   uint32_t mtu = 4096;
   uint32_t vendor_id = 0;
+  uint32_t vendor_part_id = 0;
+  uint32_t max_msg_sz = max_message_bytes;
+  uint32_t max_sge = max_sges;
   uint32_t max_inline = 1024;
   uint32_t max_qp_wr = 32768;
   uint32_t max_cqe = 4194303;
   uint32_t max_rd_atomic = 128;
-  std::vector<ibv_qp_type> transports = {IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD};
+  std::vector<Transport> transports = {Transport::rc, Transport::uc, Transport::ud};
+  uint32_t dci_streams = 1;
+  bool srd_read = true;
+  bool srd_write = true;
   bool atomics = true;
   bool srq = true;
   bool wr_api = true;
@@ -63,6 +72,8 @@ struct Profile {
   std::vector<double> port_gbps;  // in its place, where each port has its own
   double doorbell_ns = 0;
   double request_ns = 0;
+  double srd_jitter_ns = 0;
+  double dc_reconnect_ns = 0;
   double launch_spread = 0;
   double rate_spread = 0;
   uint32_t qp_cache_entries = 0;  // 0: every QP fits
@@ -82,6 +93,15 @@ struct Profile {
   std::optional<uint64_t> event_after;
   uint64_t seed = 1;
 
+  [[nodiscard]] bool ethernet() const { return link_layer == IBV_LINK_LAYER_ETHERNET; }
+  [[nodiscard]] bool infiniband() const { return link_layer == IBV_LINK_LAYER_INFINIBAND; }
+  [[nodiscard]] bool offers(Transport transport) const {
+    return std::ranges::count(transports, transport) > 0;
+  }
+  // Then the device as a whole has SRD's limits on READ and WRITE.
+  [[nodiscard]] bool has_rdma_only_on_srd() const {
+    return offers(Transport::srd) && std::ranges::all_of(transports, has_qkey);
+  }
   [[nodiscard]] double link_gbps_of(uint8_t port) const {
     return port_gbps.empty() ? link_gbps : port_gbps[port - 1];
   }

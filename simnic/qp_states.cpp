@@ -12,25 +12,55 @@ struct Masks {
   int optional = 0;
 };
 
-std::optional<Masks> masks_for(ibv_qp_type type, ibv_qp_state from, ibv_qp_state to) {
-  const bool datagram = type == IBV_QPT_UD;
-  const auto on_rc = [&](int mask) { return type == IBV_QPT_RC ? mask : 0; };
-  const int rights = datagram ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS;
-  const int placement = IBV_QP_PKEY_INDEX | IBV_QP_PORT | rights;
-  const int path = datagram ? 0 : IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
-  const int retries = IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY;
-  const int while_running = IBV_QP_CUR_STATE | rights | on_rc(IBV_QP_MIN_RNR_TIMER);
+constexpr int on_a_port = IBV_QP_PKEY_INDEX | IBV_QP_PORT;
+constexpr int as_requester = IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
+constexpr int as_responder = IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
 
+// What each step on the way up takes. A QP that is in INIT or RTS may change what it was given or offered
+// there.
+struct Steps {
+  Masks init;
+  Masks rtr;
+  Masks rts;
+};
+
+Steps steps_of(Transport transport, QpRole role) {
+  const int rights = has_qkey(transport) ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS;
+  const int path = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
+  Steps steps{{on_a_port | rights},
+              {has_qkey(transport) ? 0 : path, IBV_QP_PKEY_INDEX | rights},
+              {IBV_QP_SQ_PSN, IBV_QP_CUR_STATE | rights}};
+  if (transport == Transport::dc) {
+    if (role == QpRole::target) return {steps.init, {IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_MIN_RNR_TIMER}};
+    return {{on_a_port},
+            {IBV_QP_PATH_MTU, IBV_QP_PKEY_INDEX | IBV_QP_AV},
+            {IBV_QP_SQ_PSN | as_requester, IBV_QP_MIN_RNR_TIMER}};
+  }
+  if (transport == Transport::srd) steps.rts.optional |= IBV_QP_RNR_RETRY;
+  if (transport == Transport::rc || transport == Transport::xrc) {
+    // Linux drops from the mask what belongs to the half that an XRC QP lacks.
+    (role == QpRole::initiator ? steps.rtr.optional : steps.rtr.required) |= as_responder;
+    (role == QpRole::target ? steps.rts.optional : steps.rts.required) |= as_requester;
+    steps.rts.required |= IBV_QP_TIMEOUT;
+    steps.rts.optional |= IBV_QP_MIN_RNR_TIMER;
+  }
+  return steps;
+}
+
+bool is_dct(const QpRecord& qp) {
+  return qp.transport == Transport::dc && qp.role == QpRole::target;
+}
+
+std::optional<Masks> masks_for(const QpRecord& qp, ibv_qp_state to) {
+  const ibv_qp_state from = qp.state;
+  const Steps steps = steps_of(qp.transport, qp.role);
+  if (from == IBV_QPS_RESET && to == IBV_QPS_INIT) return steps.init;
+  if (from == IBV_QPS_INIT && to == IBV_QPS_RTR) return steps.rtr;
+  if (is_dct(qp)) return std::nullopt;
   if (to == IBV_QPS_RESET || (to == IBV_QPS_ERR && from != IBV_QPS_RESET)) return Masks{};
-  if (from == IBV_QPS_RESET && to == IBV_QPS_INIT) return Masks{placement};
-  if (from == IBV_QPS_INIT && to == IBV_QPS_INIT) return Masks{0, placement};
-  if (from == IBV_QPS_INIT && to == IBV_QPS_RTR) {
-    return Masks{path | on_rc(IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER), IBV_QP_PKEY_INDEX | rights};
-  }
-  if (from == IBV_QPS_RTR && to == IBV_QPS_RTS) {
-    return Masks{IBV_QP_SQ_PSN | on_rc(retries | IBV_QP_MAX_QP_RD_ATOMIC), while_running};
-  }
-  if (from == IBV_QPS_RTS && to == IBV_QPS_RTS) return Masks{0, while_running};
+  if (from == IBV_QPS_INIT && to == IBV_QPS_INIT) return Masks{0, steps.init.required};
+  if (from == IBV_QPS_RTR && to == IBV_QPS_RTS) return steps.rts;
+  if (from == IBV_QPS_RTS && to == IBV_QPS_RTS) return Masks{0, steps.rts.optional & ~as_requester};
   return std::nullopt;
 }
 
@@ -64,14 +94,17 @@ std::string mask_names(int mask) {
 }
 
 int check_transition(const QueuePair& qp, ibv_qp_state to, int mask) {
-  const std::optional<Masks> masks = masks_for(qp.record.type, qp.record.state, to);
+  const std::optional<Masks> masks = masks_for(qp.record, to);
+  if (!masks && is_dct(qp.record))
+    return broken_rule(29, qp.port(), "a DCT cannot make this transition; go RESET, INIT, RTR and stay");
   if (!masks) return broken_rule(29, qp.port(), "a QP cannot make this transition; go RESET, INIT, RTR, RTS");
   if (const int missing = masks->required & ~mask) {
     return broken_rule(29, qp.port(), "a transition lacks attributes; add" + mask_names(missing));
   }
   if (const int extra = mask & ~(masks->required | masks->optional | IBV_QP_STATE)) {
     return broken_rule(29, qp.port(),
-                       "a transition has attributes that it does not take; remove" + mask_names(extra));
+                       "a transition has attributes that it does not take; remove" + mask_names(extra),
+                       qp.record.transport == Transport::srd ? EOPNOTSUPP : EINVAL);
   }
   return 0;
 }
@@ -114,7 +147,7 @@ int check_values(const QueuePair& qp, const ibv_qp_attr& wanted, int mask) {
       ((mask & IBV_QP_RNR_RETRY) && wanted.rnr_retry > 7)) {
     return broke(36, "an RNR setting is out of range; keep min_rnr_timer within 31 and rnr_retry within 7");
   }
-  return (mask & IBV_QP_AV) ? check_address(wanted.ah_attr) : 0;
+  return (mask & IBV_QP_AV) ? check_address(wanted.ah_attr, qp.record.transport != Transport::dc) : 0;
 }
 
 void copy_attributes(ibv_qp_attr& kept, const ibv_qp_attr& wanted, int mask) {
@@ -174,6 +207,7 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
     if (attr_mask & IBV_QP_DEST_QPN) pair.route.aim(attr->dest_qp_num);
   }
   if (state == IBV_QPS_RESET) pair.discard_work();
+  if (state == IBV_QPS_RTR) qp->qp_num = pair.record.number;  // a DCT had none
   qp->state = state;
   return 0;
 }

@@ -13,13 +13,6 @@ namespace {
 
 constexpr std::array<uint16_t, 4> pkeys = {0xffff, 0x8001, 0x8002, 0x8003};
 
-// Callers built against another rdma-core have a shorter or longer struct.
-template <class T>
-void copy_out(const T& value, void* out, size_t out_size) {
-  std::memset(out, 0, out_size);
-  std::memcpy(out, &value, std::min(sizeof(value), out_size));
-}
-
 // The slowest standard link that carries the profile's rate.
 void describe_link(double gbps, ibv_port_attr& port) {
   struct Link {
@@ -52,14 +45,13 @@ int query_port(ibv_context* /*context*/, uint8_t port, ibv_port_attr* out, size_
       .max_mtu = IBV_MTU_4096,
       .active_mtu = static_cast<ibv_mtu>(std::bit_width(profile.mtu / 256)),
       .gid_tbl_len = gid_table_length,
-      .max_msg_sz = nic().profile.reports_max_msg_sz ? max_message_bytes : 0,
+      .max_msg_sz = profile.reports_max_msg_sz ? profile.max_msg_sz : 0,
       .pkey_tbl_len = pkeys.size(),
       .max_vl_num = 1,
       .phys_state = link_up,
-      .link_layer = IBV_LINK_LAYER_ETHERNET,
+      .link_layer = profile.link_layer,
   };
-  if (!profile.ethernet) {
-    attributes.link_layer = IBV_LINK_LAYER_INFINIBAND;
+  if (profile.infiniband()) {
     attributes.lid = nic().tables.lid(port);
     attributes.sm_lid = 1;
   }
@@ -116,17 +108,19 @@ int ibv_query_device(ibv_context* /*context*/, ibv_device_attr* device_attr) {
   const Profile& profile = nic().profile;
   const int depth = profile.max_qp_wr;
   const int reads = profile.max_rd_atomic;
+  const int sges = profile.max_sge;
   *device_attr = {
       .node_guid = nic().guid(0),
       .sys_image_guid = nic().guid(0),
       .max_mr_size = UINT64_MAX,
       .page_size_cap = ~uint64_t{4095},
       .vendor_id = profile.vendor_id,
+      .vendor_part_id = profile.vendor_part_id,
       .max_qp = max_qps,
       .max_qp_wr = depth,
       .device_cap_flags = IBV_DEVICE_RC_RNR_NAK_GEN,
-      .max_sge = max_sges,
-      .max_sge_rd = max_sges,
+      .max_sge = sges,
+      .max_sge_rd = profile.has_rdma_only_on_srd() ? 1 : sges,
       .max_cq = plenty,
       .max_cqe = static_cast<int>(profile.max_cqe),
       .max_mr = max_regions,
@@ -138,10 +132,11 @@ int ibv_query_device(ibv_context* /*context*/, ibv_device_attr* device_attr) {
       .max_ah = plenty,
       .max_srq = profile.srq ? plenty : 0,
       .max_srq_wr = profile.srq ? depth : 0,
-      .max_srq_sge = profile.srq ? static_cast<int>(max_sges) : 0,
+      .max_srq_sge = profile.srq ? sges : 0,
       .max_pkeys = pkeys.size(),
       .phys_port_cnt = static_cast<uint8_t>(profile.ports),
   };
+  if (profile.offers(Transport::xrc) && profile.srq) device_attr->device_cap_flags |= IBV_DEVICE_XRC;
   std::snprintf(device_attr->fw_ver, sizeof(device_attr->fw_ver), "%s", profile.firmware.c_str());
   return 0;
 }

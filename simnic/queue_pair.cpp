@@ -7,10 +7,10 @@ using namespace simnic;
 
 namespace {
 
-bool offers_operations(ibv_qp_type type, uint64_t operations) {
+bool offers_operations(Transport transport, uint64_t operations) {
   for (size_t code = 0; code < completion_opcodes.size(); ++code) {
     const auto opcode = static_cast<ibv_wr_opcode>(code);
-    if (transport_allows(type, opcode) && (nic().profile.atomics || !is_atomic(opcode))) {
+    if (transport_allows(transport, opcode) && (nic().profile.atomics || !is_atomic(opcode))) {
       operations &= ~operation_flag(opcode);
     }
   }
@@ -18,7 +18,7 @@ bool offers_operations(ibv_qp_type type, uint64_t operations) {
 }
 
 // Refusals are quiet: creating QPs is how a program finds out what a device offers.
-int check_offered(const ibv_qp_init_attr_ex& wanted) {
+int check_offered(const ibv_qp_init_attr_ex& wanted, Transport transport) {
   const Profile& profile = nic().profile;
   const ibv_qp_cap& cap = wanted.cap;
   if (wanted.comp_mask &
@@ -26,40 +26,35 @@ int check_offered(const ibv_qp_init_attr_ex& wanted) {
     return EOPNOTSUPP;
   }
   if ((wanted.comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS) && wanted.create_flags != 0) return EOPNOTSUPP;
-  if (std::ranges::find(profile.transports, wanted.qp_type) == profile.transports.end()) return EOPNOTSUPP;
+  if (!profile.offers(transport)) return EOPNOTSUPP;
   if ((wanted.comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) &&
-      !offers_operations(wanted.qp_type, wanted.send_ops_flags)) {
+      !offers_operations(transport, wanted.send_ops_flags)) {
     return EOPNOTSUPP;
   }
   if (!(wanted.comp_mask & IBV_QP_INIT_ATTR_PD) || !wanted.pd || !wanted.send_cq || !wanted.recv_cq)
     return EINVAL;
-  if (cap.max_send_wr > profile.max_qp_wr || cap.max_send_sge > max_sges ||
+  if (cap.max_send_wr > profile.max_qp_wr || cap.max_send_sge > profile.max_sge ||
       (cap.max_inline_data > profile.max_inline && !profile.ignores_inline)) {
     return EINVAL;
   }
-  return !wanted.srq && (cap.max_recv_wr > profile.max_qp_wr || cap.max_recv_sge > max_sges) ? EINVAL : 0;
+  return !wanted.srq && (cap.max_recv_wr > profile.max_qp_wr || cap.max_recv_sge > profile.max_sge) ? EINVAL
+                                                                                                    : 0;
 }
 
 ibv_qp* create_qp(ibv_context* /*context*/, ibv_qp_init_attr_ex* wanted) {
-  if (const int error = check_offered(*wanted)) return refuse(error);
-  std::unique_ptr<PrebuiltRecvQueue> receive_queue;
-  if (!wanted->srq) {
-    receive_queue = PrebuiltRecvQueue::create(*wanted->pd, wanted->cap.max_recv_wr, wanted->cap.max_recv_sge);
-    if (!receive_queue) return refuse(ENOMEM);
+  switch (wanted->qp_type) {
+    case IBV_QPT_RC:
+      return create_queue_pair(*wanted, Transport::rc);
+    case IBV_QPT_UC:
+      return create_queue_pair(*wanted, Transport::uc);
+    case IBV_QPT_UD:
+      return create_queue_pair(*wanted, Transport::ud);
+    case IBV_QPT_XRC_SEND:
+    case IBV_QPT_XRC_RECV:
+      return create_xrc_qp(*wanted);
+    default:
+      return refuse(EOPNOTSUPP);
   }
-  std::optional<uint32_t> index;
-  // A late sender may hold the mutex of a record that was used before.
-  SharedMutex::Lock lock;
-  while (!lock) {
-    index = nic().node.qp_indexes.take();
-    if (!index) return refuse(ENOMEM);
-    QpRecord& record = nic().tables.qps[*index];
-    if (record.number == 0) record.mutex.initialize();
-    lock = record.mutex.lock_unless_frozen();
-  }
-  auto* qp = new QueuePair(*wanted, *index, std::move(receive_queue));
-  if (wanted->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) install_wr_api(*qp, wanted->send_ops_flags);
-  return &qp->qp_base;
 }
 
 // Never below 1, so that noise cannot lift a rate over its ceiling.
@@ -73,13 +68,35 @@ double draw_slowness(std::ranlux48_base& random) {
 
 void count_users(QueuePair& qp, int change) {
   Domain::of(qp.qp_base.pd).users += change;
-  Domain::of(qp.qp_base.pd).flow().qps += change;
+  if (qp.record.role != QpRole::xrc_srq) Domain::of(qp.qp_base.pd).flow().qps += change;
   qp.send_cq.users += change;
   qp.receive_cq.users += change;
   if (qp.qp_base.srq) SharedReceiveQueue::of(qp.qp_base.srq).users += change;
 }
 
 }  // namespace
+
+ibv_qp* simnic::create_queue_pair(const ibv_qp_init_attr_ex& wanted, Transport transport, QpRole role) {
+  if (const int error = check_offered(wanted, transport)) return refuse(error);
+  std::unique_ptr<PrebuiltRecvQueue> receive_queue;
+  if (!wanted.srq) {
+    receive_queue = PrebuiltRecvQueue::create(*wanted.pd, wanted.cap.max_recv_wr, wanted.cap.max_recv_sge);
+    if (!receive_queue) return refuse(ENOMEM);
+  }
+  std::optional<uint32_t> index;
+  // A late sender may hold the mutex of a record that was used before.
+  SharedMutex::Lock lock;
+  while (!lock) {
+    index = nic().node.qp_indexes.take();
+    if (!index) return refuse(ENOMEM);
+    QpRecord& record = nic().tables.qps[*index];
+    if (record.number == 0) record.mutex.initialize();
+    lock = record.mutex.lock_unless_frozen();
+  }
+  auto* qp = new QueuePair(wanted, transport, role, *index, std::move(receive_queue));
+  if (wanted.comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) install_wr_api(*qp, wanted.send_ops_flags);
+  return &qp->qp_base;
+}
 
 bool Route::look_up(uint32_t qp_number) {
   const uint32_t node = qp_number >> qp_index_bits;
@@ -106,7 +123,7 @@ bool Route::look_up(uint32_t qp_number) {
   return target;
 }
 
-QueuePair::QueuePair(const ibv_qp_init_attr_ex& wanted, uint32_t index,
+QueuePair::QueuePair(const ibv_qp_init_attr_ex& wanted, Transport transport, QpRole role, uint32_t index,
                      std::unique_ptr<PrebuiltRecvQueue> own_queue)
     : ibv_qp_ex{.qp_base = {.context = wanted.pd->context,
                             .qp_context = wanted.qp_context,
@@ -130,7 +147,9 @@ QueuePair::QueuePair(const ibv_qp_init_attr_ex& wanted, uint32_t index,
       send_queue(*this, *send_cq.scheduler) {
   record.owner = this;
   record.state = IBV_QPS_RESET;
-  record.type = wanted.qp_type;
+  record.transport = transport;
+  record.role = role;
+  record.xrc_domain = 0;
   record.number = qp_base.qp_num;
   record.context = Context::of(qp_base.context).number;
   record.stretch = 1;
@@ -196,16 +215,20 @@ void simnic::install_qp_verbs(Context& context) {
   context.create_qp_ex = create_qp;
 }
 
+ibv_qp_init_attr_ex simnic::extend(const ibv_qp_init_attr& wanted, ibv_pd* pd) {
+  return {.qp_context = wanted.qp_context,
+          .send_cq = wanted.send_cq,
+          .recv_cq = wanted.recv_cq,
+          .srq = wanted.srq,
+          .cap = wanted.cap,
+          .qp_type = wanted.qp_type,
+          .sq_sig_all = wanted.sq_sig_all,
+          .comp_mask = IBV_QP_INIT_ATTR_PD,
+          .pd = pd};
+}
+
 ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
-  ibv_qp_init_attr_ex wanted{.qp_context = qp_init_attr->qp_context,
-                             .send_cq = qp_init_attr->send_cq,
-                             .recv_cq = qp_init_attr->recv_cq,
-                             .srq = qp_init_attr->srq,
-                             .cap = qp_init_attr->cap,
-                             .qp_type = qp_init_attr->qp_type,
-                             .sq_sig_all = qp_init_attr->sq_sig_all,
-                             .comp_mask = IBV_QP_INIT_ATTR_PD,
-                             .pd = pd};
+  ibv_qp_init_attr_ex wanted = extend(*qp_init_attr, pd);
   return create_qp(pd->context, &wanted);
 }
 
@@ -219,6 +242,6 @@ ibv_qp_ex* ibv_qp_to_qp_ex(ibv_qp* qp) {
   return pair.batch ? &pair : nullptr;
 }
 
-int ibv_query_qp_data_in_order(ibv_qp* /*qp*/, ibv_wr_opcode /*op*/, uint32_t /*flags*/) {
-  return 1;
+int ibv_query_qp_data_in_order(ibv_qp* qp, ibv_wr_opcode /*op*/, uint32_t /*flags*/) {
+  return QueuePair::of(qp).record.transport == Transport::srd ? 0 : 1;
 }

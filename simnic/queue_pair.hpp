@@ -8,8 +8,11 @@
 #include "simnic/receive_queue.hpp"
 #include "simnic/send_queue.hpp"
 
+struct mlx5dv_qp_ex;
+
 namespace simnic {
 
+constexpr uint8_t endless_rnr_retries = 7;
 constexpr uint32_t privileged_qkey_bit = 1U << 31;
 
 // The QP that was last sent to.
@@ -23,15 +26,21 @@ struct Route {
   // False if there never was such a QP, or its process has gone.
   bool aim(uint32_t qp_number) { return (qp_number == number && target) || look_up(qp_number); }
   bool look_up(uint32_t qp_number);
+  // Whose RECVs, CQ and PD the request meets: the target's, or on XRC those of the SRQ that it names.
+  [[nodiscard]] QpRecord& receiver(const Request& request) const {
+    return target->transport == Transport::xrc ? tables->qps[request.remote_srq % max_qps] : *target;
+  }
 };
 
 // The requests between ibv_wr_start and ibv_wr_complete.
 struct Batch {
   struct Entry {
-    ibv_send_wr wr;
+    BuiltRequest wr;
     std::array<ibv_sge, max_sges> sges;
     std::vector<std::byte> inline_data;
   };
+
+  Entry& newest() { return entries.at(count - 1); }
 
   std::mutex mutex;
   uint64_t operations = 0;  // the send_ops_flags given at creation
@@ -41,7 +50,8 @@ struct Batch {
 };
 
 struct alignas(64) QueuePair : ibv_qp_ex {
-  QueuePair(const ibv_qp_init_attr_ex& wanted, uint32_t index, std::unique_ptr<PrebuiltRecvQueue> own_queue);
+  QueuePair(const ibv_qp_init_attr_ex& wanted, Transport transport, QpRole role, uint32_t index,
+            std::unique_ptr<PrebuiltRecvQueue> own_queue);
   QueuePair(const QueuePair&) = delete;
   QueuePair& operator=(const QueuePair&) = delete;
   ~QueuePair();
@@ -68,9 +78,15 @@ struct alignas(64) QueuePair : ibv_qp_ex {
   const double slowness;  // multiplies the time that its payloads take
   PrebuiltSendQueue send_queue;
   std::unique_ptr<Batch> batch;
+  std::shared_ptr<mlx5dv_qp_ex> dc_builders;
   uint64_t null_received = 0;
   const NullShortcuts null_origins = null_shortcuts(qp_base.qp_num, forced_send_flags != 0);
 };
+
+// These two give nullptr, with errno, on failure.
+ibv_qp* create_queue_pair(const ibv_qp_init_attr_ex& wanted, Transport transport, QpRole role = QpRole::both);
+ibv_qp* create_xrc_qp(ibv_qp_init_attr_ex wanted);
+ibv_qp_init_attr_ex extend(const ibv_qp_init_attr& wanted, ibv_pd* pd);
 
 void install_wr_api(QueuePair& pair, uint64_t operations);
 void install_null_wr_api(QueuePair& pair);

@@ -18,9 +18,10 @@ size_t ring_bytes(uint32_t depth, uint32_t sges) {
 
 int post_recv(ibv_qp* plain, ibv_recv_wr* wr, ibv_recv_wr** bad_wr) {
   QueuePair& qp = QueuePair::of(plain);
-  if (plain->srq) {
-    return fail_post(wr, bad_wr,
-                     broken_rule(39, qp.port(), "a QP with an SRQ was given a RECV; use ibv_post_srq_recv"));
+  if (plain->srq || qp.record.role != QpRole::both) {
+    return fail_post(
+        wr, bad_wr,
+        broken_rule(39, qp.port(), "a QP with no receive queue was given a RECV; use ibv_post_srq_recv"));
   }
   if (qp.record.state == IBV_QPS_RESET) {
     return fail_post(wr, bad_wr,
@@ -101,7 +102,7 @@ void simnic::install_receive_verbs(Context& context) {
 ibv_srq* ibv_create_srq(ibv_pd* pd, ibv_srq_init_attr* srq_init_attr) {
   const ibv_srq_attr& wanted = srq_init_attr->attr;
   if (!nic().profile.srq) return refuse(EOPNOTSUPP);
-  if (wanted.max_wr < 1 || wanted.max_wr > nic().profile.max_qp_wr || wanted.max_sge > max_sges)
+  if (wanted.max_wr < 1 || wanted.max_wr > nic().profile.max_qp_wr || wanted.max_sge > nic().profile.max_sge)
     return refuse(EINVAL);
   auto queue = PrebuiltRecvQueue::create(*pd, wanted.max_wr, wanted.max_sge);
   if (!queue) return refuse(ENOMEM);
@@ -117,7 +118,12 @@ int ibv_query_srq(ibv_srq* srq, ibv_srq_attr* srq_attr) {
 
 int ibv_destroy_srq(ibv_srq* srq) {
   SharedReceiveQueue& shared = SharedReceiveQueue::of(srq);
-  if (shared.users > 0) return broken_rule(70, 1, "an SRQ is still in use; destroy its QPs first", EBUSY);
+  if (shared.users > (shared.xrc_qp ? 1 : 0))
+    return broken_rule(70, 1, "an SRQ is still in use; destroy its QPs first", EBUSY);
+  if (shared.xrc_qp) {
+    ibv_destroy_qp(shared.xrc_qp);
+    --shared.xrc_domain->users;
+  }
   --Domain::of(srq->pd).users;
   delete &shared;
   return 0;

@@ -39,6 +39,8 @@ class alignas(64) PrebuiltRecvQueue {
 struct SharedReceiveQueue : ibv_srq {
   std::unique_ptr<PrebuiltRecvQueue> queue;
   UseCount users = 0;
+  ibv_qp* xrc_qp = nullptr;  // see QpRole. Its number is the SRQ's
+  Domain* xrc_domain = nullptr;
 
   static SharedReceiveQueue& of(ibv_srq* srq) { return *static_cast<SharedReceiveQueue*>(srq); }
 };

@@ -34,10 +34,26 @@ constexpr bool consumes_receive(ibv_wr_opcode opcode) {
 constexpr std::array completion_opcodes = {IBV_WC_RDMA_WRITE, IBV_WC_RDMA_WRITE, IBV_WC_SEND,     IBV_WC_SEND,
                                            IBV_WC_RDMA_READ,  IBV_WC_COMP_SWAP,  IBV_WC_FETCH_ADD};
 
-constexpr bool transport_allows(ibv_qp_type type, ibv_wr_opcode opcode) {
+inline bool transport_allows(Transport transport, ibv_wr_opcode opcode) {
   if (opcode >= completion_opcodes.size()) return false;
-  return type == IBV_QPT_RC || is_send(opcode) || (type == IBV_QPT_UC && !fetches(opcode));
+  if (is_send(opcode)) return true;
+  if (transport == Transport::srd)
+    return fetches(opcode) ? !is_atomic(opcode) && nic().profile.srd_read : nic().profile.srd_write;
+  return is_reliable(transport) || (transport == Transport::uc && !fetches(opcode));
 }
+
+// Where a request of a connectionless transport goes.
+struct Destination {
+  ibv_ah* ah = nullptr;
+  uint32_t qp = 0;
+  uint64_t key = 0;  // a qkey, or a DCT's
+  uint16_t stream = 0;
+};
+
+// A request from ibv_wr_*. An ibv_send_wr alone cannot hold both a destination and a remote address.
+struct BuiltRequest : ibv_send_wr {
+  Destination destination;
+};
 
 struct Request {
   uint64_t wr_id = 0;
@@ -62,13 +78,16 @@ struct Request {
   uint64_t compare_add = 0;
   uint64_t swap = 0;
   uint32_t remote_qp = 0;
-  uint32_t qkey = 0;
-  std::shared_ptr<Address> address;  // UD only
+  uint32_t remote_srq = 0;
+  uint16_t stream = 0;
+  uint64_t key = 0;
+  std::shared_ptr<Address> address;  // only where the transport is connectionless
 
   double stretch = 1;  // these two are an anomaly's
   double corrupt = 0;
 
   Time ready_at = 0;  // through the NIC's pipeline
+  Time reconnection = 0;
   Time copy_at = 0;
   Time arrives_at = 0;
   Time completes_at = 0;

@@ -9,25 +9,33 @@
 #include "simnic/queue_pair.hpp"
 
 namespace simnic {
+namespace {
 
-int PrebuiltSendQueue::post(ibv_send_wr* first, ibv_send_wr** bad_wr, bool all_or_none) {
+bool is_local_error(ibv_wc_status status) {
+  return status == IBV_WC_LOC_LEN_ERR || status == IBV_WC_LOC_QP_OP_ERR || status == IBV_WC_LOC_PROT_ERR ||
+         status == IBV_WC_GENERAL_ERR;
+}
+
+}  // namespace
+
+int PrebuiltSendQueue::post(ibv_send_wr* first, ibv_send_wr** bad_wr, bool built) {
   const Time now = current_time();
   if (!bad_wr) return missing_bad_wr(qp_.port());
   const std::lock_guard lock(scheduler_.mutex);
   const size_t first_new = pending_.size();
   int error = 0;
   for (ibv_send_wr* wr = first; wr && !error; wr = wr->next) {
-    error = check_postable(qp_, *wr);
+    error = check_postable(qp_, *wr, built);
     if (!error) error = check_room();
     if (error) {
       *bad_wr = wr;
     } else {
       Request& request = pending_.append();
-      fill_request(qp_, *wr, request);
+      fill_request(qp_, *wr, built, request);
       request.number = ++posted_;
     }
   }
-  if (error && all_or_none) {
+  if (error && built) {
     posted_ -= pending_.size() - first_new;
     pending_.truncate(first_new);
   }
@@ -64,6 +72,11 @@ void PrebuiltSendQueue::ring_doorbell(size_t first_new, Time now) {
     request.ready_at = ready_at += request_cost;
     request.stretch = effects.stretch;
     request.corrupt = effects.corrupt;
+    if (!streams.empty()) {
+      const bool reconnects =
+          std::exchange(streams[request.stream].target, request.remote_qp) != request.remote_qp;
+      request.reconnection = reconnects ? from_ns(pace * profile.dc_reconnect_ns) : 0;
+    }
     if (effects.fails) request.fault = IBV_WC_GENERAL_ERR;
     counters.add(send_requests);
     if (request.inlined) counters.add(inline_requests);
@@ -127,7 +140,9 @@ double PrebuiltSendQueue::hold_ups_ns(size_t first_new) const {
 Time PrebuiltSendQueue::next_departure() const {
   if (departed_ == pending_.size()) return never;
   const Request& request = pending_[departed_];
-  const Time ready_at = std::max(request.ready_at, link_free_at_);
+  Time ready_at = request.ready_at;
+  if (!streams.empty()) ready_at = std::max(ready_at, streams[request.stream].free_at) + request.reconnection;
+  ready_at = std::max(ready_at, link_free_at_);
   if (request.fenced && !fetch_completions_.empty())
     return std::max(ready_at, fetch_completions_[fetch_completions_.size() - 1]);
   const bool waits_for_a_fetch = fetches(request.opcode) && !fetch_completions_.empty() &&
@@ -157,13 +172,16 @@ void PrebuiltSendQueue::depart() {
   link_free_at_ = start;
   if (request.fault == IBV_WC_SUCCESS && qp_.route.aim(request.remote_qp))
     link_free_at_ = carry(qp_, request, start);
+  if (!streams.empty()) streams[request.stream].free_at = link_free_at_;
 
-  const Time latency = from_ns(Context::of(qp_.qp_base.context).pace * request.stretch * profile.latency_ns);
-  const bool reliable = qp_.record.type == IBV_QPT_RC;
-  request.arrives_at = link_free_at_ + latency;
+  const double pace = Context::of(qp_.qp_base.context).pace * request.stretch;
+  const Time latency = from_ns(pace * profile.latency_ns);
+  const Time jitter = is_unordered() ? qp_.random() % (from_ns(pace * profile.srd_jitter_ns) + 1) : 0;
+  const bool reliable = is_reliable(qp_.record.transport);
+  request.arrives_at = link_free_at_ + latency + jitter;
   if (fetches(request.opcode)) {
     // Copied early, where nobody can tell, so that the copy's own time hides inside the delay.
-    request.copy_at = start;
+    request.copy_at = start + jitter;
   } else if (!reliable && is_send(request.opcode)) {
     // The sender may stop polling once it completes. The receiver sees nothing until `arrives_at`.
     request.copy_at = link_free_at_;
@@ -171,10 +189,24 @@ void PrebuiltSendQueue::depart() {
     request.copy_at = request.arrives_at;
   }
   request.completes_at = reliable ? request.arrives_at + latency : request.copy_at;
-  if (fetches(request.opcode)) {
+  if (is_unordered()) {
+    keep_in_order_of_arrival(departed_ - 1);
+  } else if (fetches(request.opcode)) {
     fetch_completions_.append() = request.completes_at;
     if (fetch_completions_.size() > qp_.attributes.max_rd_atomic) fetch_completions_.pop_front();
   }
+}
+
+bool PrebuiltSendQueue::is_unordered() const {
+  return qp_.record.transport == Transport::srd;
+}
+
+// Moves a request that has departed to its place among the others, so that the oldest is the next to land.
+void PrebuiltSendQueue::keep_in_order_of_arrival(size_t index) {
+  for (; index > 0 && pending_[index].copy_at < pending_[index - 1].copy_at; --index)
+    std::swap(pending_[index], pending_[index - 1]);
+  for (; index + 1 < departed_ && pending_[index + 1].copy_at < pending_[index].copy_at; ++index)
+    std::swap(pending_[index], pending_[index + 1]);
 }
 
 void PrebuiltSendQueue::finish_oldest(Time now) {
@@ -184,21 +216,38 @@ void PrebuiltSendQueue::finish_oldest(Time now) {
   if (outcome.retry_after != 0) {
     const Time delay = now + outcome.retry_after - request.copy_at;
     for (Time* time : {&request.copy_at, &request.arrives_at, &request.completes_at}) *time += delay;
+    if (is_unordered()) keep_in_order_of_arrival(0);
     return;
   }
 
   const bool succeeded = outcome.status == IBV_WC_SUCCESS;
-  if (request.signaled || !succeeded) {
-    ibv_wc wc = bare_completion(request.wr_id, outcome.status, qp_.record.number);
-    if (succeeded) wc.opcode = completion_opcodes[request.opcode];
-    if (succeeded && fetches(request.opcode)) wc.byte_len = request.length;
-    scheduler_.completions.push_back({{wc, succeeded ? request.completes_at : now, &qp_}, request.number});
-    if (qp_.send_cq.wants_event)
-      qp_.send_cq.event_channel()->wake_no_later_than(scheduler_.completions.back().visible_at);
-  }
+  if (request.signaled || !succeeded) complete(request, outcome.status, now);
+  // An SRD QP serves many peers, and outlives the failure of one.
+  const bool survives = succeeded || flushing || (is_unordered() && !is_local_error(outcome.status));
   pending_.pop_front();
   if (departed_ > 0) --departed_;
-  if (!succeeded && !flushing) qp_.enter_error_state();
+  if (!survives) qp_.enter_error_state();
+}
+
+void PrebuiltSendQueue::complete(const Request& request, ibv_wc_status status, Time now) {
+  const bool succeeded = status == IBV_WC_SUCCESS;
+  ibv_wc wc = bare_completion(request.wr_id, status, qp_.record.number);
+  if (succeeded) wc.opcode = completion_opcodes[request.opcode];
+  if (succeeded && fetches(request.opcode)) wc.byte_len = request.length;
+  const Time visible_at = succeeded ? request.completes_at : now;
+  auto& completions = scheduler_.completions;
+  completions.push_back({{wc, visible_at, &qp_}, request.number});
+  if (is_unordered()) {
+    for (size_t index = completions.size() - 1; index > 0 && completions[index - 1].visible_at > visible_at;
+         --index)
+      std::swap(completions[index], completions[index - 1]);
+  }
+  if (qp_.send_cq.wants_event) qp_.send_cq.event_channel()->wake_no_later_than(visible_at);
+}
+
+void PrebuiltSendQueue::retire(uint64_t count) {
+  // On SRD a completion says nothing of the requests before it.
+  retired_ = is_unordered() ? retired_ + 1 : count;
 }
 
 void PrebuiltSendQueue::discard_pending() {
@@ -206,12 +255,13 @@ void PrebuiltSendQueue::discard_pending() {
   departed_ = 0;
   retired_ = posted_;
   fetch_completions_.truncate(0);
+  std::ranges::fill(streams, Stream{});
   scheduler_.reschedule(*this, never);
 }
 
 void install_send_verbs(Context& context) {
   context.context.ops.post_send = [](ibv_qp* qp, ibv_send_wr* wr, ibv_send_wr** bad_wr) {
-    return QueuePair::of(qp).send_queue.post(wr, bad_wr, /*all_or_none=*/false);
+    return QueuePair::of(qp).send_queue.post(wr, bad_wr, /*built=*/false);
   };
 }
 

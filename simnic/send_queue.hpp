@@ -14,16 +14,22 @@ class PrebuiltSendQueue {
  public:
   PrebuiltSendQueue(QueuePair& qp, Scheduler& scheduler) : qp_(qp), scheduler_(scheduler) {}
 
-  // One doorbell. With `all_or_none`, a failure takes back the requests before it, as ibv_wr_complete does.
-  int post(ibv_send_wr* first, ibv_send_wr** bad_wr, bool all_or_none);
+  // One doorbell. If the requests are `built` by ibv_wr_*, a failure takes back those before it.
+  int post(ibv_send_wr* first, ibv_send_wr** bad_wr, bool built);
 
   [[nodiscard]] Time next_due() const;
   // Takes the step that next_due() stands for.
   void advance(Time now);
-  void retire(uint64_t count) { retired_ = count; }
+  void retire(uint64_t count);
   [[nodiscard]] bool has_unretired() const { return posted_ != retired_; }
   void discard_pending();
 
+  // A DCI has one or more. Each is connected to one target at a time.
+  struct Stream {
+    uint32_t target = 0;
+    Time free_at = 0;
+  };
+  std::vector<Stream> streams;
   Time scheduled_at = never;
   QueueCounters counters{nic().counters};
 
@@ -34,7 +40,10 @@ class PrebuiltSendQueue {
   [[nodiscard]] double hold_ups_ns(size_t first_new) const;
   [[nodiscard]] Time next_departure() const;
   void depart();
+  void keep_in_order_of_arrival(size_t index);
   void finish_oldest(Time now);
+  void complete(const Request& request, ibv_wc_status status, Time now);
+  [[nodiscard]] bool is_unordered() const;
 
   QueuePair& qp_;
   Scheduler& scheduler_;

@@ -34,7 +34,7 @@ void Tables::complete_receive(const QpRecord& qp, const ibv_wc& wc, Time visible
     if (ring.size() > ring.mask) {
       ring.overrun = true;
     } else {
-      ring.at(ring.pushed) = {wc, visible_at, owner};
+      ring.at(ring.pushed) = {wc, visible_at, owner, qp.number};
       ++ring.pushed;
     }
   }

@@ -2,6 +2,7 @@
 // posted receives and receive completions. Zeroed memory is a valid empty table.
 #pragma once
 
+#include <endian.h>
 #include <infiniband/verbs.h>
 #include <sys/uio.h>
 
@@ -25,16 +26,15 @@ constexpr uint32_t qp_index_bits = 15;
 constexpr uint32_t max_qps = 1 << qp_index_bits;
 constexpr uint32_t max_node = (1 << (24 - qp_index_bits)) - 2;
 constexpr uint32_t max_regions = 1 << 18;
-constexpr uint32_t max_sges = 4;
 constexpr uint32_t grh_bytes = sizeof(ibv_grh);
-constexpr uint32_t max_message_bytes = 1U << 30;
 // Fills the completion fields that a NIC leaves undefined (rule 68).
 constexpr uint32_t undefined_field = 0xdeadbeef;
 
 struct Completion {
   ibv_wc wc;
   Time visible_at;
-  QueuePair* qp;  // an address in the owning process
+  QueuePair* qp;          // an address in the owning process
+  uint32_t owner_number;  // of that QP. On XRC it is the SRQ's, and not the one in `wc`
 };
 
 // A completion with only the fields that are valid whatever its status.
@@ -97,12 +97,15 @@ struct QpRecord {
   // can empty it while that sender is frozen.
   std::array<iovec, max_sges + 1> being_copied;
   std::atomic<ibv_qp_state> state;
-  ibv_qp_type type;
+  Transport transport;
+  QpRole role;
   uint32_t number;
   uint32_t context;
   uint32_t domain;
   uint32_t access;
   uint32_t qkey;
+  uint64_t dc_key;
+  std::atomic<uint32_t> xrc_domain;  // of an XRC SRQ; else 0
   uint32_t peer_number;
   uint32_t first_psn;
   ibv_mtu mtu;
@@ -185,6 +188,7 @@ struct Tables {
   std::array<PartRecord, max_parts + 1> parts;
   std::array<QpRecord, max_qps> qps;
   std::array<RegionRecord, max_regions> regions;
+  std::array<std::atomic<uint32_t>, 1 << 18> address_handles;
   std::atomic<uint32_t> directions_used;
   std::array<DirectionRecord, max_qps> directions;
 
@@ -195,6 +199,13 @@ struct Tables {
   [[nodiscard]] uint16_t lid(uint8_t port) const { return (node - 1) * max_ports + port; }
   [[nodiscard]] const RegionRecord& region_of(uint32_t key) const {
     return regions[(key >> key_generation_bits) % max_regions];
+  }
+
+  // How many address handles the domain has for a port, named by its LID or else by its GID. Two pairs may
+  // share a count, which at worst lets a missing handle pass.
+  std::atomic<uint32_t>& handles_for(uint32_t domain, uint16_t peer_lid, const ibv_gid& peer_gid) {
+    const uint64_t peer = peer_lid != 0 ? peer_lid : be64toh(peer_gid.global.interface_id);
+    return address_handles[(domain * uint64_t{0x9e3779b1} + peer) % address_handles.size()];
   }
 
   // The address of these bytes in the owning process, or 0 unless the key covers them with these rights.

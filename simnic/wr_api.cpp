@@ -9,8 +9,7 @@ Batch& batch_of(ibv_qp_ex* qp) {
 }
 
 Batch::Entry& newest(ibv_qp_ex* qp) {
-  Batch& batch = batch_of(qp);
-  return batch.entries.at(batch.count - 1);
+  return batch_of(qp).newest();
 }
 
 ibv_send_wr& begin(ibv_qp_ex* qp, ibv_wr_opcode opcode) {
@@ -23,7 +22,7 @@ ibv_send_wr& begin(ibv_qp_ex* qp, ibv_wr_opcode opcode) {
   if (batch.count++ == batch.entries.size()) batch.entries.emplace_back();
   // Only the data setters decide whether a request is inline.
   return newest(qp).wr = {
-             .wr_id = qp->wr_id, .opcode = opcode, .send_flags = qp->wr_flags & ~IBV_SEND_INLINE};
+             {.wr_id = qp->wr_id, .opcode = opcode, .send_flags = qp->wr_flags & ~IBV_SEND_INLINE}};
 }
 
 template <ibv_wr_opcode Opcode>
@@ -71,7 +70,7 @@ int complete(ibv_qp_ex* qp) {
     entry.wr.next = index + 1 < batch.count ? &batch.entries[index + 1].wr : nullptr;
   }
   ibv_send_wr* bad_wr = nullptr;
-  return static_cast<QueuePair*>(qp)->send_queue.post(&batch.entries[0].wr, &bad_wr, /*all_or_none=*/true);
+  return static_cast<QueuePair*>(qp)->send_queue.post(&batch.entries[0].wr, &bad_wr, /*built=*/true);
 }
 
 }  // namespace
@@ -104,8 +103,9 @@ void install_wr_api(QueuePair& pair, uint64_t operations) {
     begin(qp, IBV_WR_ATOMIC_CMP_AND_SWP).wr.atomic = {remote_address, compare, swap, rkey};
   };
   pair.wr_set_ud_addr = [](ibv_qp_ex* qp, ibv_ah* ah, uint32_t remote_qp, uint32_t qkey) {
-    newest(qp).wr.wr.ud = {ah, remote_qp, qkey};
+    newest(qp).wr.destination = {ah, remote_qp, qkey};
   };
+  pair.wr_set_xrc_srqn = [](ibv_qp_ex* qp, uint32_t srq) { newest(qp).wr.qp_type.xrc.remote_srqn = srq; };
   pair.wr_set_sge = set_sge;
   pair.wr_set_sge_list = set_sges;
   pair.wr_set_inline_data_list = set_inline_list;

@@ -68,7 +68,7 @@ TEST(ProfileReader, NamesTheKeyAndTheRemedy) {
       {R"({"mtu": 1500})", "give one of 256, 512, 1024, 2048, 4096"},
       {R"({"atomics": "no"})", "give one of true, false"},
       {R"({"firmware": 1.5})", R"("firmware" is 1.5; give a string)"},
-      {R"({"transports": ["xrc"]})", R"("transports" is "xrc"; give one of "rc")"},
+      {R"({"transports": ["rd"]})", R"("transports" is "rd"; give one of "rc")"},
       {R"({"gids": [{"index": 1}]})", R"("gids[0]" is)"},
       {R"({"gids": [{"index": 1, "gid": "x"}]})", R"("gids[0].gid" is "x")"},
       {R"({"gids": [{"index": 1, "gid": "::1"}, {"index": 1, "gid": "::2"}]})", R"("gids[1].index" is 1)"},
