@@ -10,7 +10,8 @@ std::span<const BuiltinProfile> builtin_profiles() {
       {"null", "everything completes at once and no data moves: shows a program's own cost", "{}"},
       {"ideal", "everything offered, with no delay, cost or rate limit", "{}"},
       {"connectx-ib", "the limits of a ConnectX-6 on InfiniBand; timings are illustrations", R"({
-        "firmware": "20.29.2002", "vendor_id": 713, "max_inline": 828, "max_qp_wr": 8192, "max_rd_atomic": 16,
+        "firmware": "20.29.2002", "vendor_id": 713, "vendor_part_id": 4123,
+        "max_inline": 828, "max_qp_wr": 8192, "max_rd_atomic": 16,
         "transports": ["rc", "uc", "ud", "dc", "xrc"], "dci_streams": 16, "dc_reconnect_ns": 600,
         "latency_ns": 900, "link_gbps": 200, "doorbell_ns": 120, "request_ns": 10,
         "qp_cache_entries": 512, "qp_cache_miss_ns": 400})"},

@@ -55,10 +55,10 @@ ibv_srq* create_xrc_srq(ibv_context* /*context*/, ibv_srq_init_attr_ex* wanted) 
   return srq;
 }
 
+// mlx5 answers for any SRQ, and perftest asks for that of a DCT. No request can name that one.
 int get_srq_number(ibv_srq* srq, uint32_t* number) {
   const ibv_qp* qp = SharedReceiveQueue::of(srq).xrc_qp;
-  if (!qp) return EOPNOTSUPP;
-  *number = qp->qp_num;
+  *number = qp ? qp->qp_num : 0;
   return 0;
 }
 
@@ -80,9 +80,9 @@ ibv_qp* simnic::create_xrc_qp(ibv_qp_init_attr_ex wanted) {
 }
 
 void simnic::install_xrc_verbs(Context& context) {
+  context.get_srq_num = get_srq_number;
   if (!nic().profile.offers(Transport::xrc)) return;
   context.open_xrcd = open_xrc_domain;
   context.close_xrcd = close_xrc_domain;
   context.create_srq_ex = create_xrc_srq;
-  context.get_srq_num = get_srq_number;
 }
