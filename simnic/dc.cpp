@@ -15,7 +15,10 @@ struct DcBuilders : mlx5dv_qp_ex {
 };
 
 void set_dc_address(mlx5dv_qp_ex* builders, ibv_ah* ah, uint32_t target, uint64_t key, uint16_t stream) {
-  static_cast<DcBuilders*>(builders)->pair->batch->newest().wr.destination = {ah, target, key, stream};
+  QueuePair& pair = *static_cast<DcBuilders*>(builders)->pair;
+  // perftest counts through stream numbers even on a DCI that has no streams.
+  if (pair.send_queue.streams.size() == 1) stream = 0;
+  pair.batch->newest().wr.destination = {ah, target, key, stream};
 }
 
 uint8_t log_of_most_streams() {

@@ -6,6 +6,7 @@
 #include <fstream>
 #include <sstream>
 #include <thread>
+#include <utility>
 
 namespace simnic_test {
 
@@ -49,6 +50,33 @@ ibv_send_wr End::request(ibv_wr_opcode opcode, uint32_t length) {
 int End::post(ibv_send_wr wr) const {
   ibv_send_wr* bad = nullptr;
   return ibv_post_send(qp, &wr, &bad);
+}
+
+int End::build(const std::vector<ibv_send_wr>& requests,
+               const std::function<void(ibv_qp_ex*, size_t)>& address) const {
+  ibv_qp_ex* extended = ibv_qp_to_qp_ex(qp);
+  ibv_wr_start(extended);
+  for (size_t index = 0; index < requests.size(); ++index) {
+    const ibv_send_wr& wr = requests[index];
+    extended->wr_id = index;
+    extended->wr_flags = wr.send_flags;
+    const auto [remote_address, rkey] = wr.wr.rdma;
+    if (wr.opcode == IBV_WR_SEND) ibv_wr_send(extended);
+    if (wr.opcode == IBV_WR_RDMA_READ) ibv_wr_rdma_read(extended, rkey, remote_address);
+    if (wr.opcode == IBV_WR_RDMA_WRITE) ibv_wr_rdma_write(extended, rkey, remote_address);
+    if (wr.opcode == IBV_WR_RDMA_WRITE_WITH_IMM)
+      ibv_wr_rdma_write_imm(extended, rkey, remote_address, wr.imm_data);
+    if (wr.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD)
+      ibv_wr_atomic_fetch_add(extended, wr.wr.atomic.rkey, wr.wr.atomic.remote_addr,
+                              wr.wr.atomic.compare_add);
+    address(extended, index);
+    if (wr.send_flags & IBV_SEND_INLINE) {
+      ibv_wr_set_inline_data(extended, reinterpret_cast<void*>(wr.sg_list->addr), wr.sg_list->length);
+    } else {
+      ibv_wr_set_sge_list(extended, wr.num_sge, wr.sg_list);
+    }
+  }
+  return ibv_wr_complete(extended);
 }
 
 int End::post_receive(uint32_t length, uint64_t wr_id) {
@@ -109,13 +137,19 @@ void Simnic::destroy_ends() {
 }
 
 void Simnic::TearDown() {
+  close_device();
+}
+
+void Simnic::close_device() {
   if (!context) return;
   destroy_ends();
   EXPECT_EQ(ibv_dealloc_pd(pd), 0);
   if (!at_open_.empty()) {
     EXPECT_EQ(counter("rule_violations"), expected_violations_);
   }
-  EXPECT_EQ(ibv_close_device(context), 0);
+  EXPECT_EQ(ibv_close_device(std::exchange(context, nullptr)), 0);
+  at_open_.clear();
+  expected_violations_ = 0;
 }
 
 End& Simnic::create(const Settings& settings) {
@@ -132,7 +166,7 @@ End& Simnic::create(const Settings& settings) {
                              .pd = pd,
                              .send_ops_flags = settings.wr_operations};
   if (settings.wr_operations != 0) wanted.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
-  end.qp = ibv_create_qp_ex(context, &wanted);
+  end.qp = settings.create_qp ? settings.create_qp(wanted) : ibv_create_qp_ex(context, &wanted);
   if (!end.qp || !end.region) throw std::runtime_error("cannot create a QP and its region");
   ibv_port_attr port{};
   ibv_query_port(context, settings.port, &port);

@@ -15,6 +15,8 @@ namespace simnic_test {
 
 constexpr int all_rights =
     IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC;
+constexpr uint64_t plain_operations = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_RDMA_WRITE |
+                                      IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM | IBV_QP_EX_WITH_RDMA_READ;
 constexpr uint32_t qkey = 0x1234;
 constexpr uint32_t buffer_bytes = 1 << 16;
 
@@ -32,6 +34,7 @@ struct Settings {
   ibv_srq* srq = nullptr;
   ibv_cq* cq = nullptr;
   ibv_comp_channel* channel = nullptr;
+  std::function<ibv_qp*(ibv_qp_init_attr_ex&)> create_qp;  // in place of ibv_create_qp_ex
 };
 
 // What one end tells the other.
@@ -56,6 +59,9 @@ struct End {
   // Signalled, from the start of this end's memory to the start of the peer's.
   ibv_send_wr request(ibv_wr_opcode opcode, uint32_t length);
   [[nodiscard]] int post(ibv_send_wr wr) const;
+  // Posts through ibv_wr_*. `address` gives each request its destination.
+  int build(const std::vector<ibv_send_wr>& requests,
+            const std::function<void(ibv_qp_ex*, size_t)>& address) const;
   int post_receive(uint32_t length, uint64_t wr_id = 0);
   [[nodiscard]] std::optional<ibv_wc> poll_once() const;
   // Fails the test if nothing comes.
@@ -73,6 +79,9 @@ class Simnic : public testing::Test {
   // A built-in name, or JSON text.
   void open(const std::string& profile = "ideal");
   void TearDown() override;
+
+  // Closes the device, so that another profile can be opened.
+  void close_device();
 
   End& create(const Settings& settings = {});
   static int to_init(End& end);

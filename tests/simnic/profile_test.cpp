@@ -68,6 +68,8 @@ TEST(ProfileReader, NamesTheKeyAndTheRemedy) {
       {R"({"mtu": 1500})", "give one of 256, 512, 1024, 2048, 4096"},
       {R"({"atomics": "no"})", "give one of true, false"},
       {R"({"firmware": 1.5})", R"("firmware" is 1.5; give a string)"},
+      {R"({"dci_streams": 3})", "give a power of two"},
+      {R"({"link_layer": "unspecified"})", R"(give "rdma_cm": false too)"},
       {R"({"transports": ["rd"]})", R"("transports" is "rd"; give one of "rc")"},
       {R"({"gids": [{"index": 1}]})", R"("gids[0]" is)"},
       {R"({"gids": [{"index": 1, "gid": "x"}]})", R"("gids[0].gid" is "x")"},

@@ -2,80 +2,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "tests/simnic/fixture.hpp"
+#include "tests/simnic/timing_fixture.hpp"
 
 namespace simnic_test {
 namespace {
-
-class Timing : public Simnic {
- protected:
-  void start(const std::string& profile, Settings settings = {}, uint8_t target_port = 1) {
-    open(profile);
-    ibv_cq_init_attr_ex wanted{.cqe = 64, .wc_flags = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP};
-    cq_ = ibv_create_cq_ex(context, &wanted);
-    settings.cq = ibv_cq_ex_to_cq(cq_);
-    Settings target = settings;
-    target.port = target_port;
-    connect_pair(settings, target);
-  }
-
-  void TearDown() override {
-    destroy_ends();
-    ibv_destroy_cq(ibv_cq_ex_to_cq(cq_));
-    Simnic::TearDown();
-  }
-
-  uint64_t nic_clock() {
-    ibv_values_ex values{.comp_mask = IBV_VALUES_MASK_RAW_CLOCK};
-    ibv_query_rt_values_ex(context, &values);
-    return values.raw_clock.tv_nsec;
-  }
-
-  void post_chain(ibv_wr_opcode opcode, uint32_t length, size_t count) {
-    post_chain(std::vector<ibv_send_wr>(count, a->request(opcode, length)));
-  }
-
-  void post_chain(std::vector<ibv_send_wr> chain) {
-    for (size_t index = 1; index < chain.size(); ++index) chain[index - 1].next = &chain[index];
-    before_post_ = nic_clock();
-    ASSERT_EQ(a->post(chain[0]), 0);
-    after_post_ = nic_clock();
-  }
-
-  ibv_send_wr write_to(uint64_t offset, uint32_t rkey) {
-    ibv_send_wr wr = a->request(IBV_WR_RDMA_WRITE, 8);
-    wr.wr.rdma = {a->peer.address + offset, rkey};
-    return wr;
-  }
-
-  // The first completion comes `first_ns` after the post, and the rest at these gaps.
-  void expect_completions(uint64_t first_ns, const std::vector<uint64_t>& gaps_ns) {
-    uint64_t last = next_timestamp();
-    EXPECT_GE(last, before_post_ + first_ns);
-    EXPECT_LE(last, after_post_ + first_ns + 1);
-    for (const uint64_t gap : gaps_ns) {
-      const uint64_t next = next_timestamp();
-      EXPECT_NEAR(next - last, gap, 1);
-      last = next;
-    }
-  }
-
-  uint64_t next_timestamp() {
-    ibv_poll_cq_attr attributes{};
-    while (ibv_start_poll(cq_, &attributes) == ENOENT) {
-    }
-    EXPECT_EQ(cq_->status, IBV_WC_SUCCESS);
-    const uint64_t timestamp = ibv_wc_read_completion_ts(cq_);
-    ibv_end_poll(cq_);
-    EXPECT_GE(nic_clock(), timestamp) << "polled before its time";
-    return timestamp;
-  }
-
- private:
-  ibv_cq_ex* cq_ = nullptr;
-  uint64_t before_post_ = 0;
-  uint64_t after_post_ = 0;
-};
 
 TEST_F(Timing, AnRcSendArrivesAfterOneDelayAndCompletesAfterTwo) {
   start(R"({"latency_ns": 2000000})");
