@@ -1,5 +1,7 @@
 #pragma once
 
+#include <infiniband/mlx5dv.h>
+
 #include <memory>
 #include <random>
 #include <vector>
@@ -7,8 +9,6 @@
 #include "simnic/completion_queue.hpp"
 #include "simnic/receive_queue.hpp"
 #include "simnic/send_queue.hpp"
-
-struct mlx5dv_qp_ex;
 
 namespace simnic {
 
