@@ -7,7 +7,7 @@ const RegisterBenchmark bandwidth({
     .name = "bandwidth",
     .question = "What throughput and message rate does a full window reach?",
     .axes = {{"op", "write,read,send"},
-             {"transport", "rc,uc,ud"},
+             transports("rc,uc,ud", "srd,dc,xrc"),
              {"size", "8,64,256,1K,4K,16K,64K,256K,1M,8M"}},
     // Inlining would put a step in the curve, and perftest leaves it off too.
     .defaults = {{"inline", "off"}},

@@ -32,7 +32,7 @@ const RegisterBenchmark inlining({
     .name = "inline",
     .question = "Where does inlining pay, and where are the steps?",
     .axes = {{"op", "write"},
-             {"transport", "rc"},
+             {"transport", "auto"},
              {"measure", "rate,latency"},
              {"inline", "off,max"},
              {"size", "from 4 to past the inline limit", sizes_around_the_limit}},

@@ -6,7 +6,7 @@ namespace {
 const RegisterBenchmark doorbell_batching({
     .name = "postlist",
     .question = "What does batching doorbells buy?",
-    .axes = {{"op", "write,read,send"}, {"transport", "rc,ud"}, {"size", "32"}, {"postlist", "1..64"}},
+    .axes = {{"op", "write,read,send"}, transports("rc,ud", "srd"), {"size", "32"}, {"postlist", "1..64"}},
     .kernel = window_kernel,
 });
 

@@ -7,7 +7,7 @@ const RegisterBenchmark postlist_latency({
     .name = "postlist-latency",
     .question = "How long until a batch completes, posted as one chain or one by one?",
     .axes = {{"op", "read,write"},
-             {"transport", "rc"},
+             {"transport", "auto"},
              {"size", "32"},
              {"posting", "chained,single"},
              {"batch", "1..64"}},

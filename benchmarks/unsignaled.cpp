@@ -12,7 +12,7 @@ const RegisterBenchmark unsignaled({
     .name = "unsignaled",
     .question = "What does selective signalling buy?",
     .axes = {{"op", "write,read,send"},
-             {"transport", "rc"},
+             {"transport", "auto"},
              {"size", "32"},
              {"signal_every", "1..depth", signals_up_to_depth}},
     .defaults = {{"depth", "128"}},

@@ -83,6 +83,10 @@ double parse_bound(const Metric& metric, std::string_view text) {
       bound = prefixed(lower, {"", "files/s"});
       examples = "5000 or 5k";
       break;
+    case MetricUnit::bytes:
+      bound = prefixed(amount, {"", "B"});
+      examples = "500kB or 2MB";
+      break;
     case MetricUnit::count:
       bound = prefixed(lower, {""});
       examples = "0 or 10k";

@@ -30,6 +30,7 @@ Metric metric_from(const Json& row) {
                                                           {"seconds", seconds},
                                                           {"ns_per_byte", ns_per_byte},
                                                           {"ratio", ratio},
+                                                          {"bytes", bytes},
                                                           {"count", count}};
   static const std::map<std::string, Better> directions = {
       {"higher", Better::higher}, {"lower", Better::lower}, {"neither", Better::neither}};
@@ -152,6 +153,8 @@ std::string format_metric(std::string_view name, double value, int decimals_of_r
         return value < 1 ? fmt::format("{:.3f} ns/B", value) : format_time(value) + "/B";
       case MetricUnit::ratio:
         return fmt::format("{:.{}f}", value, decimals_of_ratio);
+      case MetricUnit::bytes:
+        return format_rate(value, "B");
       case MetricUnit::count:
         return fmt::format("{:.0f}", value);
     }

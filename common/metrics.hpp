@@ -18,6 +18,7 @@ enum class MetricUnit {
   seconds,
   ns_per_byte,
   ratio,
+  bytes,
   count
 };
 

@@ -116,8 +116,11 @@ Profile read_profile(const json& object) {
   reader.flag("timestamps", profile.timestamps);
   reader.flag("dma_buf", profile.dma_buf);
   reader.flag("rdma_cm", profile.rdma_cm);
-  if (profile.rdma_cm && profile.link_layer == IBV_LINK_LAYER_UNSPECIFIED)
-    reject("link_layer", "unspecified", R"("rdma_cm": false too, since such a port has no IP address)");
+  if (profile.rdma_cm && profile.link_layer == IBV_LINK_LAYER_UNSPECIFIED) {
+    if (reader.find("link_layer") != nullptr)
+      reject("link_layer", "unspecified", R"("rdma_cm": false too, since such a port has no IP address)");
+    profile.link_layer = Profile{}.link_layer;
+  }
   reader.flag("signal_all_required", profile.signal_all_required);
   reader.flag("relaxed_ordering_required", profile.relaxed_ordering_required);
   reader.flag("ignores_inline", profile.ignores_inline);

@@ -26,6 +26,7 @@ KernelType closed_loop(std::string name, Latency latency, const AxisList& own_ax
           .latency = latency,
           .fills_queues = true,
           .touches_payload = false,
+          .names_destinations = true,
           .target_runs =
               [](const Workload& workload) {
                 return std::ranges::any_of(entries_of(workload.params), consumes_receive, &Entry::op);
@@ -87,11 +88,15 @@ const KernelType& kernel_for(const Params& point) {
 const std::string usual_mixes =
     "90% read 64, 10% write 64K; 95% read 256, 5% write 256; 45% read 4K, 45% write 4K, 10% send 64";
 
-// Sizes that were given are for entries without one, and only RC has READs.
+// Sizes that were given are for entries without one, and UC and UD have no READs.
 std::string mixes_here(const Surroundings& here) {
   const bool has_sizes = here.sweeps.contains(sizes_axis) || here.sweeps.contains(axis::size);
   const auto transport = here.sweeps.find(axis::transport);
-  if (transport != here.sweeps.end() && lower_case(transport->second) != "rc")
+  const auto lacks_reads = [](const SweepItem& item) {
+    return item.value != automatic && !find_transport(to_text(item.value)).operations.contains(Op::read);
+  };
+  if (transport != here.sweeps.end() &&
+      std::ranges::any_of(parse_sweep(axis::transport, transport->second), lacks_reads))
     return has_sizes ? "send" : "80% send 64, 20% send 1K";
   return has_sizes ? "write" : usual_mixes;
 }

@@ -23,6 +23,10 @@ void resolve_entries(Resolver& resolver, const std::vector<Entry>& entries, Paci
   const auto size_of = [&](const Entry& entry) {
     return entry.size ? *entry.size : SizeDistribution(params[sizes_axis]).largest();
   };
+  require(transport.ordered,
+          "a mix finds each request's class by the order of completions, which {} does not keep; measure "
+          "each class with 'bandwidth'",
+          transport.title());
   const Value size = params.at(axis::size);
   for (const Entry& entry : entries) {
     params.set(axis::size, size_of(entry));

@@ -83,6 +83,8 @@ void resolve(Resolver& resolver) {
   require(timed != Call::connect || !resolver.settings.rdma_cm,
           "this call connects by hand; leave out -R, or see --call connect-cm");
   if (timed == Call::create_qp || connects(timed)) resolver.require_transport(transport_of(params));
+  require(!connects(timed) || !transport_of(params).responder,
+          "on {} a QP connects to one of another kind; use --call create-qp", transport_of(params).title());
   const int64_t depth =
       params.set_default(axis::depth, std::min<int64_t>(128, resolver.lowest(&Capabilities::max_depth)));
   resolver.require_depth("--depth", depth, {.transport = &transport_of(params), .operations = {Op::send}});
@@ -126,6 +128,7 @@ KernelType kernel_of_calls(std::string name, const AxisList& axes,
           .measures_rate = false,
           .sends_messages = false,
           .touches_payload = false,
+          .names_destinations = true,
           .target_runs = [](const Workload&) { return false; },
           .remarks = remarks,
           .add_metrics = std::move(add_metrics)};

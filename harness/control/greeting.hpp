@@ -13,7 +13,7 @@ namespace rdmabench {
 
 // Raise this number when ranks of the old and the new version would misunderstand each other, in the
 // greetings or in the values that they publish.
-constexpr int protocol_version = 9;
+constexpr int protocol_version = 10;
 
 // The longest greeting that an agent parses from a caller that has not yet proved that it has the token.
 constexpr size_t largest_hello = 4 * kibibyte;

@@ -1,5 +1,6 @@
 // Posts a batch of requests, of which the last is signalled, and times it from before the first post until
-// its completion has been polled. pair_queues.cpp builds the work requests.
+// its completion has been polled. Where all must be signalled, it waits for all. pair_queues.cpp builds the
+// work requests.
 
 #include "harness/kernels/ceiling.hpp"
 #include "harness/kernels/kernels.hpp"
@@ -15,7 +16,7 @@ const Axis<std::string> posting({.name = "posting",
                                  .help = "a batch in one call, or a call per request",
                                  .only_where_listed = true});
 
-template <typename Source>
+template <typename Source, bool signals_all>
 PhaseResult time_with(PairQueues& queues, PollGuard& guard, const Limit& limit,
                       HistogramRecorder& latencies) {
   const PollCq poll = queues.connection.calls.poll;
@@ -46,6 +47,9 @@ PhaseResult time_with(PairQueues& queues, PollGuard& guard, const Limit& limit,
     do sender.post_reserved();
     while ((left -= postlist) > 0);
     int count = 0;
+    for (left = signals_all ? requests - 1 : 0; left > 0; --left) {
+      while (!queues.absorb_completion()) guard.idle();
+    }
     while ((count = poll(queues.connection.cq, 1, &completion)) == 0) guard.idle();
     end = Source::now();
 
@@ -61,7 +65,8 @@ PhaseResult time_with(PairQueues& queues, PollGuard& guard, const Limit& limit,
 class Loop final : public PairKernel {
  public:
   explicit Loop(Worker& worker) : PairKernel(worker) {
-    expect_of_plan(shape_.batch % shape_.postlist == 0 && shape_.signal_every == shape_.batch);
+    expect_of_plan(shape_.batch % shape_.postlist == 0 &&
+                   (shape_.signal_every == shape_.batch || shape_.signal_every == 1));
     warn_if_completions_come_early();
   }
 
@@ -97,7 +102,8 @@ void resolve(Resolver& resolver) {
   const int64_t postlist = params.is(posting, "chained") ? requests : 1;
   require(params.set_default(axis::postlist, postlist) == postlist,
           "--posting decides the postlist; leave out --postlist");
-  require(params.set_default(axis::signal_every, requests) == requests,
+  const int64_t signal_every = resolver.must_signal_all() ? 1 : requests;
+  require(params.set_default(axis::signal_every, signal_every) == signal_every,
           "--signal-every does not apply: the completion is what is timed");
   params.set_default(axis::depth, requests);
   resolve_queues(resolver, Pacing::awaits_completion, requests);
@@ -108,16 +114,21 @@ void resolve(Resolver& resolver) {
 
 PhaseResult time_batches(PairQueues& queues, PollGuard& guard, const Limit& limit,
                          HistogramRecorder& latencies) {
+  const auto time = [&]<typename Source> {
+    return (queues.shape.signal_every < queues.shape.batch
+                ? batch::time_with<Source, true>
+                : batch::time_with<Source, false>)(queues, guard, limit, latencies);
+  };
   PhaseResult result =
-      (Clock::get().uses_counter ? batch::time_with<CounterSource>
-                                 : batch::time_with<SoftwareSource>)(queues, guard, limit, latencies);
+      Clock::get().uses_counter ? time.operator()<CounterSource>() : time.operator()<SoftwareSource>();
   result.ticks += queues.await_delivery(guard);
   return result;
 }
 
 const RegisteredKernel batch_kernel({
     .name = batch_kernel_name,
-    .axes = axis::of_pairs() + AxisList{&axis::qps, &axis::events, &axis::batch, &batch::posting},
+    .axes = axis::of_pairs() + axis::of_destinations() +
+            AxisList{&axis::events, &axis::batch, &batch::posting},
     .resolve = batch::resolve,
     .endpoint = pair_endpoint,
     .make = make_kernel<batch::Loop>,
@@ -125,6 +136,7 @@ const RegisteredKernel batch_kernel({
     .latency = Latency::round_trip,
     .measures_rate = false,
     .touches_payload = false,
+    .names_destinations = true,
     .target_runs = pair_target_runs,
     .remarks = pair_remarks,
     .plan_check = plan_pair_check,

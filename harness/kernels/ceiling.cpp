@@ -49,7 +49,7 @@ double best_of_phases(PairShape shape, Measure measure) {
   if (!is_new) return entry->second;
   shape.op = Op::write;
   shape.is_answered = false;
-  shape.qps = 1;
+  shape.qps = shape.targets = 1;
   shape.credit_batch = 0;
   shape.regions = 1;
   shape.samples.reset();

@@ -15,7 +15,8 @@ OpenLoop::OpenLoop(Worker& worker, PairShape shape, std::shared_ptr<const Varied
     : PairKernel(worker, std::move(shape), std::move(varied)),
       is_poisson_(worker.workload().params[axis::arrivals] == "poisson"),
       schedule_(make_schedule()),
-      posted_at_(std::bit_ceil(shape_.depth)) {
+      in_flight_(std::bit_ceil(shape_.depth)) {
+  for (Request& request : in_flight_) request.next_free = std::exchange(first_free_, &request);
   warn_if_completions_come_early();
 }
 
@@ -161,6 +162,7 @@ const RegisteredKernel open_loop_kernel({
     .latency = Latency::round_trip,
     .fills_queues = true,
     .touches_payload = false,
+    .names_destinations = true,
     .target_runs = pair_target_runs,
     .remarks = open_loop::remarks,
     .plan_check = open_loop::plan_check,

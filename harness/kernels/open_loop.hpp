@@ -26,26 +26,38 @@ class OpenLoop : public PairKernel {
   void check() override;
 
  protected:
-  // `record` is given the latency of each request in turn.
+  // `record` is given the latency of each request as it completes.
   template <typename Record>
   PhaseResult run_on_schedule(const Limit& limit, Record record) {
-    const PhaseResult result = Clock::get().uses_counter ? post_on_schedule<CounterSource>(limit, record)
-                                                         : post_on_schedule<SoftwareSource>(limit, record);
+    const auto run = [&]<typename Time> {
+      return shape_.transport->ordered ? post_on_schedule<Time, true>(limit, record)
+                                       : post_on_schedule<Time, false>(limit, record);
+    };
+    const PhaseResult result = Clock::get().uses_counter ? run.template operator()<CounterSource>()
+                                                         : run.template operator()<SoftwareSource>();
     // The rate is judged against the schedule, which has no place for this round trip.
     queues_.await_delivery(worker_.guard());
     return result;
   }
 
  private:
+  struct Request {
+    Ticks due = 0;
+    Ticks posted = 0;
+    Request* next_free = nullptr;
+  };
+
   Schedule make_schedule() const;
   Ticks plan_load(const Limit& limit);
 
-  template <typename Time, typename Record>
+  // Requests that complete in order take their places in turn. The others name theirs in their wr_id.
+  template <typename Time, bool in_order, typename Record>
   PhaseResult post_on_schedule(const Limit& limit, Record record) {
     PollGuard& guard = worker_.guard();
     const double ns_per_tick = Clock::get().ns_per_tick;
     const int poll_batch = static_cast<int>(queues_.completions.size());
-    const uint64_t mask = posted_at_.size() - 1;
+    const uint64_t mask = in_flight_.size() - 1;
+    Request* const places = in_flight_.data();
     PrebuiltSendQueue& sender = queues_.senders.front();
     const Ticks give_up = plan_load(limit);
     uint64_t most = offered_;
@@ -63,18 +75,26 @@ class OpenLoop : public PairKernel {
       for (const ibv_wc& completion : std::span(queues_.completions.data(), count)) {
         check_completion(completion);
         sender.retire();
-        const Ticks service = now - posted_at_[completed & mask];
+        Request& request =
+            in_order ? places[completed & mask] : queue_of<Request>(completion.wr_id, Tag::send);
+        if constexpr (!in_order) request.next_free = std::exchange(first_free_, &request);
+        ++completed;
+        const Ticks service = now - request.posted;
         quickest = std::min(quickest, service);
         service_.record(nearest_nanosecond(service, ns_per_tick));
-        record(nearest_nanosecond(now - schedule_.due(completed++), ns_per_tick));
+        record(nearest_nanosecond(now - request.due, ns_per_tick));
       }
       if (now >= give_up) [[unlikely]]
         most = posted;
       for (int burst = 0; burst < poll_batch && due <= now && posted < most && sender.reserve(1); ++burst) {
+        Request& request =
+            in_order ? places[posted & mask] : *std::exchange(first_free_, first_free_->next_free);
+        if constexpr (!in_order) sender.label_next(make_id(&request, Tag::send));
         sender.post_reserved();
         lateness_.record(nearest_nanosecond(now - due, ns_per_tick));
-        posted_at_[posted++ & mask] = now;
-        due = schedule_.due(posted);
+        request.due = due;
+        request.posted = now;
+        due = schedule_.due(++posted);
       }
       // Waiting for the next request to fall due is no stall, and no time to yield the CPU.
       if (count > 0 || (completed == posted && due > now)) {
@@ -89,8 +109,9 @@ class OpenLoop : public PairKernel {
 
   bool is_poisson_;
   Schedule schedule_;
-  std::vector<Ticks> posted_at_;  // of the requests in flight; a power of two of them
-  uint64_t offered_ = 0;          // requests in the last phase
+  std::vector<Request> in_flight_;  // a power of two of them
+  Request* first_free_ = nullptr;
+  uint64_t offered_ = 0;  // requests in the last phase
   Ticks offered_in_ = 0;
   Ticks quickest_ = UINT64_MAX;  // from a post to its completion, in any phase
   HistogramRecorder lateness_;   // from when a request was due until it was posted

@@ -12,6 +12,11 @@ std::byte* first_slot(const Region* region) {
   return region == nullptr ? nullptr : region->slot(0);
 }
 
+std::unique_ptr<CreditMailbox> mailbox_of(const Worker& worker, const PairShape& shape) {
+  if (!shape.has_mailbox(worker.assignment().role)) return nullptr;
+  return std::make_unique<CreditMailbox>(worker.endpoint(), shape.qps);
+}
+
 template <typename Queue>
 std::vector<Messages> mark(const std::vector<Queue>& queues, uint64_t (Queue::*count)() const) {
   std::vector<Messages> marks;
@@ -61,6 +66,7 @@ PairKernel::PairKernel(Worker& worker, PairShape shape, std::shared_ptr<const Va
       varied_(std::move(varied)),
       payload_(shape_, worker.assignment().role, key_, first_slot(worker.endpoint().outbox()),
                first_slot(worker.endpoint().inbox()), [&worker] { worker.keep_going(); }),
+      mailbox_(mailbox_of(worker, shape_)),
       queues_(shape_, worker.assignment().role, connection_info()) {
   varied_ ? varied_->fill_sources() : payload_.fill_outbox();
   if (const Region* sources = varied_ ? worker.endpoint().inbox() : worker.endpoint().outbox())
@@ -82,7 +88,6 @@ ConnectionInfo PairKernel::connection_info() const {
     throw Failure("the peer made another number of regions; run the same version at both ends");
   ConnectionInfo info{.calls = endpoint.calls(),
                       .cq = endpoint.send_cq(),
-                      .address = endpoint.spec().peers[0].address_handles > 0 ? endpoint.address(0) : nullptr,
                       .outbox = local_name(endpoint.outbox()),
                       .inbox = local_name(endpoint.inbox()),
                       .control = local_name(endpoint.control()),
@@ -90,9 +95,22 @@ ConnectionInfo PairKernel::connection_info() const {
                       .peer_inbox = peer.inbox,
                       .peer_control = peer.control,
                       .completions_prove_delivery = !worker_.context().port().is_iwarp(),
-                      .varied = varied_.get()};
-  for (uint32_t qp = 0; qp < shape_.qps; ++qp)
-    info.qps.push_back({endpoint.send_qps()[qp], endpoint.peer_qp(0, qp), payload_.atomic_operands(qp)});
+                      .varied = varied_.get(),
+                      .mailbox = mailbox_.get()};
+  const uint64_t handles = endpoint.spec().peers[0].address_handles;
+  if (!endpoint.send_qps().empty() && shape_.transport->has_targets() && endpoint.destinations(0).empty())
+    throw Failure("the peer made no targets; run the same version at both ends");
+  for (uint64_t qp = 0; qp < shape_.qps; ++qp) {
+    // Where there are fewer of a kind, neighbours share one.
+    const auto own = [&]<typename Item>(const std::vector<Item>& all) {
+      return all.empty() ? Item{} : all[qp * all.size() / shape_.qps];
+    };
+    const Destination destination{
+        handles > 0 ? endpoint.address(qp * handles / shape_.qps) : nullptr, own(endpoint.destinations(0)),
+        static_cast<uint16_t>(qp % shape_.targets % endpoint.spec().paired.streams)};
+    info.qps.push_back(
+        {own(endpoint.send_qps()), own(endpoint.recv_qps()), destination, payload_.atomic_operands(qp)});
+  }
   return info;
 }
 
@@ -110,7 +128,7 @@ void PairKernel::warn_if_doorbells_are_locked() {
   const uint32_t threads = isolation == Isolation::shared ? worker_.workload().threads : 1;
   if (!context.port().capabilities().is_mlx5 || isolation == Isolation::thread_domain ||
       worker_.endpoint().spec().options.post_api == PostApi::direct ||
-      queues_.senders.size() * threads <= lock_free_registers)
+      queues_.senders.size() / shape_.targets * threads <= lock_free_registers)
     return;
   worker_.report().warnings.emplace_back(
       "from a context's fifth QP on, libmlx5 takes a lock for each doorbell, which is the CPU's cost and not "

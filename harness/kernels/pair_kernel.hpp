@@ -36,6 +36,7 @@ class PairKernel : public Kernel {
   uint64_t key_;
   std::shared_ptr<const VariedMessages> varied_;
   Payload payload_;
+  std::unique_ptr<CreditMailbox> mailbox_;
   PairQueues queues_;
 
  private:

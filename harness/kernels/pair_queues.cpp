@@ -22,8 +22,7 @@ ibv_send_wr work_request(const PairShape& shape, const ConnectionInfo& connectio
   ibv_send_wr request{.num_sge = shape.size == 0 ? 0 : static_cast<int>(shape.sges()),
                       .send_flags = shape.inlined ? unsigned{IBV_SEND_INLINE} : 0U};
   aim_request(request, shape.op, first_slot_of(remote, qp, shape), remote.key(), connection.qps[qp].atomic);
-  if (!shape.transport->connected)
-    shape.transport->address(request, connection.address, connection.qps[qp].peer_qp);
+  address_request(request, *shape.transport, connection.qps[qp].destination);
   return request;
 }
 
@@ -43,26 +42,34 @@ PrebuiltSendQueue::Options send_options(const PairShape& shape, const Connection
               shape.samples ? first_slot_of(remote, shape.qps, shape) + qp * shape.samples->bytes() : 0};
 }
 
-PrebuiltRecvQueue::Options recv_options(const PairShape& shape, const ConnectionInfo& connection, size_t qp) {
+CreditWriter credit_writer(const PairShape& shape, const ConnectionInfo& connection, size_t qp) {
+  const uint64_t offset = qp * control_stride;
+  ibv_send_wr request{};
+  aim_request(request, shape.credit_op(), connection.peer_control.address + offset,
+              connection.peer_control.key(), {});
+  request.imm_data = htobe32(qp);
+  address_request(request, *shape.transport, connection.qps[qp].destination);
+  return {connection.calls.post_control,
+          connection.qps[qp].qp,
+          {connection.control.address + offset, sizeof(CreditMessage), connection.control.key()},
+          request};
+}
+
+PrebuiltRecvQueue::Options recv_options(const PairShape& shape, Role role, const ConnectionInfo& connection,
+                                        size_t qp) {
   const uint64_t header = shape.transport->header_bytes;
   // Even an empty message gets a buffer, since siw takes no RECV without one.
   const auto length = static_cast<uint32_t>(std::max<uint64_t>(shape.size, 1) + header);
   // RECVs take one region for all QPs, or one for each.
   const uint32_t key = connection.inbox.keys.at(qp * shape.regions / shape.qps);
   PrebuiltRecvQueue::Options options{
-      .qp = connection.qps[qp].qp,
+      .qp = connection.qps[qp].receiver,
       .post = connection.calls.post_recv,
       .buffer = {first_slot_of(connection.inbox, qp, shape) - header, length, key},
-      .slots = shape.slots * (shape.srq ? shape.qps : 1),
+      .slots = shape.slots * shape.sharing_recvs(role),
       .stride = shape.stride,
       .credit_batch = shape.credit_batch};
-  if (shape.credit_batch > 0) {
-    options.credits.emplace(connection.calls.post_control, options.qp,
-                            ibv_sge{connection.control.address + qp * control_stride, sizeof(CreditMessage),
-                                    connection.control.key()},
-                            connection.peer_control.address + qp * control_stride,
-                            connection.peer_control.key());
-  }
+  if (shape.credit_batch > 0) options.credits = credit_writer(shape, connection, qp);
   return options;
 }
 
@@ -83,11 +90,11 @@ PairQueues::PairQueues(const PairShape& pair_shape, Role role, ConnectionInfo in
       completions(shape.poll_batch),
       last_turn(connection.qps.size() - 1) {
   const size_t qps = connection.qps.size();
-  const size_t recv_queues = shape.srq ? 1 : qps;
-  for (size_t qp = 0; role == Role::source && shape.credit_batch > 0 && qp < recv_queues; ++qp) {
+  for (size_t qp = 0; role == Role::source && shape.credit_batch > 0 && qp < qps;
+       qp += shape.sharing_recvs(Role::target)) {
     credits.emplace_back(
         reinterpret_cast<const CreditMessage*>(connection.control.address + qp * control_stride),
-        shape.rx_depth);
+        shape.rx_depth, connection.mailbox);
   }
   for (size_t qp = 0; shape.posts(role) && qp < qps; ++qp) {
     PrebuiltSendQueue::Options options = send_options(shape, connection, qp);
@@ -96,8 +103,8 @@ PairQueues::PairQueues(const PairShape& pair_shape, Role role, ConnectionInfo in
     if (connection.varied != nullptr) connection.varied->tailor(qp, connection, options);
     senders.emplace_back(shape, shape, options);
   }
-  for (size_t qp = 0; shape.receives(role) && qp < recv_queues; ++qp) {
-    PrebuiltRecvQueue::Options options = recv_options(shape, connection, qp);
+  for (size_t qp = 0; shape.receives(role) && qp < qps; qp += shape.sharing_recvs(role)) {
+    PrebuiltRecvQueue::Options options = recv_options(shape, role, connection, qp);
     if (connection.varied != nullptr) connection.varied->tailor(qp, connection, options);
     receivers.emplace_back(shape, options);
   }

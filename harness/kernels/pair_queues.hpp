@@ -23,18 +23,19 @@ class VariedMessages;
 struct ConnectionInfo {
   struct Qp {
     ibv_qp* qp = nullptr;
-    uint32_t peer_qp = 0;
+    ibv_qp* receiver = nullptr;  // on which its RECVs are posted
+    Destination destination;
     AtomicOperands atomic;
   };
 
   Calls calls;
   ibv_cq* cq = nullptr;
-  ibv_ah* address = nullptr;
   std::vector<Qp> qps;
   RegionName outbox, inbox, control;
   RegionName peer_outbox, peer_inbox, peer_control;
   bool completions_prove_delivery = true;  // on iWARP they may mean only that TCP has the data
   const VariedMessages* varied = nullptr;
+  CreditMailbox* mailbox = nullptr;
 };
 
 // Completes a request's opcode, immediate data and destination.

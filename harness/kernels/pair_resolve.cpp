@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "harness/verbs/credits.hpp"
 #include "harness/verbs/mlx5/wqe_size.hpp"
 
 namespace rdmabench {
@@ -22,6 +23,7 @@ QpSpec sender_of(const Params& params) {
 void choose_post_api_for_pieces(Resolver& resolver) {
   Params& params = resolver.params;
   if (resolver.post_api_is_automatic && params.has(axis::pieces) &&
+      !transport_of(params).needs_wr_api.contains(params[axis::op]) &&
       (!params.is(axis::inline_limit, "off") ||
        std::ranges::any_of(resolver.ports, &Capabilities::wr_api_miscounts_lists)))
     params.set(axis::post_api, "post-send");
@@ -54,7 +56,8 @@ void check_send_queue(const Resolver& resolver, const QpSpec& sender) {
   require(depth >= needed,
           "postlist {} with a signal every {} needs a depth of at least {}, not {}; raise --depth", postlist,
           signal_every, needed, depth);
-  resolver.require_depth("--depth", depth, sender);
+  const int64_t targets = targets_of(params);
+  resolver.require_depth(targets > 1 ? "--depth x --targets" : "--depth", depth * targets, sender);
 }
 
 void resolve_recv_queue(Resolver& resolver, const QpSpec& sender, Pacing pacing) {
@@ -66,13 +69,13 @@ void resolve_recv_queue(Resolver& resolver, const QpSpec& sender, Pacing pacing)
   }
   const bool answered = pacing == Pacing::awaits_answer;
   const bool reliable = transport_of(params).reliable;
-  const int64_t qps = params[axis::qps];
+  const int64_t qps = destinations_of(params);
   const int64_t qps_per_queue = params[axis::srq] ? qps : 1;
   const auto limit = resolver.recv_depth_limit();
   const int64_t burst =
       pacing == Pacing::awaits_completion ? params[axis::signal_every] : params[axis::postlist];
   // Nothing holds a UC or UD sender back, so its receiver gets more slack.
-  const int64_t usual = answered ? 32 : reliable ? 512 : 4096;
+  const int64_t usual = answered ? 32 : std::max<int64_t>((reliable ? 512 : 4096) / targets_of(params), 64);
   const int64_t sends = answered ? params[axis::depth] : 1;
   const int64_t cq_room =
       (resolver.lowest(&Capabilities::max_cq_entries) - qps * sends) / (qps / qps_per_queue);
@@ -90,11 +93,36 @@ void resolve_recv_queue(Resolver& resolver, const QpSpec& sender, Pacing pacing)
   // A ping-pong replies first and reposts afterwards, so it needs a RECV to spare.
   const int64_t needed = list + (answered ? 1 : burst - 1);
   require(rx_depth >= needed, "this point needs an --rx-depth of at least {}, not {}", needed, rx_depth);
-  // A credit is a WRITE to the sender.
-  const bool can_grant =
-      transport_of(params).connected && transport_of(params).operations.contains(Op::write);
-  if (reliable && can_grant && !answered && resolver.moves_data())
-    params.set(param::credit_batch, static_cast<int64_t>(credit_batch(rx_depth, list, burst)));
+  if (!reliable || answered || !resolver.moves_data()) return;
+  const uint64_t grant = credit_batch(rx_depth, list, burst);
+  params.set(param::credit_batch, static_cast<int64_t>(grant));
+  if (transport_of(params).ordered) return;
+  const auto for_credits =
+      static_cast<int64_t>(CreditMailbox::recvs_for_a_queue(rx_depth, grant)) * targets_of(params);
+  require(for_credits <= resolver.lowest(&Capabilities::max_depth),
+          "a QP cannot hold the {} RECVs for its targets' credits; lower --targets, and raise --qps",
+          for_credits);
+}
+
+void check_targets(const Resolver& resolver) {
+  const Params& params = resolver.params;
+  const Transport& transport = transport_of(params);
+  const int64_t streams = params.given(axis::dc_streams).value_or(1);
+  for (const Capabilities& port : resolver.ports) {
+    const int64_t most = port.limits_of(transport).max_streams;
+    require(streams <= most, "{} has {} streams on {}; {} --dc-streams", port.name,
+            most > 1 ? std::to_string(most) : "no", transport.title(), most > 1 ? "lower" : "leave out");
+  }
+  if (targets_of(params) == 1)
+    return resolver.require_within("--qps x --threads", params[axis::qps] * params[axis::threads],
+                                   &Capabilities::max_qps);
+  require(transport.has_targets(), "a QP of {} has one target; use --qps, or --transport dc, xrc, srd or ud",
+          transport.title());
+  require(!resolver.settings.rdma_cm, "rdma_cm finds one target for each QP; leave out -R");
+  require(!params[axis::srq] || !transport.connected, "on {} the targets are the SRQs; leave out --srq",
+          transport.title());
+  resolver.require_within("--targets x --qps x --threads", destinations_of(params) * params[axis::threads],
+                          &Capabilities::max_qps);
 }
 
 void check_pieces(const Resolver& resolver, Pacing pacing) {
@@ -106,6 +134,8 @@ void check_pieces(const Resolver& resolver, Pacing pacing) {
   require(*pieces <= params[axis::size], "a message of {} B cannot have {} pieces; raise --size",
           params[axis::size], *pieces);
   if (params.is(axis::gather, "copy")) return resolver.require_cpu_access();
+  require(*pieces == 1 || is_send(params[axis::op]) || !transport_of(params).rdma_has_one_sge,
+          "on {} only a SEND can have pieces; use --op send", transport_of(params).title());
   resolver.require_within("--pieces", *pieces, &Capabilities::max_sges);
   require(params[axis::post_api] != "wr" || !params[param::inlined] || *pieces == 1,
           "pieces are inlined only through ibv_post_send; give --inline off");
@@ -113,7 +143,7 @@ void check_pieces(const Resolver& resolver, Pacing pacing) {
 
 void resolve_buffers(Resolver& resolver, int64_t usual_slots) {
   Params& params = resolver.params;
-  const int64_t qps = params[axis::qps];
+  const int64_t qps = destinations_of(params);
   const auto stride = static_cast<int64_t>(slot_stride(params));
   // A buffer may be copied into only once its last request has completed.
   const int64_t least = params.has(axis::pieces) ? params[axis::depth] : 0;
@@ -142,12 +172,11 @@ void resolve_operation(Resolver& resolver, Pacing pacing) {
   resolver.recv_depth_limit();
   require(consumes_receive(params[axis::op]) || !params[axis::srq],
           "--srq needs an operation that uses RECVs: send, send-imm or write-imm");
-  resolver.require_within("--qps x --threads", params[axis::qps] * params[axis::threads],
-                          &Capabilities::max_qps);
+  check_targets(resolver);
   const int64_t mtu = resolver.resolve_mtu();
   require(!transport.single_packet || params[axis::size] <= mtu, "a {} message must fit the MTU of {} B",
           transport.title(), mtu);
-  resolver.require_within("--size", params[axis::size], &Capabilities::max_message);
+  resolver.require_size(transport, params[axis::op]);
   if (pacing == Pacing::awaits_completion) require_reliable_completions(resolver);
 }
 
@@ -174,19 +203,22 @@ void size_full_queue(Resolver& resolver, const QpSpec& sender, int64_t size) {
   Params& params = resolver.params;
   require(!params.is(axis::qp_shares, true) || !resolver.settings.iterations,
           "with --iterations every QP is given the same share; give --duration");
-  const int64_t qps = params[axis::qps];
+  const int64_t qps = destinations_of(params);
+  const int64_t targets = targets_of(params);
   const int64_t postlist = params.set_default(axis::postlist, 1);
   // 16 MiB in flight fills any link short of a WAN, and more would stretch a short phase.
-  const int64_t usual =
-      std::clamp<int64_t>(16 * mebibyte / std::max<int64_t>(size, 1) / qps, qps == 1 ? 4 : 2, 128);
+  const int64_t usual = std::clamp<int64_t>(16 * mebibyte / std::max<int64_t>(size, 1) / qps,
+                                            qps == 1 ? 4 : 2, std::max<int64_t>(128 / targets, 4));
   const int64_t room =
-      std::min(resolver.depth_limit(sender), resolver.lowest(&Capabilities::max_cq_entries) / qps);
+      std::min(resolver.depth_limit(sender) / targets, resolver.lowest(&Capabilities::max_cq_entries) / qps);
   const auto needed =
       static_cast<int64_t>(least_depth(postlist, params.given(axis::signal_every).value_or(postlist)));
   const int64_t depth =
       params.set_default(axis::depth, std::max(needed, std::min(std::max(usual, 2 * postlist), room)));
-  const int64_t interval =
-      size > 8 * kibibyte ? postlist : static_cast<int64_t>(default_signal_interval(postlist, depth));
+  // A run of unsignalled requests to one target would hide what it costs to change targets.
+  const int64_t interval = size > 8 * kibibyte || targets > 1
+                               ? postlist
+                               : static_cast<int64_t>(default_signal_interval(postlist, depth));
   params.set_default(axis::signal_every, resolver.must_signal_all() ? 1 : interval);
 }
 

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "harness/run/tally.hpp"
+#include "harness/verbs/credits.hpp"
 
 namespace rdmabench {
 namespace {
@@ -33,7 +34,8 @@ std::vector<Piece> pieces_of(const Params& params) {
 }
 
 uint64_t regions_of(const Params& params) {
-  return params.is(param::mr_per_qp, true) ? params[axis::qps] : params.given(axis::regions).value_or(1);
+  return params.is(param::mr_per_qp, true) ? destinations_of(params)
+                                           : params.given(axis::regions).value_or(1);
 }
 
 RegionSpec pair_region(const Params& params, uint64_t slots, unsigned remote_access) {
@@ -46,7 +48,7 @@ RegionSpec pair_region(const Params& params, uint64_t slots, unsigned remote_acc
 
 SlotLayout slot_layout(const Params& params) {
   const uint64_t stride = slot_stride(params);
-  const auto qps = static_cast<uint32_t>(params[axis::qps]);
+  const auto qps = static_cast<uint32_t>(destinations_of(params));
   return {.size = static_cast<uint64_t>(params[axis::size]),
           .stride = stride,
           .slots = params[axis::working_set] / stride / qps,
@@ -67,7 +69,30 @@ double most_messages(const PairShape& shape, const Limit& limit) {
 // What the peer may do through this end's QPs: what the point needs, and no more.
 unsigned access_of_peer(const PairShape& shape, Role role) {
   if (role == Role::target) return access_for(shape.op);
-  return (is_write(shape.op) && shape.is_answered) || shape.credit_batch > 0 ? remote_write : 0;
+  return (is_write(shape.op) && shape.is_answered) || (shape.credit_batch > 0 && !shape.has_mailbox(role))
+             ? remote_write
+             : 0;
+}
+
+// The source has the QPs that were asked for, and the target a QP, a DCT or an SRQ for each of their targets.
+// Where QPs only send, each end has a second kind for what comes back, but only if something does.
+void lay_out_qps(EndpointSpec& spec, const PairShape& shape, Role role) {
+  const Transport& transport = *shape.transport;
+  const bool is_source = role == Role::source;
+  const bool is_two_way = shape.is_answered || shape.credit_batch > 0;
+  const uint32_t initiators = shape.qps / shape.targets;
+  const uint32_t qps = is_source || transport.responder ? initiators : shape.qps;
+  const bool sends = is_source || is_two_way;
+  // An EFA serves a READ or WRITE only if it holds an address handle for the initiator.
+  const bool needs_handle = !transport.connected && (sends || (transport.reliable && !transport.responder));
+  spec.peers = {{.qps = sends || !transport.responder ? qps : 0,
+                 .address_handles = !needs_handle                    ? 0
+                                    : is_source && shape.targets > 1 ? shape.qps
+                                                                     : 1}};
+  spec.paired.send_depth *= shape.qps / qps;
+  if (!transport.responder) return;
+  spec.targets = !is_source ? shape.qps : is_two_way ? initiators : 0;
+  spec.peer_initiators = initiators;
 }
 
 }  // namespace
@@ -88,7 +113,12 @@ PairShape::PairShape(const Workload& workload, Op typical, SlotLayout layout)
       is_answered(workload.kernel->is_answered),
       verify(workload.verify),
       batch(workload.params.given(axis::batch).value_or(1)),
-      credit_batch(workload.params.given(param::credit_batch).value_or(0)) {}
+      credit_batch(workload.params.given(param::credit_batch).value_or(0)),
+      targets(targets_of(workload.params)),
+      streams(workload.params.given(axis::dc_streams).value_or(1)) {
+  expect_of_plan(qps > 0 && qps % targets == 0 && (targets == 1 || transport->has_targets()) &&
+                 int64_t{depth} * targets <= axis::depth.max);
+}
 
 PairShape::PairShape(const Workload& workload)
     : PairShape(workload, workload.params[axis::op], slot_layout(workload.params)) {
@@ -104,8 +134,7 @@ PairShape::PairShape(const Workload& workload)
 EndpointSpec pair_queues_spec(const PairShape& shape, const Params& params, const ThreadId& thread) {
   const Role role = thread.role;
   const bool posts = shape.posts(role);
-  EndpointSpec spec{.peers = {{shape.qps, posts && !shape.transport->connected ? 1U : 0U}},
-                    .paired = {.transport = shape.transport,
+  EndpointSpec spec{.paired = {.transport = shape.transport,
                                .send_depth = posts ? shape.depth : 1,  // a receiver's holds its credit
                                .recv_depth = shape.receives(role) ? shape.rx_depth : 0,
                                .sges = !posts            ? 1
@@ -113,15 +142,29 @@ EndpointSpec pair_queues_spec(const PairShape& shape, const Params& params, cons
                                                          : shape.sges(),
                                .inline_bytes = posts && shape.inlined ? static_cast<uint32_t>(shape.size) : 0,
                                .operations = posts ? std::set{shape.op} : std::set<Op>{},
-                               .remote_access = access_of_peer(shape, role)},
+                               .remote_access = access_of_peer(shape, role),
+                               .streams = role == Role::source ? shape.streams : 1},
                     .calls = role == Role::source,
                     .options = queue_options(params)};
+  lay_out_qps(spec, shape, role);
+  if (!posts && shape.credit_batch > 0 && shape.transport->set_destination != nullptr)
+    spec.paired.operations = {shape.credit_op()};
   // After a loss, the target of a ping-pong must find out on which QP the next message came.
   spec.options.cq.qp_numbers = shape.is_answered && role == Role::target;
   // Credits are polled, so the control region never has relaxed ordering.
   if (shape.credit_batch > 0 || thread.on_iwarp) {
-    const unsigned access = role == Role::source ? remote_write : thread.on_iwarp ? remote_read : 0;
+    const unsigned access = shape.has_mailbox(role) ? 0
+                            : role == Role::source  ? remote_write
+                            : thread.on_iwarp       ? remote_read
+                                                    : 0;
     spec.control = {.slots = shape.qps, .stride = control_stride, .access = IBV_ACCESS_LOCAL_WRITE | access};
+  }
+  if (shape.has_mailbox(role)) {
+    spec.paired.recv_depth =
+        CreditMailbox::recvs_for_a_queue(shape.rx_depth, shape.credit_batch) * shape.targets;
+    spec.separate_cqs = spec.options.cq.immediates = true;
+    spec.options.srq = false;
+    spec.control->slots += spec.recv_completions();
   }
   return spec;
 }
@@ -181,11 +224,15 @@ Remarks pair_remarks(const Params& requested, const Workload& workload) {
   if (fetches(op) && (requested.given(axis::inline_limit) > 0 || requested.is(axis::inline_limit, "max")))
     remarks.warnings.push_back(fmt::format("--inline has no effect on {}", to_text(op)));
   if (op == Op::write_imm && requested[axis::op] == Op::write) {
-    remarks.warnings.emplace_back(
-        "the CPU cannot watch GPU memory for a WRITE, so WRITE latency is measured with immediate data, as "
-        "by "
-        "--op write-imm");
+    remarks.warnings.push_back(
+        fmt::format("{}, so WRITE latency is measured with immediate data, as by --op write-imm",
+                    cpu_reaches_payload(workload.params)
+                        ? fmt::format("on {} a WRITE's last byte may land first", workload.transport->title())
+                        : "the CPU cannot watch GPU memory for a WRITE"));
   }
+  if (workload.params.given(axis::dc_streams) > targets_of(workload.params))
+    remarks.warnings.emplace_back(
+        "each target keeps to one stream, so some of --dc-streams lie idle; raise --targets");
   return remarks;
 }
 

@@ -27,6 +27,11 @@ inline const Axis<bool> qp_shares({.name = "qp_shares", .help = "also report eac
     .recorded_only_if_given = true});
 // clang-format on
 
+// For those that take several QPs.
+inline AxisList of_destinations() {
+  return {&qps, &targets, &dc_streams};
+}
+
 // The axes that all four kernels take.
 inline AxisList of_pairs() {
   return AxisList{&op,          &transport,  &size,    &inline_limit,  &depth, &rx_depth,
@@ -63,9 +68,19 @@ struct PairShape : QueueShape, SlotLayout {
   bool verify;
   uint32_t batch;
   uint32_t credit_batch;  // RECVs granted to the sender at a time; 0 for no credits
+  // Of each QP. The loops treat each as a QP of its own, with its own requests, buffers and credits.
+  uint32_t targets;
+  uint32_t streams;
   std::optional<ArrivalSamples> samples;
 
   bool reliable() const { return transport->reliable; }
+  // SRD may lack WRITE, and a count whose bytes land in any order could be misread.
+  Op credit_op() const { return transport->ordered ? Op::write : Op::send_imm; }
+  bool has_mailbox(Role role) const {
+    return role == Role::source && credit_batch > 0 && credit_op() != Op::write;
+  }
+  // How many of the `qps` share a receive queue. All the targets of a QP answer to one.
+  uint32_t sharing_recvs(Role role) const { return srq ? qps : role == Role::source ? targets : 1; }
   bool polls_memory() const { return is_answered && op == Op::write; }
   bool posts(Role role) const { return role == Role::source || is_answered; }
   bool receives(Role role) const { return consumes_receive(op) && has_inbox(role); }

@@ -40,8 +40,9 @@ std::span<std::byte> Payload::slot_in(std::byte* box, Place place) const {
 
 // Where a message can land in any slot, all that can land there are alike.
 Pattern Payload::pattern_of(Role writer, Place place) const {
-  const bool any_qp = is_send(shape_.op) && shape_.srq;
-  const bool any_slot = any_qp || (is_send(shape_.op) && !shape_.reliable()) || shape_.polls_memory();
+  const bool any_qp = is_send(shape_.op) && (shape_.srq || (writer == Role::target && shape_.targets > 1));
+  const bool keeps_place = shape_.reliable() && shape_.transport->ordered;
+  const bool any_slot = any_qp || (is_send(shape_.op) && !keeps_place) || shape_.polls_memory();
   return {key_, static_cast<uint64_t>(writer), any_qp ? 0 : place.qp, any_slot ? 0 : place.slot};
 }
 
@@ -85,11 +86,9 @@ void Payload::poison_inbox() const {
 
 uint64_t Payload::uses_of(Place place, const std::vector<Messages>& messages) const {
   const uint64_t slots = shape_.slots;
-  if (is_send(shape_.op) && shape_.srq) {
-    return uses_of_slot(place.qp * slots + place.slot, shape_.qps * slots, messages.at(0).first,
-                        messages.at(0).count);
-  }
-  return uses_of_slot(place.slot, slots, messages.at(place.qp).first, messages.at(place.qp).count);
+  const uint64_t sharing = is_send(shape_.op) ? shape_.sharing_recvs(role_) : 1;
+  const Messages& own = messages.at(place.qp / sharing);
+  return uses_of_slot(place.qp % sharing * slots + place.slot, sharing * slots, own.first, own.count);
 }
 
 PayloadCheck Payload::check_inbox(const std::vector<Messages>& messages) const {

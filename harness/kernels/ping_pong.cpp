@@ -113,6 +113,7 @@ class RecvCompletion {
   // The expected QP, unless a message was lost.
   size_t sender() {
     const auto& senders = queues_.senders;
+    if (queues_.shape.reliable()) return qp_;
     for (size_t tries = senders.size(); senders[qp_].qp()->qp_num != completion_.qp_num && tries > 0; --tries)
       qp_ = (qp_ + 1) % senders.size();
     return qp_;
@@ -279,8 +280,9 @@ std::unique_ptr<Kernel> make(Worker& worker) {
 
 void resolve(Resolver& resolver) {
   Params& params = resolver.params;
-  // The CPU cannot watch a GPU's memory, and an immediate brings a completion. pair_remarks() says so.
-  if (params[axis::op] == Op::write && !cpu_reaches_payload(params))
+  // The CPU cannot watch a GPU's memory or trust an unordered last byte, and an immediate brings a
+  // completion. pair_remarks() says so.
+  if (params[axis::op] == Op::write && (!cpu_reaches_payload(params) || !transport_of(params).ordered))
     params.set(axis::op, to_text(Op::write_imm));
   resolve_operation(resolver, Pacing::awaits_answer);
   const bool polls = params[axis::op] == Op::write;
@@ -294,7 +296,8 @@ void resolve(Resolver& resolver) {
   params.set_default(axis::postlist, 1);
   const int64_t signal_every = params.set_default(axis::signal_every, 1);
   const int64_t roomy =
-      std::min(std::max<int64_t>(16, 2 * signal_every), resolver.lowest(&Capabilities::max_depth));
+      std::min(std::max<int64_t>(16, 2 * signal_every), resolver.lowest(&Capabilities::max_depth)) /
+      targets_of(params);
   params.set_default(axis::depth, std::max(signal_every, roomy));
   // A WRITE is noticed by its last byte differing from the one before, or on UC from the three before.
   resolve_queues(resolver, Pacing::awaits_answer, !polls ? 1 : transport_of(params).reliable ? 2 : 4);
@@ -305,7 +308,7 @@ void resolve(Resolver& resolver) {
 
 const RegisteredKernel ping_pong_kernel({
     .name = "ping-pong",
-    .axes = axis::of_pairs() + AxisList{&axis::qps, &axis::signal_every, &axis::events},
+    .axes = axis::of_pairs() + axis::of_destinations() + AxisList{&axis::signal_every, &axis::events},
     .resolve = ping_pong::resolve,
     .endpoint = pair_endpoint,
     .make = ping_pong::make,
@@ -314,6 +317,7 @@ const RegisteredKernel ping_pong_kernel({
     .measures_rate = false,
     .is_answered = true,
     .touches_payload = false,
+    .names_destinations = true,
     .remarks = pair_remarks,
     .plan_check = plan_pair_check,
     .own_cost = latency_floor_ns,

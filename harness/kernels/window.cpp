@@ -98,7 +98,8 @@ int64_t default_qps(const Resolver& resolver) {
       std::ranges::max(resolver.ports, {}, &Capabilities::bond_members).bond_members, params[axis::op]);
   // A given working set must still hold a buffer for each QP and region.
   const int64_t buffers = params.given(axis::working_set).value_or(INT64_MAX) /
-                          static_cast<int64_t>(slot_stride(params)) / params.given(axis::regions).value_or(1);
+                          static_cast<int64_t>(slot_stride(params)) /
+                          params.given(axis::regions).value_or(1) / targets_of(params);
   return buffers < wanted ? 1 : divided_up(wanted, params[axis::threads]);
 }
 
@@ -137,6 +138,15 @@ PrebuiltSendQueue& refill_starved(PairQueues& queues) {
   PrebuiltSendQueue& queue = queues.backlog.take_starved();
   queue.refill(0);
   return queue;
+}
+
+void fill_in_turn(PairQueues& queues) {
+  const int64_t depth = queues.shape.depth;
+  const int64_t postlist = queues.shape.postlist;
+  for (PrebuiltSendQueue& sender : queues.senders) sender.refill(-depth);
+  for (int64_t given = 0; given < depth; given += postlist) {
+    for (PrebuiltSendQueue& sender : queues.senders) sender.refill(std::min(postlist, depth - given));
+  }
 }
 
 bool Ending::look_for(PairQueues& queues) {
@@ -184,13 +194,15 @@ PhaseResult keep_window(PairQueues& queues, PollGuard& guard, const Limit& limit
 
 const RegisteredKernel window_kernel({
     .name = window_kernel_name,
-    .axes = axis::of_pairs() + AxisList{&axis::qps, &axis::postlist, &axis::signal_every, &axis::poll_batch,
-                                        &axis::events, &axis::qp_shares},
+    .axes = axis::of_pairs() + axis::of_destinations() +
+            AxisList{&axis::postlist, &axis::signal_every, &axis::poll_batch, &axis::events,
+                     &axis::qp_shares},
     .resolve = window::resolve,
     .endpoint = pair_endpoint,
     .make = make_kernel<window::Loop>,
     .fills_queues = true,
     .touches_payload = false,
+    .names_destinations = true,
     .target_runs = pair_target_runs,
     .remarks = window::remarks,
     .plan_check = plan_pair_check,

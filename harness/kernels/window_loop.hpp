@@ -13,6 +13,10 @@ namespace rdmabench {
 // The rare steps are out of line, so that the loop keeps its registers.
 [[gnu::noinline]] PrebuiltSendQueue& refill_starved(PairQueues& queues);
 
+// Fills the queues of targets that share a QP a postlist at a time, so that the QP goes from one target to
+// the next. Their completions then keep that order up.
+[[gnu::noinline]] void fill_in_turn(PairQueues& queues);
+
 struct Ending {
   std::function<bool(Ticks start)> is_due;
   Ticks start = 0;
@@ -59,6 +63,7 @@ template <typename Watch = Unwatched>
 
   ending.start = Clock::get().now();
   watch.start(ending.start);
+  if (queues.shape.targets > 1) fill_in_turn(queues);
   for (PrebuiltSendQueue& sender : queues.senders) {
     sender.refill(0);
     refilled(sender, 0);

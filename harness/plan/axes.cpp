@@ -22,6 +22,12 @@ std::vector<std::string> transport_words() {
   return words;
 }
 
+std::vector<std::string> transport_words_or_auto() {
+  std::vector<std::string> words = transport_words();
+  words.emplace_back("auto");
+  return words;
+}
+
 std::vector<std::string> memory_words() {
   std::vector<std::string> words;
   for (const bool is_on_gpu : {false, true}) {

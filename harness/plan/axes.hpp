@@ -11,6 +11,7 @@ namespace rdmabench {
 
 std::vector<std::pair<std::string, Op>> operation_choices();
 std::vector<std::string> transport_words();
+std::vector<std::string> transport_words_or_auto();
 std::vector<std::string> memory_words();
 std::vector<std::string> peer_memory_words();
 std::string normalize_background_mix(const std::string& text);
@@ -26,7 +27,8 @@ constexpr int64_t one_second = 1'000'000'000;
 // clang-format off
 inline const CommonAxis<Op> op({.name = "op", .help = "the operation"}, operation_choices());
 inline const CommonAxis<std::string> transport({.name = "transport", .short_flag = 'c', .fallback = "rc",
-    .registered_words = transport_words, .help = "the QP type, or TCP for a stream's baseline"});
+    .registered_words = transport_words_or_auto,
+    .help = "the QP type (auto: RC, or SRD on an EFA), or TCP for a stream's baseline"});
 inline const CommonAxis<int64_t> size({.name = "size", .short_flag = 's', .kind = Kind::bytes, .fallback = 32,
     .help = "payload bytes"});
 inline const CommonAxis<int64_t> postlist({.name = "postlist", .short_flag = 'l', .fallback = automatic,
@@ -36,7 +38,7 @@ inline const CommonAxis<int64_t> signal_every({.name = "signal_every", .short_fl
 inline const CommonAxis<int64_t> inline_limit({.name = "inline", .short_flag = 'I', .kind = Kind::bytes,
     .fallback = automatic, .max = gibibyte, .words = {"off", "max"}, .help = "largest payload sent inline"});
 inline const CommonAxis<int64_t> depth({.name = "depth", .short_flag = 't', .fallback = automatic,
-    .min = 1, .max = most_requests, .help = "requests in flight on each QP"});
+    .min = 1, .max = most_requests, .help = "requests in flight on each QP, to each of its targets"});
 inline const CommonAxis<int64_t> rx_depth({.name = "rx_depth", .short_flag = 'r', .fallback = automatic,
     .min = 1, .max = most_requests, .help = "RECVs kept posted on each QP, or on the SRQ"});
 inline const CommonAxis<int64_t> read_depth({.name = "read_depth", .fallback = automatic, .min = 1, .max = 255,
@@ -44,6 +46,10 @@ inline const CommonAxis<int64_t> read_depth({.name = "read_depth", .fallback = a
 inline const CommonAxis<int64_t> qps({.name = "qps", .short_flag = 'q', .fallback = automatic, .min = 1,
     .max = 1 << 20, .help = "QPs per thread (default: 1, or more where one cannot fill the link)",
     .first_default = 1});
+inline const Axis<int64_t> targets({.name = "targets", .fallback = 1, .min = 1, .max = 65536,
+    .help = "DCTs, XRC SRQs or remote QPs to which each QP sends in turn", .recorded_only_if_given = true});
+inline const Axis<int64_t> dc_streams({.name = "dc_streams", .fallback = 1, .min = 1, .max = 65536,
+    .power_of_two = true, .help = "streams of each DCI, which its targets share", .recorded_only_if_given = true});
 inline const CommonAxis<int64_t> threads({.name = "threads", .fallback = 1, .min = 1, .max = 1024,
     .help = "threads at each end of each flow"});
 inline const CommonAxis<int64_t> mtu({.name = "mtu", .short_flag = 'm', .kind = Kind::bytes,
@@ -193,6 +199,7 @@ inline const Key<bool> also_alone{
     "also_alone"};  // only in a result, and only where the setting had an effect
 // Set for a kernel that has no loop at its target. An agent that lacks the kernel can still be that end.
 inline const Key<bool> one_sided{"one_sided"};
+inline const Key<bool> weighs_queues{"weighs_queues"};  // each source reports its Footprint
 
 // Only the stand-in for perftest sets these.
 inline const Key<bool> cools_down{"cools_down"};  // the warm-up is run once more after the timed phase

@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "common/error.hpp"
+#include "common/text.hpp"
 
 namespace rdmabench {
 namespace {
@@ -30,6 +31,29 @@ std::optional<int64_t> Surroundings::largest_given(const std::string& axis) cons
 
 int64_t Surroundings::lowest(int64_t Capabilities::* limit) const {
   return std::ranges::min(ports(), {}, limit).*limit;
+}
+
+bool Surroundings::offers(const std::string& transport) const {
+  const std::vector<Capabilities> all = deciding_ports();
+  return !all.empty() &&
+         std::ranges::all_of(all, [&](const Capabilities& port) { return port.has(transport); });
+}
+
+std::string Surroundings::usual_transport() const {
+  const std::vector<Capabilities> all = deciding_ports();
+  return !all.empty() && offers(all.front().usual_transport().name) ? all.front().usual_transport().name
+                                                                    : "rc";
+}
+
+KeyAxis transports(const std::string& always, const std::string& where_offered) {
+  return {"transport", fmt::format("{}, and where offered {}", always, where_offered),
+          [=](const Surroundings& here) {
+            std::string sweep = always;
+            for (const std::string& transport : split(where_offered, ',')) {
+              if (here.offers(transport)) sweep += ',' + transport;
+            }
+            return sweep;
+          }};
 }
 
 bool Benchmark::is_key(const std::string& axis) const {

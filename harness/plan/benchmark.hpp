@@ -20,7 +20,12 @@ struct Surroundings {
   int64_t cpus = 1;                                  // that this process may use
   std::function<std::vector<Capabilities>()> ports;  // opens the ports in use at all ends
   int64_t other_ranks = 1;
+  // The ports that decide which transports a default has. A mere listing may find none.
+  std::function<std::vector<Capabilities>()> deciding_ports = [] { return std::vector<Capabilities>(); };
 
+  bool offers(const std::string& transport) const;
+  // What `--transport auto` means.
+  std::string usual_transport() const;
   int64_t lowest(int64_t Capabilities::* limit) const;
   std::optional<int64_t> largest_given(const std::string& axis) const;
 };
@@ -30,6 +35,9 @@ struct KeyAxis {
   std::string sweep;  // as on the command line; only a description if there is a function
   std::function<std::string(const Surroundings&)> sweep_here;
 };
+
+// The transports in `always`, and then those in `where_offered` that every port has.
+KeyAxis transports(const std::string& always, const std::string& where_offered);
 
 enum class Traffic {
   to_peers,    // rank 0 to each other rank

@@ -70,6 +70,7 @@ struct KernelType {
   bool sends_messages = true;   // so that on UC and UD their arrivals are counted
   bool touches_payload = true;  // with the CPU, and not only through Region::upload() and download()
   bool works_without_qps = false;
+  bool names_destinations = false;  // in its requests, as SRD, DC and XRC need
   bool posts_before_start = false;  // so that every QP must be connected before any kernel is made
   bool is_one_series = false;       // over time: a repetition may end in its own way, and is never retried
   bool is_collective = false;       // a source's thread is also the target of the flows to its rank

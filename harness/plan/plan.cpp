@@ -44,6 +44,24 @@ std::vector<Dimension> dimensions_of(const Benchmark& benchmark, const Surroundi
   return dimensions;
 }
 
+// On a device without RC, the transport that takes its place is part of the name like one that was given.
+void choose_transport(std::vector<Dimension>& dimensions, const Benchmark& benchmark,
+                      const Surroundings& here) {
+  const auto given = std::ranges::find(dimensions, &axis::transport, &Dimension::axis);
+  if (given != dimensions.end()) {
+    for (SweepItem& item : given->items) {
+      if (item.value == automatic) item.value = here.usual_transport();
+    }
+  } else if (benchmark.takes(axis::transport) && !benchmark.defaults.contains(axis::transport) &&
+             benchmark.kernel.all.front()->names_destinations &&
+             benchmark.kernel.all.front()->sends_messages) {
+    const auto place = std::ranges::find_if(dimensions, [](const Dimension& other) {
+      return !other.is_key && other.axis->name > axis::transport.name;
+    });
+    dimensions.insert(place, {&axis::transport, {{here.usual_transport()}}, false});
+  }
+}
+
 size_t count_combinations(const std::vector<Dimension>& dimensions) {
   size_t count = 1;
   for (const Dimension& dimension : dimensions) {
@@ -167,8 +185,9 @@ NamedValues group_params(const NamedValues& params, const std::string& group) {
 }
 
 std::vector<Point> make_plan(const Benchmark& benchmark, const Surroundings& surroundings) {
-  const auto dimensions = dimensions_of(benchmark, surroundings);
+  auto dimensions = dimensions_of(benchmark, surroundings);
   const size_t combinations = count_combinations(dimensions);
+  choose_transport(dimensions, benchmark, surroundings);
   std::vector<Point> plan;
   std::unordered_map<std::string, size_t> positions;
   for (size_t combination = 0; combination < combinations; ++combination) {

@@ -12,9 +12,8 @@ void resolve_direct_posting(Resolver& resolver, const KernelType& kernel) {
   for (const Capabilities& port : resolver.ports)
     require(port.is_mlx5, "--post-api direct needs an mlx5 device, and {} is none; leave it out", port.name);
   const Transport& transport = transport_of(params);
-  require(
-      transport.post_send == nullptr && transport.qp_type >= IBV_QPT_RC && transport.qp_type <= IBV_QPT_UD,
-      "--post-api direct has only RC, UC and UD; leave it out");
+  require(transport.qp_type >= IBV_QPT_RC && transport.qp_type <= IBV_QPT_UD,
+          "--post-api direct has only RC, UC and UD; leave it out");
   for (const Axis<bool>* lacked : {&axis::srq, &axis::events, &axis::lock_free_cq, &axis::nic_timestamps})
     require(!params[*lacked], "--post-api direct has no {}; use --post-api wr", lacked->flag());
   if (params.at(axis::poll_api) == automatic) params.set(axis::poll_api, "direct");
@@ -45,8 +44,10 @@ void resolve_queue_apis(Resolver& resolver, const KernelType& kernel) {
   Params& params = resolver.params;
   resolver.post_api_is_automatic = params.at(axis::post_api) == automatic;
   if (resolver.post_api_is_automatic) {
-    const bool has_wr_api = kernel.takes(axis::post_api) && transport_of(params).qp_type &&
-                            std::ranges::all_of(resolver.ports, &Capabilities::has_wr_api);
+    const bool has_wr_api =
+        kernel.takes(axis::post_api) && std::ranges::all_of(resolver.ports, [&](const Capabilities& port) {
+          return port.has_wr_api(params[axis::transport]);
+        });
     params.set(axis::post_api, has_wr_api ? "wr" : "post-send");
   }
   resolve_lock_free_cq(resolver, kernel);

@@ -22,8 +22,9 @@ void require_axes_of_kernel(const Point& point, const KernelType& kernel) {
 }
 
 void resolve_read_depth(Resolver& resolver) {
-  const int64_t offered = std::min({resolver.lowest(&Capabilities::max_reads_sent),
-                                    resolver.lowest(&Capabilities::max_reads_served), int64_t{255}});
+  int64_t offered = 255;
+  for (const Capabilities& port : resolver.ports)
+    offered = std::min(offered, port.read_depth_limit(transport_of(resolver.params)));
   require(offered > 0, "{} serves no READs or atomics",
           resolver.weakest(&Capabilities::max_reads_served).name);
   // Drivers round the depth up to a power of two.
@@ -36,8 +37,8 @@ void resolve_read_depth(Resolver& resolver) {
 void require_flushing_reads(const Resolver& resolver) {
   if (cpu_reaches_payload(resolver.params) || !resolver.params[param::verify]) return;
   for (const Capabilities& port : resolver.ports) {
-    require(port.max_inline.contains("rc"),
-            "{} has no RC for the READ that must precede a check of GPU memory; give --no-verify", port.name);
+    require(port.can(port.usual_transport(), Op::read),
+            "{} cannot do the READ that must precede a check of GPU memory; give --no-verify", port.name);
   }
 }
 
@@ -62,6 +63,9 @@ Params resolve(const Point& point, const Settings& settings, const std::vector<C
   const Transport& transport = transport_of(params);
   require(transport.qp_type || kernel.works_without_qps,
           "this benchmark has no {} baseline; use --transport rc", transport.title());
+  require(transport.set_destination == nullptr || kernel.names_destinations,
+          "the {} loop does not name a destination in each request, as {} needs; use --transport rc",
+          kernel.name, transport.title());
   require(!params[axis::huge_pages] || memory_of(params, false) == "huge-pages" ||
               memory_of(params, true) == "huge-pages",
           "only host memory has huge pages; leave out --huge-pages");
@@ -128,8 +132,10 @@ void Resolver::require_within(const char* flag, int64_t value, int64_t Capabilit
 
 void Resolver::require_transport(const Transport& transport) const {
   require(!iwarp() || transport.on_iwarp, "iWARP has only RC");
-  for (const Capabilities& port : ports)
-    require(port.max_inline.contains(transport.name), "{} has no {} QPs", port.name, transport.title());
+  for (const Capabilities& port : ports) {
+    require(port.has(transport.name), "{} has no {} QPs{}", port.name, transport.title(),
+            transport.needs.empty() ? "" : "; they take " + transport.needs);
+  }
 }
 
 void Resolver::require_operation(const Transport& transport, Op op) const {
@@ -140,15 +146,35 @@ void Resolver::require_operation(const Transport& transport, Op op) const {
     require(own.size() > 2, "{} has only {}", transport.title(), fmt::join(own, " and "));
     std::vector<std::string> others;
     for (const auto& [name, other] : all_transports()) {
-      if (other.operations.contains(op)) others.push_back(other.title());
+      // Those that few devices have are named only where they would help.
+      const bool is_at_hand = other.query == nullptr || ports.front().can(other, op);
+      if (other.operations.contains(op) && is_at_hand) others.push_back(other.title());
     }
     throw Unsupported(fmt::format("{} needs {}", to_text(op), fmt::join(others, " or ")));
   }
   require_transport(transport);
+  for (const Capabilities& port : ports) {
+    const TransportLimits limits = port.limits_of(transport);
+    require(!limits.lacks(op), "{} has no {} on {}; {}", port.name, to_text(op), transport.title(),
+            limits.lack_advice);
+  }
+  require(post_api_of(params) == PostApi::wr || !transport.needs_wr_api.contains(op),
+          "only the ibv_wr_* calls can post a {} on {}; give --post-api wr", to_text(op), transport.title());
   require(!iwarp() || op != Op::send_imm, "iWARP has no SEND with immediate data");
   if (!is_atomic(op)) return;
   require_atomics();
   require(params[axis::size] == 8, "atomics work on 8 bytes; use --size 8");
+}
+
+void Resolver::require_size(const Transport& transport, Op op) const {
+  for (const Capabilities& port : ports) {
+    const int64_t longest = port.longest_message(transport, op);
+    require(params[axis::size] <= longest, "--size is above the {} that {} allows{}; ask for that or less",
+            longest, port.name,
+            port.limits_of(transport).max_rdma_bytes > 0
+                ? fmt::format(" for a {} on {}", to_text(op), transport.title())
+                : "");
+  }
 }
 
 void Resolver::require_atomics() const {
@@ -236,7 +262,7 @@ void Resolver::resolve_connection(bool fetching, bool needs_cm) {
     params.set_default(axis::pkey_index, 0);
   }
   if (!params.given(axis::pkey)) params.erase(axis::pkey);
-  if (fetching) {
+  if (fetching && transport_of(params).has_read_depth) {
     resolve_read_depth(*this);
   } else {
     params.erase(axis::read_depth);

@@ -62,6 +62,7 @@ struct Resolver {
   void require_depth(const char* flag, int64_t depth, const QpSpec& qp) const;
   void require_transport(const Transport& transport) const;
   void require_operation(const Transport& transport, Op op) const;
+  void require_size(const Transport& transport, Op op) const;
   void require_atomics() const;
   void require_cpu_access(const std::string& cause = "the CPU touches the payload in this point",
                           const std::string& remedy = "") const;

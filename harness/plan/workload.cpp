@@ -41,7 +41,8 @@ Workload::Workload(Params in_force)
       verify(params[param::verify]),
       check_rounds(params.given(param::check_rounds).value_or(0)) {
   expect_of_plan((limit.operations || limit.duration || kernel->is_one_series) && warmup.duration &&
-                 (transport->qp_type || kernel->works_without_qps));
+                 (transport->qp_type || kernel->works_without_qps) &&
+                 (transport->set_destination == nullptr || kernel->names_destinations));
 }
 
 bool Workload::measures_latency() const {
@@ -78,6 +79,14 @@ void expect_of_plan(bool condition) {
 
 const Transport& transport_of(const Params& params) {
   return find_transport(params[axis::transport]);
+}
+
+int64_t destinations_of(const Params& params) {
+  return params[axis::qps] * targets_of(params);
+}
+
+int64_t targets_of(const Params& params) {
+  return params.given(axis::targets).value_or(1);
 }
 
 std::string memory_of(const Params& params, bool at_peer) {

@@ -62,6 +62,9 @@ void expect_of_plan(bool condition);
 
 // These translate the common axes for the verbs layer.
 const Transport& transport_of(const Params& params);
+// Of a thread: its QPs, each counted once for every target that it has.
+int64_t destinations_of(const Params& params);
+int64_t targets_of(const Params& params);
 // The memory at this end or the other, as allocate_memory() names it, but perhaps without a GPU's number.
 std::string memory_of(const Params& params, bool at_peer);
 bool cpu_reaches_payload(const Params& params);  // at both ends

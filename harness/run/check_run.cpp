@@ -60,7 +60,7 @@ void CheckRun::aim(const Repetition& measured, std::optional<int64_t> asked) {
   seen_per_sent_ = (is_answered ? 2 : 1) * std::min(static_cast<double>(total.operations) / sent, 1.0);
   if (workload_.kernel->fills_queues) {
     to_fill_queues_ = std::min<uint64_t>(
-        uint64_t{workload_.threads} * workload_.params[axis::qps] * workload_.params[axis::depth],
+        uint64_t{workload_.threads} * destinations_of(workload_.params) * workload_.params[axis::depth],
         static_cast<uint64_t>(sent) / flows / 4);
   }
   if (asked) return;

@@ -17,12 +17,18 @@ const std::vector<std::pair<const AnyAxis*, const AnyAxis*>>& load_axes() {
   return axes;
 }
 
+// On a device without RC, flows that were given no transport take that of the measured ones.
+void follow_transport(Params& values, const Params& measured) {
+  if (transport_of(measured).replaces_rc) values.set(axis::transport, measured.at(axis::transport));
+}
+
 // A request that is posted by itself is signalled, so that it is reposted as it completes.
 Point load_preset(const Params& measured) {
   static const Benchmark window{.kernel = *find_kernel(window_kernel_name)};
   Params values;
   for (const auto& [own, given] : load_axes())
     values.set(*own, measured.has(*given) ? measured.at(*given) : given->fallback);
+  if (!measured.has(axis::background_transport)) follow_transport(values, measured);
   if (values[axis::postlist] == 1) values.set(axis::signal_every, 1);
   values.set(axis::relaxed_ordering, measured.at(axis::relaxed_ordering));
   const bool is_mixed = measured.has(axis::background_mix);
@@ -66,9 +72,10 @@ Point on_the_path(Point point, const Params& measured) {
 Point probe_preset(const Params& measured) {
   static const Benchmark reads{.defaults = {{"op", "read"}, {"size", "8"}},
                                .kernel = *find_kernel(batch_kernel_name)};
-  return on_the_path(
-      {.benchmark = &reads, .values = {{{axis::relaxed_ordering, measured.at(axis::relaxed_ordering)}}}},
-      measured);
+  Params values;
+  values.set(axis::relaxed_ordering, measured.at(axis::relaxed_ordering));
+  follow_transport(values, measured);
+  return on_the_path({.benchmark = &reads, .values = values.values()}, measured);
 }
 
 // As far as it decides whose ports must be able to run the group.

@@ -17,7 +17,9 @@ RDMABENCH_JSON(PortRequest, devices, ports, gid_index, address, excluded)
 RDMABENCH_JSON(Introduction, host, machine, topology, free_memory, survey, offered, registered, terms)
 RDMABENCH_JSON(PortChoice, info, gid, address, gid_was_asked, needs_grh, run_mark)
 RDMABENCH_JSON(Assignment, ports, rdma_cm, on_trial)
-RDMABENCH_JSON(Capabilities, name, protocol, max_inline, max_wr_inline, max_wr_inline_of_sends, mtu,
+RDMABENCH_JSON(TransportLimits, lacked_operations, lack_advice, max_rdma_bytes, max_reads, max_streams,
+               sets_rnr_retry)
+RDMABENCH_JSON(Capabilities, name, protocol, max_inline, max_wr_inline, max_wr_inline_of_sends, limits, mtu,
                max_message, max_qps, max_depth, max_cq_entries, max_srq_depth, max_reads_sent,
                max_reads_served, max_sges, max_regions, link_bits_per_second, bond_members, send_queue_blocks,
                blueflame_bytes, is_mlx5, takes_64_byte_blocks, thread_domains, lock_free_cqs, atomics,
@@ -36,7 +38,8 @@ RDMABENCH_JSON(Order, groups, flows, seed, connects_first, all_flows, barrier, n
 RDMABENCH_JSON(Abort, rank, status, cause)
 RDMABENCH_JSON(RegionName, address, keys)
 RDMABENCH_JSON(QpInfo, numbers, psn, service, ticket)
-RDMABENCH_JSON(EndpointInfo, qps, shared_qps, inbox, outbox, control)
+RDMABENCH_JSON(TargetsInfo, numbers, qps)
+RDMABENCH_JSON(EndpointInfo, qps, shared_qps, targets, inbox, outbox, control)
 RDMABENCH_JSON(Messages, first, count)
 RDMABENCH_JSON(SentCounts, messages, words)
 RDMABENCH_JSON(WorkerReport, flow, is_source, operations, sent, unanswered, received, began, lasted,

@@ -16,9 +16,8 @@ Params trial_params(const std::vector<Capabilities>& ports, const CoordinatorOpt
                                  .kernel = *find_kernel(batch_kernel_name)};
   static const Benchmark by_datagram{.defaults = {{"op", "send"}, {"transport", "ud"}, {"size", "8"}},
                                      .kernel = *find_kernel("ping-pong")};
-  const bool reads = std::ranges::all_of(ports, [](const Capabilities& port) {
-    return port.max_inline.contains("rc") && port.max_reads_served > 0;
-  });
+  const bool reads = std::ranges::all_of(
+      ports, [](const Capabilities& port) { return port.can(find_transport("rc"), Op::read); });
   const Point point{.benchmark = reads ? &by_read : &by_datagram, .values = options.path_axes};
   return resolve(
       point,

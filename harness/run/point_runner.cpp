@@ -95,7 +95,19 @@ std::vector<Point> PointRunner::plan(const Benchmark& benchmark,
       benchmark,
       {topology.cpu_nodes(), topology.memory_nodes, [&] { return max_inline(benchmark, sweeps); }, sweeps,
        std::ssize(topology.cpus), [&] { return ports_in_use(coordinator().ranks(), benchmark.traffic); },
-       options_.ranks() - 1});
+       options_.ranks() - 1,
+       [&] { return lists_only_ ? own_ports() : ports_in_use(coordinator().ranks(), benchmark.traffic); }});
+}
+
+const std::vector<Capabilities>& PointRunner::own_ports() {
+  if (own_ports_) return *own_ports_;
+  try {
+    const Coordinator alone({.own = options_.own, .peer = options_.own, .paths = std::nullopt});
+    return own_ports_.emplace(ports_in_use(alone.ranks(), Traffic::to_self));
+  } catch (const std::runtime_error&) {
+    // A host without a port can still list the points that every device has.
+    return own_ports_.emplace();
+  }
 }
 
 // The inline limit of the first transport, operation and way of posting that were asked for.
@@ -107,9 +119,11 @@ int64_t PointRunner::max_inline(const Benchmark& benchmark,
   };
   const PostApi api = first(axis::post_api) == "post-send" ? PostApi::post_send : PostApi::wr;
   int64_t lowest = INT64_MAX;
-  for (const Capabilities& port : ports_in_use(coordinator().ranks(), benchmark.traffic))
-    lowest =
-        std::min(lowest, port.inline_limit(first(axis::transport), api, first(axis::op).starts_with("send")));
+  for (const Capabilities& port : ports_in_use(coordinator().ranks(), benchmark.traffic)) {
+    const bool is_named = sweeps.contains(axis::transport) && first(axis::transport) != "auto";
+    const std::string transport = is_named ? first(axis::transport) : port.usual_transport().name;
+    lowest = std::min(lowest, port.inline_limit(transport, api, first(axis::op).starts_with("send")));
+  }
   return lowest;
 }
 

@@ -29,9 +29,12 @@ class PointRunner {
   Coordinator& coordinator();
   void dismiss(const std::optional<std::string>& cause);
 
-  // The benchmark's points for the text given for each axis. Meets the other ranks only if a default sweep
+  // The benchmark's points for the text given for each axis. Meets the other ranks only if a default
   // depends on their devices. Throws UsageError.
   std::vector<Point> plan(const Benchmark& benchmark, const std::map<std::string, std::string>& sweeps);
+
+  // plan() then asks only this host which transports there are.
+  void list_only() { lists_only_ = true; }
 
   // A result's launch, rendezvous and hosts, with warnings about them.
   Result describe_set_up();
@@ -51,6 +54,7 @@ class PointRunner {
 
  private:
   int64_t max_inline(const Benchmark& benchmark, const std::map<std::string, std::string>& sweeps);
+  const std::vector<Capabilities>& own_ports();
   FlowEnd describe(const EndOrder& end);
   PreparedPoint prepare_as_asked(const Point& point, const Settings& settings);
   void resolve_on_ports(const Point& point, const Settings& settings, PreparedPoint& prepared);
@@ -61,6 +65,8 @@ class PointRunner {
   CoordinatorOptions options_;
   uint64_t room_for_checks_ = UINT64_MAX;
   std::optional<Coordinator> coordinator_;
+  bool lists_only_ = false;
+  std::optional<std::vector<Capabilities>> own_ports_;
 };
 
 }  // namespace rdmabench

@@ -300,26 +300,37 @@ void Step::announce_connection() const {
   hooks_.connected(firsts);
 }
 
+// Queues are weighed by what the process's memory gains, so then its threads and ranks take turns.
 void Step::connect() {
-  run_everywhere([this](Member& member) {
+  static std::mutex turns;
+  const bool weighs = Params(order_.groups.front().params).is(param::weighs_queues, true);
+  const auto take_turn = [weighs] {
+    return weighs ? std::unique_lock(turns) : std::unique_lock<std::mutex>();
+  };
+  run_everywhere([this, take_turn](Member& member) {
     pin_this_thread(member.assignment.end.cpus.at(member.assignment.thread));
+    const auto turn = take_turn();
     member.worker = std::make_unique<Worker>(
         Worker::Surroundings{member.workload(), *member.end->port, member.assignment, member.end->group->here,
                              SyncFlags{member.ready, go_, member.expected, ended_, released_},
                              rendezvous_.step_flags(), rendezvous_.timeout()});
   });
+  if (weighs) rendezvous_.barrier("made", order_.barrier);
   for (const End& end : ends_) {
     EndpointInfos infos;
     for (const Member* member : end.members) infos.push_back(member->worker->endpoint().infos());
     publish(rendezvous_, key_of("qps", *end.order), infos, end.peer_ranks());
   }
   for (const End& end : ends_) {
-    const auto peers = find_peers(end);
-    for (Member* member : end.members)
-      start(*member, [own = peers[member->assignment.thread]](Member& self) { self.worker->connect(own); });
+    auto peers = find_peers(end);
+    for (Member* member : end.members) member->peers = std::move(peers[member->assignment.thread]);
   }
-  for (Member& member : members_) wait_for(member);
-  if (order_.connects_first) rendezvous_.barrier("connected", order_.barrier);
+  if (weighs) rendezvous_.barrier("met", order_.barrier);
+  run_everywhere([take_turn](Member& member) {
+    const auto turn = take_turn();
+    member.worker->connect(std::move(member.peers));
+  });
+  if (order_.connects_first || weighs) rendezvous_.barrier("connected", order_.barrier);
 }
 
 // The remote endpoints of each of the end's threads.

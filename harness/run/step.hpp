@@ -50,6 +50,7 @@ class Step {
     std::unique_ptr<Worker> worker;
     std::atomic<bool> ready{false};
     alignas(widest_cache_line) ExpectedCount expected{count_unknown};
+    std::vector<RemoteEndpoint> peers;  // until it connects
     std::vector<WorkerReport> reports;
     JobThread thread;
 

@@ -72,6 +72,7 @@ class Sum {
       tally_.sample_p99_ns = latencies_.sample_quantile(0.99);
     for (const auto& [prefix, times] : other_times_) tally_.metrics.merge(histogram_metrics(times, prefix));
     if (kernel.measures_rate) add_rates(sending);
+    if (workload_.params.is(param::weighs_queues, true)) add_footprints();
     if (kernel.add_metrics) kernel.add_metrics(workload_, reports_, ports, tally_);
     return tally_;
   }
@@ -84,6 +85,15 @@ class Sum {
     if (!worker.is_source) return;
     add_to(tally_.sent, worker.sent);
     if (workload_.measures_latency()) add_to(tally_.unanswered, worker.unanswered);
+  }
+
+  void add_footprints() {
+    for (const WorkerReport* report : reports_) {
+      for (const char* name : {"qp_count", "queue_memory_bytes"}) {
+        if (report->amounts.contains(name))
+          tally_.metrics[name] = tally_.metrics[name].value_or(0) + report->amounts.at(name);
+      }
+    }
   }
 
   void add_rates(double sending) {

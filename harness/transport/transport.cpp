@@ -1,6 +1,8 @@
 #include "harness/transport/transport.hpp"
 
+#include <algorithm>
 #include <bit>
+#include <cstring>
 
 #include "common/error.hpp"
 #include "common/text.hpp"
@@ -28,14 +30,14 @@ Transition standard_transition(ibv_qp_state state, const Path& path) {
     attributes.qp_access_flags = path.access;
     attributes.qkey = datagram_qkey;
     step.mask |= IBV_QP_PKEY_INDEX | IBV_QP_PORT | (connected ? IBV_QP_ACCESS_FLAGS : IBV_QP_QKEY);
-  } else if (state == IBV_QPS_RTR && connected) {
+  } else if (state == IBV_QPS_RTR) {
     attributes.ah_attr = path.address;
-    attributes.path_mtu = static_cast<ibv_mtu>(std::countr_zero(path.mtu) - 7);
+    attributes.path_mtu = static_cast<ibv_mtu>(std::countr_zero(std::max(path.mtu, 256U)) - 7);
     attributes.dest_qp_num = path.peer_qp;
     attributes.rq_psn = path.peer_psn & psn_bits;
     attributes.max_dest_rd_atomic = path.read_depth;
     attributes.min_rnr_timer = receiver_not_ready_timer;
-    step.mask |= IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
+    if (connected) step.mask |= IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
     if (acknowledged) step.mask |= IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
   } else if (state == IBV_QPS_RTS) {
     attributes.sq_psn = path.own_psn & psn_bits;
@@ -50,7 +52,7 @@ Transition standard_transition(ibv_qp_state state, const Path& path) {
   return step;
 }
 
-ibv_qp* standard_create_qp(ibv_qp_init_attr_ex& wanted) {
+ibv_qp* standard_create_qp(ibv_qp_init_attr_ex& wanted, uint32_t /*streams*/) {
   if (wanted.comp_mask != 0) return ibv_create_qp_ex(wanted.pd->context, &wanted);
   ibv_qp_init_attr plain{.send_cq = wanted.send_cq,
                          .recv_cq = wanted.recv_cq,
@@ -60,6 +62,14 @@ ibv_qp* standard_create_qp(ibv_qp_init_attr_ex& wanted) {
   ibv_qp* qp = ibv_create_qp(wanted.pd, &plain);
   wanted.cap = plain.cap;
   return qp;
+}
+
+void address_request(ibv_send_wr& request, const Transport& transport, const Destination& destination) {
+  if (transport.address != nullptr) transport.address(request, destination);
+  if (transport.set_destination == nullptr) return;
+  const CarriedDestination carried{transport.set_destination, destination};
+  static_assert(sizeof carried <= sizeof request.bind_mw);
+  std::memcpy(&request.bind_mw, &carried, sizeof carried);
 }
 
 std::string Transport::title() const {

@@ -3,8 +3,8 @@
 namespace rdmabench {
 namespace {
 
-void address_datagram(ibv_send_wr& request, ibv_ah* handle, uint32_t remote_qp) {
-  request.wr.ud = {handle, remote_qp, datagram_qkey};
+void address_datagram(ibv_send_wr& request, const Destination& destination) {
+  request.wr.ud = {destination.handle, destination.number, datagram_qkey};
 }
 
 const RegisterTransport unreliable_datagram({
@@ -14,6 +14,7 @@ const RegisterTransport unreliable_datagram({
     .connected = false,
     .single_packet = true,
     .header_bytes = sizeof(ibv_grh),
+    .mlx5_address_bytes = 48,
     .cm_port_space = RDMA_PS_UDP,
     .address = address_datagram,
 });

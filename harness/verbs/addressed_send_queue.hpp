@@ -19,7 +19,7 @@ class Route {
   Route() = default;
   Route(const Transport& transport, ibv_ah* handle, uint32_t qp) {
     ibv_send_wr request{};
-    transport.address(request, handle, qp);
+    transport.address(request, {handle, qp});
     std::memcpy(bytes_.data(), &request.wr, sizeof bytes_);
   }
   Route(uint64_t address, const RegionName& region) {

@@ -46,14 +46,13 @@ int poll_for_runs(PollCq poll, ibv_cq* cq, int most, ibv_wc* scratch, SendRun* r
 }
 
 Calls calls_for(ibv_context* context, const QpSpec& sender, const QueueOptions& options) {
-  const PostSend own = sender.transport != nullptr ? sender.transport->post_send : nullptr;
-  const PostSend classic = own != nullptr ? own : context->ops.post_send;
-  Calls calls{.post_send = classic,
-              .post_control = classic,
-              .post_recv = options.srq ? post_to_srq : context->ops.post_recv,
+  Calls calls{.post_send = context->ops.post_send,
+              .post_control = context->ops.post_send,
+              .post_recv = options.srq || (sender.transport != nullptr && sender.transport->responder)
+                               ? post_to_srq
+                               : context->ops.post_recv,
               .poll = context->ops.poll_cq};
-  if (options.post_api == PostApi::wr && own == nullptr && !sender.operations.empty())
-    use_wr_api(calls, sender);
+  if (options.post_api == PostApi::wr && !sender.operations.empty()) use_wr_api(calls, sender);
   if (options.cq.extended) use_extended_poll(calls, options.cq);
   if (options.post_api == PostApi::direct) {
     mlx5::use_direct_posting(calls, sender);

@@ -11,6 +11,7 @@
 
 namespace rdmabench {
 
+using PostSend = int (*)(ibv_qp*, ibv_send_wr*, ibv_send_wr**);
 using PostRecv = int (*)(ibv_qp*, ibv_recv_wr*, ibv_recv_wr**);
 using PollCq = int (*)(ibv_cq*, int, ibv_wc*);
 

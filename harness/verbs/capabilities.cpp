@@ -7,11 +7,39 @@
 
 namespace rdmabench {
 
+TransportLimits Capabilities::limits_of(const Transport& transport) const {
+  const auto own = limits.find(transport.name);
+  return own == limits.end() ? TransportLimits{} : own->second;
+}
+
+const Transport& Capabilities::usual_transport() const {
+  for (const auto& [word, transport] : all_transports()) {
+    if (transport.replaces_rc && has(word) && !has("rc")) return transport;
+  }
+  return find_transport("rc");
+}
+
+bool Capabilities::can(const Transport& transport, Op op) const {
+  return has(transport.name) && transport.operations.contains(op) && !limits_of(transport).lacks(op) &&
+         (!fetches(op) || !transport.has_read_depth || max_reads_served > 0) && (!is_atomic(op) || atomics);
+}
+
+int64_t Capabilities::read_depth_limit(const Transport& transport) const {
+  const int64_t own = limits_of(transport).max_reads;
+  return own > 0 ? own : std::min(max_reads_sent, max_reads_served);
+}
+
+int64_t Capabilities::longest_message(const Transport& transport, Op op) const {
+  const int64_t own = limits_of(transport).max_rdma_bytes;
+  return own > 0 && !is_send(op) ? own : max_message;
+}
+
 int64_t Capabilities::granted_inline(const std::string& transport, PostApi api, bool only_sends) const {
-  const auto& limits = api == PostApi::post_send || !has_wr_api() ? max_inline
-                       : only_sends                               ? max_wr_inline_of_sends
-                                                                  : max_wr_inline;
-  return limits.contains(transport) ? limits.at(transport) : 0;
+  if (!has(transport) || (!only_sends && find_transport(transport).rdma_has_one_sge)) return 0;
+  const auto& granted = api == PostApi::post_send || !has_wr_api(transport) ? max_inline
+                        : only_sends                                        ? max_wr_inline_of_sends
+                                                                            : max_wr_inline;
+  return granted.at(transport);
 }
 
 int64_t Capabilities::inline_limit(const std::string& transport, PostApi api, bool only_sends) const {

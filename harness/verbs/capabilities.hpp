@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "harness/transport/operation.hpp"
+#include "harness/transport/transport.hpp"
 
 namespace rdmabench {
 
@@ -17,10 +17,11 @@ struct Capabilities {
   std::string name;  // "mlx5_0 on host-a", for messages
   std::string protocol;
   std::map<std::string, int64_t> max_inline;  // with ibv_post_send; it has a key for each transport on offer
-  // A QP for ibv_wr_* keeps room only for its own operations, and so may inline more. These are empty unless
-  // those calls post all the device's operations.
+  // A QP for ibv_wr_* keeps room only for its own operations, and so may inline more. These have a key for
+  // each transport on which those calls post all the device's operations.
   std::map<std::string, int64_t> max_wr_inline;
   std::map<std::string, int64_t> max_wr_inline_of_sends;
+  std::map<std::string, TransportLimits> limits;  // of those on offer that have their own
   int64_t mtu = 0;
   int64_t max_message = 0;
   int64_t max_qps = 0;
@@ -48,7 +49,14 @@ struct Capabilities {
   bool moves_data = true;
   std::string rdma_cm_problem;  // empty if it works, or was not asked for
 
-  bool has_wr_api() const { return !max_wr_inline.empty(); }
+  bool has(const std::string& transport) const { return max_inline.contains(transport); }
+  bool has_wr_api(const std::string& transport) const { return max_wr_inline.contains(transport); }
+  TransportLimits limits_of(const Transport& transport) const;
+  // RC, or on a device without it the transport that takes its place, if there is one.
+  const Transport& usual_transport() const;
+  bool can(const Transport& transport, Op op) const;
+  int64_t read_depth_limit(const Transport& transport) const;
+  int64_t longest_message(const Transport& transport, Op op) const;
   // The most that a QP can be asked to inline, and the most that can then be sent so. Both are 0 if the port
   // lacks the transport.
   int64_t granted_inline(const std::string& transport, PostApi api, bool only_sends) const;

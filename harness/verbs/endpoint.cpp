@@ -21,7 +21,8 @@ uint64_t EndpointSpec::send_queues() const {
 }
 
 uint64_t EndpointSpec::recv_queues() const {
-  return receiver().recv_depth == 0 ? 0 : options.srq ? 1 : receives_on_shared() ? shared_qps : paired_qps();
+  if (receiver().recv_depth == 0) return 0;
+  return options.srq ? 1 : targets > 0 ? targets : receives_on_shared() ? shared_qps : paired_qps();
 }
 
 Endpoint::Endpoint(const ThreadContext& context, EndpointSpec spec, uint64_t seed)
@@ -29,10 +30,16 @@ Endpoint::Endpoint(const ThreadContext& context, EndpointSpec spec, uint64_t see
   if (spec_.outbox) outbox_.emplace(context, *spec_.outbox);
   if (spec_.inbox) inbox_.emplace(context, *spec_.inbox, true);
   if (spec_.control) control_.emplace(context, *spec_.control);
-  if (spec_.paired_qps() + spec_.shared_qps == 0) return;
-  create_cqs();
-  if (spec_.options.srq && spec_.recv_queues() > 0) create_srq();
-  create_qps(seed);
+  if (spec_.paired_qps() + spec_.shared_qps + spec_.targets == 0) return;
+  weigh([&] {
+    create_cqs();
+    if (spec_.targets > 0) {
+      target_qps_ = targets_.emplace(context, spec_, attachment_of(spec_.paired), ~seed).recv_qps();
+    } else if (spec_.options.srq && spec_.recv_queues() > 0) {
+      srq_.emplace(context, spec_.receiver().recv_depth);
+    }
+    create_qps(seed);
+  });
   calls_ = calls_for(context.device(), spec_.sender(), spec_.options);
 }
 
@@ -57,17 +64,17 @@ void Endpoint::create_cqs() {
   send_cq_->cq_context = gaps_.get();
 }
 
-void Endpoint::create_srq() {
-  const uint32_t depth = spec_.receiver().recv_depth;
-  srq_quota_.emplace(Resource::memory, uint64_t{256} * depth);
-  ibv_srq_init_attr wanted{.attr = {.max_wr = depth, .max_sge = 1}};
-  srq_.reset(ibv_create_srq(context_.pd_for_queues(), &wanted));
-  if (!srq_)
-    throw Unsupported(fmt::format("no SRQ of {} entries ({}); lower --rx-depth", depth, error_text(errno)));
+void Endpoint::weigh(const std::function<void()>& create) {
+  if (spec_.weighs_queues) bytes_ -= bytes_for_queues();
+  create();
+  if (spec_.weighs_queues) bytes_ += bytes_for_queues();
 }
 
 QpAttachment Endpoint::attachment_of(const QpSpec& qp) const {
-  return {send_cq(), recv_cq(), qp.recv_depth > 0 ? srq_.get() : nullptr, spec_.options.post_api};
+  return {.send_cq = send_cq(),
+          .recv_cq = recv_cq(),
+          .srq = srq_ && qp.recv_depth > 0 ? srq_->get() : nullptr,
+          .post_api = spec_.options.post_api};
 }
 
 void Endpoint::create_qps(uint64_t seed) {
@@ -96,6 +103,7 @@ std::vector<EndpointInfo> Endpoint::infos() const {
                                                        .control = remote_name(control())});
   for (size_t peer = 0; peer < infos.size(); ++peer) {
     if (!groups_.empty()) infos[peer].qps = groups_[peer].info();
+    if (targets_) infos[peer].targets = targets_->info();
     if (shared_group_) infos[peer].shared_qps = shared_group_->info().numbers;
   }
   return infos;
@@ -106,21 +114,36 @@ void Endpoint::connect(std::vector<RemoteEndpoint> peers) {
   if (peers.size() != spec_.peers.size())
     throw Failure("the peers have another number of threads; run the same version at both ends");
   peers_ = std::move(peers);
-  for (size_t peer = 0; peer < peers_.size(); ++peer) {
-    const PortChoice& peer_port = *peers_[peer].port;
-    ibv_ah_attr address = address_of_peer(context_.port().choice(), peer_port, context_.connection());
-    if (!groups_.empty()) {
-      groups_[peer].connect(peer_port, peers_[peer].info.qps);
-      address = groups_[peer].peer_address();
-    }
-    for (uint32_t qp = 0; qp < spec_.peers[peer].qps; ++qp) paired_qps_.push_back(groups_[peer].qp(qp));
-    for (uint32_t handle = 0; handle < spec_.peers[peer].address_handles; ++handle)
-      addresses_.push_back(context_.create_address(address, peer_port));
-  }
+  weigh([&] {
+    for (size_t peer = 0; peer < peers_.size(); ++peer) connect_to(peer);
+  });
   if (spec_.options.post_api != PostApi::direct) return;
   std::vector<ibv_qp*> qps = shared_qps_;
   qps.insert(qps.end(), paired_qps_.begin(), paired_qps_.end());
   direct_ = std::make_unique<mlx5::DirectQueues>(qps, addresses_, spec_.options.blueflame);
+}
+
+void Endpoint::connect_to(size_t peer) {
+  const PortChoice& peer_port = *peers_[peer].port;
+  const EndpointInfo& info = peers_[peer].info;
+  ibv_ah_attr address = address_of_peer(context_.port().choice(), peer_port, context_.connection());
+  if (targets_) targets_->connect(peer_port, info.qps);
+  if (!groups_.empty()) {
+    groups_[peer].connect(peer_port, info.targets.numbers.empty() ? info.qps : info.targets.qps);
+    address = groups_[peer].peer_address();
+  }
+  for (uint32_t qp = 0; qp < spec_.peers[peer].qps; ++qp) paired_qps_.push_back(groups_[peer].qp(qp));
+  for (uint32_t handle = 0; handle < spec_.peers[peer].address_handles; ++handle)
+    addresses_.push_back(context_.create_address(address, peer_port));
+}
+
+const std::vector<uint32_t>& Endpoint::destinations(size_t peer) const {
+  const std::vector<uint32_t>& targets = peers_.at(peer).info.targets.numbers;
+  return targets.empty() && !groups_.empty() ? groups_[peer].peer_qps() : targets;
+}
+
+Footprint Endpoint::footprint() const {
+  return {spec_.paired_qps() + spec_.shared_qps + (targets_ ? targets_->qps() : 0), bytes_};
 }
 
 std::optional<int64_t> Endpoint::negotiated_mtu() const {

@@ -10,6 +10,7 @@
 #include "harness/verbs/endpoint_info.hpp"
 #include "harness/verbs/endpoint_spec.hpp"
 #include "harness/verbs/extended_poll.hpp"
+#include "harness/verbs/footprint.hpp"
 
 namespace rdmabench {
 
@@ -37,14 +38,17 @@ class Endpoint {
   // The paired QPs are in the order of their peers.
   const std::vector<ibv_qp*>& send_qps() const { return spec_.sends_on_shared() ? shared_qps_ : paired_qps_; }
   const std::vector<ibv_qp*>& recv_qps() const {
-    return spec_.receives_on_shared() ? shared_qps_ : paired_qps_;
+    return targets_ ? target_qps_ : spec_.receives_on_shared() ? shared_qps_ : paired_qps_;
   }
 
   const RemoteEndpoint& peer(size_t index) const { return peers_.at(index); }
-  uint32_t peer_qp(size_t peer, size_t qp) const { return groups_.at(peer).peer_qp(qp); }
+  // What this end's requests can name at that peer: its QPs, or its targets where it has those.
+  const std::vector<uint32_t>& destinations(size_t peer) const;
   // The address handles are in the order of their peers.
   ibv_ah* address(size_t index) const { return addresses_.at(index).get(); }
   std::optional<int64_t> negotiated_mtu() const;
+  // Of the QPs, SRQs, CQs and address handles. It has bytes only if the spec asked for them.
+  Footprint footprint() const;
 
   // Each of these is null if the spec asked for none.
   const Region* outbox() const { return outbox_ ? &*outbox_ : nullptr; }
@@ -55,9 +59,10 @@ class Endpoint {
 
  private:
   void create_cqs();
-  void create_srq();
   void create_qps(uint64_t seed);
   QpAttachment attachment_of(const QpSpec& qp) const;
+  void connect_to(size_t peer);
+  void weigh(const std::function<void()>& create);
 
   const ThreadContext& context_;
   EndpointSpec spec_;
@@ -65,6 +70,8 @@ class Endpoint {
   std::vector<RemoteEndpoint> peers_;
   std::vector<ibv_qp*> shared_qps_;
   std::vector<ibv_qp*> paired_qps_;
+  std::vector<ibv_qp*> target_qps_;
+  int64_t bytes_ = 0;
   std::unique_ptr<CompletionGaps> gaps_;
   std::unique_ptr<mlx5::DirectQueues> direct_;
 
@@ -74,8 +81,8 @@ class Endpoint {
   std::unique_ptr<CompletionChannel> channel_;
   CqHandle send_cq_;
   CqHandle recv_cq_;
-  std::optional<Quota> srq_quota_;
-  SrqHandle srq_;
+  std::optional<Srq> srq_;
+  std::optional<Targets> targets_;
   std::vector<AddressHandle> addresses_;
   std::optional<QpGroup> shared_group_;
   std::deque<QpGroup> groups_;  // by peer

@@ -5,6 +5,7 @@
 #include "harness/verbs/choice.hpp"
 #include "harness/verbs/qp_group.hpp"
 #include "harness/verbs/region.hpp"
+#include "harness/verbs/targets.hpp"
 
 namespace rdmabench {
 
@@ -12,6 +13,7 @@ namespace rdmabench {
 struct EndpointInfo {
   QpInfo qps;
   std::vector<uint32_t> shared_qps;
+  TargetsInfo targets;
   RegionName inbox;
   RegionName outbox;
   RegionName control;

@@ -31,9 +31,13 @@ struct EndpointSpec {
   // QPs that are not connected, and serve all the peers.
   QpSpec shared;
   uint32_t shared_qps = 0;
+  // For a transport with a Responder, and one peer. The targets have `paired`'s RECVs and remote access.
+  uint32_t targets = 0;
+  uint32_t peer_initiators = 0;  // the QPs that send to them
 
-  bool calls = false;         // with rdma_cm the other end listens. On iWARP the caller must send first
-  bool separate_cqs = false;  // one for sends and one for RECVs
+  bool calls = false;          // with rdma_cm the other end listens. On iWARP the caller must send first
+  bool separate_cqs = false;   // one for sends and one for RECVs
+  bool weighs_queues = false;  // see Endpoint::footprint()
   QueueOptions options;
   uint16_t tcp_port = 0;  // published in place of QPs
 

@@ -105,6 +105,13 @@ std::string explain_failure(const Failure& failure, ibv_context* context, const 
                             const std::string& operation) {
   const std::vector<AsyncEvent> events = take_async_events(context, port.number());
   std::string text = failure.what();
+  if (const auto* fault = dynamic_cast<const CompletionFault*>(&failure)) {
+    for (const auto& [name, limits] : port.capabilities().limits) {
+      const auto explain = find_transport(name).explain;
+      if (const char* causes = explain != nullptr ? explain(fault->status) : nullptr)
+        text = text.substr(0, fault->event_length) + "; " + causes;
+    }
+  }
   if (!events.empty()) text += ". The device reported " + list_events(events);
   if (events.empty() && dynamic_cast<const DeviceFault*>(&failure) == nullptr) return text;
   return fmt::format("{}. The operation was {}", text, operation);

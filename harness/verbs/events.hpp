@@ -17,6 +17,15 @@ struct DeviceFault : Failure {
   using Failure::Failure;
 };
 
+// What a status means depends on the device, which the loops do not know. explain_failure() adds that.
+struct CompletionFault : DeviceFault {
+  CompletionFault(const std::string& event, const std::string& usual_causes, ibv_wc_status with)
+      : DeviceFault(event + "; " + usual_causes), event_length(event.size()), status(with) {}
+
+  size_t event_length;
+  ibv_wc_status status;
+};
+
 struct AsyncEvent {
   std::string text;  // its name, its QP or port, and the likely causes
   bool spoils_point = false;

@@ -42,6 +42,10 @@ StatusNote note_on(ibv_wc_status status) {
           "said; try a lower --mtu or --read-depth"};
     case IBV_WC_REM_OP_ERR:
       return {"IBV_WC_REM_OP_ERR", "the peer's NIC failed to carry out the request; see dmesg there"};
+    case IBV_WC_REM_INV_RD_REQ_ERR:
+      return {"IBV_WC_REM_INV_RD_REQ_ERR", "the peer's NIC knows no such destination; see dmesg there"};
+    case IBV_WC_REM_ABORT_ERR:
+      return {"IBV_WC_REM_ABORT_ERR", "the peer's NIC gave up on the request; see dmesg there"};
     case IBV_WC_LOC_PROT_ERR:
       return {"IBV_WC_LOC_PROT_ERR", unreachable_memory};
     case IBV_WC_LOC_ACCESS_ERR:
@@ -71,7 +75,7 @@ StatusNote note_on(ibv_wc_status status) {
 const char* name_of(Tag tag) {
   return tag == Tag::send      ? "a request"
          : tag == Tag::receive ? "a RECV"
-         : tag == Tag::credit  ? "a credit WRITE"
+         : tag == Tag::credit  ? "a credit"
                                : "the closing READ";
 }
 
@@ -79,10 +83,11 @@ const char* name_of(Tag tag) {
 
 void fail_completion(const ibv_wc& completion) {
   const StatusNote note = note_on(completion.status);
-  throw DeviceFault(fmt::format("{} completed with '{}' ({}, status {}, vendor error {:#x}) on QP {:#x}; {}",
-                                name_of(tag_of(completion.wr_id)), ibv_wc_status_str(completion.status),
-                                note.name, static_cast<int>(completion.status), completion.vendor_err,
-                                completion.qp_num, note.causes));
+  throw CompletionFault(
+      fmt::format("{} completed with '{}' ({}, status {}, vendor error {:#x}) on QP {:#x}",
+                  name_of(tag_of(completion.wr_id)), ibv_wc_status_str(completion.status), note.name,
+                  static_cast<int>(completion.status), completion.vendor_err, completion.qp_num),
+      note.causes, completion.status);
 }
 
 void fail_poll() {

@@ -27,11 +27,15 @@ ThreadContextOptions apart_from(const ThreadContext& context) {
   return options;
 }
 
-QpSpec qp_of_flush() {
-  return {.transport = &find_transport("rc"),
+QpSpec qp_of_flush(const Port& port) {
+  return {.transport = &port.capabilities().usual_transport(),
           .send_depth = 1,
           .operations = {Op::read},
           .remote_access = IBV_ACCESS_REMOTE_READ};
+}
+
+PostApi post_api_of_flush(const QpSpec& qp) {
+  return qp.transport->needs_wr_api.contains(Op::read) ? PostApi::wr : PostApi::post_send;
 }
 
 }  // namespace
@@ -42,8 +46,14 @@ FlushingRead::FlushingRead(const ThreadContext& context, const Memory& memory)
       source_(register_memory(context_, memory, address_, flushed_bytes, IBV_ACCESS_REMOTE_READ)),
       sink_(context_, sink_of_flush(context.port())),
       cq_(context_.create_cq(4, {})),
-      qps_(context_, qp_of_flush(), {.send_cq = cq_.get(), .recv_cq = cq_.get()}, address_) {
+      qp_(qp_of_flush(context.port())),
+      qps_(context_, qp_, {.send_cq = cq_.get(), .recv_cq = cq_.get(), .post_api = post_api_of_flush(qp_)},
+           address_),
+      post_(calls_for(context_.device(), qp_, {.post_api = post_api_of_flush(qp_)}).post_send) {
   qps_.connect();
+  const PortChoice& own = context.port().choice();
+  if (!qp_.transport->connected)
+    handle_ = context_.create_address(address_of_peer(own, own, context_.connection()), own);
 }
 
 void FlushingRead::flush() const {
@@ -51,9 +61,8 @@ void FlushingRead::flush() const {
   ibv_send_wr request{
       .sg_list = &buffer, .num_sge = 1, .opcode = IBV_WR_RDMA_READ, .send_flags = IBV_SEND_SIGNALED};
   request.wr.rdma = {address_, source_->rkey};
-  ibv_send_wr* refused = nullptr;
-  if (const int error = ibv_post_send(qps_.near(), &request, &refused))
-    fail_post_send(error, qps_.near(), request);
+  address_request(request, *qp_.transport, {handle_.get(), qps_.far()->qp_num});
+  post_or_fail(post_, qps_.near(), &request);
   const Deadline end = deadline_in(context_.options().timeout);
   ibv_wc completion{};
   int found = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "harness/verbs/calls.hpp"
 #include "harness/verbs/loopback_qps.hpp"
 #include "harness/verbs/region.hpp"
 #include "harness/verbs/thread_context.hpp"
@@ -22,7 +23,10 @@ class FlushingRead {
   MrHandle source_;  // without relaxed ordering, which would let the READ pass
   Region sink_;
   CqHandle cq_;
+  AddressHandle handle_;
+  QpSpec qp_;
   LoopbackQps qps_;
+  PostSend post_;
 };
 
 }  // namespace rdmabench

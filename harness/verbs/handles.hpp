@@ -23,9 +23,13 @@ struct Releaser {
   }
 };
 
-// ibv_dealloc_td is static, and so cannot be part of a type that files share.
+// ibv_dealloc_td and ibv_close_xrcd are static, and so cannot be part of a type that files share.
 inline int release_thread_domain(ibv_td* domain) {
   return ibv_dealloc_td(domain);
+}
+
+inline int release_xrc_domain(ibv_xrcd* domain) {
+  return ibv_close_xrcd(domain);
 }
 
 using ContextHandle = std::unique_ptr<ibv_context, Releaser<ibv_close_device>>;
@@ -34,6 +38,7 @@ using ThreadDomainHandle = std::unique_ptr<ibv_td, Releaser<release_thread_domai
 using MrHandle = std::unique_ptr<ibv_mr, Releaser<ibv_dereg_mr>>;
 using ChannelHandle = std::unique_ptr<ibv_comp_channel, Releaser<ibv_destroy_comp_channel>>;
 using CqHandle = std::unique_ptr<ibv_cq, Releaser<ibv_destroy_cq>>;
+using XrcDomainHandle = std::unique_ptr<ibv_xrcd, Releaser<release_xrc_domain>>;
 using SrqHandle = std::unique_ptr<ibv_srq, Releaser<ibv_destroy_srq>>;
 using AddressHandle = std::unique_ptr<ibv_ah, Releaser<ibv_destroy_ah>>;
 using QpHandle = std::unique_ptr<ibv_qp, Releaser<ibv_destroy_qp>>;

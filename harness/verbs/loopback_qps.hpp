@@ -16,6 +16,7 @@ class LoopbackQps {
 
   void connect();
   ibv_qp* near() const { return near_->qp(0); }
+  ibv_qp* far() const { return far_->qp(0); }
 
  private:
   void create(std::optional<QpGroup>& end, Connecting way);

@@ -162,7 +162,7 @@ void PrebuiltSendQueue::aim_samples() {
   }
 }
 
-inline void PrebuiltSendQueue::aim(ibv_send_wr& request, const Destination& destination) {
+inline void PrebuiltSendQueue::aim(ibv_send_wr& request, const RemoteAddress& destination) {
   request.wr.rdma = destination;
   if (wqes_.empty()) return;
   mlx5::set_remote_address(wqes_[(&request - requests_.data()) * ring_.wqe_blocks], destination.remote_addr,
@@ -205,7 +205,7 @@ bool PrebuiltSendQueue::move_stop() {
     uint64_t allowed = end_ - next_;
     if (left <= allowed || credits_ != nullptr) {
       allowed = std::min(allowed, left - 1);
-      if (credits_ != nullptr) allowed = std::min(allowed, requests_within(credits_->available()));
+      if (credits_ != nullptr) allowed = std::min(allowed, requests_within(credits_->available(allowed)));
       if (shape_.srq && credits_ != nullptr) allowed = std::min(allowed, share_of_common_credits());
       allowed -= allowed % postlist_;
       if (credits_ != nullptr) credits_->take(credits_for(allowed));
@@ -244,7 +244,7 @@ void PrebuiltSendQueue::post_last(uint64_t requests) {
 
 bool PrebuiltSendQueue::take_credits(uint64_t count) {
   const uint64_t needed = credits_for(count);
-  if (credits_->available() < needed) return false;
+  if (credits_->available(needed) < needed) return false;
   credits_->take(needed);
   return true;
 }

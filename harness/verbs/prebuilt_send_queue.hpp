@@ -86,6 +86,8 @@ class PrebuiltSendQueue : public SendQueue {
     room_ -= requests;
     return true;
   }
+  // Gives the next request a wr_id of its own, for a loop whose completions come in any order.
+  void label_next(uint64_t id) { next_->wr_id = id; }
   // One postlist of them.
   void post_reserved() {
     ibv_send_wr* list = std::exchange(next_, next_ + ring_.postlist);
@@ -96,14 +98,14 @@ class PrebuiltSendQueue : public SendQueue {
  private:
   friend struct SendBacklog;
 
-  using Destination = decltype(ibv_send_wr::wr.rdma);
+  using RemoteAddress = decltype(ibv_send_wr::wr.rdma);
 
   // A message that goes to a place of its own, and while it is in the ring, what that request is otherwise.
   struct Sample {
     uint64_t message = 0;
     uint64_t address = 0;
     ibv_send_wr* request = nullptr;
-    Destination usual{};
+    RemoteAddress usual{};
   };
 
   static int post_after_copying(ibv_qp* qp, ibv_send_wr* list, ibv_send_wr** refused);
@@ -120,7 +122,7 @@ class PrebuiltSendQueue : public SendQueue {
   void wrap();
   void stamp();
   void aim_samples();
-  void aim(ibv_send_wr& request, const Destination& destination);
+  void aim(ibv_send_wr& request, const RemoteAddress& destination);
   void scramble();
   void spread_pieces();
 

@@ -23,18 +23,21 @@ ibv_qp* create_through_cm(rdma_cm_id* id, ibv_qp_init_attr_ex& wanted) {
 QpHandle create_qp(const ThreadContext& context, const QpSpec& spec, const QpAttachment& attachment,
                    rdma_cm_id* id) {
   const bool wr_api = attachment.post_api != PostApi::post_send && !spec.operations.empty();
-  const bool has_srq = attachment.srq != nullptr;
+  const Transport& transport = *spec.transport;
+  const bool sends = !spec.is_responder;
+  const bool has_recv_queue = attachment.srq == nullptr && !transport.responder;
   // A queue that is not used still gets one entry, as some drivers refuse none.
-  const ibv_qp_cap needed{.max_send_wr = std::max(spec.send_depth, 1U),
-                          .max_recv_wr = has_srq ? 0 : std::max(spec.recv_depth, 1U),
-                          .max_send_sge = std::max(spec.sges, 1U),
-                          .max_recv_sge = has_srq ? 0U : 1U,
+  const ibv_qp_cap needed{.max_send_wr = sends ? std::max(spec.send_depth, 1U) : 0,
+                          .max_recv_wr = has_recv_queue ? std::max(spec.recv_depth, 1U) : 0,
+                          .max_send_sge = sends ? std::max(spec.sges, 1U) : 0,
+                          .max_recv_sge = has_recv_queue ? 1U : 0U,
                           .max_inline_data = spec.inline_bytes};
   ibv_qp_init_attr_ex wanted{.send_cq = attachment.send_cq,
                              .recv_cq = attachment.recv_cq,
                              .srq = attachment.srq,
                              .cap = needed,
-                             .qp_type = spec.transport->qp_type.value()};
+                             .qp_type = sends ? transport.qp_type.value() : transport.responder->qp_type,
+                             .xrcd = attachment.domain};
   wanted.pd = context.pd_for_queues();
   if (wr_api) {
     wanted.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
@@ -43,7 +46,8 @@ QpHandle create_qp(const ThreadContext& context, const QpSpec& spec, const QpAtt
   std::optional<mlx5::ScatterToCqe> scatter;
   if (context.port().capabilities().is_mlx5) scatter.emplace(context.cpu_reaches_payload());
   errno = 0;
-  QpHandle qp(id == nullptr ? spec.transport->create_qp(wanted) : create_through_cm(id, wanted));
+  const auto create = sends ? transport.create_qp : transport.responder->create_qp;
+  QpHandle qp(id == nullptr ? create(wanted, spec.streams) : create_through_cm(id, wanted));
   const int error = errno;
   if (wr_api && (qp ? ibv_qp_to_qp_ex(qp.get()) == nullptr : error == EOPNOTSUPP || error == ENOSYS)) {
     std::vector<std::string> words;
@@ -51,6 +55,10 @@ QpHandle create_qp(const ThreadContext& context, const QpSpec& spec, const QpAtt
     for (const Op op : spec.operations) words.push_back(to_text(op));
     throw Unsupported(
         fmt::format("no ibv_wr_* posting of {}; use --post-api post-send", fmt::join(words, " and ")));
+  }
+  if (!qp && !sends) {
+    throw Unsupported(fmt::format("no further {} target ({}); lower --targets or --qps", transport.title(),
+                                  error_text(error)));
   }
   // Some drivers grant less than was asked and report success.
   const ibv_qp_cap& granted = wanted.cap;
@@ -96,9 +104,10 @@ QpGroup::QpGroup(const ThreadContext& context, QpSpec spec, const QpAttachment& 
            .access = spec_.remote_access,
            .mtu = options.mtu,
            .read_depth = static_cast<uint8_t>(
-               std::min<int64_t>({options.read_depth, device.max_reads_sent, device.max_reads_served})),
+               std::min<int64_t>(options.read_depth, device.read_depth_limit(*spec_.transport))),
            .ack_timeout = options.ack_timeout.value_or(usual_ack_timeout),
-           .retries = options.retries};
+           .retries = options.retries,
+           .sets_rnr_retry = device.limits_of(*spec_.transport).sets_rnr_retry};
   for (uint32_t index = 0; index < count; ++index) {
     ibv_qp* qp = add_qp(nullptr);
     move_to(IBV_QPS_INIT, qp);
@@ -119,13 +128,14 @@ uint64_t QpGroup::queue_bytes() const {
 void QpGroup::connect(const PortChoice& peer_port, const QpInfo& peer) {
   path_.address = address_of_peer(context_.port().choice(), peer_port, context_.connection());
   if (connector_) return connect_through_cm(peer_port, peer);
-  if (peer.numbers.size() != qps_.size())
+  const bool is_paired = spec_.transport->connected;
+  if (is_paired && peer.numbers.size() != qps_.size())
     throw Failure("the peer made another number of QPs; run the same version at both ends");
   peer_qps_ = peer.numbers;
   path_.peer_psn = peer.psn;
   for (size_t index = 0; index < qps_.size(); ++index) {
     context_.options().keep_going();
-    path_.peer_qp = peer_qps_[index];
+    if (is_paired) path_.peer_qp = peer_qps_[index];
     move_to(IBV_QPS_RTR, qp(index));
     move_to(IBV_QPS_RTS, qp(index));
   }
@@ -138,7 +148,7 @@ void QpGroup::connect_through_cm(const PortChoice& peer_port, const QpInfo& peer
   const auto destinations = way_ == Connecting::calling
                                 ? connector_->connect_all(peer_port, peer.service, peer.ticket, hooks)
                                 : connector_->accept_all(hooks);
-  for (const Destination& destination : destinations) peer_qps_.push_back(destination.qp);
+  for (const auto& destination : destinations) peer_qps_.push_back(destination.qp);
   if (spec_.transport->connected && !context_.port().is_iwarp()) check_negotiated();
   path_.address = destinations.at(0).address.value_or(path_.address);
 }
@@ -149,7 +159,10 @@ ibv_qp* QpGroup::add_qp(rdma_cm_id* id) {
 }
 
 void QpGroup::move_to(ibv_qp_state state, ibv_qp* qp) const {
-  Transition step = spec_.transport->transition(state, path_);
+  const Transport& transport = *spec_.transport;
+  Transition step =
+      (spec_.is_responder ? transport.responder->transition : transport.transition)(state, path_);
+  if (step.mask == 0) return;
   const int error = despite_lost_arp([&] { return ibv_modify_qp(qp, &step.attributes, step.mask); },
                                      context_.options().keep_going);
   if (error == 0) return;

@@ -22,6 +22,8 @@ struct QpSpec {
   // shape.
   bool mixed = false;
   unsigned remote_access = 0;
+  uint32_t streams = 1;
+  bool is_responder = false;  // of the transport's Responder kind
 };
 
 // The verbs objects to which a QP is attached.
@@ -29,6 +31,7 @@ struct QpAttachment {
   ibv_cq* send_cq = nullptr;
   ibv_cq* recv_cq = nullptr;
   ibv_srq* srq = nullptr;
+  ibv_xrcd* domain = nullptr;
   PostApi post_api = PostApi::post_send;  // for the others, the QP is made for its own operations alone
 };
 
@@ -52,7 +55,7 @@ inline Connecting way_to_connect(const ThreadContext& context, bool calls) {
                                        : Connecting::listening;
 }
 
-// QPs of one spec, each of which is connected to its counterpart in one other group.
+// QPs of one spec. On a connected transport, each is connected to its counterpart in one other group.
 class QpGroup {
  public:
   // The seed picks the first PSN.
@@ -64,11 +67,11 @@ class QpGroup {
 
   const QpInfo& info() const { return info_; }
 
-  // Takes every QP to RTS. With rdma_cm both ends must be in this call at once.
+  // Takes every QP to its last state. With rdma_cm both ends must be in this call at once.
   void connect(const PortChoice& peer_port, const QpInfo& peer);
 
   ibv_qp* qp(size_t index) const { return qps_[index].get(); }
-  uint32_t peer_qp(size_t index) const { return peer_qps_.at(index); }
+  const std::vector<uint32_t>& peer_qps() const { return peer_qps_; }
   const ibv_ah_attr& peer_address() const { return path_.address; }
 
   // The MTU that rdma_cm chose, where it can be asked.

@@ -110,7 +110,7 @@ class DeviceTester {
     address_.reset(ibv_create_ah(pd_.get(), &self));
     if (!address_) return false;
     ibv_send_wr request{.opcode = IBV_WR_SEND};
-    datagrams.address(request, address_.get(), qp->qp_num);
+    datagrams.address(request, {address_.get(), qp->qp_num});
     ibv_send_wr* refused = nullptr;
     return ibv_post_send(qp.get(), &request, &refused) != 0;
   }
@@ -118,14 +118,15 @@ class DeviceTester {
  private:
   // Some drivers grant less than was asked and report success.
   QpHandle create(const Transport& transport, uint32_t inline_bytes, uint64_t operations = 0) const {
+    const uint32_t recvs = transport.responder ? 0 : 1;
     ibv_qp_init_attr_ex wanted{.send_cq = cq_.get(),
                                .recv_cq = cq_.get(),
-                               .cap = {depth_, 1, 1, 1, inline_bytes},
+                               .cap = {depth_, recvs, 1, recvs, inline_bytes},
                                .qp_type = *transport.qp_type,
                                .pd = pd_.get(),
                                .send_ops_flags = operations};
     if (operations != 0) wanted.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
-    QpHandle qp(transport.create_qp(wanted));
+    QpHandle qp(transport.create_qp(wanted, 1));
     if (wanted.cap.max_inline_data < inline_bytes || (qp && operations != 0 && !ibv_qp_to_qp_ex(qp.get())))
       qp.reset();
     return qp;
@@ -145,22 +146,41 @@ uint64_t send_ops_flags(const Transport& transport, Wanted wanted) {
   return flags;
 }
 
-void probe_wr_api(const DeviceTester& tester, Capabilities& found) {
-  const auto is_offered = [&](Op op) {
-    return (found.atomics || !is_atomic(op)) && (found.protocol != "iwarp" || !has_immediate(op));
-  };
-  for (const auto& [name, classic] : found.max_inline) {
-    const Transport& transport = find_transport(name);
-    if (!tester.posts_with_wr_api(transport, send_ops_flags(transport, is_offered))) return;
+void probe_transports(const DeviceTester& tester, ibv_context* context, Capabilities& found) {
+  for (const auto& [name, transport] : all_transports()) {
+    if (!transport.qp_type || (found.protocol == "iwarp" && !transport.on_iwarp)) continue;
+    const auto limits = transport.query != nullptr ? transport.query(context) : std::nullopt;
+    if (transport.query != nullptr && !limits) continue;
+    const auto inline_limit = tester.inline_limit(transport);
+    if (!inline_limit) continue;
+    found.max_inline[name] = *inline_limit;
+    if (limits) found.limits[name] = *limits;
   }
+}
+
+void probe_wr_api(const DeviceTester& tester, Capabilities& found) {
+  const auto offered = [&](const Transport& transport) {
+    return send_ops_flags(transport, [&](Op op) {
+      return (found.atomics || !is_atomic(op)) && (found.protocol != "iwarp" || !has_immediate(op)) &&
+             !found.limits_of(transport).lacks(op);
+    });
+  };
+  std::vector<const Transport*> able;
   for (const auto& [name, classic] : found.max_inline) {
     const Transport& transport = find_transport(name);
-    const uint64_t carrying =
-        send_ops_flags(transport, [&](Op op) { return is_offered(op) && !fetches(op); });
-    const int64_t limit = found.max_wr_inline[name] =
-        tester.inline_limit(transport, carrying, classic).value_or(0);
-    found.max_wr_inline_of_sends[name] =
-        tester.inline_limit(transport, carrying & send_ops_flags(transport, is_send), limit).value_or(0);
+    if (tester.posts_with_wr_api(transport, offered(transport))) {
+      able.push_back(&transport);
+    } else if (transport.set_destination == nullptr) {
+      // A benchmark may use RC, UC and UD at once, and has one way of posting.
+      return;
+    }
+  }
+  for (const Transport* transport : able) {
+    const uint64_t carrying = offered(*transport) & ~send_ops_flags(*transport, fetches);
+    const int64_t limit = found.max_wr_inline[transport->name] =
+        tester.inline_limit(*transport, carrying, found.max_inline.at(transport->name)).value_or(0);
+    found.max_wr_inline_of_sends[transport->name] =
+        tester.inline_limit(*transport, carrying & send_ops_flags(*transport, is_send), limit).value_or(0);
   }
 }
 
@@ -198,10 +218,7 @@ Capabilities query_capabilities(ibv_context* context, const DeviceInfo& info) {
       .moves_data = read_number(std::string(context->device->ibdev_path) + "/moves_data") != 0,
   };
   const DeviceTester tester(context, info, std::clamp(device.max_qp_wr, 1, 128));
-  for (const auto& [name, transport] : all_transports()) {
-    if (!transport.qp_type || (found.protocol == "iwarp" && !transport.on_iwarp)) continue;
-    if (const auto limit = tester.inline_limit(transport)) found.max_inline[name] = *limit;
-  }
+  probe_transports(tester, context, found);
   if (found.max_inline.empty()) {
     throw Failure(fmt::format("{} makes no QP of any kind: {}; {}", info.name, error_text(errno),
                               locked_memory_advice()));
@@ -220,7 +237,7 @@ Capabilities query_capabilities(ibv_context* context, const DeviceInfo& info) {
   found.strict_ordering = strict != EOPNOTSUPP || relaxed != 0;
   found.relaxed_ordering = relaxed == 0 || strict != 0;
   // RC devices all have selective signalling, and are spared the stray datagram.
-  found.must_signal_all = !found.max_inline.contains("rc") && tester.refuses_unsignalled();
+  found.must_signal_all = !found.has("rc") && tester.refuses_unsignalled();
   return found;
 }
 

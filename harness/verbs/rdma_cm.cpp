@@ -76,7 +76,7 @@ struct CmConnector::Event {
   rdma_cm_event_type type;
   rdma_cm_id* id;
   CmGreeting greeting;
-  Destination destination;
+  CmPeer destination;
 };
 
 CmConnector::CmConnector(const PortChoice& port, const CmOptions& options, Duration timeout)
@@ -160,8 +160,8 @@ uint16_t CmConnector::listen() {
   }
 }
 
-std::vector<Destination> CmConnector::accept_all(const Hooks& hooks) {
-  std::vector<Destination> destinations;
+std::vector<CmPeer> CmConnector::accept_all(const Hooks& hooks) {
+  std::vector<CmPeer> destinations;
   uint32_t established = 0;
   while (established < options_.qps) {
     const Event event = next_event(hooks, "connection");
@@ -216,10 +216,10 @@ bool CmConnector::try_to_connect(const PortChoice& peer, uint16_t service, const
   return false;
 }
 
-std::vector<Destination> CmConnector::connect_all(const PortChoice& peer, uint16_t service, uint64_t ticket,
-                                                  const Hooks& hooks) {
+std::vector<CmPeer> CmConnector::connect_all(const PortChoice& peer, uint16_t service, uint64_t ticket,
+                                             const Hooks& hooks) {
   ticket_ = ticket;
-  std::vector<Destination> destinations;
+  std::vector<CmPeer> destinations;
   while (destinations.size() < options_.qps) {
     int attempt = 1;
     while (!try_to_connect(peer, service, hooks, attempt)) ++attempt;

@@ -35,7 +35,7 @@ class CmBinding {
 };
 
 // Where a UD QP sends.
-struct Destination {
+struct CmPeer {
   std::optional<ibv_ah_attr> address;  // nothing at the accepting end, which rdma_cm does not tell
   uint32_t qp = 0;
 };
@@ -65,9 +65,9 @@ class CmConnector {
   // Drawn at random by listen(), which rejects callers without it. It reaches the peer in a sealed message.
   uint64_t ticket() const { return ticket_; }
 
-  std::vector<Destination> accept_all(const Hooks& hooks);
-  std::vector<Destination> connect_all(const PortChoice& peer, uint16_t service, uint64_t ticket,
-                                       const Hooks& hooks);
+  std::vector<CmPeer> accept_all(const Hooks& hooks);
+  std::vector<CmPeer> connect_all(const PortChoice& peer, uint16_t service, uint64_t ticket,
+                                  const Hooks& hooks);
 
   // To be called while the QPs still exist.
   void disconnect();

@@ -22,7 +22,7 @@ struct SlotLayout {
   uint64_t size = 0;    // of a message
   uint64_t stride = 0;  // from one slot to the next
   uint64_t slots = 1;
-  uint32_t qps = 1;
+  uint32_t qps = 1;  // a QP with several targets counts once for each
   uint64_t regions = 1;
   bool random_access = false;  // a slot's place in memory is then scrambled
   std::vector<Piece> pieces;   // none for a message that lies whole

@@ -38,8 +38,12 @@ template <RequestForm form, bool sets_ids = true>
     if constexpr (sets_ids) qp->wr_id = request->wr_id;
     qp->wr_flags = request->send_flags;
     build_operation(qp, form.opcode_of(*request), *request);
-    if constexpr (form.datagram)
+    if constexpr (form.target == RequestForm::datagram)
       ibv_wr_set_ud_addr(qp, request->wr.ud.ah, request->wr.ud.remote_qpn, request->wr.ud.remote_qkey);
+    if constexpr (form.target == RequestForm::carried) {
+      const CarriedDestination& carried = CarriedDestination::of(*request);
+      carried.set(qp, carried.destination);
+    }
     const ibv_sge* buffer = request->sg_list;
     if (form.data == RequestForm::inlined ||
         (form.data == RequestForm::any && (request->send_flags & IBV_SEND_INLINE) != 0)) {
@@ -72,10 +76,13 @@ int64_t post_lists_with(const PrebuiltRing& ring, ibv_send_wr* list, int64_t mos
 }  // namespace
 
 void use_wr_api(Calls& calls, const QpSpec& sender) {
-  make_for_form(sender, [&]<RequestForm form> {
+  const auto use = [&]<RequestForm form> {
     calls.post_send = post_with_wr_api<form>;
     calls.post_lists = post_lists_with<post_with_wr_api<form, false>>;
-  });
+  };
+  if (sender.transport->set_destination == nullptr) return make_for_form(sender, use);
+  make_for_form<RequestForm::carried>(sender, use);
+  calls.post_control = post_with_wr_api<RequestForm{.target = RequestForm::carried}>;
 }
 
 }  // namespace rdmabench

@@ -52,6 +52,7 @@ _UNIT_STEPS = {
     "ns_per_byte": ["ns/B", "µs/B", "ms/B"],
     "bits_per_second": [prefix + "b/s" for prefix in _PREFIXES],
     "ops_per_second": [prefix + "ops/s" for prefix in _PREFIXES],
+    "bytes": [prefix + "B" for prefix in _PREFIXES],
     "files_per_second": [prefix + "/s" for prefix in _PREFIXES],
 }
 

@@ -15,6 +15,7 @@ namespace {
 double least_value(const Metric& metric) {
   switch (metric.unit) {
     case MetricUnit::ns:
+    case MetricUnit::bytes:
       return 1;
     case MetricUnit::count:
       return 0.5;

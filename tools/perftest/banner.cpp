@@ -125,7 +125,7 @@ std::string addresses_of(const CommandLine& line, const std::vector<const Worker
     const RemoteEndpoint& peer = endpoint.peer(0);
     for (size_t qp = 0; qp < endpoint.send_qps().size(); ++qp) {
       ibv_qp_attr known{
-          .rq_psn = peer.info.qps.psn, .sq_psn = own.qps.psn, .dest_qp_num = endpoint.peer_qp(0, qp)};
+          .rq_psn = peer.info.qps.psn, .sq_psn = own.qps.psn, .dest_qp_num = endpoint.destinations(0).at(qp)};
       ibv_qp_init_attr ignored{};
       // Only the QP knows what rdma_cm has chosen.
       if (worker.workload().params[param::rdma_cm] && worker.workload().transport->connected)

@@ -29,6 +29,7 @@ class Runner {
       : request_(request), point_runner_(request.coordinator), seed_(request.seed.value_or(random_seed())) {}
 
   std::vector<std::string> list() {
+    point_runner_.list_only();
     make_plan();
     point_runner_.dismiss(std::nullopt);
     std::vector<std::string> names;

@@ -109,7 +109,8 @@ PostLists prebuild(PrebuiltRing& ring, std::span<const ibv_send_wr> requests, Qu
   DirectQp& qp = DirectQp::of(ring.qp);
   const auto write = [&](Block* blocks, size_t mask, size_t at, const ibv_send_wr& request) {
     return ring.qp->qp_type == IBV_QPT_UD
-               ? WqeWriter<RequestForm{.datagram = true}>(blocks, mask, at).write(request, qp.format, 0)
+               ? WqeWriter<RequestForm{.target = RequestForm::datagram}>(blocks, mask, at)
+                     .write(request, qp.format, 0)
                : WqeWriter<RequestForm{}>(blocks, mask, at).write(request, qp.format, 0);
   };
   if (wqes.empty()) {

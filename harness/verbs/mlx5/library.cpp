@@ -1,6 +1,5 @@
 #include "harness/verbs/mlx5/library.hpp"
 
-#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include <array>
@@ -8,16 +7,15 @@
 #include <filesystem>
 
 #include "common/error.hpp"
+#include "harness/transport/vendor_library.hpp"
 #include "harness/verbs/handles.hpp"
 
 namespace rdmabench::mlx5 {
 namespace {
 
-// libibverbs has loaded the library if there is such a device, and only that copy knows the device.
 template <typename Function>
 Function* function_called(const char* name, const char* version) {
-  void* library = dlopen("libmlx5.so.1", RTLD_LAZY | RTLD_NOLOAD);
-  return library == nullptr ? nullptr : reinterpret_cast<Function*>(dlvsym(library, name, version));
+  return vendor_function<Function>("libmlx5.so.1", name, version);
 }
 
 void describe(mlx5dv_obj object, mlx5dv_obj_type type) {

@@ -95,7 +95,7 @@ class WqeWriter {
   [[gnu::always_inline]] void add_destination(const ibv_send_wr& request, ibv_wr_opcode opcode,
                                               const WqeFormat& format) {
     const auto& [rdma, atomic, ud] = std::tie(request.wr.rdma, request.wr.atomic, request.wr.ud);
-    if (form.datagram) {
+    if (form.target == RequestForm::datagram) {
       const size_t vector = length_;
       add(*reinterpret_cast<const mlx5_wqe_av*>(reinterpret_cast<const std::byte*>(ud.ah) +
                                                 format.address_vector_offset));

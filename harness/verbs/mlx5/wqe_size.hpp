@@ -19,9 +19,10 @@ constexpr int64_t longest_wqe_bytes = 63 * segment_bytes;
 // The CPU can write a WQE of up to this to the NIC itself. A longer one is fetched after a plain doorbell.
 constexpr int64_t usual_blueflame_bytes = 256;
 
-// The segments before the payload: control, and then a datagram's destination or a remote address.
+// The segments before the payload: control, a destination, and a remote address with an atomic's operands.
 inline int64_t header_bytes(const Transport& transport, Op op) {
-  return segment_bytes * (!transport.connected ? 4 : is_atomic(op) ? 3 : is_send(op) ? 1 : 2);
+  const bool is_remote = !is_send(op) && transport.operations.contains(op);
+  return transport.mlx5_address_bytes + segment_bytes * (!is_remote ? 1 : is_atomic(op) ? 3 : 2);
 }
 
 // The blocks of a WQE with such a header, and either SGEs or an inlined payload.

@@ -162,11 +162,11 @@ TEST(Credits, SurviveWrappingAroundAndOneDamagedCopy) {
   reposted.fill(htole32(0xfffffffc));
   Credits credits(&reposted, 8);
   credits.take(uint64_t{0xfffffffc} + 7);
-  EXPECT_EQ(credits.available(), 1);
+  EXPECT_EQ(credits.available(1), 1);
   reposted = {htole32(0xfe), htole32(1), htole32(1)};
-  EXPECT_EQ(credits.available(), 6);
+  EXPECT_EQ(credits.available(1), 6);
   reposted.fill(htole32(0x101));
-  EXPECT_EQ(credits.available(), 0);
+  EXPECT_EQ(credits.available(1), 0);
 }
 
 // Two ends' buffers, with copying in place of a NIC.
