@@ -7,12 +7,12 @@ endif()
 add_compile_options(-fno-sanitize=all)
 add_link_options(-fno-sanitize=all)
 
-file(GLOB mlx5_sources CONFIGURE_DEPENDS mlx5/*.cpp)
-list(FILTER mlx5_sources EXCLUDE REGEX bare_loops.cpp$)
-add_library(card STATIC card.cpp command.cpp device_files.cpp doorbell_pages.cpp events.cpp fabric.cpp
-            instruction_tally.cpp meter.cpp model.cpp objects.cpp port.cpp regions.cpp requester.cpp responder.cpp
-            settings.cpp stopped_clock.cpp stopwatch.cpp store_decoder.cpp system.cpp transitions.cpp uverbs.cpp
-            ${mlx5_sources})
+file(GLOB vendor_sources CONFIGURE_DEPENDS efa/*.cpp mlx5/*.cpp)
+list(FILTER vendor_sources EXCLUDE REGEX bare_loops.cpp$)
+add_library(card STATIC card.cpp command.cpp delivery.cpp device_files.cpp doorbell_pages.cpp events.cpp fabric.cpp
+            instruction_tally.cpp meter.cpp model.cpp objects.cpp port.cpp qp_commands.cpp regions.cpp reordering.cpp
+            requester.cpp responder.cpp settings.cpp stopped_clock.cpp stopwatch.cpp store_decoder.cpp system.cpp
+            transfer.cpp transitions.cpp uverbs.cpp xrc.cpp ${vendor_sources})
 # Only the headers of libibverbs, so that the program's own search path picks the rdma-core.
 target_include_directories(card SYSTEM PUBLIC ${verbs_INCLUDE_DIRS})
 target_link_libraries(card PUBLIC fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})

@@ -13,7 +13,8 @@ namespace {
 
 // Low numbers have special meanings, such as the key 0x100 that ends a scatter list on mlx5.
 constexpr uint32_t first_handle = 0x40;
-constexpr uint32_t handle_limit = 1U << 24;
+// No QP has such a number, so a handle says which of the two it is.
+constexpr uint32_t first_shared_qp = 1U << 24;
 
 std::mutex power_mutex;
 // Never destroyed, since its threads outlive main().
@@ -23,11 +24,6 @@ Model chosen_model() {
   for (Model& model : all_models())
     if (model.name == settings().model) return std::move(model);
   die("there is no card '{}'; start the program through on-card", settings().model);
-}
-
-// Each station starts elsewhere, so that one end's key is not by chance valid at the other.
-uint32_t first_number_of(const Fabric& fabric) {
-  return fabric.station() << Fabric::qp_bits;
 }
 
 void before_fork() {
@@ -50,16 +46,18 @@ void after_fork() {
 
 }  // namespace
 
+// Each station starts elsewhere, so that one end's key is not by chance valid at the other.
 Card::Card(Model chosen)
     : model(std::move(chosen)),
-      fabric(settings().fabric),
-      pds("PD", first_handle, handle_limit, first_number_of(fabric)),
-      ahs("address handle", first_handle, handle_limit, first_number_of(fabric)),
-      mrs("region", first_handle, handle_limit, first_number_of(fabric)),
-      cqs("CQ", first_handle, handle_limit, first_number_of(fabric)),
-      srqs("SRQ", first_handle, handle_limit, first_number_of(fabric)),
-      qps("QP", first_number_of(fabric), first_number_of(fabric) + (1U << Fabric::qp_bits),
-          first_number_of(fabric)),
+      fabric(settings().fabric, model.qp_bits),
+      pds("PD", first_handle, model.handle_limit, fabric.first_number(), model.attributes.max_pd),
+      xrcds("XRC domain", first_handle, model.handle_limit, fabric.first_number()),
+      ahs("address handle", first_handle, model.handle_limit, fabric.first_number(), model.attributes.max_ah),
+      mrs("region", first_handle, model.handle_limit, fabric.first_number(), model.attributes.max_mr),
+      cqs("CQ", first_handle, model.handle_limit, fabric.first_number(), model.attributes.max_cq),
+      srqs("SRQ", fabric.first_number(), fabric.end_number(), fabric.first_number()),
+      qps("QP", fabric.first_number(), fabric.end_number(), fabric.first_number()),
+      shared_qps("QP handle", first_shared_qp, 2 * first_shared_qp, first_shared_qp),
       driver(model.make_driver(*this)) {
   fabric.start_answering([this](const Header& header, Bytes payload, Buffer& fetched) {
     const std::lock_guard lock(state_mutex);
@@ -84,6 +82,14 @@ std::optional<Piece> Card::translate(const Pd& pd, const Segment& segment, uint3
   const uint64_t offset = segment.address - mr->iova;
   if (offset > mr->memory.size() || segment.length > mr->memory.size() - offset) return std::nullopt;
   return Piece{mr->memory.subspan(offset, segment.length), mr->peer.get()};
+}
+
+Answer Card::ask(uint32_t station, const Header& header, Bytes payload, Buffer& fetched) {
+  if (station == fabric.station()) return respond(*this, header, payload, fetched);
+  state_mutex.unlock();
+  const Answer answer = fabric.ask(station, header, payload, fetched);
+  state_mutex.lock();
+  return answer;
 }
 
 void Card::move_to_error(Qp& qp) {

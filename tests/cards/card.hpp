@@ -21,18 +21,23 @@ struct Card {
 
   // Nothing unless the key is of this PD, covers the bytes and has the rights.
   std::optional<Piece> translate(const Pd& pd, const Segment& segment, uint32_t rights) const;
+  // Has that station respond, be it this one or another. The caller holds a CardLock.
+  Answer ask(uint32_t station, const Header& header, Bytes payload, Buffer& fetched);
   void move_to_error(Qp& qp);
   // The card's own thread comes back to such a QP, to retry, to pace or to flush.
   void set_waiting(const Qp& qp, bool is_waiting);
 
   const Model model;
   Fabric fabric;
+  Context own_context;  // of the QPs that no program's context owns
   Table<Pd> pds;
+  Table<Xrcd> xrcds;
   Table<Ah> ahs;
   Table<Mr> mrs;
   Table<Cq> cqs;
   Table<Srq> srqs;
   Table<Qp> qps;
+  Table<SharedQp> shared_qps;
   std::map<int, std::shared_ptr<EventFile>> channels;  // by the program's descriptor
   std::unique_ptr<Driver> driver;
   std::set<uint32_t> waiting;

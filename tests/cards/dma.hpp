@@ -7,6 +7,7 @@
 
 #include "tests/cards/peer_memory.hpp"
 #include "tests/cards/rings.hpp"
+#include "tests/cards/settings.hpp"
 
 namespace cards {
 
@@ -53,6 +54,14 @@ inline void scatter(const Pieces& pieces, size_t offset, Bytes bytes) {
     offset -= skipped;
     bytes = bytes.subspan(taken);
   }
+}
+
+// As scatter(), except that on SRD the last word lands first.
+inline void land(const Pieces& pieces, size_t offset, Bytes bytes, Service service) {
+  const bool is_reordered = service == Service::srd && settings().reorder && !bytes.empty();
+  const size_t tail_at = is_reordered ? (bytes.size() - 1) & ~size_t{7} : 0;
+  scatter(pieces, offset + tail_at, bytes.subspan(tail_at));
+  if (tail_at > 0) scatter(pieces, offset, bytes.first(tail_at));
 }
 
 }  // namespace cards

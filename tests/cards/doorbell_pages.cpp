@@ -43,7 +43,7 @@ void take_store(const std::byte* address, mcontext_t& machine) {
     const CardLock lock(card);
     const Rung rung = card.driver->store(offset / page_size, offset % page_size, store->bytes());
     if (rung.qp != nullptr) {
-      turn = meter_sees_doorbell(rung);
+      turn = meter_sees_doorbell(card, rung);
       serve(card, *rung.qp);
     }
   }

@@ -23,8 +23,15 @@ class Driver {
   virtual void create_ah(const Ah& ah, const Command& command) = 0;
   virtual void create_cq(Cq& cq, uint32_t entries, const Command& command) = 0;
   virtual void create_srq(Srq& srq, uint32_t entries, const Command& command) = 0;
+  virtual Service service_of(ibv_qp_type type, const Command& command) const = 0;
   virtual void create_qp(Qp& qp, const Command& command) = 0;
   virtual void close_context(const Context& context) = 0;
+
+  // Where a driver has more to check or to say than the kernel's core.
+  virtual void check_rights(uint32_t /*access*/) const {}
+  virtual void check_change(const ib_uverbs_modify_qp& /*change*/) const {}
+  virtual void report_change(const Qp& /*qp*/, const Command& /*command*/) const {}
+  virtual void check_query(const Qp& qp, uint32_t mask) const = 0;
 
   // False for a method that it does not have, which sends libibverbs back to write().
   virtual bool call(Context& context, const Method& method) = 0;

@@ -13,8 +13,6 @@
 namespace cards {
 namespace {
 
-// Station 0 is left out, since the QPs 0 and 1 are special.
-constexpr uint32_t last_station = (1U << (24 - Fabric::qp_bits)) - 1;
 // A live process answers well within this, even on a loaded machine. A stopped one does not.
 constexpr timeval longest_silence{.tv_sec = 3};
 
@@ -92,7 +90,7 @@ bool receive_frame(int socket, Head& head, Buffer& data) {
 
 }  // namespace
 
-Fabric::Fabric(std::string name) : name_(std::move(name)) {
+Fabric::Fabric(std::string name, uint32_t qp_bits) : name_(std::move(name)), qp_bits_(qp_bits) {
   if (name_.empty()) return;
   listener_ = adopt(new_socket());
   // Starting from the process id makes it rare that a dead station's QP numbers come back at once.
@@ -185,10 +183,10 @@ Fabric::Connection* Fabric::connection_to(uint32_t station) {
   return nullptr;
 }
 
-Answer Fabric::ask(const Header& header, Bytes payload, Buffer& fetched) {
+Answer Fabric::ask(uint32_t station, const Header& header, Bytes payload, Buffer& fetched) {
   // The second try is for a new process that has taken the station of a dead one.
   for (int tries = 0; tries < 2; ++tries) {
-    Connection* connection = connection_to(header.destination_qp >> qp_bits);
+    Connection* connection = connection_to(station);
     if (connection == nullptr) break;
     if (Answer answer;
         send_frame(connection->socket, header, payload) && receive_frame(connection->socket, answer, fetched))

@@ -9,38 +9,34 @@
 #include <mutex>
 #include <set>
 #include <shared_mutex>
+#include <string>
 
-#include "tests/cards/rings.hpp"
+#include "tests/cards/wire.hpp"
 
 namespace cards {
 
-struct Answer {
-  enum class Kind : uint8_t { none, done, not_ready, refused };
-  Kind kind = Kind::none;
-  uint8_t rnr_timer = 0;                  // if not ready
-  ibv_wc_status status = IBV_WC_SUCCESS;  // the requester's, if refused
-};
-
-using Buffer = std::vector<std::byte>;
 using Responder = std::function<Answer(const Header& header, Bytes payload, Buffer& fetched)>;
 
 class Fabric {
  public:
-  // A QP's number is its station's, followed by this many bits.
-  static constexpr uint32_t qp_bits = 18;
+  // Station 0 is left out, since the QPs 0 and 1 are special.
+  static constexpr uint32_t last_station = 63;
 
-  // With an empty name it is the only station.
-  explicit Fabric(std::string name);
+  // With an empty name it is the only station. The number of a QP or an SRQ is its station's, followed by
+  // `qp_bits` bits.
+  Fabric(std::string name, uint32_t qp_bits);
   // The responder is called from the fabric's threads.
   void start_answering(Responder responder);
   // Takes no more requests, and waits, but not for long, until those that it took are answered.
   void stop_answering();
 
   uint32_t station() const { return station_; }
-  bool is_local(uint32_t qp_number) const { return qp_number >> qp_bits == station_; }
+  uint32_t station_of(uint32_t number) const { return number >> qp_bits_; }
+  uint32_t first_number() const { return station_ << qp_bits_; }
+  uint32_t end_number() const { return (station_ + 1) << qp_bits_; }
 
   // Waits for the answer, but not for long. One thread at a time may call this or drop_dead_links().
-  Answer ask(const Header& header, Bytes payload, Buffer& fetched);
+  Answer ask(uint32_t station, const Header& header, Bytes payload, Buffer& fetched);
   void drop_dead_links();
 
   // A child of fork() must not keep its parent's station alive.
@@ -60,6 +56,7 @@ class Fabric {
   void answer_station(int socket);
 
   std::string name_;
+  uint32_t qp_bits_;
   uint32_t station_ = 1;
   int listener_ = -1;
   Responder responder_;

@@ -58,6 +58,8 @@ class Meter {
       std::set<const ReceiveRing*> rings;
       for (const auto& [number, qp] : card.qps.all())
         if (qp->creating_thread == thread && qp->receives() != nullptr) rings.insert(qp->receives());
+      for (const auto& [number, srq] : card.srqs.all())
+        if (srq->xrcd && srq->creating_thread == thread) rings.insert(srq->ring.get());
       for (const ReceiveRing* ring : rings) threads_[thread].rings.push_back({ring, ring->posted()});
     }
     add_requests(thread, 1);
@@ -164,20 +166,31 @@ class Meter {
   InstructionTally tally_;
 };
 
+// A DCI or an XRC_SEND QP only sends, so its answers come to another QP that its thread has made.
+uint64_t answers_to(const Card& card, const Qp& qp) {
+  if (qp.service != Service::dci && qp.service != Service::xrc_send) return qp.arrivals;
+  uint64_t arrivals = 0;
+  for (const auto& [number, other] : card.qps.all())
+    if (other->creating_thread == qp.creating_thread) arrivals += other->arrivals;
+  return arrivals;
+}
+
 }  // namespace
 
-std::optional<Turn> meter_sees_doorbell(const Rung& rung) {
+std::optional<Turn> meter_sees_doorbell(const Card& card, const Rung& rung) {
   Meter* meter = Meter::get();
   if (meter == nullptr || meter->unit() == Unit::receives) return std::nullopt;
   meter->add_sends(rung.requests);
   if (meter->is_over() || !meter->is_counted_thread()) return std::nullopt;
-  return Turn{rung.qp->handle, rung.qp->arrivals, meter->unit() == Unit::turns && meter->is_stepping()};
+  return Turn{rung.qp->handle, answers_to(card, *rung.qp),
+              meter->unit() == Unit::turns && meter->is_stepping()};
 }
 
-// A RECV rings no doorbell, so the receiver is taken to be the thread that made the QP.
-void meter_sees_receive(const Card& card, const Qp& qp) {
+// The card sees no doorbell for a RECV, so the receiver is taken to be the thread that made the QP, or the
+// XRC SRQ.
+void meter_sees_receive(const Card& card, int creating_thread) {
   Meter* meter = Meter::get();
-  if (meter != nullptr && meter->unit() == Unit::receives) meter->add_arrival(card, qp.creating_thread);
+  if (meter != nullptr && meter->unit() == Unit::receives) meter->add_arrival(card, creating_thread);
 }
 
 void meter_sees_qp_go(const Qp& qp) {
@@ -193,7 +206,7 @@ void give_turn(Card& card, const Turn& turn) {
     {
       const std::lock_guard lock(card.state_mutex);
       const Qp* qp = card.qps.find(turn.qp_number);
-      if (qp == nullptr || qp->arrivals != turn.arrivals_before) return;
+      if (qp == nullptr || answers_to(card, *qp) != turn.arrivals_before) return;
     }
     std::this_thread::sleep_for(std::chrono::microseconds(100));
   }

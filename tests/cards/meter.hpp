@@ -24,8 +24,8 @@ struct Turn {
 };
 
 // The card is locked for these three.
-std::optional<Turn> meter_sees_doorbell(const Rung& rung);
-void meter_sees_receive(const Card& card, const Qp& qp);
+std::optional<Turn> meter_sees_doorbell(const Card& card, const Rung& rung);
+void meter_sees_receive(const Card& card, int creating_thread);
 void meter_sees_qp_go(const Qp& qp);
 
 void give_turn(Card& card, const Turn& turn);

@@ -3,9 +3,11 @@
 
 #include <map>
 #include <memory>
+#include <set>
 
 #include "tests/cards/command.hpp"
 #include "tests/cards/events.hpp"
+#include "tests/cards/flights.hpp"
 #include "tests/cards/peer_memory.hpp"
 #include "tests/cards/rings.hpp"
 #include "tests/cards/system.hpp"
@@ -43,10 +45,35 @@ Use<Kind> use(Kind& object) {
   return Use<Kind>(&object);
 }
 
-struct Pd : Object {};
+struct Pd : Object {
+  std::set<uint32_t> ahs_to_port;  // its address handles that name the one GID which all stations have
+
+  std::optional<uint32_t> ah_to_port() const {
+    return ahs_to_port.empty() ? std::nullopt : std::optional(*ahs_to_port.begin());
+  }
+};
 
 struct Ah : Object {
   Use<Pd> pd;
+  Path path{};
+};
+
+struct Xrcd : Object {
+  Xrcd() = default;
+  Xrcd(const Xrcd&) = delete;
+  Xrcd& operator=(const Xrcd&) = delete;
+  ~Xrcd() {
+    if (inode_holder >= 0) close(inode_holder);
+  }
+
+  Domain domain;
+  int inode_holder = -1;  // so that no new file gets the inode of one that is deleted
+};
+
+// A handle of an XRC_RECV QP, which belongs to its domain and to no context.
+struct SharedQp : Object {
+  Use<Xrcd> xrcd;
+  uint32_t qp_number = 0;
 };
 
 struct Mr : Object {
@@ -78,37 +105,46 @@ struct Srq : Object {
   uint32_t capacity = 0;
   uint32_t max_sge = 0;
   uint32_t limit = 0;
+  // Only an XRC SRQ uses the rest.
+  Use<Xrcd> xrcd;
+  Use<Cq> cq;
+  uint32_t user_index = 0;
+  int creating_thread = 0;
 };
 
 struct Qp : Object {
-  // What is settled when a request is first tried, and holds for its retries.
-  struct Attempt {
-    std::optional<Nanoseconds> first_failure;
-    bool is_damaged = false;
-    bool is_refused = false;
-  };
-
   Use<Pd> pd;
   Use<Cq> send_cq;
   Use<Cq> receive_cq;
   Use<Srq> srq;
-  ibv_qp_type type = IBV_QPT_RC;
+  Service service = Service::rc;
   bool signals_all = false;
   int creating_thread = 0;
   ibv_qp_attr attributes{};  // the PSNs advance; the address is in `path`
   Path path{};
   std::optional<Attempt> attempt;
+  Flights flights;  // on SRD, in place of `attempt`
+  std::set<uint16_t> failed_streams;
   uint64_t arrivals = 0;
+  Domain domain;  // of an XRC_RECV QP, which has no PD and no queue
+  std::set<SharedQp*> shares;
 
   // The driver fills these in.
-  std::unique_ptr<SendRing> sends;
+  std::unique_ptr<SendRing> sends;  // null if it only responds
   std::unique_ptr<ReceiveRing> own_receives;
   uint32_t user_index = 0;
+  uint64_t dc_key = 0;
+  uint32_t streams = 1;
+  uint32_t fatal_stream_failures = 1;
   uint32_t room_in_receive_completion = 0;  // a message up to this size goes there, and not to its RECV
 
   ibv_qp_state state() const { return attributes.qp_state; }
   ReceiveRing* receives() const { return srq ? srq->ring.get() : own_receives.get(); }
-  const char* type_name() const { return type == IBV_QPT_RC ? "RC" : type == IBV_QPT_UC ? "UC" : "UD"; }
+
+  void raise_everywhere(ibv_event_type type) {
+    if (shares.empty()) raise(type);
+    for (SharedQp* share : shares) share->raise(type);
+  }
 };
 
 template <typename Kind>
@@ -116,12 +152,12 @@ class Table {
  public:
   // Handles run from `first` to before `end`. They are given out in turn from `start`, so that a stale one is
   // seldom valid.
-  Table(const char* noun, uint32_t first, uint32_t end, uint32_t start)
-      : noun_(noun), first_(first), end_(end), next_(start) {}
+  Table(const char* noun, uint32_t first, uint32_t end, uint32_t start, uint32_t most = UINT32_MAX)
+      : noun_(noun), first_(first), end_(end), next_(start), most_(std::min(most, end - first)) {}
 
   // The object is not in the table until add(), so a refusal in between leaves nothing behind.
   std::unique_ptr<Kind> draft(Context& context, uint64_t cookie = 0) {
-    if (objects_.size() == end_ - first_) refuse(ENOMEM, "there are {} {}s already", objects_.size(), noun_);
+    if (objects_.size() == most_) refuse(ENOMEM, "there are {} {}s already", objects_.size(), noun_);
     auto object = std::make_unique<Kind>();
     do {
       object->handle = next_;
@@ -166,6 +202,7 @@ class Table {
   uint32_t first_;
   uint32_t end_;
   uint32_t next_;
+  uint32_t most_;
   std::map<uint32_t, std::unique_ptr<Kind>> objects_;
 };
 

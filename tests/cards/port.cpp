@@ -32,8 +32,8 @@ GidEntry Port::gid(size_t index) const {
 }
 
 bool Port::is_reached_by(const Path& path) const {
-  if (!is_roce() && path.dlid != lid()) return false;
-  if (path.is_global == 0) return !is_roce();
+  if (link == Link::infiniband && path.dlid != lid()) return false;
+  if (path.is_global == 0) return link == Link::infiniband;
   return path.sgid_index < gid_count() && std::ranges::equal(gid(path.sgid_index).gid, path.dgid);
 }
 

@@ -11,7 +11,7 @@
 
 namespace cards {
 
-enum class Link { infiniband, roce };
+enum class Link { infiniband, roce, efa };
 
 using Gid = std::array<uint8_t, 16>;
 using Grh = std::array<std::byte, 40>;
@@ -40,7 +40,7 @@ struct Port {
   uint16_t pkey_table_length = 0;  // only the first entry is a partition
 
   bool is_roce() const { return link == Link::roce; }
-  uint16_t lid() const { return is_roce() ? 0 : 7; }
+  uint16_t lid() const { return link == Link::infiniband ? 7 : 0; }
 
   // The filled entries, which come first in the table.
   size_t gid_count() const { return is_roce() ? 4 : 1; }

@@ -36,6 +36,7 @@ std::unique_ptr<Mr> draft_region(Card& card, Context& context, uint32_t pd, uint
   if ((access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)) != 0 &&
       (access & IBV_ACCESS_LOCAL_WRITE) == 0)
     forbid(EINVAL, "a region allows remote writes without local ones");
+  card.driver->check_rights(access & ~IB_UVERBS_ACCESS_OPTIONAL_RANGE);
   // The low byte varies, so that a key that is made up from another does not work.
   mr->key = mr->handle << 8 | (mr->handle * 37 & 0xff);
   mr->access = access;

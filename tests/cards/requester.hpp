@@ -1,9 +1,14 @@
-// The side of the transport that works through a send queue. The faults of CARD_FAULT are injected here.
+// The side of the transport that works through a send queue.
 #pragma once
 
 #include "tests/cards/card.hpp"
 
 namespace cards {
+
+struct Progress {
+  uint64_t completed = 0;
+  bool must_return = false;  // some request is waiting
+};
 
 // Completes what the QP has announced, until a request has to wait, and says how many. The caller holds a
 // CardLock. A paced card leaves all but flushing to its own thread.

@@ -5,17 +5,12 @@
 #include <infiniband/verbs.h>
 
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
-#include "tests/cards/port.hpp"
+#include "tests/cards/wire.hpp"
 
 namespace cards {
-
-using Bytes = std::span<const std::byte>;
-
-enum class Operation : uint8_t { nothing, send, write, read, compare_swap, fetch_add };
 
 struct Segment {
   uint32_t key = 0;
@@ -24,36 +19,13 @@ struct Segment {
   const std::byte* inline_data = nullptr;  // in place of the key and the address
 };
 
-// The part of a request that travels to the responder.
-struct Header {
-  Operation operation = Operation::nothing;
-  bool solicited = false;
-  bool has_immediate = false;
-  uint32_t immediate = 0;  // in network order
-  uint32_t remote_key = 0;
-  uint64_t remote_address = 0;
-  uint64_t compare = 0;
-  uint64_t swap_or_add = 0;
-  // A datagram's WQE gives these three, and otherwise the QP does.
-  Path path{};
-  uint32_t destination_qp = 0;
-  uint32_t qkey = 0;
-  // The requester fills in the rest.
-  uint32_t source_qp = 0;
-  uint32_t qp_type = 0;
-  uint32_t psn = 0;
-  uint32_t mtu = 0;
-  uint32_t length = 0;
-
-  bool is_atomic() const { return operation == Operation::compare_swap || operation == Operation::fetch_add; }
-  bool fetches() const { return operation == Operation::read || is_atomic(); }
-};
-
 struct Request {
   Header header;
   std::vector<Segment> segments;
-  uint16_t index = 0;  // by which its completion names it
+  uint16_t index = 0;   // by which its completion names it
+  uint16_t stream = 0;  // of a DCI
   uint8_t card_opcode = 0;
+  uint8_t card_syndrome = 0;  // for its flaw, on a card that tells flaws apart
   bool signalled = false;
   bool fenced = false;              // it changes nothing, since requests are carried out one after another
   uint32_t room_in_completion = 0;  // fetched data up to this size goes there, and not to the segments
@@ -71,9 +43,10 @@ struct Completion {
   uint16_t index = 0;
   ibv_wc_status status = IBV_WC_SUCCESS;
   uint32_t length = 0;
-  const Request* request = nullptr;  // of a send queue's completion
-  const Header* arrival = nullptr;   // of a successful receive
-  Bytes data;                        // that goes inside the completion
+  const Request* request = nullptr;   // of a send queue's completion
+  const Header* arrival = nullptr;    // of a successful receive
+  std::optional<uint32_t> source_ah;  // by which the receiver's PD knows the sender
+  Bytes data;                         // that goes inside the completion
 
   bool is_solicited() const { return status != IBV_WC_SUCCESS || (arrival != nullptr && arrival->solicited); }
 };

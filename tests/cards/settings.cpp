@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <map>
+#include <sstream>
 #include <string_view>
 #include <vector>
 
@@ -24,6 +25,29 @@ bool is_on(const char* name, bool by_default = false) {
   const std::string value = variable(name);
   if (!value.empty() && value != "0" && value != "1") reject_variable(name, "0 or 1");
   return value.empty() ? by_default : value == "1";
+}
+
+uint64_t read_number(const char* name, uint64_t by_default) {
+  const std::string text = variable(name);
+  if (text.empty()) return by_default;
+  uint64_t number = 0;
+  const char* end = text.data() + text.size();
+  const auto [next, error] = std::from_chars(text.data(), end, number);
+  if (error != std::errc{} || next != end || number >> 62 != 0) reject_variable(name, "a number below 2^62");
+  return number;
+}
+
+std::set<Feature> read_lacking() {
+  using enum Feature;
+  const std::map<std::string, Feature> features{
+      {"read", read}, {"write", write}, {"dc", dc}, {"streams", streams}, {"xrc", xrc}};
+  std::set<Feature> lacking;
+  std::istringstream words(variable("CARD_LACKS"));
+  for (std::string word; std::getline(words, word, ',');) {
+    if (!features.contains(word)) reject_variable("CARD_LACKS", "a list of read, write, dc, streams and xrc");
+    lacking.insert(features.at(word));
+  }
+  return lacking;
 }
 
 // WORD:NUMBER,NUMBER... It has no numbers if any is malformed.
@@ -83,6 +107,10 @@ const Settings& settings() {
                                              .log = is_on("CARD_LOG"),
                                              .lossless = is_on("CARD_LOSSLESS"),
                                              .timed = is_on("CARD_TIME"),
+                                             .reorder = is_on("CARD_REORDER", true),
+                                             .seed = read_number("CARD_SEED", 1),
+                                             .hold = read_number("CARD_HOLD", 500'000),
+                                             .lacking = read_lacking(),
                                              .fault = read_fault(),
                                              .count = read_count()};
   return all;

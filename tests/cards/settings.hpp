@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 
 namespace cards {
@@ -21,6 +22,9 @@ struct CountOrder {
   uint64_t thread = 1;  // threads are numbered in the order in which they get halfway through `skip`
 };
 
+// What CARD_LACKS can take away.
+enum class Feature { read, write, dc, streams, xrc };
+
 struct Settings {
   std::string model;
   std::string fabric;  // empty for a fabric of this process alone
@@ -30,8 +34,14 @@ struct Settings {
   bool log = false;
   bool lossless = false;
   bool timed = false;
+  bool reorder = true;
+  uint64_t seed = 0;
+  uint64_t hold = 0;  // in nanoseconds
+  std::set<Feature> lacking;
   Fault fault;
   std::optional<CountOrder> count;
+
+  bool has(Feature feature) const { return !lacking.contains(feature); }
 };
 
 // Ends the process with status 2 if a variable is malformed.

@@ -61,7 +61,7 @@ uint64_t serve_own_qps(uint64_t paused_at) {
   if (stretch.thread == 0) stretch.thread = this_thread_id();
   uint64_t requests = 0;
   for (const auto& [number, qp] : card.qps.all()) {
-    if (qp->creating_thread != stretch.thread) continue;
+    if (qp->creating_thread != stretch.thread || !qp->sends) continue;
     qp->sends->assume_doorbell();
     requests += serve(card, *qp);
   }

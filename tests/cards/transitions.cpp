@@ -7,33 +7,70 @@
 namespace cards {
 namespace {
 
+constexpr uint32_t requester_only = IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
+
 struct Masks {
   uint32_t required = 0;
   uint32_t optional = 0;
 };
 
-std::optional<Masks> masks_of(ibv_qp_type type, ibv_qp_state from, ibv_qp_state to) {
-  const auto on_rc = [&](uint32_t mask) { return type == IBV_QPT_RC ? mask : 0; };
-  const auto connected = [&](uint32_t mask) { return type == IBV_QPT_UD ? 0 : mask; };
-  const uint32_t admission = type == IBV_QPT_UD ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS;
+// The kernel's core has these, but for SRD's RNR retry.
+std::optional<Masks> common_masks(Service service, ibv_qp_state from, ibv_qp_state to) {
+  const auto only = [](bool condition, uint32_t mask) { return condition ? mask : 0; };
+  const bool connected = !is_datagram(service);
+  const bool retries = service == Service::rc || service == Service::xrc_send;
+  const bool acknowledges = service == Service::rc || service == Service::xrc_recv;
+  const uint32_t admission = connected ? IBV_QP_ACCESS_FLAGS : IBV_QP_QKEY;
   const uint32_t initial = IBV_QP_PKEY_INDEX | IBV_QP_PORT | admission;
-  const uint32_t running = IBV_QP_CUR_STATE | admission | on_rc(IBV_QP_MIN_RNR_TIMER) |
-                           connected(IBV_QP_ALT_PATH | IBV_QP_PATH_MIG_STATE);
+  const uint32_t running = IBV_QP_CUR_STATE | admission | only(acknowledges, IBV_QP_MIN_RNR_TIMER) |
+                           only(connected, IBV_QP_ALT_PATH | IBV_QP_PATH_MIG_STATE);
   if (to == IBV_QPS_RESET || (to == IBV_QPS_ERR && from != IBV_QPS_RESET)) return Masks{};
   if (from == IBV_QPS_RESET && to == IBV_QPS_INIT) return Masks{.required = initial};
   if (from == IBV_QPS_INIT && to == IBV_QPS_INIT) return Masks{.optional = initial};
   if (from == IBV_QPS_INIT && to == IBV_QPS_RTR) {
-    return Masks{connected(IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN) |
-                     on_rc(IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER),
-                 IBV_QP_PKEY_INDEX | admission | connected(IBV_QP_ALT_PATH)};
+    return Masks{only(connected, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN) |
+                     only(acknowledges, IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER),
+                 IBV_QP_PKEY_INDEX | admission | only(connected, IBV_QP_ALT_PATH)};
   }
   if (from == IBV_QPS_RTR && to == IBV_QPS_RTS) {
     return Masks{
-        IBV_QP_SQ_PSN | on_rc(IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC),
-        running};
+        IBV_QP_SQ_PSN | only(retries || acknowledges, IBV_QP_TIMEOUT) | only(retries, requester_only),
+        running | only(service == Service::srd, IBV_QP_RNR_RETRY)};
   }
   if (from == IBV_QPS_RTS && to == IBV_QPS_RTS) return Masks{.optional = running};
   return std::nullopt;
+}
+
+std::optional<Masks> dci_masks(ibv_qp_state from, ibv_qp_state to) {
+  constexpr uint32_t initial = IBV_QP_PKEY_INDEX | IBV_QP_PORT;
+  if (to == IBV_QPS_RESET || (to == IBV_QPS_ERR && from != IBV_QPS_RESET)) return Masks{IBV_QP_STATE};
+  if (from == IBV_QPS_RESET && to == IBV_QPS_INIT) return Masks{IBV_QP_STATE | initial};
+  if (from == IBV_QPS_INIT && to == IBV_QPS_INIT) return Masks{IBV_QP_STATE, initial};
+  if (from == IBV_QPS_INIT && to == IBV_QPS_RTR) return Masks{IBV_QP_PATH_MTU, IBV_QP_PKEY_INDEX | IBV_QP_AV};
+  if (from == IBV_QPS_RTR && to == IBV_QPS_RTS)
+    return Masks{IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | requester_only, IBV_QP_MIN_RNR_TIMER};
+  if (from == IBV_QPS_RTS && to == IBV_QPS_RTS) return Masks{IBV_QP_STATE, IBV_QP_MIN_RNR_TIMER};
+  return std::nullopt;
+}
+
+// A DCT cannot even be reset or moved to ERR.
+std::optional<Masks> dct_masks(ibv_qp_state from, ibv_qp_state to) {
+  if (from == IBV_QPS_RESET && to == IBV_QPS_INIT)
+    return Masks{IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS};
+  if (from == IBV_QPS_INIT && to == IBV_QPS_RTR)
+    return Masks{IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_MIN_RNR_TIMER};
+  return std::nullopt;
+}
+
+std::optional<Masks> masks_of(Service service, ibv_qp_state from, ibv_qp_state to) {
+  if (service == Service::dci) return dci_masks(from, to);
+  return service == Service::dct ? dct_masks(from, to) : common_masks(service, from, to);
+}
+
+// The kernel drops what concerns only the other half of an XRC pair, so that RC's masks work for both.
+uint32_t ignored_by(Service service) {
+  if (service == Service::xrc_send) return IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
+  return service == Service::xrc_recv ? requester_only : 0;
 }
 
 void check_values(const Model& model, const ib_uverbs_modify_qp& change) {
@@ -98,15 +135,16 @@ void check_path(const Port& port, const Path& path) {
   if (needs_neighbour && !port.is_reached_by(path)) refuse(ETIMEDOUT, "no neighbour has an address's GID");
 }
 
-void change_qp(Card& card, Qp& qp, const ib_uverbs_modify_qp& change) {
+void change_qp(Card& card, Qp& qp, ib_uverbs_modify_qp change) {
+  change.attr_mask &= ~ignored_by(qp.service);
   const uint32_t mask = change.attr_mask;
   if ((mask & IBV_QP_STATE) != 0 && change.qp_state > IBV_QPS_ERR)
     forbid(EINVAL, "there is no QP state {}", change.qp_state);
   const ibv_qp_state to =
       (mask & IBV_QP_STATE) != 0 ? static_cast<ibv_qp_state>(change.qp_state) : qp.state();
   if (mask >= 2 * IBV_QP_DEST_QPN) refuse(EOPNOTSUPP, "the QP attributes {:#x} are not emulated", mask);
-  const std::optional<Masks> masks = masks_of(qp.type, qp.state(), to);
-  const std::string step = fmt::format("{} QP {:#x} goes from state {} to {}", qp.type_name(), qp.handle,
+  const std::optional<Masks> masks = masks_of(qp.service, qp.state(), to);
+  const std::string step = fmt::format("{} QP {:#x} goes from state {} to {}", name_of(qp.service), qp.handle,
                                        static_cast<int>(qp.state()), static_cast<int>(to));
   if (!masks) forbid(EINVAL, "{}, which this card cannot", step);
   if (const uint32_t missing = masks->required & ~mask; missing != 0)
@@ -124,7 +162,9 @@ void change_qp(Card& card, Qp& qp, const ib_uverbs_modify_qp& change) {
   qp.attributes.qp_state = to;
   if (to != IBV_QPS_RESET) return;
   qp.attempt.reset();
-  qp.sends->reset();
+  qp.flights.by_rank.clear();
+  qp.failed_streams.clear();
+  if (qp.sends) qp.sends->reset();
   if (qp.own_receives) qp.own_receives->reset();
   card.set_waiting(qp, false);
 }
@@ -132,6 +172,9 @@ void change_qp(Card& card, Qp& qp, const ib_uverbs_modify_qp& change) {
 void describe_qp(const Qp& qp, ib_uverbs_query_qp_resp& description) {
   const ibv_qp_attr& kept = qp.attributes;
   description.dest = qp.path;
+  description.max_send_wr = kept.cap.max_send_wr;
+  description.max_send_sge = kept.cap.max_send_sge;
+  description.max_inline_data = kept.cap.max_inline_data;
   description.max_recv_wr = kept.cap.max_recv_wr;
   description.max_recv_sge = kept.cap.max_recv_sge;
   description.qkey = kept.qkey;

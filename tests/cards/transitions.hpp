@@ -6,7 +6,7 @@
 namespace cards {
 
 // Throws a Refusal, and then has changed nothing.
-void change_qp(Card& card, Qp& qp, const ib_uverbs_modify_qp& change);
+void change_qp(Card& card, Qp& qp, ib_uverbs_modify_qp change);
 void describe_qp(const Qp& qp, ib_uverbs_query_qp_resp& description);
 
 // Throws a Refusal for an address that the kernel would not take, in a QP or an address handle.

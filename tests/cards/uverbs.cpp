@@ -1,21 +1,13 @@
 #include "tests/cards/uverbs.hpp"
 
 #include "tests/cards/device_files.hpp"
-#include "tests/cards/meter.hpp"
+#include "tests/cards/qp_commands.hpp"
 #include "tests/cards/regions.hpp"
 #include "tests/cards/transitions.hpp"
+#include "tests/cards/xrc.hpp"
 
 namespace cards {
 namespace {
-
-void retire_qp(Card& card, const Qp& qp) {
-  meter_sees_qp_go(qp);
-  card.set_waiting(qp, false);
-  if (settings().log) {
-    say("qp type={} qpn={:#x} {} arrivals={} cq_entries={}", qp.type_name(), qp.handle, qp.sends->describe(),
-        qp.arrivals, qp.send_cq->ring->capacity());
-  }
-}
 
 class Call {
  public:
@@ -69,8 +61,8 @@ class Call {
     base.phys_port_cnt = 1;
     response.device_cap_flags_ex = limits_.device_cap_flags;
     // Timestamps are in nanoseconds, and the clock's rate is given in kHz.
-    response.timestamp_mask = INT64_MAX;
-    response.hca_core_clock = 1'000'000;
+    response.timestamp_mask = card_.model.has_clock ? INT64_MAX : 0;
+    response.hca_core_clock = card_.model.has_clock ? 1'000'000 : 0;
     driver_.query_device(command_);
     command_.reply(response);
   }
@@ -80,6 +72,7 @@ class Call {
     if (input.port_num != Port::number) refuse(EINVAL, "there is no port {}", input.port_num);
     const Port& port = card_.model.port;
     constexpr uint8_t four_lanes = 2;
+    constexpr uint8_t edr = 32;
     constexpr uint8_t hdr = 64;
     constexpr uint8_t link_up = 5;
     ib_uverbs_query_port_resp response{};
@@ -91,9 +84,13 @@ class Call {
     response.max_mtu = IBV_MTU_4096;
     response.active_mtu = port.active_mtu;
     response.active_width = four_lanes;
-    response.active_speed = hdr;
+    response.active_speed = port.link == Link::efa ? edr : hdr;
     response.phys_state = link_up;
-    if (port.is_roce()) {
+    if (port.link == Link::efa) {
+      response.link_layer = IBV_LINK_LAYER_UNSPECIFIED;
+      response.lmc = 1;
+      response.max_vl_num = 1;
+    } else if (port.is_roce()) {
       response.link_layer = IBV_LINK_LAYER_ETHERNET;
       response.port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS;
       response.flags = IBV_QPF_GRH_REQUIRED;
@@ -133,19 +130,33 @@ class Call {
     const auto input = command_.input<ib_uverbs_create_ah, ib_uverbs_create_ah_resp>();
     auto ah = card_.ahs.draft(context_);
     ah->pd = use(card_.pds.get(context_, input.pd_handle));
-    Path path{.sgid_index = input.attr.grh.sgid_index,
-              .static_rate = input.attr.static_rate,
-              .is_global = input.attr.is_global,
-              .port_num = input.attr.port_num};
+    Path& path = ah->path;
+    path = {.sgid_index = input.attr.grh.sgid_index,
+            .static_rate = input.attr.static_rate,
+            .is_global = input.attr.is_global,
+            .port_num = input.attr.port_num};
     std::ranges::copy(input.attr.grh.dgid, path.dgid);
     check_path(card_.model.port, path);
     driver_.create_ah(*ah, command_);
+    if (card_.model.port.is_reached_by(path)) ah->pd->ahs_to_port.insert(ah->handle);
     ib_uverbs_create_ah_resp response{};
     response.ah_handle = card_.ahs.add(std::move(ah)).handle;
     command_.reply(response);
   }
 
-  void destroy_ah() { card_.ahs.remove(context_, command_.input<ib_uverbs_destroy_ah>().ah_handle); }
+  void destroy_ah() {
+    const auto ah = card_.ahs.remove(context_, command_.input<ib_uverbs_destroy_ah>().ah_handle);
+    ah->pd->ahs_to_port.erase(ah->handle);
+  }
+
+  void open_xrcd() {
+    const auto input = command_.input<ib_uverbs_open_xrcd, ib_uverbs_open_xrcd_resp>();
+    ib_uverbs_open_xrcd_resp response{};
+    response.xrcd_handle = open_domain(card_, context_, input).handle;
+    command_.reply(response);
+  }
+
+  void close_xrcd() { card_.xrcds.remove(context_, command_.input<ib_uverbs_close_xrcd>().xrcd_handle); }
 
   void create_comp_channel() {
     command_.input<ib_uverbs_create_comp_channel, ib_uverbs_create_comp_channel_resp>();
@@ -188,18 +199,20 @@ class Call {
 
   void create_srq() {
     const auto input = command_.input<ib_uverbs_create_srq, ib_uverbs_create_srq_resp>();
-    if (input.max_wr > static_cast<uint32_t>(limits_.max_srq_wr) ||
-        input.max_sge > static_cast<uint32_t>(limits_.max_srq_sge))
-      refuse(EINVAL, "an SRQ of {} RECVs with {} segments", input.max_wr, input.max_sge);
+    add_srq(card_.srqs.draft(context_, input.user_handle), input);
+  }
+
+  void create_xsrq() {
+    const auto input = command_.input<ib_uverbs_create_xsrq, ib_uverbs_create_srq_resp>();
+    if (input.srq_type > IBV_SRQT_XRC)
+      refuse(EOPNOTSUPP, "an SRQ of type {} is not emulated", input.srq_type);
     auto srq = card_.srqs.draft(context_, input.user_handle);
-    srq->pd = use(card_.pds.get(context_, input.pd_handle));
-    srq->max_sge = input.max_sge;
-    driver_.create_srq(*srq, input.max_wr, command_);
-    ib_uverbs_create_srq_resp response{};
-    response.max_wr = srq->capacity;
-    response.max_sge = srq->max_sge;
-    response.srq_handle = card_.srqs.add(std::move(srq)).handle;
-    command_.reply(response);
+    if (input.srq_type == IBV_SRQT_XRC) {
+      srq->xrcd = use(card_.xrcds.get(context_, input.xrcd_handle));
+      srq->cq = use(card_.cqs.get(context_, input.cq_handle));
+      srq->creating_thread = this_thread_id();
+    }
+    add_srq(std::move(srq), input);
   }
 
   void modify_srq() {
@@ -224,52 +237,27 @@ class Call {
     command_.reply(ib_uverbs_destroy_srq_resp{.events_reported = srq->events_read()});
   }
 
-  void create_qp() {
-    const auto input =
-        command_.extended_input<ib_uverbs_ex_create_qp, ib_uverbs_create_qp, ib_uverbs_create_qp_resp>();
-    if (input.qp_type < IBV_QPT_RC || input.qp_type > IBV_QPT_UD || input.create_flags != 0)
-      refuse(EOPNOTSUPP, "QP type {} with flags {:#x} is not emulated", input.qp_type, input.create_flags);
-    auto qp = card_.qps.draft(context_, input.user_handle);
-    qp->pd = use(card_.pds.get(context_, input.pd_handle));
-    qp->send_cq = use(card_.cqs.get(context_, input.send_cq_handle));
-    qp->receive_cq = use(card_.cqs.get(context_, input.recv_cq_handle));
-    if (input.is_srq != 0) qp->srq = use(card_.srqs.get(context_, input.srq_handle));
-    qp->type = static_cast<ibv_qp_type>(input.qp_type);
-    qp->signals_all = input.sq_sig_all != 0;
-    qp->creating_thread = this_thread_id();
-    qp->attributes.cap = {input.max_send_wr, input.max_recv_wr, input.max_send_sge, input.max_recv_sge,
-                          input.max_inline_data};
-    driver_.create_qp(*qp, command_);
-    ib_uverbs_ex_create_qp_resp response{};
-    response.base.max_send_wr = input.max_send_wr;
-    response.base.max_recv_wr = qp->attributes.cap.max_recv_wr;
-    response.base.max_send_sge = input.max_send_sge;
-    response.base.max_recv_sge = qp->attributes.cap.max_recv_sge;
-    response.base.max_inline_data = input.max_inline_data;
-    response.base.qp_handle = response.base.qpn = card_.qps.add(std::move(qp)).handle;
-    command_.reply(response);
-  }
-
-  void modify_qp() {
-    const auto input = command_.input<ib_uverbs_modify_qp>();
-    change_qp(card_, card_.qps.get(context_, input.qp_handle), input);
-  }
-
-  void query_qp() {
-    const auto input = command_.input<ib_uverbs_query_qp, ib_uverbs_query_qp_resp>();
-    ib_uverbs_query_qp_resp response{};
-    describe_qp(card_.qps.get(context_, input.qp_handle), response);
-    command_.reply(response);
-  }
-
-  void destroy_qp() {
-    const auto input = command_.input<ib_uverbs_destroy_qp, ib_uverbs_destroy_qp_resp>();
-    const auto qp = card_.qps.remove(context_, input.qp_handle);
-    retire_qp(card_, *qp);
-    command_.reply(ib_uverbs_destroy_qp_resp{.events_reported = qp->events_read()});
+  template <auto& command>
+  void forward() {
+    command(card_, context_, command_);
   }
 
  private:
+  template <typename Input>
+  void add_srq(std::unique_ptr<Srq> srq, const Input& input) {
+    if (input.max_wr > static_cast<uint32_t>(limits_.max_srq_wr) ||
+        input.max_sge > static_cast<uint32_t>(limits_.max_srq_sge))
+      refuse(EINVAL, "an SRQ of {} RECVs with {} segments", input.max_wr, input.max_sge);
+    srq->pd = use(card_.pds.get(context_, input.pd_handle));
+    srq->max_sge = input.max_sge;
+    driver_.create_srq(*srq, input.max_wr, command_);
+    ib_uverbs_create_srq_resp response{};
+    response.max_wr = srq->capacity;
+    response.max_sge = srq->max_sge;
+    response.srq_handle = response.srqn = card_.srqs.add(std::move(srq)).handle;
+    command_.reply(response);
+  }
+
   Card& card_;
   Driver& driver_;
   const ibv_device_attr& limits_;
@@ -293,17 +281,21 @@ constexpr auto handlers = std::to_array<Handler>({
     {IB_USER_VERBS_CMD_DEREG_MR, &Call::dereg_mr},
     {IB_USER_VERBS_CMD_CREATE_AH, &Call::create_ah},
     {IB_USER_VERBS_CMD_DESTROY_AH, &Call::destroy_ah},
+    {IB_USER_VERBS_CMD_OPEN_XRCD, &Call::open_xrcd},
+    {IB_USER_VERBS_CMD_CLOSE_XRCD, &Call::close_xrcd},
     {IB_USER_VERBS_CMD_CREATE_COMP_CHANNEL, &Call::create_comp_channel},
     {IB_USER_VERBS_CMD_CREATE_CQ, &Call::create_cq},
     {IB_USER_VERBS_CMD_DESTROY_CQ, &Call::destroy_cq},
     {IB_USER_VERBS_CMD_CREATE_SRQ, &Call::create_srq},
+    {IB_USER_VERBS_CMD_CREATE_XSRQ, &Call::create_xsrq},
     {IB_USER_VERBS_CMD_MODIFY_SRQ, &Call::modify_srq},
     {IB_USER_VERBS_CMD_QUERY_SRQ, &Call::query_srq},
     {IB_USER_VERBS_CMD_DESTROY_SRQ, &Call::destroy_srq},
-    {IB_USER_VERBS_CMD_CREATE_QP, &Call::create_qp},
-    {IB_USER_VERBS_CMD_MODIFY_QP, &Call::modify_qp},
-    {IB_USER_VERBS_CMD_QUERY_QP, &Call::query_qp},
-    {IB_USER_VERBS_CMD_DESTROY_QP, &Call::destroy_qp},
+    {IB_USER_VERBS_CMD_CREATE_QP, &Call::forward<create_qp>},
+    {IB_USER_VERBS_CMD_OPEN_QP, &Call::forward<open_qp>},
+    {IB_USER_VERBS_CMD_MODIFY_QP, &Call::forward<modify_qp>},
+    {IB_USER_VERBS_CMD_QUERY_QP, &Call::forward<query_qp>},
+    {IB_USER_VERBS_CMD_DESTROY_QP, &Call::forward<destroy_qp>},
 });
 
 }  // namespace
@@ -318,10 +310,9 @@ void run_command(Card& card, Context& context, Command& command) {
 }
 
 void release_context(Card& card, const Context& context) {
-  for (const auto& [number, qp] : card.qps.all())
-    if (qp->context == &context) retire_qp(card, *qp);
-  card.qps.remove_all_of(context);
+  release_qps(card, context);
   card.srqs.remove_all_of(context);
+  card.xrcds.remove_all_of(context);
   card.cqs.remove_all_of(context);
   card.mrs.remove_all_of(context);
   card.ahs.remove_all_of(context);

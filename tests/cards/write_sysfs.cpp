@@ -40,8 +40,9 @@ std::string in_groups(std::span<const uint8_t> bytes) {
 // libibverbs chooses the provider by the modalias.
 void write_pci_function(const Model& model, const fs::path& root, const fs::path& function) {
   const uint32_t part = model.attributes.vendor_part_id;
-  put(function / "modalias", fmt::format("pci:v{0:08X}d{1:08X}sv{0:08X}sd00000007bc02sc{2}i00",
-                                         model.pci_vendor, part, model.port.is_roce() ? "00" : "07"));
+  put(function / "modalias",
+      fmt::format("pci:v{0:08X}d{1:08X}sv{0:08X}sd00000007bc02sc{2}i00", model.pci_vendor, part,
+                  model.port.link == Link::infiniband ? "07" : "00"));
   put(function / "vendor", fmt::format("{:#06x}", model.pci_vendor));
   put(function / "device", fmt::format("{:#06x}", part));
   put(function / "numa_node", "0");
@@ -55,12 +56,18 @@ void write_pci_function(const Model& model, const fs::path& root, const fs::path
   link_folder(function / "driver", root / "sys/bus/pci/drivers" / model.kernel_module);
 }
 
+void write_counters(const fs::path& owner, const std::vector<std::string>& names) {
+  for (const std::string& name : names) put(owner / "hw_counters" / name, "0");
+  if (!names.empty()) put(owner / "hw_counters/lifespan", "10");
+}
+
 void write_port(const Model& model, const fs::path& folder) {
   const Port& port = model.port;
   put(folder / "state", "4: ACTIVE");
   put(folder / "phys_state", "5: LinkUp");
-  put(folder / "rate", "200 Gb/sec (4X HDR)");
-  put(folder / "link_layer", port.is_roce() ? "Ethernet" : "InfiniBand");
+  const bool is_efa = port.link == Link::efa;
+  put(folder / "rate", is_efa ? "100 Gb/sec (4X EDR)" : "200 Gb/sec (4X HDR)");
+  put(folder / "link_layer", is_efa ? "Unknown" : port.is_roce() ? "Ethernet" : "InfiniBand");
   put(folder / "lid", fmt::format("{:#x}", port.lid()));
   for (size_t index = 0; index < port.gid_table_length; ++index) {
     const std::string name = std::to_string(index);
@@ -72,12 +79,13 @@ void write_port(const Model& model, const fs::path& folder) {
   }
   for (size_t index = 0; index < port.pkey_table_length; ++index)
     put(folder / "pkeys" / std::to_string(index), index == 0 ? "0xffff" : "0x0000");
+  write_counters(folder, model.hardware_counters);
+  // These come from InfiniBand's performance agent, which an EFA lacks.
+  if (is_efa) return;
   for (const char* counter :
        {"symbol_error", "link_downed", "link_error_recovery", "port_rcv_errors", "port_xmit_discards",
         "port_xmit_wait", "port_xmit_data", "port_rcv_data", "port_xmit_packets", "port_rcv_packets"})
     put(folder / "counters" / counter, "0");
-  for (const std::string& counter : model.hardware_counters) put(folder / "hw_counters" / counter, "0");
-  put(folder / "hw_counters/lifespan", "10");
 }
 
 void write_tree(const Model& model, const fs::path& root) {
@@ -89,11 +97,16 @@ void write_tree(const Model& model, const fs::path& root) {
   const Gid first_gid = model.port.gid(0).gid;
   for (const char* name : {"node_guid", "sys_image_guid"})
     put(device / name, in_groups(std::span(first_gid).last(8)));
-  put(device / "node_type", "1: CA");
+  put(device / "node_type", model.port.link == Link::efa ? "7: unspecified" : "1: CA");
   put(device / "node_desc", "emulated " + model.device);
-  put(device / "fw_ver", fmt::format("{}.{}.{}", model.firmware[0], model.firmware[1], model.firmware[2]));
-  put(device / "hca_type", model.chip);
-  put(device / "board_id", "EMULATED_NOT_A_NIC");
+  if (model.chip.empty()) {
+    put(device / "fw_ver", "");
+  } else {
+    put(device / "fw_ver", fmt::format("{}.{}.{}", model.firmware[0], model.firmware[1], model.firmware[2]));
+    put(device / "hca_type", model.chip);
+    put(device / "board_id", "EMULATED_NOT_A_NIC");
+  }
+  write_counters(device, model.device_counters);
   write_port(model, device / "ports/1");
 
   const fs::path verbs = root / "sys/class/infiniband_verbs";

@@ -8,6 +8,7 @@ import pytest
 from kernel_coverage import KernelCoverage, note_coverage
 from rig import CARDS, GUESTS, Rig, kind_of
 
+# Those of a test without a marker. An EFA has no RC, so a test runs there only if it names "efa".
 KINDS = ("sim", *GUESTS, "mlx5", "device")
 
 

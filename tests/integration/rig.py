@@ -28,7 +28,7 @@ BENCHMARKS = ["latency", "bandwidth", "postlist", "postlist-latency", "inline", 
 # These can stall a NIC, so no test may run them on the target "device".
 HOSTILE = {"rnr-storm", "registration-storm"}
 GUESTS = ("rxe", "rxe-pair", "siw", "siw-pair")
-CARDS = ("mlx5-ib", "mlx5-roce", "mlx5-ib:newest", "mlx5-roce:newest")
+CARDS = ("mlx5-ib", "mlx5-roce", "mlx5-ib:newest", "mlx5-roce:newest", "efa", "efa:newest")
 # Each of pytest's workers has its own, below those that the kernel gives to outgoing connections.
 FIRST_PORT = 10000 + 200 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 100)
 PORTS = itertools.cycle(range(FIRST_PORT, FIRST_PORT + 200))
@@ -145,7 +145,8 @@ def card_qps(job):
 
 def kind_of(target):
     """Every link and rdma-core of one emulated card is the same kind of target."""
-    return target.partition("-" if target in CARDS else ":")[0]
+    place = target.partition(":")[0]
+    return place.partition("-")[0] if target in CARDS else place
 
 
 class Rig:
@@ -156,13 +157,12 @@ class Rig:
         self.folder = folder
         self.kind = kind_of(target)
         place, _, name = target.partition(":")
-        self.driver = target.split("-")[0]
+        self.driver = self.kind if target in CARDS else target.split("-")[0]
         self.is_pair = target.endswith("-pair")
         self.is_roce_card = place == "mlx5-roce"
         self.is_newest = target in CARDS and name == "newest"
-        self.device = {"sim": ["-d", "sim"], "mlx5": ["-d", "mlx5_0"], "device": ["-d", name]}.get(
-            self.kind, []
-        )
+        devices = {"sim": "sim", "mlx5": "mlx5_0", "efa": "efa_0", "device": name}
+        self.device = ["-d", devices[self.kind]] if self.kind in devices else []
         if target in CARDS:
             self.machines = [CardHost(folder, PROGRAM.with_name("on-card"), place, self.is_newest)]
         elif self.device:

@@ -65,7 +65,7 @@ mlx5_cqe64 cqe_of(const Completion& completion, const Port& port) {
   cqe.byte_cnt = htobe32(completion.length);
   if (!settings().timed) cqe.timestamp = htobe64(monotonic_time().count());
   if (const Header* arrival = completion.arrival) {
-    const bool has_grh = arrival->qp_type == IBV_QPT_UD && arrival->path.is_global != 0;
+    const bool has_grh = arrival->service == Service::ud && arrival->path.is_global != 0;
     cqe.imm_inval_pkey = arrival->has_immediate ? arrival->immediate : 0;
     cqe.slid = htobe16(port.lid());
     cqe.flags_rqpn = htobe32((has_grh ? 1U << 28 : 0) | level_or_packet_type(arrival->path, port) << 24 |

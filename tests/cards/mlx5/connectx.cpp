@@ -7,8 +7,10 @@
 namespace cards::mlx5 {
 
 Model connectx6(std::string name, Link link) {
-  constexpr int qps = 1 << Fabric::qp_bits;
-  constexpr int reads_at_once = 16;
+  constexpr uint32_t qp_bits = 18;
+  constexpr int qps = 1 << qp_bits;
+  constexpr int reads_at_once = 1 << log_reads_at_once;
+  const uint32_t xrc = settings().has(Feature::xrc) ? uint32_t{IBV_DEVICE_XRC} : 0;
   const bool roce = link == Link::roce;
   return {
       .name = std::move(name),
@@ -29,7 +31,7 @@ Model connectx6(std::string name, Link link) {
                      .max_qp_wr = static_cast<int>(roce ? largest_queue / 4 : largest_queue),
                      .device_cap_flags = IBV_DEVICE_BAD_PKEY_CNTR | IBV_DEVICE_BAD_QKEY_CNTR |
                                          IBV_DEVICE_CHANGE_PHY_PORT | IBV_DEVICE_PORT_ACTIVE_EVENT |
-                                         IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN,
+                                         IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN | xrc,
                      // A control segment and a remote address come before the data segments.
                      .max_sge = largest_read_wqe / segment_size - 2,
                      .max_sge_rd = largest_read_wqe / segment_size - 2,
@@ -42,10 +44,14 @@ Model connectx6(std::string name, Link link) {
                      .max_qp_init_rd_atom = reads_at_once,
                      .atomic_cap = IBV_ATOMIC_HCA,
                      .max_ah = INT32_MAX,
-                     .max_srq = 1 << 23,
+                     .max_srq = qps,
                      .max_srq_wr = largest_queue - 1,
                      .max_srq_sge = largest_receive_wqe / segment_size - 1,
                      .local_ca_ack_delay = 16},
+      .largest_rdma = 1U << 30,
+      .qp_bits = qp_bits,
+      .handle_limit = 1U << 24,
+      .has_clock = true,
       .completion_vectors = 2,
       .port = {.link = link,
                .guid = 0x0c42a10300e40001,

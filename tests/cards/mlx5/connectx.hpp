@@ -12,6 +12,8 @@ constexpr uint32_t largest_receive_wqe = 512;
 constexpr uint32_t largest_read_wqe = 512;
 constexpr uint32_t largest_queue = 1U << 15;  // in blocks or RECVs
 constexpr uint32_t blueflame_register_size = 512;
+constexpr uint8_t log_reads_at_once = 4;
+constexpr uint8_t log_most_streams = 4;  // of a DCI, in all and in error
 
 Model connectx6(std::string name, Link link);
 

@@ -1,5 +1,5 @@
-// The two firmware commands by which the provider asks whether a QP's data lands in order. No other is
-// emulated.
+// The firmware commands by which the provider asks for capabilities and whether a QP's data lands in order,
+// and resets a DCI's stream. No other is emulated.
 #pragma once
 
 #include "tests/cards/card.hpp"

@@ -19,9 +19,34 @@ namespace {
 
 // An mmap offset counts pages, and has its command in bits 8 to 15. Those of objects start here.
 constexpr uint64_t first_object_offset = uint64_t{9} << 16;
+constexpr uint32_t dc_flags = MLX5_QP_FLAG_TYPE_DCI | MLX5_QP_FLAG_TYPE_DCT;
 
 uint32_t room_for_data(const Cq& cq) {
   return static_cast<const CompletionQueue&>(*cq.ring).room_for_data();
+}
+
+bool has_streams() {
+  return settings().has(Feature::dc) && settings().has(Feature::streams);
+}
+
+void set_up_dct(Qp& qp, const mlx5_ib_create_qp& request) {
+  if (!qp.srq) forbid(EINVAL, "a DCT has no SRQ");
+  qp.dc_key = request.access_key;
+  qp.user_index = request.uidx;
+  // A DCT scatters only to CQEs of 128 B.
+  if ((request.flags & MLX5_QP_FLAG_SCATTER_CQE) != 0 && room_for_data(*qp.receive_cq) == 64)
+    qp.room_in_receive_completion = room_for_data(*qp.receive_cq);
+}
+
+void set_up_dci(Qp& qp, const mlx5_ib_create_qp& request) {
+  if (qp.attributes.cap.max_recv_wr != 0 || qp.attributes.cap.max_recv_sge != 0)
+    forbid(EINVAL, "a DCI is given a receive queue");
+  if ((request.flags & MLX5_QP_FLAG_DCI_STREAM) == 0) return;
+  const auto [log_streams, log_failures] = request.dci_streams;
+  if (!has_streams() || std::max(log_streams, log_failures) > log_most_streams)
+    refuse(EINVAL, "this card has no DCI with 2^{} streams", log_streams);
+  qp.streams = 1U << log_streams;
+  qp.fatal_stream_failures = 1U << log_failures;
 }
 
 class KernelDriver final : public Driver {
@@ -52,7 +77,12 @@ class KernelDriver final : public Driver {
 
   void close_context(const Context& context) override { uars_.release_all_of(context); }
 
-  void query_device(const Command& command) override { command.driver_reply(mlx5_ib_query_device_resp{}); }
+  void query_device(const Command& command) override {
+    mlx5_ib_query_device_resp response{};
+    response.flags = MLX5_IB_QUERY_DEV_RESP_FLAGS_SCAT2CQE_DCT;
+    if (has_streams()) response.dci_streams_caps = {log_most_streams, log_most_streams};
+    command.driver_reply(response);
+  }
 
   void create_pd(const Pd& pd, const Command& command) override {
     command.driver_reply(mlx5_ib_alloc_pd_resp{.pdn = pd.handle});
@@ -90,43 +120,46 @@ class KernelDriver final : public Driver {
                                       .stride = segment_size * std::bit_ceil(std::max(2U, 1 + srq.max_sge)),
                                       .is_shared = true};
     srq.ring = std::make_unique<ReceiveQueue>(srq.handle, layout);
+    srq.user_index = request.uidx;
     srq.capacity = layout.entries - 1;
     command.driver_reply(mlx5_ib_create_srq_resp{.srqn = srq.handle});
   }
 
-  // One buffer holds the receive queue and then the send queue.
+  Service service_of(ibv_qp_type type, const Command& command) const override {
+    if (type == IBV_QPT_RC) return Service::rc;
+    if (type == IBV_QPT_UC) return Service::uc;
+    if (type == IBV_QPT_UD) return Service::ud;
+    if (type == IBV_QPT_XRC_SEND && settings().has(Feature::xrc)) return Service::xrc_send;
+    if (type == IBV_QPT_XRC_RECV && settings().has(Feature::xrc)) return Service::xrc_recv;
+    if (type != IBV_QPT_DRIVER || !settings().has(Feature::dc))
+      refuse(EOPNOTSUPP, "this card has no QP of type {}", static_cast<int>(type));
+    const uint32_t kind = command.driver_input<mlx5_ib_create_qp>().flags & dc_flags;
+    if (kind == 0 || kind == dc_flags) forbid(EINVAL, "a driver's QP must be either a DCI or a DCT");
+    return kind == MLX5_QP_FLAG_TYPE_DCI ? Service::dci : Service::dct;
+  }
+
   void create_qp(Qp& qp, const Command& command) override {
     const auto request = command.driver_input<mlx5_ib_create_qp>();
-    check_qp(qp, request);
-    const auto* buffer = reinterpret_cast<const std::byte*>(request.buf_addr);
-    const auto* records = reinterpret_cast<const uint32_t*>(request.db_addr);
-    if (!qp.srq && qp.attributes.cap.max_recv_wr > 0) {
-      const ReceiveQueue::Layout layout{.ring = buffer,
-                                        .record = &records[MLX5_RCV_DBR],
-                                        .entries = request.rq_wqe_count,
-                                        .stride = 1U << request.rq_wqe_shift};
-      qp.own_receives = std::make_unique<ReceiveQueue>(qp.handle, layout);
-      buffer += size_t{layout.entries} * layout.stride;
-      qp.attributes.cap.max_recv_wr = layout.entries;
-      qp.attributes.cap.max_recv_sge = layout.stride / segment_size;
-    } else {
-      qp.attributes.cap.max_recv_wr = qp.attributes.cap.max_recv_sge = 0;
+    if (qp.service == Service::dci) set_up_dci(qp, request);
+    if (qp.service == Service::dct) {
+      set_up_dct(qp, request);
+    } else if (qp.service != Service::xrc_recv) {
+      set_up_rings(qp, request);
     }
-    const bool scatters = (request.flags & MLX5_QP_FLAG_SCATTER_CQE) != 0 && qp.type != IBV_QPT_UD;
-    const bool scatters_fetched =
-        scatters && (qp.signals_all || (request.flags & MLX5_QP_FLAG_ALLOW_SCATTER_CQE) != 0);
-    qp.user_index = request.uidx;
-    qp.room_in_receive_completion = scatters ? room_for_data(*qp.receive_cq) : 0;
-    qp.sends = std::make_unique<SendQueue>(
-        qp,
-        SendQueue::Layout{.ring = buffer,
-                          .record = &records[MLX5_SND_DBR],
-                          .blocks = request.sq_wqe_count,
-                          .uar_page = request.bfreg_index,
-                          .room_in_completion = scatters_fetched ? room_for_data(*qp.send_cq) : 0},
-        card_.model.port, uars_);
     constexpr uint32_t no_static_register = 1U << 31;
     command.driver_reply(mlx5_ib_create_qp_resp{.bfreg_index = no_static_register});
+  }
+
+  void report_change(const Qp& qp, const Command& command) const override {
+    if (qp.service == Service::dct && qp.state() == IBV_QPS_RTR)
+      command.driver_reply(mlx5_ib_modify_qp_resp{.dctn = qp.handle});
+  }
+
+  void check_query(const Qp& qp, uint32_t mask) const override {
+    constexpr uint32_t of_dct = IBV_QP_STATE | IBV_QP_ACCESS_FLAGS | IBV_QP_PORT | IBV_QP_MIN_RNR_TIMER |
+                                IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_PKEY_INDEX;
+    if (qp.service == Service::dct && ((mask & ~of_dct) != 0 || qp.state() != IBV_QPS_RTR))
+      refuse(EINVAL, "a DCT tells only the attributes {:#x}, and only in RTR", of_dct);
   }
 
   bool call(Context& context, const Method& method) override {
@@ -163,9 +196,43 @@ class KernelDriver final : public Driver {
   }
 
  private:
+  // One buffer holds the receive queue and then the send queue.
+  void set_up_rings(Qp& qp, const mlx5_ib_create_qp& request) {
+    check_qp(qp, request);
+    const auto* buffer = reinterpret_cast<const std::byte*>(request.buf_addr);
+    const auto* records = reinterpret_cast<const uint32_t*>(request.db_addr);
+    if (!qp.srq && qp.attributes.cap.max_recv_wr > 0) {
+      const ReceiveQueue::Layout layout{.ring = buffer,
+                                        .record = &records[MLX5_RCV_DBR],
+                                        .entries = request.rq_wqe_count,
+                                        .stride = 1U << request.rq_wqe_shift};
+      qp.own_receives = std::make_unique<ReceiveQueue>(qp.handle, layout);
+      buffer += size_t{layout.entries} * layout.stride;
+      qp.attributes.cap.max_recv_wr = layout.entries;
+      qp.attributes.cap.max_recv_sge = layout.stride / segment_size;
+    } else {
+      qp.attributes.cap.max_recv_wr = qp.attributes.cap.max_recv_sge = 0;
+    }
+    const bool scatters = (request.flags & MLX5_QP_FLAG_SCATTER_CQE) != 0 && qp.service != Service::ud &&
+                          qp.service != Service::xrc_send;
+    const bool scatters_fetched =
+        scatters && (qp.signals_all || (request.flags & MLX5_QP_FLAG_ALLOW_SCATTER_CQE) != 0);
+    qp.user_index = request.uidx;
+    qp.room_in_receive_completion = scatters ? room_for_data(*qp.receive_cq) : 0;
+    qp.sends = std::make_unique<SendQueue>(
+        qp,
+        SendQueue::Layout{.ring = buffer,
+                          .record = &records[MLX5_SND_DBR],
+                          .blocks = request.sq_wqe_count,
+                          .uar_page = request.bfreg_index,
+                          .room_in_completion = scatters_fetched ? room_for_data(*qp.send_cq) : 0},
+        card_.model.port, uars_);
+  }
+
   void check_qp(const Qp& qp, const mlx5_ib_create_qp& request) const {
-    constexpr uint32_t emulated =
-        MLX5_QP_FLAG_SCATTER_CQE | MLX5_QP_FLAG_ALLOW_SCATTER_CQE | MLX5_QP_FLAG_UAR_PAGE_INDEX;
+    constexpr uint32_t emulated = MLX5_QP_FLAG_SCATTER_CQE | MLX5_QP_FLAG_ALLOW_SCATTER_CQE |
+                                  MLX5_QP_FLAG_UAR_PAGE_INDEX | MLX5_QP_FLAG_TYPE_DCI |
+                                  MLX5_QP_FLAG_DCI_STREAM;
     if ((request.flags & ~emulated) != 0 || (request.flags & MLX5_QP_FLAG_UAR_PAGE_INDEX) == 0)
       refuse(EOPNOTSUPP, "a QP with the flags {:#x} is not emulated", request.flags);
     uars_.check_owner(*qp.context, request.bfreg_index);

@@ -85,7 +85,11 @@ const Request* SendQueue::front() {
   request_blocks_ = std::min(head.blocks(), blocks_between(retired_, announced_));
   if (!request_.flaw.empty()) return &request_;
   copy_blocks(retired_, std::span(wqe_).first(size_t{request_blocks_} * block_size));
-  parse_wqe(std::span(wqe_).first(head.size), qp_.type, port_, request_);
+  parse_wqe(std::span(wqe_).first(head.size), qp_.service, port_, request_);
+  // A DCI without streams ignores the field, in which perftest 4.5 counts its requests.
+  if (qp_.streams == 1) request_.stream = 0;
+  if (request_.stream >= qp_.streams && request_.flaw.empty())
+    request_.flaw = fmt::format("names stream {}, and its DCI has {}", request_.stream, qp_.streams);
   if (request_.signalled) request_.room_in_completion = layout_.room_in_completion;
   return &request_;
 }

@@ -25,6 +25,11 @@ constexpr auto opcodes = std::to_array<Opcode>({
     {MLX5_OPCODE_ATOMIC_FA, Operation::fetch_add, false},
 });
 
+struct XrcSegment {
+  uint32_t srq_number;
+  std::array<uint8_t, 12> reserved;
+};
+
 struct Flaw {
   std::string text;
 };
@@ -34,7 +39,7 @@ class WqeParser {
   WqeParser(Bytes wqe, const Port& port, Request& request)
       : rest_(wqe), port_(port), request_(request), header_(request.header) {}
 
-  void parse(ibv_qp_type type) {
+  void parse(Service service) {
     const WqeHead head(rest_);
     const auto control = take<mlx5_wqe_ctrl_seg>("control segment");
     const auto* opcode = std::ranges::find(opcodes, head.opcode, &Opcode::code);
@@ -51,11 +56,10 @@ class WqeParser {
     if (header_.operation == Operation::nothing) return;
     if (header_.fetches() && head.size > largest_read_wqe)
       throw Flaw{fmt::format("fetches, and is longer than {} B", largest_read_wqe)};
-    if (type == IBV_QPT_UD) {
-      take_address_vector();
-    } else if (header_.operation != Operation::send) {
-      take_remote_address();
-    }
+    if (service == Service::dci) request_.stream = be16toh(control.dci_stream_channel_id);
+    if (service == Service::ud || service == Service::dci) take_address_vector();
+    if (service == Service::xrc_send) header_.srq_number = be32toh(take<XrcSegment>("SRQ number").srq_number);
+    if (service != Service::ud && header_.operation != Operation::send) take_remote_address();
     while (!rest_.empty()) take_data();
   }
 
@@ -88,6 +92,7 @@ class WqeParser {
       throw Flaw{"has an address vector that is not marked extended"};
     header_.destination_qp = destination & 0xffffff;
     header_.qkey = be32toh(vector.key.qkey.qkey);
+    header_.dc_key = be64toh(vector.key.dc_key);
     Path& path = header_.path;
     std::ranges::copy(vector.rgid, path.dgid);
     path.flow_label = routing & 0xfffff;
@@ -150,9 +155,9 @@ Segment read_data_segment(Bytes bytes) {
   return {.key = be32toh(data.lkey), .address = be64toh(data.addr), .length = count == 0 ? 1U << 31 : count};
 }
 
-void parse_wqe(Bytes wqe, ibv_qp_type type, const Port& port, Request& request) {
+void parse_wqe(Bytes wqe, Service service, const Port& port, Request& request) {
   try {
-    WqeParser(wqe, port, request).parse(type);
+    WqeParser(wqe, port, request).parse(service);
   } catch (const Flaw& flaw) {
     request.flaw = flaw.text;
   }

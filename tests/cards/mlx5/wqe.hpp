@@ -23,6 +23,6 @@ struct WqeHead {
 Segment read_data_segment(Bytes bytes);
 
 // Fills in the request, or its `flaw`. Its inline segments point into the WQE.
-void parse_wqe(Bytes wqe, ibv_qp_type type, const Port& port, Request& request);
+void parse_wqe(Bytes wqe, Service service, const Port& port, Request& request);
 
 }  // namespace cards::mlx5
