@@ -76,15 +76,15 @@ void lay_out_peers(Params& point) {
 const RegisterBenchmark benchmark({
     .name = "connection-scaling",
     .question = "Which transport keeps its rate and latency as the peers grow, and at what cost in memory?",
-    .axes = {{"transport", "those of rc,xrc,dc,srd,ud that are offered", transports_here},
-             {"measure", "rate,latency"},
+    .axes = {{"measure", "rate,latency"},
+             {"transport", "those of rc,xrc,dc,srd,ud that are offered", transports_here},
              {"peers", "doubling, up to 4096 or the device's limit", peers_that_fit}},
     // Only a SEND exists on all five, and their inline limits differ.
     .defaults = {{"op", "send"}, {"inline", "off"}, {"dcis", "8"}, {"peers_per_host", "8"}},
     .kernel = rate_or_latency_kernels(),
     .refused = {"qps", "targets"},
     .tune = lay_out_peers,
-    .columns = {{"QPs", "qp_count"}, {"memory", "queue_memory_bytes"}},
+    .columns = {{"all QPs", "qp_count"}, {"memory", "queue_memory_bytes"}},
 });
 
 }  // namespace

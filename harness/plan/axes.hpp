@@ -46,10 +46,12 @@ inline const CommonAxis<int64_t> read_depth({.name = "read_depth", .fallback = a
 inline const CommonAxis<int64_t> qps({.name = "qps", .short_flag = 'q', .fallback = automatic, .min = 1,
     .max = 1 << 20, .help = "QPs per thread (default: 1, or more where one cannot fill the link)",
     .first_default = 1});
-inline const Axis<int64_t> targets({.name = "targets", .fallback = 1, .min = 1, .max = 65536,
-    .help = "DCTs, XRC SRQs or remote QPs to which each QP sends in turn", .recorded_only_if_given = true});
-inline const Axis<int64_t> dc_streams({.name = "dc_streams", .fallback = 1, .min = 1, .max = 65536,
-    .power_of_two = true, .help = "streams of each DCI, which its targets share", .recorded_only_if_given = true});
+inline const Axis<int64_t> targets({.name = "targets", .fallback = automatic, .min = 1, .max = 65536,
+    .help = "DCTs, XRC SRQs or remote QPs to which each QP sends in turn (default: 1)",
+    .recorded_only_if_given = true, .first_default = 1});
+inline const Axis<int64_t> dc_streams({.name = "dc_streams", .fallback = automatic, .min = 1, .max = 65536,
+    .power_of_two = true, .help = "streams of each DCI, which its targets share (default: 1)",
+    .recorded_only_if_given = true, .first_default = 1});
 inline const CommonAxis<int64_t> threads({.name = "threads", .fallback = 1, .min = 1, .max = 1024,
     .help = "threads at each end of each flow"});
 inline const CommonAxis<int64_t> mtu({.name = "mtu", .short_flag = 'm', .kind = Kind::bytes,

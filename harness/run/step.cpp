@@ -307,6 +307,7 @@ void Step::connect() {
   const auto take_turn = [weighs] {
     return weighs ? std::unique_lock(turns) : std::unique_lock<std::mutex>();
   };
+  if (weighs) rendezvous_.barrier("cleared", order_.barrier);
   run_everywhere([this, take_turn](Member& member) {
     pin_this_thread(member.assignment.end.cpus.at(member.assignment.thread));
     const auto turn = take_turn();
