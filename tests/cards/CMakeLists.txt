@@ -35,9 +35,10 @@ pkg_check_modules(mlx5 REQUIRED IMPORTED_TARGET libmlx5)
 add_executable(bare-loops mlx5/bare_loops.cpp)
 target_link_libraries(bare-loops PRIVATE PkgConfig::mlx5 PkgConfig::verbs)
 
+pkg_check_modules(efa REQUIRED IMPORTED_TARGET libefa)
 file(GLOB selftest_sources CONFIGURE_DEPENDS selftest/*.cpp)
 add_executable(card_tests ${selftest_sources} store_decoder.cpp)
-target_link_libraries(card_tests PRIVATE PkgConfig::mlx5 PkgConfig::verbs GTest::gmock GTest::gtest_main
+target_link_libraries(card_tests PRIVATE PkgConfig::efa PkgConfig::mlx5 PkgConfig::verbs GTest::gmock GTest::gtest_main
                       stand-in-cuda stand-in-hip stand-in-hsa)
 # The stand-ins must come before a real CUDA or ROCm on LD_LIBRARY_PATH.
 target_link_options(card_tests PRIVATE -Wl,--disable-new-dtags)
@@ -45,8 +46,14 @@ target_compile_options(card_tests PRIVATE ${test_options})
 # The card must see the sendmsg of fabric_test.cpp.
 set_target_properties(card_tests PROPERTIES ENABLE_EXPORTS ON)
 add_dependencies(card_tests on-card)
-foreach(card mlx5-ib mlx5-roce)
+foreach(card mlx5-ib mlx5-roce efa)
+  if(card STREQUAL efa)
+    set(suites "Efa*")
+  else()
+    set(suites "-Efa*")
+  endif()
   add_test(NAME card_tests_${card}
-           COMMAND on-card ${card} --fabric ${CMAKE_CURRENT_BINARY_DIR} -- $<TARGET_FILE:card_tests>)
+           COMMAND on-card ${card} --fabric ${CMAKE_CURRENT_BINARY_DIR} -- $<TARGET_FILE:card_tests>
+                   --gtest_filter=${suites})
   set_tests_properties(card_tests_${card} PROPERTIES TIMEOUT ${unit_test_seconds})
 endforeach()

@@ -5,7 +5,7 @@
 #include <csignal>
 #include <thread>
 
-#include "tests/cards/selftest/rig.hpp"
+#include "tests/cards/selftest/srd_rig.hpp"
 #include "tests/gpus/libraries.hpp"
 
 namespace cards::selftest {
@@ -195,6 +195,31 @@ TEST_F(Gpu, RocmExportsWithAnOffsetAndFillsLate) {
   EXPECT_EQ(rig.memory[target_at], 9);
   EXPECT_EQ(hip::reset(), hip::success);
   expect_gpu_rule("freed while it is registered");
+}
+
+TEST(EfaGpu, ReadsThroughADmaBufAndThroughTheModule) {
+  expect_with_setting("STAND_IN_PEER_MEMORY", "1", [] {
+    constexpr int rights = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ;
+    for (const bool is_dma_buf : {true, false}) {
+      Rig rig(efa_rights);
+      CudaPages gpu;
+      EXPECT_EQ(gpu.register_with(rig), EOPNOTSUPP);
+      if (is_dma_buf) {
+        ASSERT_EQ(gpu.register_with(rig, 0, gpu_bytes, rights), 0);
+      } else {
+        gpu.mr =
+            must(ibv_reg_mr(rig.pd, reinterpret_cast<void*>(gpu.address), gpu_bytes, rights), "ibv_reg_mr");
+      }
+      const uint8_t sent = 77;
+      EXPECT_EQ(cuda::copy_in(gpu.address, &sent, 1), cuda::success);
+      const auto from_gpu = [&](SrdRequest& request) {
+        request.remote_address = gpu.address;
+        request.rkey = gpu.mr->rkey;
+      };
+      EXPECT_EQ(SrdQp(rig).outcome(IBV_WR_RDMA_READ, 1, from_gpu), efa_ok);
+      EXPECT_EQ(rig.memory[0], sent);
+    }
+  });
 }
 
 TEST(GpuSetting, CudaMustBeInitializedFirst) {

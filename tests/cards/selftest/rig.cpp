@@ -9,12 +9,6 @@
 namespace cards::selftest {
 namespace {
 
-template <typename Result>
-Result must(Result result, const char* step) {
-  if (!result) throw std::runtime_error(std::string(step) + " failed");
-  return result;
-}
-
 ibv_context* open_card() {
   must(std::getenv("CARD_MODEL"), "running through on-card");
   ibv_device** devices = must(ibv_get_device_list(nullptr), "ibv_get_device_list");
@@ -24,13 +18,10 @@ ibv_context* open_card() {
   return context;
 }
 
-constexpr int remote_rights = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC;
-
 }  // namespace
 
-Rig::Rig() : context(open_card()), pd(must(ibv_alloc_pd(context), "ibv_alloc_pd")) {
-  mr = must(ibv_reg_mr(pd, memory.data(), memory.size(), IBV_ACCESS_LOCAL_WRITE | remote_rights),
-            "ibv_reg_mr");
+Rig::Rig(int rights) : context(open_card()), pd(must(ibv_alloc_pd(context), "ibv_alloc_pd")) {
+  mr = must(ibv_reg_mr(pd, memory.data(), memory.size(), IBV_ACCESS_LOCAL_WRITE | rights), "ibv_reg_mr");
   must(ibv_query_port(context, 1, &port) == 0, "ibv_query_port");
   std::iota(memory.begin(), memory.begin() + target_at, 1);
 }
@@ -46,7 +37,7 @@ bool Rig::has_arrived(size_t length, size_t at) const {
 ibv_ah_attr Rig::own_address() const {
   ibv_ah_attr attributes{.grh = {.sgid_index = static_cast<uint8_t>(is_roce() ? 3 : 0), .hop_limit = 64},
                          .dlid = port.lid,
-                         .is_global = is_roce(),
+                         .is_global = port.link_layer != IBV_LINK_LAYER_INFINIBAND,
                          .port_num = 1};
   must(ibv_query_gid(context, 1, attributes.grh.sgid_index, &attributes.grh.dgid) == 0, "ibv_query_gid");
   return attributes;
@@ -81,19 +72,30 @@ ibv_qp_attr Rig::route_to(uint32_t qp_number) const {
           .rnr_retry = 1};
 }
 
+int enter(ibv_qp* qp, ibv_qp_state state, ibv_qp_attr attributes, int mask) {
+  attributes.qp_state = state;
+  return ibv_modify_qp(qp, &attributes, IBV_QP_STATE | mask);
+}
+
+ibv_qp_state state_of(ibv_qp* qp) {
+  ibv_qp_attr attributes{};
+  ibv_qp_init_attr initial{};
+  must(ibv_query_qp(qp, &attributes, IBV_QP_STATE, &initial) == 0, "ibv_query_qp");
+  return attributes.qp_state;
+}
+
 void connect(const End& end, ibv_qp_attr attributes) {
-  const bool rc = end.qp->qp_type == IBV_QPT_RC;
   const bool ud = end.qp->qp_type == IBV_QPT_UD;
-  const auto enter = [&](ibv_qp_state state, int mask) {
-    attributes.qp_state = state;
-    must(ibv_modify_qp(end.qp, &attributes, IBV_QP_STATE | mask) == 0, "ibv_modify_qp");
+  const bool rc = !ud && end.qp->qp_type != IBV_QPT_UC;
+  const auto go = [&](ibv_qp_state state, int mask) {
+    must(enter(end.qp, state, attributes, mask) == 0, "ibv_modify_qp");
   };
-  enter(IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | (ud ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS));
-  enter(IBV_QPS_RTR, (ud ? 0 : IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN) |
-                         (rc ? IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER : 0));
-  enter(IBV_QPS_RTS,
-        IBV_QP_SQ_PSN |
-            (rc ? IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC : 0));
+  go(IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | (ud ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS));
+  go(IBV_QPS_RTR, (ud ? 0 : IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN) |
+                      (rc ? IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER : 0));
+  go(IBV_QPS_RTS,
+     IBV_QP_SQ_PSN |
+         (rc ? IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC : 0));
 }
 
 End Rig::looped(const Shape& shape, const std::function<void(ibv_qp_attr&)>& spoil) const {
@@ -156,7 +158,7 @@ bool is_empty(const End& end) {
   return ibv_poll_cq(end.cq, 1, &completion) == 0;
 }
 
-CardTest::CardTest() {
+CardTest::CardTest(int rights) : rig(rights) {
   testing::internal::CaptureStderr();
 }
 

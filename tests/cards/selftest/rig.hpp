@@ -6,12 +6,20 @@
 
 #include <array>
 #include <functional>
+#include <stdexcept>
 #include <string>
 
 namespace cards::selftest {
 
 constexpr uint32_t qkey = 0x11111111;
 constexpr size_t target_at = 4096;  // in a rig's memory; what is sent lies before it
+constexpr int remote_rights = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC;
+
+template <typename Result>
+Result must(Result result, const char* step) {
+  if (!result) throw std::runtime_error(std::string(step) + " failed");
+  return result;
+}
 
 struct Shape {
   ibv_qp_type type = IBV_QPT_RC;
@@ -26,9 +34,9 @@ struct End {
   ibv_cq* cq;
 };
 
-// A device, with one buffer that has every right. Closing the device frees the kernel's objects.
+// A device, with one buffer. Closing the device frees the kernel's objects.
 struct Rig {
-  Rig();
+  explicit Rig(int rights = remote_rights);
   Rig(const Rig&) = delete;
   Rig& operator=(const Rig&) = delete;
   ~Rig();
@@ -58,6 +66,9 @@ struct Rig {
   alignas(64) std::array<uint8_t, 2 * target_at> memory{};
 };
 
+// Gives the errno.
+int enter(ibv_qp* qp, ibv_qp_state state, ibv_qp_attr attributes, int mask);
+ibv_qp_state state_of(ibv_qp* qp);
 void connect(const End& end, ibv_qp_attr attributes);
 // These throw if nothing completes within a deadline.
 ibv_wc next_completion(const End& end);
@@ -67,7 +78,7 @@ bool is_empty(const End& end);
 // Fails a test in which the card reports a broken rule that the test has not taken.
 class CardTest : public testing::Test {
  protected:
-  CardTest();
+  explicit CardTest(int rights = remote_rights);
   ~CardTest() override;
 
   // What the card has printed since the last call.
