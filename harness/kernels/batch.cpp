@@ -16,50 +16,68 @@ const Axis<std::string> posting({.name = "posting",
                                  .help = "a batch in one call, or a call per request",
                                  .only_where_listed = true});
 
-template <typename Source, bool signals_all>
+// A single request is what `latency` times, so it gets a loop without the batch's own.
+enum class Batch { single, last_signalled, all_signalled };
+
+[[gnu::noinline]] void await_room(PairQueues& queues, PollGuard& guard, PrebuiltSendQueue& sender) {
+  guard.set_sleepless(true);
+  do {
+    queues.absorb_completion();
+    guard.idle();
+  } while (!sender.reserve(queues.shape.batch));
+  guard.set_sleepless(false);
+}
+
+template <typename Source, Batch kind>
 PhaseResult time_with(PairQueues& queues, PollGuard& guard, const Limit& limit,
                       HistogramRecorder& latencies) {
   const PollCq poll = queues.connection.calls.poll;
-  const int64_t requests = queues.shape.batch;
-  const int64_t postlist = queues.shape.postlist;
+  ibv_cq* const cq = queues.connection.cq;
+  const int64_t requests = kind == Batch::single ? 1 : queues.shape.batch;
+  const int64_t postlist = kind == Batch::single ? 1 : queues.shape.postlist;
   const double ns_per_tick = Clock::get().ns_per_tick;
   const uint64_t most = limit.operations.value_or(UINT64_MAX);
+  if (most == 0) return {};
+  const std::span senders(queues.senders);
+  auto sender = senders.begin() + static_cast<ptrdiff_t>(queues.turn);
   ibv_wc completion;
 
   const Ticks first = Source::now();
   const Ticks deadline = deadline_of(limit, first);
   Ticks end = first;
-  uint64_t done = 0;
-  for (; done < most && (end < deadline || done == 0); ++done) {
-    PrebuiltSendQueue& sender = queues.senders[queues.pass_turn()];
-    if (!sender.reserve(requests)) [[unlikely]] {
-      guard.set_sleepless(true);
-      do {
-        queues.absorb_completion();
-        guard.idle();
-      } while (!sender.reserve(requests));
-      guard.set_sleepless(false);
-    }
+  uint64_t to_do = most;
+  do {
+    if (!sender->reserve(requests)) [[unlikely]]
+      await_room(queues, guard, *sender);
     guard.postpone();
 
     const Ticks start = Source::now();
     int64_t left = requests;
-    do sender.post_reserved();
+    do sender->post_reserved(postlist);
     while ((left -= postlist) > 0);
-    int count = 0;
-    for (left = signals_all ? requests - 1 : 0; left > 0; --left) {
+    for (left = kind == Batch::all_signalled ? requests - 1 : 0; left > 0; --left) {
       while (!queues.absorb_completion()) guard.idle();
     }
-    while ((count = poll(queues.connection.cq, 1, &completion)) == 0) guard.idle();
+    int count = 0;
+    while ((count = poll(cq, 1, &completion)) == 0) guard.idle();
     end = Source::now();
 
     if (count < 0) fail_poll();
     check_completion(completion);
-    sender.retire();
+    sender->retire();
     latencies.record(nearest_nanosecond(end - start, ns_per_tick));
     guard.busy();
-  }
-  return {.operations = done * requests, .ticks = end - first};
+    if (++sender == senders.end()) sender = senders.begin();
+  } while (--to_do > 0 && end < deadline);
+  queues.turn = sender - senders.begin();
+  return {.operations = (most - to_do) * requests, .ticks = end - first};
+}
+
+template <typename Source>
+auto loop_for(const PairShape& shape) {
+  return shape.batch == 1                    ? time_with<Source, Batch::single>
+         : shape.signal_every == shape.batch ? time_with<Source, Batch::last_signalled>
+                                             : time_with<Source, Batch::all_signalled>;
 }
 
 class Loop final : public PairKernel {
@@ -114,13 +132,8 @@ void resolve(Resolver& resolver) {
 
 PhaseResult time_batches(PairQueues& queues, PollGuard& guard, const Limit& limit,
                          HistogramRecorder& latencies) {
-  const auto time = [&]<typename Source> {
-    return (queues.shape.signal_every < queues.shape.batch
-                ? batch::time_with<Source, true>
-                : batch::time_with<Source, false>)(queues, guard, limit, latencies);
-  };
-  PhaseResult result =
-      Clock::get().uses_counter ? time.operator()<CounterSource>() : time.operator()<SoftwareSource>();
+  const auto loop = Clock::get().uses_counter ? batch::loop_for<CounterSource>(queues.shape) : batch::loop_for<SoftwareSource>(queues.shape);
+  PhaseResult result = loop(queues, guard, limit, latencies);
   result.ticks += queues.await_delivery(guard);
   return result;
 }

@@ -90,7 +90,7 @@ class OpenLoop : public PairKernel {
         Request& request =
             in_order ? places[posted & mask] : *std::exchange(first_free_, first_free_->next_free);
         if constexpr (!in_order) sender.label_next(make_id(&request, Tag::send));
-        sender.post_reserved();
+        sender.post_reserved(1);
         lateness_.record(nearest_nanosecond(now - due, ns_per_tick));
         request.due = due;
         request.posted = now;

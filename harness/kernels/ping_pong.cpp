@@ -187,7 +187,7 @@ PhaseResult ping(State& state, PollGuard& guard, const Limit& limit, HistogramRe
     guard.postpone();
 
     const Ticks start = Source::now();
-    sender.post_reserved();
+    sender.post_reserved(1);
     bool answered = false;
     while (!(answered = arrival.has_arrived())) {
       if (guard.idle() && guard.now() - start > patience_of(state, guard)) break;
@@ -227,7 +227,7 @@ void pong(State& state, PollGuard& guard, const ExpectedCount& expected) {
     const size_t qp = arrival.sender();
     PrebuiltSendQueue& sender = queues.senders[qp];
     reserve_one(queues, guard, sender);
-    sender.post_reserved();
+    sender.post_reserved(1);
 
     arrival.finish();
     queues.turn = qp == queues.last_turn ? 0 : qp + 1;

@@ -69,7 +69,7 @@ class PrebuiltSendQueue : public SendQueue {
   // Frees the entries that completions retired, and posts whole postlists while they fit.
   void refill(int64_t retired) {
     // This is the usual case where many QPs take turns.
-    if (retired == ring_.postlist && next_ != stop_) return post_reserved();
+    if (retired == ring_.postlist && next_ != stop_) return post_reserved(retired);
     for (room_ += retired; room_ >= ring_.postlist;) {
       if (next_ == stop_ && !move_stop()) [[unlikely]]
         return;
@@ -88,11 +88,11 @@ class PrebuiltSendQueue : public SendQueue {
   }
   // Gives the next request a wr_id of its own, for a loop whose completions come in any order.
   void label_next(uint64_t id) { next_->wr_id = id; }
-  // One postlist of them.
-  void post_reserved() {
-    ibv_send_wr* list = std::exchange(next_, next_ + ring_.postlist);
+  // One postlist of them. A loop that knows its length spares a look at it.
+  void post_reserved(int64_t postlist) {
+    ibv_send_wr* list = std::exchange(next_, next_ + postlist);
     if (ring_.wqes == nullptr) return post_checked(ring_.post, list);
-    post_lists_(ring_, list, ring_.postlist);
+    post_lists_(ring_, list, postlist);
   }
 
  private:
