@@ -16,9 +16,9 @@ struct Buckets {
   static constexpr unsigned step_bits = 7;
   static constexpr unsigned count = (64 - step_bits + 1) << step_bits;
 
-  static unsigned index_of(uint64_t value) {
-    const unsigned shift = std::bit_width(value | (1U << step_bits)) - (step_bits + 1);
-    return (shift << step_bits) + static_cast<unsigned>(value >> shift);
+  static uint64_t index_of(uint64_t value) {
+    const uint64_t shift = (std::countl_zero(value | (1U << step_bits)) ^ 63U) - step_bits;
+    return (shift << step_bits) + (value >> shift);
   }
   static uint64_t lowest(unsigned index);
   static uint64_t highest(unsigned index) { return lowest(index + 1) - 1; }

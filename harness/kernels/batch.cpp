@@ -16,7 +16,8 @@ const Axis<std::string> posting({.name = "posting",
                                  .help = "a batch in one call, or a call per request",
                                  .only_where_listed = true});
 
-// A single request is what `latency` times, so it gets a loop without the batch's own.
+// `latency` times single requests that take no credits. Each finds its queue empty, so that loop counts
+// nothing.
 enum class Batch { single, last_signalled, all_signalled };
 
 [[gnu::noinline]] void await_room(PairQueues& queues, PollGuard& guard, PrebuiltSendQueue& sender) {
@@ -38,8 +39,9 @@ PhaseResult time_with(PairQueues& queues, PollGuard& guard, const Limit& limit,
   const double ns_per_tick = Clock::get().ns_per_tick;
   const uint64_t most = limit.operations.value_or(UINT64_MAX);
   if (most == 0) return {};
-  const std::span senders(queues.senders);
-  auto sender = senders.begin() + static_cast<ptrdiff_t>(queues.turn);
+  PrebuiltSendQueue* const first_sender = &queues.senders.front();
+  PrebuiltSendQueue* const last_sender = &queues.senders.back();
+  PrebuiltSendQueue* sender = first_sender + queues.turn;
   ibv_wc completion;
 
   const Ticks first = Source::now();
@@ -47,8 +49,11 @@ PhaseResult time_with(PairQueues& queues, PollGuard& guard, const Limit& limit,
   Ticks end = first;
   uint64_t to_do = most;
   do {
-    if (!sender->reserve(requests)) [[unlikely]]
+    if constexpr (kind == Batch::single) {
+      sender->come_round();
+    } else if (!sender->reserve(requests)) [[unlikely]] {
       await_room(queues, guard, *sender);
+    }
     guard.postpone();
 
     const Ticks start = Source::now();
@@ -58,26 +63,26 @@ PhaseResult time_with(PairQueues& queues, PollGuard& guard, const Limit& limit,
     for (left = kind == Batch::all_signalled ? requests - 1 : 0; left > 0; --left) {
       while (!queues.absorb_completion()) guard.idle();
     }
-    int count = 0;
-    while ((count = poll(cq, 1, &completion)) == 0) guard.idle();
+    for (int count = 0; (count = poll(cq, 1, &completion)) <= 0; guard.idle()) {
+      if (count < 0) fail_poll();
+    }
     end = Source::now();
 
-    if (count < 0) fail_poll();
     check_completion(completion);
-    sender->retire();
+    if constexpr (kind != Batch::single) sender->retire();
     latencies.record(nearest_nanosecond(end - start, ns_per_tick));
     guard.busy();
-    if (++sender == senders.end()) sender = senders.begin();
-  } while (--to_do > 0 && end < deadline);
-  queues.turn = sender - senders.begin();
+    sender = sender == last_sender ? first_sender : sender + 1;
+  } while (--to_do != 0 && end < deadline);
+  queues.turn = sender - first_sender;
   return {.operations = (most - to_do) * requests, .ticks = end - first};
 }
 
 template <typename Source>
 auto loop_for(const PairShape& shape) {
-  return shape.batch == 1                    ? time_with<Source, Batch::single>
-         : shape.signal_every == shape.batch ? time_with<Source, Batch::last_signalled>
-                                             : time_with<Source, Batch::all_signalled>;
+  return shape.batch == 1 && shape.credit_batch == 0 ? time_with<Source, Batch::single>
+         : shape.signal_every == shape.batch         ? time_with<Source, Batch::last_signalled>
+                                                     : time_with<Source, Batch::all_signalled>;
 }
 
 class Loop final : public PairKernel {
@@ -132,7 +137,8 @@ void resolve(Resolver& resolver) {
 
 PhaseResult time_batches(PairQueues& queues, PollGuard& guard, const Limit& limit,
                          HistogramRecorder& latencies) {
-  const auto loop = Clock::get().uses_counter ? batch::loop_for<CounterSource>(queues.shape) : batch::loop_for<SoftwareSource>(queues.shape);
+  const auto loop = Clock::get().uses_counter ? batch::loop_for<CounterSource>(queues.shape)
+                                              : batch::loop_for<SoftwareSource>(queues.shape);
   PhaseResult result = loop(queues, guard, limit, latencies);
   result.ticks += queues.await_delivery(guard);
   return result;

@@ -55,9 +55,24 @@ void set_destination(ibv_qp_ex* qp, const Destination& destination) {
   ibv_wr_set_ud_addr(qp, destination.handle, destination.number, datagram_qkey);
 }
 
-// The provider maps the device's own statuses to the nearest of InfiniBand's, whose names then mislead.
-const char* explain(ibv_wc_status status) {
-  switch (status) {
+// The vendor error is the device's own status. Older providers call those that they do not know general
+// errors.
+ibv_wc_status status_of(const ibv_wc& completion) {
+  const std::map<uint32_t, ibv_wc_status> later = {{7, IBV_WC_REM_ACCESS_ERR},
+                                                   {14, IBV_WC_REM_OP_ERR},
+                                                   {15, IBV_WC_RESP_TIMEOUT_ERR},
+                                                   {18, IBV_WC_REM_INV_REQ_ERR}};
+  return completion.status == IBV_WC_GENERAL_ERR && later.contains(completion.vendor_err)
+             ? later.at(completion.vendor_err)
+             : completion.status;
+}
+
+// The provider maps the device's statuses to the nearest of InfiniBand's, whose names then mislead.
+const char* explain(const ibv_wc& completion) {
+  switch (status_of(completion)) {
+    case IBV_WC_REM_ACCESS_ERR:
+      return "on EFA this means that the key or the address is not registered at the peer; see whether its "
+             "process has ended";
     case IBV_WC_RESP_TIMEOUT_ERR:
       return "on EFA this means that the peer did not answer; check that its process lives, that the "
              "security "

@@ -121,7 +121,7 @@ struct Transport {
   void (*set_destination)(ibv_qp_ex* qp, const Destination& destination) = nullptr;
 
   // The causes of a failed completion on a device that has this transport, or null for the usual ones.
-  const char* (*explain)(ibv_wc_status status) = nullptr;
+  const char* (*explain)(const ibv_wc& completion) = nullptr;
 
   bool has_targets() const { return address != nullptr || set_destination != nullptr; }
   std::string title() const;  // "RC"

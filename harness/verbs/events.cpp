@@ -108,7 +108,7 @@ std::string explain_failure(const Failure& failure, ibv_context* context, const 
   if (const auto* fault = dynamic_cast<const CompletionFault*>(&failure)) {
     for (const auto& [name, limits] : port.capabilities().limits) {
       const auto explain = find_transport(name).explain;
-      if (const char* causes = explain != nullptr ? explain(fault->status) : nullptr)
+      if (const char* causes = explain != nullptr ? explain(fault->completion) : nullptr)
         text = text.substr(0, fault->event_length) + "; " + causes;
     }
   }

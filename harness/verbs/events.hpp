@@ -19,11 +19,11 @@ struct DeviceFault : Failure {
 
 // What a status means depends on the device, which the loops do not know. explain_failure() adds that.
 struct CompletionFault : DeviceFault {
-  CompletionFault(const std::string& event, const std::string& usual_causes, ibv_wc_status with)
-      : DeviceFault(event + "; " + usual_causes), event_length(event.size()), status(with) {}
+  CompletionFault(const std::string& event, const std::string& usual_causes, const ibv_wc& failed)
+      : DeviceFault(event + "; " + usual_causes), event_length(event.size()), completion(failed) {}
 
   size_t event_length;
-  ibv_wc_status status;
+  ibv_wc completion;
 };
 
 struct AsyncEvent {

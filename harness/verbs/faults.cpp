@@ -87,7 +87,7 @@ void fail_completion(const ibv_wc& completion) {
       fmt::format("{} completed with '{}' ({}, status {}, vendor error {:#x}) on QP {:#x}",
                   name_of(tag_of(completion.wr_id)), ibv_wc_status_str(completion.status), note.name,
                   static_cast<int>(completion.status), completion.vendor_err, completion.qp_num),
-      note.causes, completion.status);
+      note.causes, completion);
 }
 
 void fail_poll() {

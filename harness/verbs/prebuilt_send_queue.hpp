@@ -82,9 +82,14 @@ class PrebuiltSendQueue : public SendQueue {
   // A latency loop asks whether this many requests can be posted now. If so, it must post them.
   bool reserve(int64_t requests) {
     if (room_ < requests || (credits_ != nullptr && !take_credits(requests))) return false;
-    if (next_ == end_) wrap();
+    come_round();
     room_ -= requests;
     return true;
+  }
+  // In its place, for a loop that waits for each request and takes no credits. It then retires none.
+  void come_round() {
+    if (next_ == end_) [[unlikely]]
+      wrap();
   }
   // Gives the next request a wr_id of its own, for a loop whose completions come in any order.
   void label_next(uint64_t id) { next_->wr_id = id; }

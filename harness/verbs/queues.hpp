@@ -40,7 +40,7 @@ class SendQueue {
   void post_checked(PostSend post, ibv_send_wr* list) {
     const auto error = static_cast<uint32_t>(post(qp_, list, &refused_));
     if ((error | reinterpret_cast<uintptr_t>(refused_)) != 0) [[unlikely]]
-      fail_post_send(static_cast<int>(error), qp_, *list);
+      fail_post_send(static_cast<int>(error), qp_, refused_ != nullptr ? *refused_ : requests_.front());
   }
 
   ibv_send_wr* next_ = nullptr;
