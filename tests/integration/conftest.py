@@ -75,8 +75,8 @@ def core_kinds(item, kinds):
 
 
 def is_among(target, kinds):
-    """A marker may also name one link of a card, such as mlx5-roce."""
-    return kind_of(target) in kinds or target.partition(":")[0] in kinds
+    """A marker may also name one link of a card, such as mlx5-roce, or one target, such as efa:newest."""
+    return not {kind_of(target), target.partition(":")[0], target}.isdisjoint(kinds)
 
 
 def is_core(item, target, kinds):

@@ -5,6 +5,7 @@
 
 #include <bit>
 
+#include "tests/cards/doorbell_pages.hpp"
 #include "tests/cards/efa/completion_queue.hpp"
 #include "tests/cards/efa/mappings.hpp"
 #include "tests/cards/efa/receive_queue.hpp"
@@ -40,6 +41,8 @@ class KernelDriver final : public Driver {
   explicit KernelDriver(Card& card) : card_(card) {}
 
   void open_context(Context& /*context*/, const Command& command) override {
+    // CARD_TIME starts with the first doorbell page, and must be running before the device is open.
+    map_doorbell_page(0);
     command.driver_reply(efa_ibv_alloc_ucontext_resp{
         .cmds_supp_udata_mask = EFA_USER_CMDS_SUPP_UDATA_QUERY_DEVICE | EFA_USER_CMDS_SUPP_UDATA_CREATE_AH,
         .sub_cqs_per_cq = sub_queues,

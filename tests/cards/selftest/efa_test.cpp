@@ -1,8 +1,11 @@
-// The emulated EFA's rules and statuses. Tests of WRITEs need rdma-core 46 or later.
+// The emulated EFA's rules and statuses. Those of WRITEs and of doorbells need a newer rdma-core than Debian
+// 12's.
 
+#include <dlfcn.h>
 #include <poll.h>
 #include <sys/wait.h>
 
+#include <chrono>
 #include <numeric>
 
 #include "tests/cards/selftest/srd_rig.hpp"
@@ -222,6 +225,36 @@ TEST_F(Efa, TransitionsAndQueriesTakeFewAttributes) {
   EXPECT_EQ(ibv_query_qp(qp, &attributes, IBV_QP_PATH_MTU, &created), EOPNOTSUPP);
   EXPECT_EQ(ibv_query_qp(qp, &attributes, IBV_QP_CAP, &created), 0);
   EXPECT_EQ(attributes.cap.max_inline_data, 32);
+}
+
+TEST_F(Efa, DoorbellAnnouncesAFewWqesThatWereWritten) {
+  // Debian 12's header lacks the call and its struct.
+  struct WorkQueue {
+    uint64_t mask;
+    void* ring;
+    uint32_t entry_size;
+    uint32_t entries;
+    volatile uint32_t* doorbell;
+    uint32_t largest_batch;
+  };
+  auto* query = reinterpret_cast<int (*)(ibv_qp*, WorkQueue*, WorkQueue*, uint32_t)>(
+      dlsym(RTLD_DEFAULT, "efadv_query_qp_wqs"));
+  if (query == nullptr) GTEST_SKIP() << "this provider hides its doorbells";
+  WorkQueue sends{};
+  WorkQueue receives{};
+  ASSERT_EQ(query(create_srd(rig, sends_and_reads), &sends, &receives, sizeof sends), 0);
+  *sends.doorbell = 1;
+  expect_broken_rule("before it is ready to send");
+  ASSERT_EQ(query(srd.sends.qp, &sends, &receives, sizeof sends), 0);
+  *sends.doorbell = sends.largest_batch + 1;
+  expect_broken_rule("announces 17 WQEs");
+  sends.doorbell[(srd.sends.qp->qp_num & 0x80) == 0 ? 0x80 : -0x80] = 1;
+  expect_broken_rule("hits no doorbell");
+  *sends.doorbell = 1;
+  // The card's thread may be the one that meets the WQE.
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(30);
+  while (state_of(srd.sends.qp) != IBV_QPS_ERR) ASSERT_LT(std::chrono::steady_clock::now(), deadline);
+  expect_broken_rule("was not written before its doorbell");
 }
 
 TEST_F(Efa, HasNoAtomicsAndFewQps) {
