@@ -82,13 +82,18 @@ def test_perftest_works_on_efa(rig, words):
 
 
 @on_connectx
-@pytest.mark.parametrize(("transport", "sender", "receiver"), [("DC", "DCI", "DCT"), ("XRC", "XRC_SEND", "XRC_RECV")])
+@pytest.mark.parametrize(
+    ("transport", "sender", "receiver"), [("DC", "DCI", "DCT"), ("XRC", "XRC_SEND", "XRC_RECV")]
+)
 @pytest.mark.parametrize(
     "words", ["ib_write_bw", "ib_write_lat", "ib_send_bw -b", "ib_send_lat", "ib_read_bw", "ib_atomic_bw"]
 )
 def test_perftest_works_on_dc_and_xrc(rig, words, transport, sender, receiver):
     client, server = perftest_qps(rig, f"{words} -c {transport}")
-    for qps, sends, receives in (client, True, flows_both_ways(words)), (server, flows_both_ways(words), True):
+    for qps, sends, receives in (
+        (client, True, flows_both_ways(words)),
+        (server, flows_both_ways(words), True),
+    ):
         busy = [qp for qp in traffic(qps) if qp[1:] != (0, 0)]
         assert busy == sorted([(sender, MESSAGES, 0)] * sends + [(receiver, 0, MESSAGES)] * receives)
 

@@ -7,7 +7,7 @@
 namespace cards::efa {
 namespace {
 
-constexpr uint32_t doorbells_per_page = page_size / sizeof(uint32_t);
+constexpr size_t doorbells_per_page = page_size / sizeof(uint32_t);
 
 uint32_t index_of(const Doorbell& doorbell) {
   return static_cast<uint32_t>(doorbell.kind) << 16 | doorbell.number;

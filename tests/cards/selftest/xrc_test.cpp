@@ -167,7 +167,7 @@ TEST_F(Xrc, DomainFollowsItsFlagsAndStaysWhileInUse) {
 TEST_F(Xrc, AnotherProcessSharesTheDomainByItsFile) {
   std::array<int, 2> ends{};
   ASSERT_EQ(pipe(ends.data()), 0);
-  const auto receive_once = [&]() noexcept {
+  const auto receive_once = [&] {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     const Rig own;
     ibv_xrcd* shared = must(open_domain(own, file, 0), "ibv_open_xrcd");
@@ -178,7 +178,13 @@ TEST_F(Xrc, AnotherProcessSharesTheDomainByItsFile) {
     std::exit(next_status(far.end) == IBV_WC_SUCCESS && own.has_arrived(64) ? 0 : 1);
   };
   const pid_t child = fork();
-  if (child == 0) receive_once();
+  if (child == 0) {
+    try {
+      receive_once();
+    } catch (const std::exception&) {
+      _exit(1);
+    }
+  }
   close(ends[1]);
   uint32_t far_number = 0;
   ASSERT_EQ(read(ends[0], &far_number, sizeof far_number), sizeof far_number);
