@@ -39,9 +39,8 @@ PhaseResult time_with(PairQueues& queues, PollGuard& guard, const Limit& limit,
   const double ns_per_tick = Clock::get().ns_per_tick;
   const uint64_t most = limit.operations.value_or(UINT64_MAX);
   if (most == 0) return {};
-  PrebuiltSendQueue* const first_sender = &queues.senders.front();
-  PrebuiltSendQueue* const last_sender = &queues.senders.back();
-  PrebuiltSendQueue* sender = first_sender + queues.turn;
+  const bool takes_turns = queues.senders.size() > 1;
+  PrebuiltSendQueue* sender = &queues.senders[queues.turn];
   ibv_wc completion;
 
   const Ticks first = Source::now();
@@ -72,9 +71,9 @@ PhaseResult time_with(PairQueues& queues, PollGuard& guard, const Limit& limit,
     if constexpr (kind != Batch::single) sender->retire();
     latencies.record(nearest_nanosecond(end - start, ns_per_tick));
     guard.busy();
-    sender = sender == last_sender ? first_sender : sender + 1;
+    if (takes_turns) sender = sender == &queues.senders.back() ? queues.senders.data() : sender + 1;
   } while (--to_do != 0 && end < deadline);
-  queues.turn = sender - first_sender;
+  queues.turn = sender - queues.senders.data();
   return {.operations = (most - to_do) * requests, .ticks = end - first};
 }
 
