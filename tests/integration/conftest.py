@@ -87,7 +87,8 @@ def is_core(item, target, kinds):
             return False
         # The cards share the other tests out. A test's name picks its card, so that every run is alike.
         cards = [card for card in CARDS if card in targets_of(item.config) and is_among(card, kinds)]
-        return target == cards[zlib.crc32(item.name.replace(target, "").encode()) % len(cards)]
+        name = item.originalname + item.name.removeprefix(item.originalname).replace(target, "", 1)
+        return target == cards[zlib.crc32(name.encode()) % len(cards)]
     return target not in GUESTS
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from rig import CARDS, GUESTS, VALIDATOR, benchmark_names
+from rig import CARDS, GUESTS, VALIDATOR, benchmark_names, kind_of
 
 
 def note_coverage(item, rig):
@@ -27,8 +27,11 @@ def wanted(targets):
         places["in a guest"] = everything
         places["on rxe"] = ["rc", "uc", "ud", "tcp", "rdma_cm"]
         places["on siw"] = ["rc", "rdma_cm"]
-    if set(targets) & set(CARDS):
-        places["on mlx5"] = [*everything, "rc", "uc", "ud"]
+    cards = {kind_of(target) for target in targets if target in CARDS}
+    if "mlx5" in cards:
+        places["on mlx5"] = [*everything, "rc", "uc", "ud", "dc", "xrc"]
+    if "efa" in cards:
+        places["on efa"] = ["latency", "bandwidth", "connection-scaling", "fleet", "node", "srd", "ud"]
     if not places:
         raise pytest.UsageError("--kernel-coverage needs a guest or an emulated card as a --target")
     return {f"{name} {where}" for where, names in places.items() for name in names}

@@ -29,6 +29,7 @@ pytestmark = pytest.mark.on("sim", "mlx5")
         "ud-fanin --clients 2 -s 64",
         "ud-fanout --clients 2 -s 64",
         "all-to-all-steps -s 64",
+        "connection-scaling --peers 4",
         "setup-cost -s 4K",
         "registration-storm -s 4K --threads 2",
         "rnr-storm -q 2 --rnr-hold 1ms",

@@ -66,7 +66,7 @@ std::optional<Sample> sample_of(const Tally& tally, const PointResult& point) {
         sample.counters[clean_text(metric.first)] = *value;
     }
   };
-  add_counters({"class", "algorithm_", "bus_"});
+  add_counters({"class", "algorithm_", "bus_", "qp_count", "queue_memory_"});
   // With its queues full, a mix's latency is mostly the wait in them.
   const Value* loop = point.params.find("loop");
   const bool is_latency = point.latency_kind && (loop == nullptr || to_text(*loop) != "mix");
