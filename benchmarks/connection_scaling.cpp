@@ -58,7 +58,7 @@ void lay_out_peers(Params& point) {
   const int64_t targets = peers_of_a_qp(point);
   point.set(axis::qps, all / targets);
   point.set(axis::targets, targets);
-  point.set(param::weighs_queues, true);
+  point.set(param::reports_footprint, true);
   if (point[axis::transport] != "dc") point.erase(axis::dc_streams);
   if (point[axis::measure] != "rate") {
     point.set_default(axis::depth, std::max(point.given(axis::signal_every).value_or(1), 16 / all));

@@ -201,7 +201,7 @@ inline const Key<bool> also_alone{
     "also_alone"};  // only in a result, and only where the setting had an effect
 // Set for a kernel that has no loop at its target. An agent that lacks the kernel can still be that end.
 inline const Key<bool> one_sided{"one_sided"};
-inline const Key<bool> weighs_queues{"weighs_queues"};  // each source reports its Footprint
+inline const Key<bool> reports_footprint{"reports_footprint"};  // each source does
 
 // Only the stand-in for perftest sets these.
 inline const Key<bool> cools_down{"cools_down"};  // the warm-up is run once more after the timed phase

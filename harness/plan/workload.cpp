@@ -102,6 +102,10 @@ bool cpu_reaches_payload(const Params& params) {
          find_memory_kind(memory_of(params, true)).cpu_accessible;
 }
 
+bool weighs_queues(const Params& params) {
+  return params.is(param::reports_footprint, true) && !params[param::rdma_cm];
+}
+
 ConnectionOptions connection_options(const Params& params) {
   const std::string isolation = params[axis::isolation];
   return {.mtu = static_cast<uint32_t>(params[axis::mtu]),

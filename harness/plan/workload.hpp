@@ -68,6 +68,8 @@ int64_t targets_of(const Params& params);
 // The memory at this end or the other, as allocate_memory() names it, but perhaps without a GPU's number.
 std::string memory_of(const Params& params, bool at_peer);
 bool cpu_reaches_payload(const Params& params);  // at both ends
+// rdma_cm makes the QPs of two ends at once, which in one process could not be told apart.
+bool weighs_queues(const Params& params);
 ConnectionOptions connection_options(const Params& params);
 PostApi post_api_of(const Params& params);
 QueueOptions queue_options(const Params& params);

@@ -303,7 +303,7 @@ void Step::announce_connection() const {
 // Queues are weighed by what the process's memory gains, so then its threads and ranks take turns.
 void Step::connect() {
   static std::mutex turns;
-  const bool weighs = Params(order_.groups.front().params).is(param::weighs_queues, true);
+  const bool weighs = weighs_queues(Params(order_.groups.front().params));
   const auto take_turn = [weighs] {
     return weighs ? std::unique_lock(turns) : std::unique_lock<std::mutex>();
   };

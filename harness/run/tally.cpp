@@ -72,7 +72,7 @@ class Sum {
       tally_.sample_p99_ns = latencies_.sample_quantile(0.99);
     for (const auto& [prefix, times] : other_times_) tally_.metrics.merge(histogram_metrics(times, prefix));
     if (kernel.measures_rate) add_rates(sending);
-    if (workload_.params.is(param::weighs_queues, true)) add_footprints();
+    if (workload_.params.is(param::reports_footprint, true)) add_footprints();
     if (kernel.add_metrics) kernel.add_metrics(workload_, reports_, ports, tally_);
     return tally_;
   }

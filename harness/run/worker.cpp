@@ -34,7 +34,7 @@ Worker::Worker(const Surroundings& surroundings)
                   spec.paired.inline_bytes + spec.shared.inline_bytes == 0));
   spec.options.events &= workload_.runs(assignment_.role);
   spec.options.cq.timestamps &= is_source();
-  spec.weighs_queues = is_source() && params_.is(param::weighs_queues, true) && !workload_.is_check_run();
+  spec.weighs_queues = is_source() && weighs_queues(params_) && !workload_.is_check_run();
   if (workload_.kernel->prepare) workload_.kernel->prepare(*this, spec);
   endpoint_.emplace(context_, std::move(spec), mix_bits(assignment_.seed + assignment_.end.id) + index());
 }
@@ -175,10 +175,10 @@ std::vector<WorkerReport> Worker::check_and_report() {
   if (CompletionGaps* gaps = endpoint_->gaps())
     report().other_times["completion_gap"] = gaps->recorder.take();
   if (kernel_) kernel_->check();
-  if (endpoint_->spec().weighs_queues) {
+  if (is_source() && params_.is(param::reports_footprint, true)) {
     const Footprint footprint = endpoint_->footprint();
     report().amounts["qp_count"] = static_cast<double>(footprint.qps);
-    // Another allocator than the C library's leaves nothing to read.
+    // There is nothing to read with rdma_cm, or with another allocator than the C library's.
     if (footprint.bytes > 0) report().amounts["queue_memory_bytes"] = static_cast<double>(footprint.bytes);
   }
   report_placement();

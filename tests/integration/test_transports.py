@@ -276,3 +276,11 @@ def test_connection_scaling_counts_the_qps_and_weighs_their_memory(rig):
         # Each QP's queues take a page at least.
         assert 4096 <= (many - few) / 80 <= 8 * 4096
         assert value(run.having(transport="ud", measure=measure)[1], "queue_memory_bytes") < many / 4
+
+
+@pytest.mark.on("sim", "siw")
+@pytest.mark.core("siw")
+def test_through_rdma_cm_it_counts_the_qps_and_gives_no_memory(rig):
+    for point in rig.run("connection-scaling -c rc --peers 3 -R").verified():
+        assert value(point, "qp_count") == 3
+        assert "queue_memory_bytes" not in point["metrics"]
