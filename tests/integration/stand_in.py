@@ -49,8 +49,8 @@ def call(rig, words, *more, environment=None):
     return start(rig, rig.near, [*words.split(), *more], environment)
 
 
-def start_pair(rig, words, on_client="", on_server="", environment=None, **profile):
-    device = device_flags(rig, **profile)
+def start_pair(rig, words, on_client="", on_server="", environment=None, device=None, **profile):
+    device = device.split() if device else device_flags(rig, **profile)
     server, address = serve(rig, f"{words} {on_server}", *device, environment=environment)
     return Pair(call(rig, f"{words} {on_client}", *device, *address, environment=environment), server)
 

@@ -64,7 +64,7 @@ def blanked(line):
         line = re.sub(r"(\d+\.\d\d) *", lambda found: "F" + found[0][max(7, len(found[1])) :], line)
         return re.sub(r"F\d{4}", "F6", re.sub(r"^( \d+ +)\d+ +", r"\1N ", line))
     for pattern, blank in (
-        (r"(LID|QPN|PSN|RKey|VAddr) \w+", r"\1 X"),
+        (r"(LID|QPN|PSN|RKey|VAddr|SRQn) \w+", r"\1 X"),
         (r"^ GID: (\d\d+:){15}\d\d+$", " GID"),
         (r"^(\d+), [\d.]+$", r"\1, F"),
         (r"^\d+\.\d{6}$", "F6"),
@@ -93,13 +93,13 @@ def imported(rig, command, job):
     ]
 
 
-def both(rig, flags):
+def both(rig, flags, environment=None):
     program, *rest = flags.split()
     before = [PROGRAM, "with-sim", rig.profile(**SLOW_LINK, ports=2)[4:], "--"] if rig.kind == "sim" else []
     theirs = Pair(*run_perftest(rig, *before, program, *rest))
     words = " ".join(map(str, [*before, LINKS / program, *rest]))
     server, address = serve(rig, words)
-    return Pair(call(rig, words, *address), server).finish(), theirs
+    return Pair(call(rig, words, *address, environment=environment), server).finish(), theirs
 
 
 def compare_text(rig, flags, ours, theirs):
@@ -110,6 +110,18 @@ def compare_text(rig, flags, ours, theirs):
             row[:2] for row in rows(theirs.client.stdout)
         ]
     assert imported(rig, flags, ours.client) == imported(rig, flags, theirs.client)
+
+
+def compare_text_and_points(rig, flags):
+    folder, log, baseline = rig.path("-results"), rig.path(".log"), rig.path(".json")
+    ours, theirs = both(rig, flags, {"RDMABENCH_RESULTS": folder})
+    compare_text(rig, flags, ours, theirs)
+    log.write_text(theirs.client.stdout)
+    assert rig.command("import", log, "-o", baseline).wait() == 0
+    (kept,) = folder.iterdir()
+    for own, other in zip(load_result(kept)["points"], load_result(baseline)["points"], strict=True):
+        assert own["name"] == other["name"]
+        assert other["params"].items() <= own["params"].items()
 
 
 def average(flags, job):
@@ -140,3 +152,24 @@ def test_the_output_has_perftests_layout_and_is_imported_alike(rig, flags, reque
 )
 def test_on_a_connectx_it_has_perftests_defaults(rig, words):
     compare_text(rig, words, *both(rig, words))
+
+
+@pytest.mark.on("mlx5-ib", "mlx5-roce", any_one=True)
+@pytest.mark.parametrize(
+    "words",
+    [
+        "ib_send_bw -c DC -n 20 -q 2",
+        "ib_write_lat -c DC -n 20",
+        "ib_write_bw -c XRC -n 20 -q 2 -b",
+        "ib_read_lat -c XRC -n 20",
+    ],
+)
+def test_on_dc_and_xrc_it_has_perftests_defaults_and_its_points_pair_with_perftests_logs(rig, words):
+    compare_text_and_points(rig, words)
+
+
+@pytest.mark.on("efa", any_one=True)
+@pytest.mark.parametrize("words", ["ib_send_bw -n 20", "ib_send_lat -n 20", "ib_read_bw -n 20 -q 2"])
+def test_on_srd_it_has_perftests_defaults_and_its_points_pair_with_perftests_logs(rig, words):
+    # Debian's perftest chooses no GID by itself.
+    compare_text_and_points(rig, f"{words} -c SRD -x 0")

@@ -1,7 +1,7 @@
 """The command lines of public health checks, read as those read them. Only the runs are shorter."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pytest
 
@@ -180,6 +180,16 @@ def test_on_a_connectx_it_has_the_vendors_memory(rig, script):
     assert gpu["registration"] == ("dma-buf" if "dmabuf" in words else "peer-memory")
 
 
+@pytest.mark.on("mlx5", any_one=True)
+def test_the_script_that_asks_for_dc_gets_it(rig):
+    rig.near.environment["LD_LIBRARY_PATH"] = PROGRAM.with_name("gpus")
+    (ngc,) = (script for script in GPU_SCRIPTS if script.name == "ngc")
+    script = replace(ngc, both=f"{ngc.both} -c DC")
+    figure, point = run_script(rig, script)
+    check_against_the_result(script, figure, point)
+    assert (point["params"]["transport"], point["params"]["memory"]) == ("dc", "cuda:0")
+
+
 @pytest.mark.on("rxe-pair")
 @pytest.mark.core()
 @named(SCRIPTS)
@@ -199,5 +209,5 @@ def test_the_help_answers_the_probes(rig):
     job = start(rig, rig.near, ["ib_write_bw", "--help"])
     assert job.wait() == 0
     (line,) = (line for line in job.stdout.splitlines() if "--connection=" in line)
-    assert re.split("[<>]", line)[1].split("/") == ["RC", "UC"]
+    assert re.split("[<>]", line)[1].split("/") == ["RC", "XRC", "UC", "DC", "SRD"]
     assert sum("use_rocm_dmabuf" in line for line in job.stdout.splitlines()) == 1

@@ -33,6 +33,8 @@ constexpr auto flag_settings = std::to_array<Setting>({
     {"events", "testwithevents", "on", true},
     {"dualport", "dualport", "ON", true},
     {"use-srq", "usingsrq", "ON", true},
+    {"log_dci_streams", "dcsnumstreams", nullptr, false},
+    {"log_active_dci_streams", "dcsactivenumstreams", nullptr, false},
     {"atomic_type", "atomictype", nullptr, false},
     {"bidirectional", "bidirectional", "on", false},
     {"write_with_imm", "immediate", "on", false},

@@ -31,7 +31,7 @@ class Describer {
     else if (!op.empty())
       point_.latency_kind = fetches ? "round_trip" : "half_round_trip";
     describe_inline(fetches);
-    describe_connection();
+    describe_connection(op, transport);
     describe_rarities(row);
   }
 
@@ -55,6 +55,19 @@ class Describer {
     if (word == "ON" || word == "OFF") set(name, word == "ON", is_axis_when_on && word == "ON");
   }
 
+  static bool has_one_way_qps(const std::string& transport) {
+    return transport == "dc" || transport == "xrc";
+  }
+
+  // Such an end may have a QP to send and one to receive for each of -q, and perftest's banner then
+  // counts both. Without a banner, the number is the command line's.
+  std::optional<int64_t> qps_on(const std::string& transport) const {
+    const auto shown = run_.number("numberofqps");
+    const bool counts_both = has_one_way_qps(transport) && run_.fields.contains("transporttype") &&
+                             (run_.has("bidirectional") || row_values_.benchmark != "bandwidth");
+    return shown > 1 && counts_both ? *shown / 2 : shown;
+  }
+
   void describe_window(const std::string& transport) {
     constexpr int64_t usual_depth = 128;
     constexpr int64_t usual_moderation = 100;
@@ -65,7 +78,7 @@ class Describer {
       set("postlist", postlist, postlist > 1);
 
     // perftest cuts the depth down to the iterations of a QP, and the moderation down to the depth.
-    const int64_t qps = std::max<int64_t>(run_.number("numberofqps").value_or(1), 1);
+    const int64_t qps = std::max<int64_t>(qps_on(transport).value_or(1), 1);
     const auto iterations = static_cast<int64_t>(row_values_.iterations) / qps;
     const int64_t depth = iterations > 0 ? std::min(usual_depth, iterations) : usual_depth;
     const auto given_depth = run_.number(run_.fields.contains("txdepth") ? "txdepth" : "clienttxdepth");
@@ -87,10 +100,14 @@ class Describer {
       set("inlined", !fetches && *row_values_.size > 0 && *row_values_.size <= *limit, false);
   }
 
-  void describe_connection() {
-    copy("qps", "numberofqps", 1);
+  void describe_connection(const std::string& op, const std::string& transport) {
+    const auto qps = qps_on(transport);
+    if (qps) set("qps", *qps, qps != 1);
     copy("mtu", "mtu");
-    copy("read_depth", "outstandreads");
+    if (transport != "srd") copy("read_depth", "outstandreads");
+    copy("log_dci_streams", "dcsnumstreams", 0);
+    if (run_.number("dcsactivenumstreams") != run_.number("dcsnumstreams"))
+      copy("log_active_dci_streams", "dcsactivenumstreams", 0);
     copy("rx_depth", "rxdepth");
     copy("rx_postlist", "recvpostlist", 1);
     copy("tclass", "tos", 0);
@@ -98,7 +115,11 @@ class Describer {
       set("bidirectional", run_.has("bidirectional"), run_.has("bidirectional"));
       set("events", run_.fields.contains("testwithevents"), run_.fields.contains("testwithevents"));
     }
-    copy_switch("srq", "usingsrq", true);
+    // DC and XRC always have an SRQ. What 'run' calls so is that several QPs take their RECVs from one.
+    if (!has_one_way_qps(transport))
+      copy_switch("srq", "usingsrq", true);
+    else if (qps && !op.empty())
+      set("srq", qps > 1 && (op.starts_with("send") || op == "write-imm"), false);
     copy_switch("rdma_cm", "rdmacmqps", false);
     copy_switch("relaxed_ordering", "pcierelaxorder", false);
     if (run_.fields.contains("ibvwrapi"))

@@ -43,17 +43,13 @@ void note_gpu(const std::string& line, Fields& fields) {
 // A line has up to two of "Some key : value".
 Fields banner_fields(std::string_view line) {
   // "recvpostlist" comes before "postlist", with which it ends.
-  static constexpr std::array<std::string_view, 22> keys = {"dualport",       "device",
-                                                            "numberofqps",    "transporttype",
-                                                            "connectiontype", "usingsrq",
-                                                            "pcierelaxorder", "ibvwrapi",
-                                                            "txdepth",        "recvpostlist",
-                                                            "postlist",       "rxdepth",
-                                                            "cqmoderation",   "mtu",
-                                                            "linktype",       "gidindex",
-                                                            "maxinlinedata",  "outstandreads",
-                                                            "rdmacmqps",      "userocmmemory",
-                                                            "usemusamemory",  "tos"};
+  static constexpr std::array<std::string_view, 24> keys = {
+      "dualport",       "device",        "numberofqps",    "transporttype",
+      "connectiontype", "usingsrq",      "pcierelaxorder", "ibvwrapi",
+      "txdepth",        "recvpostlist",  "postlist",       "rxdepth",
+      "cqmoderation",   "mtu",           "linktype",       "gidindex",
+      "maxinlinedata",  "outstandreads", "rdmacmqps",      "userocmmemory",
+      "usemusamemory",  "tos",           "dcsnumstreams",  "dcsactivenumstreams"};
   Fields fields;
   const Words pieces = split(line, ':');
   for (size_t index = 0; index + 1 < pieces.size(); ++index) {

@@ -40,10 +40,12 @@ void admit_test(const CommandLine& line, const Params& params) {
   } else if (!params.is(param::kernel, open_loop_kernel.name)) {
     admit_value(param::kernel, window_kernel.name);
   }
-  admit_value(axis::transport, line.transport());
+  admit_value(axis::transport, line.transport().name);
   admit_value(axis::qps, line.qps());
   for (const AnyAxis* fixed : AxisList{&axis::threads, &axis::background, &axis::align, &axis::offset})
     admit_value(*fixed, fixed->fallback);
+  admit_only_if(targets_of(params) == 1 && params.given(axis::dc_streams).value_or(1) == 1,
+                "more targets or streams");
   for (const auto& [name, value] : params.values().items) {
     const AnyAxis* axis = find_axis(name);
     admit_only_if(axis == nullptr || !axis->only_where_listed, printable(name));

@@ -34,8 +34,21 @@ int64_t mtu_of(const Worker& worker) {
   return worker.endpoint().negotiated_mtu().value_or(worker.workload().params[axis::mtu]);
 }
 
+// An EFA is neither of the two that perftest knows.
+std::string transport_type_of(const Port& port) {
+  return port.is_iwarp()                                              ? "IW"
+         : port.context()->device->transport_type == IBV_TRANSPORT_IB ? "IB"
+                                                                      : "Unknown";
+}
+
 bool shows_gid(const CommandLine& line, const Port& port) {
-  return line.has("gid-index") || port.info().link.protocol != "infiniband";
+  return line.has("gid-index") || port.info().link.protocol != "infiniband" ||
+         transport_type_of(port) != "IB";
+}
+
+// Where a QP only sends or only receives, perftest counts and lists both kinds if an end may need both.
+bool shows_both_kinds(const CommandLine& line) {
+  return line.transport().responder && (line.has("bidirectional") || line.program().is_latency);
 }
 
 // A line of the text and a member of the JSON.
@@ -54,10 +67,11 @@ std::vector<Field> fields_of(const CommandLine& line, const Worker& worker) {
   std::vector<Field> fields = {
       {"Dual-port       ", "Dual_port", on_or_off(line.has("dualport")), "\t\t"},
       {"Device         ", "Device", port.info().name},
-      {"Number of qps   ", "Number_of_qps", line.qps() * (line.has("dualport") ? 2 : 1), "\t\t"},
-      {"Transport type ", "Transport_type", port.is_iwarp() ? "IW" : "IB"},
+      {"Number of qps   ", "Number_of_qps",
+       line.qps() * (line.has("dualport") ? 2 : 1) * (shows_both_kinds(line) ? 2 : 1), "\t\t"},
+      {"Transport type ", "Transport_type", transport_type_of(port)},
       {"Connection type ", "Connection_type", worker.workload().transport->title(), "\t\t"},
-      {"Using SRQ      ", "Using_SRQ", on_or_off(params[axis::srq])},
+      {"Using SRQ      ", "Using_SRQ", on_or_off(params[axis::srq] || line.transport().responder)},
       {"PCIe relax order", "PCIe_relax_order", on_or_off(params[axis::relaxed_ordering])},
       {"ibv_wr* API     ", "ibv_wr_API", on_or_off(post_api_of(params) == PostApi::wr)}};
   const auto add_if = [&](bool is_shown, Field field) {
@@ -94,6 +108,7 @@ struct QpAddress {
   uint32_t psn;
   const PortChoice& port;
   const EndpointInfo& info;
+  uint32_t srq_number = 0;  // only XRC's have one here
 };
 
 std::string address_lines(const CommandLine& line, const Worker& worker, const char* side,
@@ -103,26 +118,53 @@ std::string address_lines(const CommandLine& line, const Worker& worker, const c
                                   qp.port.info.lid.value_or(0), qp.number, qp.psn & psn_bits);
   const bool shows_memory = !line.has("rdma_cm");
   if (shows_memory && line.op() == Op::read)
-    text += fmt::sprintf(" OUT %#04x", worker.workload().params[axis::read_depth]);
+    text += fmt::sprintf(" OUT %#04x", worker.workload().params.given(axis::read_depth).value_or(0));
   if (shows_memory && (line.op() == Op::read || line.op() == Op::write)) {
     const RegionName& region = qp.info.inbox.address != 0 ? qp.info.inbox : qp.info.outbox;
     text += fmt::sprintf(" RKey %#08x VAddr %#016x", region.key(), region.address);
   }
+  if (line.transport().responder) text += fmt::sprintf(" SRQn %#08x", qp.srq_number);
   if (!shows_gid(line, worker.context().port())) return text + '\n';
   const Gid gid = qp.port.gid.value_or(qp.port.address.value_or(Gid{}));
   return fmt::format("{}\n GID: {:02}\n", text, fmt::join(gid.bytes, ":"));
 }
 
+// The QPs of DC or XRC at one end of a flow. A ping-pong has both kinds there. Where a READ or an atomic
+// needs only one, perftest still lists two, so that one is listed twice.
+std::string one_way_lines(const CommandLine& line, const Worker& worker, const char* side,
+                          const PortChoice& port, const EndpointInfo& info, bool is_source) {
+  const auto lines_of_kind = [&](bool sends) {
+    const bool has_own_qps = sends || line.transport().connected;
+    const QpInfo& qps = sends ? info.qps : info.targets.qps;
+    const std::vector<uint32_t>& numbers = has_own_qps ? qps.numbers : info.targets.numbers;
+    std::string text;
+    for (size_t qp = 0; qp < numbers.size(); ++qp) {
+      const uint32_t srq = !sends && has_own_qps ? info.targets.numbers.at(qp) : 0;
+      text += address_lines(line, worker, side, {numbers[qp], qps.psn, port, info, srq});
+    }
+    return text;
+  };
+  if (!line.program().is_latency) return lines_of_kind(is_source);
+  return lines_of_kind(is_source) + lines_of_kind(fetches(line.op()) ? is_source : !is_source);
+}
+
 // With -b the other direction has QPs of its own, which are left out so that the lines are as many as
-// perftest's.
+// perftest's, except where it lists both kinds.
 std::string addresses_of(const CommandLine& line, const std::vector<const Worker*>& workers) {
   std::string local;
   std::string remote;
-  for (size_t index = 0; index < workers.size(); index += line.has("bidirectional") ? 2 : 1) {
+  for (size_t index = 0; index < workers.size();
+       index += line.has("bidirectional") && !shows_both_kinds(line) ? 2 : 1) {
     const Worker& worker = *workers[index];
     const Endpoint& endpoint = worker.endpoint();
     const EndpointInfo own = endpoint.infos().at(0);
     const RemoteEndpoint& peer = endpoint.peer(0);
+    if (line.transport().responder) {
+      const bool is_source = worker.assignment().role == Role::source;
+      local += one_way_lines(line, worker, "local", worker.context().port().choice(), own, is_source);
+      remote += one_way_lines(line, worker, "remote", *peer.port, peer.info, !is_source);
+      continue;
+    }
     for (size_t qp = 0; qp < endpoint.send_qps().size(); ++qp) {
       ibv_qp_attr known{
           .rq_psn = peer.info.qps.psn, .sq_psn = own.qps.psn, .dest_qp_num = endpoint.destinations(0).at(qp)};

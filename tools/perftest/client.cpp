@@ -22,22 +22,23 @@ namespace rdmabench::stand_in {
 namespace {
 
 // perftest's server would wait for ever for what is lost, or its client report what was only sent.
-std::optional<std::string> loss_in(const Tally& tally, const std::string& transport) {
+std::optional<std::string> loss_in(const Tally& tally, const Transport& transport) {
   const uint64_t sent = tally.sent.value_or(0);
   const uint64_t lost = sent - std::min(sent, tally.received.value_or(sent));
   if (lost == 0) return std::nullopt;
   return fmt::format(
       "{}{} of {} {} messages were lost, and the row counts only the rest; check the ports' counters for "
       "drops, or raise -r if the receiver ran out of RECVs",
-      tally.arrival_samples ? "about " : "", lost, sent, find_transport(transport).title());
+      tally.arrival_samples ? "about " : "", lost, sent, transport.title());
 }
 
 class Client {
  public:
   explicit Client(const CommandLine& line)
       : survey_(survey_ports()),
-        printer_(line, survey_),
-        end_(find_end(line, survey_)),
+        line_(on_named_device(line, survey_)),
+        printer_(line_, survey_),
+        end_(find_end(line_, survey_)),
         launch_(name_launch(line.program().name)),
         runner_(coordinator_options()) {
     if (const auto folder = folder_for_results()) {
@@ -149,6 +150,7 @@ class Client {
   }
 
   Survey survey_;
+  CommandLine line_;
   Printer printer_;
   End end_;
   LaunchName launch_;

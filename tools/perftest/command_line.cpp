@@ -18,6 +18,10 @@ namespace {
 using perftest::all_options;
 using perftest::Option;
 
+void refuse_unless(bool holds, const std::string& problem) {
+  if (!holds) throw UsageError(problem);
+}
+
 std::string both_names(const Option& option) {
   return option.letter == 0 ? "--" + option.name : fmt::format("-{} (--{})", option.letter, option.name);
 }
@@ -99,6 +103,22 @@ CommandLine::CommandLine(const Program& program, std::vector<std::string> argume
   check_together();
 }
 
+CommandLine CommandLine::on_device(const std::string& device, const Transport& usual) const {
+  CommandLine line = *this;
+  line.usual_transport_ = &usual;
+  std::string reason;
+  if (&line.transport() != &transport()) {
+    reason = fmt::format("{} has no RC, so {} is used", device, usual.title());
+    line.warnings_.push_back(fmt::format("{}, as by -c {}", reason, usual.title()));
+  }
+  try {
+    line.check_with_transport();
+  } catch (const UsageError& error) {
+    throw UsageError(reason.empty() ? error.what() : fmt::format("{}, but {}", reason, error.what()));
+  }
+  return line;
+}
+
 void CommandLine::read_words() {
   static const GetoptTables tables;
   std::string name = program_->name;
@@ -162,13 +182,15 @@ std::optional<double> CommandLine::limit(std::string_view name) const {
 }
 
 Op CommandLine::op() const {
-  if (has("write_with_imm")) return Op::write_imm;
+  const bool cannot_poll = program_->bit == perftest::write_lat && !transport().ordered;
+  if (has("write_with_imm") || cannot_poll) return Op::write_imm;
   if (has("send_with_imm")) return Op::send_imm;
   return upper_case(text("atomic_type").value_or("")) == "CMP_AND_SWAP" ? Op::compare_swap : program_->op;
 }
 
-std::string CommandLine::transport() const {
-  return lower_case(text("connection").value_or("RC"));
+const Transport& CommandLine::transport() const {
+  const auto name = text("connection");
+  return name ? find_transport(lower_case(*name)) : *usual_transport_;
 }
 
 int64_t CommandLine::largest_size() const {
@@ -211,26 +233,26 @@ void CommandLine::check_values() const {
   for (const auto& [name, value] : given_) {
     const Option& option = *perftest::find_option(name);
     if (option.most > 0) number(name);
-    const auto require = [&, &value = value](bool is_allowed, const std::string& remedy) {
+    const auto allow_if = [&, &value = value](bool is_allowed, const std::string& remedy) {
       if (!is_allowed) throw UsageError(fmt::format("'{}' is not allowed; {}", value, remedy));
     };
     const auto require_one_of = [&](const std::vector<std::string>& words, const std::string& word) {
-      require(std::ranges::count(words, word) > 0, fmt::format("use {}", fmt::join(words, " or ")));
+      allow_if(std::ranges::count(words, word) > 0, fmt::format("use {}", fmt::join(words, " or ")));
     };
     try {
-      require(!value.empty() || !option.takes_value() || option.value == "gpu", "give it a value");
-      if (option.value == "gpu") require(value.empty() || to_unsigned(value), "give a GPU's number");
+      allow_if(!value.empty() || !option.takes_value() || option.value == "gpu", "give it a value");
+      if (option.value == "gpu") allow_if(value.empty() || to_unsigned(value), "give a GPU's number");
       if (name == "size")
-        require(parse_size(value) >= 1 && parse_size(value) <= INT32_MAX, "give 1 B to 2 GiB");
-      if (name == "duration") require(parse_duration(value) > Duration::zero(), "give a time above 0");
+        allow_if(parse_size(value) >= 1 && parse_size(value) <= INT32_MAX, "give 1 B to 2 GiB");
+      if (name == "duration") allow_if(parse_duration(value) > Duration::zero(), "give a time above 0");
       if (name == "margin") parse_duration(value);
       if (name == "pin_cores") expand_cpu_list(value);
       if (name.starts_with("limit_")) limit(name);
-      if (name == "rate_limit") require(limit(name) > 0, "give a rate above 0");
+      if (name == "rate_limit") allow_if(limit(name) > 0, "give a rate above 0");
       if (name == "rate_limit_type") require_one_of({"SW"}, value);
       if (name == "rate_units") require_one_of({"g", "M", "p"}, value);
       if (name == "force-link") require_one_of({"IB", "ETHERNET"}, upper_case(value));
-      if (name == "connection") require_one_of(transports_with(op()), upper_case(value));
+      if (name == "connection") require_one_of(transports_with(program_->op), upper_case(value));
       if (name == "atomic_type") require_one_of({"CMP_AND_SWAP", "FETCH_AND_ADD"}, upper_case(value));
       if (name == "output" && program_->is_latency) require_one_of({"latency"}, value);
       if (name == "output" && !program_->is_latency) require_one_of({"bandwidth", "message_rate"}, value);
@@ -240,39 +262,35 @@ void CommandLine::check_values() const {
   }
 }
 
-void CommandLine::check_together() {
-  const auto require = [](bool holds, const char* problem) {
-    if (!holds) throw UsageError(problem);
-  };
-  require(!is_atomic(op()) || largest_size() == 8, "atomics work on 8 bytes; leave out -s");
-  require(!program_->is_latency || qps() == 1, "a latency is measured on one QP; leave out -q");
-  require(!duration() || *duration() > 2 * margin(), "-D must be over twice the margin; lower -f");
-  require(!has("all") || !has("run_infinitely"), "--run_infinitely has one size; leave out -a");
-  require(!has("tos") || has("rdma_cm"), "-T is for QPs that rdma_cm connects; add -R, or use --tclass");
-  require(!has("use-srq") || consumes_receive(op()), "a WRITE uses no RECVs; leave out --use-srq");
-  require(!has("use-srq") || !has("mr_per_qp"), "an SRQ's buffers are no one QP's; leave out --mr_per_qp");
-  require(!has("report-per-port") || has("dualport"), "--report-per-port needs two ports; add -O");
-  require(!has("rate_limit") || (transport() == "rc" && qps() == 1 && !has("events") &&
-                                 number("post_list").value_or(1) * number("cq-mod").value_or(1) == 1),
-          "--rate_limit paces single requests on one RC QP; leave out -c, -q, -l, -Q and -e");
-  require(!has("pin_cores") || !has("numa_node"), "give --pin_cores or --numa_node, not both");
-  require(has("use_cuda") + has("use_cuda_bus_id") + has("use_rocm") + has("use_hugepages") <= 1,
-          "give only one of --use_cuda, --use_cuda_bus_id, --use_rocm and --use_hugepages");
-  require(!has("use_cuda_dmabuf") || gpu_kind() == "cuda", "--use_cuda_dmabuf needs --use_cuda");
-  require(!has("use_rocm_dmabuf") || gpu_kind() == "rocm", "--use_rocm_dmabuf needs --use_rocm");
-  require(!has("use_data_direct") || has("use_cuda_dmabuf"), "--use_data_direct needs --use_cuda_dmabuf");
-  require(!has("use_cuda_pcie_mapping") || has("use_data_direct"),
-          "--use_cuda_pcie_mapping can be honoured only with --use_data_direct; leave it out");
-  require(gpu_kind().empty() || !program_->is_latency || op() != Op::write,
-          "the CPU cannot watch GPU memory for a WRITE; add --write_with_imm at both ends");
-  require(!has("events") || !program_->is_latency || op() != Op::write,
-          "a WRITE brings its target no event; leave out -e, or add --write_with_imm at both ends");
+// perftest takes these in silence.
+void CommandLine::warn_if(bool has_no_effect, const char* name, const std::string& when) {
+  if (has(name) && has_no_effect)
+    warnings_.push_back(fmt::format("{} has no effect {}", both_names(*perftest::find_option(name)), when));
+}
 
-  // perftest takes these in silence.
-  const auto warn_if = [&](bool has_no_effect, const char* name, const char* when) {
-    if (has(name) && has_no_effect)
-      warnings_.push_back(fmt::format("{} has no effect {}", both_names(*perftest::find_option(name)), when));
-  };
+void CommandLine::check_together() {
+  refuse_unless(!is_atomic(op()) || largest_size() == 8, "atomics work on 8 bytes; leave out -s");
+  refuse_unless(!program_->is_latency || qps() == 1, "a latency is measured on one QP; leave out -q");
+  refuse_unless(!duration() || *duration() > 2 * margin(), "-D must be over twice the margin; lower -f");
+  refuse_unless(!has("all") || !has("run_infinitely"), "--run_infinitely has one size; leave out -a");
+  refuse_unless(!has("tos") || has("rdma_cm"),
+                "-T is for QPs that rdma_cm connects; add -R, or use --tclass");
+  refuse_unless(!has("use-srq") || !has("mr_per_qp"),
+                "an SRQ's buffers are no one QP's; leave out --mr_per_qp");
+  refuse_unless(!has("report-per-port") || has("dualport"), "--report-per-port needs two ports; add -O");
+  refuse_unless(!has("rate_limit") || (transport().name == "rc" && qps() == 1 && !has("events") &&
+                                       number("post_list").value_or(1) * number("cq-mod").value_or(1) == 1),
+                "--rate_limit paces single requests on one RC QP; leave out -c, -q, -l, -Q and -e");
+  refuse_unless(!has("pin_cores") || !has("numa_node"), "give --pin_cores or --numa_node, not both");
+  refuse_unless(has("use_cuda") + has("use_cuda_bus_id") + has("use_rocm") + has("use_hugepages") <= 1,
+                "give only one of --use_cuda, --use_cuda_bus_id, --use_rocm and --use_hugepages");
+  refuse_unless(!has("use_cuda_dmabuf") || gpu_kind() == "cuda", "--use_cuda_dmabuf needs --use_cuda");
+  refuse_unless(!has("use_rocm_dmabuf") || gpu_kind() == "rocm", "--use_rocm_dmabuf needs --use_rocm");
+  refuse_unless(!has("use_data_direct") || has("use_cuda_dmabuf"),
+                "--use_data_direct needs --use_cuda_dmabuf");
+  refuse_unless(!has("use_cuda_pcie_mapping") || has("use_data_direct"),
+                "--use_cuda_pcie_mapping can be honoured only with --use_data_direct; leave it out");
+
   warn_if(has("all"), "size", "with -a");
   warn_if(duration().has_value(), "iters", "in a run that goes by time");
   warn_if(duration().has_value(), "report-histogram", "with -D");
@@ -283,8 +301,37 @@ void CommandLine::check_together() {
   for (const char* name : {"rate_units", "rate_limit_type"})
     warn_if(!has("rate_limit"), name, "without --rate_limit");
   warn_if(has("tos"), "tclass", "with -T");
+}
+
+void CommandLine::check_with_transport() {
+  const Transport& used = transport();
+  const std::string title = used.title();
+  refuse_unless(used.operations.contains(op()), title + " has no atomics; name a device that has RC with -d");
+  refuse_unless(!has("rdma_cm") || used.cm_port_space, "rdma_cm connects only RC and UD; leave out -R");
+  refuse_unless(!has("use_old_post_send") || !used.needs_wr_api.contains(op()),
+                fmt::format("ibv_post_send cannot post a {} on {}; leave out --use_old_post_send",
+                            to_text(op()), title));
+  refuse_unless(!has("rate_limit") || used.name == "rc", "--rate_limit paces only RC; leave it out");
+  refuse_unless(!has("use-srq") || consumes_receive(op()) || used.responder,
+                "a WRITE uses no RECVs; leave out --use-srq");
+  refuse_unless(gpu_kind().empty() || !program_->is_latency || op() != Op::write,
+                "the CPU cannot watch GPU memory for a WRITE; add --write_with_imm at both ends");
+  refuse_unless(!has("events") || !program_->is_latency || op() != Op::write,
+                "a WRITE brings its target no event; leave out -e, or add --write_with_imm at both ends");
   for (const char* name : {"rx-depth", "recv_post_list"})
     warn_if(!consumes_receive(op()), name, "on a plain WRITE");
+  if (used.ordered) return;
+
+  refuse_unless(number("sl").value_or(0) == 0, title + " has only the default service level; leave out -S");
+  if (op() == Op::write_imm && !has("write_with_imm")) {
+    warnings_.push_back(fmt::format(
+        "on {} a WRITE's last byte may land first, so each has an immediate, as by --write_with_imm", title));
+  }
+  warn_if(number("cq-mod") > 1, "cq-mod", fmt::format("on {}, where every request is signalled", title));
+  for (const char* name : {"outs", "mtu", "qp-timeout", "retry_count"}) {
+    warn_if(true, name, "on " + title);
+    given_.erase(name);
+  }
 }
 
 }  // namespace rdmabench::stand_in

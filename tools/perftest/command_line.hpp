@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/units.hpp"
+#include "harness/transport/transport.hpp"
 #include "tools/perftest/program.hpp"
 
 namespace rdmabench::stand_in {
@@ -16,6 +17,10 @@ class CommandLine {
  public:
   // Throws UsageError, unless it asks for the help or the version.
   CommandLine(const Program& program, std::vector<std::string> arguments);
+
+  // Without -c the device decides the transport, so what depends on that is checked only here. Throws
+  // UsageError.
+  CommandLine on_device(const std::string& device, const Transport& usual) const;
 
   const Program& program() const { return *program_; }
   const std::vector<std::string>& arguments() const { return arguments_; }
@@ -30,7 +35,7 @@ class CommandLine {
 
   // What the flags mean, with perftest's defaults.
   Op op() const;
-  std::string transport() const;
+  const Transport& transport() const;
   int64_t qps() const { return number("qp").value_or(1); }
   int64_t largest_size() const;
   int64_t iterations() const;  // on each QP
@@ -48,8 +53,11 @@ class CommandLine {
   void read_words();
   void check_values() const;
   void check_together();
+  void check_with_transport();
+  void warn_if(bool has_no_effect, const char* name, const std::string& when);
 
   const Program* program_;
+  const Transport* usual_transport_ = &find_transport("rc");
   std::vector<std::string> arguments_;
   std::map<std::string, std::string, std::less<>> given_;
   std::optional<std::string> host_;

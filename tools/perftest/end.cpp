@@ -10,6 +10,7 @@
 #include "common/text.hpp"
 #include "harness/control/wire.hpp"
 #include "harness/memory/gpu.hpp"
+#include "harness/verbs/query_capabilities.hpp"
 
 namespace rdmabench::stand_in {
 namespace {
@@ -71,6 +72,16 @@ PortRequest port_named_by(const CommandLine& line, const Survey& survey) {
   return request;
 }
 
+// Trying every kind of QP takes a while, so it is done only where the device has something in RC's place.
+const Transport& usual_transport_of(const DeviceInfo& port) {
+  const ContextHandle device = open_device(port.name);
+  for (const auto& [name, transport] : all_transports()) {
+    if (transport.replaces_rc && transport.query(device.get()))
+      return query_capabilities(device.get(), port).usual_transport();
+  }
+  return find_transport("rc");
+}
+
 std::vector<std::string> registrations_named_by(const CommandLine& line) {
   if (line.has("use_data_direct")) return {by_data_direct};
   if (line.has("use_cuda_dmabuf") || line.has("use_rocm_dmabuf")) return {by_dma_buf};
@@ -80,17 +91,40 @@ std::vector<std::string> registrations_named_by(const CommandLine& line) {
 }  // namespace
 
 std::string End::as_terms() const {
-  return dump({{"program", line.program().name}, {"arguments", line.arguments()}, {"memory", memory}});
+  return dump({{"program", line.program().name},
+               {"arguments", line.arguments()},
+               {"transport", line.transport().name},
+               {"memory", memory}});
 }
 
 End End::from_terms(const std::string& terms) {
   try {
     const Json json = parse_untrusted(terms);
-    if (const Program* program = program_named(json.at("program")))
-      return {CommandLine(*program, json.at("arguments")), json.at("memory")};
+    if (const Program* program = program_named(json.at("program"))) {
+      const Transport& transport = find_transport(json.at("transport").get<std::string>());
+      return {CommandLine(*program, json.at("arguments")).on_device("the server", transport),
+              json.at("memory")};
+    }
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): one message serves for every flaw
   }
   throw UsageError("the server's command line cannot be read; run the same version at both ends");
+}
+
+// A device that is missing or unfit is reported when the port is chosen. With -R and no -d, any may be
+// chosen.
+CommandLine on_named_device(const CommandLine& line, const Survey& survey) {
+  const Transport& rc = find_transport("rc");
+  if (line.has("connection") || survey.ports.empty()) return line.on_device("", rc);
+  const std::vector<std::string> named = port_named_by(line, survey).devices;
+  const PortSurvey* without_rc = nullptr;
+  const Transport* usual = &rc;
+  for (const PortSurvey& port : survey.ports) {
+    if (!port.problem.empty() || (!named.empty() && port.info.name != named.front())) continue;
+    usual = &usual_transport_of(port.info);
+    if (usual == &rc) break;
+    if (without_rc == nullptr) without_rc = &port;
+  }
+  return line.on_device(without_rc == nullptr ? "" : without_rc->info.name, *usual);
 }
 
 End find_end(CommandLine line, const Survey& survey) {

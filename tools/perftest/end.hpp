@@ -17,7 +17,8 @@ struct End {
   static End from_terms(const std::string& terms);
 };
 
-// Both throw UsageError for what this host lacks.
+// These throw UsageError for what this host lacks. The first gives the line that the others take.
+CommandLine on_named_device(const CommandLine& line, const Survey& survey);
 End find_end(CommandLine line, const Survey& survey);
 RankOptions rank_options(const End& end, const Survey& survey);
 

@@ -34,7 +34,7 @@ std::vector<Option> honoured_options() {
       {'a', "all", "", any & ~atomics, "Run each power of two from 2 B to 8 MiB", "--size=2..8M"},
       {'A', "atomic_type", "type", atomics, "CMP_AND_SWAP or FETCH_AND_ADD (default)", "use --op fetch-add or --op compare-swap"},
       {'b', "bidirectional", "", bw, "Send both ways, and report the sum", "--bidirectional"},
-      {'c', "connection", "type", any, "Transport (default RC)", "--transport"},
+      {'c', "connection", "type", any, "Transport (default RC, or SRD on a device that has no RC)", "--transport"},
       {'C', "report-cycles", "", lat, "Report ticks of the CPU's counter in place of microseconds", "times are always in nanoseconds"},
       {'d', "ib-dev", "dev", any, "Device, or sim[:PROFILE] for the simulated NIC (default: the first)", "--device"},
       {'D', "duration", "seconds", any, "Run for so long, in place of a count", "--duration"},
@@ -139,9 +139,13 @@ constexpr auto refusals = std::to_array<Refusal>({
      "use_mlu_dmabuf use_musa= use_musa_bus_id= use_musa_dmabuf use_musa_pcie_mapping use_opencl= "
      "opencl_platform_id= use_ib_dm_dmabuf=",
      "only pinned host memory, and CUDA's and ROCm's device memory, are supported; leave it out"},
-    {"log_dci_streams= log_active_dci_streams= aes_xts encrypt_on_tx sig_before aes_block_size= kek_path= "
-     "credentials_path= data_enc_keys_number= data_enc_key_app_path= sig_offload",
-     "DC, encryption and signatures are not supported; leave it out"},
+    {"log_dci_streams= log_active_dci_streams=",
+     "perftest spreads one target's requests over the streams, and here each target keeps to one; leave it "
+     "out, or use 'rdmabench run bandwidth -c dc --targets N --dc-streams N'",
+     "use --dc-streams N with --targets N, since each target keeps to one stream"},
+    {"aes_xts encrypt_on_tx sig_before aes_block_size= kek_path= credentials_path= data_enc_keys_number= "
+     "data_enc_key_app_path= sig_offload",
+     "encryption and signatures are not supported; leave it out"},
     {"B:source_mac= E:dest_mac= J:dest_ip= K:dest_port= k:source_port= Y:ethertype= Z:server P:client "
      "v:mac_fwd G:use_rss remote_mac= local_mac= remote_ip= local_ip= remote_port= local_port= tcp raw_ipv6 "
      "promiscuous sniffer raw_mcast flows= flows_burst= reply_every= vlan_en vlan_pcp=",

@@ -47,8 +47,10 @@ const Program* program_named(const std::string& path) {
 
 std::vector<std::string> transports_with(Op op) {
   std::vector<std::string> titles;
-  for (const auto& [name, transport] : all_transports()) {
-    if (transport.qp_type && transport.operations.contains(op)) titles.push_back(transport.title());
+  // In perftest's order, of which a script may take the first.
+  for (const char* name : {"rc", "xrc", "uc", "ud", "dc", "srd"}) {
+    const Transport& transport = find_transport(name);
+    if (transport.operations.contains(op)) titles.push_back(transport.title());
   }
   return titles;
 }

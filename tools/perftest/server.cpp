@@ -29,8 +29,9 @@ class Server {
             [this](const std::string& text) { printer_.warn(text); }, longest_hold,
             StandIn{[this] { look_while_waiting(); }})),
         survey_(survey_ports()),
-        printer_(line, survey_),
-        end_(find_end(line, survey_)),
+        line_(on_named_device(line, survey_)),
+        printer_(line_, survey_),
+        end_(find_end(line_, survey_)),
         options_(rank_options(end_, survey_)) {
     if (line.has("rdma_cm")) cm_watch_.emplace(line.port());
     printer_.watch(options_);
@@ -74,6 +75,7 @@ class Server {
 
   std::unique_ptr<Listener> listener_;
   Survey survey_;
+  CommandLine line_;
   Printer printer_;
   End end_;
   RankOptions options_;

@@ -19,11 +19,10 @@ constexpr int64_t most_iterations_with_peak = 20'000;
 
 // The part of a command line that both ends must share.
 std::string test_of(const CommandLine& line) {
-  std::string test = fmt::format("{} -c {} -q {}", line.program().name,
-                                 find_transport(line.transport()).title(), line.qps());
+  std::string test = fmt::format("{} -c {} -q {}", line.program().name, line.transport().title(), line.qps());
   if (line.op() == Op::compare_swap) test += " -A CMP_AND_SWAP";
-  for (const std::string name :
-       {"write_with_imm", "send_with_imm", "bidirectional", "dualport", "reversed", "rdma_cm"})
+  if (line.op() == Op::write_imm) test += " --write_with_imm";
+  for (const std::string name : {"send_with_imm", "bidirectional", "dualport", "reversed", "rdma_cm"})
     test += line.has(name) ? " --" + name : "";
   return test;
 }
@@ -55,13 +54,15 @@ Translation::Translation(const End& client, const End& server, std::vector<Capab
       server_(server),
       sender_(client.line.sends() ? client.line : server.line),
       receiver_(client.line.sends() ? server.line : client.line),
+      transport_(sender_.transport()),
       ports_(std::move(ports)),
       are_hardware_(are_hardware),
       is_latency_(client.line.program().is_latency),
       benchmark_(find_benchmark(is_latency_                 ? "latency"
                                 : sender_.has("rate_limit") ? "load-latency"
                                                             : "bandwidth")),
-      sweeps_{{"op", to_text(sender_.op())}, {"transport", sender_.transport()}} {
+      sweeps_{{"op", to_text(sender_.op())}, {"transport", transport_.name}} {
+  require_of_ports();
   if (!client.line.sends()) benchmark_.traffic = Traffic::from_peers;
   benchmark_.tune = [this](Params& params) { set_defaults(params); };
   translate_path();
@@ -73,7 +74,7 @@ Translation::Translation(const End& client, const End& server, std::vector<Capab
       sender_.iterations() <= most_iterations_with_peak)
     extras_.set(param::peak, true);
   if (benchmark_.name == "bandwidth" && sender_.duration()) extras_.set(param::drains_in_time, true);
-  if (is_latency_ && !find_transport(sender_.transport()).reliable) extras_.set(param::loss_fails, true);
+  if (is_latency_ && !transport_.reliable) extras_.set(param::loss_fails, true);
   // Runs that were started a moment apart still load each other through the whole of their windows.
   if (sender_.margin() > Duration::zero()) extras_.set(param::cools_down, true);
 }
@@ -106,6 +107,31 @@ void Translation::ask(const std::string& axis, std::optional<int64_t> value) {
   if (value) sweeps_[axis] = std::to_string(*value);
 }
 
+// The harness would refuse these too, but without a remedy in perftest's flags.
+void Translation::require_of_ports() const {
+  for (const Capabilities& port : ports_) {
+    const Transport& usual = port.usual_transport();
+    if (usual.replaces_rc && !port.has(transport_.name)) {
+      throw UsageError(fmt::format("{} has no {} QPs; leave out -c at both ends, or give -c {}", port.name,
+                                   transport_.title(), usual.title()));
+    }
+    if (either_has("use-srq") && port.max_srq_depth == 0)
+      throw UsageError(fmt::format("{} has no SRQ; leave out --use-srq", port.name));
+  }
+}
+
+// As in perftest, the default size and those of -a give way to the longest message, and that of -s does not.
+void Translation::translate_size(int64_t most) {
+  int64_t size = sender_.largest_size();
+  if (size > most && (sender_.has("all") || !sender_.has("size"))) {
+    size = sender_.has("all") ? static_cast<int64_t>(std::bit_floor<uint64_t>(most)) : most;
+    warnings_.push_back(fmt::format("a {} on {} is limited to {} here, so {}, as in perftest",
+                                    to_text(sender_.op()), transport_.title(), format_size(most),
+                                    sender_.has("all") ? "the sizes end there" : "that size is used"));
+  }
+  sweeps_["size"] = fmt::format("{}{}", sender_.has("all") ? "2.." : "", size);
+}
+
 void Translation::translate_path() {
   // With rdma_cm the route decides, and the banner warns of an -m that it overrules.
   const bool has_route = sender_.has("rdma_cm") || ports_.front().protocol == "iwarp";
@@ -114,15 +140,17 @@ void Translation::translate_path() {
     warnings_.push_back(fmt::format("--mtu {} is no RDMA MTU, so the ports' is used, as in perftest", *mtu));
     mtu.reset();
   }
-  const bool is_one_packet = find_transport(sender_.transport()).single_packet;
+  const bool is_one_packet = transport_.single_packet;
   if (!is_one_packet) ask("mtu", mtu);
   if (is_one_packet && mtu) extras_.set(axis::mtu, *mtu);
 
-  const int64_t most =
-      is_one_packet ? mtu.value_or(lowest(&Capabilities::mtu)) : lowest(&Capabilities::max_message);
-  int64_t size = sender_.largest_size();
-  if (size > most && (sender_.has("all") || !sender_.has("size"))) size = std::bit_floor<uint64_t>(most);
-  sweeps_["size"] = fmt::format("{}{}", sender_.has("all") ? "2.." : "", size);
+  int64_t longest = is_one_packet ? mtu.value_or(lowest(&Capabilities::mtu)) : INT64_MAX;
+  int64_t most_reads = 255;
+  for (const Capabilities& port : ports_) {
+    longest = std::min(longest, port.longest_message(transport_, sender_.op()));
+    most_reads = std::min(most_reads, port.read_depth_limit(transport_));
+  }
+  translate_size(longest);
 
   ask("sl", of_both("sl"));
   ask("tclass", of_both(either_has("tos") ? "tos" : "tclass"));
@@ -130,18 +158,20 @@ void Translation::translate_path() {
   if (const auto index = of_both("pkey_index"); index > 0) ask("pkey_index", index);
   if (const auto exponent = of_both("qp-timeout")) extras_.set(param::qp_timeout, *exponent);
   if (const auto count = of_both("retry_count")) extras_.set(param::retry_count, *count);
-  ask("read_depth", lower_of_both("outs", std::min({lowest(&Capabilities::max_reads_sent),
-                                                    lowest(&Capabilities::max_reads_served), int64_t{255}})));
+  ask("read_depth", lower_of_both("outs", most_reads));
 }
 
 void Translation::translate_queues() {
   ask("qps", sender_.qps());
   if (sender_.has("bidirectional")) sweeps_["bidirectional"] = "on";
   if (either_has("events")) sweeps_["events"] = "on";
-  if (either_has("use-srq")) sweeps_["srq"] = "on";
+  // On DC and XRC an SRQ is perftest's default, and so is not in the name.
+  if (shares_recvs() && transport_.responder) extras_.set(axis::srq, true);
+  if (shares_recvs() && !transport_.responder) sweeps_["srq"] = "on";
   if (either_has("no_lock")) sweeps_["isolation"] = "thread-domain";
   // perftest posts in the newer way only on the NICs that it knows.
-  if (either_has("use_old_post_send") || !are_hardware_) sweeps_["post_api"] = "post-send";
+  if (either_has("use_old_post_send") || (!are_hardware_ && !transport_.needs_wr_api.contains(sender_.op())))
+    sweeps_["post_api"] = "post-send";
   if (const auto list = sender_.number("post_list"); list > 1) ask("postlist", list);
   if (const auto bytes = sender_.number("inline_size"))
     sweeps_["inline"] = *bytes > 0 ? std::to_string(*bytes) : "off";
@@ -152,7 +182,7 @@ void Translation::translate_queues() {
   }
 
   const auto depth = sender_.number("tx-depth");
-  const auto interval = sender_.number("cq-mod");
+  const auto interval = transport_.ordered ? sender_.number("cq-mod") : std::nullopt;
   if (is_latency_) {
     // One request is under way whatever the queue's depth, but a ping-pong posts before it reaps.
     if (depth > 1) ask("depth", depth);
@@ -177,6 +207,8 @@ void Translation::translate_memory() {
   if (either_has("mr_per_qp") && either_has("use-srq"))
     throw UsageError("an SRQ's buffers are no one QP's; leave out --mr_per_qp");
   if (either_has("mr_per_qp")) extras_.set(param::mr_per_qp, true);
+  if (either_has("mr_per_qp") && transport_.responder && consumes_receive(sender_.op()) && sender_.qps() > 1)
+    warnings_.emplace_back("with --mr_per_qp each QP has an SRQ of its own, where perftest's share one");
   for (const std::string axis : {"cpu_node", "memory_node"}) {
     ask(axis, client_.line.number("numa_node"));
     ask("peer_" + axis, server_.line.number("numa_node"));
@@ -203,32 +235,42 @@ void Translation::warn_of_unused_flags() {
 }
 
 int64_t Translation::usual_signal_interval(int64_t size) const {
-  if (sender_.has("rate_limit") || std::ranges::any_of(ports_, &Capabilities::must_signal_all)) return 1;
+  if (sender_.has("rate_limit") || !transport_.ordered ||
+      std::ranges::any_of(ports_, &Capabilities::must_signal_all))
+    return 1;
   if (const auto list = sender_.number("post_list"); list > 1) return *list;
   // With -a perftest keeps to 100 for large messages too, between which a slow link would seem to hang.
   return size > 8 * kibibyte && !either_has("events") ? 1 : std::min<int64_t>(100, depth_);
 }
 
+// perftest has one SRQ for all its DCTs or XRC QPs, and the harness one for each unless it is told to share.
+bool Translation::shares_recvs() const {
+  if (!transport_.responder) return either_has("use-srq");
+  return consumes_receive(sender_.op()) && sender_.qps() > 1 && !either_has("mr_per_qp");
+}
+
 // Nothing holds a UC or UD sender back, so its receiver posts a RECV for each message if it can.
 int64_t Translation::usual_rx_depth() const {
-  const bool is_overrun = !is_latency_ && !find_transport(sender_.transport()).reliable;
-  const bool is_shared = either_has("use-srq");
+  const bool is_overrun = !is_latency_ && !transport_.reliable;
+  const bool is_shared = shares_recvs();
   const int64_t messages =
       sender_.duration() ? INT64_MAX : sender_.iterations() * (is_shared && is_overrun ? sender_.qps() : 1);
-  const int64_t room = std::min(lowest(is_shared ? &Capabilities::max_srq_depth : &Capabilities::max_depth),
-                                lowest(&Capabilities::max_cq_entries) / sender_.qps() - 1);
+  const int64_t room = std::min(
+      lowest(is_shared || transport_.responder ? &Capabilities::max_srq_depth : &Capabilities::max_depth),
+      lowest(&Capabilities::max_cq_entries) / sender_.qps() - 1);
   const int64_t lists =
       sender_.number("post_list").value_or(1) + receiver_.number("recv_post_list").value_or(1);
-  return std::max(std::min<int64_t>({is_overrun ? 16'000 : 512, messages, room}), lists);
+  return std::max(std::min<int64_t>({is_overrun ? 16'000 : 512, messages, room}),
+                  is_shared && transport_.responder ? std::max(lists, sender_.qps()) : lists);
 }
 
 // perftest inlines only for a latency, and only on the NICs that it knows.
 int64_t Translation::usual_inline(const Params& params) const {
   if (!are_hardware_ || fetches(sender_.op()) || !cpu_reaches_payload(params)) return 0;
   const bool only_sends = is_send(sender_.op());
-  int64_t bytes = !only_sends ? 220 : sender_.transport() == "ud" ? 188 : 236;
+  int64_t bytes = transport_.name == "dc" ? 150 : !only_sends ? 220 : transport_.name == "ud" ? 188 : 236;
   for (const Capabilities& port : ports_)
-    bytes = std::min(bytes, port.inline_limit(sender_.transport(), PostApi::post_send, only_sends));
+    bytes = std::min(bytes, port.inline_limit(transport_.name, PostApi::post_send, only_sends));
   return bytes;
 }
 

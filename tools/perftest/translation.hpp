@@ -40,12 +40,15 @@ class Translation {
   bool either_has(const char* name) const { return client_.line.has(name) || server_.line.has(name); }
   void ask(const std::string& axis, std::optional<int64_t> value);
 
+  void require_of_ports() const;
+  void translate_size(int64_t most);
   void translate_path();
   void translate_queues();
   void translate_memory();
   void translate_rate();
   void warn_of_unused_flags();
   int64_t usual_signal_interval(int64_t size) const;
+  bool shares_recvs() const;
   int64_t usual_rx_depth() const;
   int64_t usual_inline(const Params& params) const;
   void set_defaults(Params& params) const;
@@ -54,6 +57,7 @@ class Translation {
   const End& server_;
   const CommandLine& sender_;
   const CommandLine& receiver_;
+  const Transport& transport_;
   std::vector<Capabilities> ports_;
   bool are_hardware_;
   bool is_latency_;

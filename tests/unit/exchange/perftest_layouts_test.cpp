@@ -124,6 +124,23 @@ TEST(PerftestLayouts, OnlySettingsOffTheirDefaultsAreInTheName) {
               ElementsAre("bandwidth/op:write/transport:srd/size:1024"));
 }
 
+TEST(PerftestLayouts, DcAndXrcAreNamedByTheirFlagsAndNotByWhatFollowsFromThem) {
+  const auto names_of = [](const std::string& start) {
+    return names_in(imported(start + in_mebibytes + row_1k));
+  };
+  const std::string name = "bandwidth/op:write/transport:dc/size:1024";
+  EXPECT_THAT(names_of(Banner{.transport = "DC", .qps = 2, .more = "Using SRQ : ON\n"}.text()),
+              ElementsAre(name + "/qps:2"));
+  EXPECT_THAT(
+      names_of(Banner{.title = "RDMA_Write Bidirectional BW Test", .transport = "DC", .qps = 4}.text()),
+      ElementsAre(name + "/bidirectional:on/qps:2"));
+  EXPECT_THAT(names_of("$ ib_write_bw -c DC -b -q 2 server\n"),
+              ElementsAre(name + "/bidirectional:on/qps:2"));
+  EXPECT_THAT(
+      names_of(Banner{.transport = "DC", .more = "DCS num streams : 2\nDCS active num streams : 2\n"}.text()),
+      ElementsAre(name + "/log_dci_streams:2"));
+}
+
 TEST(PerftestLayouts, ReportBothGivesTheSumAndEachDirection) {
   const Result result = imported(Banner{.title = "Send Bidirectional BW Test"}.text() + in_mebibytes +
                                  row_1k + rule + "\n Local results: \n" + rule + in_mebibytes + other_row_1k +

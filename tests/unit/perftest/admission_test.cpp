@@ -42,6 +42,8 @@ TEST(Admission, TakesOnlyTheTestThatItsCommandLineNames) {
   expect_refusal(order_with({{"loop", "rpc"}}), "another loop");
   expect_refusal(order_with({{"transport", "uc"}}), "another transport");
   expect_refusal(order_with({{"qps", 2}}), "another qps");
+  expect_refusal(order_with({{"targets", 2}}), "more targets");
+  expect_refusal(order_with({{"dc_streams", 2}}), "more targets or streams");
   expect_refusal(order_with({{"threads", 2}}), "another threads");
   expect_refusal(order_with({{"align", 2 * mebibyte}}), "another align");
   expect_refusal(order_with({{"regions", 4}}), "regions");

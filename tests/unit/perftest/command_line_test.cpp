@@ -63,8 +63,13 @@ TEST(PerftestCommandLine, NamesWhatIsWrong) {
            {"ib_write_bw -n 10x", "'10x' is not allowed"},
            {"ib_write_bw -s 0", "-s (--size): '0'"},
            {"ib_write_lat -l 2", "is not for ib_write_lat"},
-           {"ib_write_bw -c UD", "'UD' is not allowed; use RC or UC"},
-           {"ib_write_bw -c XRC", "'XRC' is not allowed"},
+           {"ib_write_bw -c UD", "'UD' is not allowed; use RC or XRC or UC or DC or SRD"},
+           {"ib_atomic_bw -c SRD", "'SRD' is not allowed; use RC or XRC or DC"},
+           {"ib_write_bw -c XRC -R", "rdma_cm connects only RC and UD; leave out -R"},
+           {"ib_send_bw -c DC --use_old_post_send", "leave out --use_old_post_send"},
+           {"ib_send_bw -c SRD -S 1", "only the default service level"},
+           {"ib_write_bw -c DC --log_dci_streams=2", "--targets N --dc-streams N"},
+           {"ib_write_lat --use_cuda", "add --write_with_imm"},
            {"ib_write_bw --use_cuda=x", "a GPU's number"},
            {"ib_write_bw --output=latency", "use bandwidth or message_rate"},
            {"ib_write_bw -D 4 -f 2", "twice the margin"},
@@ -100,6 +105,19 @@ TEST(PerftestCommandLine, SaysWhichFlagHasNoEffect) {
   EXPECT_THAT(typed("ib_write_bw -D 5 -n 100").warnings(),
               ElementsAre(HasSubstr("-n (--iters) has no effect")));
   EXPECT_THAT(typed("ib_write_bw -D 5 -f 1").warnings(), ElementsAre());
+}
+
+TEST(PerftestCommandLine, TheDeviceDecidesTheTransportOnlyWithoutTheFlag) {
+  const CommandLine natural = typed("ib_write_lat --use_cuda", "srd");
+  EXPECT_EQ(natural.transport().name, "srd");
+  EXPECT_EQ(natural.op(), Op::write_imm);
+  EXPECT_THAT(natural.warnings(), ElementsAre(HasSubstr("nic0 has no RC"), HasSubstr("an immediate")));
+  const CommandLine asked = typed("ib_write_lat -c RC", "srd");
+  EXPECT_EQ(asked.transport().name, "rc");
+  EXPECT_EQ(asked.op(), Op::write);
+  EXPECT_THAT(asked.warnings(), ElementsAre());
+  EXPECT_NO_THROW(check_ends_agree(typed("ib_write_lat -c SRD --write_with_imm b"), natural));
+  EXPECT_THROW(check_ends_agree(typed("ib_write_lat b"), natural), UsageError);
 }
 
 TEST(PerftestCommandLine, EndsMayDifferInHowTheySendButNotInTheTest) {

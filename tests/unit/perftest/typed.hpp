@@ -8,9 +8,10 @@
 
 namespace rdmabench::stand_in {
 
-inline CommandLine typed(const std::string& command) {
+inline CommandLine typed(const std::string& command, const std::string& usual_transport = "rc") {
   const std::vector<std::string> words = split(command, ' ');
-  return {*program_named(words.front()), {words.begin() + 1, words.end()}};
+  return CommandLine(*program_named(words.front()), {words.begin() + 1, words.end()})
+      .on_device("nic0", find_transport(usual_transport));
 }
 
 }  // namespace rdmabench::stand_in
