@@ -49,6 +49,8 @@ class Chart:
     facets: tuple[str, ...] = ()
     kind: Kind = Kind.LINES
     measure: str | None = None
+    # The points of both measures are drawn, each in the panels of its own metrics.
+    joins_measures: bool = False
     marks_inline_limit: bool = False
     # Further metrics, in the same panel and in panels of their own.
     beside: tuple[str, ...] = ()
@@ -91,6 +93,8 @@ class Chart:
             return self.x == TIME and any(self.metric in one.metrics for one in point.intervals)
         if self.kind.is_distribution:
             return bool(point.histogram)
+        if self.joins_measures:
+            return any(metric in point.metrics for metric in self.metrics)
         needed = {self.x, self.rows, self.rivals} - {None}
         if self.kind.is_map and not self.is_chosen and not needed <= point.axes.keys():
             return False
@@ -322,6 +326,17 @@ NATURAL_CHARTS = {
     "qp-scaling": [
         Chart("qp-scaling-rate", "QP scaling: message rate", RATE, "qps", measure="rate"),
         Chart("qp-scaling-latency", "QP scaling: latency", LATENCY, "qps", measure="latency"),
+    ],
+    "connection-scaling": [
+        Chart(
+            "connection-scaling",
+            "Connection scaling",
+            RATE,
+            "peers",
+            ("op", "size", "threads"),
+            joins_measures=True,
+            apart=(LATENCY, "qp_count", "queue_memory_bytes"),
+        )
     ],
     "mr-scaling": [
         Chart("mr-scaling", "Random access over memory regions", RATE, "regions", ("huge_pages",)),

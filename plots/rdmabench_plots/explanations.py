@@ -43,7 +43,9 @@ def further_notes(subject: Subject, panels: Sequence[Panel], interval_mark: str)
 
 def caption(subject: Subject, panels: Sequence[Panel], interval_mark: str, anonymous: bool) -> str:
     points = points_behind(subject, panels)
-    shown = [point for panel in panels for point in panel.points]
+    # Beside a latency's points there may be a rate's, which have no kind of latency.
+    timed = [panel for panel in panels if panel.series[0].metric.startswith("latency_")]
+    shown = [point for panel in timed or panels for point in panel.points]
     kinds = {point.latency_kind for point in shown}
     kind = [f"Latency is {_kind_phrase(shown)}."] if subject.shows_latency and len(kinds) == 1 else []
     if subject.shows_latency and len(kinds) > 1:

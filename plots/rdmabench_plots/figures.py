@@ -91,7 +91,8 @@ def _grid(subject: Subject, look: Look) -> Grid:
     ):
         in_a_row = sweep
     if not chart.kind.is_map:
-        return look.grid(count, in_a_row)
+        # No page holds four in a row, so each set of four metrics stands two by two.
+        return look.grid(count, 2 if len(chart.apart) == 3 else in_a_row)
     columns = len(values_of(subject.drawn, chart.x or ""))
     grid = look.grid(count, in_a_row, panel_width=min(max(0.55 * columns + 1.2, 3.0), 6.5))
     if chart.metric != KEPT:

@@ -18,7 +18,7 @@ _NOMINAL_AXES = {"cpu_node", "memory_node", "peer_cpu_node", "peer_memory_node",
 # Of several axes mixed, and of a single axis.
 _MOST_SERIES = (8, 24)
 _WORDS = (
-    *("write", "read", "send", "rc", "uc", "ud", "off"),
+    *("write", "read", "send", "rc", "uc", "ud", "xrc", "dc", "srd", "off"),
     *("herd", "ud-send", "rc-send", "rc-write", "fetch-add", "sge"),
     *("send-output", "write-output", "read-output", "send-input", "read-input"),
     *("register", "create-cq", "create-qp", "create-ah"),

@@ -19,6 +19,7 @@ from .grouping import (
     varying_axes,
     with_every_axis,
 )
+from .measures import without_measure
 from .model import Point, Run
 from .ratios import ratios_to
 from .time_series import TIME_AXES, over_time
@@ -79,7 +80,7 @@ def arrange(
         drawn = [moment for moment in over_time(drawn, chart.x) if chart.can_draw(moment)]
     if not drawn:
         return None
-    drawn = with_every_axis(drawn)
+    drawn = with_every_axis(without_measure(drawn) if chart.joins_measures else drawn)
     if chart.kind.is_distribution and not chart.is_chosen:
         drawn = _thinned(drawn, most_series[1], remarks)
     wanted, chart = chart.metrics, _settled(chart, drawn)
@@ -118,6 +119,9 @@ def _thinned(points: list[Point], most: int, remarks: list[str]) -> list[Point]:
 def _settled(chart: Chart, points: Sequence[Point]) -> Chart:
     """Drops further metrics that no point has, and moves to a swept axis if the usual one was not swept."""
     measured = {metric for point in points for metric in point.metrics}
+    if chart.joins_measures:
+        first, *rest = (metric for metric in chart.metrics if metric in measured)
+        chart = replace(chart, metric=first, apart=tuple(rest))
     chart = replace(
         chart,
         beside=tuple(metric for metric in chart.beside if metric in measured),

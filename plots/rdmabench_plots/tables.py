@@ -61,7 +61,7 @@ def table_of(subject: Subject, panels: Sequence[Panel], anonymous: bool) -> Tabl
     for entry in sorted(entries, key=lambda e: [value_order(e.point.axes[axis]) for axis in axes]):
         key = [value_text(axis, entry.point.axes[axis]) for axis in axes]
         key += [entry.series.run.label] if run_in_rows else []
-        text = estimate_text(entry.point.metrics[entry.metric], units[entry.metric][1])
+        text = _cell(entry.point.metrics[entry.metric], entry.metric, *units[entry.metric])
         text = f"({text})" if entry.point.is_withheld else text
         cells.setdefault(tuple(key), {})[heading(entry)] = text + (" †" if entry.point.saturated else "")
     keys = [*map(axis_title, axes), *(["Result"] if run_in_rows else [])]
@@ -97,6 +97,12 @@ def _caption(subject: Subject, panels: Sequence[Panel], metrics: Sequence[str], 
     text = explanations.caption(subject, panels, "± covers", anonymous)
     start = len(explanations.title(subject)) + 1
     return text[:start] + values + saturated + text[start:]
+
+
+def _cell(estimate: Estimate, metric: str, unit: str, factor: float) -> str:
+    """A count that every repetition agrees on has neither decimals nor a margin."""
+    is_exact = metric.endswith("_count") and not unit and not estimate.margin and estimate.value % 1 == 0
+    return f"{estimate.value:.0f}" if is_exact else estimate_text(estimate, factor)
 
 
 def estimate_text(estimate: Estimate, factor: float) -> str:

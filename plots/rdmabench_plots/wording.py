@@ -24,6 +24,8 @@ _AXIS_NAMES = {
     "reply_size": "reply",
     "background": "background flows",
     "rx_batch": "receive batch",
+    "dc_streams": "DC streams",
+    "dcis": "DCIs",
 }
 _AXIS_TITLES = {
     "size": "Payload size",
@@ -32,6 +34,10 @@ _AXIS_TITLES = {
     "signal_every": "Requests per completion",
     "depth": "Requests in flight",
     "qps": "QPs per thread",
+    "targets": "Targets per QP",
+    "dc_streams": "Streams per DC initiator",
+    "dcis": "DC initiators per thread",
+    "peers": "Peers per thread",
     "op": "Operation",
     "compute_ns": "Compute time",
     "input_size": "Input size",

@@ -21,6 +21,7 @@ SWEEPS = {
     ),
     "load-latency": ("--arrivals constant --rate 10000,20000", {"latency_p50_ns"}),
     "qp-scaling": ("--measure rate -q 1,2", {"ops_per_second"}),
+    "connection-scaling": ("-c rc --peers 1,2", {"ops_per_second", "latency_p50_ns", "qp_count"}),
     "mr-scaling": ("--huge-pages off --regions 1,2 --working-set 1M", {"ops_per_second"}),
     "scatter-gather": ("-s 256 --pieces 1,2", {"ops_per_second"}),
     "setup-cost": ("--call create-cq,create-qp", {"latency_p50_ns"}),

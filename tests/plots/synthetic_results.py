@@ -146,6 +146,14 @@ def application_sweep(benchmark, speed):
             sweep(op=["write", "read"], measure=["rate", "latency"], qps=[4**n for n in range(8)]),
             _scaling,
         ),
+        "connection-scaling": (
+            sweep(
+                transport=["rc", "xrc", "dc", "srd", "ud"],
+                measure=["rate", "latency"],
+                peers=[4**n for n in range(7)],
+            ),
+            _connections,
+        ),
         "mr-scaling": (
             sweep(huge_pages=[False], regions=[1, 64], working_set=[1 << 20, 16 << 20, 256 << 20]),
             _scaling,
@@ -284,6 +292,19 @@ def _scaling(benchmark, axes, speed):
     if axes.get("measure") == "latency":
         return latency_point(benchmark, axes, 1000 * cost)
     return rate_point(benchmark, axes, 2e7 / cost)
+
+
+def _connections(benchmark, axes, speed):
+    peers = axes["peers"]
+    qps = {"rc": peers, "xrc": max(peers // 8, 1), "dc": min(peers, 8)}.get(axes["transport"], 1)
+    cost = (1 + 3 * max(1 - 256 / qps, 0) + len(axes["transport"]) / 10) / speed
+    if axes["measure"] == "latency":
+        point = _with_metrics(latency_point(benchmark, axes, 1000 * cost), ops_per_second=5e5 / cost)
+    else:
+        point = rate_point(benchmark, axes, 2e7 / cost)
+    point["metrics"]["qp_count"] = {"value": qps, "low": qps, "high": qps}
+    per_qp = 4000 if axes["measure"] == "rate" else 3000
+    return _with_metrics(point, queue_memory_bytes=per_qp * qps + 64 * peers)
 
 
 def _setup(benchmark, axes, speed):
