@@ -170,6 +170,6 @@ def test_on_dc_and_xrc_it_has_perftests_defaults_and_its_points_pair_with_perfte
 
 @pytest.mark.on("efa", any_one=True)
 @pytest.mark.parametrize("words", ["ib_send_bw -n 20", "ib_send_lat -n 20", "ib_read_bw -n 20 -q 2"])
-def test_on_srd_it_has_perftests_defaults_and_its_points_pair_with_perftests_logs(rig, words):
+def test_on_srd_it_has_perftests_settings_and_its_points_pair_with_perftests_logs(rig, words):
     # Debian's perftest chooses no GID by itself.
     compare_text_and_points(rig, f"{words} -c SRD -x 0")

@@ -90,7 +90,7 @@ def test_a_write_latency_on_an_efa_has_an_immediate(rig, efa):
 
 @pytest.mark.on("sim", "efa")
 @pytest.mark.parametrize("words", ["ib_read_bw -b", "ib_send_lat"])
-def test_an_efa_reaches_a_gpu(rig, efa, words):
+def test_srd_reaches_a_gpu(rig, efa, words):
     if rig.kind == "efa":
         rig.near.environment["LD_LIBRARY_PATH"] = PROGRAM.with_name("gpus")
     _, point = kept_point(rig, f"{words} -n 5 --use_cuda=0 --use_cuda_dmabuf", device=efa)

@@ -132,10 +132,12 @@ std::string address_lines(const CommandLine& line, const Worker& worker, const c
 // The QPs of DC or XRC at one end of a flow. A ping-pong has both kinds there. Where a READ or an atomic
 // needs only one, perftest still lists two, so that one is listed twice.
 std::string one_way_lines(const CommandLine& line, const Worker& worker, const char* side,
-                          const PortChoice& port, const EndpointInfo& info, bool is_source) {
+                          const PortChoice& port, const EndpointInfo& info, const EndpointInfo& other,
+                          bool is_source) {
   const auto lines_of_kind = [&](bool sends) {
     const bool has_own_qps = sends || line.transport().connected;
-    const QpInfo& qps = sends ? info.qps : info.targets.qps;
+    // A DCT has no PSN of its own, so it shows that of its initiators.
+    const QpInfo& qps = sends ? info.qps : has_own_qps ? info.targets.qps : other.qps;
     const std::vector<uint32_t>& numbers = has_own_qps ? qps.numbers : info.targets.numbers;
     std::string text;
     for (size_t qp = 0; qp < numbers.size(); ++qp) {
@@ -161,8 +163,9 @@ std::string addresses_of(const CommandLine& line, const std::vector<const Worker
     const RemoteEndpoint& peer = endpoint.peer(0);
     if (line.transport().responder) {
       const bool is_source = worker.assignment().role == Role::source;
-      local += one_way_lines(line, worker, "local", worker.context().port().choice(), own, is_source);
-      remote += one_way_lines(line, worker, "remote", *peer.port, peer.info, !is_source);
+      local +=
+          one_way_lines(line, worker, "local", worker.context().port().choice(), own, peer.info, is_source);
+      remote += one_way_lines(line, worker, "remote", *peer.port, peer.info, own, !is_source);
       continue;
     }
     for (size_t qp = 0; qp < endpoint.send_qps().size(); ++qp) {
