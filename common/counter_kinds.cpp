@@ -18,11 +18,15 @@ bool has_any_word(const std::string& name, std::initializer_list<const char*> wo
 CounterKind kind_of_counter(const std::string& name) {
   if (has_any_word(name, {"cnp", "ecn", "xmit_wait", "slow_restart"}) || counts_pause_frames(name))
     return CounterKind::congestion;
+  // An EFA counts the same packets in retrans_pkts.
+  if (name == "retrans_bytes") return CounterKind::traffic;
   // Not "err" alone: ack_deferred is traffic.
-  if (has_any_word(name, {"_err",     "error",      "errs",    "drop",    "discard", "retr",     "timeout",
-                          "nak",      "rnr",        "out_of_", "dup",     "downed",  "invalid",  "violation",
-                          "overrun",  "overflow",   "exceed",  "fail",    "bad_",    "icrc",     "missing",
-                          "mismatch", "unanswered", "oflow",   "no_perm", "unsup_",  "unaligned"}))
+  if (has_any_word(name,
+                   {"_err",    "error",     "errs",      "drop",         "discard",    "retr",
+                    "timeout", "nak",       "rnr",       "out_of_",      "dup",        "downed",
+                    "invalid", "violation", "overrun",   "overflow",     "exceed",     "fail",
+                    "bad_",    "icrc",      "missing",   "mismatch",     "unanswered", "oflow",
+                    "no_perm", "unsup_",    "unaligned", "unresponsive", "impaired",   "no_completion"}))
     return CounterKind::error;
   return CounterKind::traffic;
 }
@@ -33,7 +37,8 @@ bool counts_pause_frames(const std::string& name) {
 }
 
 bool counts_retransmissions(const std::string& name) {
-  return has_any_word(name, {"retr", "seq_err", "ack_timeout"});
+  return has_any_word(name, {"retr", "seq_err", "ack_timeout"}) &&
+         !has_any_word(name, {"retrans_bytes", "retrans_timeout_events"});
 }
 
 bool counts_rnr(const std::string& name) {

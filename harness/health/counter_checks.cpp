@@ -24,6 +24,21 @@ Diagnostic explain_counter(const std::string& name) {
             .matters = "messages found no RECV, and were dropped or held up",
             .fix = "raise --rx-depth, or find the other program that uses the port"};
   }
+  // Only an EFA has these, and its user can look at no switch.
+  if (has_any({"retrans_pkts", "retrans_timeout_events", "unresponsive_remote", "impaired_remote"})) {
+    return {
+        .check = "error-counter",
+        .matters =
+            "packets were lost or late, or a peer did not answer, which lowers rates and stretches the tail",
+        .fix =
+            "check that the peers' processes live, and try another instance as the peer to see which end it "
+            "follows"};
+  }
+  if (has_any({"rx_drops", "_wr_err"})) {
+    return {.check = "error-counter",
+            .matters = "packets or requests on this port failed",
+            .fix = "see dmesg, and watch the counters with 'rdma statistic show'"};
+  }
   if (has_any({"retr", "seq", "dup", "timeout", "nak"})) {
     return {
         .check = "error-counter",

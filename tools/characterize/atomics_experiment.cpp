@@ -39,6 +39,9 @@ class AtomicsExperiment : public Experiment {
     finding.cite(clients_.names());
     if (contended_ != nullptr && contended_->has_samples())
       describe(finding);
+    else if (const Transport& usual = scheduler_.ends().own.usual_transport();
+             !usual.operations.contains(Op::fetch_add))
+      finding.not_found(usual.title() + " has no atomics");
     else
       finding.not_found(clients_.obstacle().value_or(why_unmeasured(contended_)));
     conclusions.findings.push_back(std::move(finding));

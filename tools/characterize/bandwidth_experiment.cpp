@@ -22,7 +22,7 @@ class BandwidthExperiment : public Experiment {
 
   void survey() override {
     const Ends& ends = scheduler_.ends();
-    const int64_t largest = ends.lowest(ends.have("rc") ? &Capabilities::max_message : &Capabilities::mtu);
+    const int64_t largest = ends.longest_message(ends.main_op());
     std::vector<int64_t> sizes = geometric_series(16, std::min(4 * mebibyte, largest - 1), 4);
     if (largest <= 4 * mebibyte) sizes.push_back(largest);
     sizes_.climb(sizes, bits, [&](const Curve& curve) {
@@ -106,9 +106,11 @@ class BandwidthExperiment : public Experiment {
     one_way_ = &scheduler_.enter(*large_);
     both_ways_ = &scheduler_.enter(large_->with("bidirectional", "on"));
     scheduler_.measure({one_way_, both_ways_}, 5);
-    if (scheduler_.ends().have("rc")) {
+    if (scheduler_.ends().transport().reliable) {
+      const int64_t send_size =
+          std::min(one_way_->param("size"), scheduler_.ends().longest_message(Op::send));
       if (!reads_) reads_.emplace(scheduler_, large_->with("op", "read"), "qps");
-      if (!sends_) sends_.emplace(scheduler_, large_->with("op", "send"), "qps");
+      if (!sends_) sends_.emplace(scheduler_, large_->with("op", "send").with("size", send_size), "qps");
       for (Sweep* sweep : {&*reads_, &*sends_}) {
         climb_qps(*sweep);
         scheduler_.repeat(fewest_qps_for_the_best(*sweep), steady);
@@ -151,8 +153,8 @@ class BandwidthExperiment : public Experiment {
                                format_bits(*finding.value), format_size(best->param("size")),
                                counted(best->param("qps"), "QP"), counted(best->param("threads"), "thread"));
     add_shares(finding);
-    add_verb(finding, "read", "READs", reads_);
-    add_verb(finding, "send", "SENDs", sends_);
+    add_verb(finding, Op::read, reads_);
+    add_verb(finding, Op::send, sends_);
     add_limit(finding, *best, conclusions);
     if (const auto enough = find_plateau(sizes_.curve(bits), near_the_best); !sizes_.obstacle()) {
       conclusions.settings.push_back(
@@ -176,16 +178,19 @@ class BandwidthExperiment : public Experiment {
     finding.text += shares.empty() ? "." : fmt::format(": {}.", fmt::join(shares, " and "));
   }
 
-  static void add_verb(Finding& finding, const std::string& name, const char* words,
-                       const std::optional<Sweep>& qps) {
+  void add_verb(Finding& finding, Op op, const std::optional<Sweep>& qps) const {
+    const std::string name = to_text(op);
     const Trial* trial = qps ? fewest_qps_for_the_best(*qps) : nullptr;
     const bool measured = trial != nullptr;
     finding.note(name + "_bits_per_second", measured ? Detail(trial->value(bits)) : Detail());
     if (!measured) return;
     finding.cite({trial->result.name});
     finding.note(name + "_qps", trial->param("qps"));
-    finding.text += fmt::format(" {} reach {} on {}.", words, format_bits(trial->value(bits)),
-                                counted(trial->param("qps"), "QP"));
+    if (op == scheduler_.ends().main_op()) return;
+    const int64_t size = trial->param("size");
+    finding.text += fmt::format(" {}s{} reach {} on {}.", upper_case(name),
+                                size < one_way_->param("size") ? " of at most " + format_size(size) : "",
+                                format_bits(trial->value(bits)), counted(trial->param("qps"), "QP"));
   }
 
   void add_limit(Finding& finding, const Trial& best, Conclusions& conclusions) const {

@@ -120,7 +120,8 @@ class MemoryExperiment : public CacheExperiment {
  private:
   std::optional<std::string> obstacle() const override {
     if (scheduler().ends().can_read()) return std::nullopt;
-    return "this needs READs on RC, which one of the ends lacks";
+    return fmt::format("this needs READs on {}, which one of the ends lacks",
+                       scheduler().ends().own.usual_transport().title());
   }
 };
 

@@ -27,10 +27,10 @@ Ends describe_ends_of(const std::vector<RankInfo>& ranks, const Settings& settin
   const bool one_machine = near.machine == far.machine;
   ends.loopback =
       one_machine && ends.device.name == ends.peer_device.name && ends.device.port == ends.peer_device.port;
-  // The target of a WRITE sleeps, and that of a SEND needs as many CPUs as its source.
+  // The target of a WRITE or READ sleeps, and that of a SEND needs as many CPUs as its source.
   const int64_t own = usable_cpus(near, settings.cpus);
   const int64_t both = one_machine ? own / 2 : std::min(own, usable_cpus(far, settings.peer_cpus));
-  ends.cpus = std::max<int64_t>(ends.have("rc") ? own : both, 1);
+  ends.cpus = std::max<int64_t>(ends.main_op() == Op::send ? both : own, 1);
   for (const int node : near.topology.cpu_nodes()) {
     if (near.topology.has_memory_on(node)) ends.numa_nodes.push_back(node);
   }

@@ -9,14 +9,16 @@
 namespace rdmabench::characterize {
 namespace {
 
+int64_t inline_limit_of(const Capabilities& port, const Transport& transport) {
+  return port.inline_limit(transport.name, PostApi::wr, transport.rdma_has_one_sge);
+}
+
 // One measure of the same sizes, inlined and not.
 class InlineComparison {
  public:
   InlineComparison(Scheduler& scheduler, const std::string& measure, Statistic statistic, Better better)
-      : with_(scheduler, scheduler.on_main_verb("inline").with("measure", measure).with("inline", "max"),
-              "size"),
-        without_(scheduler, scheduler.on_main_verb("inline").with("measure", measure).with("inline", "off"),
-                 "size"),
+      : with_(scheduler, point_of(scheduler, measure).with("inline", "max"), "size"),
+        without_(scheduler, point_of(scheduler, measure).with("inline", "off"), "size"),
         statistic_(statistic),
         better_(better) {}
 
@@ -61,6 +63,10 @@ class InlineComparison {
   }
 
  private:
+  static Spec point_of(const Scheduler& scheduler, const std::string& measure) {
+    return scheduler.on_verb("inline", scheduler.ends().inlining_op()).with("measure", measure);
+  }
+
   Sweep with_;
   Sweep without_;
   Statistic statistic_;
@@ -71,7 +77,8 @@ class InlineExperiment : public Experiment {
  public:
   explicit InlineExperiment(Scheduler& scheduler)
       : scheduler_(scheduler),
-        limit_(scheduler.ends().max_inline(scheduler.on_main_verb("inline").axes.at("transport"))),
+        limit_(std::min(inline_limit_of(scheduler.ends().own, scheduler.ends().transport()),
+                        inline_limit_of(scheduler.ends().peer, scheduler.ends().transport()))),
         latency_(scheduler, "latency", Statistic::median_latency, Better::lower),
         rate_(scheduler, "rate", Statistic::ops_per_second, Better::higher) {}
 
@@ -108,21 +115,25 @@ class InlineExperiment : public Experiment {
   Finding conclude_limit() const {
     Finding finding{"max_inline", "Largest inline payload", FindingUnit::bytes};
     const Ends& ends = scheduler_.ends();
-    const int64_t own = ends.own.inline_limit("rc");
-    if (ends.own.max_inline.contains("rc")) {
+    const Transport& usual = ends.own.usual_transport();
+    const int64_t own = inline_limit_of(ends.own, usual);
+    if (ends.own.has(usual.name)) {
       finding.take_place(static_cast<double>(own), {own, own});
-      finding.text = fmt::format("RC takes up to {} B inline.", own);
+      finding.text = fmt::format("{} takes up to {} B inline{}.", usual.title(), own,
+                                 usual.rdma_has_one_sge ? ", in SENDs only" : "");
     } else {
       finding.not_found(ends.own.name + " has no RC QPs");
     }
-    for (const std::string transport : {"rc", "uc", "ud"}) {
-      const int64_t limit = ends.own.inline_limit(transport);
-      const bool offered = ends.own.max_inline.contains(transport);
+    std::vector<std::string> listed = {"rc", "uc", "ud"};
+    for (const auto& [transport, limit] : ends.own.max_inline) add_once(listed, transport);
+    for (const std::string& transport : listed) {
+      const int64_t limit = inline_limit_of(ends.own, find_transport(transport));
+      const bool offered = ends.own.has(transport);
       finding.note(transport, offered ? Detail(limit) : Detail());
-      if (offered && transport != "rc")
+      if (offered && transport != usual.name)
         finding.text += fmt::format(" {}: {} B.", upper_case(transport), limit);
     }
-    if (ends.have("rc") && limit_ < own)
+    if (ends.have(usual.name) && limit_ < own)
       finding.text += fmt::format(" The other end takes only {} B, and the points keep to that.", limit_);
     if (const Trial* proof = rate_.inlined().at(limit_)) finding.cite({proof->result.name});
     return finding;
@@ -147,7 +158,9 @@ class InlineExperiment : public Experiment {
     const auto& decisive_one = by_latency ? by_latency : by_rate;
     const Bracket end = decisive_one ? decisive_one->end : Bracket{0, sizes().front()};
     finding.take_place(static_cast<double>(end.low), end);
-    finding.text = fmt::format("Inlining {}, and {}.", describe(finding, "latency", "cuts latency", latency_),
+    const bool only_sends = scheduler_.ends().transport().rdma_has_one_sge;
+    finding.text = fmt::format("Inlining {}{}, and {}.", only_sends ? "a SEND " : "",
+                               describe(finding, "latency", "cuts latency", latency_),
                                describe(finding, "rate", "raises the rate", rate_));
     if (!decisive_one && !obstacle && !rate_.obstacle())
       finding.text = "Inlining makes no clear gain in latency or rate.";

@@ -1,8 +1,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <array>
-
 #include "tools/characterize/experiment.hpp"
 
 namespace rdmabench::characterize {
@@ -10,21 +8,26 @@ namespace {
 
 struct Verb {
   const char* detail;
-  const char* words;
+  std::string words;
   const char* op;
-  const char* transport;
+  std::string transport;
   int64_t size;
 };
 
 // The first is the finding's own.
-constexpr auto verbs =
-    std::to_array<Verb>({{"write_ns", "WRITE", "write", "rc", 1},
-                         {"read_round_trip_ns", "READ", "read", "rc", 1},
-                         {"send_ns", "SEND", "send", "rc", 1},
-                         {"ud_send_ns", "UD SEND", "send", "ud", 1},
-                         {"uc_write_ns", "UC WRITE", "write", "uc", 1},
-                         {"write_imm_ns", "WRITE with immediate data", "write-imm", "rc", 1},
-                         {"fetch_add_round_trip_ns", "fetch-add", "fetch-add", "rc", 8}});
+std::vector<Verb> verbs_of(const Ends& ends) {
+  const Transport& usual = ends.own.usual_transport();
+  std::vector<Verb> verbs = {{"write_ns", "WRITE", "write", usual.name, 1},
+                             {"read_round_trip_ns", "READ", "read", usual.name, 1},
+                             {"send_ns", "SEND", "send", usual.name, 1},
+                             {"ud_send_ns", "UD SEND", "send", "ud", 1},
+                             {"uc_write_ns", "UC WRITE", "write", "uc", 1},
+                             {"write_imm_ns", "WRITE with immediate data", "write-imm", usual.name, 1},
+                             {"fetch_add_round_trip_ns", "fetch-add", "fetch-add", usual.name, 8}};
+  // Without order, nothing shows when a plain WRITE has landed.
+  if (!usual.ordered) verbs.front() = {"send_ns", usual.title() + " SEND", "send", usual.name, 1};
+  return verbs;
+}
 
 bool is_round_trip(const Trial& trial) {
   return trial.result.latency_kind == "round_trip";
@@ -32,13 +35,14 @@ bool is_round_trip(const Trial& trial) {
 
 class LatencyExperiment : public Experiment {
  public:
-  explicit LatencyExperiment(Scheduler& scheduler) : scheduler_(scheduler) {}
+  explicit LatencyExperiment(Scheduler& scheduler)
+      : scheduler_(scheduler), verbs_(verbs_of(scheduler.ends())) {}
 
   std::string subject() const override { return "latency"; }
 
   // The other verbs wait until the other experiments have had a first look.
   void survey() override {
-    for (size_t index = 0; index < verbs.size(); ++index) {
+    for (size_t index = 0; index < verbs_.size(); ++index) {
       Trial& trial = enter(index);
       if (scheduler_.measure({&trial}, glance) || trial.can_run()) break;
     }
@@ -47,7 +51,7 @@ class LatencyExperiment : public Experiment {
   }
 
   void refine() override {
-    for (size_t index = 0; index < verbs.size(); ++index) enter(index);
+    for (size_t index = 0; index < verbs_.size(); ++index) enter(index);
     scheduler_.measure(trials_, steady);
   }
 
@@ -55,12 +59,13 @@ class LatencyExperiment : public Experiment {
 
   void conclude(Conclusions& conclusions) const override {
     Finding finding{"base_latency_ns", "Base latency", FindingUnit::ns};
-    const Trial* write = trials_.empty() ? nullptr : trials_.front();
-    if (write != nullptr && write->has_samples()) {
-      finding.take_value(*write, Statistic::median_latency);
-      finding.text = fmt::format("A 1 B WRITE takes {} one way.", format_time(*finding.value));
+    const Trial* own = trials_.empty() ? nullptr : trials_.front();
+    if (own != nullptr && own->has_samples()) {
+      finding.take_value(*own, Statistic::median_latency);
+      finding.text =
+          fmt::format("A 1 B {} takes {} one way.", verbs_.front().words, format_time(*finding.value));
     } else {
-      finding.not_found(why_unmeasured(write));
+      finding.not_found(why_unmeasured(own));
     }
     add_other_verbs(finding);
     conclusions.findings.push_back(std::move(finding));
@@ -69,7 +74,7 @@ class LatencyExperiment : public Experiment {
  private:
   Trial& enter(size_t index) {
     if (index == trials_.size()) {
-      const Verb& verb = verbs.at(index);
+      const Verb& verb = verbs_.at(index);
       const Spec spec{"latency", {{"op", verb.op}, {"transport", verb.transport}}};
       trials_.push_back(&scheduler_.enter(spec.with("size", verb.size)));
     }
@@ -84,17 +89,18 @@ class LatencyExperiment : public Experiment {
   void add_other_verbs(Finding& finding) const {
     std::vector<std::string> one_way;
     std::vector<std::string> round_trips;
-    for (size_t index = 1; index < verbs.size(); ++index) {
+    for (size_t index = 1; index < verbs_.size(); ++index) {
       if (index >= trials_.size() || !trials_[index]->has_samples()) {
-        finding.note(verbs[index].detail, {});
+        finding.note(verbs_[index].detail, {});
         continue;
       }
       const Trial& trial = *trials_[index];
       const double latency = trial.value(Statistic::median_latency);
-      finding.note(verbs[index].detail, latency);
+      finding.note(verbs_[index].detail, latency);
+      if (&trial == trials_.front()) continue;
       finding.cite({trial.result.name});
       (is_round_trip(trial) ? round_trips : one_way)
-          .push_back(fmt::format("{} {}", verbs[index].words, format_time(latency)));
+          .push_back(fmt::format("{} {}", verbs_[index].words, format_time(latency)));
     }
     if (!one_way.empty()) finding.text += fmt::format(" One way: {}.", fmt::join(one_way, ", "));
     if (!round_trips.empty())
@@ -102,6 +108,7 @@ class LatencyExperiment : public Experiment {
   }
 
   Scheduler& scheduler_;
+  std::vector<Verb> verbs_;
   std::vector<Trial*> trials_;  // in the order of the verbs
 };
 

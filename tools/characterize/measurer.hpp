@@ -5,7 +5,9 @@
 #include <vector>
 
 #include "common/result.hpp"
+#include "common/text.hpp"
 #include "common/units.hpp"
+#include "harness/plan/bulk_verb.hpp"
 #include "harness/plan/plan.hpp"
 #include "harness/verbs/capabilities.hpp"
 
@@ -54,10 +56,21 @@ struct Ends {
   bool have(const std::string& transport) const {
     return own.max_inline.contains(transport) && peer.max_inline.contains(transport);
   }
-  bool can_read() const { return have("rc") && lowest(&Capabilities::max_reads_served) > 0; }
-  int64_t max_inline(const std::string& transport) const {
-    return std::min(own.inline_limit(transport), peer.inline_limit(transport));
+  // RC, or what takes its place; UD if the ends do not share that.
+  const Transport& transport() const {
+    return have(own.usual_transport().name) ? own.usual_transport() : find_transport("ud");
   }
+
+  // These are on that transport.
+  bool can_read() const { return own.can(transport(), Op::read) && peer.can(transport(), Op::read); }
+  Op main_op() const { return transport().reliable ? best_bulk_op({own, peer}, transport()) : Op::send; }
+  // One whose payload can be inlined, and whose latency can be measured as it is.
+  Op inlining_op() const { return transport().rdma_has_one_sge ? Op::send : main_op(); }
+  int64_t longest_message(Op op) const {
+    if (transport().single_packet) return lowest(&Capabilities::mtu);
+    return std::min(own.longest_message(transport(), op), peer.longest_message(transport(), op));
+  }
+  std::string verb(Op op) const { return transport().title() + ' ' + upper_case(to_text(op)); }  // "RC WRITE"
 };
 
 // Runs points and tells the time. Tests put a model of a NIC behind this interface.

@@ -42,8 +42,9 @@ class MessageRateExperiment : public Experiment {
       threads_->climb(geometric_series(1, scheduler_.ends().cpus, 2), ops, has_stopped_gaining);
     }
     qps_->climb({1, 2, 4, 8}, ops, has_stopped_gaining);
+    const Ends& ends = scheduler_.ends();
     const bool must_signal_all =
-        scheduler_.ends().own.must_signal_all || scheduler_.ends().peer.must_signal_all;
+        !ends.transport().ordered || ends.own.must_signal_all || ends.peer.must_signal_all;
     signals_->climb(geometric_series(1, must_signal_all ? 1 : std::clamp<int64_t>(roomy_ / 2, 1, 128), 2),
                     ops);
     depths_->climb(geometric_series(postlist_, roomy_, 2), ops);
@@ -62,7 +63,11 @@ class MessageRateExperiment : public Experiment {
     conclusions.findings.push_back(conclude_peak(conclusions));
     conclusions.findings.push_back(direct_.conclude(peak(), conclusions));
     const auto add = [&](Finding finding, const std::optional<Sweep>& sweep, const char* words) {
-      conclude_setting(finding, sweep, words);
+      if (const Transport& transport = scheduler_.ends().transport();
+          &sweep == &signals_ && !transport.ordered)
+        finding.not_found(fmt::format("on {} every request must be signalled", transport.title()));
+      else
+        conclude_setting(finding, sweep, words);
       conclusions.findings.push_back(finding);
       return static_cast<uint64_t>(finding.value.value_or(0));
     };
@@ -76,6 +81,10 @@ class MessageRateExperiment : public Experiment {
       conclusions.settings.push_back(fmt::format(
           "For small messages, use postlist {0}, a signal every {1} and depth {2} (-l {0} -Q {1} -t {2}).",
           postlist, signal, std::max({depth, postlist, 2 * signal})));
+    } else if (postlist > 0 && depth > 0 && !scheduler_.ends().transport().ordered) {
+      conclusions.settings.push_back(
+          fmt::format("For small messages, use postlist {0} and depth {1} (-l {0} -t {1}).", postlist,
+                      std::max(depth, postlist)));
     } else if (postlist > 0) {
       conclusions.settings.push_back(fmt::format("For small messages, use postlist {0} (-l {0}).", postlist));
     }

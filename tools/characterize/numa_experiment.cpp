@@ -34,7 +34,7 @@ class NumaExperiment : public Experiment {
   void measure(size_t repetitions) {
     const Ends& ends = scheduler_.ends();
     if (ends.numa_nodes.size() < 2) return;
-    const int64_t large = ends.have("rc") ? 16 * kibibyte : ends.lowest(&Capabilities::mtu);
+    const int64_t large = std::min<int64_t>(16 * kibibyte, ends.longest_message(ends.main_op()));
     for (size_t index = latencies_.size(); index < ends.numa_nodes.size(); ++index) {
       const auto on_node = [&](const Spec& spec) {
         return &scheduler_.enter(

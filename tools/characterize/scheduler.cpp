@@ -30,17 +30,12 @@ Scheduler::Scheduler(Measurer& measurer, Duration budget, Deadline deadline)
       timing_(with_warmup(
           std::clamp<Duration>(std::chrono::floor<std::chrono::milliseconds>(budget / 3000), 10ms, 100ms))) {}
 
-Spec Scheduler::on_main_verb(const std::string& benchmark) const {
-  const bool reliable = ends_.have("rc");
-  return {benchmark, {{"op", reliable ? "write" : "send"}, {"transport", reliable ? "rc" : "ud"}}};
-}
-
-std::string Scheduler::main_verb() const {
-  return ends_.have("rc") ? "RC WRITE" : "UD SEND";
+Spec Scheduler::on_verb(const std::string& benchmark, Op op) const {
+  return {benchmark, {{"op", to_text(op)}, {"transport", ends_.transport().name}}};
 }
 
 Spec Scheduler::on_quietest_verb(const std::string& benchmark) const {
-  return ends_.can_read() ? on_main_verb(benchmark).with("op", "read") : on_main_verb(benchmark);
+  return on_verb(benchmark, ends_.can_read() ? Op::read : ends_.main_op());
 }
 
 Trial& Scheduler::enter(const Spec& spec, const std::optional<Timing>& timing) {

@@ -20,9 +20,11 @@ class Scheduler {
   const Ends& ends() const { return ends_; }
   Duration budget() const { return budget_; }
 
-  // A point of the benchmark on the verb that represents the device: a WRITE on RC where there is one.
-  Spec on_main_verb(const std::string& benchmark) const;
-  std::string main_verb() const;  // "RC WRITE"
+  // A point of the benchmark with that operation, on the ends' transport.
+  Spec on_verb(const std::string& benchmark, Op op) const;
+  // On the verb that represents the device: a WRITE on RC where there is one.
+  Spec on_main_verb(const std::string& benchmark) const { return on_verb(benchmark, ends_.main_op()); }
+  std::string main_verb() const { return ends_.verb(ends_.main_op()); }
   // A point on a READ where there is one, since a READ needs no thread at the far end, which would add noise.
   Spec on_quietest_verb(const std::string& benchmark) const;
 

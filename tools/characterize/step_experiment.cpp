@@ -13,15 +13,17 @@ namespace {
 class StepExperiment : public Experiment {
  public:
   explicit StepExperiment(Scheduler& scheduler)
-      : scheduler_(scheduler), sizes_(scheduler, scheduler.on_main_verb("latency"), "size") {}
+      : scheduler_(scheduler),
+        sizes_(scheduler, scheduler.on_verb("latency", scheduler.ends().inlining_op()), "size") {}
 
   std::string subject() const override { return "latency against size"; }
 
   void survey() override {
     const Ends& ends = scheduler_.ends();
     const int64_t mtu = ends.lowest(&Capabilities::mtu);
-    sizes_.climb(geometric_series(4, ends.have("rc") ? std::max(2 * mtu, 4 * kibibyte) : mtu, 2),
-                 median_latency);
+    const int64_t largest =
+        std::min(std::max(2 * mtu, 4 * kibibyte), ends.longest_message(ends.inlining_op()));
+    sizes_.climb(geometric_series(4, largest, 2), median_latency);
   }
 
   void refine() override {
@@ -90,7 +92,9 @@ class StepExperiment : public Experiment {
     }
     finding.note("sizes", sizes);
     finding.note("rises_ns", rises);
-    finding.text = fmt::format("{} latency jumps by {}.", scheduler_.main_verb(), fmt::join(words, ", by "));
+    finding.text =
+        fmt::format("{} latency jumps by {}.", scheduler_.ends().verb(scheduler_.ends().inlining_op()),
+                    fmt::join(words, ", by "));
   }
 
   Scheduler& scheduler_;

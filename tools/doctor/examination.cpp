@@ -10,6 +10,7 @@
 #include "common/error.hpp"
 #include "common/interrupt.hpp"
 #include "harness/run/diagnostics.hpp"
+#include "harness/run/flow_groups.hpp"
 #include "harness/run/point_runner.hpp"
 #include "harness/verbs/port_claim.hpp"
 #include "harness/verbs/region.hpp"
@@ -45,10 +46,19 @@ std::string ping_command(const DeviceInfo& near, const DeviceInfo& far) {
 }
 
 PathUnderTest path_between(const RankInfo& near, const RankInfo& far, bool rdma_cm) {
-  PathUnderTest path{.ping = ping_command(near.ports.front().info, far.ports.front().info),
+  const DeviceInfo& first = near.ports.front().info;
+  PathUnderTest path{.ping = ping_command(first, far.ports.front().info),
                      .mtu = INT64_MAX,
-                     .can_lower_mtu = !rdma_cm && near.ports.front().info.link.protocol != "iwarp",
-                     .is_remote = !far.local};
+                     .can_lower_mtu = !rdma_cm && first.link.protocol != "iwarp" && !is_efa(first),
+                     .is_remote = !far.local,
+                     .is_efa = is_efa(first)};
+  const std::vector<Capabilities> ports = ports_in_use({near, far}, Traffic::to_peers);
+  for (const auto& [name, transport] : all_transports()) {
+    const auto has_it = [&name = name](const Capabilities& port) { return port.has(name); };
+    if (transport.has_targets() && !transport.single_packet && std::ranges::all_of(ports, has_it))
+      path.more_transports.push_back(name);
+  }
+  for (const Capabilities& port : ports) path.longest_send = std::min(path.longest_send, port.max_message);
   for (size_t port_index = 0; port_index < near.ports.size(); ++port_index) {
     const DeviceInfo& from = near.ports[port_index].info;
     const DeviceInfo& to = far.ports.at(port_index).info;
@@ -199,9 +209,8 @@ class Examiner {
     if (memory_.memory) axes["memory"] = *memory_.memory;
     if (memory_.peer_memory) axes["peer_memory"] = *memory_.peer_memory;
     try {
-      // A ping-pong tries both directions.
-      const PreparedPoint point =
-          point_runner.prepare(point_runner.plan(find_benchmark("latency"), axes).at(0), settings_);
+      const PreparedPoint point = point_runner.prepare(
+          point_runner.plan(find_benchmark(benchmark_for(message)), axes).at(0), settings_);
       if (point.result.status == Status::skipped) throw Unsupported(point.result.reason.value_or(""));
       note_counters(point_runner.repeat(point, ++seed_, false), message);
       message.status = MessageStatus::passed;
@@ -270,13 +279,14 @@ Examination examine(CoordinatorOptions coordinator, Settings settings, const Mem
 std::string settings_of(const DeviceInfo& port, const std::string& host) {
   const std::string& protocol = port.link.protocol;
   std::vector<std::string> facts = {protocol == "roce" ? "RoCE" + (port.gid_type ? " " + *port.gid_type : "")
-                                    : protocol == "iwarp"      ? "iWARP"
-                                    : protocol == "infiniband" ? "InfiniBand"
-                                                               : "not open"};
+                                    : is_efa(port) && !protocol.empty() ? "EFA"
+                                    : protocol == "iwarp"               ? "iWARP"
+                                    : protocol == "infiniband"          ? "InfiniBand"
+                                                                        : "not open"};
   if (port.kind != "hardware") facts.push_back(port.kind);
   if (port.link.bits_per_second) facts.push_back(format_rate(*port.link.bits_per_second, "b/s"));
   if (port.mtu > 0) facts.push_back(fmt::format("MTU {}", port.mtu));
-  if (port.lid) facts.push_back(fmt::format("LID {}", *port.lid));
+  if (port.lid && !is_efa(port)) facts.push_back(fmt::format("LID {}", *port.lid));
   if (port.gid && port.gid_index) facts.push_back(fmt::format("GID {} = {}", *port.gid_index, *port.gid));
   if (port.netdev) facts.push_back(*port.netdev);
   return fmt::format("{} port {} on {} ({})", port.name, port.port, host, fmt::join(facts, ", "));

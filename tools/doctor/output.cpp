@@ -41,7 +41,7 @@ std::string messages_text(const std::vector<TestMessage>& messages) {
       outcomes.push_back(
           fmt::format("{} {}", message->op,
                       message->status == MessageStatus::failed ? "FAILED" : word_for(message->status)));
-    text += wrap(fmt::format("  {} {:>7}  ", upper_case(first->transport), format_size(first->size)),
+    text += wrap(fmt::format("  {:<3}{:>7}  ", upper_case(first->transport), format_size(first->size)),
                  outcomes, ", ");
     first = message;
   }

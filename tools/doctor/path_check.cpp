@@ -7,35 +7,43 @@
 
 #include "common/text.hpp"
 #include "common/units.hpp"
+#include "harness/transport/transport.hpp"
 
 namespace rdmabench::doctor {
 namespace {
 
 constexpr int64_t small_size = 8;
 constexpr int64_t least_mtu = 256;
+constexpr const char* efa_advice =
+    "check that the security group allows all traffic to and from itself, and that both instances are in one "
+    "availability zone";
 
-// RC comes first, since it reports a dead path without waiting for the timeout.
-std::vector<TestMessage> small_messages() {
+// The reliable transports come first, since they report a dead path without waiting for the timeout.
+std::vector<TestMessage> small_messages(const PathUnderTest& path) {
+  std::vector<std::string> transports = {"rc", "uc", "ud"};
+  transports.insert(transports.begin() + 1, path.more_transports.begin(), path.more_transports.end());
   std::vector<TestMessage> messages;
-  const auto add = [&](const char* transport, std::initializer_list<const char*> ops) {
-    for (const char* op : ops) messages.push_back({transport, op, small_size});
-  };
-  add("rc", {"send", "read", "write", "send-imm", "write-imm", "fetch-add", "compare-swap"});
-  add("uc", {"send", "write", "send-imm", "write-imm"});
-  add("ud", {"send", "send-imm"});
+  for (const std::string& transport : transports) {
+    for (const Op op :
+         {Op::send, Op::read, Op::write, Op::send_imm, Op::write_imm, Op::fetch_add, Op::compare_swap}) {
+      if (find_transport(transport).operations.contains(op))
+        messages.push_back({transport, to_text(op), small_size});
+    }
+  }
   return messages;
 }
 
 // Four packets make a first, a middle and a last one. A datagram is one.
-int64_t full_size(const std::string& transport, int64_t mtu) {
-  return transport == "ud" ? mtu : 4 * mtu;
+int64_t full_size(const PathUnderTest& path, const TestMessage& kind, int64_t mtu) {
+  if (find_transport(kind.transport).single_packet) return mtu;
+  return kind.op.starts_with("send") ? std::min(4 * mtu, path.longest_send) : 4 * mtu;
 }
 
-std::vector<TestMessage> full_size_messages(std::span<const TestMessage> small, int64_t mtu) {
+std::vector<TestMessage> full_size_messages(std::span<const TestMessage> small, const PathUnderTest& path) {
   std::vector<TestMessage> messages;
   for (const TestMessage& message : small) {
     if (message.status == MessageStatus::passed && message.op != "fetch-add" && message.op != "compare-swap")
-      messages.push_back({message.transport, message.op, full_size(message.transport, mtu)});
+      messages.push_back({message.transport, message.op, full_size(path, message, path.mtu)});
   }
   return messages;
 }
@@ -78,6 +86,7 @@ Diagnostic dead_path(const PathUnderTest& path, const TestMessage& message) {
       !was_sent       ? "do as that message says"
       : path.uses_gpu ? "run doctor with '--memory host'; if that works, the NIC cannot reach the GPU, so "
                         "look at ACS, the IOMMU and dmesg"
+      : path.is_efa   ? efa_advice
       : path.ping.empty() ? "check with 'ibping' that the ports are on one fabric and in one partition"
                           : fmt::format(
                                 "try '{}'; let RDMA through any firewall (UDP port 4791 for RoCE); or choose "
@@ -95,7 +104,7 @@ Diagnostic dead_path(const PathUnderTest& path, const TestMessage& message) {
 std::optional<int64_t> largest_mtu_that_works(const PathUnderTest& path, const TestMessage& failed,
                                               const SendMessage& send_message) {
   for (int64_t mtu = path.mtu / 2; path.can_lower_mtu && mtu >= least_mtu; mtu /= 2) {
-    TestMessage message{failed.transport, failed.op, full_size(failed.transport, mtu), mtu};
+    TestMessage message{failed.transport, failed.op, full_size(path, failed, mtu), mtu};
     send_message(message);
     if (message.status == MessageStatus::passed) return mtu;
   }
@@ -111,9 +120,12 @@ Diagnostic narrow_path(const PathUnderTest& path, const TestMessage& failed,
       .seen = fmt::format("small messages get through {}, and full-size ones do not. The first attempt: {}",
                           path.ends, failed.reason),
       .matters = "something on the way drops large packets, so every point with large messages will fail",
-      .fix = fmt::format("give the switches and both interfaces one MTU{}{}",
-                         path.ping.empty() ? "" : fmt::format(", until '{}' works", path.ping),
-                         works ? fmt::format("; meanwhile use '--mtu {}', which gets through", *works) : "")};
+      .fix = path.is_efa
+                 ? "an EFA's MTU cannot be set, so see dmesg at both ends, and try another instance"
+                 : fmt::format(
+                       "give the switches and both interfaces one MTU{}{}",
+                       path.ping.empty() ? "" : fmt::format(", until '{}' works", path.ping),
+                       works ? fmt::format("; meanwhile use '--mtu {}', which gets through", *works) : "")};
 }
 
 void note_each_failure(std::span<const TestMessage> messages, Diagnostics& diagnostics) {
@@ -125,20 +137,25 @@ void note_each_failure(std::span<const TestMessage> messages, Diagnostics& diagn
          .seen = fmt::format("{} of {} on {} fails where other verbs work: {}", upper_case(message.op),
                              format_size(message.size), upper_case(message.transport), message.reason),
          .matters = "its points will fail",
-         .fix = fmt::format("repeat it with 'rdmabench run latency -c {} --op {} -s {}' and the same ends, "
+         .fix = fmt::format("repeat it with 'rdmabench run {} -c {} --op {} -s {}' and the same ends, "
                             "and see dmesg at both",
-                            message.transport, message.op, message.size)});
+                            benchmark_for(message), message.transport, message.op, message.size)});
   }
 }
 
 }  // namespace
 
+// A ping-pong tries both directions, but without order it would add immediate data to a plain WRITE.
+const char* benchmark_for(const TestMessage& message) {
+  return message.op == "write" && !find_transport(message.transport).ordered ? "bandwidth" : "latency";
+}
+
 void check_path(const PathUnderTest& path, const SendMessage& send_message, PathReport& report) {
-  const auto small = send_round(small_messages(), send_message, is_dead, report);
+  const auto small = send_round(small_messages(path), send_message, is_dead, report);
   if (count_of(small, MessageStatus::passed) == 0)
     return report.diagnostics.push_back(dead_path(path, first_failure(small)));
   note_each_failure(small, report.diagnostics);
-  const auto full = send_round(full_size_messages(small, path.mtu), send_message, is_narrow, report);
+  const auto full = send_round(full_size_messages(small, path), send_message, is_narrow, report);
   if (is_narrow(full))
     return report.diagnostics.push_back(narrow_path(path, first_failure(full), send_message));
   note_each_failure(full, report.diagnostics);

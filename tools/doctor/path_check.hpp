@@ -21,16 +21,22 @@ struct TestMessage {
   std::string reason;
 };
 
+// The benchmark that sends such messages.
+const char* benchmark_for(const TestMessage& message);
+
 // Sends the message, and fills in its status and reason.
 using SendMessage = std::function<void(TestMessage&)>;
 
 struct PathUnderTest {
   std::string ends;  // both ends' settings
-  std::string ping;  // a command that tests the path at the full MTU; empty on InfiniBand
+  std::string ping;  // a command that tests the path at the full MTU; empty on InfiniBand and EFA
   int64_t mtu = 0;
   bool can_lower_mtu = true;
   bool is_remote = false;
   bool uses_gpu = false;
+  bool is_efa = false;
+  std::vector<std::string> more_transports;  // that both ends offer beside RC, UC and UD
+  int64_t longest_send = INT64_MAX;
 };
 
 struct PathReport {

@@ -18,6 +18,17 @@
 namespace rdmabench::fleet {
 namespace {
 
+// Where the device has shortened the messages, 16 of them would measure the round trip and not the link.
+void deepen_short_messages(std::vector<Point>& points) {
+  constexpr int64_t deep_enough = 128;
+  for (Point& point : points) {
+    Params values(point.values);
+    if (!values.is("measure", "rate") || values[axis::size] >= 64 * kibibyte) continue;
+    values.set(axis::depth, deep_enough);
+    point.values = values.values();
+  }
+}
+
 class Scanner {
  public:
   Scanner(const RunRequest& request, const FleetOptions& options)
@@ -26,7 +37,9 @@ class Scanner {
       throw UsageError("a scan cannot be resumed, since its pairs are judged together; leave out --resume");
     plan_ =
         plan_sweep(request.suite, request.overrides, [&](const Benchmark& benchmark, const Sweeps& sweeps) {
-          return point_runner_.plan(benchmark, sweeps);
+          std::vector<Point> points = point_runner_.plan(benchmark, sweeps);
+          if (!sweeps.contains(axis::size) && !sweeps.contains(axis::depth)) deepen_short_messages(points);
+          return points;
         });
     quantities_ = quantities_of(plan_);
     header_ = point_runner_.describe_set_up();

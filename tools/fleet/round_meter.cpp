@@ -177,7 +177,8 @@ std::vector<Reading> RoundMeter::measure(const Round& round, int number, ResultF
     for (NamedValues* values : {&point.axes, &point.params})
       values->items.emplace_back("round", int64_t{number});
     point.params.items.emplace_back("phase", round.follows_up ? "follow-up" : "scan");
-    if (!quantity.higher_is_better) point.latency_kind = "round_trip";
+    if (!quantity.higher_is_better)
+      point.latency_kind = fetches(planned.point.requested()[axis::op]) ? "round_trip" : "half_round_trip";
     write(std::move(point), trials, latencies, file);
   }
   return readings;

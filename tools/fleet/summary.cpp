@@ -25,12 +25,17 @@ std::string scan_heading(const FleetFindings& findings, const Result& result) {
 }
 
 std::string norm_table(const FleetFindings& findings) {
-  constexpr std::string_view row = "{:<40}  {:>5}  {:>12}  {:>12}  {:>12}  {:>12}  {:>9}\n";
+  constexpr std::string_view row = "{:<{}}  {:>5}  {:>12}  {:>12}  {:>12}  {:>12}  {:>9}\n";
+  const auto label_of = [](const ModelNorm& norm) {
+    return "  " + norm.quantity.substr(norm.quantity.find(':') + 1);
+  };
+  size_t width = 40;
+  for (const ModelNorm& norm : findings.norms) width = std::max(width, label_of(norm).size());
   std::string text;
   const std::string* model = nullptr;
   for (const ModelNorm& norm : findings.norms) {
     if (model == nullptr || *model != norm.model)
-      text += '\n' + fmt::format(row, printable(norm.model), "nodes", "good pairs", "median", "worst",
+      text += '\n' + fmt::format(row, printable(norm.model), width, "nodes", "good pairs", "median", "worst",
                                  "limit", "line rate");
     model = &norm.model;
     const auto quantity = std::ranges::find(findings.quantities, norm.quantity, &Quantity::name);
@@ -40,11 +45,10 @@ std::string norm_table(const FleetFindings& findings) {
       if (value && node.model == norm.model) values.push_back(*value);
     }
     const double worst = quantity->higher_is_better ? std::ranges::min(values) : std::ranges::max(values);
-    text +=
-        fmt::format(row, "  " + norm.quantity.substr(norm.quantity.find(':') + 1), norm.nodes,
-                    format_figure(*quantity, norm.best), format_figure(*quantity, norm.median),
-                    format_figure(*quantity, worst), norm.limit ? format_figure(*quantity, *norm.limit) : "-",
-                    norm.line_rate_share ? fmt::format("{:.0f}%", 100 * *norm.line_rate_share) : "-");
+    text += fmt::format(row, label_of(norm), width, norm.nodes, format_figure(*quantity, norm.best),
+                        format_figure(*quantity, norm.median), format_figure(*quantity, worst),
+                        norm.limit ? format_figure(*quantity, *norm.limit) : "-",
+                        norm.line_rate_share ? fmt::format("{:.0f}%", 100 * *norm.line_rate_share) : "-");
   }
   return text;
 }

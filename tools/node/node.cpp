@@ -7,6 +7,8 @@
 #include "common/error.hpp"
 #include "common/text.hpp"
 #include "harness/memory/gpu.hpp"
+#include "harness/plan/bulk_verb.hpp"
+#include "harness/run/flow_groups.hpp"
 #include "tools/fleet/round_meter.hpp"
 #include "tools/node/blame.hpp"
 #include "tools/node/evidence.hpp"
@@ -126,7 +128,19 @@ class Checker {
     });
     if (plan_.points.size() > 1)
       throw UsageError("a check compares paths of one shape; give each axis one value");
+    choose_op(plan_.points.front().point);
     criteria_.quantity = fleet::quantities_of(plan_).front();
+  }
+
+  // One for all ports, since they are held against each other.
+  void choose_op(Point& point) {
+    const auto ports = ports_in_use(point_runner_.coordinator().ranks(), Traffic::to_self);
+    if (ports.empty()) return;
+    const Op op = best_bulk_op(ports, ports.front().usual_transport());
+    if (op == Op::write) return;
+    point.name += "/op:" + to_text(op);
+    for (NamedValues* values : {&point.values, &point.axes})
+      values->items.emplace_back(axis::op.name, to_text(op));
   }
 
   void check_limits() const {

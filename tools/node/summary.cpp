@@ -5,6 +5,7 @@
 
 #include "common/error.hpp"
 #include "common/text.hpp"
+#include "common/units.hpp"
 #include "tools/node/findings.hpp"
 #include "tools/suspects/bounds.hpp"
 
@@ -95,6 +96,15 @@ std::string table_of_matrix(const NodeFindings& findings, const std::vector<Devi
   return table_of("Gb/s of each port in each NUMA node's and GPU's memory", rows);
 }
 
+std::string unusual_verb(const Result& result) {
+  if (result.points.empty()) return "";
+  const NamedValues& params = result.points.front().params;
+  const auto word = [&](const char* name) { return upper_case(to_text(*params.find(name))); };
+  if (word("transport") == "RC") return "";
+  return fmt::format("  The ports move the data by {} {}s of {}.\n", word("transport"), word("op"),
+                     format_size(std::get<int64_t>(*params.find("size"))));
+}
+
 std::string verdict_line(const NodeFindings& findings) {
   std::vector<std::string> counts;
   for (const auto& [verdict, words] :
@@ -134,9 +144,9 @@ std::string summary_of(const NodeFindings& findings, const Result& result) {
   return fmt::format("node: {} and {} on {}\n", counted(host.devices.size(), "working port"),
                      counted(host.gpus.size(), "GPU"), printable(findings.host)) +
          fleet::caveats_about_devices(result) + (has_made_up_gpus ? "  The GPUs are simulated.\n" : "") +
-         table_of_ports(findings, host.devices) + table_of_matrix(findings, host.devices) +
-         fleet::list_differences(findings.differences) + titled("Not tested", findings.not_tested) +
-         titled("Could not be judged", findings.notes) +
+         unusual_verb(result) + table_of_ports(findings, host.devices) +
+         table_of_matrix(findings, host.devices) + fleet::list_differences(findings.differences) +
+         titled("Not tested", findings.not_tested) + titled("Could not be judged", findings.notes) +
          titled("The whole host falls short", findings.shortfalls) +
          titled("Bad paths between good parts", paths) + titled("Other faults", findings.faults) +
          titled("Suspects", suspects) + verdict_line(findings);

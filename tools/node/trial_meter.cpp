@@ -35,6 +35,11 @@ double headroom_of(const Measurement& measurement, const Order& order) {
   return 1 / (1 - lost);
 }
 
+// The stores of a flow's source and target. The source of a READ is the end that is written to.
+std::pair<size_t, size_t> stores_at_ends(const Path& path, const Point& point) {
+  return fetches(point.requested()[axis::op]) ? std::pair(path.to, path.from) : std::pair(path.from, path.to);
+}
+
 // Cards of several models may need other values, and each is to run as it did alone.
 void sort_into_groups(Order& order, const std::vector<NamedValues>& params) {
   std::vector<NamedValues> distinct;
@@ -86,8 +91,9 @@ Point TrialMeter::point_for(const Trial& trial, const Path& path) const {
     return !layout_.stores()[store].gpu ? "host" : trial.size() == 1 ? name : name.substr(0, name.find(':'));
   };
   if (layout_.gpu_on(path)) {
-    values.set(axis::memory, memory_of(path.from));
-    values.set(axis::peer_memory, memory_of(path.to));
+    const auto [at_source, at_target] = stores_at_ends(path, point);
+    values.set(axis::memory, memory_of(at_source));
+    values.set(axis::peer_memory, memory_of(at_target));
   } else if (trial.size() > 1 && !values.given(axis::working_set) &&
              16 * values[axis::size] <= working_set_for_memory && values[axis::size] >= 64 * kibibyte) {
     values.set(axis::working_set, working_set_for_memory);
@@ -106,7 +112,8 @@ void TrialMeter::prepare(const Trial& trial, PreparedPoint& prepared) {
       const Store& own = layout_.stores()[store];
       return EndOrder{.port_index = path.port, .memory = own.gpu ? own.name : "host"};
     };
-    add_flow(order.flows, end_in(path.from), end_in(path.to));
+    const auto [at_source, at_target] = stores_at_ends(path, planned_.point);
+    add_flow(order.flows, end_in(at_source), end_in(at_target));
     order.flows.back().source.reads_counters = true;
     params.push_back(
         resolve(point_for(trial, path), *planned_.settings, {ranks.front().ports[path.port].capabilities})
@@ -126,8 +133,8 @@ void TrialMeter::prepare(const Trial& trial, PreparedPoint& prepared) {
   std::erase_if(prepared.warnings, [](const std::string& text) { return text.starts_with("busy threads"); });
   for (size_t index = 0; index < trial.size(); ++index) {
     FlowOrder& flow = order.flows[index];
-    for (const auto& [end, store] :
-         {std::pair(&flow.source, trial[index].from), {&flow.target, trial[index].to}}) {
+    const auto [at_source, at_target] = stores_at_ends(trial[index], planned_.point);
+    for (const auto& [end, store] : {std::pair(&flow.source, at_source), {&flow.target, at_target}}) {
       if (!layout_.stores()[store].gpu) end->memory_node = layout_.stores()[store].numa_node;
       end->leeway = std::min(end->leeway, Leeway::within_node);
     }

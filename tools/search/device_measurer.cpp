@@ -73,7 +73,7 @@ PointForm form_for(const characterize::Ends& ends, bool rdma_cm, const Budget& b
   if (space.transports.empty())
     throw UsageError(
         "the two ends share none of RC, UC and UD, so there is nothing to search; try other ports");
-  space.can_read = ends.can_read();
+  space.can_read = ends.have("rc") && ends.can_read();
   space.mtu_is_fixed = rdma_cm || ends.own.protocol == "iwarp";
   space.mtu = lowest(&Capabilities::mtu);
   space.most_size = power_of_two_within(space.most_size, lowest(&Capabilities::max_message));

@@ -131,6 +131,14 @@ Result search_device(const Request& request) {
   const auto ends = characterize::describe_ends_of(point_runner.coordinator().ranks(), request.settings);
   Result header = header_of(request, point_runner, earlier);
   PointForm form = form_for(ends, request.settings.rdma_cm, budget);
+  if (const Transport& usual = ends.transport(); !usual.ordered) {
+    const std::string warning = fmt::format(
+        "only UD is searched, since 'mix' matches completions by their order and {} keeps none; "
+        "'rdmabench characterize' measures {}",
+        usual.title(), usual.title());
+    notice("warning: " + warning);
+    add_once(header.warnings, warning);
+  }
   // Each process has a simulated NIC of its own.
   form.space.is_one_port =
       ends.loopback && (request.coordinator.peers.empty() || ends.device.kind != "simulated");

@@ -23,7 +23,9 @@ std::string Node::fabric() const {
 std::string Node::model() const {
   if (device.kind == "simulated") return "simulated NIC";
   const std::string driver = device.driver.value_or(device.kind);
-  return fmt::format("{} on {}", device.board ? driver + ' ' + *device.board : driver, device.link.protocol);
+  const std::string card = device.board ? driver + ' ' + *device.board : driver;
+  // An EFA has a fabric of its own, whatever the verbs call it.
+  return driver == "efa" ? card : fmt::format("{} on {}", card, device.link.protocol);
 }
 
 Nodes nodes_of(const std::vector<HostInfo>& hosts) {
