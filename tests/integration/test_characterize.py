@@ -18,7 +18,7 @@ INLINE_LIMITS = {
     "connectx-roce": 828,
     "e810": 101,
     "broadcom": 96,
-    "efa": None,
+    "efa": 32,
 }
 
 
@@ -67,8 +67,10 @@ def test_every_built_in_profile_runs_through(rig, profile):
     assert found["max_inline"]["value"] == INLINE_LIMITS[profile]
     assert "not a real NIC's" in run.job.stdout
     if profile == "efa":
-        assert found["max_inline"]["details"] == {"rc": None, "uc": None, "ud": 32}
-        assert "READs on RC" in found["working_set_knee"]["reason"]
+        assert found["max_inline"]["details"] == {"rc": None, "uc": None, "ud": 32, "srd": 32}
+        assert found["contended_atomic_ops_per_second"]["reason"] == "SRD has no atomics"
+        assert "RC" not in run.job.stdout
+    assert ({"dc", "xrc"} <= found["max_inline"]["details"].keys()) == (profile == "connectx-ib")
 
 
 @pytest.mark.on("rxe-pair", "siw-pair", "mlx5", "device")

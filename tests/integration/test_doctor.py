@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 
 import jsonschema
 import pytest
@@ -40,7 +41,8 @@ def test_a_healthy_path_carries_a_small_and_a_full_size_message_of_each_verb(rig
         (op, is_full) for op in ("send", "write", "read") for is_full in (False, True)
     }
     if rig.driver in ("sim", "rxe", "mlx5"):
-        assert len(passed(report)) == 24
+        transports = Counter(transport for transport, _, _ in passed(report))
+        assert transports == {"rc": 12, "uc": 8, "ud": 4} | ({"dc": 12, "xrc": 12} if rig.driver == "mlx5" else {})
 
 
 @pytest.mark.on("sim")

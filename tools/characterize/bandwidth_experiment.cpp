@@ -157,8 +157,10 @@ class BandwidthExperiment : public Experiment {
     add_verb(finding, Op::send, sends_);
     add_limit(finding, *best, conclusions);
     if (const auto enough = find_plateau(sizes_.curve(bits), near_the_best); !sizes_.obstacle()) {
-      conclusions.settings.push_back(
-          fmt::format("For bandwidth, send messages of {} or more.", format_size(enough->start.high)));
+      const int64_t size = enough->start.high;
+      const bool is_longest = size == scheduler_.ends().longest_message(scheduler_.ends().main_op());
+      conclusions.settings.push_back(fmt::format("For bandwidth, send messages of {}{}.", format_size(size),
+                                                 is_longest ? ", the longest there are" : " or more"));
     }
     return finding;
   }

@@ -45,6 +45,10 @@ std::vector<TestMessage> full_size_messages(std::span<const TestMessage> small, 
     if (message.status == MessageStatus::passed && message.op != "fetch-add" && message.op != "compare-swap")
       messages.push_back({message.transport, message.op, full_size(path, message, path.mtu)});
   }
+  // The output has a line for each transport and size.
+  std::ranges::stable_sort(messages, {}, [&](const TestMessage& message) {
+    return std::pair(std::ranges::find(small, message.transport, &TestMessage::transport), message.size);
+  });
   return messages;
 }
 

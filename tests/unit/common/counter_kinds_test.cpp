@@ -44,10 +44,13 @@ const std::map<std::string, DriverCounters> drivers = {
       "tx_bytes tx_atomic_req tx_read_req tx_read_resp tx_write_req tx_send_req rx_atomic_req rx_read_req "
       "rx_read_resp rx_write_req rx_send_req rx_roce_good_pkts rx_roce_good_bytes"}},
     {"efa",
-     {"rx_drops", "rdma_read_wr_err", "",
+     {"rx_drops",
+      "rdma_read_wr_err rdma_write_wr_err retrans_pkts retrans_timeout_events unresponsive_remote_events "
+      "impaired_remote_conn_events no_completion_cmds",
+      "",
       "tx_bytes tx_pkts rx_bytes rx_pkts send_bytes send_wrs recv_bytes recv_wrs rdma_read_wrs "
       "rdma_read_bytes "
-      "rdma_read_resp_bytes"}}};
+      "rdma_read_resp_bytes rdma_write_wrs rdma_write_bytes rdma_write_recv_bytes retrans_bytes"}}};
 
 TEST(CounterKinds, EachDriversCountersAreToldApart) {
   for (const auto& [driver, counters] : drivers) {
@@ -63,6 +66,12 @@ TEST(CounterKinds, EachDriversCountersAreToldApart) {
       }
     }
   }
+}
+
+TEST(CounterKinds, AnEfasRetransmissionsAreCountedOnceAndInPackets) {
+  EXPECT_TRUE(counts_retransmissions("retrans_pkts"));
+  EXPECT_FALSE(counts_retransmissions("retrans_bytes"));
+  EXPECT_FALSE(counts_retransmissions("retrans_timeout_events"));
 }
 
 TEST(CounterKinds, PauseFramesAreCongestionButTheirDurationsAreNotCounted) {

@@ -50,6 +50,23 @@ TEST(PathCheck, ANarrowPathGetsTheLargestMtuThatWorks) {
               is_only("path-mtu", Severity::error, "full-size ones do not", "--mtu 1024"));
 }
 
+TEST(PathCheck, AnEfaGetsAdviceOfItsOwnAndItsSrdIsTriedFirst) {
+  const auto passing_up_to = [](int64_t size) {
+    PathReport report;
+    const auto send_message = [&](TestMessage& message) {
+      message.status = message.transport == "rc" || message.transport == "uc" ? MessageStatus::unsupported
+                       : message.size <= size                                 ? MessageStatus::passed
+                                                                              : MessageStatus::failed;
+      message.reason = "on " + message.transport;
+    };
+    check_path({.mtu = 4096, .can_lower_mtu = false, .is_efa = true, .more_transports = {"srd"}},
+               send_message, report);
+    return report.diagnostics;
+  };
+  EXPECT_THAT(passing_up_to(0), is_only("rdma-path", Severity::error, "on srd", "security group"));
+  EXPECT_THAT(passing_up_to(8), is_only("path-mtu", Severity::error, "on srd", "cannot be set"));
+}
+
 TEST(PathCheck, OneVerbThatFailsIsNamedAndTheRestAreTried) {
   const auto report = checked_path([](const TestMessage& message) {
     return message.op == "read" ? MessageStatus::failed : MessageStatus::passed;
