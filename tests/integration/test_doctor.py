@@ -42,7 +42,9 @@ def test_a_healthy_path_carries_a_small_and_a_full_size_message_of_each_verb(rig
     }
     if rig.driver in ("sim", "rxe", "mlx5"):
         transports = Counter(transport for transport, _, _ in passed(report))
-        assert transports == {"rc": 12, "uc": 8, "ud": 4} | ({"dc": 12, "xrc": 12} if rig.driver == "mlx5" else {})
+        assert transports == {"rc": 12, "uc": 8, "ud": 4} | (
+            {"dc": 12, "xrc": 12} if rig.driver == "mlx5" else {}
+        )
 
 
 @pytest.mark.on("sim")
