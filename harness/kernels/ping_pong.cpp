@@ -282,7 +282,9 @@ void resolve(Resolver& resolver) {
   Params& params = resolver.params;
   // The CPU cannot watch a GPU's memory or trust an unordered last byte, and an immediate brings a
   // completion. pair_remarks() says so.
-  if (params[axis::op] == Op::write && (!cpu_reaches_payload(params) || !transport_of(params).ordered))
+  const Transport& transport = transport_of(params);
+  const bool cannot_watch = !cpu_reaches_payload(params) || !transport.ordered;
+  if (params[axis::op] == Op::write && cannot_watch && transport.operations.contains(Op::write_imm))
     params.set(axis::op, to_text(Op::write_imm));
   resolve_operation(resolver, Pacing::awaits_answer);
   const bool polls = params[axis::op] == Op::write;
@@ -300,7 +302,7 @@ void resolve(Resolver& resolver) {
       targets_of(params);
   params.set_default(axis::depth, std::max(signal_every, roomy));
   // A WRITE is noticed by its last byte differing from the one before, or on UC from the three before.
-  resolve_queues(resolver, Pacing::awaits_answer, !polls ? 1 : transport_of(params).reliable ? 2 : 4);
+  resolve_queues(resolver, Pacing::awaits_answer, !polls ? 1 : transport.reliable ? 2 : 4);
 }
 
 }  // namespace

@@ -146,9 +146,9 @@ void Resolver::require_operation(const Transport& transport, Op op) const {
     require(own.size() > 2, "{} has only {}", transport.title(), fmt::join(own, " and "));
     std::vector<std::string> others;
     for (const auto& [name, other] : all_transports()) {
-      // Those that few devices have are named only where they would help.
-      const bool is_at_hand = other.query == nullptr || ports.front().can(other, op);
-      if (other.operations.contains(op) && is_at_hand) others.push_back(other.title());
+      // Of those that few devices have, only RC's stand-in is worth naming.
+      const bool is_usual = other.query == nullptr || &other == &ports.front().usual_transport();
+      if (other.operations.contains(op) && is_usual) others.push_back(other.title());
     }
     throw Unsupported(fmt::format("{} needs {}", to_text(op), fmt::join(others, " or ")));
   }

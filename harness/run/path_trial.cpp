@@ -10,15 +10,17 @@
 
 namespace rdmabench {
 
-// RC gives up on a dead path sooner than a wait for a datagram does.
+// A reliable transport gives up on a dead path sooner than a wait for a datagram does.
 Params trial_params(const std::vector<Capabilities>& ports, const CoordinatorOptions& options) {
   static const Benchmark by_read{.defaults = {{"op", "read"}, {"size", "8"}},
                                  .kernel = *find_kernel(batch_kernel_name)};
   static const Benchmark by_datagram{.defaults = {{"op", "send"}, {"transport", "ud"}, {"size", "8"}},
                                      .kernel = *find_kernel("ping-pong")};
-  const bool reads = std::ranges::all_of(
-      ports, [](const Capabilities& port) { return port.can(find_transport("rc"), Op::read); });
-  const Point point{.benchmark = reads ? &by_read : &by_datagram, .values = options.path_axes};
+  const Transport& usual = ports.front().usual_transport();
+  const bool reads =
+      std::ranges::all_of(ports, [&](const Capabilities& port) { return port.can(usual, Op::read); });
+  Point point{.benchmark = reads ? &by_read : &by_datagram, .values = options.path_axes};
+  if (reads) point.values.items.emplace_back(axis::transport, usual.name);
   return resolve(
       point,
       {.iterations = reads ? 1 : 3, .warmup = Duration::zero(), .rdma_cm = options.rdma_cm, .verify = false},

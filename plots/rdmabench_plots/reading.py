@@ -76,7 +76,7 @@ def results_of(
         try:
             run = _run(document, label, path)
             devices = _Devices(document["hosts"])
-            own = _with_unrecorded_ones([_point(entry, run, devices) for entry in document["points"]])
+            own = [_point(entry, run, devices) for entry in document["points"]]
             own = _with_logged_devices(own, document["imported"]) if "imported" in document else own
             results.append((run, own))
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
@@ -149,12 +149,6 @@ def _run(document: Json, label: str, path: Path) -> Run:
         is_scan="fleet" in document,
         abridged_from=path.absolute() if isinstance(document, Abridged) else None,
     )
-
-
-def _with_unrecorded_ones(points: list[Point]) -> list[Point]:
-    """A point records its targets and streams only above 1, where a sweep of them starts."""
-    ones = {axis: 1 for axis in ("targets", "dc_streams") if any(axis in point.axes for point in points)}
-    return [replace(point, params={**ones, **point.params}) for point in points] if ones else points
 
 
 def _point(entry: Json, run: Run, devices: _Devices) -> Point:

@@ -40,7 +40,7 @@ def test_each_runs_or_skips_on_each_profile(rig, profile):
             "scatter-gather",
         },
         "e810": set(ONE_POINT) - {"sequencer", "atomics"},
-        "efa": {"ud-fanout", "ud-fanin", "rpc"},
+        "efa": set(ONE_POINT) - {"sequencer", "atomics", "function-shipping"},
     }.get(profile, set(ONE_POINT))
     for name, words in ONE_POINT.items():
         rig.run(f"{name} {words}", device=f"sim:{profile}", status=0 if name in runs else 2)

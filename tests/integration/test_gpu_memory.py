@@ -25,6 +25,7 @@ RUNS = {
     "scatter-gather": "-s 1K --pieces 3",
     "mr-scaling": "--regions 4 --working-set 64K --huge-pages off",
     "qp-scaling": "-q 4",
+    "connection-scaling": "--peers 4",
     "interference": "-c rc --background 1 -s 64",
     "atomics": "--clients 2 --words 2",
     "sequencer": "--clients 2 --window 2 --workers 1",

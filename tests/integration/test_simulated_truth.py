@@ -85,7 +85,7 @@ RIGHT_REASONS = {
     "null": ["moves no data"],
     "e810": ["has no UC QPs"],
     "broadcom": ["has no UC QPs"],
-    "efa": ["has no RC QPs", "has no UC QPs"],
+    "efa": ["has no RC QPs", "has no UC QPs", "for a send on SRD", "needs every request signalled"],
 }
 EVERYWHERE = ["UD has only", "needs RC", "must fit the MTU"]
 
@@ -95,14 +95,12 @@ EVERYWHERE = ["UD has only", "needs RC", "must fit the MTU"]
 )
 def test_every_default_sweep_on_every_profile_runs_or_skips_for_the_right_reason(rig, profile):
     for benchmark in BENCHMARKS:
-        nothing_runs = profile == "efa" and benchmark not in ("latency", "bandwidth", "postlist")
-        length = [*once(8), *SHORT_CHECK]
-        run = rig.run(benchmark, device=f"sim:{profile}", length=length, status=2 if nothing_runs else 0)
-        assert f"profile {profile}" in run.job.stdout or nothing_runs
+        run = rig.run(benchmark, device=f"sim:{profile}", length=[*once(8), *SHORT_CHECK])
+        assert f"profile {profile}" in run.job.stdout
         for point in run.having("skipped"):
             assert any(reason in point["reason"] for reason in RIGHT_REASONS.get(profile, []) + EVERYWHERE)
         checks = {point["payload_check"] for point in run.having()}
-        assert checks == (set() if nothing_runs else {"not_done" if profile == "null" else "passed"})
+        assert checks == {"not_done" if profile == "null" else "passed"}
 
 
 def test_the_limits_of_real_nics(rig):

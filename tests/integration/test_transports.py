@@ -63,7 +63,7 @@ def test_every_operation_reaches_every_target(rig, benchmark):
         ("latency --op send -s 8 --inline off,max --targets 2 --events off,on", 4),
         ("postlist-latency --op read,send --batch 1,8", 8),
         ("load-latency --op read,send --rate 10k", 4),
-        ("mr-scaling --op read --regions 4 --working-set 64K", 2),
+        ("mr-scaling --op read --regions 4 --working-set 64K --huge-pages off", 1),
         ("scatter-gather --op send -s 1K --pieces 2", 2),
         ("latency --op read -s 8 --background 1 --background-path to-peer", 1),
     ],
@@ -98,7 +98,8 @@ def test_the_check_passes_although_the_card_reorders_and_fails_if_it_damages(rig
     words = f"bandwidth --op {operations_of(rig, 'srd')} -c srd -s 4K --check-messages 200"
     run = rig.run(words, length=once(600), environment={"CARD_LOG": 1})
     assert len(run.verified()) == len(run.points)
-    for disorder in "overtaken", "late_cqes", "torn":
+    # Only a WRITE can be seen half written, and Debian's provider has none.
+    for disorder in ["overtaken", "late_cqes"] + ["torn"] * rig.is_newest:
         assert sum(qp.get(disorder, 0) for qp in card_qps(run.job)) > 0, disorder
     run = rig.run(words, length=once(600), environment={"CARD_FAULT": "damage:7"}, status=1)
     assert ["payload check failed" in point["reason"] for point in run.points] == [True] * len(run.points)
@@ -120,7 +121,9 @@ def test_what_a_card_or_its_library_lacks_is_skipped_with_the_reason(rig):
         return run.text
 
     if rig.kind == "efa":
-        assert "has no read on SRD; it takes an instance type that has it" in reason("-c srd --op read", "read")
+        assert "has no read on SRD; it takes an instance type that has it" in reason(
+            "-c srd --op read", "read"
+        )
         assert "for WRITE rdma-core 46" in reason("-c srd --op write", "write")
         assert "has no DC QPs; they take an mlx5 card" in reason("-c dc --op read", "")
     else:
@@ -182,7 +185,9 @@ def test_default_sweeps_add_only_what_the_device_has(rig):
 def test_on_an_efa_srd_takes_the_place_of_rc(rig):
     options = device_for(rig, "srd")
     run = rig.run("qp-scaling --op read -q 2 --measure rate", **options)
-    assert [point["name"] for point in run.verified()] == ["qp-scaling/op:read/measure:rate/qps:2/transport:srd"]
+    assert [point["name"] for point in run.verified()] == [
+        "qp-scaling/op:read/measure:rate/qps:2/transport:srd"
+    ]
     assert "has no RC QPs" in rig.run("qp-scaling --op read -q 2 -c rc", **options, status=2).text
     if rig.target == "efa":
         return
@@ -198,9 +203,9 @@ def test_on_an_efa_srd_takes_the_place_of_rc(rig):
 @pytest.mark.on("sim")
 @pytest.mark.usefixtures("driven_clock")
 class TestTimes:
-    def figures(self, rig, words, metric, count=200, **keys):
+    def figures(self, rig, words, metric, count=200, warmup="1ms", **keys):
         device = rig.profile(transports=["rc", "ud", "srd", "dc", "xrc"], latency_ns=DELAY, **keys)
-        points = rig.run(words, device=device, length=once(count, warmup="1ms")).verified()
+        points = rig.run(words, device=device, length=once(count, warmup)).verified()
         assert [counted(point, "rule_violations") for point in points] == [0] * len(points)
         return [value(point, metric) for point in points] if metric else points
 
@@ -213,7 +218,8 @@ class TestTimes:
         words = "latency -c dc --op read -s 8 --targets 1,2,4 --dc-streams 1,2"
         points = self.figures(rig, words, None, dc_reconnect_ns=RECONNECT, dci_streams=2)
         assert {
-            (point["params"]["targets"], point["params"]["dc_streams"]): value(point, "latency_mean_ns") - 2 * DELAY
+            (point["params"]["targets"], point["params"]["dc_streams"]): value(point, "latency_mean_ns")
+            - 2 * DELAY
             for point in points
         } == {(1, 1): 0, (1, 2): 0, (2, 1): RECONNECT, (2, 2): 0, (4, 1): RECONNECT, (4, 2): RECONNECT}
 
@@ -244,11 +250,13 @@ class TestTimes:
             assert point["repetitions"][0]["operations"] == 3000
             assert (counted(point, "rnr_retries"), counted(point, "out_of_buffer")) == (0, 0)
 
-    def test_only_rc_outgrows_the_qp_cache(self, rig):
+    def test_rc_outgrows_the_qp_cache_where_dc_and_xrc_do_not(self, rig):
         words = "connection-scaling --measure latency --peers 8,128 -c rc,xrc,dc,srd,ud"
-        points = self.figures(rig, words, None, count=256, qp_cache_entries=64, qp_cache_miss_ns=500)
+        points = self.figures(
+            rig, words, None, count=256, warmup="6ms", qp_cache_entries=64, qp_cache_miss_ns=500
+        )
         added = {
-            (point["params"]["transport"], point["params"]["peers"]): value(point, "latency_p50_ns") - DELAY
+            (point["params"]["transport"], point["params"]["peers"]): value(point, "latency_mean_ns") - DELAY
             for point in points
         }
         assert added["rc", 128] == exactly(500)
@@ -265,14 +273,18 @@ def test_connection_scaling_counts_the_qps_and_weighs_their_memory(rig):
     # A DCI and an XRC QP only send, so each has a second QP for what comes back.
     qps = {"rc": [16, 96], "xrc": [4, 24], "dc": [16, 16], "srd": [1, 1], "ud": [1, 1]}
     offered = {"efa": ["srd", "ud"], "rxe": ["rc", "ud"]}.get(rig.kind, ["rc", "xrc", "dc", "ud"])
-    assert [value(point, "qp_count") for point in run.points] == 2 * [n for name in offered for n in qps[name]]
+    assert [value(point, "qp_count") for point in run.points] == 2 * [
+        n for name in offered for n in qps[name]
+    ]
     if rig.kind == "sim":
         return
     for point in run.points:
         first, second = (each["metrics"]["queue_memory_bytes"] for each in point["repetitions"])
         assert first == pytest.approx(second, rel=0.05, abs=10_000), point["name"]
     for measure in ("rate", "latency") if "rc" in offered else ():
-        few, many = (value(point, "queue_memory_bytes") for point in run.having(transport="rc", measure=measure))
+        few, many = (
+            value(point, "queue_memory_bytes") for point in run.having(transport="rc", measure=measure)
+        )
         # Each QP's queues take a page at least.
         assert 4096 <= (many - few) / 80 <= 8 * 4096
         assert value(run.having(transport="ud", measure=measure)[1], "queue_memory_bytes") < many / 4

@@ -97,8 +97,10 @@ def test_a_sweep_in_which_only_srd_ran_is_drawn(draw):
 @pytest.mark.parametrize(
     ("axis", "title"), [("targets", "Targets per QP"), ("dc_streams", "Streams per DC initiator")]
 )
-def test_a_sweep_of_targets_or_streams_starts_at_the_one_that_is_not_recorded(draw, axis, title):
+def test_a_sweep_of_targets_or_streams_starts_at_the_one_that_names_leave_out(draw, axis, title):
     plan = [{"transport": "dc", "size": 64}, *sweep(transport=["dc"], size=[64], **{axis: [2, 4]})]
-    figure = draw(a=result([rate_point("bandwidth", axes, 1e6) for axes in plan]))["bandwidth"]
+    points = [rate_point("bandwidth", axes, 1e6) for axes in plan]
+    points[0]["params"] |= {axis: 1}
+    figure = draw(a=result(points))["bandwidth"]
     assert figure.axes[0].get_xlabel() == title
     assert [list(line.get_xdata()) for line in curves(figure.axes[0])] == [[1, 2, 4]]

@@ -67,6 +67,13 @@ Capabilities efa() {
           .must_signal_all = true};
 }
 
+Capabilities with(Capabilities port, const std::map<std::string, TransportLimits>& transports) {
+  for (const auto& [name, limits] : transports) port.max_inline[name] = port.max_inline.at("ud");
+  port.limits = transports;
+  port.max_wr_inline = port.max_wr_inline_of_sends = port.max_inline;
+  return port;
+}
+
 // One point: an RC WRITE of 32 B, but for what the sweeps say.
 Params resolved(const std::string& benchmark, Sweeps sweeps, const Ports& ports = {infiniband()},
                 const Settings& settings = {}) {
@@ -222,9 +229,10 @@ void expect_values_kept(const Point& point, const Params& params) {
       // Whole buffers only.
       const auto unused = static_cast<uint64_t>(requested.number(name) - params.number(name));
       EXPECT_LT(unused, params.has(mix::lap_axis) ? mix::Layout(params, mix::Lap(params)).cell_bytes
-                                                  : slot_stride(params) * params.number("qps") *
+                                                  : slot_stride(params) * destinations_of(params) *
                                                         params.given("regions").value_or(1));
-    } else if (name == "op" && params.is("loop", "ping-pong") && !cpu_reaches_payload(params)) {
+    } else if (name == "op" && params.is("loop", "ping-pong") &&
+               (!cpu_reaches_payload(params) || !transport_of(params).ordered)) {
       EXPECT_EQ(to_text(*in_force), asked == Value("write") ? "write-imm" : to_text(asked));
     } else if (name == "threads" && params.has("workers")) {
       EXPECT_THAT(requested.number(name), testing::AnyOf(1, params.number("workers")));
@@ -250,6 +258,8 @@ void expect_within_limits(const Workload& work, const Capabilities& port) {
   std::optional<uint64_t> widest_slot;
   for (const Role role : {Role::source, Role::target}) {
     const EndpointSpec spec = work.kernel->endpoint(work, {role});
+    EXPECT_LE(spec.sender().send_depth, port.max_depth);
+    EXPECT_LE(spec.receiver().recv_depth, spec.options.srq ? port.max_srq_depth : port.max_depth);
     for (const auto& region : {spec.inbox, spec.outbox}) {
       if (region) widest_slot = std::max(widest_slot.value_or(0), region->stride);
     }
@@ -337,7 +347,13 @@ std::string random_value(const AnyAxis& axis, std::mt19937& random) {
 
 TEST(Resolve, RandomPointsAreSkippedOrRunAsAsked) {
   std::mt19937 random(1);
-  const Ports ports = {infiniband(), infiniband(), roce(), iwarp(), efa()};
+  const Ports ports = {infiniband(),
+                       infiniband(),
+                       roce(),
+                       iwarp(),
+                       efa(),
+                       with(infiniband(), {{"dc", {.max_streams = 8}}, {"xrc", {}}}),
+                       with(efa(), {{"srd", {.max_rdma_bytes = gibibyte}}})};
   int ran = 0;
   for (int round = 0; round < 1200 && !HasFailure(); ++round) {
     for (const auto& [name, benchmark] : all_benchmarks()) {
