@@ -68,8 +68,10 @@ void lay_out_peers(Params& point) {
   const auto least =
       static_cast<int64_t>(least_depth(postlist, point.set_default(axis::signal_every, postlist)));
   const int64_t depth = point.set_default(axis::depth, std::max(least, 128 / all));
-  point.set_default(axis::rx_depth,
-                    std::max({int64_t{64}, 4 * depth, 4 * point.given(axis::rx_postlist).value_or(1)}));
+  // Nothing holds a UD sender back, so its receivers share as many RECVs as in `bandwidth`.
+  const int64_t slack = transport_of(point).reliable ? 0 : 4096 / all;
+  point.set_default(axis::rx_depth, std::max({int64_t{64}, slack, 4 * depth,
+                                              4 * point.given(axis::rx_postlist).value_or(1)}));
   point.set_default(axis::working_set, all * static_cast<int64_t>(slot_stride(point)));
 }
 

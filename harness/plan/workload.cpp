@@ -41,7 +41,7 @@ Workload::Workload(Params in_force)
       verify(params[param::verify]),
       check_rounds(params.given(param::check_rounds).value_or(0)) {
   expect_of_plan((limit.operations || limit.duration || kernel->is_one_series) && warmup.duration &&
-                 (transport->qp_type || kernel->works_without_qps) &&
+                 (transport->qp_type || kernel->works_without_qps) && destinations_of(params) <= UINT32_MAX &&
                  (transport->set_destination == nullptr || kernel->names_destinations));
 }
 
@@ -82,7 +82,7 @@ const Transport& transport_of(const Params& params) {
 }
 
 int64_t destinations_of(const Params& params) {
-  return params[axis::qps] * targets_of(params);
+  return params.given(axis::qps).value_or(1) * targets_of(params);
 }
 
 int64_t targets_of(const Params& params) {

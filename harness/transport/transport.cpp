@@ -64,6 +64,12 @@ ibv_qp* standard_create_qp(ibv_qp_init_attr_ex& wanted, uint32_t /*streams*/) {
   return qp;
 }
 
+ibv_srq* create_srq(const Responder* responder, ibv_srq_init_attr_ex wanted) {
+  if (responder != nullptr && responder->create_srq != nullptr) return responder->create_srq(wanted);
+  ibv_srq_init_attr plain{.attr = wanted.attr};
+  return ibv_create_srq(wanted.pd, &plain);
+}
+
 void address_request(ibv_send_wr& request, const Transport& transport, const Destination& destination) {
   if (transport.address != nullptr) transport.address(request, destination);
   if (transport.set_destination == nullptr) return;

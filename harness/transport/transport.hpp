@@ -88,6 +88,9 @@ struct Responder {
   uint32_t (*number)(ibv_srq* srq, ibv_qp* qp) = nullptr;
 };
 
+// The responder's own kind of SRQ if it has one, and otherwise a plain one. It returns null with errno set.
+ibv_srq* create_srq(const Responder* responder, ibv_srq_init_attr_ex wanted);
+
 // A value of --transport. The harness asks for these traits, and never for the name.
 struct Transport {
   std::string name;

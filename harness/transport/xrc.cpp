@@ -28,7 +28,7 @@ ibv_xrcd* open_domain(ibv_context* context) {
   return ibv_open_xrcd(context, &wanted);
 }
 
-ibv_srq* create_srq(ibv_srq_init_attr_ex& wanted) {
+ibv_srq* create_in_domain(ibv_srq_init_attr_ex& wanted) {
   wanted.comp_mask =
       IBV_SRQ_INIT_ATTR_TYPE | IBV_SRQ_INIT_ATTR_XRCD | IBV_SRQ_INIT_ATTR_CQ | IBV_SRQ_INIT_ATTR_PD;
   wanted.srq_type = IBV_SRQT_XRC;
@@ -81,7 +81,7 @@ const RegisterTransport extended_reliable_connection({
     .transition = sender_transition,
     .responder = Responder{.qp_type = IBV_QPT_XRC_RECV,
                            .open_domain = open_domain,
-                           .create_srq = create_srq,
+                           .create_srq = create_in_domain,
                            .create_qp = create_receiver,
                            .transition = receiver_transition,
                            .number = number_of},

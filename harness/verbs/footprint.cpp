@@ -16,7 +16,8 @@ int64_t bytes_for_queues() {
   uint64_t end = 0;
   char dash = 0;
   for (std::string rights; mappings >> std::hex >> start >> dash >> end >> rights;) {
-    if (rights.ends_with('s')) bytes += end - start;
+    // One that cannot be read is the NIC's own memory: a doorbell page, or an EFA's send queue.
+    if (rights.starts_with('r') && rights.ends_with('s')) bytes += end - start;
     mappings.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
   }
   return static_cast<int64_t>(bytes);

@@ -48,6 +48,22 @@ class DeviceTester {
     return create(transport, 0, operations) != nullptr;
   }
 
+  // A bonded ConnectX may make DC initiators and no targets.
+  bool makes_target(const Responder& responder) const {
+    const XrcDomainHandle domain(responder.open_domain != nullptr ? responder.open_domain(pd_->context)
+                                                                  : nullptr);
+    if (responder.open_domain != nullptr && !domain) return false;
+    const SrqHandle srq(
+        create_srq(&responder, {.attr = {1, 1}, .pd = pd_.get(), .xrcd = domain.get(), .cq = cq_.get()}));
+    ibv_qp_init_attr_ex wanted{.send_cq = cq_.get(),
+                               .recv_cq = cq_.get(),
+                               .srq = srq.get(),
+                               .qp_type = responder.qp_type,
+                               .pd = pd_.get(),
+                               .xrcd = domain.get()};
+    return srq && QpHandle(responder.create_qp(wanted, 1));
+  }
+
   bool has_thread_domains() const {
     ibv_td_init_attr defaults{};
     const ThreadDomainHandle domain(ibv_alloc_td(pd_->context, &defaults));
@@ -152,7 +168,7 @@ void probe_transports(const DeviceTester& tester, ibv_context* context, Capabili
     const auto limits = transport.query != nullptr ? transport.query(context) : std::nullopt;
     if (transport.query != nullptr && !limits) continue;
     const auto inline_limit = tester.inline_limit(transport);
-    if (!inline_limit) continue;
+    if (!inline_limit || (transport.responder && !tester.makes_target(*transport.responder))) continue;
     found.max_inline[name] = *inline_limit;
     if (limits) found.limits[name] = *limits;
   }

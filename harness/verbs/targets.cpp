@@ -11,11 +11,10 @@ namespace rdmabench {
 Srq::Srq(const ThreadContext& context, uint32_t depth, const Responder* responder,
          const QpAttachment& attachment)
     : quota_(Resource::memory, 8 * kibibyte + uint64_t{256} * depth) {
-  ibv_srq_init_attr plain{.attr = {.max_wr = depth, .max_sge = 1}};
-  ibv_srq_init_attr_ex own{
-      .attr = plain.attr, .pd = context.pd_for_queues(), .xrcd = attachment.domain, .cq = attachment.recv_cq};
-  const bool is_plain = responder == nullptr || responder->create_srq == nullptr;
-  srq_.reset(is_plain ? ibv_create_srq(context.pd_for_queues(), &plain) : responder->create_srq(own));
+  srq_.reset(create_srq(responder, {.attr = {.max_wr = depth, .max_sge = 1},
+                                    .pd = context.pd_for_queues(),
+                                    .xrcd = attachment.domain,
+                                    .cq = attachment.recv_cq}));
   if (!srq_) {
     throw Unsupported(fmt::format("no SRQ of {} entries ({}); lower --rx-depth{}", depth, error_text(errno),
                                   responder != nullptr ? ", --targets or --qps" : ""));
@@ -38,6 +37,9 @@ Targets::Targets(const ThreadContext& context, const EndpointSpec& spec, QpAttac
   if (is_connected_)
     info_.qps =
         groups_.emplace_back(context, qp, attachment, spec.peer_initiators, Connecting::by_hand, seed).info();
+  // A target takes the GID and hop limit of its answers from this, and an initiator may be behind a router.
+  PortChoice any_initiator = context.port().choice();
+  any_initiator.needs_grh = true;
   for (uint32_t target = 0; target < spec.targets; ++target) {
     context.options().keep_going();
     // Even a target of WRITEs needs one.
@@ -48,7 +50,7 @@ Targets::Targets(const ThreadContext& context, const EndpointSpec& spec, QpAttac
     if (!is_connected_) {
       QpGroup& group = groups_.emplace_back(context, qp, attachment, 1, Connecting::by_hand, seed);
       // It has no counterpart, and has its number only once it can receive.
-      group.connect(context.port().choice(), {});
+      group.connect(any_initiator, {});
       own = group.qp(0);
     }
     info_.numbers.push_back(responder.number(attachment.srq, own));

@@ -68,7 +68,8 @@ def pytest_itemcollected(item):
 def core_kinds(item, kinds):
     """Without a marker, a test that the simulated NIC cannot run has the first kind that it names."""
     if marker := item.get_closest_marker("core"):
-        assert set(marker.args) <= set(kinds), f"{item.nodeid}: core names a kind that it does not apply to"
+        applies = all(is_among(name, kinds) for name in marker.args)
+        assert applies, f"{item.nodeid}: core names a kind that it does not apply to"
         return marker.args
     marker = item.get_closest_marker("on")
     return () if "sim" in kinds or marker.kwargs.get("any_one") else kinds[:1]

@@ -145,6 +145,21 @@ def test_a_run_that_began_under_other_defaults_resumes_with_them(rig):
     )
 
 
+def test_a_run_that_began_before_dc_and_xrc_resumes_without_them(rig):
+    words = "bandwidth --op read -s 64 -d sim:connectx-ib -D 50ms --repetitions 20".split()
+    path = rig.path(".json")
+    first = Run(rig.command("run", *words, "-c", "rc,uc,ud", "-o", path), path)
+    wait_until(lambda: '"repetition"' in read(first.journal), "a repetition")
+    first.job.send(signal.SIGINT)
+    assert not first.finish(1).result["complete"]
+    for host in first.result["hosts"]:
+        del host["devices"][0]["max_inline"]["dc"], host["devices"][0]["max_inline"]["xrc"]
+    path.write_text(json.dumps(first.result))
+    resumed = Run(rig.command("run", *words, "-o", path, "--resume"), path).finish()
+    assert [point["params"]["transport"] for point in resumed.points] == ["rc", "uc", "ud"]
+    assert len(resumed.points[0]["repetitions"]) == 20
+
+
 def test_flags_choose_points_and_lengths_but_no_axes(rig):
     stored = FORMATS / "result-1-defaults.json"
     point = like(rig, stored, "--benchmark_filter=op:read", "--repetitions", "3").point

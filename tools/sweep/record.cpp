@@ -78,6 +78,13 @@ Json lasting_facts(const HostInfo& host) {
   return facts;
 }
 
+bool is_new_transport(const Result& earlier, const std::string& transport) {
+  const auto has_it = [&](const DeviceInfo& device) { return device.max_inline.contains(transport); };
+  return all_transports().contains(transport) && find_transport(transport).query != nullptr &&
+         std::ranges::none_of(
+             earlier.hosts, [&](const HostInfo& host) { return std::ranges::any_of(host.devices, has_it); });
+}
+
 struct RecordedPoint {
   std::string name;
   const Json* settings;
@@ -159,6 +166,19 @@ std::string record_plan(const SweepPlan& plan) {
   return dump({{"shuffled", plan.shuffled}, {"groups", std::move(groups)}});
 }
 
+void leave_out_new_transports(SweepPlan& plan, const Result& earlier) {
+  const auto section = earlier.sections.find(plan_section);
+  std::erase_if(plan.points, [&](const PlannedPoint& planned) {
+    const Point& point = planned.point;
+    const Value* transport = point.values.find(axis::transport);
+    if (transport == nullptr || !is_new_transport(earlier, to_text(*transport))) return false;
+    // One that was asked for, although the device lacks it, was planned then too.
+    return section != earlier.sections.end()
+               ? section->second.find(dump(Json(point.name))) == std::string::npos
+               : std::ranges::count(earlier.points, point.name, &PointResult::name) == 0;
+  });
+}
+
 std::vector<std::string> plan_differences(const Result& earlier, const SweepPlan& plan) {
   const auto section = earlier.sections.find(plan_section);
   if (section == earlier.sections.end()) return {};
@@ -174,9 +194,14 @@ std::vector<std::string> set_up_differences(const Result& earlier, const Result&
   add_differences("the rendezvous", earlier.rendezvous, now.rendezvous, differences);
   add_differences("the number of ranks", earlier.hosts.size(), now.hosts.size(), differences);
   for (size_t rank = 0; rank < std::min(earlier.hosts.size(), now.hosts.size()); ++rank) {
+    HostInfo host = now.hosts[rank];
+    // A release that knows more transports has probed those too.
+    for (DeviceInfo& device : host.devices)
+      std::erase_if(device.max_inline,
+                    [&](const auto& limit) { return is_new_transport(earlier, limit.first); });
     // Through text, as the earlier facts went: that replaces bytes which are not UTF-8.
     add_differences(fmt::format("rank {}'s", rank), lasting_facts(earlier.hosts[rank]),
-                    parse_json(dump(lasting_facts(now.hosts[rank]))), differences);
+                    parse_json(dump(lasting_facts(host))), differences);
   }
   return differences;
 }

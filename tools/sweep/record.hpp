@@ -21,6 +21,10 @@ std::vector<std::string> recorded_resumptions(const Result& result);
 // Every point's name and settings, which an incomplete result keeps so that --resume can check them.
 std::string record_plan(const SweepPlan& plan);
 
+// Drops the points that default sweeps have gained since, on transports that the earlier result does not
+// know.
+void leave_out_new_transports(SweepPlan& plan, const Result& earlier);
+
 // In words; none if the result has no record of its plan.
 std::vector<std::string> plan_differences(const Result& earlier, const SweepPlan& plan);
 

@@ -65,6 +65,7 @@ BegunPoint take_up_point(PointResult point, const PointResult& prepared, int rep
 }  // namespace
 
 void keep_earlier_defaults(SweepPlan& plan, const Result& earlier) {
+  leave_out_new_transports(plan, earlier);
   std::unordered_map<std::string_view, const NamedValues*> params;
   for (const PointResult& point : earlier.points) params.emplace(point.name, &point.params);
   for (PlannedPoint& planned : plan.points) {

@@ -214,7 +214,11 @@ TEST(Resolve, AWorkloadRefusesValuesThatCannotWork) {
     params.set(name, value);
     EXPECT_THROW(pair_endpoint(Workload(params), {}), Failure) << name;
   }
-  Params params = resolved("bandwidth", {});
+  Params params = resolved("bandwidth", {{"op", "send"}, {"transport", "ud"}});
+  params.set("qps", 65536);
+  params.set("targets", 65536);
+  EXPECT_THROW(pair_endpoint(Workload(params), {}), Failure);
+  params = resolved("bandwidth", {});
   params.set("loop", "spiral");
   EXPECT_THAT([&] { Workload{params}; },
               testing::ThrowsMessage<Unsupported>(HasSubstr("no kernel 'spiral'")));
