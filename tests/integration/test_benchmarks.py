@@ -21,13 +21,16 @@ def pairs(points):
 def test_every_operation_runs_where_the_transport_and_device_have_it(rig, name):
     run = rig.run(f"{name} --op {ALL_OPERATIONS} -s 8")
     ran = pairs(run.verified())
-    possible = {(transport, op) for transport, ops in OPERATIONS.items() for op in ops}
+    offered = run.result["hosts"][0]["devices"][0]["max_inline"] if rig.kind == "device" else ()
+    added = [transport for transport in ("dc", "xrc") if rig.kind == "mlx5" or transport in offered]
+    operations = OPERATIONS | dict.fromkeys(added, OPERATIONS["rc"])
+    possible = {(transport, op) for transport, ops in operations.items() for op in ops}
     basic = {("rc", "write"), ("rc", "read"), ("rc", "send")}
     if rig.kind == "device":
         assert basic <= ran <= possible
     else:
         assert ran == (basic if rig.driver == "siw" else possible)
-    assert len(run.having("skipped")) == 21 - len(ran)
+    assert len(run.having("skipped")) == 7 * len(operations) - len(ran)
 
 
 @pytest.mark.core("rxe-pair")

@@ -108,7 +108,7 @@ def test_a_damaged_byte_fails_every_operation(rig, name):
     words = f"{name} --op {ALL_OPERATIONS} -s 8,1000 --timeout 60s"
     run = rig.run(words, peer=[], environment={"CARD_FAULT": "damage:1"}, status=1)
     assert not run.having("ok")
-    assert len(run.having("failed")) == 24
+    assert len(run.having("failed")) == 48
     for point in run.having("failed"):
         assert "payload check failed" in point["reason"], point["name"]
 
@@ -151,7 +151,8 @@ def test_the_result_has_the_links_address_and_the_cards_inline_limits(rig):
     for host in run.result["hosts"]:
         (device,) = host["devices"]
         # The provider grants 16 B more, but a WQE's size field counts only to 63 segments of 16 B.
-        assert (device["driver"], device["max_inline"]) == ("mlx5_core", {"rc": 972, "uc": 972, "ud": 940})
+        limits = {"rc": 972, "uc": 972, "ud": 940, "dc": 924, "xrc": 956}
+        assert (device["driver"], device["max_inline"]) == ("mlx5_core", limits)
         if rig.is_roce_card:
             assert (device["gid"], device["gid_type"], device["mtu"]) == ("127.0.0.1", "v2", 1024)
         else:

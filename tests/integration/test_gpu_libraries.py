@@ -175,7 +175,7 @@ def test_write_latency_uses_immediates_and_says_so(rig):
     assert (point["axes"]["op"], point["params"]["op"]) == ("write", "write-imm")
     assert any("immediate" in warning for warning in point["warnings"])
     assert sum(qp["wqes"] for qp in card_qps(run.job)) >= 2 * 12
-    assert not any(qp["inlined"] for qp in card_qps(run.job))
+    assert not any(qp["inlined"] for qp in card_qps(run.job) if qp["wqes"])
 
 
 @pytest.mark.parametrize("vendor", VENDORS)

@@ -27,7 +27,7 @@ def test_bidirectional_has_a_flow_each_way(rig, name):
 @pytest.mark.parametrize("name", LOOPS)
 def test_a_shared_receive_queue(rig, name):
     run = rig.run(f"{name} --op send -s 64 -q 3 --srq")
-    assert len(run.verified()) == (1 if rig.driver == "siw" else 3) or rig.kind == "device"
+    assert len(run.verified()) == {"siw": 1, "mlx5": 5}.get(rig.driver, 3) or rig.kind == "device"
 
 
 def test_credits_hold_a_sender_to_a_small_receive_queue(rig):

@@ -1,4 +1,4 @@
-"""SRD, DC and XRC: on the vendors' providers for what is posted, and on the driven clock for what is timed."""
+"""SRD, DC and XRC: what is posted, on the vendors' providers, and what is timed, on the driven clock."""
 
 import re
 
