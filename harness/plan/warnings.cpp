@@ -12,6 +12,9 @@ std::vector<std::string> warnings_about(const Point& point, const Workload& work
   Remarks remarks = workload.kernel->remarks ? workload.kernel->remarks(requested, workload) : Remarks{};
   // A datagram is one packet, whatever the path's MTU.
   if (workload.transport->single_packet) remarks.without_effect.push_back(&axis::mtu);
+  if (workload.transport->chooses_own_path)
+    remarks.without_effect =
+        remarks.without_effect + AxisList{&axis::mtu, &axis::sl, &axis::tclass, &axis::flow_label};
   std::vector<std::string> warnings;
   // These points are not skipped, so that one flag can serve a sweep over several operations.
   for (const auto& [name, value] : point.values.items) {

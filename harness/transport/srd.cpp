@@ -115,6 +115,7 @@ const RegisterTransport scalable_reliable_datagram({
     .ordered = false,
     .connected = false,
     .has_read_depth = false,
+    .chooses_own_path = true,
     .rdma_has_one_sge = true,
     .replaces_rc = true,
     .needs_wr_api = {Op::write, Op::read, Op::write_imm},

@@ -102,6 +102,8 @@ struct Transport {
   bool connected = true;       // if not, each request names an address handle
   bool single_packet = false;  // a message must fit the MTU
   bool has_read_depth = true;
+  bool chooses_own_path =
+      false;  // so that the MTU, service level, traffic class and flow label have no effect
   bool rdma_has_one_sge = false;    // a READ or WRITE can be neither gathered nor inlined
   uint32_t header_bytes = 0;        // that the NIC puts before the payload in a RECV's buffer
   uint32_t mlx5_address_bytes = 0;  // that the destination takes in a ConnectX's WQE

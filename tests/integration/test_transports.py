@@ -170,6 +170,14 @@ def test_what_cannot_work_is_skipped_with_the_reason(rig, profile, words, reason
 
 
 @pytest.mark.on("sim")
+def test_what_srd_ignores_is_warned_of(rig):
+    flags = {"--mtu": "1024", "--sl": "1", "--tclass": "4", "--flow-label": "7", "--read-depth": "2"}
+    words = " ".join(f"{flag} {setting}" for flag, setting in flags.items())
+    (point,) = rig.run(f"latency -c srd --op read -s 8 {words}", device="sim:efa").verified()
+    assert {f"{flag} has no effect on read on SRD" for flag in flags} <= set(point["warnings"])
+
+
+@pytest.mark.on("sim")
 def test_default_sweeps_add_only_what_the_device_has(rig):
     for benchmark in "latency", "bandwidth":
         usual = planned_names(rig, benchmark, "-d", "sim:e810")
