@@ -146,7 +146,7 @@ def test_a_run_that_began_under_other_defaults_resumes_with_them(rig):
 
 
 def test_a_run_that_began_before_dc_and_xrc_resumes_without_them(rig):
-    words = "bandwidth --op read -s 64 -d sim:connectx-ib -D 50ms --repetitions 20".split()
+    words = ["bandwidth", "--op=read", "--size=64", "-d", "sim:connectx-ib", "-D", "50ms", "--repetitions=20"]
     path = rig.path(".json")
     first = Run(rig.command("run", *words, "-c", "rc,uc,ud", "-o", path), path)
     wait_until(lambda: '"repetition"' in read(first.journal), "a repetition")

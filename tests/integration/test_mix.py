@@ -75,7 +75,8 @@ def test_a_repetition_that_is_too_short_for_the_shares_says_so(rig):
             in rig.run("mix --mix", "99.9% write 64, 0.1% write 1K", length=once(count)).text
         )
 
-    assert (warns(100), warns(16_000)) == (True, False)
+    # Only whole laps, here of 10,000, have the shares whatever the seed.
+    assert (warns(100), warns(20_000)) == (True, False)
 
 
 @pytest.mark.on("sim")
