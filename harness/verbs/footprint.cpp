@@ -2,13 +2,30 @@
 
 #include <malloc.h>
 
+#include <array>
 #include <fstream>
 #include <limits>
 #include <string>
 
 namespace rdmabench {
 
+namespace {
+
+// glibc counts the freed chunks in a thread's cache as in use, and aligning a queue leaves such chunks. When
+// the cache is full, it adds the same to every reading.
+void fill_thread_cache() {
+  constexpr size_t smallest = 24, largest = 1032, step = 16, chunks_of_a_size = 7;
+  for (size_t bytes = smallest; bytes <= largest; bytes += step) {
+    std::array<void*, chunks_of_a_size> chunks{};
+    for (void*& chunk : chunks) chunk = ::operator new(bytes);
+    for (void* chunk : chunks) ::operator delete(chunk);
+  }
+}
+
+}  // namespace
+
 int64_t bytes_for_queues() {
+  fill_thread_cache();
   const struct mallinfo2 heap = mallinfo2();
   uint64_t bytes = heap.uordblks + heap.hblkhd;
   std::ifstream mappings("/proc/self/maps");
