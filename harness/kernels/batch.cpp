@@ -111,7 +111,7 @@ class Loop final : public PairKernel {
       all.operations += one.operations;
       all.ticks += one.ticks;
       guard.give_way();
-    } while (!sync.ended);
+    } while (sync.ended_at == 0);
     return all;
   }
 };

@@ -158,24 +158,32 @@ bool Ending::look_for(PairQueues& queues) {
   return true;
 }
 
-// With the queue always full, as many requests complete between two moments as are posted.
+// With the queue always full, as many requests complete between two moments as are posted. Word of the
+// measured flows' end may come late from another host, so the load keeps marks to go back to.
 PhaseResult keep_window_in_background(PairQueues& queues, Worker& worker) {
+  // Marks grow apart with the time since the first, so that a phase of any length needs only thousands.
+  constexpr Ticks resolution = 1024;
   const SyncFlags& sync = worker.sync();
   PollGuard& guard = worker.guard();
-  std::optional<PhaseResult> first;
-  std::optional<PhaseResult> last;
+  std::vector<PhaseResult> marks;
   prepare_window(queues, {});
   const uint64_t filled = queues.sent() + queues.shape.depth * queues.senders.size();
   const PhaseResult whole = post_until(queues, guard, [&](Ticks /*start*/) {
     const PhaseResult mark{.operations = queues.sent(), .ticks = guard.now()};
+    if (!sync.go) marks.clear();
+    const bool is_over = sync.released;
+    if (marks.empty() || is_over ||
+        mark.ticks > marks.back().ticks + (marks.back().ticks - marks.front().ticks) / resolution)
+      marks.push_back(mark);
     if (mark.operations > filled && !sync.ready) sync.ready = true;
-    if (!sync.go) first = mark;
-    if (sync.ended && !last) last = mark;
     guard.give_way();
-    return sync.released.load();
+    return is_over;
   });
-  if (!first || !last || last->operations <= first->operations) return whole;
-  return {.operations = last->operations - first->operations, .ticks = last->ticks - first->ticks};
+  const PhaseResult first = marks.front();
+  const PhaseResult last = *std::ranges::lower_bound(marks.begin(), marks.end() - 1, sync.ended_at.load(), {},
+                                                     &PhaseResult::ticks);
+  if (last.operations == first.operations) return whole;
+  return {.operations = last.operations - first.operations, .ticks = last.ticks - first.ticks};
 }
 
 void prepare_window(PairQueues& queues, const Limit& limit, uint64_t requests) {

@@ -41,7 +41,7 @@ RDMABENCH_JSON(QpInfo, numbers, psn, service, ticket)
 RDMABENCH_JSON(TargetsInfo, numbers, qps)
 RDMABENCH_JSON(EndpointInfo, qps, shared_qps, targets, inbox, outbox, control)
 RDMABENCH_JSON(Messages, first, count)
-RDMABENCH_JSON(SentCounts, messages, words)
+RDMABENCH_JSON(SentCounts, messages, words, lasted)
 RDMABENCH_JSON(WorkerReport, flow, is_source, operations, sent, unanswered, received, began, lasted,
                verified_bytes, checked_messages, lost_slots, arrival_samples, descheduled, host_probe, busy,
                qp_operations, latencies, other_times, counts, amounts, intervals, worst_interval, placement,

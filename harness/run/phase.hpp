@@ -25,7 +25,8 @@ struct SyncFlags {
   std::atomic<bool>& ready;     // the worker spins
   const std::atomic<bool>& go;  // the sources may start
   const ExpectedCount& expected;
-  const std::atomic<bool>& ended;     // the sources have stopped
+  // When the measured sources stopped; 0 while this rank's run. Those of other ranks count by the release.
+  const std::atomic<Ticks>& ended_at;
   const std::atomic<bool>& released;  // every rank is through the phase
 };
 

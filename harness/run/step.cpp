@@ -313,7 +313,7 @@ void Step::connect() {
     const auto turn = take_turn();
     member.worker = std::make_unique<Worker>(
         Worker::Surroundings{member.workload(), *member.end->port, member.assignment, member.end->group->here,
-                             SyncFlags{member.ready, go_, member.expected, ended_, released_},
+                             SyncFlags{member.ready, go_, member.expected, ended_at_, released_},
                              rendezvous_.step_flags(), rendezvous_.timeout()});
   });
   if (weighs) rendezvous_.barrier("made", order_.barrier);
@@ -355,7 +355,9 @@ std::vector<std::vector<RemoteEndpoint>> Step::find_peers(const End& end) {
 }
 
 void Step::run_phase(Phase phase, const std::string& name, const std::function<void()>& while_workers_spin) {
-  go_ = ended_ = released_ = false;
+  go_ = released_ = false;
+  ended_at_ = 0;
+  sources_running_ = std::ranges::count_if(members_, &Member::is_measured_source);
   for (Member& member : members_) member.expected = count_unknown;
   run_everywhere([phase](Member& member) { member.worker->begin(phase); });
   // The load starts before the next barrier, and its targets must have poisoned their buffers by then.
@@ -364,7 +366,7 @@ void Step::run_phase(Phase phase, const std::string& name, const std::function<v
   const Deadline began = std::chrono::steady_clock::now();
   for (Member& member : members_) {
     member.ready = !member.workload().runs(member.assignment.role);
-    if (!member.ready) start(member, [](Member& self) { self.worker->run_phase(); });
+    if (!member.ready) start(member, [this](Member& self) { run_member(self); });
   }
   for (const Member& member : members_) {
     for (; !member.ready; rendezvous_.check()) std::this_thread::sleep_for(20us);
@@ -378,19 +380,17 @@ void Step::run_phase(Phase phase, const std::string& name, const std::function<v
     const ClockHold hold;
     // Ranks that waited long at that barrier may be slow to leave it. Nobody waits long at a second one.
     if (phase == Phase::timed && order_.all_flows > 1) rendezvous_.barrier(name + "-start", order_.barrier);
+    began_at_ = Clock::get().now();
     go_ = true;
   }
 
   for (Member& member : members_) {
-    if (!member.is_source() || member.assignment.in_background) continue;
+    if (!member.is_measured_source()) continue;
     wait_for(member);
     if (!member.workload().reliable() && member.worker->poll_late_sends)
       start(member, [](Member& self) { self.worker->linger(); });
   }
-  // A probe must not go on into the quiet, in which its samples would come much faster.
-  if (std::ranges::count(order_.groups, FlowRole::probe, &FlowGroup::role) > 0) ended_ = true;
   exchange_counts(name + "-sent", false);
-  ended_ = true;
   for (Member& member : members_) {
     if (!member.is_source() && !member.assignment.in_background) wait_for(member);
   }
@@ -404,13 +404,23 @@ void Step::run_phase(Phase phase, const std::string& name, const std::function<v
   if (phase == Phase::timed) phase_took_ = std::chrono::steady_clock::now() - began;
 }
 
-// Tells each target what its sources sent.
+// The last source notes the end itself. The control thread can take milliseconds to wake, in which a probe
+// or a load would have the NIC to itself.
+void Step::run_member(Member& member) {
+  member.worker->run_phase();
+  if (member.is_measured_source() && --sources_running_ == 0) ended_at_ = Clock::get().now();
+}
+
+// Tells each target what its sources sent, and for how long.
 void Step::exchange_counts(const std::string& key, bool in_background) {
+  const Clock& clock = Clock::get();
+  // Two hosts' clocks are never compared, so the end travels as the time since the start.
+  const Duration lasted = duration_of(std::max(ended_at_.load(), began_at_) - began_at_);
   for (const End& end : ends_) {
     if (!end.exchanges_counts_as(Role::source, in_background)) continue;
     std::vector<SentCounts> counts;
     counts.reserve(end.members.size());
-    for (const Member* member : end.members) counts.push_back(member->worker->sent_counts);
+    for (const Member* member : end.members) counts.emplace_back(member->worker->sent_counts).lasted = lasted;
     publish(rendezvous_, key_of(key, *end.order), counts, end.peer_ranks());
   }
   for (const End& end : ends_) {
@@ -419,6 +429,8 @@ void Step::exchange_counts(const std::string& key, bool in_background) {
     for (const EndOrder* peer : end.peers)
       std::ranges::move(look_up<std::vector<SentCounts>>(rendezvous_, peer->rank, key_of(key, *peer)),
                         std::back_inserter(heard));
+    for (const SentCounts& counts : heard)
+      ended_at_ = std::max(ended_at_.load(), began_at_ + clock.ticks(counts.lasted));
     for (Member* member : end.members) {
       const uint64_t expected = member->worker->set_peer_counts(
           end.meets_every_thread() ? heard : std::vector{heard.at(member->assignment.thread)});

@@ -55,6 +55,7 @@ class Step {
     JobThread thread;
 
     bool is_source() const { return assignment.role == Role::source; }
+    bool is_measured_source() const { return is_source() && !assignment.in_background; }
     const Workload& workload() const { return end->group->workload; }
   };
 
@@ -84,6 +85,7 @@ class Step {
   void announce_connection() const;
   std::vector<std::vector<RemoteEndpoint>> find_peers(const End& end);
   void run_phase(Phase phase, const std::string& name, const std::function<void()>& while_workers_spin);
+  void run_member(Member& member);
   void exchange_counts(const std::string& key, bool in_background);
   void start(Member& member, const Job& job);
   void wait_for(Member& member);
@@ -97,8 +99,10 @@ class Step {
   const RankOptions& hooks_;
   Order order_;
   Duration phase_took_{};
+  Ticks began_at_ = 0;
+  std::atomic<int64_t> sources_running_{0};  // the measured ones
   std::atomic<bool> go_{false};
-  std::atomic<bool> ended_{false};
+  std::atomic<Ticks> ended_at_{0};
   std::atomic<bool> released_{false};
   std::map<size_t, Group> groups_;  // those that have an end at this rank
   std::deque<End> ends_;

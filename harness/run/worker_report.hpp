@@ -26,6 +26,7 @@ inline uint64_t total_count(const std::vector<Messages>& messages) {
 struct SentCounts {
   std::vector<Messages> messages;  // by QP, or by target thread where it meets them all
   std::vector<uint64_t> words;     // whatever else the kernel's target needs for its check
+  Duration lasted{};               // from its rank's start until all the measured sources there had stopped
 };
 
 // What one thread did for one flow in the timed phase.

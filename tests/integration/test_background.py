@@ -62,6 +62,19 @@ def test_a_load_of_sends_is_counted_only_beside_the_measured_flows(rig, transpor
 
 
 @pytest.mark.on("sim")
+@pytest.mark.usefixtures("driven_clock")
+@pytest.mark.parametrize("end", ["this", "peer"])
+def test_a_load_is_not_counted_while_word_of_the_end_is_on_its_way(rig, end):
+    """The NIC's pipeline serves the two QPs in turn. The phase is so short that any delay would show."""
+    load = f"--background 1 --background-at {end} --background-op write --background-size 8 --background-depth 2"
+    words = f"bandwidth --op write -c rc -s 8 -t 2 {load} -n 100 --warmup 0 --repetitions 8"
+    point = rig.run(words, device=rig.profile(request_ns=1000), length=[]).point
+    for repetition in point["repetitions"]:
+        victim, load = repetition["flows"]
+        assert load["seconds"] == pytest.approx(victim["seconds"], abs=4e-6)
+
+
+@pytest.mark.on("sim")
 def test_damage_to_the_load_fails_the_point(rig):
     words = "latency --op read -c rc -s 0 --background 1 --background-op write --background-path to-peer"
     reason = rig.run(words, device=rig.profile(corrupt=1), status=1).point["reason"]
