@@ -66,12 +66,24 @@ def test_a_load_of_sends_is_counted_only_beside_the_measured_flows(rig, transpor
 @pytest.mark.parametrize("end", ["this", "peer"])
 def test_a_load_is_not_counted_while_word_of_the_end_is_on_its_way(rig, end):
     """The NIC's pipeline serves the two QPs in turn. The phase is so short that any delay would show."""
-    load = f"--background 1 --background-at {end} --background-op write --background-size 8 --background-depth 2"
+    load = (
+        f"--background 1 --background-at {end} --background-op write --background-size 8 --background-depth 2"
+    )
     words = f"bandwidth --op write -c rc -s 8 -t 2 {load} -n 100 --warmup 0 --repetitions 8"
     point = rig.run(words, device=rig.profile(request_ns=1000), length=[]).point
     for repetition in point["repetitions"]:
         victim, load = repetition["flows"]
         assert load["seconds"] == pytest.approx(victim["seconds"], abs=4e-6)
+
+
+@pytest.mark.on("sim")
+@pytest.mark.usefixtures("driven_clock")
+def test_a_probe_stops_with_the_flow_beside_it(rig):
+    words = "incast --ranks 3 -s 8 -t 2 -n 100 --warmup 0 --repetitions 8"
+    for repetition in rig.run(words, device=rig.profile(request_ns=1000), length=[]).point["repetitions"]:
+        beside, _, probe = repetition["flows"]
+        # It finishes the sample that it has begun, behind at most four requests.
+        assert probe["seconds"] == pytest.approx(beside["seconds"], abs=5.5e-6)
 
 
 @pytest.mark.on("sim")
