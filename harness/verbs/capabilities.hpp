@@ -51,6 +51,9 @@ struct Capabilities {
 
   bool has(const std::string& transport) const { return max_inline.contains(transport); }
   bool has_wr_api(const std::string& transport) const { return max_wr_inline.contains(transport); }
+  bool signals_every_request(const Transport& transport) const {
+    return must_signal_all || !transport.ordered;
+  }
   TransportLimits limits_of(const Transport& transport) const;
   // RC, or on a device without it the transport that takes its place, if there is one.
   const Transport& usual_transport() const;
@@ -62,6 +65,10 @@ struct Capabilities {
   int64_t granted_inline(const std::string& transport, PostApi api, bool only_sends) const;
   int64_t inline_limit(const std::string& transport, PostApi api = PostApi::wr,
                        bool only_sends = false) const;
+  // What it lists as its limit: that of the transport's RDMA operations, or of SENDs where only they inline.
+  int64_t listed_inline_limit(const Transport& transport) const {
+    return inline_limit(transport.name, PostApi::wr, transport.rdma_has_one_sge);
+  }
   // The most requests that the send queue of such a QP can hold. The spec's own depth is ignored.
   int64_t depth_limit(const QpSpec& qp, PostApi api) const;
 };

@@ -20,8 +20,7 @@ Port::Port(PortChoice choice, const std::string& host, bool wants_rdma_cm)
       capabilities_(query_capabilities(context_.get(), choice_.info)) {
   capabilities_.name = fmt::format("{} on {}", choice_.info.name, host);
   for (const auto& [transport, classic] : capabilities_.max_inline)
-    choice_.info.max_inline[transport] =
-        capabilities_.inline_limit(transport, PostApi::wr, find_transport(transport).rdma_has_one_sge);
+    choice_.info.max_inline[transport] = capabilities_.listed_inline_limit(find_transport(transport));
   std::vector<std::string> limits;
   limits.reserve(capabilities_.max_inline.size());
   for (const auto& [transport, bytes] : choice_.info.max_inline) {

@@ -9,10 +9,6 @@
 namespace rdmabench::characterize {
 namespace {
 
-int64_t inline_limit_of(const Capabilities& port, const Transport& transport) {
-  return port.inline_limit(transport.name, PostApi::wr, transport.rdma_has_one_sge);
-}
-
 // One measure of the same sizes, inlined and not.
 class InlineComparison {
  public:
@@ -77,8 +73,8 @@ class InlineExperiment : public Experiment {
  public:
   explicit InlineExperiment(Scheduler& scheduler)
       : scheduler_(scheduler),
-        limit_(std::min(inline_limit_of(scheduler.ends().own, scheduler.ends().transport()),
-                        inline_limit_of(scheduler.ends().peer, scheduler.ends().transport()))),
+        limit_(std::min(scheduler.ends().own.listed_inline_limit(scheduler.ends().transport()),
+                        scheduler.ends().peer.listed_inline_limit(scheduler.ends().transport()))),
         latency_(scheduler, "latency", Statistic::median_latency, Better::lower),
         rate_(scheduler, "rate", Statistic::ops_per_second, Better::higher) {}
 
@@ -116,7 +112,7 @@ class InlineExperiment : public Experiment {
     Finding finding{"max_inline", "Largest inline payload", FindingUnit::bytes};
     const Ends& ends = scheduler_.ends();
     const Transport& usual = ends.own.usual_transport();
-    const int64_t own = inline_limit_of(ends.own, usual);
+    const int64_t own = ends.own.listed_inline_limit(usual);
     if (ends.own.has(usual.name)) {
       finding.take_place(static_cast<double>(own), {own, own});
       finding.text = fmt::format("{} takes up to {} B inline{}.", usual.title(), own,
@@ -127,7 +123,7 @@ class InlineExperiment : public Experiment {
     std::vector<std::string> listed = {"rc", "uc", "ud"};
     for (const auto& [transport, limit] : ends.own.max_inline) add_once(listed, transport);
     for (const std::string& transport : listed) {
-      const int64_t limit = inline_limit_of(ends.own, find_transport(transport));
+      const int64_t limit = ends.own.listed_inline_limit(find_transport(transport));
       const bool offered = ends.own.has(transport);
       finding.note(transport, offered ? Detail(limit) : Detail());
       if (offered && transport != usual.name)

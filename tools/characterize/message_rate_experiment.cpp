@@ -44,7 +44,7 @@ class MessageRateExperiment : public Experiment {
     qps_->climb({1, 2, 4, 8}, ops, has_stopped_gaining);
     const Ends& ends = scheduler_.ends();
     const bool must_signal_all =
-        !ends.transport().ordered || ends.own.must_signal_all || ends.peer.must_signal_all;
+        ends.own.signals_every_request(ends.transport()) || ends.peer.signals_every_request(ends.transport());
     signals_->climb(geometric_series(1, must_signal_all ? 1 : std::clamp<int64_t>(roomy_ / 2, 1, 128), 2),
                     ops);
     depths_->climb(geometric_series(postlist_, roomy_, 2), ops);
