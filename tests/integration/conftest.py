@@ -39,6 +39,7 @@ def pytest_configure(config):
         "markers", "core(*kinds): the guests and cards that all run it under --core; core() is none"
     )
     config.addinivalue_line("markers", "last: it leaves its guests unfit for other tests")
+    config.addinivalue_line("markers", "without_rc: ci/test-nic runs it on an EFA too")
     config.addinivalue_line("markers", "xdist_group(name): known here too, for where xdist is not installed")
     config.addinivalue_line("markers", "on_target: given to every test that has a rig")
     for target in targets_of(config):

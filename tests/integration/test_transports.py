@@ -16,12 +16,20 @@ def device_for(rig, transport):
 
 
 def own_transports(rig):
-    return {"sim": ["dc", "xrc", "srd"], "mlx5": ["dc", "xrc"], "efa": ["srd"]}[rig.kind]
+    if rig.kind != "device":
+        return {"sim": ["dc", "xrc", "srd"], "mlx5": ["dc", "xrc"], "efa": ["srd"]}[rig.kind]
+    swept = " ".join(planned_names(rig, "bandwidth", *rig.device))
+    offered = [name for name in ("dc", "xrc", "srd") if f"transport:{name}" in swept]
+    return offered or pytest.skip("the device has no DC, XRC or SRD")
 
 
 def operations_of(rig, transport):
     if transport != "srd":
         return ALL_OPERATIONS
+    if rig.kind == "device":
+        # EFAs have gained READ and then WRITE over their generations.
+        run = rig.run(f"bandwidth -c srd -s 8 --op {WITHOUT_ATOMICS}")
+        return ",".join(point["params"]["op"] for point in run.verified())
     return "read,send,send-imm" if rig.target == "efa" else WITHOUT_ATOMICS
 
 
@@ -41,7 +49,8 @@ def planned_names(rig, benchmark, *words):
     return job.stdout.split()
 
 
-@pytest.mark.on("sim", "mlx5", "efa")
+@pytest.mark.without_rc
+@pytest.mark.on("sim", "mlx5", "efa", "device")
 @pytest.mark.core("mlx5", "efa:newest")
 @pytest.mark.parametrize("benchmark", ["latency", "bandwidth"])
 def test_every_operation_reaches_every_target(rig, benchmark):
@@ -53,7 +62,8 @@ def test_every_operation_reaches_every_target(rig, benchmark):
         assert min(point["repetitions"][0]["checked_messages"] for point in run.points) >= 24
 
 
-@pytest.mark.on("sim", "mlx5", "efa")
+@pytest.mark.without_rc
+@pytest.mark.on("sim", "mlx5", "efa", "device")
 @pytest.mark.parametrize(
     ("words", "count"),
     [
@@ -70,6 +80,8 @@ def test_every_operation_reaches_every_target(rig, benchmark):
 )
 def test_the_common_loops_and_their_options_work(rig, words, count):
     for transport in own_transports(rig):
+        if re.search(r"\bread\b", words) and "read" not in operations_of(rig, transport):
+            pytest.skip("this EFA has no READ")
         run_all(rig, words, transport, count)
 
 
