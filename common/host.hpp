@@ -12,8 +12,12 @@ namespace rdmabench {
 
 // What a result records of each end. results/result.schema.json describes the fields.
 
+inline bool is_ethernet(const std::string& protocol) {
+  return protocol == "roce" || protocol == "iwarp";
+}
+
 struct LinkInfo {
-  std::string protocol;
+  std::string protocol;                   // infiniband, roce, iwarp or efa
   std::optional<double> bits_per_second;  // nominal
   std::optional<int> lanes;
   std::optional<double> data_bits_per_second;  // where line coding leaves less than that

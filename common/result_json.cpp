@@ -63,6 +63,11 @@ void to_json(Json& json, const DeviceInfo& value) {
 
 void from_json(const Json& json, DeviceInfo& value) {
   RDMABENCH_READ_MEMBERS(RDMABENCH_DEVICE_MEMBERS)
+  // A stored result may call an EFA InfiniBand, and must still compare with a new one of the same port.
+  if (value.driver == "efa" && value.link.protocol == "infiniband") {
+    value.link.protocol = "efa";
+    value.lid.reset();
+  }
 }
 
 void to_json(Json& json, const HostInfo& value) {

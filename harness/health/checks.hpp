@@ -30,9 +30,6 @@ Diagnostics check_port(const HostView& host, const DeviceInfo& port);
 // Both, on this host.
 Diagnostics quick_checks(const DeviceInfo& port);
 
-// An EFA's ports are surveyed as InfiniBand's. A simulated one has no driver, and is known by having no LID.
-bool is_efa(const DeviceInfo& port);
-
 // The command that gives a port on Ethernet the full MTU, or what to do on InfiniBand.
 std::string how_to_raise_mtu(const DeviceInfo& port);
 

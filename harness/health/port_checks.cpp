@@ -57,7 +57,7 @@ std::optional<Diagnostic> check_pcie_rate(const HostView& host, const DeviceInfo
 }
 
 std::optional<Diagnostic> check_mtu(const HostView& /*host*/, const DeviceInfo& port) {
-  if (port.mtu == 0 || port.mtu >= full_mtu || is_efa(port)) return std::nullopt;
+  if (port.mtu == 0 || port.mtu >= full_mtu || port.link.protocol == "efa") return std::nullopt;
   return Diagnostic{.check = "mtu",
                     .severity = port.kind == "simulated" ? Severity::note : Severity::warning,
                     .seen = fmt::format("its MTU is {}, not {}", port.mtu, full_mtu),
@@ -88,10 +88,6 @@ std::optional<Diagnostic> check_nearby_cpus(const HostView& host, const DeviceIn
 }
 
 }  // namespace
-
-bool is_efa(const DeviceInfo& port) {
-  return port.kind == "simulated" ? port.lid == 0 : port.driver == "efa";
-}
 
 std::string how_to_raise_mtu(const DeviceInfo& port) {
   if (port.link.protocol == "infiniband")

@@ -97,7 +97,8 @@ bool Resolver::moves_data() const {
 }
 
 bool Resolver::must_signal_all() const {
-  return !transport_of(params).ordered || std::ranges::any_of(ports, &Capabilities::must_signal_all);
+  return std::ranges::any_of(
+      ports, [&](const Capabilities& port) { return port.signals_every_request(transport_of(params)); });
 }
 
 int64_t Resolver::inline_limit(const Transport& transport, bool only_sends) const {
@@ -233,7 +234,7 @@ void Resolver::resolve_connection(bool fetching, bool needs_cm) {
   params.set(param::rdma_cm, cm);
   require(!params.given(axis::pkey) || !params.given(axis::pkey_index),
           "give --pkey or --pkey-index, not both");
-  require(ports.front().protocol == "infiniband" || params[axis::sl] <= 7, "on Ethernet --sl goes up to 7");
+  require(!is_ethernet(ports.front().protocol) || params[axis::sl] <= 7, "on Ethernet --sl goes up to 7");
   if (params.at(axis::isolation) == automatic) {
     // The threads of one mlx5 context can come to share a doorbell register and its lock.
     const bool several_threads = params[axis::threads] > 1 || params.given(axis::client_threads) > 1;

@@ -194,7 +194,7 @@ void check_pair(const Pick& own, const PortConstraints& own_wanted, const Pick& 
         fmt::format("{} cannot talk to {}; choose ports of one kind with --device and --peer-device",
                     describe(own, own_wanted), describe(peer, peer_wanted)));
   }
-  if (own.port.protocol() == "infiniband" || compatible(own.port.reach().front(), peer.port.reach().front()))
+  if (!is_ethernet(own.port.protocol()) || compatible(own.port.reach().front(), peer.port.reach().front()))
     return;
   const std::string flags =
       own.port.protocol() == "roce" ? flags_for_matching_gids(own.all_gids, peer.all_gids) : "";

@@ -26,7 +26,7 @@ CounterValues read_folder(const std::string& folder) {
 }
 
 std::vector<std::string> physical_netdevs(const std::string& device_folder, const DeviceInfo& port) {
-  if (!port.netdev || port.link.protocol == "infiniband" || port.kind == "simulated") return {};
+  if (!port.netdev || !is_ethernet(port.link.protocol) || port.kind == "simulated") return {};
   if (port.link.bond_members) return Network().bond_members(*port.netdev, port.name);
   const auto own = Network::netdevs_of_port(device_folder, port.port);
   return own.empty() ? std::vector{*port.netdev} : own;

@@ -45,7 +45,7 @@ bool can_talk(const PortSurvey& one, const PortSurvey& other) {
 }
 
 bool has_routable_address(const PortSurvey& port) {
-  return port.protocol() == "infiniband" || std::ranges::any_of(port.reach(), is_routable);
+  return !is_ethernet(port.protocol()) || std::ranges::any_of(port.reach(), is_routable);
 }
 
 double speed_of(const PortSurvey& port) {

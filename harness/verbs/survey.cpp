@@ -97,7 +97,7 @@ LinkInfo link_of(const std::string& folder, const ibv_port_attr& port, const Por
   // The newest speeds do not fit active_speed, and on Ethernet the kernel only approximates it.
   const auto gigabits = read_number(fmt::format("{}/ports/{}/rate", folder, survey.info.port));
   if (gigabits) link.bits_per_second = static_cast<double>(*gigabits) * 1e9;
-  if (link.protocol != "infiniband") add_ethernet_rate(link, survey, network);
+  if (is_ethernet(link.protocol)) add_ethernet_rate(link, survey, network);
   if (const auto share = share_left_by_line_coding(port.active_speed);
       share && link.bits_per_second && link.protocol == "infiniband") {
     link.data_bits_per_second = *link.bits_per_second * *share;
@@ -129,9 +129,15 @@ PortSurvey survey_port(ibv_context* context, DeviceInfo info, int number, const 
   ibv_port_attr port{};
   if (const int error = ibv_query_port(context, number, &port))
     return {.info = std::move(info), .problem = "it cannot be queried: " + verb_error(error)};
-  return describe_port(context->device->ibdev_path, std::move(info),
-                       context->device->transport_type == IBV_TRANSPORT_IWARP, port,
+  return describe_port(context->device->ibdev_path, std::move(info), context->device->transport_type, port,
                        read_gid_table(context, number, port), network);
+}
+
+// Of the kernel's drivers, only efa leaves its transport unspecified.
+const char* protocol_of(ibv_transport_type transport, const ibv_port_attr& port) {
+  if (transport == IBV_TRANSPORT_IWARP) return "iwarp";
+  if (transport == IBV_TRANSPORT_UNSPECIFIED) return "efa";
+  return port.link_layer == IBV_LINK_LAYER_ETHERNET ? "roce" : "infiniband";
 }
 
 std::string cannot_open(int error) {
@@ -142,15 +148,13 @@ std::string cannot_open(int error) {
 
 }  // namespace
 
-PortSurvey describe_port(const std::string& folder, DeviceInfo info, bool is_iwarp, const ibv_port_attr& port,
-                         GidTable gids, const Network& network) {
+PortSurvey describe_port(const std::string& folder, DeviceInfo info, ibv_transport_type transport,
+                         const ibv_port_attr& port, GidTable gids, const Network& network) {
   PortSurvey survey{.info = std::move(info), .gids = std::move(gids)};
   // In a made-up server, each port of the one device is a card of its own.
   if (survey.info.kind == "simulated")
     locate_on_bus(survey.info, fmt::format("{}/ports/{}", folder, survey.info.port));
-  survey.info.link.protocol = is_iwarp                                     ? "iwarp"
-                              : port.link_layer == IBV_LINK_LAYER_ETHERNET ? "roce"
-                                                                           : "infiniband";
+  survey.info.link.protocol = protocol_of(transport, port);
   if (survey.protocol() != "roce") {
     std::vector<std::string> netdevs = Network::netdevs_of_port(folder, survey.info.port);
     for (const Gid& gid : survey.gids) {

@@ -38,8 +38,8 @@ DeviceInfo describe_device_at(const std::string& folder, const std::string& name
                               const ibv_device_attr& attributes);
 
 // The rest, from what the verbs say of the port. The device is described already.
-PortSurvey describe_port(const std::string& folder, DeviceInfo info, bool is_iwarp, const ibv_port_attr& port,
-                         GidTable gids, const Network& network);
+PortSurvey describe_port(const std::string& folder, DeviceInfo info, ibv_transport_type transport,
+                         const ibv_port_attr& port, GidTable gids, const Network& network);
 
 // Throws Failure.
 ContextHandle open_device(const std::string& name);

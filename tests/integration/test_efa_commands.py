@@ -1,5 +1,8 @@
 """characterize, fleet, node, doctor and search on the three kinds of EFA, with no flag for the transport."""
 
+import copy
+import json
+
 import pytest
 
 from rig import PROGRAM, SHORT_CHECK, once
@@ -123,6 +126,24 @@ def test_doctor_gives_an_efa_its_own_advice(rig):
     report = doctor(rig, device=efa(rig, "write", corrupt=1), status=1)
     assert "(EFA, " in report["path"]
     assert "security group" in finding(report, "rdma-path")["fix"]
+
+
+@pytest.mark.on("efa", any_one=True)
+def test_an_efa_is_not_called_infiniband_and_compares_with_a_result_that_did(rig):
+    run = rig.run("latency --op send -c ud -s 8")
+    stored = copy.deepcopy(run.result)
+    for host in stored["hosts"]:
+        (device,) = host["devices"]
+        assert (device["link"]["protocol"], device["lid"]) == ("efa", None)
+        device["link"]["protocol"], device["lid"] = "infiniband", 0
+    path = rig.path(".json")
+    for driver, differs in ("efa", False), ("mlx5_core", True):
+        for host in stored["hosts"]:
+            host["devices"][0]["driver"] = driver
+        path.write_text(json.dumps(stored))
+        job = rig.command("compare", path, run.path)
+        # One repetition is too few for a verdict.
+        assert (job.wait(), "protocol" in job.stdout + job.stderr) == (2 if differs else 3, differs), str(job)
 
 
 @pytest.mark.on("efa")

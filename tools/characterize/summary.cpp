@@ -7,15 +7,13 @@
 
 #include "common/error.hpp"
 #include "common/text.hpp"
-#include "harness/health/checks.hpp"
 
 namespace rdmabench::characterize {
 namespace {
 
 std::string describe_port(const DeviceInfo& device, const HostInfo& host) {
-  return fmt::format("{} on {}: {}, MTU {}{}", describe_device(device), host.hostname,
-                     is_efa(device) ? "EFA" : device.link.protocol, device.mtu,
-                     device.firmware ? ", firmware " + *device.firmware : "");
+  return fmt::format("{} on {}: {}, MTU {}{}", describe_device(device), host.hostname, device.link.protocol,
+                     device.mtu, device.firmware ? ", firmware " + *device.firmware : "");
 }
 
 std::vector<std::string> describe_subject(const Ends& ends, const Result& result) {

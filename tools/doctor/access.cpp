@@ -106,10 +106,9 @@ Diagnostic inactive_port(const PortSurvey& port, const std::string& folder) {
     return split(read_text(fmt::format("{}/ports/{}/{}", folder, port.info.port, file)).value_or(""), ':')
         .back();
   };
-  const bool infiniband = port.protocol() == "infiniband";
   const std::string state = word_in("state");
   const std::string physical = word_in("phys_state");
-  if (infiniband && (state == "INIT" || state == "ARMED")) {
+  if (port.protocol() == "infiniband" && (state == "INIT" || state == "ARMED")) {
     return {.check = "subnet-manager",
             .seen = "its link is up, but no subnet manager has configured it",
             .matters = "it has no address or routes, so it carries nothing",
@@ -120,7 +119,7 @@ Diagnostic inactive_port(const PortSurvey& port, const std::string& folder) {
                       ? port.problem.substr(0, port.problem.find(';'))
                       : fmt::format("its state is {}, and its physical state {}", state, physical),
           .matters = "it carries nothing",
-          .fix = !infiniband
+          .fix = is_ethernet(port.protocol())
                      ? fmt::format("run 'ip link set dev {} up', and check the cable and the switch's port",
                                    interface_of(port, folder))
                  : physical == "Disabled" ? fmt::format("run 'ibportstate -C {0} -P {1} -D 0 {1} enable'",

@@ -37,7 +37,7 @@ ExaminedPort as_examined(const PortSurvey& port, const std::string& host) {
 }
 
 std::string ping_command(const DeviceInfo& near, const DeviceInfo& far) {
-  if (near.link.protocol == "infiniband") return "";
+  if (!is_ethernet(near.link.protocol)) return "";
   // With ICMP's header, as long as a RoCE packet that has the largest headers.
   constexpr int headers = 36;
   const bool has_address = far.gid && parse_address(*far.gid);
@@ -47,11 +47,12 @@ std::string ping_command(const DeviceInfo& near, const DeviceInfo& far) {
 
 PathUnderTest path_between(const RankInfo& near, const RankInfo& far, bool rdma_cm) {
   const DeviceInfo& first = near.ports.front().info;
+  const bool is_efa = first.link.protocol == "efa";
   PathUnderTest path{.ping = ping_command(first, far.ports.front().info),
                      .mtu = INT64_MAX,
-                     .can_lower_mtu = !rdma_cm && first.link.protocol != "iwarp" && !is_efa(first),
+                     .can_lower_mtu = !rdma_cm && first.link.protocol != "iwarp" && !is_efa,
                      .is_remote = !far.local,
-                     .is_efa = is_efa(first)};
+                     .is_efa = is_efa};
   const std::vector<Capabilities> ports = ports_in_use({near, far}, Traffic::to_peers);
   for (const auto& [name, transport] : all_transports()) {
     const auto has_it = [&name = name](const Capabilities& port) { return port.has(name); };
@@ -278,15 +279,15 @@ Examination examine(CoordinatorOptions coordinator, Settings settings, const Mem
 
 std::string settings_of(const DeviceInfo& port, const std::string& host) {
   const std::string& protocol = port.link.protocol;
-  std::vector<std::string> facts = {protocol == "roce" ? "RoCE" + (port.gid_type ? " " + *port.gid_type : "")
-                                    : is_efa(port) && !protocol.empty() ? "EFA"
-                                    : protocol == "iwarp"               ? "iWARP"
-                                    : protocol == "infiniband"          ? "InfiniBand"
-                                                                        : "not open"};
+  std::vector<std::string> facts = {protocol == "roce"  ? "RoCE" + (port.gid_type ? " " + *port.gid_type : "")
+                                    : protocol == "efa" ? "EFA"
+                                    : protocol == "iwarp"      ? "iWARP"
+                                    : protocol == "infiniband" ? "InfiniBand"
+                                                               : "not open"};
   if (port.kind != "hardware") facts.push_back(port.kind);
   if (port.link.bits_per_second) facts.push_back(format_rate(*port.link.bits_per_second, "b/s"));
   if (port.mtu > 0) facts.push_back(fmt::format("MTU {}", port.mtu));
-  if (port.lid && !is_efa(port)) facts.push_back(fmt::format("LID {}", *port.lid));
+  if (port.lid) facts.push_back(fmt::format("LID {}", *port.lid));
   if (port.gid && port.gid_index) facts.push_back(fmt::format("GID {} = {}", *port.gid_index, *port.gid));
   if (port.netdev) facts.push_back(*port.netdev);
   return fmt::format("{} port {} on {} ({})", port.name, port.port, host, fmt::join(facts, ", "));

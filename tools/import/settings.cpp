@@ -190,6 +190,7 @@ std::optional<DeviceInfo> device_of(const Run& run) {
   const std::string transport = run.field("transporttype");
   if (transport == "IW") device.link.protocol = "iwarp";
   if (transport == "IB" && run.field("linktype") == "IB") device.link.protocol = "infiniband";
+  if (transport == "Unknown" && run.field("linktype") == "IB") device.link.protocol = "efa";
   if (transport == "IB" && run.field("linktype") == "Ethernet" && run.field("connectiontype") != "RawEth")
     device.link.protocol = "roce";
   if (const auto index = run.number("gidindex")) device.gid_index = static_cast<int>(*index);

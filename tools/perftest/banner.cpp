@@ -36,14 +36,11 @@ int64_t mtu_of(const Worker& worker) {
 
 // An EFA is neither of the two that perftest knows.
 std::string transport_type_of(const Port& port) {
-  return port.is_iwarp()                                              ? "IW"
-         : port.context()->device->transport_type == IBV_TRANSPORT_IB ? "IB"
-                                                                      : "Unknown";
+  return port.is_iwarp() ? "IW" : port.info().link.protocol == "efa" ? "Unknown" : "IB";
 }
 
 bool shows_gid(const CommandLine& line, const Port& port) {
-  return line.has("gid-index") || port.info().link.protocol != "infiniband" ||
-         transport_type_of(port) != "IB";
+  return line.has("gid-index") || port.info().link.protocol != "infiniband";
 }
 
 // Where a QP only sends or only receives, perftest counts and lists both kinds if an end may need both.
@@ -89,7 +86,7 @@ std::vector<Field> fields_of(const CommandLine& line, const Worker& worker) {
   add_if(!is_latency, {"CQ Moderation   ", "CQ_Moderation", number(axis::signal_every)});
   fields.push_back({"Mtu             ", "Mtu", mtu_of(worker), "[B]\n"});
   fields.push_back(
-      {"Link type       ", "Link_type", port.info().link.protocol == "infiniband" ? "IB" : "Ethernet"});
+      {"Link type       ", "Link_type", is_ethernet(port.info().link.protocol) ? "Ethernet" : "IB"});
   add_if(shows_gid(line, port),
          {"GID index       ", "GID_index", int64_t{port.info().gid_index.value_or(0)}});
   add_if(!fetches(line.op()), {"Max inline data ", "Max_inline_data", number(axis::inline_limit), "[B]\n"});

@@ -137,7 +137,7 @@ RankOptions rank_options(const End& end, const Survey& survey) {
   const DeviceInfo port =
       choose_ports({{.host = "this host", .survey = survey}}, offered, {}).at(0).at(0).info;
   if (const auto layer = end.line.text("force-link");
-      layer && (upper_case(*layer) == "IB") != (port.link.protocol == "infiniband"))
+      layer && (upper_case(*layer) == "IB") == is_ethernet(port.link.protocol))
     throw UsageError(
         fmt::format("--force-link={} cannot be honoured: {} is not that; leave it out", *layer, port.name));
   return {.offered = offered, .terms = end.as_terms(), .gpu_registrations = registrations_named_by(end.line)};

@@ -24,8 +24,7 @@ std::string Node::model() const {
   if (device.kind == "simulated") return "simulated NIC";
   const std::string driver = device.driver.value_or(device.kind);
   const std::string card = device.board ? driver + ' ' + *device.board : driver;
-  // An EFA has a fabric of its own, whatever the verbs call it.
-  return driver == "efa" ? card : fmt::format("{} on {}", card, device.link.protocol);
+  return driver == device.link.protocol ? card : fmt::format("{} on {}", card, device.link.protocol);
 }
 
 Nodes nodes_of(const std::vector<HostInfo>& hosts) {

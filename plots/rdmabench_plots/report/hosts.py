@@ -52,8 +52,9 @@ def _clock(clock: Json) -> str:
 
 def _link(link: Json) -> str:
     protocol, rate, lanes = link.get("protocol"), link.get("bits_per_second"), link.get("lanes")
+    names = {"infiniband": "InfiniBand", "roce": "RoCE", "iwarp": "iWARP", "efa": "EFA"}
     return _joined(
-        {"infiniband": "InfiniBand", "roce": "RoCE", "iwarp": "iWARP"}.get(str(protocol), protocol),
+        names.get(str(protocol), protocol),
         rate and amount_text("bits_per_second", rate),
         lanes and counted(lanes, "lane"),
         (members := link.get("bond_members")) and f"a bond of {members} links",

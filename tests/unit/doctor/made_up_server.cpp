@@ -112,8 +112,8 @@ Candidates MadeUpServer::candidates() const {
                              .active_width = 2,
                              .link_layer = static_cast<uint8_t>(nic.on_infiniband ? IBV_LINK_LAYER_INFINIBAND
                                                                                   : IBV_LINK_LAYER_ETHERNET)};
-    all.survey.ports.push_back(describe_port(folder, describe_device_at(folder, nic.name, {}), false, port,
-                                             gids_.at(nic.name), network_));
+    all.survey.ports.push_back(describe_port(folder, describe_device_at(folder, nic.name, {}),
+                                             IBV_TRANSPORT_IB, port, gids_.at(nic.name), network_));
   }
   return all;
 }

@@ -29,6 +29,8 @@ struct Banner {
   std::string title = "RDMA_Write BW Test";
   std::string device = "nic0";
   std::string transport = "RC";
+  std::string transport_type = "IB";
+  std::string link = "Ethernet";
   int qps = 1;
   int mtu = 4096;
   std::string more = " TX depth        : 128\n CQ Moderation   : 100\n Max inline data : 0[B]\n";
@@ -36,10 +38,10 @@ struct Banner {
   std::string text() const {
     return fmt::format(
         "{}          {}\n Dual-port       : OFF\t\tDevice         : {}\n Number of qps   : {}\t\tTransport "
-        "type : IB\n"
+        "type : {}\n"
         " Connection type : {}\t\tUsing SRQ      : OFF\n{} Mtu             : {}[B]\n Link type       : "
-        "Ethernet\n{}",
-        rule, title, device, qps, transport, more, mtu, rule);
+        "{}\n{}",
+        rule, title, device, qps, transport_type, transport, more, mtu, link, rule);
   }
 };
 

@@ -160,6 +160,15 @@ TEST(PerftestLayouts, NothingUnknownIsMadeUp) {
   EXPECT_EQ(soft.points.at(0).path, "loopback");
 }
 
+TEST(PerftestLayouts, AnEfaIsKnownByItsTransportType) {
+  const auto protocol = [](const std::string& type) {
+    const Banner banner{.transport = "UD", .transport_type = type, .link = "IB"};
+    return imported(banner.text() + in_mebibytes + row_1k).hosts.at(0).devices.at(0).link.protocol;
+  };
+  EXPECT_EQ(protocol("Unknown"), "efa");
+  EXPECT_EQ(protocol("IB"), "infiniband");
+}
+
 TEST(PerftestUnits, AServersHeaderDoesNotOutvoteItsClientsNumbers) {
   const Result result = imported(Banner{}.text() + in_mebibytes + "1000 5000 0.00 8.00 1.000000\n");
   EXPECT_EQ(metrics_in(result)["bits_per_second"], 8e9);
