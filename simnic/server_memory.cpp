@@ -51,6 +51,7 @@ std::optional<uint32_t> gpu_mapped_at(uint64_t address) {
     uint64_t start = 0;
     uint64_t end = 0;
     uint32_t gpu = 0;
+    // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the kernel's numbers fit
     const int fields = std::sscanf(line.c_str(), "%" SCNx64 "-%" SCNx64 " %*s %*s %*s %*s /memfd:sim-gpu:%u",
                                    &start, &end, &gpu);
     if (fields == 3 && address >= start && address < end) return gpu;

@@ -114,7 +114,7 @@ TEST(GoogleBenchmark, ComparePyFindsASlowdownSignificant) {
   }
   const std::string command = "cd '" + folder.string() + "' && /usr/bin/python3 -B " + script +
                               " --no-color benchmarks before.json after.json >output 2>&1";
-  const int status = std::system(command.c_str());
+  const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor): it redirects
   std::ostringstream output;
   output << std::ifstream(folder / "output").rdbuf();
   fs::remove_all(folder);
