@@ -25,7 +25,7 @@ struct SyncFlags {
   std::atomic<bool>& ready;     // the worker spins
   const std::atomic<bool>& go;  // the sources may start
   const ExpectedCount& expected;
-  // When the measured sources stopped; 0 while this rank's run. Those of other ranks count by the release.
+  // When the measured sources stopped, or 0. Until the release it may cover only those of this rank.
   const std::atomic<Ticks>& ended_at;
   const std::atomic<bool>& released;  // every rank is through the phase
 };
