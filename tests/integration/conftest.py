@@ -69,7 +69,7 @@ def pytest_itemcollected(item):
 def core_kinds(item, kinds):
     """Without a marker, a test that the simulated NIC cannot run has the first kind that it names."""
     if marker := item.get_closest_marker("core"):
-        applies = all(is_among(name, kinds) for name in marker.args)
+        applies = all(name in kinds or (name in CARDS and is_among(name, kinds)) for name in marker.args)
         assert applies, f"{item.nodeid}: core names a kind that it does not apply to"
         return marker.args
     marker = item.get_closest_marker("on")
