@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 3.20)
 project(rdmabench VERSION 0.1.0 LANGUAGES CXX)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -39,13 +39,20 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 
+include(ci/packaging/requirements.cmake)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  require_version(GCC 11 TRUE ${CMAKE_CXX_COMPILER_VERSION} "CXX names another compiler, in an empty build folder.")
+endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json 3.11 REQUIRED)
-pkg_check_modules(verbs REQUIRED IMPORTED_TARGET libibverbs)
+require_package(fmt 8.1)
+require_package(nlohmann_json 3.10)
+# abi/ declares what later releases added.
+require_module(verbs libibverbs 1.8 "That version is rdma-core 28's.")
+require_module(rdmacm librdmacm 0)
 # Only headers are needed. Newer CMake has no FindBoost, and conda-forge's headers come with no CMake package.
-find_path(BOOST_HEADERS boost/math/distributions/students_t.hpp REQUIRED)
+find_path(BOOST_HEADERS boost/math/distributions/students_t.hpp)
+require_version(Boost.Math 0 "${BOOST_HEADERS}" "")
 add_library(boost_headers INTERFACE IMPORTED)
 target_include_directories(boost_headers INTERFACE ${BOOST_HEADERS})
 

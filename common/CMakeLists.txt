@@ -1,6 +1,6 @@
-pkg_check_modules(numa REQUIRED IMPORTED_TARGET GLOBAL numa)
-pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.1)
-pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
+require_module(numa numa 0)
+require_module(hwloc hwloc 2.1)
+require_module(re2 re2 0)
 
 # The table of metrics lies in the Python package, so that every way of installing that takes it along.
 set(metrics ${PROJECT_SOURCE_DIR}/plots/rdmabench_plots/metrics.json)

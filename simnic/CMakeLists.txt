@@ -1,5 +1,4 @@
 # The simulated NIC: a library that stands in for libibverbs and librdmacm through LD_PRELOAD.
-pkg_check_modules(rdmacm REQUIRED librdmacm)
 add_library(simnic SHARED
   anomaly.cpp anomaly_watch.cpp
   buffers.cpp builtin_profiles.cpp channel.cpp completion_queue.cpp connection_manager.cpp context.cpp

@@ -1,21 +1,20 @@
 // libmlx5's calls for DC. mlx5dv_is_supported and mlx5dv_init_obj are left out, since programs take them for
 // the sign of queues that they can write to.
-#include <infiniband/mlx5dv.h>
-
 #include <bit>
 
+#include "abi/mlx5dv.hpp"
 #include "simnic/queue_pair.hpp"
 
 using namespace simnic;
 
 namespace {
 
-struct DcBuilders : mlx5dv_qp_ex {
+struct DcBuilders : mlx5_abi::Builders {
   QueuePair* pair;
 };
 
 void set_dc_address(mlx5dv_qp_ex* builders, ibv_ah* ah, uint32_t target, uint64_t key, uint16_t stream) {
-  QueuePair& pair = *static_cast<DcBuilders*>(builders)->pair;
+  QueuePair& pair = *reinterpret_cast<DcBuilders*>(builders)->pair;
   // perftest counts through stream numbers even on a DCI that has no streams.
   if (pair.send_queue.streams.size() == 1) stream = 0;
   pair.batch->newest().wr.destination = {ah, target, key, stream};
@@ -26,19 +25,19 @@ uint8_t log_of_most_streams() {
 }
 
 ibv_qp* create_dci(const ibv_qp_init_attr_ex& wanted, const mlx5dv_qp_init_attr& vendor) {
-  mlx5dv_dci_streams streams{};
-  if (vendor.comp_mask & MLX5DV_QP_INIT_ATTR_MASK_DCI_STREAMS) {
+  mlx5_abi::Streams streams{};
+  if (vendor.comp_mask & mlx5_abi::gives_streams) {
     if (log_of_most_streams() == 0) return refuse(EOPNOTSUPP);
-    streams = vendor.dc_init_attr.dci_streams;
+    streams = std::bit_cast<mlx5_abi::Streams>(vendor.dc_init_attr.dct_access_key);
   }
   if (wanted.cap.max_recv_wr != 0 || wanted.cap.max_recv_sge != 0 ||
-      std::max(streams.log_num_concurent, streams.log_num_errored) > log_of_most_streams()) {
+      std::max(streams.log_concurrent, streams.log_errored) > log_of_most_streams()) {
     return refuse(EINVAL);
   }
   ibv_qp* qp = create_queue_pair(wanted, Transport::dc, QpRole::initiator);
   if (!qp) return nullptr;
   QueuePair& pair = QueuePair::of(qp);
-  pair.send_queue.streams.resize(size_t{1} << streams.log_num_concurent);
+  pair.send_queue.streams.resize(size_t{1} << streams.log_concurrent);
   pair.dc_builders = std::make_shared<DcBuilders>(DcBuilders{{}, &pair});
   pair.dc_builders->wr_set_dc_addr_stream = set_dc_address;
   pair.dc_builders->wr_set_dc_addr = [](mlx5dv_qp_ex* builders, ibv_ah* ah, uint32_t target, uint64_t key) {
@@ -68,15 +67,18 @@ int mlx5dv_query_device(ibv_context* /*ctx_in*/, mlx5dv_context* attrs_out) {
   if (!nic().profile.offers(Transport::dc)) return EOPNOTSUPP;
   attrs_out->version = 0;
   attrs_out->flags = 0;
-  attrs_out->comp_mask &= MLX5DV_CONTEXT_MASK_DCI_STREAMS;
-  if (attrs_out->comp_mask != 0) attrs_out->dci_streams_caps = {log_of_most_streams(), log_of_most_streams()};
+  attrs_out->comp_mask &= mlx5_abi::asks_streams;
+  if (attrs_out->comp_mask != 0) {
+    auto& device = *reinterpret_cast<mlx5_abi::Context*>(attrs_out);
+    device.max_log_streams = device.max_log_errored_streams = log_of_most_streams();
+  }
   return 0;
 }
 
 ibv_qp* mlx5dv_create_qp(ibv_context* context, ibv_qp_init_attr_ex* qp_attr,
                          mlx5dv_qp_init_attr* mlx5_qp_attr) {
-  constexpr uint64_t known = MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS | MLX5DV_QP_INIT_ATTR_MASK_DC |
-                             MLX5DV_QP_INIT_ATTR_MASK_DCI_STREAMS;
+  constexpr uint64_t known =
+      MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS | MLX5DV_QP_INIT_ATTR_MASK_DC | mlx5_abi::gives_streams;
   constexpr uint32_t harmless =
       MLX5DV_QP_CREATE_DISABLE_SCATTER_TO_CQE | MLX5DV_QP_CREATE_ALLOW_SCATTER_TO_CQE;
   const mlx5dv_qp_init_attr vendor = mlx5_qp_attr ? *mlx5_qp_attr : mlx5dv_qp_init_attr{};
@@ -92,6 +94,6 @@ ibv_qp* mlx5dv_create_qp(ibv_context* context, ibv_qp_init_attr_ex* qp_attr,
 }
 
 mlx5dv_qp_ex* mlx5dv_qp_ex_from_ibv_qp_ex(ibv_qp_ex* qp) {
-  mlx5dv_qp_ex* builders = qp ? static_cast<QueuePair*>(qp)->dc_builders.get() : nullptr;
-  return builders ? builders : refuse(EOPNOTSUPP);
+  mlx5_abi::Builders* builders = qp ? static_cast<QueuePair*>(qp)->dc_builders.get() : nullptr;
+  return builders ? reinterpret_cast<mlx5dv_qp_ex*>(builders) : refuse(EOPNOTSUPP);
 }

@@ -38,7 +38,7 @@ std::string ipoib_address(uint8_t port) {
   return "169.254.0." + std::to_string(port);
 }
 
-std::optional<AddressOwner> owner_of(const sockaddr_storage& address, ibv_gid_type preferred) {
+std::optional<AddressOwner> owner_of(const sockaddr_storage& address, GidType preferred) {
   if (!nic().profile.rdma_cm) return std::nullopt;
   const bool any_will_do = names_no_port(address);
   if (!nic().profile.ethernet()) {

@@ -20,8 +20,7 @@ struct AddressOwner {
 std::string ipoib_address(uint8_t port);
 
 // The port that has this address, and its GID of the preferred RoCE version if there are several.
-std::optional<AddressOwner> owner_of(const sockaddr_storage& address,
-                                     ibv_gid_type preferred = IBV_GID_TYPE_ROCE_V2);
+std::optional<AddressOwner> owner_of(const sockaddr_storage& address, GidType preferred = GidType::roce_v2);
 // True of wildcard and loopback addresses. Binding to one chooses no device, and a call to one reaches
 // port 1.
 bool names_no_port(const sockaddr_storage& address);

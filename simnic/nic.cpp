@@ -124,19 +124,19 @@ std::vector<GidEntry> Nic::gids_of(uint8_t port) const {
   if (profile.gids) {
     std::vector<GidEntry> entries = *profile.gids;
     for (GidEntry& entry : entries) {
-      if (!profile.ethernet()) entry = {entry.index, entry.gid, IBV_GID_TYPE_IB};
+      if (!profile.ethernet()) entry = {entry.index, entry.gid, GidType::ib};
     }
     return entries;
   }
   ibv_gid link_local{.raw = {0xfe, 0x80}};
   link_local.global.interface_id = guid(profile.infiniband() ? port : 0);
-  if (!profile.ethernet()) return {{0, link_local, IBV_GID_TYPE_IB}};
+  if (!profile.ethernet()) return {{0, link_local, GidType::ib}};
   ibv_gid ipv4{};
   inet_pton(AF_INET6, "::ffff:192.0.2.1", ipv4.raw);
-  return {{0, link_local, IBV_GID_TYPE_ROCE_V1, "simeth0"},
-          {1, link_local, IBV_GID_TYPE_ROCE_V2, "simeth0"},
-          {2, ipv4, IBV_GID_TYPE_ROCE_V1, "simeth0"},
-          {3, ipv4, IBV_GID_TYPE_ROCE_V2, "simeth0"}};
+  return {{0, link_local, GidType::roce_v1, "simeth0"},
+          {1, link_local, GidType::roce_v2, "simeth0"},
+          {2, ipv4, GidType::roce_v1, "simeth0"},
+          {3, ipv4, GidType::roce_v2, "simeth0"}};
 }
 
 const GidEntry* Nic::find_gid(uint32_t port, uint32_t index) const {

@@ -25,7 +25,7 @@ GidEntry read_gid(const json& object, const std::string& name) {
   ObjectReader reader(object, name + ".");
   reader.whole("index", entry.index, 0, gid_table_length - 1);
   reader.text("gid", address);
-  reader.choice("type", entry.type, {{"v1", IBV_GID_TYPE_ROCE_V1}, {"v2", IBV_GID_TYPE_ROCE_V2}});
+  reader.choice("type", entry.type, {{"v1", GidType::roce_v1}, {"v2", GidType::roce_v2}});
   reader.text("netdev", entry.netdev);
   reader.refuse_other_keys();
   if (inet_pton(AF_INET6, address.c_str(), entry.gid.raw) != 1 &&

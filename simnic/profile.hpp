@@ -11,10 +11,13 @@
 #include <string_view>
 #include <vector>
 
+#include "abi/verbs.hpp"
 #include "simnic/anomaly.hpp"
 #include "simnic/server.hpp"
 
 namespace simnic {
+
+using verbs_abi::GidType;
 
 constexpr uint32_t gid_table_length = 256;
 constexpr uint32_t max_sges = 4;
@@ -23,7 +26,7 @@ constexpr uint32_t max_message_bytes = 1U << 30;
 struct GidEntry {
   uint32_t index = 0;
   ibv_gid gid{};
-  ibv_gid_type type = IBV_GID_TYPE_ROCE_V2;
+  GidType type = GidType::roce_v2;
   std::string netdev;
 };
 

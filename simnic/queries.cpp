@@ -89,7 +89,7 @@ bool has_gid_index(uint32_t port, uint32_t index) {
   return nic().has_port(port) && index < gid_table_length;
 }
 
-ibv_gid_entry describe_gid(const GidEntry& entry, uint32_t port) {
+verbs_abi::GidEntry describe_gid(const GidEntry& entry, uint32_t port) {
   // The netdevs are not the host's, so their index is one that the host will not have.
   constexpr uint32_t imaginary_ifindex = 1 << 30;
   return {entry.gid, entry.index, port, entry.type, entry.netdev.empty() ? 0 : imaginary_ifindex};
@@ -181,7 +181,7 @@ ssize_t _ibv_query_gid_table(ibv_context* /*context*/, ibv_gid_entry* entries, s
 extern "C" int ibv_query_gid_type(ibv_context* /*context*/, uint8_t port_num, unsigned index, int* type) {
   if (!has_gid_index(port_num, index)) return errno = EINVAL, -1;
   const GidEntry* entry = nic().find_gid(port_num, index);
-  *type = entry && entry->type == IBV_GID_TYPE_ROCE_V2 ? 1 : 0;
+  *type = entry && entry->type == GidType::roce_v2 ? 1 : 0;
   return 0;
 }
 

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <infiniband/mlx5dv.h>
-
 #include <memory>
 #include <random>
 #include <vector>
 
+#include "abi/mlx5dv.hpp"
 #include "simnic/completion_queue.hpp"
 #include "simnic/receive_queue.hpp"
 #include "simnic/send_queue.hpp"
@@ -78,7 +77,7 @@ struct alignas(64) QueuePair : ibv_qp_ex {
   const double slowness;  // multiplies the time that its payloads take
   PrebuiltSendQueue send_queue;
   std::unique_ptr<Batch> batch;
-  std::shared_ptr<mlx5dv_qp_ex> dc_builders;
+  std::shared_ptr<mlx5_abi::Builders> dc_builders;
   uint64_t null_received = 0;
   const NullShortcuts null_origins = null_shortcuts(qp_base.qp_num, forced_send_flags != 0);
 };

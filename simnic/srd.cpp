@@ -1,15 +1,13 @@
 // libefa's calls for SRD.
-#include <infiniband/efadv.h>
-
 #include <cstring>
 
+#include "abi/efadv.hpp"
 #include "simnic/queue_pair.hpp"
 
 using namespace simnic;
 
 int efadv_query_device(ibv_context* /*ibvctx*/, efadv_device_attr* attr, uint32_t inlen) {
-  // rdma-core 44 has no name for this bit, nor for the second inline size that follows the first.
-  constexpr uint32_t rdma_write_capability = 1 << 3;
+  // rdma-core 44 has no name for the second inline size, which follows the first.
   constexpr size_t after_inline_size = offsetof(efadv_device_attr, inline_buf_size) + sizeof(uint16_t);
   const Profile& profile = nic().profile;
   if (!profile.offers(Transport::srd)) return EOPNOTSUPP;
@@ -20,10 +18,10 @@ int efadv_query_device(ibv_context* /*ibvctx*/, efadv_device_attr* attr, uint32_
       .max_sq_sge = static_cast<uint16_t>(profile.max_sge),
       .max_rq_sge = static_cast<uint16_t>(profile.max_sge),
       .inline_buf_size = static_cast<uint16_t>(std::min<uint32_t>(profile.max_inline, UINT16_MAX)),
-      .device_caps = EFADV_DEVICE_ATTR_CAPS_RNR_RETRY,
+      .device_caps = efa_abi::sets_rnr_retry,
       .max_rdma_size = profile.srd_read || profile.srd_write ? max_message_bytes : 0};
   if (profile.srd_read) answer.device_caps |= EFADV_DEVICE_ATTR_CAPS_RDMA_READ;
-  if (profile.srd_write) answer.device_caps |= rdma_write_capability;
+  if (profile.srd_write) answer.device_caps |= efa_abi::can_write;
   std::memcpy(reinterpret_cast<std::byte*>(&answer) + after_inline_size, &answer.inline_buf_size,
               sizeof(uint16_t));
   copy_out(answer, attr, inlen);

@@ -170,7 +170,7 @@ struct PartRecord {
 
 struct GidRecord {
   ibv_gid gid;
-  ibv_gid_type type;
+  GidType type;
 };
 
 // The rings follow in memory, up to `mapped_bytes`. Only the pages that are touched cost anything.

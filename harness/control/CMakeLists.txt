@@ -1,4 +1,4 @@
-pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
+require_module(sodium libsodium 0)
 
 add_library(rdmabench_control STATIC
   address.cpp advertiser.cpp backend.cpp connection.cpp greeting.cpp invitation.cpp meet.cpp membership.cpp
@@ -11,7 +11,7 @@ option(RDMABENCH_MEMCACHED "Meet through memcached, with libmemcached" ON)
 add_library(rdmabench_no_registry OBJECT registry_left_out.cpp)
 target_link_libraries(rdmabench_no_registry PRIVATE rdmabench_common)
 if(RDMABENCH_MEMCACHED)
-  pkg_check_modules(memcached REQUIRED IMPORTED_TARGET libmemcached)
+  require_module(memcached libmemcached 0 "-DRDMABENCH_MEMCACHED=OFF builds without it.")
   target_sources(rdmabench_control PRIVATE registry.cpp)
   target_link_libraries(rdmabench_control PRIVATE PkgConfig::memcached)
 else()

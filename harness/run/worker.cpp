@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "abi/verbs.hpp"
 #include "common/error.hpp"
 #include "common/host_probe.hpp"
 #include "harness/verbs/events.hpp"
@@ -161,12 +162,13 @@ void Worker::linger() {
 
 void Worker::note_write_order(ibv_qp* qp, uint64_t size, const std::string& remedy) {
   if (context_.port().info().kind == "software") return;
-  const bool in_order = ibv_query_qp_data_in_order(qp, IBV_WR_RDMA_WRITE, 0) == 1;
-  report().params.items.emplace_back("data_in_order", in_order);
+  const bool can_ask = ibv_query_qp_data_in_order != nullptr;
+  const bool in_order = can_ask && ibv_query_qp_data_in_order(qp, IBV_WR_RDMA_WRITE, 0) == 1;
+  if (can_ask) report().params.items.emplace_back("data_in_order", in_order);
   if (in_order || size <= 1) return;
-  report().warnings.push_back(
-      "the device does not promise that a WRITE's last byte lands last, so WRITE latency may read low; " +
-      remedy);
+  report().warnings.push_back(fmt::format(
+      "{} a WRITE's last byte lands last, so WRITE latency may read low; {}",
+      can_ask ? "the device does not promise that" : "an rdma-core before 36 cannot tell whether", remedy));
 }
 
 std::vector<WorkerReport> Worker::check_and_report() {
@@ -178,7 +180,7 @@ std::vector<WorkerReport> Worker::check_and_report() {
   if (is_source() && params_.is(param::reports_footprint, true)) {
     const Footprint footprint = endpoint_->footprint();
     report().amounts["qp_count"] = static_cast<double>(footprint.qps);
-    // There is nothing to read with rdma_cm, or with another allocator than the C library's.
+    // There is nothing to read with rdma_cm, with another allocator than glibc's, or before glibc 2.33.
     if (footprint.bytes > 0) report().amounts["queue_memory_bytes"] = static_cast<double>(footprint.bytes);
   }
   report_placement();

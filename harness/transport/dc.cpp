@@ -1,13 +1,10 @@
 // The dynamically connected transport of mlx5. An initiator (DCI) connects to whichever target (DCT) a
 // request names.
 
-#include <infiniband/mlx5dv.h>
-
 #include <algorithm>
 #include <bit>
-#include <cstddef>
-#include <cstring>
 
+#include "abi/mlx5dv.hpp"
 #include "harness/transport/transport.hpp"
 #include "harness/transport/vendor_library.hpp"
 
@@ -17,32 +14,21 @@ namespace {
 // The keys of the regions protect the memory. This one only keeps out the initiators of other programs.
 constexpr uint64_t access_key = 0x72646d6162656e63;
 
-// Later libraries answer to this with two READ depths behind `crypto_caps`, where Debian 12's header ends.
-constexpr uint64_t asks_read_depths = 1 << 14;
-constexpr size_t place_of_read_depths =
-    (offsetof(mlx5dv_context, crypto_caps) + sizeof(mlx5dv_crypto_caps) + 7) / 8 * 8;
-
 template <typename Function>
 Function* mlx5_function(const char* name, const char* version) {
   return vendor_function<Function>("libmlx5.so.1", name, version);
 }
 
 std::optional<TransportLimits> query(ibv_context* context) {
-  auto* query_device = mlx5_function<decltype(mlx5dv_query_device)>("mlx5dv_query_device", "MLX5_1.0");
-  std::array<uint64_t, 2> read_depths{};
-  struct {
-    mlx5dv_context device;
-    decltype(read_depths) room;
-  } answer{{.comp_mask = MLX5DV_CONTEXT_MASK_DCI_STREAMS | asks_read_depths}, {}};
-  if (query_device == nullptr || query_device(context, &answer.device) != 0) return std::nullopt;
+  auto* query_device =
+      mlx5_function<int(ibv_context*, mlx5_abi::Context*)>("mlx5dv_query_device", "MLX5_1.0");
+  mlx5_abi::Context device{.comp_mask = mlx5_abi::asks_streams | mlx5_abi::asks_read_depths};
+  if (query_device == nullptr || query_device(context, &device) != 0) return std::nullopt;
   TransportLimits limits;
-  if ((answer.device.comp_mask & MLX5DV_CONTEXT_MASK_DCI_STREAMS) != 0)
-    limits.max_streams = 1 << std::min<int>(answer.device.dci_streams_caps.max_log_num_concurent, 16);
-  if ((answer.device.comp_mask & asks_read_depths) != 0) {
-    std::memcpy(read_depths.data(), reinterpret_cast<std::byte*>(&answer) + place_of_read_depths,
-                sizeof read_depths);
-    limits.max_reads = static_cast<int64_t>(std::ranges::min(read_depths));
-  }
+  if ((device.comp_mask & mlx5_abi::asks_streams) != 0)
+    limits.max_streams = 1 << std::min<int>(device.max_log_streams, 16);
+  if ((device.comp_mask & mlx5_abi::asks_read_depths) != 0)
+    limits.max_reads = static_cast<int64_t>(std::ranges::min(device.dc_read_depths));
   return limits;
 }
 
@@ -64,8 +50,9 @@ ibv_qp* create_initiator(ibv_qp_init_attr_ex& wanted, uint32_t streams) {
   wanted.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
   mlx5dv_qp_init_attr own{.dc_init_attr = {.dc_type = MLX5DV_DCTYPE_DCI}};
   if (streams > 1) {
-    own.comp_mask = MLX5DV_QP_INIT_ATTR_MASK_DCI_STREAMS;
-    own.dc_init_attr.dci_streams = {.log_num_concurent = static_cast<uint8_t>(std::countr_zero(streams))};
+    own.comp_mask = mlx5_abi::gives_streams;
+    own.dc_init_attr.dct_access_key = std::bit_cast<uint64_t>(
+        mlx5_abi::Streams{.log_concurrent = static_cast<uint8_t>(std::countr_zero(streams))});
   }
   ibv_qp* qp = create(wanted, own);
   if (qp != nullptr) qp->qp_context = vendor_part(ibv_qp_to_qp_ex(qp));
@@ -103,7 +90,8 @@ void set_destination(ibv_qp_ex* qp, const Destination& destination) {
   auto* own = static_cast<mlx5dv_qp_ex*>(qp->qp_base.qp_context);
   if (destination.stream == 0)
     return mlx5dv_wr_set_dc_addr(own, destination.handle, destination.number, access_key);
-  mlx5dv_wr_set_dc_addr_stream(own, destination.handle, destination.number, access_key, destination.stream);
+  static_cast<mlx5_abi::Builders*>(qp->qp_base.qp_context)
+      ->wr_set_dc_addr_stream(own, destination.handle, destination.number, access_key, destination.stream);
 }
 
 const std::set<Op> operations = {Op::write,    Op::read,      Op::send,        Op::write_imm,

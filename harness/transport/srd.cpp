@@ -1,16 +1,12 @@
 // The scalable reliable datagram of AWS's EFA. It is addressed as UD is, and neither its messages nor the
 // bytes within one arrive in order.
 
-#include <infiniband/efadv.h>
-
+#include "abi/efadv.hpp"
 #include "harness/transport/transport.hpp"
 #include "harness/transport/vendor_library.hpp"
 
 namespace rdmabench::srd {
 namespace {
-
-// It came with rdma-core 46, so older headers lack it.
-constexpr uint32_t can_write = 1 << 3;
 
 template <typename Function>
 Function* efa_function(const char* name) {
@@ -23,10 +19,10 @@ std::optional<TransportLimits> query(ibv_context* context) {
   if (query_device == nullptr || query_device(context, &device, sizeof device) != 0) return std::nullopt;
   TransportLimits limits{.lack_advice = "it takes an instance type that has it, and for WRITE rdma-core 46",
                          .max_rdma_bytes = device.max_rdma_size,
-                         .sets_rnr_retry = (device.device_caps & EFADV_DEVICE_ATTR_CAPS_RNR_RETRY) != 0};
+                         .sets_rnr_retry = (device.device_caps & efa_abi::sets_rnr_retry) != 0};
   if ((device.device_caps & EFADV_DEVICE_ATTR_CAPS_RDMA_READ) == 0)
     limits.lacked_operations |= IBV_QP_EX_WITH_RDMA_READ;
-  if ((device.device_caps & can_write) == 0)
+  if ((device.device_caps & efa_abi::can_write) == 0)
     limits.lacked_operations |= IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
   return limits;
 }

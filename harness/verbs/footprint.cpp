@@ -1,6 +1,6 @@
 #include "harness/verbs/footprint.hpp"
 
-#include <malloc.h>
+#include <dlfcn.h>
 
 #include <array>
 #include <fstream>
@@ -10,6 +10,11 @@
 namespace rdmabench {
 
 namespace {
+
+// struct mallinfo2, which came with glibc 2.33. The older mallinfo's counts wrap at 4 GiB.
+struct HeapUsage {
+  size_t arena, ordblks, smblks, hblks, hblkhd, usmblks, fsmblks, uordblks, fordblks, keepcost;
+};
 
 // glibc counts the freed chunks in a thread's cache as in use, and aligning a queue leaves such chunks. When
 // the cache is full, it adds the same to every reading.
@@ -25,8 +30,10 @@ void fill_thread_cache() {
 }  // namespace
 
 int64_t bytes_for_queues() {
+  static auto* const heap_usage = reinterpret_cast<HeapUsage (*)()>(dlsym(RTLD_DEFAULT, "mallinfo2"));
+  if (heap_usage == nullptr) return 0;
   fill_thread_cache();
-  const struct mallinfo2 heap = mallinfo2();
+  const HeapUsage heap = heap_usage();
   uint64_t bytes = heap.uordblks + heap.hblkhd;
   std::ifstream mappings("/proc/self/maps");
   uint64_t start = 0;

@@ -5,27 +5,31 @@
 
 #include <algorithm>
 
+#include "abi/verbs.hpp"
 #include "common/sysfs.hpp"
 
 namespace rdmabench {
 namespace {
 
-std::string type_name(uint32_t type) {
-  return type == IBV_GID_TYPE_ROCE_V2 ? "v2" : type == IBV_GID_TYPE_ROCE_V1 ? "v1" : "ib";
+using verbs_abi::GidType;
+
+std::string type_name(GidType type) {
+  return type == GidType::roce_v2 ? "v2" : type == GidType::roce_v1 ? "v1" : "ib";
 }
 
-// Old kernels and some providers have only ibv_query_gid, which does not give the type.
-std::optional<ibv_gid_entry> query_entry(ibv_context* context, int port, int index, bool ethernet) {
-  ibv_gid_entry entry{};
-  const int error = ibv_query_gid_ex(context, port, index, &entry, 0);
+// Old kernels, old libraries and some providers have only ibv_query_gid, which does not give the type.
+std::optional<verbs_abi::GidEntry> query_entry(ibv_context* context, int port, int index, bool ethernet) {
+  verbs_abi::GidEntry entry{};
+  const int error = _ibv_query_gid_ex == nullptr
+                        ? EOPNOTSUPP
+                        : _ibv_query_gid_ex(context, port, index, reinterpret_cast<ibv_gid_entry*>(&entry), 0,
+                                            sizeof entry);
   if (error == ENODATA) return std::nullopt;
   if (error != 0) {
     if (ibv_query_gid(context, port, index, &entry.gid) != 0) return std::nullopt;
     const auto type =
         read_text(fmt::format("{}/ports/{}/gid_attrs/types/{}", context->device->ibdev_path, port, index));
-    entry.gid_type = !ethernet           ? IBV_GID_TYPE_IB
-                     : type == "RoCE v2" ? IBV_GID_TYPE_ROCE_V2
-                                         : IBV_GID_TYPE_ROCE_V1;
+    entry.gid_type = !ethernet ? GidType::ib : type == "RoCE v2" ? GidType::roce_v2 : GidType::roce_v1;
   }
   // Unused InfiniBand entries hold the subnet prefix alone.
   const bool empty = entry.gid.global.interface_id == 0 && (!ethernet || entry.gid.global.subnet_prefix == 0);

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 #include <unistd.h>
 
+#include "abi/verbs.hpp"
 #include "common/error.hpp"
 #include "common/units.hpp"
 #include "harness/memory/gpu.hpp"
@@ -25,6 +26,8 @@ struct Registered {
 // A dma-buf is of whole host pages, and the region keeps it open.
 Registered register_dma_buf(ibv_pd* pd, Gpu& gpu, bool is_direct, uint64_t address, size_t bytes,
                             int access) {
+  if (ibv_reg_dmabuf_mr == nullptr)
+    throw Unsupported("this host's libibverbs cannot register a dma-buf; install rdma-core 34 or later");
   const uint64_t page = sysconf(_SC_PAGESIZE);
   const uint64_t lead = address % page;
   const DmaBuf buffer = gpu.export_dma_buf(reinterpret_cast<std::byte*>(address - lead),

@@ -10,9 +10,9 @@ from machines import ROOT
 from rig import BRIEFLY, PROGRAM, Run, load_result, once, value
 
 
-def output_of(*words, **options):
+def output_of(*words, status=0, **options):
     done = subprocess.run(words, capture_output=True, text=True, timeout=900, check=False, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.returncode == status, done.stdout + done.stderr
     return done.stdout + done.stderr
 
 
@@ -122,6 +122,39 @@ def test_the_debian_package_names_what_it_needs(tmp_path):
     output_of("dpkg-deb", "-x", package, tmp_path / "root")
     words = ["run", "latency", "-s", "8", "-d", "sim", *BRIEFLY, "-o", tmp_path / "a.json"]
     assert "0 failed" in output_of(tmp_path / "root/usr/bin/rdmabench", *words)
+
+
+@pytest.mark.parametrize("has_matplotlib", [True, False])
+def test_an_active_venv_draws_if_it_can(tmp_path, has_matplotlib):
+    venv, mark = tmp_path / "venv", tmp_path / "used"
+    output_of("/usr/bin/python3", "-m", "venv", "--without-pip", venv, *["--system-site-packages"] * has_matplotlib)
+    (site,) = venv.glob("lib/*/site-packages")
+    (site / "mark.pth").write_text(
+        f"import atexit, sys; atexit.register(lambda s=sys: 'rdmabench_plots' in s.modules and open({str(mark)!r}, 'w'))"
+    )
+    (tmp_path / "matplotlib.py").write_text("raise SystemExit('the current folder was searched')")
+    active = os.environ | {"PATH": f"{venv}/bin:{os.environ['PATH']}", "RDMABENCH_PYTHON": ""}
+    assert "usage" in output_of(PROGRAM, "plot", "--help", cwd=tmp_path, env=active).lower()
+    assert mark.exists() == has_matplotlib
+
+
+def test_a_named_python_that_cannot_draw_is_not_replaced(tmp_path):
+    output_of("/usr/bin/python3", "-m", "venv", "--without-pip", tmp_path)
+    named = os.environ | {"RDMABENCH_PYTHON": str(tmp_path / "bin/python3")}
+    (line,) = output_of(PROGRAM, "plot", "--help", status=2, env=named).splitlines()
+    assert "has no matplotlib" in line
+    assert "RDMABENCH_PYTHON" in line
+
+
+def test_cmake_names_a_library_that_is_too_old_and_then_takes_a_newer_one(tmp_path):
+    old = tmp_path / "libibverbs.pc"
+    old.write_text("Name: libibverbs\nDescription: rdma-core 22\nVersion: 1.5.22.1\n")
+    words = ["cmake", "-S", ROOT, "-B", tmp_path / "build", "-G", "Ninja", "-DRDMABENCH_MPI=OFF"]
+    environment = os.environ | {"PKG_CONFIG_PATH": str(tmp_path)}
+    refusal = " ".join(output_of(*words, status=1, env=environment).split())
+    assert "needs libibverbs 1.8 or later, but found 1.5.22.1. 'ci/install compile'" in refusal
+    old.unlink()
+    output_of(*words, env=environment)
 
 
 def test_the_python_package_installs_with_pip(tmp_path):

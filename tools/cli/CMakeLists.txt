@@ -1,4 +1,4 @@
-find_package(CLI11 REQUIRED)
+require_package(CLI11 2.1)
 
 add_library(rdmabench_cli STATIC
   benchmark_help.cpp calibrate.cpp cap_flags.cpp characterize.cpp cluster.cpp cluster_flags.cpp compare.cpp compare_figure.cpp copy.cpp

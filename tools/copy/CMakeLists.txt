@@ -1,4 +1,4 @@
-pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+require_module(xxhash libxxhash 0.8)
 
 add_library(rdmabench_copy STATIC
   agent.cpp checksum.cpp client.cpp copy_result.cpp label.cpp outbox.cpp partial_file.cpp root.cpp sources.cpp

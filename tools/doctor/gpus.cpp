@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "abi/verbs.hpp"
 #include "common/error.hpp"
 #include "common/sysfs.hpp"
 #include "common/text.hpp"
@@ -18,6 +19,7 @@ namespace {
 
 // A kernel that has the call gets as far as the descriptor, which is none.
 bool answers_dma_buf_calls(const DeviceInfo& port) {
+  if (ibv_reg_dmabuf_mr == nullptr) return false;
   const ContextHandle context = open_device(port.name);
   const PdHandle pd(ibv_alloc_pd(context.get()));
   if (!pd) throw Failure(fmt::format("{}: ibv_alloc_pd failed: {}; see dmesg", port.name, error_text(errno)));
@@ -41,8 +43,9 @@ bool has_peer_memory_module(const std::string& kind) {
 Diagnostic no_registration(const std::string& kind, const GpuInfo& gpu, const DeviceInfo& port) {
   const bool is_cuda = kind == "cuda";
   const char* for_dma_buf =
-      gpu.exports_dma_buf ? "use Linux 5.12 or later, and a NIC and a driver that have dma-buf"
-      : is_cuda           ? "use CUDA 11.7 or later, NVIDIA's open kernel module and a data-centre GPU"
+      gpu.exports_dma_buf
+          ? "use Linux 5.12 or later, rdma-core 34 or later, and a NIC and a driver that have dma-buf"
+      : is_cuda ? "use CUDA 11.7 or later, NVIDIA's open kernel module and a data-centre GPU"
                 : "use ROCm 5.6 or later, on a kernel with CONFIG_PCI_P2PDMA and CONFIG_DMABUF_MOVE_NOTIFY, "
                   "and let this process read its options in /boot";
   return {.check = "gpu-registration",

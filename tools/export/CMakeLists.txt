@@ -1,4 +1,4 @@
-find_package(benchmark REQUIRED)
+require_package(benchmark 1.6)
 
 add_library(rdmabench_export STATIC
   csv.cpp exported_file.cpp google_benchmark.cpp origin.cpp prometheus.cpp scan_summary.cpp words.cpp)

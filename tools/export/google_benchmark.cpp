@@ -12,12 +12,13 @@
 #include <utility>
 
 #include "common/error.hpp"
+#include "common/json.hpp"
 #include "tools/export/export.hpp"
 #include "tools/export/origin.hpp"
 #include "tools/export/words.hpp"
 #include "tools/suspects/by_node.hpp"
 
-// Only members that every release from 1.7 on has are used. Those that changed (error_occurred, skipped)
+// Only members that every release from 1.6 on has are used. Those that changed (error_occurred, skipped)
 // describe failed rows, which are left out.
 
 namespace rdmabench {
@@ -178,20 +179,14 @@ Context context_of(const Result& result) {
   return context;
 }
 
-// AddCustomContext() refuses a key that it has seen, so the library is lent a whole context for each report.
-class LentContext {
- public:
-  explicit LentContext(Context context)
-      : context_(std::move(context)),
-        previous_(std::exchange(benchmark::internal::GetGlobalContext(), &context_)) {}
-  LentContext(const LentContext&) = delete;
-  LentContext& operator=(const LentContext&) = delete;
-  ~LentContext() { benchmark::internal::GetGlobalContext() = previous_; }
-
- private:
-  Context context_;
-  Context* previous_;
-};
+// AddCustomContext() refuses a key that it has seen, so it cannot serve a second report. Our keys are added
+// to what the reporter has written, at the end of its "context" object.
+std::string with_custom_keys(std::string json_heading, const Context& custom) {
+  std::string members;
+  for (const auto& [key, value] : custom)
+    members += fmt::format(",\n    {}: {}", nlohmann::json(key).dump(), nlohmann::json(value).dump());
+  return json_heading.insert(json_heading.rfind("\n  },"), members);
+}
 
 std::unique_ptr<benchmark::BenchmarkReporter> make_reporter(const std::string& format) {
   if (format == "console")
@@ -213,19 +208,25 @@ void copy_without_debug_warning(std::istream& from, std::ostream& to) {
   }
 }
 
-void report_runs(const std::vector<Run>& runs, Context custom, const std::string& format, std::ostream& out) {
+void report_runs(const std::vector<Run>& runs, const Context& custom, const std::string& format,
+                 std::ostream& out) {
   const auto reporter = make_reporter(format);
   benchmark::BenchmarkReporter::Context context;
   context.name_field_width = 10;
   for (const Run& run : runs) {
     context.name_field_width = std::max(context.name_field_width, run.benchmark_name().size());
   }
-  const LentContext lent(std::move(custom));
+  std::ostringstream heading;
   std::stringstream context_in_words;
-  reporter->SetOutputStream(&out);
+  reporter->SetOutputStream(&heading);
   reporter->SetErrorStream(&context_in_words);
   reporter->ReportContext(context);
-  if (format == "console") copy_without_debug_warning(context_in_words, out);
+  if (format == "json") out << with_custom_keys(heading.str(), custom);
+  if (format == "console") {
+    copy_without_debug_warning(context_in_words, out);
+    for (const auto& [key, value] : custom) out << key << ": " << value << '\n';
+  }
+  reporter->SetOutputStream(&out);
   // All in one call: the CSV reporter takes its columns from the first, and aborts on a new counter later.
   reporter->ReportRuns(runs);
   reporter->Finalize();
@@ -312,7 +313,7 @@ std::string export_google_benchmark(std::span<const ExportedFile> files, ExportR
     }
   }
   std::ostringstream text;
-  report_runs(runs, std::move(context), "json", text);
+  report_runs(runs, context, "json", text);
   return text.str();
 }
 
