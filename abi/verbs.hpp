@@ -5,8 +5,10 @@
 
 #include <infiniband/verbs.h>
 
+#include <cstddef>
 #include <cstdint>
 
+struct ibv_ece;
 struct ibv_gid_entry;
 
 // Each is weak, and so null where the host's library is older than the release named. Test it before a call.
@@ -38,5 +40,9 @@ struct GidEntry {
   GidType gid_type;
   uint32_t ndev_ifindex;
 };
+
+// Of ibv_device_attr_ex::phys_port_cnt_ex. In old headers that is the padding at the struct's end.
+constexpr size_t port_count_offset = offsetof(ibv_device_attr_ex, xrc_odp_caps) + sizeof(uint32_t);
+static_assert(port_count_offset + sizeof(uint32_t) <= sizeof(ibv_device_attr_ex));
 
 }  // namespace verbs_abi

@@ -47,7 +47,8 @@ const char* ibv_get_device_name(ibv_device* device) {
   return device->name;
 }
 
-int ibv_get_device_index(ibv_device* /*device*/) {
+// Old headers do not declare it.
+extern "C" int ibv_get_device_index(ibv_device* /*device*/) {
   return -1;  // the kernel does not know it
 }
 

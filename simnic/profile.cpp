@@ -181,6 +181,17 @@ json parse_refusing_repeats(std::istream& file) {
   return json::parse(file, watch_keys, /*allow_exceptions=*/true, /*ignore_comments=*/true);
 }
 
+// json::update() merges inner objects only from 3.10.5 on.
+void lay_over(json& base, const json& changes) {
+  for (const auto& [key, value] : changes.items()) {
+    if (value.is_object() && base[key].is_object()) {
+      lay_over(base[key], value);
+    } else {
+      base[key] = value;
+    }
+  }
+}
+
 // The object over the built-in profile that its key `like` names.
 json with_base(json object) {
   if (!object.contains("like")) return object;
@@ -189,7 +200,7 @@ json with_base(json object) {
     if (builtin.name != "null") bases.emplace_back(builtin.name, builtin.json);
   }
   json base = json::parse(choose("like", object["like"], bases));
-  base.update(object, /*merge_objects=*/true);
+  lay_over(base, object);
   return base;
 }
 

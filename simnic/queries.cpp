@@ -67,7 +67,9 @@ int query_port(ibv_context* /*context*/, uint8_t port, ibv_port_attr* out, size_
 
 int query_device_ex(ibv_context* context, const ibv_query_device_ex_input* /*input*/, ibv_device_attr_ex* out,
                     size_t out_size) {
-  ibv_device_attr_ex attributes{.phys_port_cnt_ex = nic().profile.ports};
+  ibv_device_attr_ex attributes{};
+  const uint32_t ports = nic().profile.ports;
+  std::memcpy(reinterpret_cast<std::byte*>(&attributes) + verbs_abi::port_count_offset, &ports, sizeof ports);
   ibv_query_device(context, &attributes.orig_attr);
   if (nic().profile.timestamps) {
     attributes.completion_timestamp_mask = never / ticks_per_ns;

@@ -1,7 +1,11 @@
 // Calls that the simulated NIC lacks. libibverbs' and librdmacm's own versions would crash on its objects.
 #include <rdma/rdma_cma.h>
 
+#include "abi/verbs.hpp"
 #include "simnic/nic.hpp"
+
+// Old headers do not declare them all.
+extern "C" {
 
 int ibv_attach_mcast(ibv_qp* /*qp*/, const ibv_gid* /*gid*/, uint16_t /*lid*/) {
   return EOPNOTSUPP;
@@ -69,3 +73,5 @@ int rdma_set_local_ece(rdma_cm_id* /*id*/, ibv_ece* /*ece*/) {
 int rdma_get_remote_ece(rdma_cm_id* /*id*/, ibv_ece* /*ece*/) {
   return errno = EOPNOTSUPP, -1;
 }
+
+}  // extern "C"

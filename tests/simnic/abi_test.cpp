@@ -18,6 +18,10 @@ TEST(Abi, AGidEntryIsLibibverbs) {
   EXPECT_EQ(static_cast<int>(GidType::roce_v2), IBV_GID_TYPE_ROCE_V2);
 }
 
+TEST(Abi, ThePortCountIsLibibverbs) {
+  EXPECT_EQ(verbs_abi::port_count_offset, offsetof(ibv_device_attr_ex, phys_port_cnt_ex));
+}
+
 TEST(Abi, StreamsAreLibmlx5s) {
   using mlx5_abi::Context;
   EXPECT_EQ(mlx5_abi::asks_streams, MLX5DV_CONTEXT_MASK_DCI_STREAMS);
@@ -25,7 +29,8 @@ TEST(Abi, StreamsAreLibmlx5s) {
   EXPECT_EQ(offsetof(Context, comp_mask), offsetof(mlx5dv_context, comp_mask));
   EXPECT_EQ(offsetof(Context, max_log_streams), offsetof(mlx5dv_context, dci_streams_caps));
   EXPECT_EQ(offsetof(mlx5dv_dc_init_attr, dct_access_key), offsetof(mlx5dv_dc_init_attr, dci_streams));
-  EXPECT_EQ(offsetof(mlx5_abi::Builders, wr_set_dc_addr_stream), offsetof(mlx5dv_qp_ex, wr_set_dc_addr_stream));
+  EXPECT_EQ(offsetof(mlx5_abi::Builders, wr_set_dc_addr_stream),
+            offsetof(mlx5dv_qp_ex, wr_set_dc_addr_stream));
 }
 
 // Debian 12's header ends before them.

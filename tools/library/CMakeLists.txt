@@ -8,4 +8,5 @@ target_compile_features(rdmabench_library INTERFACE cxx_std_20)
 # Built here too, so that the compiler's warnings and the linter see it.
 file(GLOB examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/examples/*/*.cpp)
 add_library(rdmabench_example OBJECT ${examples})
+target_link_libraries(rdmabench_example PRIVATE PkgConfig::verbs)
 set_target_properties(rdmabench_example PROPERTIES UNITY_BUILD OFF)
