@@ -6,7 +6,11 @@
 The names below are the public interface. The modules beside this one may change in any release.
 """
 
-from .api import Results, load, paper_style
-from .errors import PlotError
+from .requirements import check_python
+
+check_python()
+
+from .api import Results, load, paper_style  # noqa: E402
+from .errors import PlotError  # noqa: E402
 
 __all__ = ["PlotError", "Results", "load", "paper_style"]

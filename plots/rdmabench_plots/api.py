@@ -1,11 +1,13 @@
 """The public interface. Only drawing needs matplotlib, and only `Results.frame` needs pandas."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Union
 
 from .choices import Choice, subjects_for
 from .conditions import RUN_AXES, Condition, axis_name, parse_conditions, select
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
 
     from .history.tracks import History
 
-Value = str | int | float | bool
+Value = Union[str, int, float, bool]
 # One pair of axes has no panels to spill into, so it holds as many lines as can be told apart.
 _MOST_SERIES = (24, 24)
 
@@ -42,7 +44,7 @@ class Results:
     def __repr__(self) -> str:
         return f"<Results: {len(self)} points of {listing({point.benchmark for point in self._points})}>"
 
-    def where(self, *conditions: str, **values: Value | Sequence[Value]) -> "Results":
+    def where(self, *conditions: str, **values: Value | Sequence[Value]) -> Results:
         """The points that meet every condition, as in `where("size<=4K", op=["write", "read"])`.
 
         Raises PlotError if none does.
@@ -78,7 +80,7 @@ class Results:
         events = [event for history in histories for event in history.events]
         return change_rows([change for event in events for change in event.changes], anonymous=False)
 
-    def frame(self, per: Literal["point", "flow"] = "point") -> "DataFrame":
+    def frame(self, per: Literal["point", "flow"] = "point") -> DataFrame:
         """`rows` as a pandas frame. Raises ImportError without pandas."""
         try:
             import pandas
@@ -90,7 +92,7 @@ class Results:
 
     def draw(
         self,
-        axes: "Axes",
+        axes: Axes,
         *,
         x: str | None = None,
         y: str | Sequence[str] = (),
@@ -119,7 +121,7 @@ class Results:
             raise PlotError(f"nothing to draw: {error}") from error
         return draw_onto(axes, _as_one_panel(subjects), legend)
 
-    def _histories(self, choice: Choice) -> "list[History]":
+    def _histories(self, choice: Choice) -> list[History]:
         from .history.choosing import histories_of
 
         results: dict[Run, list[Point]] = {run: [] for run in self._empty_runs}

@@ -1,5 +1,7 @@
 """Draws a comparison: each change with its interval, worst first, and an overview if they are many."""
 
+from __future__ import annotations
+
 import statistics
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -18,8 +20,8 @@ from .figures import Names, Sheet
 from .looks import TWO_COLUMNS, Grid, Look
 from .page import BESIDE, Page, Words
 from .reading import axes_in_name
-from .scales import set_label
-from .typesetting import POINTS_PER_INCH, SMALL_TYPE, shorten, wrap
+from .scales import set_label, set_named_ticks
+from .typesetting import POINTS_PER_INCH, SMALL_TYPE, literal, shorten, wrap
 from .wording import amount_text, metric_title, settings_text
 
 ROWS_PER_PAGE = 50
@@ -101,7 +103,9 @@ def _list_page(
     low, high = _limits(changes, [change.change for change in changes])
     axes.set(xlim=(low, high), ylim=(len(changes) - 0.3, -0.7))
     shared, labels = _labels(changes)
-    axes.set_yticks(range(len(changes)), [_wrapped(label, width) for label in labels], linespacing=1)
+    set_named_ticks(
+        axes.yaxis, range(len(changes)), [_wrapped(label, width) for label in labels], linespacing=1
+    )
     axes.tick_params(axis="y", length=0, labelsize=SMALL_TYPE)
     _label_percentages(axes, "x", 6 if width > 5 else 2)
     axes.set_xlabel("Change from the baseline" if width > 5 else "Change")
@@ -113,7 +117,7 @@ def _list_page(
         text = _outcome(change, with_amounts=not look.paper)
         place = {"xycoords": ("axes fraction", "data"), "xytext": (4, 0), "textcoords": "offset points"}
         axes.annotate(
-            shorten(text, 0.25 * width, SMALL_TYPE),
+            literal(shorten(text, 0.25 * width, SMALL_TYPE)),
             (1, row),
             va="center",
             fontsize=SMALL_TYPE,
@@ -192,7 +196,7 @@ def _draw_marks(axes: Axes, placed: Sequence[tuple[int, Change, int]], upright: 
         faint = {"alpha": 0.35, "linewidths": 0.5} if upright else {"linewidths": 1.1}
         axes.add_collection(LineCollection(bars, colors=color, zorder=2, **faint), autolim=False)
         marks = [(place, sign * one.change)[::order] for place, one, sign in own if one.change is not None]
-        line = Line2D(*zip(*marks, strict=True), label=verdict, color=color, marker=marker, linestyle="none")
+        line = Line2D(*zip(*marks), label=verdict, color=color, marker=marker, linestyle="none")
         # The few that matter lie above the many that pass.
         line.set(zorder=2.5 if verdict == "pass" else 3, markeredgewidth=0, markersize=4 if upright else 5.5)
         entries[verdict] = axes.add_line(line)

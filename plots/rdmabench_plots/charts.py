@@ -1,5 +1,7 @@
 """Which figures each benchmark gets."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto

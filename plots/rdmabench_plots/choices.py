@@ -1,5 +1,7 @@
 """Turns what a user asked to see into subjects: the benchmarks' own charts, or a chart of their choice."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 

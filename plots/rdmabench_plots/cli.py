@@ -1,5 +1,7 @@
 """The command line of `rdmabench plot`."""
 
+from __future__ import annotations
+
 import argparse
 import sys
 import warnings
@@ -139,7 +141,7 @@ def _scans_to_draw(scans: Sequence[Scan], chosen: Sequence[Point], choice: Choic
 def _checks(results: Sequence[tuple[Path, Json]], runs: Results) -> list[Check]:
     checks = [
         check_of(path, document, run.label, points)
-        for (path, document), (run, points) in zip(results, runs.items(), strict=True)
+        for (path, document), (run, points) in zip(results, runs.items())
         if is_check(document)
     ]
     return [check for check in checks if check.paths]
@@ -148,7 +150,7 @@ def _checks(results: Sequence[tuple[Path, Json]], runs: Results) -> list[Check]:
 def _searches(results: Sequence[tuple[Path, Json]], runs: Results) -> list[Search]:
     return [
         search_of(path, document, run.label, points)
-        for (path, document), (run, points) in zip(results, runs.items(), strict=True)
+        for (path, document), (run, points) in zip(results, runs.items())
         if is_search(document)
     ]
 

@@ -1,5 +1,7 @@
 """Reads the file that `rdmabench compare --json` writes."""
 
+from __future__ import annotations
+
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -95,7 +97,8 @@ class Comparison:
 
 
 def percent_text(share: float) -> str:
-    return f"{share:+z.{1 if abs(share) < 1 else 0}%}".replace("-", "−")
+    text = f"{share:+.{1 if abs(share) < 1 else 0}%}"
+    return "+0.0%" if text == "-0.0%" else text.replace("-", "−")
 
 
 def _table_row(change: Change) -> list[str]:

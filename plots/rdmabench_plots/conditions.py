@@ -1,5 +1,7 @@
 """Picks points by the values of their axes: `--where`."""
 
+from __future__ import annotations
+
 import operator
 import re
 from collections.abc import Sequence
@@ -72,7 +74,7 @@ def select(points: Sequence[Point], conditions: Sequence[Condition]) -> list[Poi
         passing = {value for value in present if _matches(condition, value)}
         chosen = [
             point
-            for point, values in zip(chosen, readings, strict=True)
+            for point, values in zip(chosen, readings)
             if passing.isdisjoint(values) == (condition.relation == "!=")
         ]
         if present and not chosen:

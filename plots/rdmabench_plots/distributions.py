@@ -74,4 +74,4 @@ def _samples(point: Point) -> int:
 
 
 def _time_reaching(point: Point, share: float) -> float:
-    return next(time for time, below in zip(*cumulative(point.histogram), strict=True) if below >= share)
+    return next(time for time, below in zip(*cumulative(point.histogram)) if below >= share)

@@ -1,5 +1,7 @@
 """Turns subjects into finished pages, each with its data."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -54,7 +56,7 @@ def draw_sheets(
 ) -> Iterator[Sheet]:
     """Adds to `notes` for each subject that has more pages than are drawn."""
     grids = [_grid(subject, look) for subject in subjects]
-    for subject, grid, affordable in zip(subjects, grids, _most_pages(subjects, grids), strict=True):
+    for subject, grid, affordable in zip(subjects, grids, _most_pages(subjects, grids)):
         most_pages = None if all_pages else affordable
         size = grid.panels_per_page
         pages = [subject.panels[start : start + size] for start in range(0, len(subject.panels), size)]
@@ -105,7 +107,7 @@ def _grid(subject: Subject, look: Look) -> Grid:
 def _most_pages(subjects: Sequence[Subject], grids: Sequence[Grid]) -> list[int]:
     """Each subject gets a page, and then they take turns. A sweep's own distributions come last."""
     pages = [1] * len(subjects)
-    sizes = [(len(one.panels), grid.panels_per_page) for one, grid in zip(subjects, grids, strict=True)]
+    sizes = [(len(one.panels), grid.panels_per_page) for one, grid in zip(subjects, grids)]
     spare = MOST_PANELS - sum(min(size) for size in sizes)
     secondary = [one.chart.kind.is_distribution and not one.chart.is_chosen for one in subjects]
     turns = sorted(
@@ -122,7 +124,7 @@ def _most_pages(subjects: Sequence[Subject], grids: Sequence[Grid]) -> list[int]
 
 
 def _finish(page: Page, painter: Painter, panels: Sequence[Panel], words: Words) -> Figure:
-    for axes, panel in zip(page.panels, panels, strict=True):
+    for axes, panel in zip(page.panels, panels):
         painter.paint(axes, panel)
     if page.color_bar is not None:
         painter.add_color_bar(page.panels[0], cax=page.color_bar)

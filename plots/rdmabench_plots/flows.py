@@ -1,5 +1,7 @@
 """Turns each point of a traffic pattern into one for each of its flows."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,5 +1,7 @@
 """Sorts points into panels and series, so that the points of one line differ only in x."""
 
+from __future__ import annotations
+
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence

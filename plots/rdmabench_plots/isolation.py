@@ -1,5 +1,7 @@
 """The matrix of what each victim keeps beside each neighbour, whatever their benchmarks."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,5 +1,7 @@
 """Draws a metric as lines or bars, with its intervals."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Sequence
 
@@ -48,7 +50,7 @@ def draw_lines(
                 _draw_intervals(axes, [(a[::-1], b[::-1]) for a, b in sideways], tint(style.color, 0.4), "|")
             _draw_intervals(axes, _intervals(xs, ys), tint(style.color, 0.4), "_")
             _draw_marks(axes, xs, [y.value for y in ys], style, joined)
-            saturated += [(x, y.value) for x, y, point in zip(xs, ys, points, strict=True) if point.saturated]
+            saturated += [(x, y.value) for x, y, point in zip(xs, ys, points) if point.saturated]
     return {SATURATED: _ring(axes, saturated)} if saturated else {}
 
 
@@ -71,7 +73,7 @@ def _draw_marks(axes: Axes, xs: Sequence[float], ys: Sequence[float], style: Sty
 def _intervals(places: Sequence[float], estimates: Sequence[Estimate]) -> list[Segment]:
     return [
         ((place, estimate.low), (place, estimate.high))
-        for place, estimate in zip(places, estimates, strict=True)
+        for place, estimate in zip(places, estimates)
         if estimate.low is not None and estimate.high is not None
     ]
 
@@ -81,13 +83,13 @@ def _draw_intervals(axes: Axes, bars: Sequence[Segment], color: str, cap: str) -
         return
     width = 0.65 * matplotlib.rcParams["lines.linewidth"]
     axes.add_collection(LineCollection(bars, colors=color, linewidths=width, zorder=2), autolim=False)
-    xs, ys = zip(*(end for bar in bars for end in bar), strict=True)
+    xs, ys = zip(*(end for bar in bars for end in bar))
     axes.add_line(Line2D(xs, ys, color=color, linestyle="none", marker=cap, markeredgewidth=width))
 
 
 def _ring(axes: Axes, places: Sequence[tuple[float, float]]) -> Line2D:
     size = 2.3 * matplotlib.rcParams["lines.markersize"]
-    xs, ys = zip(*places, strict=True)
+    xs, ys = zip(*places)
     ring = Line2D(xs, ys, label=SATURATED, color="black", linestyle="none", marker="o", markersize=size)
     ring.set(markerfacecolor="none", markeredgewidth=0.6, zorder=3)
     return axes.add_line(ring)
@@ -110,9 +112,7 @@ def draw_bars(
         ys = [point.metrics[series.metric] for point in series.points]
         axes.bar(xs, [y.value - floor for y in ys], width, floor, label=style.label, **style.fill())
         _draw_intervals(axes, _intervals(xs, ys), "black", "_")
-        labels += [
-            (x, max(y.value, y.high or 0), amount_text(unit_of, y.value)) for x, y in zip(xs, ys, strict=True)
-        ]
+        labels += [(x, max(y.value, y.high or 0), amount_text(unit_of, y.value)) for x, y in zip(xs, ys)]
     left, right = axes.get_xlim()
     room = inner_size(axes)[0] / (right - left) * width / (1 if width < _GROUP_WIDTH else _GROUP_WIDTH)
     if all(text_width(text, SMALL_TYPE) < room and top < axes.get_ylim()[1] for _, top, text in labels):

@@ -1,5 +1,7 @@
 """The two styles: for a screen, and for print at a paper's column widths."""
 
+from __future__ import annotations
+
 import math
 import re
 from contextlib import AbstractContextManager
@@ -16,7 +18,6 @@ _PER_INCH = {"in": 1, "cm": 2.54, "mm": 25.4, "pt": 72.27}
 _NARROWEST, _WIDEST = 2.0, 30.0
 
 _COMMON_SETTINGS = {
-    "text.parse_math": False,
     # Unhinted text is as wide in a PNG as in a PDF, so one layout serves every format.
     "text.hinting": "no_hinting",
     "axes.grid": True,

@@ -1,5 +1,7 @@
 """Draws a grid of two axes: a metric as a heat map, or which of several rivals wins each cell."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -18,7 +20,7 @@ from .model import AxisValue, Estimate, Point
 from .scales import LOGARITHMIC_ABOVE, inner_size, label_categories, set_label
 from .styles import COLORS, tint
 from .subjects import Subject
-from .typesetting import POINTS_PER_INCH, SMALL_TYPE, text_width
+from .typesetting import POINTS_PER_INCH, SMALL_TYPE, literal, text_width
 from .winners import contests
 from .wording import amount_text, printable, value_text
 
@@ -35,9 +37,7 @@ class _Cells:
         self.columns, self.rows = (len(places) for places in self._places)
 
     def place(self, point: Point) -> tuple[int, int]:
-        column, row = (
-            places[point.axes[axis]] for axis, places in zip(self._axes, self._places, strict=True)
-        )
+        column, row = (places[point.axes[axis]] for axis, places in zip(self._axes, self._places))
         return column, row
 
     def paint(self, axes: Axes, values: dict[tuple[int, int], float], **colors: Any) -> None:
@@ -47,7 +47,7 @@ class _Cells:
         axes.grid(visible=False)
         borders = {"edgecolors": "white", "linewidth": 0.4} if max(self.columns, self.rows) <= 30 else {}
         axes.pcolormesh(*edges, grid, **borders, **colors)
-        for axis, name, places in zip((axes.xaxis, axes.yaxis), self._axes, self._places, strict=True):
+        for axis, name, places in zip((axes.xaxis, axes.yaxis), self._axes, self._places):
             label_categories(axis, [value_text(name, value) for value in places])
             set_label(axis, self._chart.axis_name(name))
 
@@ -64,8 +64,8 @@ class _Cells:
                 for text in texts.values()
             ):
                 for place, text in texts.items():
-                    ink = {"color": ink_on(fills[place]), "fontsize": SMALL_TYPE, "parse_math": False}
-                    axes.text(*place, text, ha="center", va="center", **ink)
+                    ink = {"color": ink_on(fills[place]), "fontsize": SMALL_TYPE}
+                    axes.text(*place, literal(text), ha="center", va="center", **ink)
                 return
 
 
@@ -91,7 +91,7 @@ class HeatMaps:
             lowest > 0 and highest / lowest > LOGARITHMIC_ABOVE and not self._chart.shows_share_of_best
         )
         norm = LogNorm(lowest, highest) if logarithmic else Normalize(lowest, highest or 1)
-        self._colors = ScalarMappable(norm, matplotlib.colormaps["viridis"])
+        self._colors = ScalarMappable(norm, "viridis")
 
     def draw(self, axes: Axes, panel: Panel) -> None:
         shades = self._shades(panel)
@@ -106,7 +106,7 @@ class HeatMaps:
             for margin in (True, False)
             for gap in " \n"
         ]
-        fills = dict(zip(shades, self._colors.to_rgba(list(shades.values())), strict=True))
+        fills = dict(zip(shades, self._colors.to_rgba(list(shades.values()))))
         self._cells.write(axes, wordings, dict.fromkeys(values, "white") | fills)
 
     def add_color_bar(self, figure: Any, phrases: Sequence[str], **place: Any) -> None:
@@ -172,7 +172,7 @@ class WinnerMaps:
         self._cells.write(axes, [*wordings, marks], {place: self._fills[rival[place]] for place in cells})
         return {
             f"{initials}: {printable(str(name))}": Patch(facecolor=fill)
-            for initials, name, fill in zip(self._initials, self._rivals, self._fills, strict=True)
+            for initials, name, fill in zip(self._initials, self._rivals, self._fills)
         }
 
 

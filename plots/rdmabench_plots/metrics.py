@@ -1,5 +1,7 @@
 """The table of metrics. The program is built with the same metrics.json."""
 
+from __future__ import annotations
+
 import json
 import re
 from dataclasses import dataclass, replace

@@ -1,12 +1,14 @@
 """A result file, as far as figures need it."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Union
 
-AxisValue = int | float | str
+AxisValue = Union[int, float, str]
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ class Fact(NamedTuple):
 class SetUp:
     """When and on what a run was measured. `date` is in UTC, and `label` is as the user gave it."""
 
-    date: "datetime | None" = None
+    date: datetime | None = None
     is_dated_by_name: bool = False
     label: str = ""
     launch_id: str = ""
@@ -103,7 +105,7 @@ class Run:
     set_up: SetUp = field(default_factory=SetUp)
     is_scan: bool = False
     # If its points lack their histograms, repetitions and intervals: the file that has them.
-    abridged_from: "Path | None" = None
+    abridged_from: Path | None = None
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from .painting import Painter
 from .scales import inner_size
 from .styles import Styles
 from .subjects import Subject
-from .typesetting import SMALL_TYPE, wrap
+from .typesetting import SMALL_TYPE, literal, wrap
 
 _GAP = 0.05
 
@@ -46,15 +46,11 @@ def hang_below(
         depth += box.get_window_extent(renderer).height / figure.dpi + _GAP
     for words, color in (([f"{caveat}." for caveat in caveats], WARNING_COLOR), (notes, "0.25")):
         if words:
-            text = axes.text(0, 0, wrap(" ".join(words), width, SMALL_TYPE), fontsize=SMALL_TYPE, color=color)
-            text.set(
-                va="top",
-                transform=offset_copy(axes.transAxes, figure, y=-depth),
-                parse_math=False,
-                usetex=False,
-            )
+            lines = literal(wrap(" ".join(words), width, SMALL_TYPE))
+            text = axes.text(0, 0, lines, fontsize=SMALL_TYPE, color=color, va="top", usetex=False)
+            text.set_transform(offset_copy(axes.transAxes, figure, y=-depth))
             depth += text.get_window_extent(renderer).height / figure.dpi + _GAP / 2
-    if figure.figure.get_layout_engine() is None:
+    if not (figure.figure.get_constrained_layout() or figure.figure.get_tight_layout()):
         lacking = max(depth - labels_depth, depth - axes.bbox.y0 / figure.dpi)
         _give_up_room(axes, min(lacking / height, 0.5))
 

@@ -3,6 +3,8 @@
 Lengths are in inches. matplotlib's own layout engines take several times as long as drawing does.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +18,7 @@ from matplotlib.legend import Legend
 from matplotlib.text import Text
 
 from .looks import Grid, Look
-from .typesetting import POINTS_PER_INCH, SMALL_TYPE, text_width, type_size, wrap
+from .typesetting import POINTS_PER_INCH, SMALL_TYPE, literal, text_width, type_size, wrap
 
 # Marks a text that stands outside its axes, and needs room there.
 BESIDE = "beside"
@@ -139,7 +141,7 @@ class Page:
         return float(artist.get_window_extent(self._renderer).height / self.figure.dpi)
 
     def _text(self, words: str, size: float, bold: bool = False, color: str = "black") -> Text:
-        wrapped = wrap(words, 0.99 * self._grid.width - 2 * self._margin, size, bold)
+        wrapped = literal(wrap(words, 0.99 * self._grid.width - 2 * self._margin, size, bold))
         weight = "bold" if bold else "normal"
         return self.figure.text(0, 0, wrapped, va="top", fontsize=size, fontweight=weight, color=color)
 
@@ -169,8 +171,8 @@ def fitted_legend(owner: Figure | Axes, entries: Mapping[str, Artist], inches: f
         columnspacing=_COLUMN_GAP,
         **place,
     )
-    for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set(text=label, parse_math=False, usetex=False)
+    for text, label in zip(legend.get_texts(), labels):
+        text.set(text=literal(label), usetex=False)
     return legend
 
 

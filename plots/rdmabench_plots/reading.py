@@ -1,5 +1,7 @@
 """Reads result files into points."""
 
+from __future__ import annotations
+
 import json
 import math
 from collections import Counter
@@ -72,7 +74,7 @@ def results_of(
 ) -> list[tuple[Run, list[Point]]]:
     """The same, file by file, so that one without points has its place."""
     results = []
-    for path, document, label in zip(paths, documents, labels or _labels(paths, documents), strict=True):
+    for path, document, label in zip(paths, documents, labels or _labels(paths, documents)):
         try:
             run = _run(document, label, path)
             devices = _Devices(document["hosts"])
@@ -115,20 +117,20 @@ def _read_document(path: Path) -> Json:
 def _labels(paths: Sequence[Path], documents: Sequence[Json]) -> list[str]:
     """For each file, the shortest name that no other file in the same figures would also take."""
     choices = []
-    for number, (path, document) in enumerate(zip(paths, documents, strict=True), start=1):
+    for number, (path, document) in enumerate(zip(paths, documents), start=1):
         label = str(document.get("label") or "").strip()
         names = [label, f"{label} ({path.stem})", f"{label} ({path})"] if label else [path.stem, str(path)]
         choices.append([*names, f"{names[0]} #{number}"])
     benchmarks = [{str(entry.get("benchmark")) for entry in document["points"]} for document in documents]
     takers = Counter(
         (name, benchmark)
-        for names, held in zip(choices, benchmarks, strict=True)
+        for names, held in zip(choices, benchmarks)
         for name in set(names)
         for benchmark in held
     )
     return [
         next((name for name in names if all(takers[name, benchmark] == 1 for benchmark in held)), names[-1])
-        for names, held in zip(choices, benchmarks, strict=True)
+        for names, held in zip(choices, benchmarks)
     ]
 
 
@@ -216,7 +218,7 @@ def _axis_values(values: Json) -> dict[str, AxisValue]:
 def _axis_value(value: object) -> AxisValue:
     if isinstance(value, bool):
         return "on" if value else "off"
-    return value if isinstance(value, int | float) and math.isfinite(value) else str(value)
+    return value if isinstance(value, (int, float)) and math.isfinite(value) else str(value)
 
 
 def axes_in_name(name: str) -> dict[str, AxisValue]:

@@ -1,7 +1,10 @@
 """Points as tidy rows: one observation each, in base units."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import Union
 
 from .captions import devices_text
 from .charts import KEPT, Kind
@@ -10,7 +13,7 @@ from .model import AxisValue, Device, Point
 from .subjects import Subject
 from .winners import contests
 
-Row = dict[str, str | int | float | bool | None]
+Row = dict[str, Union[str, int, float, bool, None]]
 
 # The least like a real NIC comes first.
 _KINDS = ("simulated", "software")
@@ -41,7 +44,7 @@ def _flows_as_points(point: Point) -> list[tuple[Point, Row]]:
         )
         start = (flow.sender, flow.source.host, flow.source.name)
         end = (flow.receiver, flow.target.host, flow.target.name)
-        parts.append((part, dict(zip(_FLOW_COLUMNS, (number, flow.role, *start, *end), strict=True))))
+        parts.append((part, dict(zip(_FLOW_COLUMNS, (number, flow.role, *start, *end)))))
     return parts or [(point, dict.fromkeys(_FLOW_COLUMNS))]
 
 

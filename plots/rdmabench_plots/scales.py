@@ -1,8 +1,10 @@
 """Where values lie along an axis, and how its ticks and labels read."""
 
+from __future__ import annotations
+
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import count, pairwise
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import count
 
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -10,7 +12,7 @@ from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from .model import AxisValue
-from .typesetting import POINTS_PER_INCH, SMALL_TYPE, shorten, text_width, type_size, wrap
+from .typesetting import POINTS_PER_INCH, SMALL_TYPE, literal, shorten, text_width, type_size, wrap
 from .wording import amount_text, is_byte_axis, printable, unit_for, value_text
 
 # Beyond this ratio, a linear axis flattens the small values into its floor.
@@ -18,7 +20,6 @@ LOGARITHMIC_ABOVE = 30
 _MOST_TICKS = 12
 # The multiples of ten that may get a tick, on an axis that spans less than so many times.
 _WITHIN_A_DECADE = ((8, (1, 1.5, 2, 3, 5, 7)), (100, (1, 2, 5)), (600, (1, 3)))
-_LITERAL = {"parse_math": False, "usetex": False}
 
 
 def inner_size(axes: Axes) -> tuple[float, float]:
@@ -27,7 +28,8 @@ def inner_size(axes: Axes) -> tuple[float, float]:
 
 def set_title(axes: Axes, title: str) -> None:
     # A fixed y spares matplotlib a costly search for ticks above the panel.
-    axes.set_title(wrap(title, inner_size(axes)[0], type_size("axes.titlesize")), y=1.0, **_LITERAL)
+    lines = wrap(title, inner_size(axes)[0], type_size("axes.titlesize"))
+    axes.set_title(literal(lines), y=1.0, usetex=False)
 
 
 def set_label(axis: Axis, *phrases: str) -> None:
@@ -38,12 +40,14 @@ def set_label(axis: Axis, *phrases: str) -> None:
     text = printable(", ".join(phrases))
     if text_width(text, size) > room:
         text = ",\n".join(wrap(phrase, room, size) for phrase in phrases)
-    axis.set_label_text(text, **_LITERAL)
+    axis.set_label_text(literal(text), usetex=False)
 
 
 def annotate(axes: Axes, text: str, place: tuple[float, float], **properties: object) -> Text:
     """`place` is a value of x, and a share of the axes' height."""
-    return axes.annotate(text, place, xycoords=axes.get_xaxis_transform(), **_LITERAL, **properties)
+    return axes.annotate(
+        literal(text), place, xycoords=axes.get_xaxis_transform(), usetex=False, **properties
+    )
 
 
 class SweepScale:
@@ -128,7 +132,9 @@ def _is_geometric(numbers: Sequence[float]) -> bool:
         return len(numbers) == 2 and numbers[1] > 8 * numbers[0]
 
     def widest_gap(positions: Sequence[float]) -> float:
-        return max(after - before for before, after in pairwise(positions)) / (positions[-1] - positions[0])
+        return max(after - before for before, after in zip(positions, positions[1:])) / (
+            positions[-1] - positions[0]
+        )
 
     return widest_gap([math.log2(number) for number in numbers]) < widest_gap(numbers)
 
@@ -152,7 +158,12 @@ def _set_first_that_fits(axis: Axis, choices: Iterator[Mapping[float, str]]) -> 
 
 def _set_ticks(axis: Axis, ticks: Mapping[float, str], **text: object) -> None:
     axis.set_minor_locator(NullLocator())
-    axis.set_ticks(list(ticks), list(ticks.values()), **_LITERAL, **text)
+    set_named_ticks(axis, list(ticks), ticks.values(), **text)
+
+
+def set_named_ticks(axis: Axis, places: Sequence[float], names: Iterable[str], **text: object) -> None:
+    axis.set_ticks(list(places))
+    axis.set_ticklabels([literal(name) for name in names], usetex=False, **text)
 
 
 def _fit(axis: Axis, ticks: Mapping[float, str]) -> bool:
@@ -162,9 +173,10 @@ def _fit(axis: Axis, ticks: Mapping[float, str]) -> bool:
     start, end, *places = axis.get_transform().transform([*axis.get_view_interval(), *ticks])
     inches = inner_size(axis.axes)[0 if horizontal else 1] / abs(end - start)
     lengths = [text_width(text, size) if horizontal else em for text in ticks.values()]
+    spans = sorted(zip(places, lengths))
     return all(
         (after - before) * inches >= (one + other) / 2 + 0.55 * em
-        for (before, one), (after, other) in pairwise(sorted(zip(places, lengths, strict=True)))
+        for (before, one), (after, other) in zip(spans, spans[1:])
     )
 
 

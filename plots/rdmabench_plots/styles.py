@@ -6,6 +6,7 @@ from typing import Any
 
 import matplotlib
 from matplotlib.artist import Artist
+from matplotlib.cm import ScalarMappable
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
@@ -21,7 +22,7 @@ from .wording import settings_text
 # differ in lightness too.
 COLORS = ("#004488", "#ddaa33", "#bb5566", "#000000", "#66ccee", "#cc3311", "#663333", "#bbbbbb")
 HATCHES = ("", "////", "....", "\\\\\\\\", "xxxx", "----", "||||", "++++", "oo", "**")
-_RAMP = matplotlib.colormaps["viridis"]
+_RAMP = ScalarMappable(cmap="viridis").cmap
 _MARKERS = "os^DvP<X>*"
 _DASHES = ("solid", (0, (4, 1.6)), (0, (1, 1.3)), (0, (5, 1.3, 1, 1.3)), (0, (8, 2)), (0, (3, 1, 1, 1, 1, 1)))
 _MOST_FULL_ENTRIES = 6

@@ -1,5 +1,7 @@
 """Arranges a chart's points in panels and series. Nothing here draws."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -98,7 +100,7 @@ def _with_numeric_rates(points: list[Point]) -> list[Point]:
     return [
         replace(point, axes={**point.axes, "rate": point.params["rate"]})
         if bit_rate(point.axes.get("rate", "")) is not None
-        and isinstance(point.params.get("rate"), int | float)
+        and isinstance(point.params.get("rate"), (int, float))
         else point
         for point in points
     ]

@@ -1,5 +1,7 @@
 """Writes rows as CSV, and tables as LaTeX and Markdown. Labels stay text in each."""
 
+from __future__ import annotations
+
 import csv
 import io
 import re
@@ -42,7 +44,7 @@ _LATEX = {
     "ø": r"\o{}",
     "æ": r"\ae{}",
 }
-_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
+_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc"))
 
 
 def csv_text(rows: Sequence[Row]) -> str:
@@ -111,7 +113,7 @@ def _lines(heading: str, table: Table, column: int) -> list[str]:
 def _tabular(header: Sequence[Sequence[str]], rows: Sequence[Sequence[str]], key_columns: int) -> list[str]:
     sides = "l" * key_columns + "r" * (len(header) - key_columns)
     depth = max(map(len, header))
-    header_rows = zip(*([""] * (depth - len(lines)) + list(lines) for lines in header), strict=True)
+    header_rows = zip(*([""] * (depth - len(lines)) + list(lines) for lines in header))
     return [
         rf"\begin{{tabular}}{{@{{}}{sides}@{{}}}}",
         r"\toprule",

@@ -42,6 +42,12 @@ def wrap(text: str, inches: float, size: float, bold: bool = False) -> str:
     return "\n".join(lines)
 
 
+def literal(text: str) -> str:
+    """For matplotlib, which would read what stands between two dollar signs as a formula."""
+    # A caller of the package may have turned formulas off, and then the backslash would show.
+    return text.replace("$", r"\$") if matplotlib.rcParams.get("text.parse_math", True) else text
+
+
 def shorten(text: str, inches: float, size: float) -> str:
     """Drops the middle of a text that is too long."""
     shown = text = printable(text)

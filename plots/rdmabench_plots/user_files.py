@@ -1,5 +1,7 @@
 """Reads the user's JSON files within the limits that the other commands keep, and words errors in writing."""
 
+from __future__ import annotations
+
 import errno
 import json
 import os

@@ -1,5 +1,7 @@
 """Which rival has the lowest value in each cell of a map."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 from .charts import Chart

@@ -1,5 +1,7 @@
 """How axes, metrics and their values are written on a figure."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 
 from .metrics import find_metric

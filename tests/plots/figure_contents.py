@@ -27,7 +27,7 @@ def error_bars(axes):
 
 
 def x_ticks(axes):
-    return {label.get_text(): at for label, at in zip(axes.get_xticklabels(), axes.get_xticks(), strict=True)}
+    return {label.get_text(): at for label, at in zip(axes.get_xticklabels(), axes.get_xticks())}
 
 
 def cell_texts(axes):

@@ -73,7 +73,7 @@ def scan(hosts, nics=1, slow=(), lost=(), failing=(), noise=0.01, kind="hardware
             for pair in (pair for pair in pairs if pair not in broken):
                 is_slow = quantity == BANDWIDTH and any(nic == 0 and rank in slow for rank, nic in pair)
                 values = [usual * (0.8 if is_slow else 1) * chance.gauss(1, noise) for _ in pair]
-                for (one, other), value in zip((pair, pair[::-1]), values, strict=True):
+                for (one, other), value in zip((pair, pair[::-1]), values):
                     flows.append({"from": end(*one), "to": end(*other), "metrics": {metric: estimate(value)}})
                     tallies.append({"operations": 9, "seconds": 1.0, "metrics": {metric: value}})
                     figures[one, quantity].append((min if quantity == BANDWIDTH else max)(values))
@@ -181,7 +181,7 @@ def pattern(benchmark, ranks=4, sizes=(4096, 65536)):
         rates = [size * (5e4 if ranks - 1 in pair else 1e5) for pair in ends]
         flows = [
             {"from": end(one), "to": end(other), "metrics": {"bits_per_second": estimate(rate)}}
-            for (one, other), rate in zip(ends, rates, strict=True)
+            for (one, other), rate in zip(ends, rates)
         ]
         probe = flows[0] | {"role": "probe", "metrics": {"bits_per_second": estimate(1.0)}}
         metrics = {

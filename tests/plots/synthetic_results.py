@@ -71,7 +71,7 @@ def write(path, document):
 
 
 def sweep(**axes):
-    return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+    return [dict(zip(axes, values)) for values in product(*axes.values())]
 
 
 def default_sweep(benchmark, speed=1.0):

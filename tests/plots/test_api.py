@@ -4,7 +4,6 @@ import os
 import re
 import subprocess
 import sys
-from itertools import pairwise
 
 import matplotlib
 import pytest
@@ -78,7 +77,7 @@ def test_loading_needs_neither_pandas_nor_matplotlib(tmp_path):
 @pytest.mark.parametrize("layout", [None, "constrained"])
 def test_drawing_keeps_to_the_callers_axes_and_names_the_devices(results, layout):
     settings = dict(matplotlib.rcParams.copy())
-    figure = Figure(figsize=(7, 3.5), layout=layout)
+    figure = Figure(figsize=(7, 3.5), constrained_layout=layout == "constrained")
     mine, other = figure.subplots(1, 2)
     caption = results.where("op=send", benchmark="latency").draw(
         mine, x="size", y="latency_p50_ns", series="transport"
@@ -95,7 +94,7 @@ def test_drawing_keeps_to_the_callers_axes_and_names_the_devices(results, layout
     downwards = [
         artist.get_window_extent() for artist in (mine, mine.xaxis.label, mine.get_legend(), warning, devices)
     ]
-    assert all(upper.y0 >= lower.y1 for upper, lower in pairwise(downwards))
+    assert all(upper.y0 >= lower.y1 for upper, lower in zip(downwards, downwards[1:]))
     assert downwards[-1].y0 >= 0
 
 

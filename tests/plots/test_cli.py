@@ -96,3 +96,23 @@ def test_an_unknown_format_is_refused(capsys):
         main(["good.json", "-o", "out", "--format", "png,gif"])
     assert stop.value.code == 2
     assert "no format 'gif'. Choose from png, pdf, svg" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ("sys.version_info = (3, 6, 8)", "is Python 3.6, and figures need 3.9 or later"),
+        ("import matplotlib; matplotlib.__version__ = '3.3.4'", "has matplotlib 3.3.4, and figures need 3.4"),
+        ("sys.modules['matplotlib'] = None", "has no matplotlib"),
+    ],
+)
+def test_an_interpreter_that_will_not_do_gets_one_line(tmp_path, change, cause):
+    (tmp_path / "sitecustomize.py").write_text(f"import sys\n{change}\n")
+    run = subprocess.run(
+        [sys.executable, "-m", "rdmabench_plots", "good.json", "-o", "out"],
+        env=os.environ | {"PYTHONPATH": f"{ROOT / 'plots'}:{tmp_path}"},
+        capture_output=True,
+        text=True,
+    )
+    (line,) = run.stderr.splitlines()
+    assert run.returncode == 2 and cause in line and "RDMABENCH_PYTHON" in line

@@ -46,7 +46,7 @@ def test_a_cell_is_one_direction_of_a_pair_and_its_median_repetition(sheets):
     point = document["points"][1]
     (repetition,) = point["repetitions"]
     point["repetitions"] = [json.loads(json.dumps(repetition)) for _ in range(3)]
-    for one, value in zip(point["repetitions"], (1e9, 5e10, 6e10), strict=True):
+    for one, value in zip(point["repetitions"], (1e9, 5e10, 6e10)):
         one["flows"][0]["metrics"]["bits_per_second"] = value
     sender, receiver = (point["flows"][0][end]["rank"] for end in ("from", "to"))
     sheet = sheets(*BANDWIDTH_ONLY, a=document)["fleet-bandwidth-matrix"]

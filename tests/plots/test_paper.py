@@ -4,7 +4,7 @@ import os
 import re
 import subprocess
 import sys
-from itertools import combinations, pairwise
+from itertools import combinations
 from xml.etree import ElementTree
 
 import pytest
@@ -149,7 +149,7 @@ def test_the_simulation_of_colour_blindness_confuses_red_with_green():
 
 def test_the_first_four_colours_stay_apart_in_greyscale():
     greys = sorted(lightness(color) for color in [*COLORS[:4], "white"])
-    assert min(lighter - darker for darker, lighter in pairwise(greys)) > 15
+    assert min(lighter - darker for darker, lighter in zip(greys, greys[1:])) > 15
 
 
 def test_a_heat_maps_lightness_rises_with_its_value(draw):
@@ -159,7 +159,7 @@ def test_a_heat_maps_lightness_rises_with_its_value(draw):
     (figure,) = draw(*PAPER, "--kind", "heatmap", a=result(points)).values()
     mesh = figure.axes[0].collections[0]
     greys = [lightness(color) for color in mesh.to_rgba(mesh.get_array().ravel())]
-    assert min(lighter - darker for darker, lighter in pairwise(greys)) > 5
+    assert min(lighter - darker for darker, lighter in zip(greys, greys[1:])) > 5
 
 
 def test_bars_differ_without_their_hue(draw):

@@ -74,7 +74,7 @@ def test_an_import_of_several_devices_names_each_and_mixes_none(draw):
     points = [rate_point("bandwidth", {"size": size}, size) for size in (8, 16, 32)]
     for point in points:
         del point["path"], point["flows"]
-    devices = zip(points, ("mlx4_0", "mlx4_0", "efa_0"), strict=True)
+    devices = zip(points, ("mlx4_0", "mlx4_0", "efa_0"))
     rows = [{"point": point["name"], "file": "log", "line": 1, "device": name} for point, name in devices]
     imported = {"tool": "perftest", "files": ["log"], "rows": rows}
     figure = draw(a=result(points, hosts=[{"devices": [{"name": "mlx4_0"}]}], imported=imported))[

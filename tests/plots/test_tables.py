@@ -37,7 +37,7 @@ def test_the_csv_holds_what_is_drawn_in_base_units(sheets):
     sheet = sheets(a=result(default_sweep("postlist"), "simulated"))["postlist"]
     rows = read_csv(csv_text(sheet.rows()))
     lines = [line for axes in sheet.figure.axes for line in curves(axes)]
-    drawn = [(x, y) for line in lines for x, y in zip(*line.get_data(), strict=True)]
+    drawn = [(x, y) for line in lines for x, y in zip(*line.get_data())]
     assert [(int(row["postlist"]), float(row["value"])) for row in rows] == drawn
     value = float(rows[0]["value"])
     assert rows[0] == {

@@ -37,7 +37,7 @@ def test_four_panels_stand_two_by_two_and_a_transport_looks_alike_in_all(draw, s
     looks = {
         (line.get_label(), line.get_color(), line.get_marker()) for a in figure.axes for line in curves(a)
     }
-    assert [len(set(column)) for column in zip(*looks, strict=True)] == [len(looks)] * 3 == [5] * 3
+    assert [len(set(column)) for column in zip(*looks)] == [len(looks)] * 3 == [5] * 3
     assert "1 MB" in [label.get_text() for label in figure.axes[-1].get_yticklabels()]
     assert_nothing_overlaps_or_is_cut_off(figure)
 

@@ -1,5 +1,7 @@
 """What the matrix and the ranking share: their words, their colours, and how they name a node."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -74,6 +76,6 @@ def value_line(scan: Scan, quantity: Quantity, node: Node, value: float) -> str:
 
 def stress_suspects(axes: Axes, nodes: Sequence[Node]) -> None:
     """`nodes` are those of the y axis's ticks."""
-    for label, node in zip(axes.get_yticklabels(), nodes, strict=True):
+    for label, node in zip(axes.get_yticklabels(), nodes):
         if node.charge:
             label.set(color=SUSPECT_COLOR, fontweight="bold")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from matplotlib.axes import Axes
 
-from ..scales import inner_size
+from ..scales import inner_size, set_named_ticks
 from ..typesetting import SMALL_TYPE, shorten
 from .drawing import LINE_HEIGHT, LONGEST_NAME, SUSPECT_COLOR, stress_suspects
 from .scan import ABSENT, Node
@@ -31,19 +31,19 @@ def name_nodes(axes: Axes, nodes: Sequence[Node], titles: Sequence[str]) -> int:
     suspects = [place for place, node in enumerate(nodes) if node.charge]
     if len(nodes) <= room or not suspects:
         rows = list(sample)
-        axes.set_yticks(rows, names(rows))
+        set_named_ticks(axes.yaxis, rows, names(rows))
     else:
         # Slow nodes come first: a lost one shows as a band even without its name.
         rows = sorted(sorted(suspects, key=lambda place: nodes[place].charge in ABSENT)[:room])
         heights = _spread(rows, len(nodes) / room, len(nodes))
-        axes.set_yticks(heights, names(rows))
+        set_named_ticks(axes.yaxis, heights, names(rows))
         axes.tick_params(axis="y", length=0, pad=_LEADER_POINTS + 1)
         ends = {"xycoords": ("axes fraction", "data"), "textcoords": ("offset points", "data")}
-        for row, height in zip(rows, heights, strict=True):
+        for row, height in zip(rows, heights):
             axes.annotate("", (0, row), (-_LEADER_POINTS, height), arrowprops=_LEADER, **ends)
     stress_suspects(axes, [nodes[row] for row in rows])
     columns = sample[:: math.ceil(len(sample) * LINE_HEIGHT / wide)]
-    axes.set_xticks(list(columns), names(columns), rotation=90)
+    set_named_ticks(axes.xaxis, columns, names(columns), rotation=90)
     axes.tick_params(labelsize=SMALL_TYPE)
     return len(set(suspects) - set(rows))
 

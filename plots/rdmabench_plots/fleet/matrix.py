@@ -79,11 +79,12 @@ class _Matrix:
         scan, quantity = self._scan, self._quantity
         with self._look.context():
             page = Page(self._look, self._grid(), len(self._rails), color_bar=True)
-            for axes, nodes in zip(page.panels, self._rails, strict=True):
+            for axes, nodes in zip(page.panels, self._rails):
                 self._paint(axes, nodes)
             bar = page.figure.colorbar(self._colors, cax=page.color_bar)
             *shares, last = (f"{tick * 100:.6g}%" for tick in self._ticks)
-            bar.set_ticks(self._ticks, labels=[*shares, f"≥{last}"])
+            bar.set_ticks(self._ticks)
+            bar.set_ticklabels([*shares, f"≥{last}"])
             set_label(bar.ax.yaxis, f"{quantity.word.capitalize()} worse than {self._scan.standard}")
             if self._unnamed:
                 self._notes.append(f"Not named here: {counted(self._unnamed, 'suspect')}.")
@@ -138,9 +139,7 @@ class _Matrix:
         )
         for status, marker in _UNMEASURED_MARKS.items():
             if marks := [(places[c.receiver], places[c.sender]) for c in cells if c.point.status == status]:
-                line = Line2D(
-                    *zip(*marks, strict=True), label=status, marker=marker, linestyle="none", zorder=3
-                )
+                line = Line2D(*zip(*marks), label=status, marker=marker, linestyle="none", zorder=3)
                 line.set(color="black" if status == "failed" else "0.5", markeredgewidth=0.9)
                 line.set_markersize(min(max(0.6 * cell_points, 4.5), 9))
                 self._entries[f"{status} pair"] = axes.add_line(line)
@@ -175,7 +174,7 @@ class _Matrix:
         texts = [amount_text("", (cell.value or 0) / factor) for cell in cells]
         if all(text_width(text, SMALL_TYPE) < 0.9 * wide for text in texts):
             self._notes.append(f"Values are in {unit}.")
-            for cell, text in zip(cells, texts, strict=True):
+            for cell, text in zip(cells, texts):
                 ink = {"color": ink_on(self._colors.to_rgba(self._loss(cell))), "fontsize": SMALL_TYPE}
                 axes.text(places[cell.receiver], places[cell.sender], text, ha="center", va="center", **ink)
 

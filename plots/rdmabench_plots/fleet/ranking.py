@@ -17,11 +17,12 @@ from ..scales import (
     scale_linearly,
     scale_logarithmically,
     set_label,
+    set_named_ticks,
     set_title,
 )
 from ..spots import Spot
 from ..tables import MISSING, Table
-from ..typesetting import SMALL_TYPE, shorten
+from ..typesetting import SMALL_TYPE, literal, shorten
 from ..wording import amount_text, counted, metric_title
 from .drawing import (
     LINE_HEIGHT,
@@ -106,9 +107,7 @@ class _Ranking:
             figure,
             self._rows,
             lambda: self._table(caption_of(words, _HOW_TO_READ)),
-            lambda: [
-                (axes, self._spots(axes, nodes)) for axes, nodes in zip(page.panels, shown, strict=True)
-            ],
+            lambda: [(axes, self._spots(axes, nodes)) for axes, nodes in zip(page.panels, shown)],
         )
 
     def _worth_naming(self, usual: int, most: int) -> list[Node]:
@@ -132,20 +131,20 @@ class _Ranking:
         nodes, room = self._named, min(LONGEST_NAME, 0.45 * inner_size(axes)[0])
         axes.set_ylim(len(nodes) + 0.7, 0.3)
         names = [shorten(node.title(self._look.paper), room, SMALL_TYPE) for node in nodes]
-        axes.set_yticks(range(1, len(nodes) + 1), names)
+        set_named_ticks(axes.yaxis, range(1, len(nodes) + 1), names)
         axes.tick_params(axis="y", length=0, labelsize=SMALL_TYPE)
         stress_suspects(axes, nodes)
         self._paint(axes, nodes)
         pairs = [(value, row) for row, node in enumerate(nodes, 1) for value in self._pairs[node].values()]
         if pairs:
-            ticks = Line2D(*zip(*pairs, strict=True), color="0.45", marker="|", linestyle="none", zorder=2.2)
+            ticks = Line2D(*zip(*pairs), color="0.45", marker="|", linestyle="none", zorder=2.2)
             self._entries["with one partner"] = axes.add_line(ticks)
         place = {"xycoords": ("axes fraction", "data"), "xytext": (4, 0), "textcoords": "offset points"}
         for row, node in enumerate(nodes, start=1):
             color = SUSPECT_COLOR if node.charge else "0.25"
             text = ", ".join(filter(None, (self._change(node), *self._remarks(node))))
             axes.annotate(
-                text, (1, row), va="center", fontsize=SMALL_TYPE, color=color, label=BESIDE, **place
+                literal(text), (1, row), va="center", fontsize=SMALL_TYPE, color=color, label=BESIDE, **place
             )
 
     def _paint_all(self, axes: Axes) -> None:
@@ -166,7 +165,7 @@ class _Ranking:
                 if node in self._values and self._kind(node) == kind
             ]
             if marks:
-                line = Line2D(*zip(*marks, strict=True), label=kind, linestyle="none", **style)
+                line = Line2D(*zip(*marks), label=kind, linestyle="none", **style)
                 self._entries.setdefault(kind, axes.add_line(line))
         if self._norm is None:
             return

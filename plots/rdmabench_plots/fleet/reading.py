@@ -1,11 +1,14 @@
 """Reads the `fleet` and `suspects` of a result, and the pairs in its points."""
 
+from __future__ import annotations
+
 import math
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Optional
 
 from ..errors import blaming
 from ..model import Point
@@ -15,7 +18,7 @@ from .scan import ABSENT, BadRail, Node, Norm, Quantity, Reading, Scan, pair_fig
 _USUAL_MARGIN = 0.05
 _GRAVEST_FIRST = (*ABSENT, "damaging", "failing", "slow")
 
-_Port = tuple[int, str | None, int | None]
+_Port = tuple[int, Optional[str], Optional[int]]
 
 
 def is_scan(document: Json) -> bool:
@@ -95,7 +98,7 @@ def _nodes(document: Json, quantities: Sequence[Quantity]) -> dict[_Port, Node]:
 
 def _node(entry: Json, name: str, quantities: Sequence[Quantity]) -> Node:
     rank, device, port = _port(entry)
-    values = zip(quantities, entry.get("values") or [], strict=False)
+    values = zip(quantities, entry.get("values") or [])
     port_name = str(device or "") + (f"/{port}" if port not in (None, 1) else "")
     return Node(
         name=str(name),
@@ -114,7 +117,7 @@ def _readings(
     document: Json, points: Sequence[Point], quantities: Sequence[Quantity], nodes: Mapping[_Port, Node]
 ) -> Iterator[Reading]:
     metrics = {quantity.name: quantity.metric for quantity in quantities}
-    for point, entry in zip(points, document["points"], strict=True):
+    for point, entry in zip(points, document["points"]):
         quantity = point.name.partition("/round:")[0]
         for index, flow in enumerate(entry.get("flows") or []):
             sender, receiver = (nodes.get(_port(flow[end])) for end in ("from", "to"))

@@ -1,5 +1,7 @@
 """A fleet scan, as far as figures and the report need it."""
 
+from __future__ import annotations
+
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence

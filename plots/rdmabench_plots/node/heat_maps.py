@@ -15,7 +15,7 @@ from ..looks import TWO_COLUMNS, Grid, Look
 from ..maps import ink_on
 from ..page import Page, Words
 from ..rows import Row, device_kind
-from ..scales import inner_size, label_categories, set_label
+from ..scales import inner_size, label_categories, set_label, set_named_ticks
 from ..spots import Spot
 from ..tables import MISSING, Table
 from ..typesetting import SMALL_TYPE, text_width
@@ -95,7 +95,7 @@ class _HeatMap:
         axes.set(xlim=(-0.5, len(self._columns) - 0.5), ylim=(len(self._ports) - 0.5, -0.5))
         axes.grid(visible=False)
         label_categories(axes.xaxis, self._columns, are_words=True)
-        axes.set_yticks(range(len(self._ports)), list(map(printable, self._ports)), parse_math=False)
+        set_named_ticks(axes.yaxis, range(len(self._ports)), map(printable, self._ports))
         parts = {suspect.part.removeprefix("GPU ") for suspect in self._check.suspects}
         for label in (*axes.get_xticklabels(), *axes.get_yticklabels()):
             if label.get_text() in parts:

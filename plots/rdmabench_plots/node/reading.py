@@ -1,5 +1,7 @@
 """Reads the `node` and `suspects` of a result."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

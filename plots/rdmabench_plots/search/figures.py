@@ -1,5 +1,7 @@
 """Draws all the workloads that a search judged, and each anomaly at the edges of its conditions."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -19,7 +21,7 @@ from ..scales import label_rows, set_label
 from ..spots import Spot
 from ..styles import COLORS, tint
 from ..tables import Table
-from ..typesetting import SMALL_TYPE
+from ..typesetting import SMALL_TYPE, literal
 from .reading import Anomaly, Judged, Search, Side, share_text
 
 _SHARE = "Share of the expected rate"
@@ -125,7 +127,7 @@ def _edges(search: Search, anomaly: Anomaly, look: Look) -> Drawing:
     bars = [
         (2.6 * index + step, edge.condition, where, side)
         for index, edge in enumerate(anomaly.edges)
-        for step, (where, side) in enumerate(zip(_FILLS, (edge.inside, edge.outside), strict=True))
+        for step, (where, side) in enumerate(zip(_FILLS, (edge.inside, edge.outside)))
     ]
     how = f"The two workloads of a pair differ only in that condition. {_EXPECTED}"
     words = _words(search, look, f"Anomaly {anomaly.number}: {', '.join(anomaly.conditions)}", how)
@@ -139,7 +141,13 @@ def _edges(search: Search, anomaly: Anomaly, look: Look) -> Drawing:
             text = _outcome(search, side)
             box = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
             axes.annotate(
-                text, (length, y), (4, 0), textcoords="offset points", va="center", size=SMALL_TYPE, bbox=box
+                literal(text),
+                (length, y),
+                (4, 0),
+                textcoords="offset points",
+                va="center",
+                size=SMALL_TYPE,
+                bbox=box,
             )
             spots.append(Spot(length / 2, y, [side.setting, text, side.point], length, 0.9))
         longest = max(spot.width for spot in spots)

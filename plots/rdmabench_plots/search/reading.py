@@ -1,5 +1,7 @@
 """Reads the `search` and `anomalies` of a result."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
