@@ -7,6 +7,8 @@ dependencies:
   - gxx_linux-64=11.4
   - sysroot_linux-64=2.28
   - rdma-core=28.9
+  # That build of rdma-core needs it, and does not say so.
+  - libnl
   - libnuma=2.0.18
   - libhwloc=2.4.1
   # hwloc links it. This build is without ICU, which would triple the archive's size.
