@@ -58,8 +58,10 @@ class Bundle:
         while waiting:
             file = waiting.pop()
             self.binutil("strip", "--strip-unneeded", file)
-            # An RPATH comes before LD_LIBRARY_PATH, where a cluster's modules may have put an older libstdc++.
-            output_of(self.tools / "bin/patchelf", "--force-rpath", "--set-rpath", self.search_path_of(file), file)
+            # An RPATH comes before LD_LIBRARY_PATH, where modules may have put an older libstdc++.
+            output_of(
+                self.tools / "bin/patchelf", "--force-rpath", "--set-rpath", self.search_path_of(file), file
+            )
             for name in set(self.dynamic_entries(file, "NEEDED")) - FROM_THE_HOST:
                 copy = self.prefix / BUNDLED / name
                 if not copy.exists():
@@ -84,8 +86,8 @@ class Bundle:
                     shutil.copyfile(file, folder / name / file.name)
                 lines.append(f"{name} {package['version']}, build {package['build']}: {package['license']}\n")
             if files:
-                sys.exit(f"ci/package: no package owns {', '.join(sorted(files))}; remove {environment} and try again")
-        # GCC's libraries come with their exception to the GPL, and without the GPL itself, which patchelf has.
+                sys.exit(f"ci/package: no package owns {sorted(files)}; remove {environment} and try again")
+        # GCC's libraries bring only their exception to the GPL. patchelf has the GPL's text.
         patchelf = json.loads(next(self.tools.glob("conda-meta/patchelf-*.json")).read_text())
         shutil.copyfile(licence_files(patchelf, self.tools)[0], folder / "GPL-3.0")
         heading = f"These builds from conda-forge are in {BUNDLED} or compiled into the program.\n\n"
@@ -106,12 +108,19 @@ class Bundle:
     def prove(self) -> None:
         faults = [f"{file} {fault}" for file in self.elf_files() for fault in self.faults_of(file)]
         links = (path for path in self.prefix.rglob("*") if path.is_symlink())
-        faults += [f"{link} leads outside" for link in links if not link.resolve().is_relative_to(self.prefix)]
+        faults += [
+            f"{link} leads outside" for link in links if not link.resolve().is_relative_to(self.prefix)
+        ]
         if faults:
             sys.exit("ci/package: the archive would not run everywhere:\n" + "\n".join(faults))
         # The real glibc 2.28 and rdma-core 28 must resolve every symbol, the simulated NIC's included.
         glibc = self.libraries / "x86_64-conda-linux-gnu/sysroot/lib64"
-        loader = [glibc / "ld-linux-x86-64.so.2", "--inhibit-cache", "--library-path", f"{glibc}:{self.libraries}/lib"]
+        loader: list[str | Path] = [
+            glibc / "ld-linux-x86-64.so.2",
+            "--inhibit-cache",
+            "--library-path",
+            f"{glibc}:{self.libraries}/lib",
+        ]
         simnic = f"LD_PRELOAD={self.prefix}/lib/rdmabench/librdmabench-simnic.so"
         output_of(*loader, self.prefix / "bin/rdmabench", "--version")
         output_of("env", simnic, *loader, self.prefix / "bin/rdmabench", "--version")

@@ -127,10 +127,13 @@ def test_the_debian_package_names_what_it_needs(tmp_path):
 @pytest.mark.parametrize("has_matplotlib", [True, False])
 def test_an_active_venv_draws_if_it_can(tmp_path, has_matplotlib):
     venv, mark = tmp_path / "venv", tmp_path / "used"
-    output_of("/usr/bin/python3", "-m", "venv", "--without-pip", venv, *["--system-site-packages"] * has_matplotlib)
+    output_of(
+        "/usr/bin/python3", "-m", "venv", "--without-pip", venv, *["--system-site-packages"] * has_matplotlib
+    )
     (site,) = venv.glob("lib/*/site-packages")
     (site / "mark.pth").write_text(
-        f"import atexit, sys; atexit.register(lambda s=sys: 'rdmabench_plots' in s.modules and open({str(mark)!r}, 'w'))"
+        "import atexit, sys; "
+        f"atexit.register(lambda s=sys: 'rdmabench_plots' in s.modules and open({str(mark)!r}, 'w'))"
     )
     (tmp_path / "matplotlib.py").write_text("raise SystemExit('the current folder was searched')")
     active = os.environ | {"PATH": f"{venv}/bin:{os.environ['PATH']}", "RDMABENCH_PYTHON": ""}
