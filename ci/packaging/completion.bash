@@ -5,7 +5,10 @@ _rdmabench() {
   if ((COMP_CWORD == 1)); then
     choices="$(_rdmabench_names --help) --help --version"
   elif [[ $word == -* ]]; then
-    choices=$("$program" "${COMP_WORDS[1]}" --help 2>/dev/null | grep '^ *-' | grep -oE -- '--[a-z][a-z_-]*')
+    choices=$({
+      "$program" "${COMP_WORDS[1]}" --help
+      [[ ${COMP_WORDS[1]} != run ]] || "$program" list axes
+    } 2>/dev/null | grep '^ *-' | grep -oE -- '--[a-z][a-z_-]*')
   elif [[ $previous == -d || $previous == --*device ]]; then
     choices="sim $(_rdmabench_names list devices)"
   elif [[ $previous == --peer || $previous == --via ]]; then

@@ -2,10 +2,8 @@
 
 #include <endian.h>
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include "common/error.hpp"
-#include "common/text.hpp"
 #include "harness/verbs/addressing.hpp"
 #include "harness/verbs/events.hpp"
 #include "harness/verbs/gid_table.hpp"
@@ -21,15 +19,6 @@ Port::Port(PortChoice choice, const std::string& host, bool wants_rdma_cm)
   capabilities_.name = fmt::format("{} on {}", choice_.info.name, host);
   for (const auto& [transport, classic] : capabilities_.max_inline)
     choice_.info.max_inline[transport] = capabilities_.listed_inline_limit(find_transport(transport));
-  std::vector<std::string> limits;
-  limits.reserve(capabilities_.max_inline.size());
-  for (const auto& [transport, bytes] : choice_.info.max_inline) {
-    limits.push_back(fmt::format("{} {} B", upper_case(transport), bytes));
-  }
-  choice_.info.choices.push_back(
-      fmt::format("MTU {} and READ depth {}: the port's own; each point takes the lower of its two ends",
-                  capabilities_.mtu, std::min(capabilities_.max_reads_sent, capabilities_.max_reads_served)));
-  choice_.info.choices.push_back(fmt::format("inline limit {}: probed", fmt::join(limits, ", ")));
   if (is_iwarp()) choice_.info.choices.emplace_back("rdma_cm: iWARP connects in no other way");
   if (!wants_rdma_cm && !is_iwarp()) return;
   try {

@@ -1,5 +1,6 @@
 """The options of queues and buffers work in every benchmark that takes them."""
 
+import re
 import subprocess
 
 import pytest
@@ -70,7 +71,10 @@ def test_a_benchmarks_help_is_its_own_and_short(benchmark):
         return subprocess.check_output([PROGRAM, *words], text=True, timeout=DEADLINE)
 
     listing, help_text = output_of("list", benchmark), output_of("run", benchmark, "--help")
-    assert help_text.startswith(listing)
-    assert listing.startswith(f"{benchmark}: ")
-    assert len(help_text.splitlines()) <= 80
+    sweep, others, _ = listing.split("\n\n", 3)[1:]
+    assert help_text.startswith(f"{benchmark}: ")
+    assert sweep in help_text
+    assert set(re.findall(r"(?m)^  (?:-\w, )?(--[a-z-]+)", others)) <= set(help_text.split())
+    assert len(help_text.splitlines()) <= 50
+    assert max(map(len, help_text.splitlines())) <= 110
     assert ("--design" in listing) == (benchmark in ("rpc", "sequencer"))

@@ -6,13 +6,33 @@
 #include <algorithm>
 
 #include "harness/plan/axes.hpp"
+#include "tools/cli/flags.hpp"
 #include "tools/console/labels.hpp"
 
 namespace rdmabench {
 namespace {
 
-std::string line_about(const AnyAxis& axis, const std::string& values) {
-  return fmt::format("  {:<32}  {}\n", flag_names(axis) + ' ' + values, help_of(axis));
+std::string row_about(const AnyAxis& axis, const std::string& values) {
+  const std::string letter = axis.short_flag == 0 ? "" : fmt::format("-{}, ", axis.short_flag);
+  return help_row(letter + axis.flag() + ' ' + values, help_of(axis));
+}
+
+std::string describe_sweep(const Benchmark& benchmark) {
+  std::string text = fmt::format("{}: {}\n\nBy default it sweeps:\n", benchmark.name, benchmark.question);
+  for (const KeyAxis& key : benchmark.axes) text += row_about(*find_axis(key.name), key.sweep);
+  return text;
+}
+
+std::vector<const AnyAxis*> other_axes(const Benchmark& benchmark) {
+  std::vector<const AnyAxis*> axes;
+  for (const AnyAxis* axis : all_axes()) {
+    if (!benchmark.is_key(*axis) && benchmark.takes(*axis)) axes.push_back(axis);
+  }
+  return axes;
+}
+
+bool every_benchmark_has(const AnyAxis* axis) {
+  return std::ranges::count(axis::of_the_harness(), axis) > 0;
 }
 
 }  // namespace
@@ -45,21 +65,28 @@ std::string help_of(const AnyAxis& axis) {
 }
 
 std::string describe_benchmark(const Benchmark& benchmark) {
-  std::string text = fmt::format("{}: {}\n\nThe default sweep:\n", benchmark.name, benchmark.question);
-  for (const KeyAxis& key : benchmark.axes) text += line_about(*find_axis(key.name), key.sweep);
-  text +=
-      "\nOther axes, with their defaults; each takes 4, 1,2,4, 2..8M (doubling), 0..256+16 or =other-axis:\n";
+  std::string text = describe_sweep(benchmark) + "\nIts other axes, with their defaults:\n";
   std::vector<std::string> shared;
-  for (const AnyAxis* axis : all_axes()) {
-    if (benchmark.is_key(*axis) || !benchmark.takes(*axis)) continue;
-    if (std::ranges::count(axis::of_the_harness(), axis) > 0) {
+  for (const AnyAxis* axis : other_axes(benchmark)) {
+    if (every_benchmark_has(axis)) {
       shared.push_back(axis->flag());
     } else {
-      text += line_about(*axis, axis->format(benchmark.default_of(*axis)));
+      text += row_about(*axis, axis->format(benchmark.default_of(*axis)));
     }
   }
-  return text + "\nPlacement, the path and background load, which 'rdmabench list axes' explains:\n" +
-         wrap("  ", shared, " ");
+  return text +
+         "\nAxes for placement, the path and background load ('rdmabench list axes' explains them):\n" +
+         wrap("  ", shared, " ", help_width) + '\n' + sweep_syntax;
+}
+
+std::string outline_benchmark(const Benchmark& benchmark) {
+  std::vector<std::string> others;
+  for (const AnyAxis* axis : other_axes(benchmark)) {
+    if (!every_benchmark_has(axis)) others.push_back(axis->flag());
+  }
+  return fmt::format(
+      "{}\nYou can also set or sweep these; 'rdmabench list {}' explains them and has more:\n{}{}",
+      describe_sweep(benchmark), benchmark.name, wrap("  ", others, " ", help_width), sweep_syntax);
 }
 
 }  // namespace rdmabench

@@ -82,8 +82,8 @@ void print_headroom(const KnownAnswers::Reading& reading) {
 int calibrate_command(const Arguments& arguments) {
   Flags flags(
       "calibrate",
-      "Reports the clock, the harness's own cost, and each loop's error on a simulated NIC whose timing is "
-      "known.",
+      "Checks rdmabench itself on this host: the clock, its own cost per operation, and how closely it\n"
+      "measures a simulated NIC whose timing is known.",
       "It takes about 20 s and needs two idle CPUs. The exit status is 1 if an error is above its limit.\n"
       "Example: rdmabench calibrate");
   Arguments device_flags;
@@ -93,10 +93,10 @@ int calibrate_command(const Arguments& arguments) {
       device_flags.insert(device_flags.end(), {flag, text});
     };
   };
-  flags.value("-d,--device", "NAME", "also set the harness's cost beside this device's figures",
-              pass_on("-d"));
-  flags.value("-i,--ib-port", "N", "its port", pass_on("-i"));
-  flags.value("-x,--gid-index", "N", "its GID", pass_on("-x"));
+  flags.value("-d,--device", "NAME",
+              "also measure this device, to compare rdmabench's own cost with its figures", pass_on("-d"));
+  flags.value("-i,--ib-port", "N", "the port of that device", pass_on("-i"));
+  flags.value("-x,--gid-index", "N", "the GID index", pass_on("-x"));
   flags.value("-o,--output", "FILE", "write the points and the errors as a result file",
               [&](const std::string& text) { output = text; });
   if (!flags.parse(arguments)) return exit_ok;

@@ -27,14 +27,15 @@ uint64_t half_of_memory() {
 }  // namespace
 
 void CapFlags::add_to(Flags& flags) {
-  flags.group("What a client's run may take here");
-  flags.value("--max-memory", "BYTES", "buffers, queues and messages (default: half of this host's memory)",
+  flags.group("Limits on what a client may use on this host");
+  flags.value("--max-memory", "BYTES",
+              "memory for buffers, queues and messages (default: half of this host's memory)",
               [this](const std::string& text) { memory = above_zero(parse_size(text)); });
   flags.value("--max-qps", "N", fmt::format("QPs at a time (default: {})", qps),
               [this](const std::string& text) { qps = above_zero(parse_size(text)); });
   flags.value("--max-threads", "N", fmt::format("measuring threads at a time (default: {})", threads),
               [this](const std::string& text) { threads = above_zero(parse_size(text)); });
-  flags.value("--max-time", "TIME", "a whole run, after which it is ended (default: 24h)",
+  flags.value("--max-time", "TIME", "end a run that lasts longer than this (default: 24h)",
               [this](const std::string& text) { time = Duration(above_zero(parse_duration(text).count())); });
 }
 

@@ -93,40 +93,46 @@ class CompareParser {
   }
 
   void add_sides() {
-    flags_.positional("BASELINE",
-                      "a result, or a folder of earlier results; leave it out to check limits alone",
-                      named_[0]);
-    flags_.positional("CANDIDATE", "the same, from after the change", named_[1]);
-    flags_.group("Several files a side; each is then one replicate");
-    flags_.value("--baseline", "FILE...", "in place of BASELINE", {});
-    flags_.value("--candidate", "FILE...", "in place of CANDIDATE", {});
+    flags_.positional(
+        "BASELINE",
+        "the result from before the change, or a folder of them; leave it out to check only limits",
+        named_[0]);
+    flags_.positional("CANDIDATE", "the result from after the change, or a folder of them", named_[1]);
+    flags_.group("Several runs on a side (each file then counts as one sample)");
+    flags_.value("--baseline", "FILE...", "the results from before the change", {});
+    flags_.value("--candidate", "FILE...", "the results from after the change", {});
   }
 
   void add_judging() {
     flags_.group("The verdict");
     flags_.list("--threshold", "[METRIC=]N%,...",
-                "the loss that is a regression (default: the suite's, or 5%, p99=15%)",
+                "a loss larger than this is a regression (default: the suite's, or 5%,p99=15%)",
                 judging("--threshold", gate::add_thresholds));
     flags_.value("--limit", "LIMIT",
-                 "like 'p99 <= 3us' or 'bandwidth >= 90% of line rate for REGEX'; repeatable", {});
+                 "a limit that the candidate must meet, like 'p99 <= 3us' or 'bandwidth >= 90% of line rate "
+                 "for REGEX'; may be repeated",
+                 {});
     flags_.value("--benchmark_filter,--filter", "REGEX",
-                 "only points whose names match; after '-', those that do not",
+                 "judge only the points whose names match; a leading '-' inverts that",
                  [this](const std::string& text) { request_.options.filter = PointFilter(text); });
-    flags_.list("--allow-change", "WHAT,...", "differences between the set-ups to accept, like mtu,link-rate",
+    flags_.list("--allow-change", "WHAT,...",
+                "accept these differences between the two set-ups, like mtu,link-rate",
                 judging("--allow-change", gate::add_allowed_changes));
-    flags_.list("--expect", "WHAT[@END]=VALUE,...", "what the candidate must have, like firmware=28.39.1002",
+    flags_.list("--expect", "WHAT[@END]=VALUE,...",
+                "require this of the candidate's set-up, like firmware=28.39.1002",
                 judging("--expect", gate::add_expectations));
     flags_.value("--launch-noise", "N%",
-                 "the least by which a point differs between launches (default: learned)",
+                 "assume at least this much variation between two runs of a point (default: estimated from "
+                 "the results)",
                  [this](const std::string& text) { gate::set_launch_noise(request_.options, text); });
-    flags_.list("--ignore-counter", "NAME,...", "error counters that may rise, as on a shared port",
+    flags_.list("--ignore-counter", "NAME,...", "let these error counters rise, as they may on a shared port",
                 judging("--ignore-counter", gate::add_ignored_counters));
   }
 
   void add_output() {
-    flags_.group("Output; a file that is there is kept");
+    flags_.group("Output (an old file is kept as a backup)");
     flags_.value("--format", "FORMAT",
-                 "of stdout: text (one screen; the default), full, markdown, json or junit",
+                 "what stdout gets: text (one screen; the default), full, markdown, json or junit",
                  [this](const std::string& text) {
                    if (!comparison_writers.contains(text))
                      throw UsageError(
@@ -161,7 +167,7 @@ class CompareParser {
   }
 
   Flags flags_{
-      "compare", "Judges a result against a baseline, or against limits.",
+      "compare", "Says whether a result is worse than a baseline, or breaks a limit.",
       "Exit status: 0 pass, 1 a regression or a failure, 2 not comparable, 3 cannot tell.\n"
       "Example: rdmabench compare before.json after.json --expect firmware=28.39.1002 --junit gate.xml"};
   CompareRequest request_;

@@ -9,6 +9,7 @@
 #include "harness/plan/suite.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/device_flags.hpp"
+#include "tools/cli/end_flags.hpp"
 #include "tools/cli/token_flags.hpp"
 #include "tools/console/progress_bar.hpp"
 #include "tools/copy/copy_result.hpp"
@@ -32,11 +33,11 @@ struct CopyFlags {
 
 void add_pool_flags(Flags& flags, PoolShape& pool) {
   flags.value(
-      "--streams", "N", "each a thread, a QP and a CQ at each end (default: 4)",
+      "--streams", "N", "parallel streams, each with its own thread and QP (default: 4)",
       [&](const std::string& text) { pool.streams = parse_in_range(text, 1, PoolShape::most_streams); });
   flags.value("--depth", "N", "buffers for each stream (default: 6)",
               [&](const std::string& text) { pool.depth = parse_in_range(text, 1, PoolShape::most_depth); });
-  flags.value("--chunk", "BYTES", "of each buffer (default: 256K)", [&](const std::string& text) {
+  flags.value("--chunk", "BYTES", "the size of each buffer (default: 256K)", [&](const std::string& text) {
     pool.chunk = parse_size(text);
     if (pool.chunk < PoolShape::least_chunk || pool.chunk > PoolShape::most_chunk)
       throw UsageError(fmt::format("'{}' is not allowed; use 4K to 256M", text));
@@ -48,36 +49,32 @@ bool parse_copy_flags(const Arguments& arguments, CopyFlags& given) {
   Flags flags("copy", "Copies files and trees to an agent that was started with 'serve --root DIR'.",
               "Examples: rdmabench copy data/ notes.txt host-b:incoming\n"
               "          rdmabench copy --from-memory 10G --discard host-b:");
-  flags.positional("paths", "SOURCE... HOST[:PORT]:DEST, with DEST under the agent's root", given.paths);
-  flags.toggle("--parents", "make the folders that DEST needs", order.parents);
-  flags.toggle("--delete-source", "remove the sources once all is verified and on the agent's disk",
+  flags.positional("path", "the sources, then HOST[:PORT]:DEST; DEST is relative to the agent's --root",
+                   given.paths);
+  flags.toggle("--parents", "create DEST's missing parent folders", order.parents);
+  flags.toggle("--delete-source", "delete the sources once everything is verified and on the agent's disk",
                given.deletes);
   flags.toggle("--no-checksum", "skip the end-to-end checksum", given.no_checksum);
   flags.toggle("--list", "print each file's checksum as it is read", given.lists);
   flags.group("Measuring");
-  flags.value("--from-memory", "BYTES", "send so many as the file 'memory', in place of any SOURCE",
+  flags.value("--from-memory", "BYTES",
+              "send this many bytes from memory, as a file named 'memory', and read no source",
               [&](const std::string& text) { given.from_memory = parse_size(text); });
-  flags.toggle("--discard", "the agent checks what comes, and writes nothing", order.discards);
+  flags.toggle("--discard", "have the agent check the data and write nothing", order.discards);
   add_pool_flags(flags, order.pool);
-  flags.value("-o,--output", "FILE", "a result JSON; an old one is kept", [&](const std::string& text) {
-    if (text.empty()) throw UsageError("the name is empty; give one like copy.json");
-    given.output = text;
-  });
-  flags.value("--label", "TEXT", "names this copy in figures",
+  flags.value("-o,--output", "FILE", "also write a result file; an old file is kept as a backup",
+              [&](const std::string& text) {
+                if (text.empty()) throw UsageError("the name is empty; give one like copy.json");
+                given.output = text;
+              });
+  flags.value("--label", "TEXT", "a name for this copy in figures and reports",
               [&](const std::string& text) { given.label = text; });
   flags.group("The two ends");
   given.own.add_to(flags);
   given.peer.add_twins_to(flags);
-  given.peer.add_address_to(flags, "the other end's RDMA address, in place of the one it would supply");
-  flags.toggle("-R,--rdma-cm", "connect QPs through rdma_cm (always so on iWARP)", order.coordinator.rdma_cm);
-  flags.value("--registry", "HOST[:PORT]",
-              "meet through this memcached; HOST is then the agent's name (default: $HRD_REGISTRY_IP)",
-              [&](const std::string& text) { order.coordinator.meet.registry = text; });
-  flags.value("--timeout", "TIME", "longest wait without progress (default: 10s)",
-              [&](const std::string& text) {
-                order.coordinator.meet.timeout = order.coordinator.meet.wait_for_agents =
-                    parse_positive_duration(text);
-              });
+  add_rdma_cm_flag(flags, order.coordinator);
+  add_registry_flag(flags, order.coordinator);
+  add_timeout_flag(flags, order.coordinator);
   given.token.add_to(flags);
   return flags.parse(arguments);
 }

@@ -12,22 +12,23 @@ namespace rdmabench {
 void DeviceFlags::add_to(Flags& flags) {
   flags.list(
       "-d,--device", "NAME[,NAME]",
-      "RDMA device, ^NAME for any but that, or sim[:PROFILE] for the simulated NIC (default: the fastest)",
+      "the RDMA device (default: the fastest); ^NAME excludes one, and sim[:PROFILE] is the simulated NIC",
       [this](const std::string& text) { take_devices(text); });
-  flags.list("-i,--ib-port", "N[,N]", "its port (default: an active one)",
+  flags.list("-i,--ib-port", "N[,N]", "the port of that device (default: an active one)",
              [this](const std::string& text) { take_ports(text); });
-  flags.value("-x,--gid-index", "N", "its GID (default: the best for the peer)",
+  flags.value("-x,--gid-index", "N", "the GID index (default: the best one for reaching the peer)",
               [this](const std::string& text) { take_gid_index(text); });
 }
 
 void DeviceFlags::add_twins_to(Flags& flags) {
   flags.list("--peer-device", "NAME[,NAME]",
-             "--device for the other end; without --peer, a second local card",
+             "--device for the other end; without --peer it names a second card in this host",
              [this](const std::string& text) { take_devices(text); });
   flags.list("--peer-ib-port", "N[,N]", "--ib-port for the other end",
              [this](const std::string& text) { take_ports(text); });
   flags.value("--peer-gid-index", "N", "--gid-index for the other end",
               [this](const std::string& text) { take_gid_index(text); });
+  add_address_to(flags, "choose the other end's port and GID by this IP address");
 }
 
 void DeviceFlags::add_address_to(Flags& flags, const std::string& help) {

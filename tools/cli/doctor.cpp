@@ -23,20 +23,20 @@ std::string one_memory(const AnyAxis& axis, const std::string& text) {
 int doctor_command(const Arguments& arguments) {
   Flags flags(
       "doctor",
-      "Checks that this host, and the path to a peer, are fit to measure, and says how to mend what is not. "
-      "It changes nothing.",
-      "Exit status: 0 it can run; 1 it cannot, or with --strict there is a warning; 2 bad usage.\n"
+      "Checks that this host and the path to a peer are set up for measuring, and says how to fix what\n"
+      "is not. It changes nothing.",
+      "Exit status: 0 benchmarks can run; 1 they cannot, or --strict found a warning; 2 bad usage.\n"
       "Example: rdmabench doctor --peer host-b");
   bool json = false;
   bool strict = false;
   std::optional<std::string> output;
   flags.toggle("--json", "print JSON in place of text", json);
-  flags.value("-o,--output", "FILE", "also write the JSON there; an old one is kept",
+  flags.value("-o,--output", "FILE", "also write the JSON to this file; an old file is kept as a backup",
               [&](const std::string& text) { output = text; });
   flags.toggle("--strict", "exit with 1 on a warning too", strict);
   doctor::MemoryFlags memory;
   flags.value("--memory", "KIND[:N]",
-              "judge that GPU memory too, such as cuda, and send the messages through it",
+              "also check this GPU memory, such as cuda, and send the test messages from it",
               [&](const std::string& text) { memory.memory = one_memory(axis::memory, text); });
   flags.value("--peer-memory", "KIND[:N]", "--memory for the other end (default: the same kind)",
               [&](const std::string& text) { memory.peer_memory = one_memory(axis::peer_memory, text); });

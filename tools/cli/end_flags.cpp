@@ -9,33 +9,55 @@
 
 namespace rdmabench {
 
+void add_cpus_flag(Flags& flags, std::vector<int>& cpus) {
+  flags.list("--cpus", "LIST", "pin the threads to these CPUs, like 2,4-7 (default: idle cores near the NIC)",
+             [&cpus](const std::string& text) { cpus = expand_cpu_list(text); });
+}
+
+void add_peer_cpus_flag(Flags& flags, std::vector<int>& cpus) {
+  flags.list("--peer-cpus", "LIST", "--cpus for the other end",
+             [&cpus](const std::string& text) { cpus = expand_cpu_list(text); });
+}
+
+void add_peer_flag(Flags& flags, const std::string& placeholder, CoordinatorOptions& coordinator) {
+  flags.list("--peer", placeholder, "a host that runs 'rdmabench serve' (default: both ends on this host)",
+             [&coordinator](const std::string& text) {
+               coordinator.peers = split(text, ',');
+               if (std::ranges::any_of(coordinator.peers, &std::string::empty))
+                 throw UsageError("a name is empty; give the agent's host");
+             });
+}
+
+void add_registry_flag(Flags& flags, CoordinatorOptions& coordinator) {
+  flags.value(
+      "--registry", "HOST[:PORT]",
+      "meet the peer through this memcached server, by the name given to its 'serve --name' (default: "
+      "$HRD_REGISTRY_IP)",
+      [&coordinator](const std::string& text) { coordinator.meet.registry = text; });
+}
+
+void add_rdma_cm_flag(Flags& flags, CoordinatorOptions& coordinator) {
+  flags.toggle("-R,--rdma-cm", "connect the QPs through rdma_cm, as iWARP always does", coordinator.rdma_cm);
+}
+
+void add_timeout_flag(Flags& flags, CoordinatorOptions& coordinator) {
+  flags.value("--timeout", "TIME", "give up after this long without progress (default: 10s)",
+              [&coordinator](const std::string& text) {
+                coordinator.meet.timeout = coordinator.meet.wait_for_agents = parse_positive_duration(text);
+              });
+}
+
 void EndFlags::add_to(Flags& flags) {
   flags.group("This end");
   own_.add_to(flags);
-  flags.list("--cpus", "LIST", "cores for the threads, like 2,4-7",
-             [this](const std::string& text) { settings_.cpus = expand_cpu_list(text); });
+  add_cpus_flag(flags, settings_.cpus);
   flags.group("The other end");
-  flags.list("--peer", "HOST[:PORT]",
-             "an agent started by 'serve'; with --registry, its name (default: loopback)",
-             [this](const std::string& text) {
-               coordinator_.peers = split(text, ',');
-               if (std::ranges::any_of(coordinator_.peers, &std::string::empty))
-                 throw UsageError("a name is empty; give the agent's host");
-             });
-  flags.value("--registry", "HOST[:PORT]",
-              "meet through this memcached (with --peer, default: $HRD_REGISTRY_IP)",
-              [this](const std::string& text) { coordinator_.meet.registry = text; });
-  flags.toggle("-R,--rdma-cm", "connect QPs through rdma_cm (always so on iWARP)", coordinator_.rdma_cm);
+  add_peer_flag(flags, "HOST[:PORT]", coordinator_);
   peer_.add_twins_to(flags);
-  peer_.add_address_to(flags, "the other end's RDMA address, in place of the one it would supply");
-  flags.list("--peer-cpus", "LIST", "--cpus for the other end",
-             [this](const std::string& text) { settings_.peer_cpus = expand_cpu_list(text); });
-  flags.value("--timeout", "TIME", "longest wait without progress (default: 10s)",
-              [this](const std::string& text) {
-                coordinator_.meet.timeout = coordinator_.meet.wait_for_agents = parse_duration(text);
-                if (coordinator_.meet.timeout <= Duration::zero())
-                  throw UsageError("that is no time at all; give one like 30s");
-              });
+  add_peer_cpus_flag(flags, settings_.peer_cpus);
+  add_rdma_cm_flag(flags, coordinator_);
+  add_registry_flag(flags, coordinator_);
+  add_timeout_flag(flags, coordinator_);
   token_.add_to(flags);
 }
 

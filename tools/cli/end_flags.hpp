@@ -7,6 +7,14 @@
 
 namespace rdmabench {
 
+// Flags that several commands share.
+void add_cpus_flag(Flags& flags, std::vector<int>& cpus);
+void add_peer_cpus_flag(Flags& flags, std::vector<int>& cpus);
+void add_peer_flag(Flags& flags, const std::string& placeholder, CoordinatorOptions& coordinator);
+void add_registry_flag(Flags& flags, CoordinatorOptions& coordinator);
+void add_rdma_cm_flag(Flags& flags, CoordinatorOptions& coordinator);
+void add_timeout_flag(Flags& flags, CoordinatorOptions& coordinator);
+
 // The flags that say where the two ends of a measurement are, and how they meet.
 class EndFlags {
  public:

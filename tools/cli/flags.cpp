@@ -6,9 +6,11 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <set>
+#include <utility>
 
 #include "common/error.hpp"
 #include "common/text.hpp"
+#include "tools/console/labels.hpp"
 
 namespace rdmabench {
 namespace {
@@ -30,11 +32,19 @@ std::string unmasked(std::string text) {
   return text;
 }
 
+// Of several long names the last is the usual one.
+std::string row_of(const CLI::Option& option) {
+  std::string flag = option.get_positional() ? option.get_name(true) : "--" + option.get_lnames().back();
+  if (!option.get_snames().empty()) flag = fmt::format("-{}, {}", option.get_snames().front(), flag);
+  if (option.get_expected_min() > 0 && !option.get_positional()) flag += ' ' + option.get_type_name();
+  return help_row(flag, option.get_description());
+}
+
 }  // namespace
 
 struct Flags::Parser {
   CLI::App app;
-  std::string heading = "Options";
+  std::string heading = "Flags";
   std::optional<std::string> own_help;
   std::function<std::string(const std::string&)> explain_stray;
   std::map<std::string, std::string> swept_toggles;  // each name, and the long one
@@ -53,6 +63,25 @@ struct Flags::Parser {
         ->group(heading);
   }
 
+  std::string help() const {
+    std::string usage = app.get_name() + " [FLAGS]";
+    std::string arguments;
+    std::string flags;
+    std::string group;
+    for (const CLI::Option* option : app.get_options()) {
+      if (option == app.get_help_ptr() || option->get_group().empty()) continue;
+      if (option->get_positional()) {
+        usage += ' ' + option->get_name(true) + (option->get_expected_max() > 1 ? "..." : "");
+        arguments += row_of(*option);
+        continue;
+      }
+      if (std::exchange(group, option->get_group()) != option->get_group()) flags += '\n' + group + ":\n";
+      flags += row_of(*option);
+    }
+    return fmt::format("{}\nUsage: {}\n{}{}{}\n{}\n", app.get_description(), usage,
+                       arguments.empty() ? "" : "\n", arguments, flags, app.get_footer());
+  }
+
   // A value that is optional would swallow the benchmark's name, so each swept toggle is given one here.
   Arguments with_toggle_values(const Arguments& arguments) const {
     Arguments result;
@@ -69,7 +98,6 @@ struct Flags::Parser {
 Flags::Flags(const std::string& command, const std::string& summary, const std::string& footer)
     : parser_(std::make_unique<Parser>()) {
   parser_->app.name("rdmabench " + command)->description(summary)->footer(footer);
-  parser_->app.get_formatter()->column_width(36);
 }
 
 Flags::~Flags() = default;
@@ -99,11 +127,11 @@ void Flags::swept_toggle(const std::string& names, const std::string& help, cons
 }
 
 void Flags::positional(const std::string& name, const std::string& help, std::string& text) {
-  parser_->app.add_option(name, text, help)->type_name("")->transform(unmasked);
+  parser_->app.add_option(upper_case(name), text, help)->type_name("")->transform(unmasked);
 }
 
 void Flags::positional(const std::string& name, const std::string& help, std::vector<std::string>& texts) {
-  parser_->app.add_option(name, texts, help)->type_name("")->transform(unmasked);
+  parser_->app.add_option(upper_case(name), texts, help)->type_name("")->transform(unmasked);
 }
 
 void Flags::strays(std::function<std::string(const std::string&)> explain) {
@@ -116,12 +144,7 @@ bool Flags::has(const std::string& flag) const {
 
 std::string Flags::help_on(const std::vector<std::string>& flags) const {
   std::string text;
-  for (const std::string& flag : flags) {
-    const CLI::Option& option = *parser_->app.get_option(flag);
-    const std::string letter = option.get_snames().empty() ? "" : '-' + option.get_snames().front() + ',';
-    text +=
-        fmt::format("  {:<32}  {}\n", letter + flag + ' ' + option.get_type_name(), option.get_description());
-  }
+  for (const std::string& flag : flags) text += row_of(*parser_->app.get_option(flag));
   return text;
 }
 
@@ -137,7 +160,7 @@ bool Flags::parse(const Arguments& arguments) {
   try {
     app.parse(reversed);
   } catch (const CLI::CallForHelp&) {
-    fmt::print("{}", parser_->own_help ? *parser_->own_help : app.help());
+    fmt::print("{}", parser_->own_help ? *parser_->own_help : parser_->help());
     return false;
   } catch (const CLI::ParseError& error) {
     const Arguments left = app.remaining();
@@ -147,6 +170,13 @@ bool Flags::parse(const Arguments& arguments) {
     throw UsageError(fmt::format("{}; '{} --help' lists the flags", error.what(), app.get_name()));
   }
   return true;
+}
+
+std::string help_row(const std::string& flag, const std::string& meaning) {
+  constexpr size_t flag_width = 26;
+  const bool fits = flag.size() <= flag_width;
+  return (fits ? "" : "  " + flag + '\n') +
+         wrap(fmt::format("  {:<{}}  ", fits ? flag : "", flag_width), split(meaning, ' '), " ", help_width);
 }
 
 int64_t parse_in_range(const std::string& text, int64_t min, int64_t max) {

@@ -51,6 +51,11 @@ class Flags {
   std::unique_ptr<Parser> parser_;
 };
 
+constexpr size_t help_width = 100;
+
+// A row of any --help: a flag with its value, and its meaning in a second column.
+std::string help_row(const std::string& flag, const std::string& meaning);
+
 // Throws UsageError.
 int64_t parse_in_range(const std::string& text, int64_t min, int64_t max);
 

@@ -48,20 +48,23 @@ std::string word_among(const std::string& text, const std::vector<std::string>& 
 }
 
 void add_hint_flags(Flags& flags, perftest::Hints& hints) {
-  flags.group("Used only where a log does not say");
-  flags.value("--unit", "UNIT", "MiB/s (perftest's MB/sec), Gb/s, Mpps, us or cycles",
+  flags.group("For a log that does not say these itself");
+  flags.value("--unit", "UNIT",
+              "the unit of its figures: MiB/s (perftest's MB/sec), Gb/s, Mpps, us or cycles",
               [&](const std::string& text) { hints.unit = perftest_unit(text); });
-  flags.value("--cpu-mhz", "MHZ", "the rate of the cycle counter, for a run with -C",
+  flags.value("--cpu-mhz", "MHZ", "the rate of the cycle counter, if perftest ran with -C",
               [&](const std::string& text) { hints.cpu_mhz = megahertz_in(text); });
-  flags.value("-s,--size", "BYTES", "the message size, for a run with --output",
+  flags.value("-s,--size", "BYTES", "the message size, if perftest ran with --output",
               [&](const std::string& text) { hints.size = parse_size(text); });
-  flags.value("--op", "OP", "the operation, for a table without its banner", [&](const std::string& text) {
-    hints.op =
-        word_among(text, {"write", "read", "send", "write-imm", "send-imm", "fetch-add", "compare-swap"});
-  });
-  flags.value("-c,--transport", "TYPE", "the QP type, likewise", [&](const std::string& text) {
-    hints.transport = word_among(text, {"rc", "uc", "ud", "xrc", "dc", "srd", "raweth"});
-  });
+  flags.value(
+      "--op", "OP", "the operation, if the log lacks perftest's banner", [&](const std::string& text) {
+        hints.op =
+            word_among(text, {"write", "read", "send", "write-imm", "send-imm", "fetch-add", "compare-swap"});
+      });
+  flags.value("-c,--transport", "TYPE", "the transport, if the log lacks perftest's banner",
+              [&](const std::string& text) {
+                hints.transport = word_among(text, {"rc", "uc", "ud", "xrc", "dc", "srd", "raweth"});
+              });
 }
 
 std::optional<ImportRequest> parse_import_flags(const Arguments& arguments) {
@@ -71,9 +74,9 @@ std::optional<ImportRequest> parse_import_flags(const Arguments& arguments) {
               "The exit status is 0 if any row was read. What is left out is explained on stderr.\n"
               "Example: rdmabench import write_bw.log -o baseline.json");
   flags.positional("LOG", "perftest's output; - is standard input", request.logs);
-  flags.value("-o,--output", "FILE", "the result; an old one is kept",
+  flags.value("-o,--output", "FILE", "the result file; an old file is kept as a backup",
               [&](const std::string& text) { request.output = text; });
-  flags.value("--label", "TEXT", "names the result in comparisons and figures",
+  flags.value("--label", "TEXT", "a name for the result in comparisons and figures",
               [&](const std::string& text) { request.label = text; });
   add_hint_flags(flags, request.hints);
   if (!flags.parse(arguments)) return std::nullopt;

@@ -39,12 +39,11 @@ int perftest_command(const Arguments& arguments) {
     if (arguments.empty() || (arguments.front() != "-h" && arguments.front() != "--help"))
       throw UsageError(fmt::format("name one of perftest's programs first: {}", names));
     fmt::print(
-        "Stands in for one of perftest's programs, with its flags and its output. Both ends must be "
-        "rdmabench.\n"
-        "Usage: rdmabench perftest NAME [FLAGS] [HOST]\n\nNAME is one of {}.\n"
+        "Runs as one of perftest's programs, with its flags and its output. Both ends must be rdmabench.\n"
+        "Usage: rdmabench perftest NAME [FLAGS] [HOST]\n\n{}\n"
         "'rdmabench perftest NAME --help' lists its flags. A link of that name to rdmabench does the same.\n"
         "\nExample: rdmabench perftest ib_write_bw -d mlx5_0 --report_gbits host-b\n",
-        names);
+        help_row("NAME", "one of " + names));
     return exit_ok;
   }
   // Like perftest, it has one status for all that goes wrong.

@@ -21,28 +21,30 @@ struct Command {
 };
 
 constexpr std::array commands = {
-    Command{"run", run_command, "measure a benchmark: print a table and write a result file"},
-    Command{"serve", serve_command, "run the server side, for clients on other hosts"},
-    Command{"copy", copy_command, "copy files and trees to an agent, and say what limits the rate"},
-    Command{"doctor", doctor_command, "check that this host, and the path to a peer, are fit to measure"},
+    Command{"run", run_command, "measure a benchmark or a suite, print a table and write a result file"},
+    Command{"serve", serve_command, "run the server side (an agent) for clients on other hosts"},
+    Command{"copy", copy_command, "copy files to an agent over RDMA, and say what limits the rate"},
+    Command{"doctor", doctor_command, "check that this host, and the path to a peer, are set up well"},
     Command{"list", list_command, "show the benchmarks, axes, devices and simulated profiles"},
     Command{"characterize", characterize_command,
             "find a NIC's limits and best settings within a time budget"},
-    Command{"search", search_command, "look for workloads that a NIC handles badly, and what they need"},
-    Command{"compare", compare_command, "judge a result against a baseline, or against limits"},
+    Command{"search", search_command, "look for workloads that a NIC handles badly"},
+    Command{"compare", compare_command, "say whether a result is worse than a baseline, or breaks a limit"},
     Command{"perftest", perftest_command,
-            "stand in for ib_write_bw and its kin, with their flags and output"},
+            "run as ib_write_bw or another perftest program, with its flags and output"},
     Command{"import", import_command, "turn perftest logs into a result file"},
     Command{"export", export_command, "write a result as CSV, Google Benchmark JSON or Prometheus text"},
     Command{"plot", plot_command, "draw figures from result files"},
     Command{"report", report_command, "make one self-contained HTML page of results"},
-    Command{"calibrate", calibrate_command, "check the clock and the timed loops against known answers"},
+    Command{"calibrate", calibrate_command, "check rdmabench's own accuracy on this host"},
     Command{"with-sim", with_sim_command, "run any verbs program on the simulated NIC"},
     Command{"recover", recover_command, "rebuild the result of a run that was killed"},
 };
 
 void print_usage(std::FILE* stream) {
-  fmt::print(stream, "Measures RDMA devices.\nUsage: rdmabench COMMAND [FLAGS]\n\n");
+  fmt::print(stream,
+             "rdmabench measures RDMA devices, and turns the results into verdicts and figures.\nUsage: "
+             "rdmabench COMMAND [FLAGS]\n\n");
   for (const Command& command : commands) fmt::print(stream, "  {:<14}{}\n", command.name, command.summary);
   fmt::print(stream, "\n'rdmabench COMMAND --help' lists its flags. To start: rdmabench run latency\n");
 }

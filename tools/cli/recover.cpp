@@ -16,8 +16,9 @@ int recover_command(const Arguments& arguments) {
       "Example: rdmabench recover result.json.journal");
   std::string journal;
   std::string output;
-  flags.positional("journal", "RESULT.json.journal", journal);
-  flags.value("-o,--output", "FILE", "default: RESULT.json; an old one is kept",
+  flags.positional("journal", "the file RESULT.json.journal", journal);
+  flags.value("-o,--output", "FILE",
+              "the result file (default: RESULT.json); an old file is kept as a backup",
               [&](const std::string& text) { output = text; });
   if (!flags.parse(arguments)) return exit_ok;
   if (journal.empty()) throw UsageError("name the journal, as in: rdmabench recover result.json.journal");

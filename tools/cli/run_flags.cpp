@@ -7,11 +7,11 @@
 #include <set>
 
 #include "common/error.hpp"
-#include "common/range.hpp"
 #include "common/result_reader.hpp"
 #include "common/text.hpp"
 #include "harness/plan/axis.hpp"
 #include "tools/cli/benchmark_help.hpp"
+#include "tools/cli/end_flags.hpp"
 #include "tools/cli/perftest_flags.hpp"
 #include "tools/cli/stream_flags.hpp"
 #include "tools/suspects/by_node.hpp"
@@ -141,27 +141,26 @@ class RunParser {
       flags.insert(flags.end(), {"--via", "--via-device", "--via-ib-port"});
     const bool scans = benchmark.name == "fleet";
     if (scans || is_pattern(benchmark.traffic)) flags.insert(flags.end(), {"--hosts", "--ssh", "--ranks"});
-    std::string description = describe_benchmark(benchmark);
+    std::string description = outline_benchmark(benchmark);
     if (benchmark.name == "node") {
       flags = {"--matrix", "--expect-nics", "--expect-gpus", "--threshold", "--limit", "--output"};
       description +=
-          "\nIt needs no peer, and takes every port and GPU unless -d, -i or --memory names some; --memory "
-          "host\n"
-          "takes no GPU. A path has 3 repetitions of 10ms, which --repetitions and -D change.\n";
+          "\nIt needs no peer. It tests every port and GPU unless -d, -i or --memory names some.\n"
+          "--memory host leaves out the GPUs. Each path gets 3 repetitions of 10ms; see --repetitions and "
+          "-D.\n";
     }
     if (scans) {
       flags.insert(flags.end(), {"--partners", "--pairs-from", "--only", "--expect-nics", "--threshold",
                                  "--limit", "--lead-only"});
     }
     flags_.replace_help(fmt::format(
-        "{}\nThe usual flags; 'rdmabench run --help' has them all:\n{}\nExample: rdmabench run {} -d sim\n",
+        "{}\nCommon flags ('rdmabench run --help' has the rest):\n{}\nExample: rdmabench run {} -d sim\n",
         description, flags_.help_on(flags), benchmark.name));
   }
 
   void add_axes() {
-    flags_.group(
-        "Axes, of which 'run NAME --help' shows one benchmark's; each takes 4, 1,2,4, 2..8M (doubling), "
-        "0..256+16 (stepped) or =other-axis");
+    // There are too many for one page: a benchmark's own help shows those that it takes.
+    flags_.group("");
     for (const AnyAxis* each : all_axes()) {
       const AnyAxis& axis = *each;
       if (flags_.has(axis.flag()))
@@ -179,90 +178,84 @@ class RunParser {
 
   void add_length() {
     GivenSettings& settings = overrides_.settings;
-    flags_.group("Each point; these and the axes override a suite");
-    flags_.value("-n,--iterations", "COUNT", "operations, or round trips, in each flow and repetition",
+    flags_.group("How each point is measured (these override a suite's settings)");
+    flags_.value("-n,--iterations", "COUNT",
+                 "end each repetition after this many operations or round trips in each flow",
                  [&](const std::string& text) { settings.iterations = parse_iterations(text); });
     flags_.value("-D,--duration", "TIME",
                  "length of each repetition (default: 100ms; 1s for stream and relay)",
                  [&](const std::string& text) { settings.duration = parse_positive_duration(text); });
-    flags_.value("--warmup", "TIME", "before each repetition (default: a fifth of it, at most 200ms)",
-                 [&](const std::string& text) { settings.warmup = parse_duration(text); });
-    flags_.value("--benchmark_repetitions,--repetitions", "N", "each on fresh QPs and memory (default: 5)",
+    flags_.value(
+        "--warmup", "TIME",
+        "run this long before each repetition is timed (default: a fifth of the repetition, at most 200ms)",
+        [&](const std::string& text) { settings.warmup = parse_duration(text); });
+    flags_.value("--benchmark_repetitions,--repetitions", "N",
+                 "how often to measure each point, each time on new QPs and memory (default: 5)",
                  [&](const std::string& text) {
                    settings.repetitions = static_cast<int>(parse_in_range(text, 1, most_repetitions));
                  });
     flags_.swept_toggle("--also-alone",
-                        "measure each repetition without the other flows first, for the share kept",
+                        "also measure without the background flows, and report the share of that performance "
+                        "that is kept under load",
                         on_or_off(settings.also_alone));
-    flags_.toggle("--no-verify", "skip the payload check", no_verify_);
-    flags_.toggle("--verify", "check the payload, though the suite says not to", verify_);
-    flags_.value("--check-messages", "COUNT",
-                 "in each point's check run, however long they take (default: 400, or fewer on a slow link)",
-                 [&](const std::string& text) { settings.check_messages = parse_count(text); });
-    flags_.value("--soak", "TIME", "also check every message for this long, for each point",
+    flags_.toggle("--no-verify", "do not check the data that arrives", no_verify_);
+    flags_.toggle("--verify", "check the data even if the suite turns that off", verify_);
+    flags_.value(
+        "--check-messages", "COUNT",
+        "check the data of this many messages for each point (default: 400, or fewer on a slow link)",
+        [&](const std::string& text) { settings.check_messages = parse_count(text); });
+    flags_.value("--soak", "TIME", "also run each point for this long with every message checked",
                  [&](const std::string& text) { settings.soak = parse_positive_duration(text); });
-    flags_.value("--timeout", "TIME", "longest wait without progress (default: 10s)",
-                 [&](const std::string& text) {
-                   request_.coordinator.meet.timeout = request_.coordinator.meet.wait_for_agents =
-                       parse_positive_duration(text);
-                 });
   }
 
   void add_course() {
-    flags_.group("The run");
+    flags_.group("The whole run");
     flags_.swept_toggle("--shuffle",
-                        "measure in shuffled rounds, each a new launch (default: on for a suite)",
+                        "interleave the points' repetitions in random order (default: on for a suite)",
                         on_or_off(overrides_.shuffle));
     flags_.value("--extra-time", "TIME|N%",
-                 "to repeat what the host disturbed, and for noisy points (default: 100% with thresholds)",
+                 "time allowed for measuring disturbed or noisy points again (default: 100% if the suite has "
+                 "thresholds)",
                  [&](const std::string& text) { overrides_.extra_time = parse_extra_time(text); });
-    flags_.value("--seed", "N", "of the payloads and that order (default: random, and recorded)",
+    flags_.value("--seed", "N",
+                 "seed for the payloads and the order (default: random; the result records it)",
                  [&](const std::string& text) { request_.seed = parse_in_range(text, 0, largest_seed); });
     flags_.toggle("--dry-run", "print the plan and how long it will take, and measure nothing",
                   result_.dry_run);
-    flags_.toggle("--json", "with --dry-run: print each point's params, or why it is skipped, as JSON",
-                  result_.plan_as_json);
+    flags_.toggle("--json", "with --dry-run, print the plan as JSON", result_.plan_as_json);
     flags_.value("--like", "RESULT",
-                 "measure that file's points again, with the values that were in force there",
+                 "measure that result's points again, with exactly the settings that it used",
                  [&](const std::string& text) { like_ = text; });
-    flags_.toggle("--resume", "go on with the interrupted run in --output", request_.resume);
+    flags_.toggle("--resume", "continue the interrupted run whose result is --output", request_.resume);
   }
 
   void add_ends() {
     CoordinatorOptions& coordinator = request_.coordinator;
     flags_.group("This end");
     result_.own.add_to(flags_);
-    flags_.list("--cpus", "LIST", "cores for the threads, like 2,4-7",
-                [&](const std::string& text) { overrides_.ends.cpus = expand_cpu_list(text); });
+    add_cpus_flag(flags_, overrides_.ends.cpus);
     flags_.group("The other end");
-    flags_.list("--peer", "HOST[:PORT],...",
-                "agents started by 'serve'; with --registry, their names (default: loopback)",
-                [&](const std::string& text) {
-                  coordinator.peers = split(text, ',');
-                  if (std::ranges::any_of(coordinator.peers, &std::string::empty))
-                    throw UsageError("a name is empty; give the agent's host");
-                });
-    flags_.value("--registry", "HOST[:PORT]",
-                 "meet through this memcached (with --peer, default: $HRD_REGISTRY_IP)",
-                 [&](const std::string& text) { coordinator.meet.registry = text; });
+    add_peer_flag(flags_, "HOST[:PORT],...", coordinator);
+    peer_.add_twins_to(flags_);
+    add_peer_cpus_flag(flags_, overrides_.ends.peer_cpus);
+    add_rdma_cm_flag(flags_, coordinator);
+    add_registry_flag(flags_, coordinator);
+    add_timeout_flag(flags_, coordinator);
     result_.token.add_to(flags_);
-    flags_.value("--ranks", "N", "ranks to start on this host, without --peer (default: 2)",
+    flags_.value("--ranks", "N",
+                 "without --peer, the number of ranks on this host, including this one (default: 2)",
                  [&](const std::string& text) {
                    coordinator.local_ranks = static_cast<int>(parse_in_range(text, 2, 256));
                    result_.ranks_given = true;
                  });
-    flags_.toggle("-R,--rdma-cm", "connect QPs through rdma_cm (always so on iWARP)", coordinator.rdma_cm);
-    peer_.add_twins_to(flags_);
-    peer_.add_address_to(flags_, "the other end's RDMA address, in place of the one it would supply");
-    flags_.list("--peer-cpus", "LIST", "--cpus for the other end",
-                [&](const std::string& text) { overrides_.ends.peer_cpus = expand_cpu_list(text); });
   }
 
   void add_output() {
     flags_.group("Output");
     flags_.value(
         "-o,--output", "FILE",
-        "the result JSON, or - (default: results/NAME-TIME-ID.json); an old one is kept",
+        "the result file, or - for stdout (default: results/NAME-TIME-ID.json); an old file is kept as a "
+        "backup",
         [&](const std::string& text) {
           if (text.empty()) throw UsageError("the name is empty; give one like result.json");
           if (to_unsigned(text))
@@ -270,24 +263,26 @@ class RunParser {
                 "this names the result file, unlike perftest's -o; use --read-depth {0}, or -o ./{0}", text));
           request_.output = text;
         });
-    flags_.value("--label", "TEXT", "names this run in figures",
+    flags_.value("--label", "TEXT", "a name for this run in figures and reports",
                  [&](const std::string& text) { request_.label = text; });
   }
 
   void add_google() {
     GoogleFlags& google = result_.google;
-    flags_.group("As in Google Benchmark");
-    flags_.value("--benchmark_filter", "REGEX", "only points whose names match; after '-', those that do not",
+    flags_.group("Google Benchmark's flags");
+    flags_.value("--benchmark_filter", "REGEX",
+                 "measure only the points whose names match; a leading '-' inverts that",
                  [&](const std::string& text) { overrides_.filter = text; });
     flags_.toggle("--benchmark_list_tests", "print the points' names, and measure nothing",
                   google.list_tests);
     flags_.swept_toggle("--benchmark_enable_random_interleaving", "the same as --shuffle",
                         on_or_off(overrides_.shuffle));
-    flags_.value("--benchmark_format", "FORMAT", "of stdout: console (the table), json or csv",
+    flags_.value("--benchmark_format", "FORMAT", "what stdout gets: console (the table), json or csv",
                  one_of_the_formats(google.format));
-    flags_.value("--benchmark_out", "FILE", "also write Google Benchmark's format here",
+    flags_.value("--benchmark_out", "FILE",
+                 "also write the results to this file, in Google Benchmark's format",
                  [&](const std::string& text) { google.out = text; });
-    flags_.value("--benchmark_out_format", "FORMAT", "of that file (default: json)",
+    flags_.value("--benchmark_out_format", "FORMAT", "the format of that file (default: json)",
                  one_of_the_formats(google.out_format));
     flags_.group("");
     flags_.value("--benchmark_min_time", "", "", [](const std::string&) {
@@ -345,9 +340,12 @@ class RunParser {
     if (verify_ || no_verify_) overrides_.settings.verify = verify_;
   }
 
-  Flags flags_{"run", "Measures a benchmark or a suite: prints tables and writes a result file.",
-               "Examples: rdmabench run latency --op read -s 8..4K --peer host-b\n"
-               "          rdmabench run regression --peer host-b -o before.json"};
+  Flags flags_{
+      "run", "Measures a benchmark or a suite, prints a table and writes a result file.",
+      "Flags such as --op, --size and --qps are axes: they set or sweep the workload.\n"
+      "'rdmabench run NAME --help' shows one benchmark's axes, and 'rdmabench list axes' all of them.\n"
+      "\nExamples: rdmabench run latency --op read -s 8..4K --peer host-b\n"
+      "          rdmabench run regression --peer host-b -o before.json"};
   RunFlags result_;
   RunRequest& request_ = result_.request;
   Overrides& overrides_ = request_.overrides;

@@ -14,7 +14,7 @@ namespace rdmabench {
 namespace {
 
 void add_search_flags(Flags& flags, search::Request& request) {
-  flags.value("--budget", "TIME", "the longest it may take, over all its launches (default: 10min)",
+  flags.value("--budget", "TIME", "stop after this long, counting resumed runs too (default: 10min)",
               [&](const std::string& text) {
                 request.budget = parse_duration(text);
                 if (request.budget < std::chrono::seconds(1))
@@ -22,18 +22,18 @@ void add_search_flags(Flags& flags, search::Request& request) {
                       "'{}' is too short to find anything; give at least 1s, and better 2min", text));
               });
   flags.value("--points", "N",
-              "the most workloads that it measures (default: 150 a minute, and at least 300)",
+              "measure at most this many workloads (default: 150 per minute of the budget, and at least 300)",
               [&](const std::string& text) { request.points = parse_in_range(text, 1, 100'000); });
-  flags.value("--seed", "N", "of its choices and the payloads (default: random, and recorded)",
+  flags.value("--seed", "N", "seed for the search and the payloads (default: random; the result records it)",
               [&](const std::string& text) { request.seed = parse_in_range(text, 0, largest_seed); });
   flags.value("-o,--output", "FILE",
-              "the result JSON (default: results/search-TIME-ID.json); an old one is kept",
+              "the result file (default: results/search-TIME-ID.json); an old file is kept as a backup",
               [&](const std::string& text) {
                 if (text.empty()) throw UsageError("the name is empty; give one like search.json");
                 request.output = text;
               });
-  flags.toggle("--resume", "go on with the search in --output", request.resume);
-  flags.value("--label", "TEXT", "names this run in figures",
+  flags.toggle("--resume", "continue the search whose result is --output", request.resume);
+  flags.value("--label", "TEXT", "a name for this run in figures and reports",
               [&](const std::string& text) { request.label = text; });
 }
 
@@ -50,12 +50,12 @@ void name_the_search(search::Request& request) {
 
 int search_command(const Arguments& arguments) {
   search::Request request;
-  Flags flags("search",
-              "Looks for workloads that a NIC handles badly, and for the conditions that each needs. The "
-              "status is 1\n"
-              "if it finds any, and 3 if it cannot tell. Its loads can stall a shared NIC or flood a fabric "
-              "with pauses.",
-              "Example: rdmabench search --peer host-b --budget 10min -o search.json");
+  Flags flags(
+      "search",
+      "Looks for workloads that a NIC handles badly, and finds the conditions that trigger each.\n"
+      "Use a NIC and a fabric that nobody else needs: the loads can stall a NIC or cause pause storms.",
+      "Exit status: 0 nothing found, 1 an anomaly found, 2 bad usage, 3 cannot tell.\n"
+      "Example: rdmabench search --peer host-b --budget 10min -o search.json");
   add_search_flags(flags, request);
   EndFlags ends(request.coordinator, request.settings);
   ends.add_to(flags);

@@ -40,20 +40,21 @@ PortRequest relay_side(const std::string& device, const std::string& port) {
 
 void StreamFlags::add_to(Flags& flags, Settings& settings) {
   flags.group("Streams and relays");
-  flags.value("--bytes", "BYTES", "end each repetition after so many, in place of a time",
-              [&](const std::string& text) {
-                settings.bytes = parse_size(text);
-                if (settings.bytes < 1) throw UsageError("a stream needs at least 1");
-              });
-  flags.toggle("--forever", "one repetition, until Ctrl-C", settings.forever);
-  flags.value("--interval", "TIME", "print a line for each such period", [&](const std::string& text) {
+  flags.value("--bytes", "BYTES", "end each repetition after this many bytes", [&](const std::string& text) {
+    settings.bytes = parse_size(text);
+    if (settings.bytes < 1) throw UsageError("a stream needs at least 1");
+  });
+  flags.toggle("--forever", "run one repetition until Ctrl-C", settings.forever);
+  flags.value("--interval", "TIME", "print the rate at this interval", [&](const std::string& text) {
     settings.interval = parse_duration(text);
     if (settings.interval < std::chrono::milliseconds(1)) throw UsageError("give 1ms or more");
   });
-  flags.list("--via", "HOST[:PORT],...", "the agents that relay to --peer, in order", names_into(via_));
-  flags.list("--via-device", "IN[:OUT],...", "each relay's devices (default: the best for each neighbour)",
+  flags.list("--via", "HOST[:PORT],...", "relay through these agents, in order, on the way to --peer",
+             names_into(via_));
+  flags.list("--via-device", "IN[:OUT],...",
+             "each relay's incoming and outgoing device (default: the best for each hop)",
              names_into(devices_));
-  flags.list("--via-ib-port", "IN[:OUT],...", "each relay's ports", names_into(ports_));
+  flags.list("--via-ib-port", "IN[:OUT],...", "each relay's incoming and outgoing port", names_into(ports_));
 }
 
 void StreamFlags::apply(const std::string& name, bool ranks_given, RunRequest& request) const {

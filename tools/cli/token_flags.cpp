@@ -6,11 +6,11 @@
 namespace rdmabench {
 
 void TokenFlags::add_to(Flags& flags) {
-  flags.value(
-      "--token-file", "FILE",
-      "the secret that both ends share; - for stdin (default: $RDMABENCH_TOKEN, or ~/.rdmabench/token)",
-      [this](const std::string& text) { file = text; });
-  flags.toggle("--no-token", "do without authentication; both ends must give it", none);
+  flags.value("--token-file", "FILE",
+              "read the secret that both ends share from this file, or - for stdin (default: "
+              "$RDMABENCH_TOKEN, then ~/.rdmabench/token)",
+              [this](const std::string& text) { file = text; });
+  flags.toggle("--no-token", "do not authenticate; both ends need this flag", none);
 }
 
 Token TokenFlags::load() const {

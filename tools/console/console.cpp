@@ -120,7 +120,8 @@ class ConsoleReporter final : public Reporter {
     write(table_, share_matrix(result));
     for (const PointResult& point : result.points) warn(point.warnings);
     warn(result.warnings);
-    write(messages_, '\n' + closing_line(result, repetitions_.size()));
+    // A lone row needs nothing to set it apart.
+    write(messages_, (result.points.size() > 1 ? "\n" : "") + closing_line(result, repetitions_.size()));
   }
 
  private:

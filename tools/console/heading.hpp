@@ -14,6 +14,6 @@ const DeviceInfo* find_device(const std::vector<HostInfo>& hosts, const FlowEnd&
 std::string table_heading(const std::string& benchmark, const std::vector<HostInfo>& hosts, Points points);
 
 // Each host's devices and what was chosen on them. Ranks with the same things to say share their lines.
-std::string describe_ranks(const std::vector<HostInfo>& hosts);
+std::string describe_ranks(const std::vector<HostInfo>& hosts, bool with_limits = false);
 
 }  // namespace rdmabench

@@ -65,8 +65,7 @@ std::string metric_cell(const Estimates& estimates, const std::string& metric) {
 }
 
 std::string wrap(const std::string& start, const std::vector<std::string>& items,
-                 const std::string& separator) {
-  constexpr size_t widest_line = 118;
+                 const std::string& separator, size_t widest_line) {
   std::string text;
   std::string line = start;
   for (size_t index = 0; index < items.size(); ++index) {

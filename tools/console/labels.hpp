@@ -36,8 +36,8 @@ std::optional<Estimate> find_estimate(const Estimates& estimates, const std::str
 // The figure with its unit, or "-".
 std::string metric_cell(const Estimates& estimates, const std::string& metric);
 
-// Joins the items into lines that fit a table's width. Later lines are indented a little more.
+// Joins the items into lines, by default of a table's width. Later lines are indented a little more.
 std::string wrap(const std::string& start, const std::vector<std::string>& items,
-                 const std::string& separator);
+                 const std::string& separator, size_t widest_line = 118);
 
 }  // namespace rdmabench

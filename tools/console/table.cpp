@@ -185,28 +185,28 @@ std::string payload_cell(const PointResult& point, std::optional<size_t> flow) {
 std::string legend(Points points) {
   const auto is_latency = [](const PointResult* point) { return point->latency_kind.has_value(); };
   if (std::ranges::none_of(points, sends_messages))
-    return "  +-: the 95% interval over the repetitions. -: too few samples, or it does not apply.\n";
-  std::string text =
-      "  +-: the 95% interval over the repetitions. payload: the check of the data, and how many messages it "
-      "saw.\n";
+    return "  +-: 95% confidence interval. -: too few samples, or it does not apply.\n";
+  std::string text = "  +-: 95% confidence interval. payload: how many messages had their data checked.\n";
+  if (std::ranges::any_of(points, is_latency)) {
+    text =
+        "  +-: 95% confidence interval. trip: half or whole round trip. payload: messages checked. "
+        "-: too few samples.\n";
+  }
   if (shown_value(*points.front(), "loop") == "lock-step") {
     text +=
-        "  The times are the slowest rank's in each step. A flow has the steps in which its sender was the "
-        "slowest, and\n  waited last for that peer. slowest, straggler: the sender's share of the steps as "
-        "the "
-        "slowest, and as either.\n";
+        "  Each step takes as long as its slowest rank. A flow's row has the steps in which its sender was\n"
+        "  slowest and waited last for that peer. slowest: the share of steps in which the sender was "
+        "slowest.\n"
+        "  straggler: the share in which it was slowest, or the slowest rank waited for it.\n";
   }
   if (shown_value(*points.front(), "loop") == "relay") {
     text +=
-        "  in flight, ring: the share of the parts that are on the hop, and that wait in the ring after "
+        "  in flight: the share of the buffers that are crossing this hop. ring: the share that wait after "
         "it.\n";
   }
   if (std::ranges::any_of(points,
                           [](const PointResult* point) { return point->params.find("samples_arrivals"); }))
     text += "  ~: the arrivals of UC WRITEs are estimated from a sample of them.\n";
-  if (std::ranges::any_of(points, is_latency)) {
-    text += "  trip: the times are half of a round trip, or a whole one. -: too few samples.\n";
-  }
   return text;
 }
 

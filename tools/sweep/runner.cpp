@@ -41,7 +41,7 @@ class Runner {
   std::vector<PointResult> rehearse(bool as_json, std::FILE* plan, std::FILE* messages) {
     get_ready();
     point_runner_.dismiss(std::nullopt);
-    std::fputs(describe_ranks(header_.hosts).c_str(), messages);
+    std::fputs(describe_ranks(header_.hosts, /*with_limits=*/true).c_str(), messages);
     for (const std::string& warning : header_.warnings)
       fmt::print(messages, "warning: {}\n", printable(warning));
     fmt::print(plan, "{}", as_json ? plan_as_json(planned_) : describe_plan(header_, planned_, plan_));

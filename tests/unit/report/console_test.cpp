@@ -94,7 +94,7 @@ TEST(Console, RateTableIsPinned) {
   from  rank 0 on host-a, nic0 port 1
   to    rank 1 on host-a, nic0 port 1
   op write, transport rc, 3 repetitions
-  +-: the 95% interval over the repetitions. payload: the check of the data, and how many messages it saw.
+  +-: 95% confidence interval. payload: how many messages had their data checked.
 
   size  message rate  throughput     +-  payload
 ------  ------------  ----------  -----  -------------
@@ -105,8 +105,7 @@ TEST(Console, RateTableIsPinned) {
 Skipped 1 point: UD has only send
     op read; transport ud; size 8 B
 )");
-  EXPECT_EQ(output.messages, R"(ranks 0, 1 on host-a: nic0 port 1
-  GID 3: RoCE v2
+  EXPECT_EQ(output.messages, R"(ranks 0, 1 on host-a, nic0 port 1; GID 3: RoCE v2
 
 2 ok, 1 skipped, 1 failed
 )");
@@ -127,11 +126,21 @@ TEST(Console, LatencyRowsShowMissingPercentilesAndTheTrip) {
 
 TEST(Console, SaysWhatIsNotHardwareOrNotTheWire) {
   PointResult point = with_rates(sized(8), {1});
-  EXPECT_THAT(report({point}).table, Not(ContainsRegex("not a real NIC|loopback")));
-  EXPECT_THAT(report({point}, header_with("simulated")).table, ContainsRegex("SIMULATED.*not a real NIC's"));
-  EXPECT_THAT(report({point}, header_with("software")).table, ContainsRegex("SOFTWARE.*not a real NIC's"));
+  EXPECT_THAT(report({point}).table, Not(ContainsRegex("not hardware|loopback")));
+  for (const char* path : {"wire", "loopback"}) {
+    point.path = path;
+    EXPECT_THAT(report({point}, header_with("simulated")).table, ContainsRegex("SIMULATED.*not hardware"));
+    EXPECT_THAT(report({point}, header_with("software")).table, ContainsRegex("SOFTWARE.*not hardware"));
+  }
+  EXPECT_THAT(report({point}).table,
+              HasSubstr("  on host-a, nic0 port 1, in loopback, so no cable or switch is measured\n"));
+}
+
+TEST(Console, OneRowTakesAboutTenLines) {
+  PointResult point = with_latencies(sized(8), {100, 100}, 10'000);
   point.path = "loopback";
-  EXPECT_THAT(report({point}).table, HasSubstr("The path is loopback, not the wire"));
+  const Output output = report({point}, header_with("simulated"));
+  EXPECT_EQ(occurrences(output.messages + output.table, "\n"), 10);
 }
 
 TEST(Console, NewHeaderRowWhenTheKindChanges) {
