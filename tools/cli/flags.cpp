@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "common/error.hpp"
+#include "common/nearest.hpp"
 #include "common/text.hpp"
 #include "tools/console/labels.hpp"
 
@@ -80,6 +81,26 @@ struct Flags::Parser {
     }
     return fmt::format("{}\nUsage: {}\n{}{}{}\n{}\n", app.get_description(), usage,
                        arguments.empty() ? "" : "\n", arguments, flags, app.get_footer());
+  }
+
+  std::string explain_extra(const Arguments& words) const {
+    const auto flag =
+        std::ranges::find_if(words, [](const std::string& word) { return word.starts_with('-'); });
+    const std::string see_help = fmt::format("see '{} --help'", app.get_name());
+    if (flag == words.end()) {
+      const std::string word = unmasked(words.front());
+      return explain_stray && words.size() == 1
+                 ? explain_stray(word)
+                 : fmt::format("'{}' is one word too many; {}", word, see_help);
+    }
+    const std::string name = flag->substr(0, flag->find('='));
+    if (!name.starts_with("--")) return fmt::format("there is no flag {}; {}", name, see_help);
+    std::vector<std::string> known;
+    for (const CLI::Option* option : app.get_options()) {
+      for (const std::string& each : option->get_lnames()) known.push_back("--" + each);
+    }
+    return fmt::format("there is no flag {} (the nearest is {}); {}", name, nearest_word(name, known),
+                       see_help);
   }
 
   // A value that is optional would swallow the benchmark's name, so each swept toggle is given one here.
@@ -162,11 +183,11 @@ bool Flags::parse(const Arguments& arguments) {
   } catch (const CLI::CallForHelp&) {
     fmt::print("{}", parser_->own_help ? *parser_->own_help : parser_->help());
     return false;
+  } catch (const CLI::ExtrasError&) {
+    throw UsageError(parser_->explain_extra(app.remaining()));
+  } catch (const CLI::ArgumentMismatch&) {
+    throw UsageError(fmt::format("{} needs a value; see '{} --help'", arguments.back(), app.get_name()));
   } catch (const CLI::ParseError& error) {
-    const Arguments left = app.remaining();
-    if (parser_->explain_stray && left.size() == 1 && !left.front().starts_with('-') &&
-        dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr)
-      throw UsageError(parser_->explain_stray(unmasked(left.front())));
     throw UsageError(fmt::format("{}; '{} --help' lists the flags", error.what(), app.get_name()));
   }
   return true;

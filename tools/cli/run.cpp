@@ -51,7 +51,7 @@ void write_google_outputs(const Result& result, const GoogleFlags& google) {
 int status_of_plan(const std::vector<PointResult>& points) {
   if (std::ranges::any_of(points, [](const PointResult& point) { return point.status != Status::skipped; }))
     return exit_ok;
-  print_notice("no point can run here; the first because " + points.front().reason.value_or(""));
+  print_notice("no point can run here. The first was skipped because " + points.front().reason.value_or(""));
   return exit_usage;
 }
 
@@ -124,12 +124,11 @@ int run_command(const Arguments& arguments) {
   if (!flags) return exit_ok;
   const bool has_rounds = flags->scans() || flags->checks_node();
   if (flags->plan_as_json && (!flags->dry_run || has_rounds)) {
-    throw UsageError(has_rounds ? "a scan's plan is its rounds, which have no JSON; leave out --json"
+    throw UsageError(has_rounds ? "'fleet' and 'node' print their plans only as text; leave out --json"
                                 : "--json prints the plan of a --dry-run; a run's own JSON goes to --output");
   }
   if (has_rounds && flags->request.overrides.settings.also_alone.value_or(false))
-    throw UsageError(
-        fmt::format("'{}' has no neighbours to do without; leave out --also-alone", flags->name));
+    throw UsageError(fmt::format("'{}' has no background flows; leave out --also-alone", flags->name));
   flags->own.apply();
   RunRequest& request = flags->request;
   if (request.suite.entries.empty()) request.suite = load_suite(flags->name);

@@ -286,7 +286,7 @@ class RunParser {
                  one_of_the_formats(google.out_format));
     flags_.group("");
     flags_.value("--benchmark_min_time", "", "", [](const std::string&) {
-      throw UsageError("points are not probed for a length; use --duration");
+      throw UsageError("a point runs for a fixed time here; use --duration");
     });
     flags_.value("--benchmark_min_warmup_time", "", "",
                  [](const std::string&) { throw UsageError("use --warmup"); });
@@ -321,7 +321,7 @@ class RunParser {
     if (request_.seed && result_.name == "permutation" && !like_)
       overrides_.sweeps.emplace("pattern_seed", std::to_string(*request_.seed));
     if (result_.ranks_given && !coordinator.peers.empty())
-      throw UsageError("each agent is a rank; leave out --ranks");
+      throw UsageError("with --peer, each agent is one rank; leave out --ranks");
     if (peer_.profile && (!coordinator.peers.empty() || peer_.profile != result_.own.profile)) {
       throw UsageError(
           "--peer-device: each process has one simulated profile; give the other end's to 'rdmabench serve "
