@@ -5,7 +5,7 @@ add_library(simnic SHARED
   buffers.cpp builtin_profiles.cpp channel.cpp completion_queue.cpp connection_manager.cpp context.cpp
   counters.cpp dc.cpp delivery.cpp domains.cpp driven_clock.cpp extended_polling.cpp flow.cpp ip_addresses.cpp
   nic.cpp node.cpp null_path.cpp path.cpp post_checks.cpp
-  profile.cpp qp_states.cpp queries.cpp queue_pair.cpp receive_queue.cpp scheduler.cpp send_queue.cpp
+  profile.cpp profile_keys.cpp qp_states.cpp queries.cpp queue_pair.cpp receive_queue.cpp scheduler.cpp send_queue.cpp
   server.cpp server_memory.cpp server_sysfs.cpp shared_mutex.cpp srd.cpp tables.cpp unsupported.cpp wr_api.cpp
   xrc.cpp)
 set_target_properties(simnic PROPERTIES

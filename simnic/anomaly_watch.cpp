@@ -43,7 +43,8 @@ Effects AnomalyWatch::examine(Fifo<Request>& pending, size_t first) {
   return effects;
 }
 
-// A receiver tells of its reposted RECVs with a small WRITE.
+// A receiver tells of its reposted RECVs with a small WRITE, which is not judged. A DCI or an XRC QP has no
+// RECVs, so all its WRITEs are judged.
 bool AnomalyWatch::is_credit(const Request& request) const {
   return request.opcode == IBV_WR_RDMA_WRITE && request.length <= largest_credit_bytes &&
          nic().tables.at<ReceiveRing>(qp_.record.receives).posted > 0;

@@ -7,16 +7,15 @@ namespace simnic {
 
 std::span<const BuiltinProfile> builtin_profiles() {
   static constexpr auto profiles = std::to_array<BuiltinProfile>({
-      {"null", "everything completes at once and no data moves: shows a program's own cost", "{}"},
-      {"ideal", "everything offered, with no delay, cost or rate limit", "{}"},
-      {"connectx-ib", "the limits of a ConnectX-6 on InfiniBand; timings are illustrations", R"({
+      {"null", "completes every request at once and moves no data, to show a program's own cost", "{}"},
+      {"ideal", "RC, UC and UD with every feature, and no delay or rate limit; the default", "{}"},
+      {"connectx-ib", "the limits of a ConnectX-6 on InfiniBand, with DC and XRC", R"({
         "firmware": "20.29.2002", "vendor_id": 713, "vendor_part_id": 4123,
         "max_inline": 828, "max_qp_wr": 8192, "max_rd_atomic": 16,
         "transports": ["rc", "uc", "ud", "dc", "xrc"], "dci_streams": 16, "dc_reconnect_ns": 600,
         "latency_ns": 900, "link_gbps": 200, "doorbell_ns": 120, "request_ns": 10,
         "qp_cache_entries": 512, "qp_cache_miss_ns": 400})"},
-      {"connectx-roce",
-       "the limits of a ConnectX-5 on RoCE, with a sparse GID table; timings are illustrations",
+      {"connectx-roce", "the limits of a ConnectX-5 on RoCE, with holes in its GID table",
        R"({
         "firmware": "16.27.2008", "vendor_id": 713, "link_layer": "ethernet", "mtu": 1024,
         "max_inline": 828, "max_qp_wr": 8192, "max_rd_atomic": 16,
@@ -26,7 +25,7 @@ std::span<const BuiltinProfile> builtin_profiles() {
                  {"index": 5, "gid": "::ffff:192.0.2.1", "type": "v2", "netdev": "simeth0"}],
         "latency_ns": 1300, "link_gbps": 100, "doorbell_ns": 120, "request_ns": 15,
         "qp_cache_entries": 256, "qp_cache_miss_ns": 500})"},
-      {"e810", "the limits of an Intel E810: no UC, atomics or SRQ, 101 B inline; timings are illustrations",
+      {"e810", "the limits of an Intel E810: no UC, atomics, SRQ or ibv_wr_*, and 101 B inline",
        R"({
         "firmware": "1.54", "link_layer": "ethernet", "mtu": 1024, "transports": ["rc", "ud"],
         "max_inline": 101, "max_qp_wr": 4063, "max_cqe": 1048574, "max_rd_atomic": 127,
@@ -34,11 +33,11 @@ std::span<const BuiltinProfile> builtin_profiles() {
         "gids": [{"index": 0, "gid": "fe80::ff:fe00:1", "type": "v2", "netdev": "simeth0"},
                  {"index": 1, "gid": "::ffff:192.0.2.1", "type": "v2", "netdev": "simeth0"}],
         "latency_ns": 3000, "link_gbps": 100, "doorbell_ns": 200, "request_ns": 40})"},
-      {"broadcom", "the limits of a Broadcom RoCE NIC: no UC, 96 B inline; timings are illustrations", R"({
+      {"broadcom", "the limits of a Broadcom RoCE NIC: no UC or extended verbs, and 96 B inline", R"({
         "link_layer": "ethernet", "mtu": 1024, "transports": ["rc", "ud"], "max_inline": 96,
         "wr_api": false, "thread_domains": false, "extended_cq": false, "timestamps": false,
         "latency_ns": 2500, "link_gbps": 100, "doorbell_ns": 200, "request_ns": 30})"},
-      {"efa", "like an EFA: UD and SRD, every request signalled, 32 B inline; timings are illustrations", R"({
+      {"efa", "the limits of an AWS EFA: only UD and SRD, every request signalled, and 32 B inline", R"({
         "vendor_id": 7439, "vendor_part_id": 61345, "link_layer": "unspecified", "max_msg_sz": 8928, "max_sge": 2,
         "transports": ["ud", "srd"], "signal_all_required": true, "max_inline": 32, "max_qp_wr": 4096,
         "max_rd_atomic": 0, "atomics": false, "srq": false, "thread_domains": false, "timestamps": false,

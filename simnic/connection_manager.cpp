@@ -1,5 +1,9 @@
 // Stands in for librdmacm. Each id is an abstract Unix socket that is named after its port number, so the
 // kernel keeps the port space, and tells each end when the other has gone.
+//
+// So both ends need one network namespace, an id costs a file descriptor, and a port number can be bound only
+// once, whatever the address. Connecting takes no simulated time, a call never times out, and there is no
+// TIMEWAIT_EXIT. An id needs an event channel, and on RC a QP from rdma_create_qp or rdma_create_qp_ex.
 #include <fcntl.h>
 #include <poll.h>
 #include <rdma/rdma_cma.h>

@@ -12,17 +12,17 @@
 namespace simnic {
 
 enum Counter {
-  doorbells,
+  doorbells,  // calls of ibv_post_send or ibv_wr_complete that posted something
   send_requests,
   signaled_requests,
   inline_requests,
   receive_requests,
   rule_violations,
-  dropped_messages,
-  out_of_buffer,
-  rnr_retries,
+  dropped_messages,  // UC and UD messages sent from here that did not arrive, for any cause
+  out_of_buffer,     // messages that came here and found no RECV
+  rnr_retries,       // reliable messages sent again for want of a RECV
   qp_cache_misses,
-  rx_pause,
+  rx_pause,  // on Ethernet, doorbells that met an anomaly with `pauses`
 };
 
 constexpr std::array counter_names = {

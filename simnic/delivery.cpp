@@ -63,7 +63,7 @@ class Delivery {
   }
 
  private:
-  bool broke(int rule, const std::string& what_and_remedy) {
+  bool broke(Rule rule, const std::string& what_and_remedy) {
     broken_rule(rule, qp_.port(), what_and_remedy);
     return false;
   }
@@ -157,7 +157,7 @@ class Delivery {
       right = is_atomic(request_.opcode) ? IBV_ACCESS_REMOTE_ATOMIC : IBV_ACCESS_REMOTE_READ;
     const ibv_sge bytes{request_.remote_address, static_cast<uint32_t>(request_.length),
                         request_.rkey ^ remote_key_bit};
-    const int rule = transport_ == Transport::uc ? 38 : 31;
+    const Rule rule = transport_ == Transport::uc ? Rule(38) : Rule(31);
     if (transport_ != Transport::srd && !(target_.access & right)) {
       broke(rule, "the peer's QP lacks the remote right for this operation; add it to qp_access_flags");
       return std::nullopt;

@@ -161,19 +161,29 @@ void Nic::write_counter_files(uint8_t port) {
   }
 }
 
-int broken_rule(int rule, uint8_t port, const std::string& what_and_remedy, int error) {
+int broken_rule(Rule rule, uint8_t port, const std::string& what_and_remedy, int error) {
   // A loop that breaks a rule does so millions of times.
   constexpr uint64_t reports_per_rule = 10;
   nic().counters.add(nic().has_port(port) ? port : 1, rule_violations);
-  const uint64_t times = ++nic().times_broken.at(rule);
+  const uint64_t times = ++nic().times_broken[rule.index()];
   if (times <= reports_per_rule) {
-    std::fprintf(stderr, "simnic: rule %d broken: %s%s\n", rule, what_and_remedy.c_str(),
+    std::fprintf(stderr, "simnic: rule %d broken: %s%s\n", rule.number(), what_and_remedy.c_str(),
                  times == reports_per_rule ? " (further cases are only counted)" : "");
   }
   return error;
 }
 
 }  // namespace simnic
+
+const char* rdmabench_simnic_rules() {
+  static const std::string lines = [] {
+    std::string text;
+    for (const auto& [number, requirement, outcome] : simnic::rules)
+      text += std::to_string(number) + "\t" + requirement + "\tIf broken: " + outcome + "\n";
+    return text;
+  }();
+  return lines.c_str();
+}
 
 const char* rdmabench_simnic_server_root() {
   thread_local std::string root;

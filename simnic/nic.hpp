@@ -11,6 +11,7 @@
 #include "simnic/counters.hpp"
 #include "simnic/node.hpp"
 #include "simnic/profile.hpp"
+#include "simnic/rules.hpp"
 #include "simnic/translation_cache.hpp"
 
 namespace simnic {
@@ -40,7 +41,7 @@ class Nic : public ibv_device {
   Profile profile;
   std::array<Port, max_ports + 1> ports;
   PortCounters counters;
-  std::array<std::atomic<uint64_t>, 100> times_broken{};  // by rule
+  std::array<std::atomic<uint64_t>, rules.size()> times_broken{};
   std::atomic<int> open_contexts = 0;
   std::atomic<uint64_t> registered_bytes = 0;
   std::atomic<uint64_t> qps_created = 0;
@@ -61,7 +62,7 @@ class Nic : public ibv_device {
 Nic& nic();
 
 // Reports and counts a broken rule. Returns `error`, for the caller to pass on.
-int broken_rule(int rule, uint8_t port, const std::string& what_and_remedy, int error = EINVAL);
+int broken_rule(Rule rule, uint8_t port, const std::string& what_and_remedy, int error = EINVAL);
 
 // How a verb that returns an object fails.
 inline std::nullptr_t refuse(int error) {

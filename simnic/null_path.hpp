@@ -1,5 +1,6 @@
 // The `null` profile's data path: no locks, checks or counters, and no data moves. A CQ and its QPs belong
-// to one thread at a time.
+// to one thread at a time. Each SEND or WRITE with immediate data gives one receive completion once a RECV is
+// posted, with the length and immediate data of the QP's latest message.
 #pragma once
 
 #include <infiniband/verbs.h>

@@ -1,4 +1,7 @@
 // The links that a payload crosses: the wire, and those inside the made-up server at each end.
+//
+// A link serves messages in the order of their posting, so one that waits at its sender holds up later ones
+// to that receiver. In a server a port's loopback does not cross the wire, and may exceed `link_gbps`.
 #pragma once
 
 #include "simnic/request.hpp"

@@ -21,7 +21,7 @@ bool is_signaled(const QueuePair& qp, const ibv_send_wr& wr) {
 }
 
 ibv_wc_status find_fault(const QueuePair& qp, const ibv_send_wr& wr, uint64_t length) {
-  const auto fault = [&](int rule, ibv_wc_status status, const std::string& what_and_remedy) {
+  const auto fault = [&](Rule rule, ibv_wc_status status, const std::string& what_and_remedy) {
     broken_rule(rule, qp.port(), what_and_remedy);
     return status;
   };

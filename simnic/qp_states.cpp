@@ -112,7 +112,7 @@ int check_transition(const QueuePair& qp, ibv_qp_state to, int mask) {
 int check_values(const QueuePair& qp, const ibv_qp_attr& wanted, int mask) {
   constexpr uint32_t largest_psn = (1 << 24) - 1;
   const Profile& profile = nic().profile;
-  const auto broke = [&](int rule, const char* what_and_remedy, int error = EINVAL) {
+  const auto broke = [&](Rule rule, const char* what_and_remedy, int error = EINVAL) {
     return broken_rule(rule, qp.port(), what_and_remedy, error);
   };
   __be16 pkey = 0;

@@ -1,5 +1,8 @@
 // Carries out the requests of the QPs that share a send CQ, in order of their due times. The NIC has no
 // thread: whoever polls does the work.
+//
+// A CQ gives a READ's completion before those of WRITEs and SENDs that land while it is on its way, also from
+// other QPs.
 #pragma once
 
 #include <atomic>

@@ -28,6 +28,61 @@ std::map<std::string, Part> possible_parts() {
   return parts;
 }
 
+void read_pcie_link(ObjectReader& reader, const std::string& key, const PcieLink& slots, Part& part) {
+  const Choices<double> speeds = {{2.5, 2.5}, {5, 5}, {8, 8}, {16, 16}, {32, 32}, {64, 64}};
+  const Choices<uint32_t> widths = {{1, 1}, {2, 2}, {4, 4}, {8, 8}, {16, 16}};
+  part.best = slots;
+  reader.choice("max_speed", part.best.speed, speeds,
+                "The best speed of its PCIe link, in GT/s. A socket's is the default of all that it holds.");
+  if (part.kind == Kind::socket) return;
+  reader.choice("max_width", part.best.width, widths, "The lanes of its PCIe link, or of a switch's uplink.");
+  const double fastest = std::min(part.best.speed, slots.speed);
+  part.trained = {fastest, part.best.width};
+  reader.choice("speed", part.trained.speed, speeds,
+                "The speed that the link has trained to, if not its best.");
+  reader.choice("width", part.trained.width, widths,
+                "The width that the link has trained to, if not its best.");
+  if (part.trained.speed > fastest)
+    reject(key + ".speed", part.trained.speed, "at most its own and its socket's max_speed");
+  if (part.trained.width > part.best.width)
+    reject(key + ".width", part.trained.width, "at most its max_width");
+}
+
+// `slots` is the best link of its socket. Returns the names of the parts that it holds, if any.
+const json* read_part(ObjectReader& reader, const std::string& key, const PcieLink& slots, Part& part) {
+  constexpr uint64_t highest_gbps = 100'000;
+  const json* held = nullptr;
+  if (part.kind == Kind::socket || part.kind == Kind::pcie_switch) {
+    held =
+        reader.find("holds", "The parts that are plugged into it.", R"(a list such as ["port 1", "gpu 0"])");
+  }
+  read_pcie_link(reader, key, slots, part);
+  reader.positive("rate_share", part.rate_share, 1,
+                  "Its link, or a socket's memory, runs at this share of its rate. Sysfs does not show it.");
+  if (part.kind == Kind::socket) {
+    reader.positive("memory_gbps", part.memory_gbps, highest_gbps,
+                    "The rate of its memory, for reads and writes together.");
+    reader.positive("link_gbps", part.link_gbps, highest_gbps, "The rate to the other sockets, each way.");
+    reader.positive("peer_gbps", part.peer_gbps, highest_gbps,
+                    "The rate between devices that share no switch.");
+  } else if (part.kind == Kind::pcie_switch) {
+    reader.flag("redirects", part.redirects,
+                "Traffic between its devices goes up to the socket and back, as with ACS.");
+  } else {
+    reader.flag("down", part.down,
+                "A port has no link. A GPU has no driver, so the numbers of later GPUs move down by one.");
+    reader.flag(
+        "reads_fail", part.reads_fail,
+        "A payload that comes from it fails with IBV_WC_LOC_PROT_ERR, or a READ with IBV_WC_REM_OP_ERR.");
+    reader.number("corrupt", part.corrupt, 1, "This share of its messages is damaged.");
+  }
+  if (part.kind == Kind::gpu) {
+    reader.positive("read_share", part.read_share, 1, "Reads from it run at this share of their rate.");
+    reader.whole("bar_bytes", part.bar_bytes, uint64_t{1} << 25, uint64_t{1} << 40, "The size of its BAR.");
+  }
+  return held;
+}
+
 class ServerReader {
  public:
   explicit ServerReader(const json& object) : object_(object) {}
@@ -71,9 +126,8 @@ class ServerReader {
     const json settings = object_.value(name, json::object());
     if (!settings.is_object()) reject(key, settings, R"(an object such as {"rate_share": 0.5})");
     ObjectReader reader(settings, key + ".");
-    read_settings(reader, key, part);
     const json* held =
-        part.kind == Kind::socket || part.kind == Kind::pcie_switch ? reader.find("holds") : nullptr;
+        read_part(reader, key, holder == no_part ? PcieLink{} : server_[part.socket - 1].best, part);
     reader.refuse_other_keys();
     server_.push_back(part);
     if (held) add_held(key + ".holds", *held, part.id);
@@ -98,37 +152,6 @@ class ServerReader {
     }
   }
 
-  void read_settings(ObjectReader& reader, const std::string& key, Part& part) const {
-    const Choices<double> speeds = {{2.5, 2.5}, {5, 5}, {8, 8}, {16, 16}, {32, 32}, {64, 64}};
-    const Choices<uint32_t> widths = {{1, 1}, {2, 2}, {4, 4}, {8, 8}, {16, 16}};
-    constexpr uint64_t highest_gbps = 100'000;
-    reader.positive("rate_share", part.rate_share, 1);
-    if (part.kind != Kind::socket) part.best = server_[part.socket - 1].best;
-    reader.choice("max_speed", part.best.speed, speeds);
-    if (part.kind == Kind::socket) {
-      reader.positive("memory_gbps", part.memory_gbps, highest_gbps);
-      reader.positive("link_gbps", part.link_gbps, highest_gbps);
-      reader.positive("peer_gbps", part.peer_gbps, highest_gbps);
-      return;
-    }
-    reader.choice("max_width", part.best.width, widths);
-    const double fastest = std::min(part.best.speed, server_[part.socket - 1].best.speed);
-    part.trained = {fastest, part.best.width};
-    reader.choice("speed", part.trained.speed, speeds);
-    reader.choice("width", part.trained.width, widths);
-    if (part.trained.speed > fastest)
-      reject(key + ".speed", part.trained.speed, "at most its own and its socket's max_speed");
-    if (part.trained.width > part.best.width)
-      reject(key + ".width", part.trained.width, "at most its max_width");
-    if (part.kind == Kind::pcie_switch) return reader.flag("redirects", part.redirects);
-    reader.flag("down", part.down);
-    reader.flag("reads_fail", part.reads_fail);
-    reader.number("corrupt", part.corrupt, 1);
-    if (part.kind != Kind::gpu) return;
-    reader.positive("read_share", part.read_share, 1);
-    reader.whole("bar_bytes", part.bar_bytes, uint64_t{1} << 25, uint64_t{1} << 40);
-  }
-
   const json& object_;
   const std::map<std::string, Part> possible_ = possible_parts();
   std::set<std::string> placed_;
@@ -139,6 +162,23 @@ class ServerReader {
 
 Server read_server(const json& object) {
   return ServerReader(object).read();
+}
+
+std::vector<KeyHelp> part_keys() {
+  std::vector<KeyHelp> keys;
+  std::map<std::string, std::string> takers;
+  for (const auto& [word, kind] : {std::pair{"socket", Kind::socket},
+                                   {"switch", Kind::pcie_switch},
+                                   {"port", Kind::port},
+                                   {"gpu", Kind::gpu}}) {
+    Part part{.kind = kind};
+    for (const KeyHelp& key : keys_read_by([&](ObjectReader& reader) { read_part(reader, "", {}, part); })) {
+      if (!takers.contains(key.name)) keys.push_back(key);
+      add_to_list(takers[key.name], word);
+    }
+  }
+  for (KeyHelp& key : keys) key.meaning += " Parts: " + takers[key.name] + ".";
+  return keys;
 }
 
 PartId find_part(const Server& server, Part::Kind kind, uint32_t number) {

@@ -8,6 +8,10 @@ namespace simnic {
 
 // A lock between processes. It survives the death of its holder, and nobody waits for a holder that is
 // frozen, as by SIGSTOP: on a real NIC one host cannot hold up another's verbs calls.
+//
+// A sender that is frozen in mid-delivery still holds up other senders to that QP, CQ or SRQ, and if it is in
+// an atomic, all atomics to that process. Changing or destroying the QP then cuts it off for good, without
+// flushing its RECVs. A freeze by cgroup is not recognised.
 class SharedMutex {
  public:
   using Lock = std::unique_lock<SharedMutex>;

@@ -12,6 +12,12 @@ const char* rdmabench_simnic_check_profile(const char* name_or_path);
 // One "name\tdescription\n" line for each built-in profile.
 const char* rdmabench_simnic_profiles();
 
+// One "key\tmeaning\tvalues\n" line for each key of a profile file. A line without a tab is a heading.
+const char* rdmabench_simnic_profile_keys();
+
+// One "number\trequirement\toutcome\n" line for each rule that the NIC enforces.
+const char* rdmabench_simnic_rules();
+
 // The folder with the /sys of the made-up server in RDMABENCH_SIM_PROFILE, or nullptr if it has none. The
 // folder lasts until this process ends.
 const char* rdmabench_simnic_server_root();

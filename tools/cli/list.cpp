@@ -5,6 +5,7 @@
 
 #include "common/error.hpp"
 #include "common/metrics.hpp"
+#include "common/text.hpp"
 #include "harness/plan/axis.hpp"
 #include "harness/plan/benchmark.hpp"
 #include "harness/plan/suite.hpp"
@@ -12,25 +13,40 @@
 #include "tools/cli/commands.hpp"
 #include "tools/cli/device_flags.hpp"
 #include "tools/cli/simulator.hpp"
+#include "tools/console/labels.hpp"
 
 namespace rdmabench {
 namespace {
 
+// Prints the words of `text` after `start`, over as many lines as they need.
+void print_wrapped(const std::string& start, const std::string& text) {
+  fmt::print("{}", wrap(start, split(text, ' '), " "));
+}
+
+// A name, what it means, and a line of detail under that.
+void print_entry(size_t name_width, const std::string& name, const std::string& meaning,
+                 const std::string& detail) {
+  print_wrapped(fmt::format("  {:<{}} ", name, name_width), meaning);
+  print_wrapped(std::string(name_width + 5, ' '), detail);
+}
+
 void list_benchmarks() {
-  fmt::print("Benchmarks, with their default sweeps; 'rdmabench list NAME' shows all the axes of one:\n");
+  fmt::print(
+      "Benchmarks, with what each runs by default. 'rdmabench list NAME' shows all the flags of one.\n");
   for (const auto& [name, benchmark] : all_benchmarks()) {
     fmt::print("  {:<20}{}\n", name, benchmark.question);
     for (const KeyAxis& axis : benchmark.axes)
-      fmt::print("{:22}{} {}\n", "", find_axis(axis.name)->flag(), axis.sweep);
+      fmt::print("{:24}{} {}\n", "", find_axis(axis.name)->flag(), axis.sweep);
     for (const auto& [axis, value] : benchmark.defaults)
-      fmt::print("{:22}{} {}\n", "", find_axis(axis)->flag(), value);
+      fmt::print("{:24}{} {}\n", "", find_axis(axis)->flag(), value);
   }
 }
 
 void list_suites() {
-  fmt::print("Suites; 'rdmabench list suites NAME' prints one, as a start for your own:\n");
+  fmt::print(
+      "Suites, which run several benchmarks. 'rdmabench list suites NAME' prints one for you to edit.\n");
   for (const auto& [name, text] : builtin_suites())
-    fmt::print("  {:<18}{}\n", name, parse_suite(text, name).description);
+    print_wrapped(fmt::format("  {:<20}", name), parse_suite(text, name).description);
 }
 
 void print_suite(const std::string& name) {
@@ -42,17 +58,19 @@ void print_suite(const std::string& name) {
 }
 
 void list_axes() {
-  fmt::print("Axes; each takes 4, 1,2,4, 2..8M (doubling), 0..256+16 (stepped) or =other-axis:\n");
-  for (const AnyAxis* each : all_axes()) {
-    const AnyAxis& axis = *each;
-    fmt::print("  {:3}{:<20}{}\n{:27}{}; default {}\n",
-               axis.short_flag == 0 ? "" : fmt::format("-{}", axis.short_flag), axis.flag(), axis.help, "",
-               axis.describe_values(), to_text(axis.fallback));
+  fmt::print(
+      "Axes are the flags that can be swept. Each takes a value (4), a list (1,2,4), a doubling range "
+      "(2..8M),\n"
+      "a stepped range (0..256+16) or the value of another axis (=postlist).\n");
+  for (const AnyAxis* axis : all_axes()) {
+    print_entry(23, flag_names(*axis), axis->help,
+                fmt::format("{}; default {}", axis->describe_values(), axis->format(axis->fallback)));
   }
 }
 
 void list_metrics() {
-  fmt::print("Metrics, with their short names and which way is better:\n");
+  fmt::print(
+      "Metrics. The columns are the name, the short name, which direction is better, and the meaning.\n");
   for (const Metric& metric : all_metrics()) {
     const char* better = metric.better == Better::higher  ? "higher"
                          : metric.better == Better::lower ? "lower"
@@ -62,8 +80,48 @@ void list_metrics() {
 }
 
 void list_profiles() {
-  fmt::print("Profiles of the simulated NIC, for -d sim:PROFILE:\n");
-  for (const auto& [name, description] : simulator_profiles()) fmt::print("  {:<18}{}\n", name, description);
+  fmt::print("Profiles of the simulated NIC, for -d sim:PROFILE. Their timings are made up, not measured.\n");
+  for (const auto& row : simulator_profiles()) fmt::print("  {:<20}{}\n", row.at(0), row.at(1));
+  fmt::print("PROFILE can also be a JSON file. 'rdmabench list profile-keys' shows what it may hold.\n");
+}
+
+void list_profile_keys() {
+  fmt::print(
+      "Keys of a profile file for the simulated NIC, as in -d sim:FILE. The file is one JSON object, and "
+      "may\n"
+      "have // comments. Every key is optional, and the defaults make the profile 'ideal'.\n");
+  for (const auto& row : simulator_profile_keys()) {
+    if (row.size() == 1) {
+      fmt::print("\n{}:\n", row.front());
+    } else {
+      print_entry(25, row.at(0), row.at(1), row.at(2));
+    }
+  }
+}
+
+void list_rules() {
+  fmt::print(
+      "Rules of real NICs that the simulated NIC enforces. When a program breaks one, the NIC prints\n"
+      "'simnic: rule N broken' with a remedy, and adds to its counter rule_violations.\n");
+  for (const auto& row : simulator_rules()) print_entry(3, row.at(0), row.at(1), row.at(2));
+}
+
+// What fits on a screen or two, with the way to the rest.
+void list_overview() {
+  fmt::print(
+      "Benchmarks, for 'rdmabench run NAME'. 'rdmabench list NAME' shows the flags and defaults of one.\n");
+  for (const auto& [name, benchmark] : all_benchmarks()) fmt::print("  {:<20}{}\n", name, benchmark.question);
+  fmt::print("\n");
+  list_suites();
+  std::vector<std::string> names;
+  for (const AnyAxis* axis : all_axes()) names.push_back(axis->flag());
+  fmt::print("\nAxes, the flags that can be swept. 'rdmabench list axes' explains them.\n{}",
+             wrap("  ", names, " "));
+  names.clear();
+  for (const auto& row : simulator_profiles()) names.push_back(row.front());
+  fmt::print(
+      "\nProfiles of the simulated NIC, for -d sim:PROFILE. 'rdmabench list profiles' explains them.\n{}\n",
+      wrap("  ", names, " "));
 }
 
 void print_port(const PortSurvey& port, const std::string& problem) {
@@ -108,14 +166,23 @@ bool list_devices(const PortRequest& request) {
 }  // namespace
 
 int list_command(const Arguments& arguments) {
-  Flags flags("list", "Shows what can be measured, and on what.",
-              "'list devices' exits with 1 if no port can be used.\nExample: rdmabench list devices");
+  Flags flags("list", "Shows the benchmarks, their settings and this host's RDMA devices.",
+              "Topics (with none, you get an overview):\n"
+              "  benchmarks      every benchmark, and what it runs by default\n"
+              "  NAME            the flags and defaults of that benchmark\n"
+              "  suites [NAME]   the built-in suites, or the file of one\n"
+              "  axes            the flags that can be swept, and their values\n"
+              "  metrics         what a result can hold\n"
+              "  devices         this host's ports and GIDs; the exit status is 1 if no port can be used\n"
+              "  profiles        the built-in profiles of the simulated NIC\n"
+              "  profile-keys    the keys of a profile file for the simulated NIC\n"
+              "  rules           the hardware rules that the simulated NIC enforces\n"
+              "\nExample: rdmabench list devices");
   std::string topic;
   std::string suite;
   DeviceFlags device;
-  flags.positional("topic", "benchmarks, axes, suites, profiles, devices, metrics or a benchmark's name",
-                   topic);
-  flags.positional("suite", "after 'suites': the built-in suite to print", suite);
+  flags.positional("topic", "What to list; see below", topic);
+  flags.positional("suite", "After 'suites', the built-in suite to print", suite);
   device.add_to(flags);
   if (!flags.parse(arguments)) return exit_ok;
   if (!suite.empty() && topic != "suites" && topic != "suite")
@@ -130,6 +197,8 @@ int list_command(const Arguments& arguments) {
                                                     {"axes", list_axes},
                                                     {"suites", list_suites},
                                                     {"profiles", list_profiles},
+                                                    {"profile-keys", list_profile_keys},
+                                                    {"rules", list_rules},
                                                     {"metrics", list_metrics}};
   if (topics.contains(topic)) {
     topics.at(topic)();
@@ -140,14 +209,9 @@ int list_command(const Arguments& arguments) {
     return exit_ok;
   }
   if (!topic.empty())
-    throw UsageError(
-        fmt::format("there is no list of '{}'; ask for benchmarks, axes, suites, profiles, devices, metrics "
-                    "or a benchmark",
-                    topic));
-  for (const auto list : {list_benchmarks, list_suites, list_axes, list_profiles}) {
-    list();
-    fmt::print("\n");
-  }
+    throw UsageError(fmt::format("there is no list of '{}'; give a benchmark's name, or one of devices, {}",
+                                 topic, fmt::join(std::views::keys(topics), ", ")));
+  list_overview();
   list_devices(device.request);
   return exit_ok;
 }

@@ -41,6 +41,12 @@ Function* function_of_library(const char* name) {
 
 #define SIMNIC_FUNCTION(name) function_of_library<decltype(name)>(#name)
 
+SimulatorTable rows_of(std::string_view lines) {
+  SimulatorTable rows;
+  for (const std::string& line : split(trim(lines), '\n')) rows.push_back(split(line, '\t'));
+  return rows;
+}
+
 void choose_profile(const std::string& profile) {
   const auto check = SIMNIC_FUNCTION(rdmabench_simnic_check_profile);
   if (const char* problem = check(profile.c_str())) throw UsageError(problem);
@@ -117,13 +123,16 @@ void follow_simulator() {
   follow_simulators_server();
 }
 
-std::vector<std::pair<std::string, std::string>> simulator_profiles() {
-  std::vector<std::pair<std::string, std::string>> profiles;
-  for (const std::string& line : split(SIMNIC_FUNCTION(rdmabench_simnic_profiles)(), '\n')) {
-    if (const auto fields = split(line, '\t'); fields.size() == 2)
-      profiles.emplace_back(fields[0], fields[1]);
-  }
-  return profiles;
+SimulatorTable simulator_profiles() {
+  return rows_of(SIMNIC_FUNCTION(rdmabench_simnic_profiles)());
+}
+
+SimulatorTable simulator_profile_keys() {
+  return rows_of(SIMNIC_FUNCTION(rdmabench_simnic_profile_keys)());
+}
+
+SimulatorTable simulator_rules() {
+  return rows_of(SIMNIC_FUNCTION(rdmabench_simnic_rules)());
 }
 
 }  // namespace rdmabench

@@ -2,7 +2,6 @@
 
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 namespace rdmabench {
@@ -20,7 +19,10 @@ void switch_to_simulator(const std::optional<std::string>& profile);
 // profile's made-up server, if any, the host_root().
 void follow_simulator();
 
-// Each built-in profile's name and description.
-std::vector<std::pair<std::string, std::string>> simulator_profiles();
+// The simulated NIC's tables, as rows of fields. simnic/simnic.hpp says what the fields are.
+using SimulatorTable = std::vector<std::vector<std::string>>;
+SimulatorTable simulator_profiles();
+SimulatorTable simulator_profile_keys();
+SimulatorTable simulator_rules();
 
 }  // namespace rdmabench
