@@ -1,6 +1,10 @@
 // Carries requests between the cards of several processes. Each card is a station with a Unix socket in the
 // abstract namespace, and a thread of the target process does the responder's work. So processes share no
 // memory and no lock, need no rights over one another, and leave no file behind however they end.
+//
+// All stations have one GID, so on EFA one address handle stands for every peer, and limits are a process's
+// and not the device's. A real card would answer for a stopped or dead process. Here a stopped one holds the
+// sender for 3 s, and then both give a timeout.
 #pragma once
 
 #include <atomic>

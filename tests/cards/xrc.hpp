@@ -1,4 +1,8 @@
 // XRC's domains, and the requests that name an SRQ in one. Processes on a fabric share a domain by its file.
+//
+// An XRC_RECV QP lives until its own process drops its last handle. Another process can open it, but neither
+// keeps it alive nor changes it. The mlx5 provider of rdma-core 44 and 65 crashes in ibv_destroy_qp on a QP
+// from ibv_open_qp, as it frees a doorbell record that it never made. Closing the device drops such a handle.
 #pragma once
 
 #include "tests/cards/card.hpp"

@@ -1,5 +1,8 @@
 // What the stand-in libraries share: the GPUs, as a vendor's kernel driver would keep them. Every use is
 // under driver_mutex().
+//
+// Tests see what a live process holds in /proc/PID/maps, as stand-in-context-ADDRESS and
+// stand-in-memory-ADDRESS. An open dma-buf is a stand-in-dma-buf in /proc/PID/fd.
 #pragma once
 
 #include <sys/types.h>

@@ -1,4 +1,6 @@
 // The declarations in harness/memory/, against the vendors' headers where CMake has found them.
+// `ci/install cards` fetches HIP's and HSA's. CUDA 12.8 or later must be in $CUDA_HOME, /usr/local/cuda or
+// /usr.
 
 #include <gmock/gmock.h>
 

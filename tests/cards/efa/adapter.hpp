@@ -1,4 +1,13 @@
-// A card like an Elastic Fabric Adapter. docs/emulated-card.md says where each limit comes from.
+// A card like an Elastic Fabric Adapter. None of it has been compared with a card in operation.
+//
+// The commands, masks, rights and counters' names are those of Linux 6.12.122, and the WQEs, CQEs and
+// statuses are rdma-core's. That an error at the other end leaves the QP working is from Amazon's SRD.txt.
+// The limits here and in adapter.cpp belong to the firmware, and are not confirmed. Nor is the status for a
+// wrong Q_Key.
+//
+// It lacks WQEs of 128 B, inline and unsolicited WRITEs, and completion counters. A CQ that overruns
+// overwrites its entries without a report. rdma-core 44 has no WRITE on SRD, and reports GENERAL_ERR for a
+// bad rkey, a missing address handle at the target and an unknown GID.
 #pragma once
 
 #include "tests/cards/model.hpp"
