@@ -13,7 +13,7 @@ struct RuleText {
 };
 
 // Those of SRD, DC and XRC come from the drivers' source, and have not been compared with hardware.
-constexpr auto rules = std::to_array<RuleText>({
+inline constexpr auto rules = std::to_array<RuleText>({
     {1, "Do not post to a full queue. A slot is free only once its completion, or a later one, is polled.",
      "ENOMEM"},
     {2, "Signal often enough. The queue's depth must be at least the signal interval - 1 + the postlist.",

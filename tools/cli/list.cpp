@@ -193,15 +193,16 @@ int list_command(const Arguments& arguments) {
   }
   device.apply();
   if (topic == "devices") return list_devices(device.request) ? exit_ok : exit_failed;
-  const std::map<std::string, void (*)()> topics = {{"benchmarks", list_benchmarks},
-                                                    {"axes", list_axes},
-                                                    {"suites", list_suites},
-                                                    {"profiles", list_profiles},
-                                                    {"profile-keys", list_profile_keys},
-                                                    {"rules", list_rules},
-                                                    {"metrics", list_metrics}};
-  if (topics.contains(topic)) {
-    topics.at(topic)();
+  const std::vector<std::pair<std::string, void (*)()>> topics = {{"benchmarks", list_benchmarks},
+                                                                  {"axes", list_axes},
+                                                                  {"suites", list_suites},
+                                                                  {"metrics", list_metrics},
+                                                                  {"profiles", list_profiles},
+                                                                  {"profile-keys", list_profile_keys},
+                                                                  {"rules", list_rules}};
+  for (const auto& [name, print] : topics) {
+    if (name != topic) continue;
+    print();
     return exit_ok;
   }
   if (all_benchmarks().contains(topic)) {
@@ -209,8 +210,8 @@ int list_command(const Arguments& arguments) {
     return exit_ok;
   }
   if (!topic.empty())
-    throw UsageError(fmt::format("there is no list of '{}'; give a benchmark's name, or one of devices, {}",
-                                 topic, fmt::join(std::views::keys(topics), ", ")));
+    throw UsageError(fmt::format("there is no list of '{}'; ask for {}, devices or a benchmark's name", topic,
+                                 fmt::join(std::views::keys(topics), ", ")));
   list_overview();
   list_devices(device.request);
   return exit_ok;

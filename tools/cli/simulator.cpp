@@ -16,6 +16,7 @@ namespace rdmabench {
 namespace {
 
 constexpr const char* library_name = "librdmabench-simnic.so";
+// For tests: with 0.03, rdmabench's clock runs 3% fast, whether or not it is driven.
 constexpr const char* skew_variable = "RDMABENCH_SIM_CLOCK_SKEW";
 constexpr const char* profile_variable = "RDMABENCH_SIM_PROFILE";
 constexpr const char* profiles_symbol = "rdmabench_simnic_profiles";
