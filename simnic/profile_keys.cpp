@@ -17,7 +17,7 @@ void read_gid_keys(ObjectReader& reader, GidEntry& entry, std::string& address) 
   reader.whole("index", index, 0, gid_table_length - 1, "Its place in the table, which may have holes.");
   entry = {.index = index.value_or(0), .netdev = "simeth0"};
   reader.text("gid", address, "An IPv6 or IPv4 address.");
-  reader.choice("type", entry.type, {{"v1", IBV_GID_TYPE_ROCE_V1}, {"v2", IBV_GID_TYPE_ROCE_V2}},
+  reader.choice("type", entry.type, {{"v1", GidType::roce_v1}, {"v2", GidType::roce_v2}},
                 "The RoCE version.");
   reader.text("netdev", entry.netdev, "The name of its network interface.");
 }
