@@ -16,6 +16,7 @@ namespace rdmabench {
 namespace {
 
 constexpr const char* library_name = "librdmabench-simnic.so";
+// For tests: with 0.03, rdmabench's clock runs 3% fast, whether or not it is driven.
 constexpr const char* skew_variable = "RDMABENCH_SIM_CLOCK_SKEW";
 constexpr const char* profile_variable = "RDMABENCH_SIM_PROFILE";
 constexpr const char* profiles_symbol = "rdmabench_simnic_profiles";
@@ -40,6 +41,12 @@ Function* function_of_library(const char* name) {
 }
 
 #define SIMNIC_FUNCTION(name) function_of_library<decltype(name)>(#name)
+
+SimulatorTable rows_of(std::string_view lines) {
+  SimulatorTable rows;
+  for (const std::string& line : split(trim(lines), '\n')) rows.push_back(split(line, '\t'));
+  return rows;
+}
 
 void choose_profile(const std::string& profile) {
   const auto check = SIMNIC_FUNCTION(rdmabench_simnic_check_profile);
@@ -117,13 +124,16 @@ void follow_simulator() {
   follow_simulators_server();
 }
 
-std::vector<std::pair<std::string, std::string>> simulator_profiles() {
-  std::vector<std::pair<std::string, std::string>> profiles;
-  for (const std::string& line : split(SIMNIC_FUNCTION(rdmabench_simnic_profiles)(), '\n')) {
-    if (const auto fields = split(line, '\t'); fields.size() == 2)
-      profiles.emplace_back(fields[0], fields[1]);
-  }
-  return profiles;
+SimulatorTable simulator_profiles() {
+  return rows_of(SIMNIC_FUNCTION(rdmabench_simnic_profiles)());
+}
+
+SimulatorTable simulator_profile_keys() {
+  return rows_of(SIMNIC_FUNCTION(rdmabench_simnic_profile_keys)());
+}
+
+SimulatorTable simulator_rules() {
+  return rows_of(SIMNIC_FUNCTION(rdmabench_simnic_rules)());
 }
 
 }  // namespace rdmabench
