@@ -58,10 +58,7 @@ void print_suite(const std::string& name) {
 }
 
 void list_axes() {
-  fmt::print(
-      "Axes are the flags that can be swept. Each takes a value (4), a list (1,2,4), a doubling range "
-      "(2..8M),\n"
-      "a stepped range (0..256+16) or the value of another axis (=postlist).\n");
+  fmt::print("Axes are the flags that can be swept.\n{}", sweep_syntax);
   for (const AnyAxis* axis : all_axes()) {
     print_entry(23, flag_names(*axis), axis->help,
                 fmt::format("{}; default {}", axis->describe_values(), axis->format(axis->fallback)));
