@@ -5,7 +5,7 @@ namespace {
 
 const RegisterBenchmark bandwidth({
     .name = "bandwidth",
-    .question = "What throughput and message rate does a full window reach?",
+    .question = "What throughput and message rate do full send queues reach?",
     .axes = {{"op", "write,read,send"},
              transports("rc,uc,ud", "srd,dc,xrc"),
              {"size", "8,64,256,1K,4K,16K,64K,256K,1M,8M"}},

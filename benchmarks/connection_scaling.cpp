@@ -12,11 +12,11 @@ namespace {
 
 // clang-format off
 const Axis<int64_t> peers({.name = "peers", .fallback = 1, .min = 1, .max = 65536,
-    .help = "peers that each thread talks to in turn", .only_where_listed = true});
+    .help = "number of peers that each thread sends to in turn", .only_where_listed = true});
 const Axis<int64_t> dcis({.name = "dcis", .fallback = 8, .min = 1, .max = 65536,
-    .help = "the most DC initiators that a thread has", .only_where_listed = true});
+    .help = "maximum number of DC initiators per thread", .only_where_listed = true});
 const Axis<int64_t> peers_per_host({.name = "peers_per_host", .fallback = 8, .min = 1, .max = 65536,
-    .help = "the most peers that one XRC QP reaches", .only_where_listed = true});
+    .help = "maximum number of peers that share one XRC QP", .only_where_listed = true});
 // clang-format on
 
 // A datagram QP could serve any number, but its queues must hold a request and the credits for each.

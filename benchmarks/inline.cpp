@@ -30,7 +30,7 @@ std::string sizes_around_the_limit(const Surroundings& here) {
 
 const RegisterBenchmark inlining({
     .name = "inline",
-    .question = "Where does inlining pay, and where are the steps?",
+    .question = "At which message sizes does inlining help?",
     .axes = {{"op", "write"},
              {"transport", "auto"},
              {"measure", "rate,latency"},

@@ -5,7 +5,7 @@ namespace {
 
 const RegisterBenchmark numa_loopback({
     .name = "numa-loopback",
-    .question = "What does the placement of a thread and its memory cost READs through its own NIC?",
+    .question = "How does the NUMA placement of a thread and its memory affect loopback READs?",
     .axes = {{"cpu_node", "every node",
               [](const Surroundings& here) { return comma_separated(here.cpu_nodes); }},
              {"memory_node", "every node",

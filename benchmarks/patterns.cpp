@@ -26,15 +26,17 @@ Benchmark fabric_load(std::string name, std::string question, Traffic traffic) {
   return benchmark;
 }
 
-const RegisterBenchmark incast(fabric_load("incast", "How do many senders share the way to one rank?",
+const RegisterBenchmark incast(fabric_load("incast", "How do many senders share the link to one receiver?",
                                            Traffic::incast));
 const RegisterBenchmark outcast(fabric_load("outcast",
-                                            "How does one rank share its link among many receivers?",
+                                            "How does one sender share its link among many receivers?",
                                             Traffic::outcast));
-const RegisterBenchmark all_to_all(fabric_load(
-    "all-to-all", "What does the fabric carry when every rank sends to every other?", Traffic::all_to_all));
-const RegisterBenchmark permutation(fabric_load(
-    "permutation", "What does the fabric carry when every rank sends to one other?", Traffic::permutation));
+const RegisterBenchmark all_to_all(
+    fabric_load("all-to-all", "How much does the fabric carry when every host sends to every other?",
+                Traffic::all_to_all));
+const RegisterBenchmark permutation(
+    fabric_load("permutation", "How much does the fabric carry when every host sends to one other?",
+                Traffic::permutation));
 
 }  // namespace
 }  // namespace rdmabench

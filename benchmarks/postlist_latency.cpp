@@ -5,7 +5,7 @@ namespace {
 
 const RegisterBenchmark postlist_latency({
     .name = "postlist-latency",
-    .question = "How long until a batch completes, posted as one chain or one by one?",
+    .question = "How long does a batch of requests take, posted as one list or one by one?",
     .axes = {{"op", "read,write"},
              {"transport", "auto"},
              {"size", "32"},

@@ -12,7 +12,8 @@ std::string qps_that_fit(const Surroundings& here) {
 }
 
 // A deep queue would send a long burst down each QP, and hide the cost of switching. So the QPs share a fixed
-// number of requests, and each is reposted as it completes.
+// number of requests, and each is reposted as it completes. The CPU's own cost for a request also rises
+// a little up to 128 QPs, since fewer requests in a row share a QP.
 void take_the_qps_in_turn(Params& point) {
   if (point[axis::measure] != "rate") return;
   const int64_t qps = point.set_default(axis::qps, 1);

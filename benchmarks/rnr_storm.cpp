@@ -12,7 +12,7 @@ namespace {
 
 // clang-format off
 const Axis<int64_t> hold({.name = "rnr_hold_ns", .kind = axis::Kind::time, .fallback = 10'000'000, .min = 100'000,
-    .max = axis::one_second, .help = "how long each SEND finds no RECV"});
+    .max = axis::one_second, .help = "how long the receiver waits before it posts each RECV"});
 const Axis<int64_t> timer({.name = "rnr_timer", .fallback = 1, .max = 31,
     .help = "min_rnr_timer, the pause after an RNR NAK: 1 is the shortest, and 0 the longest"});
 // clang-format on
@@ -156,7 +156,7 @@ class Target final : public End {
 std::unique_ptr<Kernel> make(Worker& worker) {
   const Duration timeout = worker.context().options().timeout;
   require(Duration(2 * worker.workload().params[hold]) <= timeout,
-          "--rnr-hold is over half of the --timeout of {}; raise that", format_duration(timeout));
+          "--rnr-hold is over half of the --timeout of {}; raise --timeout", format_duration(timeout));
   return worker.is_source() ? make_kernel<Source>(worker) : make_kernel<Target>(worker);
 }
 
@@ -212,7 +212,7 @@ const RegisteredKernel kernel({
 
 const RegisterBenchmark benchmark({
     .name = "rnr-storm",
-    .question = "How does the NIC bear SENDs that find no RECV?",
+    .question = "How does the NIC cope with SENDs that arrive before their RECV is posted?",
     .axes = {{"size", "4K"}, {"qps", "1,16"}},
     .kernel = kernel,
     .caution = "rnr-storm provokes RNR NAKs without a pause, which can stall every other user of both NICs",

@@ -10,7 +10,7 @@ std::string signals_up_to_depth(const Surroundings& here) {
 
 const RegisterBenchmark unsignaled({
     .name = "unsignaled",
-    .question = "What does selective signalling buy?",
+    .question = "How much does signalling only some requests raise the message rate?",
     .axes = {{"op", "write,read,send"},
              {"transport", "auto"},
              {"size", "32"},

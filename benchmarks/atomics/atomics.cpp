@@ -14,7 +14,7 @@ const Axis<int64_t> words({.name = "words",
                            .fallback = 1,
                            .min = 1,
                            .max = 1 << 20,
-                           .help = "words that the clients' atomics are spread over"});
+                           .help = "number of 8-byte counters that the clients share"});
 
 uint64_t words_of(const Workload& workload) {
   return workload.params.given(words).value_or(1);
@@ -197,9 +197,10 @@ void resolve(Resolver& resolver) {
     params.set(axis::peer_memory, "host");
   require(find_memory_kind(memory_of(params, true)).cpu_accessible,
           "the clients read each atomic's answer with the CPU; use --peer-memory host");
-  require(is_atomic(params[axis::op]), "this benchmark is of fetch-add and compare-swap");
+  require(is_atomic(params[axis::op]),
+          "this benchmark measures only atomics; use --op fetch-add or compare-swap");
   require(params[axis::threads] == 1,
-          "the server of atomics has no work for a second thread; use --client-threads");
+          "atomics need no server threads; to add threads at the clients, use --client-threads");
   resolver.require_operation(transport_of(params), params[axis::op]);
   resolver.resolve_ordering();
   resolver.resolve_mtu();
@@ -240,7 +241,7 @@ const RegisteredKernel kernel({
 
 const RegisterBenchmark benchmark({
     .name = "atomics",
-    .question = "What does contention for a word cost atomics?",
+    .question = "How much do atomics slow down when clients contend for the same address?",
     .axes = {{"op", "fetch-add,compare-swap"}, {"words", "1,4,64"}, doubling_clients(64)},
     .defaults = {{"size", "8"}},
     .kernel = kernel,

@@ -18,7 +18,7 @@ using namespace client_server;
 enum class Strategy { send_output, write_output, read_output, send_input, read_input };
 
 // clang-format off
-const Axis<Strategy> strategy({.name = "strategy", .help = "what travels, and how"},
+const Axis<Strategy> strategy({.name = "strategy", .help = "whether the function's input or output is transferred, and by which verb"},
     {{"send-output", Strategy::send_output}, {"write-output", Strategy::write_output},
      {"read-output", Strategy::read_output}, {"send-input", Strategy::send_input},
      {"read-input", Strategy::read_input}});
@@ -27,7 +27,7 @@ const Axis<int64_t> input_size({.name = "input_size", .kind = AnyAxis::Kind::byt
 const Axis<int64_t> output_size({.name = "output_size", .kind = AnyAxis::Kind::bytes, .fallback = 64, .min = 8,
     .max = gibibyte, .help = "bytes that the function writes"});
 const Axis<int64_t> compute({.name = "compute_ns", .kind = AnyAxis::Kind::time, .max = axis::one_second,
-    .help = "what the function takes at a speed of 100"});
+    .help = "time that the function takes on a side whose speed is 100%"});
 const Axis<int64_t> client_speed({.name = "client_speed", .fallback = 100, .min = 1, .max = 100'000,
     .help = "the client's speed at the function, in percent"});
 const Axis<int64_t> server_speed({.name = "server_speed", .fallback = 100, .min = 1, .max = 100'000,

@@ -262,7 +262,7 @@ const RegisteredKernel kernel({
 
 const RegisterBenchmark benchmark({
     .name = "all-to-all-steps",
-    .question = "How long does the slowest rank take when all exchange data in lock step?",
+    .question = "How long does an all-to-all exchange take when each step waits for the slowest host?",
     .axes = {{"size", "4K,64K,1M"}},
     .defaults = {{"op", "write-imm"}},
     .kernel = kernel,

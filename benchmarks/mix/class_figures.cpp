@@ -63,8 +63,7 @@ void ClassFigures::report(Worker& worker) {
   report_amounts(report, "posted", posted);
   if (!worker.workload().is_check_run() && !has_the_shares(posted, report.sent)) {
     report.warnings.emplace_back(
-        "a repetition was too short for each class to get its share, to within a tenth of that; raise "
-        "--duration or "
+        "a repetition was so short that a class missed its share by over 10%; raise --duration or "
         "--iterations");
   }
   for (size_t index = 0; index < lap.classes.size(); ++index) {

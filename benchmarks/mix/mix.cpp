@@ -107,7 +107,7 @@ std::vector<MetricColumn> rate_columns() {
 
 const RegisterBenchmark mix_benchmark({
     .name = "mix",
-    .question = "What rate and latency does each class of a mixed workload get?",
+    .question = "What rate and latency does each kind of request get in a mixed workload?",
     .axes = {{"mix", usual_mixes, mixes_here}},
     .defaults = {{"rate", "auto"}, {"regions", "1"}, {"pieces", "1"}},
     .kernel = {{&timed_kernel, &lossy_kernel, &open_kernel}, kernel_for},

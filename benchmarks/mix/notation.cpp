@@ -23,17 +23,17 @@ int64_t parse_share(const std::string& text) {
   char* end = nullptr;
   const double percent = std::strtod(text.c_str(), &end);
   if (*end != 0 || std::isnan(percent) || percent < 0.0001 || percent > 100)
-    throw UsageError(
-        fmt::format("'{}%' is no share; give one from 0.0001% to 100%, with a point for decimals", text));
+    throw UsageError(fmt::format(
+        "'{}%' is not a valid share; give one from 0.0001% to 100%, with a point for decimals", text));
   return std::llround(percent * in_a_percent);
 }
 
 Op parse_operation(std::string word) {
   std::ranges::replace(word, '_', '-');
   if (axis::op.accepts(word)) return axis::op.meaning_of(word);
-  throw UsageError(
-      fmt::format("'{}' is no operation; write entries like '90% read 64' or 'send 0 fence', with one of {}",
-                  word, axis::op.describe_values()));
+  throw UsageError(fmt::format(
+      "'{}' is not an operation; write entries like '90% read 64' or 'send 0 fence', with one of {}", word,
+      axis::op.describe_values()));
 }
 
 Entry parse_entry(std::string text) {
@@ -98,7 +98,7 @@ std::string normalize_mix(const std::string& text) {
     sum += std::exchange(entry.millionths, {}).value_or(0);
     if (!seen.insert(spelled(entry)).second)
       throw UsageError(
-          fmt::format("'{}' stands twice; give it once, with the sum of its shares", spelled(entry)));
+          fmt::format("'{}' appears twice; give it once, with the sum of its shares", spelled(entry)));
   }
   // Three thirds are typed as 33.3%.
   if (without_share == 0 && std::abs(sum - 100 * in_a_percent) > in_a_percent / 10) {
@@ -112,7 +112,7 @@ std::string normalize_mix(const std::string& text) {
 std::string normalize_sequence(const std::string& text) {
   const std::vector<Entry> entries = parse_entries(text);
   if (std::ranges::any_of(entries, [](const Entry& entry) { return entry.millionths.has_value(); }))
-    throw UsageError("a sequence has each of its steps every time; leave out the shares, or use 'run mix'");
+    throw UsageError("a sequence always runs all of its steps; leave out the shares, or use 'run mix'");
   return spelled(entries);
 }
 

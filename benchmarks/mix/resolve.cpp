@@ -154,13 +154,15 @@ void resolve_lap(Resolver& resolver, const std::vector<Entry>& entries, std::opt
       std::ssize(entries), divided_up<int64_t>(std::max(rough.regions, rough.cells), params[axis::qps]));
   const int64_t period = std::lcm(params[axis::postlist], params[axis::signal_every]);
   require(period <= lap_axis.max,
-          "--postlist and --signal-every have no common multiple in a lap; make them equal");
+          "--postlist and --signal-every have no common multiple that fits the list of prebuilt requests; "
+          "make them equal");
   const int64_t length = asked ? *asked : usual_lap(params, entries, least);
-  require(length <= lap_axis.max, "a lap cannot reach so many buffers; lower --working-set, or raise --qps");
+  require(length <= lap_axis.max,
+          "the list of prebuilt requests cannot reach so many buffers; lower --working-set, or raise --qps");
   require(length >= least && length % period == 0, "--lap must be at least {} here, and a multiple of {}",
           least, period);
   require(keeps_shares(entries, length),
-          "a lap of {} requests cannot hold these shares; raise --lap, or round them", length);
+          "a list of {} prebuilt requests cannot hold these shares; raise --lap, or round them", length);
   params.set(lap_axis, length);
 }
 
@@ -228,7 +230,8 @@ Remarks remarks(const Params& /*requested*/, const Workload& workload) {
   if (!lap.is_sequence && workload.reliable() &&
       params[lap_axis] / params[axis::signal_every] < std::ssize(lap.classes)) {
     remarks.warnings.emplace_back(
-        "a lap has fewer signalled requests than classes, so some classes get no latency; raise --lap");
+        "the list of prebuilt requests has fewer signalled ones than there are classes, so some classes get "
+        "no latency; raise --lap");
   }
   return remarks;
 }

@@ -35,9 +35,10 @@ const std::map<std::string, std::string>& shapes() {
 }
 
 UsageError no_such_shape(const std::string& name) {
-  return UsageError(fmt::format(
-      "there is no shape or file '{:.200}'; give a file of sizes and cumulative shares, or one of {}", name,
-      fmt::join(std::views::keys(shapes()), ", ")));
+  return UsageError(
+      fmt::format("there is no built-in distribution or file '{:.200}'; give a file of sizes and cumulative "
+                  "shares, or one of {}",
+                  name, fmt::join(std::views::keys(shapes()), ", ")));
 }
 
 std::optional<double> to_number(const std::string& text) {
@@ -61,10 +62,12 @@ void add_row(Rows& rows, const std::vector<std::string>& cells) {
       trim(std::string_view(cells[1]).substr(0, cells[1].size() - (cells[1].ends_with('%') ? 1 : 0))));
   std::ranges::replace(share, ',', '.');
   if (!to_number(share))
-    throw UsageError(fmt::format("'{:.40}' is no share; write it like 0.25, or 25 for percent", cells[1]));
+    throw UsageError(
+        fmt::format("'{:.40}' is not a valid share; write it like 0.25, or 25 for percent", cells[1]));
   const SizeDistribution::Row row{std::llround(size), *to_number(share)};
   if (!rows.empty() && (row.size < rows.back().size || row.percent < rows.back().percent))
-    throw UsageError("a column falls here; sort the rows by size, and give cumulative shares");
+    throw UsageError(
+        "the size or the share decreases here; sort the rows by size, and give cumulative shares");
   if (rows.size() == most_rows)
     throw UsageError(fmt::format("there are over {} rows; give fewer", most_rows));
   rows.push_back(row);

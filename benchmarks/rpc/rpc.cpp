@@ -12,7 +12,7 @@ namespace {
 
 enum class Design { herd, ud_send, rc_send, rc_write, fetch_add };
 
-const Axis<Design> design({.name = "design", .help = "how requests and replies travel"},
+const Axis<Design> design({.name = "design", .help = "verbs that carry the requests and replies"},
                           {{"herd", Design::herd},
                            {"ud-send", Design::ud_send},
                            {"rc-send", Design::rc_send},

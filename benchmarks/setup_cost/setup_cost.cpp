@@ -81,7 +81,7 @@ void resolve(Resolver& resolver) {
   require(timed != Call::connect || !resolver.iwarp(),
           "iWARP connects only through rdma_cm; see --call connect-cm");
   require(timed != Call::connect || !resolver.settings.rdma_cm,
-          "this call connects by hand; leave out -R, or see --call connect-cm");
+          "--call connect does not use rdma_cm; leave out -R, or use --call connect-cm");
   if (timed == Call::create_qp || connects(timed)) resolver.require_transport(transport_of(params));
   require(!connects(timed) || !transport_of(params).responder,
           "on {} a QP connects to one of another kind; use --call create-qp", transport_of(params).title());

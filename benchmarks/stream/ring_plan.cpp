@@ -36,7 +36,7 @@ void resolve_ring_transport(Resolver& resolver) {
   const Transport& transport = transport_of(params);
   if (transport.qp_type) {
     require(transport.reliable && transport.connected && transport.ordered,
-            "a stream must lose nothing; use --transport rc or tcp");
+            "a stream runs only over RC or TCP; use --transport rc or tcp");
     resolver.require_operation(transport, Op::write);
     require(resolver.moves_data(), "parts are numbered and checked, and this device moves no data");
     require(post_api_of(params) != PostApi::direct,
@@ -45,7 +45,8 @@ void resolve_ring_transport(Resolver& resolver) {
   } else {
     require(params[axis::qps] == 1, "the TCP baseline is one connection; leave out --qps");
     if (params.at(axis::relaxed_ordering) == automatic) params.set(axis::relaxed_ordering, false);
-    require(params[axis::poll_api] != "extended", "TCP has no CQ; leave out --poll-api and its kin");
+    require(params[axis::poll_api] != "extended",
+            "TCP has no CQ; leave out --poll-api and the other CQ flags");
     for (const AnyAxis* unused :
          AxisList{&axis::mtu, &axis::sl, &axis::tclass, &axis::flow_label, &axis::pkey, &axis::pkey_index,
                   &axis::relaxed_ordering, &axis::srq, &axis::post_api})
@@ -62,7 +63,9 @@ void resolve_pace(Params& params) {
     params.erase(ring_axis::catch_up);
   } else if (const auto parts = params.given(axis::rate)) {
     const auto size = params.given(axis::size);
-    require(size > 0, "a --rate without a unit counts parts, and needs a --size; or give bits, like 500Mbps");
+    require(
+        size > 0,
+        "a --rate without a unit counts WRITEs per second, and needs a --size; or give bits, like 500Mbps");
     require(*parts <= INT64_MAX / 8 / *size, "--rate is beyond any link; lower it");
   }
 }
@@ -110,7 +113,7 @@ void resolve_end(Resolver& resolver) {
   const auto duration = params.given(param::duration);
   const auto bits = pace_in_bits(params);
   require(!duration || !bits || static_cast<double>(*bits) * to_seconds(Duration(*duration)) >= 16,
-          "at this --rate nothing falls due in the time; raise it, or --duration");
+          "at this --rate nothing would be sent in a repetition; raise --rate or --duration");
 }
 
 }  // namespace

@@ -181,7 +181,7 @@ const RegisteredKernel relay_kernel(ring_kernel(relay_name, summarize_relay));
 
 const RegisterBenchmark stream_benchmark({
     .name = "stream",
-    .question = "Does the link hold its rate over time, and what does a byte cost the CPUs?",
+    .question = "Does the link hold its rate over time, and how much CPU time does a byte cost?",
     .axes = {{"transport", "rc"}},
     .defaults = {{"size", "auto"}, {"rate", "auto"}},
     .kernel = stream_kernel,

@@ -13,11 +13,12 @@ namespace {
 
 using namespace client_server;
 
-const Axis<int64_t> rx_batch({.name = "rx_batch",
-                              .fallback = 16,
-                              .min = 1,
-                              .max = 1024,
-                              .help = "messages polled, and RECVs reposted, at a time"});
+const Axis<int64_t> rx_batch(
+    {.name = "rx_batch",
+     .fallback = 16,
+     .min = 1,
+     .max = 1024,
+     .help = "messages that the server polls, and RECVs that it reposts, in one batch"});
 
 // Only the clients' messages carry immediate data, by which the server tells who sent them.
 bool is_inward(const Params& params) {

@@ -135,7 +135,7 @@ bool AnyAxis::accepts(const Value& value) const {
 
 std::string AnyAxis::describe_values() const {
   if (kind == Kind::toggle) return "on, off";
-  if (kind == Kind::text) return "a text, or several with ';' between them";
+  if (kind == Kind::text) return "text; separate several values with ';'";
   std::vector<std::string> parts;
   if (kind == Kind::rate) {
     parts.emplace_back("a rate above 0, like 2Mops or 10Gbps");

@@ -10,10 +10,11 @@ void resolve_direct_posting(Resolver& resolver, const KernelType& kernel) {
   require(kernel.takes(axis::doorbell), "--post-api direct does not apply to the {} loop; leave it out",
           kernel.name);
   for (const Capabilities& port : resolver.ports)
-    require(port.is_mlx5, "--post-api direct needs an mlx5 device, and {} is none; leave it out", port.name);
+    require(port.is_mlx5, "--post-api direct needs an mlx5 device, and {} is not one; leave it out",
+            port.name);
   const Transport& transport = transport_of(params);
   require(transport.qp_type >= IBV_QPT_RC && transport.qp_type <= IBV_QPT_UD,
-          "--post-api direct has only RC, UC and UD; leave it out");
+          "--post-api direct supports only RC, UC and UD; leave it out");
   for (const Axis<bool>* lacked : {&axis::srq, &axis::events, &axis::lock_free_cq, &axis::nic_timestamps})
     require(!params[*lacked], "--post-api direct has no {}; use --post-api wr", lacked->flag());
   if (params.at(axis::poll_api) == automatic) params.set(axis::poll_api, "direct");

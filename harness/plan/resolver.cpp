@@ -209,7 +209,8 @@ int64_t Capabilities::* Resolver::recv_depth_limit() const {
 }
 
 int64_t Resolver::resolve_mtu() {
-  require(!iwarp() || !params.given(axis::mtu), "on iWARP the netdev's MTU is the path's; leave out --mtu");
+  require(!iwarp() || !params.given(axis::mtu),
+          "on iWARP the network interface sets the MTU; leave out --mtu");
   const int64_t mtu = params.set_default(axis::mtu, lowest(&Capabilities::mtu));
   require_within("--mtu", mtu, &Capabilities::mtu);
   return mtu;
@@ -321,7 +322,7 @@ void Resolver::resolve_length() {
   params.set(param::verify, settings.verify && moves_data());
   if (settings.check_messages) params.set(param::check_messages, *settings.check_messages);
   if (settings.soak) params.set(param::soak, settings.soak->count());
-  require(moves_data() || !settings.soak, "a soak checks the data, and this device moves none");
+  require(moves_data() || !settings.soak, "--soak checks the data, but this device moves none; leave it out");
 }
 
 }  // namespace rdmabench

@@ -35,7 +35,7 @@ int64_t parse_iterations(const std::string& text) {
 Duration parse_positive_duration(const std::string& text) {
   const Duration duration = parse_duration(text);
   if (duration <= Duration::zero())
-    throw UsageError(fmt::format("'{}' is no time at all; give one like 500ms", text));
+    throw UsageError(fmt::format("'{}' is too short; give a time above 0, like 500ms", text));
   return duration;
 }
 

@@ -46,7 +46,7 @@ void refuse_misplaced(const JsonNode& object) {
     if (object.key() != "settings" && std::ranges::count(setting_keys(), key) > 0)
       member.refuse(fmt::format("'{}' is a setting; put it under \"settings\"", key));
     if (std::ranges::count(flags, key) > 0)
-      member.refuse(fmt::format("'{}' is no part of a suite; give it to 'run' as a flag", key));
+      member.refuse(fmt::format("'{}' cannot be set in a suite; give it to 'run' as a flag", key));
   }
 }
 
@@ -182,7 +182,8 @@ std::optional<FlowPath> read_path(const JsonNode& group, const Benchmark& benchm
   if (!path && !at) return std::nullopt;
   const Traffic usual = benchmark.traffic;
   if (usual != Traffic::to_peers && usual != Traffic::from_peers && usual != Traffic::to_self)
-    (path ? path : at)->refuse(fmt::format("'{}' lays out its own flows; leave this out", benchmark.name));
+    (path ? path : at)
+        ->refuse(fmt::format("'{}' decides for itself where its flows go; leave this out", benchmark.name));
   FlowPath chosen;
   if (path) chosen.path = read_word(*path, axis::background_path);
   if (at) chosen.at = read_word(*at, axis::background_at);

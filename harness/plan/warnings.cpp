@@ -37,7 +37,8 @@ std::vector<std::string> warnings_about(const Point& point, const Workload& work
   for (const auto& [key, flag] :
        {std::pair{&param::check_messages, "--check-messages"}, {&param::soak, "--soak"}}) {
     if (in_force.has(*key) && !workload.kernel->plan_check)
-      warnings.push_back(fmt::format("{} has no effect on this benchmark, which has no check run", flag));
+      warnings.push_back(fmt::format(
+          "{} has no effect on this benchmark, which has no separate phase for checking the payload", flag));
   }
   warnings.insert(warnings.end(), remarks.warnings.begin(), remarks.warnings.end());
   return warnings;

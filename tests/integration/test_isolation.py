@@ -129,7 +129,7 @@ def test_a_share_is_withheld_if_threads_shared_a_cpu(rig):
     assert float(share) == pytest.approx(100 * value(run.point, "raw_kept_ratio"), abs=0.5)
     assert "a: threads shared CPUs" in run.job.stdout
     status, text = status_of(rig, "compare", path, "--limit", "kept >= 0.001")
-    assert (status, "the share was withheld" in text) == (3, True)
+    assert (status, "the share kept may not be the NIC's doing" in text) == (3, True)
 
     folder = rig.path("-figures")
     assert status_of(rig, "plot", path, "-o", folder, "--format", "svg")[0] == 0
@@ -192,7 +192,7 @@ def test_iwarp_has_no_rnr_storm(rig):
 def test_an_rnr_storm_notices_damage_and_a_short_timeout(rig):
     point = rig.run("rnr-storm -q 1", device=rig.profile(corrupt=1), status=1).point
     assert "payload check failed" in point["reason"]
-    assert "raise that" in rig.run("rnr-storm -q 1 --rnr-hold 1s --timeout 1s", status=2).point["reason"]
+    assert "raise --timeout" in rig.run("rnr-storm -q 1 --rnr-hold 1s --timeout 1s", status=2).point["reason"]
 
 
 @pytest.mark.on("sim", "rxe", "mlx5")
@@ -242,7 +242,7 @@ def test_only_the_isolation_suite_has_hostile_loads(rig, name):
         ([writes(2)], writes(2, **{"with": [writes(2)]}), 'an entry has no "with"'),
         ([writes(2, path="up")], writes(2), "neighbours[0].path: 'up' is not allowed"),
         ([writes(2, at="peer")], writes(2), 'give "path": "loopback"'),
-        ([{"benchmark": "rpc", "path": "loopback"}], writes(2), "lays out its own flows"),
+        ([{"benchmark": "rpc", "path": "loopback"}], writes(2), "decides for itself where its flows go"),
         ([{"benchmark": "setup-cost", "path": "to-peer"}], writes(2), "sends nothing"),
     ],
 )

@@ -71,7 +71,7 @@ def test_an_open_loop_times_each_class_from_when_it_was_due(rig, driven_clock):
 def test_a_repetition_that_is_too_short_for_the_shares_says_so(rig):
     def warns(count):
         return (
-            "too short for each class"
+            "so short that a class missed its share"
             in rig.run("mix --mix", "99.9% write 64, 0.1% write 1K", length=once(count)).text
         )
 

@@ -101,7 +101,7 @@ def test_cache_knees_are_no_find(rig):
     path = rig.path(".json")
     path.with_suffix(".suite.json").write_text("of an earlier search")
     run = start(rig, *on_small_nic(rig, 70, **knees), path=path).finish(0)
-    assert "The slowest with a fixed cost ran at" in run.job.stdout
+    assert "The slowest point with a fixed cost ran at" in run.job.stdout
     assert finds_of(run) == []
     assert run.result["search"]["ruled_out"]["fixed_cost"]
     assert "It found no anomaly" in run.job.stdout
@@ -176,7 +176,7 @@ def test_a_search_goes_on_after_an_interruption_and_after_a_kill(rig):
 
     first = stop_after(5, signal.SIGINT).finish(3)
     assert not first.result["complete"]
-    assert "did not come to its end" in first.job.stdout
+    assert "it was interrupted" in first.job.stdout
     assert "--resume goes on" in first.job.stderr
     killed = stop_after(25, signal.SIGKILL, "--resume", path=first.path)
     killed.job.wait()

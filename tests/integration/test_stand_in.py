@@ -103,7 +103,7 @@ def test_what_the_ports_overrule_is_said(rig):
     assert "--mtu is above the 1024" in pair.client.stderr
     assert "--outs is above the 16" in pair.client.stderr
     assert " Mtu             : 1024[B]" in pair.client.stdout
-    assert "--mtu 1500 is no RDMA MTU" in run_pair(rig, "ib_read_bw -n 20 -m 1500").client.stderr
+    assert "--mtu 1500 is not a valid RDMA MTU" in run_pair(rig, "ib_read_bw -n 20 -m 1500").client.stderr
 
 
 @on_sim

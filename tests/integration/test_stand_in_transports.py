@@ -84,8 +84,8 @@ def test_a_write_latency_on_an_efa_has_an_immediate(rig, efa):
     pair, point = kept_point(rig, "ib_write_lat -n 5", on_client="-c SRD --write_with_imm", device=efa)
     assert point["name"] == "latency/op:write-imm/transport:srd/size:2"
     assert "RDMA_Write_imm Latency Test" in pair.server.stdout
-    assert "so each has an immediate" in pair.server.stderr
-    assert "so each has an immediate" not in pair.client.stderr
+    assert "so --write_with_imm is turned on" in pair.server.stderr
+    assert "so --write_with_imm is turned on" not in pair.client.stderr
 
 
 @pytest.mark.on("sim", "efa")

@@ -38,31 +38,31 @@ void note_replication(const Side& baseline, const Side& candidate, Comparison& c
   std::vector<std::string> notes;
   if (levels.contains(Replication::none)) {
     comparison.remarks.emplace_back(
-        "With one value a side there is no interval, and noise cannot be told from a change. A perftest run "
-        "is then judged by the threshold alone, and any figure by a limit alone.");
+        "Some figures were measured only once, so noise cannot be told from a change. A single perftest run "
+        "is judged by the threshold alone, and a limit by the single value. Compare folders of several "
+        "results to get intervals.");
   }
   if (levels.contains(Replication::repetition)) {
     const bool relaunched = std::ranges::all_of(baseline.launches(), samples_launches) &&
                             std::ranges::all_of(candidate.launches(), samples_launches);
-    notes.push_back(
-        fmt::format("Where a side has a point in one file, each repetition is a replicate. {}, so this "
-                    "cannot show what {} "
-                    "changes at all points alike; several files a side can.",
-                    relaunched ? "Each had a launch of its own, in one process and boot"
-                               : "Repetitions share a launch and a boot",
-                    relaunched ? "a reboot" : "a new launch or a reboot"));
+    notes.push_back(fmt::format(
+        "Where a point is in one file, each repetition counts as one sample. {}, so the intervals leave out "
+        "what {} changes by itself. To include that, compare folders of several results.",
+        relaunched ? "The devices were reopened for each, but without a reboot"
+                   : "The devices stayed open throughout",
+        relaunched ? "a reboot" : "a new run or a reboot"));
   }
   if (levels.contains(Replication::file)) {
-    notes.push_back(
-        fmt::format("{}. Unless they come from separate boots, this cannot show what a reboot changes by "
-                    "itself, and it says "
-                    "nothing of other hosts.",
-                    is_history ? "The one result is held against the spread that each point has shown "
-                                 "between the other side's files"
-                               : "Each file is a replicate"));
+    notes.push_back(fmt::format(
+        "{}. Unless they come from separate boots, this cannot show what a reboot changes by "
+        "itself, and it says "
+        "nothing of other hosts.",
+        is_history ? "The single result is judged against each point's variation among the other side's files"
+                   : "Each file counts as one sample"));
   }
   if (too_few)
-    notes.push_back(fmt::format("Fewer than {} replicates a side are thin evidence; use 10.", advised));
+    notes.push_back(fmt::format(
+        "Fewer than {} samples on a side are weak evidence; measure 10 repetitions or files.", advised));
   comparison.notes.insert(comparison.notes.begin(), notes.begin(), notes.end());
 }
 
@@ -85,7 +85,7 @@ std::string describe_set_aside(const Comparison& comparison, const Side& side, S
   std::vector<std::string> parts;
   if (sum.disturbed > 0) parts.push_back(count_of(sum.disturbed, "disturbed repetition"));
   if (sum.outliers > 0) parts.push_back(count_of(sum.outliers, "outlier"));
-  if (sum.files > 0) parts.push_back("a bad result at " + count_of(sum.files, "point"));
+  if (sum.files > 0) parts.push_back("an outlying file at " + count_of(sum.files, "point"));
   return some_of(parts);
 }
 
@@ -103,14 +103,14 @@ void remark_on_noise(const Side& baseline, const Side& candidate, Comparison& co
   }
   if (comparison.launch_noise > notable_launch_noise) {
     comparison.remarks.push_back(
-        fmt::format("Points move both ways by about {:.1f}% more than their replicates explain; the "
-                    "intervals allow for that.",
+        fmt::format("Points vary by about {:.1f}% from run to run, beyond the noise within a run; the "
+                    "intervals are wider for that.",
                     100 * comparison.launch_noise));
   }
   const std::string before = describe_set_aside(comparison, baseline, &Row::baseline_set_aside);
   const std::string after = describe_set_aside(comparison, candidate, &Row::candidate_set_aside);
   if (before.empty() && after.empty()) return;
-  comparison.remarks.push_back(fmt::format("Set aside in the baseline: {}. In the candidate: {}.",
+  comparison.remarks.push_back(fmt::format("Ignored as noise in the baseline: {}. In the candidate: {}.",
                                            before.empty() ? "nothing" : before,
                                            after.empty() ? "nothing" : after));
 }
@@ -135,7 +135,7 @@ void note_shared_launches(const Side& baseline, const Side& candidate, std::vect
   for (const auto& [id, sharing] : files) {
     if (id.empty() || sharing.size() < 2) continue;
     notes.push_back(
-        fmt::format("Warning: {} share the launch_id {}. They are one launch, or copies of it, and no "
+        fmt::format("Warning: {} share the launch_id {}. They are copies of one run, so they are not "
                     "independent evidence.",
                     some_of(sharing), id));
   }
@@ -151,7 +151,7 @@ void note_early_ends(const Side& side, bool is_filtered, Comparison& comparison)
         fmt::format("{} is incomplete ({})", launch.file,
                     launch.result.stopped.value_or("its run is going on, or was killed"));
     if (stands) {
-      comparison.notes.push_back(fmt::format("Warning: {}; what it has is used.", text));
+      comparison.notes.push_back(fmt::format("Warning: {}; the points that it has are compared.", text));
     } else {
       comparison.problems.push_back(text +
                                     "; finish it with 'run --resume', or choose points with --filter.");
@@ -212,9 +212,9 @@ void require_every_point(Comparison& comparison) {
       names.push_back(row.point);
   }
   if (!names.empty()) {
-    comparison.problems.push_back(
-        fmt::format("What is needed to judge {} is missing: {}. Measure that, or leave it out with --filter.",
-                    count_of(names.size(), "point"), some_of(names)));
+    comparison.problems.push_back(fmt::format(
+        "Data is missing for {}: {}. Measure the same points on both sides, or select points with --filter.",
+        count_of(names.size(), "point"), some_of(names)));
   }
   if (comparison.rows.empty() && comparison.problems.empty())
     comparison.problems.emplace_back("There is no figure to judge; check that the runs measured something.");

@@ -71,8 +71,8 @@ class Judge {
   void judge_all() {
     if (!has_baseline() && rules_.limits_of_flags().empty() && rules_.limits_of_suite().empty()) {
       throw UsageError(
-          "one result has nothing to be judged by; give a baseline before it, or a limit such as --limit "
-          "'latency_p99_ns <= 3us'");
+          "there is nothing to compare this result with; name a baseline before it, or give a limit such as "
+          "--limit 'latency_p99_ns <= 3us'");
     }
     const std::vector<std::string> names = selected_names();
     for (const std::string& name : names) judge_point(name);
@@ -137,7 +137,7 @@ class Judge {
     comparison_.not_compared.push_back(
         {name, what_happened(after.front(), is_alike ? "on both sides" : "in the candidate")});
     if (after.front().point->status == Status::failed)
-      caveats_.add("Warning: what failed in the baseline fails still, which is no regression", name);
+      caveats_.add("Warning: some points fail on both sides, which does not count as a regression", name);
   }
 
   // A filter may have left out the points that have it.

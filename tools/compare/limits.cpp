@@ -66,7 +66,7 @@ void judge_against(const Replicates& replicates, const AbsoluteLimit& limit, Row
   const bool is_broken = (!is_within(low) && !is_within(high)) ||
                          (!replicates.is_pooled && std::ranges::none_of(replicates.values, is_within));
   row.verdict = is_broken ? Verdict::failed : Verdict::inconclusive;
-  row.reason = is_broken ? "beyond the limit" : "the limit lies within the interval";
+  row.reason = is_broken ? "beyond the limit" : "the 95% interval lies on both sides of the limit";
 }
 
 Row limit_row(const std::string& name, const Occurrences& measured, const AbsoluteLimit& limit) {
@@ -82,8 +82,9 @@ Row limit_row(const std::string& name, const Occurrences& measured, const Absolu
     judge_against(*replicates, limit, row);
   } else {
     row.verdict = Verdict::inconclusive;
-    row.reason = limit.metric == "kept_ratio" ? "the share was withheld; the point's warnings say why"
-                                              : "too few samples for this figure; use a longer --duration";
+    row.reason = limit.metric == "kept_ratio"
+                     ? "the share kept may not be the NIC's doing; the point's warnings say why"
+                     : "too few samples for this figure; use a longer --duration";
   }
   return row;
 }

@@ -69,7 +69,7 @@ std::string as_markdown(const Comparison& comparison) {
   if (comparison.baseline) opening.push_back("Baseline: " + describe(*comparison.baseline));
   opening.push_back("Candidate: " + describe(comparison.candidate));
   if (comparison.baseline && comparison.differences.empty())
-    opening.emplace_back("Nothing that both sides record of their set-ups differs.");
+    opening.emplace_back("The two set-ups are the same, as far as the results record them.");
   std::string text = fmt::format("## {}\n{}", verdict_line(comparison), markdown_list(opening));
   if (!comparison.differences.empty()) text += markdown_table(table_of_differences(comparison.differences));
   for (const Table& table : tables_of(comparison)) text += markdown_table(table);

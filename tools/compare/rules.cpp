@@ -119,7 +119,9 @@ Rules::Rules(Criteria of_flags, const Side& baseline, const Side& candidate, std
       Criteria stored = stored_suite(launch).criteria;
       if (suite_.thresholds.empty()) suite_.thresholds = stored.thresholds;
       if (!stored.thresholds.empty() && stored.thresholds != suite_.thresholds)
-        add_once(notes, "The files' suites set different thresholds; the first baseline's to set any hold.");
+        add_once(
+            notes,
+            "The results record different thresholds; those of the first baseline that has any are used.");
       for (PointLimit& limit : stored.limits) {
         if (known_limits.emplace(limit.limit.text, limit.points.expression()).second)
           suite_.limits.push_back(std::move(limit));

@@ -57,8 +57,8 @@ std::vector<std::string> results_in(const std::string& folder, std::vector<std::
     throw UsageError(
         fmt::format("'{}' holds no result; give a folder with .json files from 'run -o'", folder));
   if (!others.empty()) {
-    notes.push_back(fmt::format("Left out of {}, as backups, journals or no results: {}.", folder,
-                                fmt::join(others, ", ")));
+    notes.push_back(fmt::format("Left out of {}, because they are backups, journals or other files: {}.",
+                                folder, fmt::join(others, ", ")));
   }
   return results;
 }

@@ -53,7 +53,7 @@ std::string sides(const Comparison& comparison) {
 
 std::string differences(const Comparison& comparison) {
   if (comparison.differences.empty())
-    return comparison.baseline ? "\nNothing that both sides record of their set-ups differs.\n" : "";
+    return comparison.baseline ? "\nThe two set-ups are the same, as far as the results record them.\n" : "";
   std::string text = "\nDifferences between the set-ups\n";
   for (const Difference& difference : comparison.differences)
     text += "  " + printable(describe(difference)) + '\n';
@@ -114,7 +114,7 @@ std::string chief_notes(const Comparison& comparison) {
   }
   std::string text;
   for (size_t index = 0; index < std::min(notes.size(), most); ++index) text += paragraph("- ", notes[index]);
-  return '\n' + text + "- All rows and notes: --format full, or the files of --markdown and --json.\n";
+  return '\n' + text + "- To see every point and note, add --format full.\n";
 }
 
 // The verdict comes last, where a terminal leaves it in view.

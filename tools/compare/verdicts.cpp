@@ -119,8 +119,9 @@ void ChangeJudge::add_point(const std::string& name, const Occurrences& before, 
 
   for (JudgedMetric& judged : judged_metrics_of(point, rules_)) {
     if (judged.flow && !flows_match) {
-      caveats_.add("Warning: the flows join other ranks than in the baseline, so only their total is judged",
-                   name);
+      caveats_.add(
+          "Warning: the flows connect different ranks than in the baseline, so only their total is judged",
+          name);
       continue;
     }
     if (is_rate(judged.metric) && !has_metric(*after.front().point, judged.metric))
@@ -152,10 +153,11 @@ void ChangeJudge::add_point(const std::string& name, const Occurrences& before, 
 
 // A suite's threshold is for results of that suite, and does not ask a log for what its tool never gave.
 void ChangeJudge::give_up_on(const std::string& name, const JudgedMetric& judged, bool for_want_of_samples) {
-  const char* cause = !for_want_of_samples ? "only one side has it"
-                      : judged.metric == "kept_ratio"
-                          ? "a side's share was withheld; the point's warnings say why"
-                          : "a side has too few samples; a longer --duration gives more";
+  const char* cause =
+      !for_want_of_samples ? "only one side has it"
+      : judged.metric == "kept_ratio"
+          ? "on one side the share kept may not be the NIC's doing; the point's warnings say why"
+          : "a side has too few samples; a longer --duration gives more";
   const bool was_asked =
       for_want_of_samples ? rules_.names(judged.metric) : rules_.metrics_of_flags().contains(judged.metric);
   if (!was_asked)
@@ -277,7 +279,7 @@ void ChangeJudge::spare_the_nic(const Test& test, Row& row) const {
                      ? fmt::format("the host {} was slower, which may explain it", test.host->host)
                      : "the host kept threads from running, which may explain it";
   } else if (!stands_without(slower + busier + loss_of_software_device(test.before, test.after))) {
-    row.reason = "two boots of a software device can differ as much; several results a side can tell";
+    row.reason = "two boots of a software device can differ this much; compare folders of several results";
   } else if (now.holds_disturbance) {
     row.reason = "the histogram holds a disturbed repetition, which may explain it";
   } else {
@@ -292,7 +294,7 @@ void ChangeJudge::decide_row(Test test) {
     test.sides = gather(test.before, test.after, test.judged, false).value();
     test.ratio = ratio_of(test.sides.before, test.sides.after, typical_variances_[test.group()]);
     row = row_of(test);
-    if (!is_good(row.verdict)) row.reason = "more repetitions were slow than the baseline's explain";
+    if (!is_good(row.verdict)) row.reason = "the candidate has more slow repetitions than the baseline";
   }
   if (row.verdict == Verdict::regressed) spare_the_nic(test, row);
   const bool is_thin = test.sides.before.is_thin || test.sides.after.is_thin;
@@ -308,7 +310,8 @@ void ChangeJudge::decide_row(Test test) {
     row.reason = launch_noise_reason;
   if (row.two_groups)
     caveats_.add(
-        "The replicates fall into two groups, so something disturbed some, and the interval is rough",
+        "The samples fall into two groups, so some were probably disturbed and the interval is only "
+        "approximate",
         test.point);
   comparison_.rows.push_back(std::move(row));
 }

@@ -158,9 +158,11 @@ std::string next_step(const Comparison& comparison) {
   }
   if (comparison.count(Verdict::inconclusive) == 0) return "";
   if (comparison.baseline && comparison.is_held_back_by_launch_noise())
-    step += "More repetitions will not tell: that takes several results a side, best from separate boots. ";
+    step +=
+        "More repetitions will not help, because whole runs differ. Compare folders of several results, "
+        "ideally from separate boots. ";
   step += "Measure the inconclusive points again, once";
-  if (comparison.measure_again.empty()) return step + ", with more replicates.";
+  if (comparison.measure_again.empty()) return step + ", with more repetitions or files.";
   return step + (comparison.baseline ? " (and for the baseline too, if its set-up can be restored):" : ":");
 }
 

@@ -120,8 +120,9 @@ RemotePath parse_remote_path(const std::string& text) {
   const size_t second = text.find(':', colon + 1);
   if (to_unsigned(text.substr(colon + 1, second - colon - 1))) {
     if (second == std::string::npos) {
-      throw UsageError(fmt::format("'{0}' may end in a port or a name; write {0}:. or {1}./{2}", text,
-                                   text.substr(0, colon + 1), text.substr(colon + 1)));
+      throw UsageError(fmt::format(
+          "'{0}' could end in a TCP port or a file name; write {0}:. for the port, or {1}./{2} for the name",
+          text, text.substr(0, colon + 1), text.substr(colon + 1)));
     }
     colon = second;
   }

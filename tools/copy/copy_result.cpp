@@ -90,7 +90,7 @@ std::string describe_copy(const CopyOutcome& outcome, const CopyOrder& order) {
   std::vector<std::string> shares;
   for (const CopyStage& stage : split)
     shares.push_back(fmt::format("{} {:.0f}%", stage.name, 100 * stage.seconds / to_seconds(outcome.lasted)));
-  return text + fmt::format("time: {}; the limit is {}\n", fmt::join(shares, ", "), limit_of(split));
+  return text + fmt::format("time: {}; the bottleneck is {}\n", fmt::join(shares, ", "), limit_of(split));
 }
 
 Result result_of_copy(const CopyOutcome& outcome, const CopyOrder& order, bool from_memory,

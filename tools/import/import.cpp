@@ -18,7 +18,8 @@ std::string why_not_a_log(std::string_view text) {
   if (trim(text).empty()) return "it is empty";
   if (text.find("\"rdmabench-result\"") != std::string_view::npos)
     return "it is an rdmabench result already; use it as it is";
-  return "it has no perftest banner, table or JSON; give what ib_write_bw or its kin printed";
+  return "it has no perftest banner, table or JSON; give the output of a perftest program such as "
+         "ib_write_bw";
 }
 
 void read_file(LogFile& file, Log& log) {
@@ -80,8 +81,8 @@ void read_run(const Run& run, const Hints& hints, std::vector<Reading>& readings
       if (!row_values.size || run.overlaps) continue;
       if (point.params.find("op") == nullptr) {
         warn(row.line,
-             "no banner says which test this is; if all such rows are of one, give --op and --transport to "
-             "compare it with others");
+             "no banner says which test this is; if all such rows come from the same test, name it with --op "
+             "and --transport");
       } else if (point.params.find("transport") == nullptr) {
         warn(row.line, "no banner says which QP type this is; give --transport to compare it with others");
       }

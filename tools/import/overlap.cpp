@@ -12,8 +12,8 @@ namespace rdmabench::perftest {
 namespace {
 
 constexpr const char* overlap_warning =
-    "runs overlap in this log, and nothing shows which row is whose, so the rows have only what all those "
-    "runs share; give each run a log of its own";
+    "runs overlap in this log, so each row gets only the settings that all of them share; give each run a "
+    "log of its own";
 
 double size_of_row(const Row& row) {
   const auto bytes = row.values.find("bytes");

@@ -109,7 +109,7 @@ CommandLine CommandLine::on_device(const std::string& device, const Transport& u
   std::string reason;
   if (&line.transport() != &transport()) {
     reason = fmt::format("{} has no RC, so {} is used", device, usual.title());
-    line.warnings_.push_back(fmt::format("{}, as by -c {}", reason, usual.title()));
+    line.warnings_.push_back(fmt::format("{}, as if -c {} were given", reason, usual.title()));
   }
   try {
     line.check_with_transport();
@@ -276,7 +276,7 @@ void CommandLine::check_together() {
   refuse_unless(!has("tos") || has("rdma_cm"),
                 "-T is for QPs that rdma_cm connects; add -R, or use --tclass");
   refuse_unless(!has("use-srq") || !has("mr_per_qp"),
-                "an SRQ's buffers are no one QP's; leave out --mr_per_qp");
+                "an SRQ's buffers are shared by all QPs; leave out --mr_per_qp");
   refuse_unless(!has("report-per-port") || has("dualport"), "--report-per-port needs two ports; add -O");
   refuse_unless(!has("rate_limit") || (transport().name == "rc" && qps() == 1 && !has("events") &&
                                        number("post_list").value_or(1) * number("cq-mod").value_or(1) == 1),
@@ -292,7 +292,7 @@ void CommandLine::check_together() {
                 "--use_cuda_pcie_mapping can be honoured only with --use_data_direct; leave it out");
 
   warn_if(has("all"), "size", "with -a");
-  warn_if(duration().has_value(), "iters", "in a run that goes by time");
+  warn_if(duration().has_value(), "iters", "in a run with a duration");
   warn_if(duration().has_value(), "report-histogram", "with -D");
   warn_if(!duration() || has("run_infinitely"), "margin", "without -D, or with --run_infinitely");
   warn_if(!duration() && sends(), "cpu_util", "without -D");
@@ -316,16 +316,17 @@ void CommandLine::check_with_transport() {
                 "a WRITE uses no RECVs; leave out --use-srq");
   refuse_unless(gpu_kind().empty() || !program_->is_latency || op() != Op::write,
                 "the CPU cannot watch GPU memory for a WRITE; add --write_with_imm at both ends");
-  refuse_unless(!has("events") || !program_->is_latency || op() != Op::write,
-                "a WRITE brings its target no event; leave out -e, or add --write_with_imm at both ends");
+  refuse_unless(
+      !has("events") || !program_->is_latency || op() != Op::write,
+      "a plain WRITE raises no event at its target; leave out -e, or add --write_with_imm at both ends");
   for (const char* name : {"rx-depth", "recv_post_list"})
     warn_if(!consumes_receive(op()), name, "on a plain WRITE");
   if (used.ordered) return;
 
   refuse_unless(number("sl").value_or(0) == 0, title + " has only the default service level; leave out -S");
   if (op() == Op::write_imm && !has("write_with_imm")) {
-    warnings_.push_back(fmt::format(
-        "on {} a WRITE's last byte may land first, so each has an immediate, as by --write_with_imm", title));
+    warnings_.push_back(
+        fmt::format("on {} a WRITE's last byte may land first, so --write_with_imm is turned on", title));
   }
   warn_if(number("cq-mod") > 1, "cq-mod", fmt::format("on {}, where every request is signalled", title));
   for (const char* name : {"outs", "mtu", "qp-timeout", "retry_count"}) {

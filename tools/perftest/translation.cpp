@@ -137,7 +137,8 @@ void Translation::translate_path() {
   const bool has_route = sender_.has("rdma_cm") || ports_.front().protocol == "iwarp";
   auto mtu = has_route ? std::nullopt : lower_of_both("mtu", lowest(&Capabilities::mtu));
   if (mtu && !axis::mtu.accepts(*mtu)) {
-    warnings_.push_back(fmt::format("--mtu {} is no RDMA MTU, so the ports' is used, as in perftest", *mtu));
+    warnings_.push_back(
+        fmt::format("--mtu {} is not a valid RDMA MTU, so the ports' own is used, as in perftest", *mtu));
     mtu.reset();
   }
   const bool is_one_packet = transport_.single_packet;
@@ -205,7 +206,7 @@ void Translation::translate_memory() {
   if (either_has("use_hugepages")) sweeps_["huge_pages"] = "on";
   if (either_has("disable_pcie_relaxed")) sweeps_["relaxed_ordering"] = "off";
   if (either_has("mr_per_qp") && either_has("use-srq"))
-    throw UsageError("an SRQ's buffers are no one QP's; leave out --mr_per_qp");
+    throw UsageError("an SRQ's buffers are shared by all QPs; leave out --mr_per_qp");
   if (either_has("mr_per_qp")) extras_.set(param::mr_per_qp, true);
   if (either_has("mr_per_qp") && transport_.responder && consumes_receive(sender_.op()) && sender_.qps() > 1)
     warnings_.emplace_back("with --mr_per_qp each QP has an SRQ of its own, where perftest's share one");

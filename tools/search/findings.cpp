@@ -188,7 +188,7 @@ class Findings {
     Json json = {{"format", "rdmabench-suite"},
                  {"format_version", 1},
                  {"name", "anomalies"},
-                 {"description", "Each find of a search, and a neighbour that avoids it."},
+                 {"description", "Each anomaly that a search found, and a similar workload that avoids it."},
                  {"caution", caution}};
     std::set<Load> listed;
     for (const Find& find : finds_) {
@@ -219,27 +219,29 @@ class Findings {
     const auto skipped = std::ranges::count_if(ledger_.trials(), [](const Trial& trial) {
       return trial.readings.front().outcome == Reading::Outcome::skipped;
     });
-    if (!about_.has_ended) return "it did not come to its end; go on with --resume";
+    if (!about_.has_ended) return "it was interrupted; continue with --resume";
     if (const size_t open = search_.open_suspects().size(); open > 0)
-      return fmt::format("it ended before it had followed up {}; go on with --resume and a larger --budget",
-                         counted(open, "suspect point"));
+      return fmt::format(
+          "it ended before it had followed up {}; continue with --resume and a larger --budget",
+          counted(open, "suspect point"));
     if (2 * count_of(Excuse::cpu) > points ||
         (coverage_ < least_coverage && 10 * count_of(Excuse::cpu) > points))
-      return "the CPU set the pace of too many points, whose rates therefore say nothing of a NIC";
+      return "the CPU limited the rate of too many points, so they say nothing about the NIC";
     if (coverage_ >= least_coverage && search_.has_tried_triggers()) return std::nullopt;
     if (3 * static_cast<size_t>(skipped) > points)
       return "too many points could not run; the result has each one's reason";
-    return "it covered too little of the space; go on with --resume and a larger --budget";
+    return "it covered too few combinations of conditions; continue with --resume and a larger --budget";
   }
 
   std::vector<std::string> summary() const {
     const Peaks& peaks = ledger_.peaks();
-    std::vector<std::string> lines = {fmt::format(
-        "It measured {} in {:.0f} s, and judged some point in {:.0f}% of random sets of conditions.",
-        counted(ledger_.trials().size(), "point"), about_.seconds, std::floor(100 * coverage_))};
+    std::vector<std::string> lines = {
+        fmt::format("The search measured {} in {:.0f} s, which cover {:.0f}% of a random sample of "
+                    "combinations of conditions.",
+                    counted(ledger_.trials().size(), "point"), about_.seconds, std::floor(100 * coverage_))};
     if (peaks.are_known()) {
       lines.push_back(fmt::format(
-          "The peaks were {}, {} posted singly and {} in postlists.",
+          "The peak rates were {}, {} with one request per doorbell, and {} with postlists.",
           format_rate(8 * peaks.bytes_per_second(false), "b/s"),
           format_rate(1 / peaks.request_seconds(1, false), "ops/s"),
           format_rate(1 / peaks.request_seconds(ledger_.space().highest(Dim::postlist), false), "ops/s")));
@@ -249,13 +251,15 @@ class Findings {
          {std::pair{Excuse::cpu, "the CPU"},
           {Excuse::pcie, "PCIe"},
           {Excuse::fixed_cost, "a fixed cost for each request, such as a cache miss"}}) {
-      if (count_of(excuse) > 0) excuses.push_back(fmt::format("{} to {}", count_of(excuse), words));
+      if (count_of(excuse) > 0) excuses.push_back(fmt::format("{} from {}", count_of(excuse), words));
     }
     if (!excuses.empty())
-      lines.push_back(fmt::format("Of the slow points it put {}.", fmt::join(excuses, "; ")));
+      lines.push_back(fmt::format("Slow points that are not anomalies, with their causes: {}.",
+                                  fmt::join(excuses, "; ")));
     if (const Trial* worst = slowest_with_fixed_cost()) {
-      lines.push_back(fmt::format("The slowest with a fixed cost ran at {:.0f}% of the expected rate: {}",
-                                  100 * *ledger_.verdict(worst->load).share, command_for(worst->load)));
+      lines.push_back(
+          fmt::format("The slowest point with a fixed cost ran at {:.0f}% of the expected rate: {}",
+                      100 * *ledger_.verdict(worst->load).share, command_for(worst->load)));
     }
     const auto why = doubt();
     const std::string found = finds_.size() == 1 ? "1 anomaly" : fmt::format("{} anomalies", finds_.size());

@@ -12,11 +12,11 @@ namespace rdmabench::search {
 
 void Search::run(const Progress& progress) {
   try {
-    progress("measuring the peaks");
+    progress("measuring the peak rates");
     ledger_.set_stage("peaks");
     for (const Load& load : peak_loads(ledger_.space())) ledger_.examine(load);
     ledger_.fit_space_to_peaks();
-    progress("trying the published triggers");
+    progress("trying workloads that have troubled other NICs");
     ledger_.set_stage("triggers");
     for (const Load& load : explorer_.first(ledger_.space())) try_out(load);
     has_tried_triggers_ = true;

@@ -43,7 +43,7 @@ std::string summary_text(const Result& result) {
     for (const Json& anomaly : anomalies) text += text_of_anomaly(anomaly, ++number);
     for (const Json& line : record.at("summary")) text += printable(line) + '\n';
     if (record.contains("suite_command")) {
-      text += fmt::format("To measure the finds again, as for the regression gate: {}\n",
+      text += fmt::format("To measure these anomalies again, for example after a firmware update: {}\n",
                           printable(record["suite_command"]));
     }
     return text;

@@ -118,7 +118,7 @@ std::string summary_of(const Find& find, const Ledger& ledger) {
     return fmt::format("{} {}.", subject_of(find), effects_of(find, ledger));
   return fmt::format("{} {}{}.", describe(find.witness, ledger.space()), effects_of(find, ledger),
                      find.state == Find::State::open
-                         ? "; the search ended before it could tell what matters"
+                         ? "; the search ended before it found which conditions matter"
                          : ", but not every time, so the workload may not be the cause");
 }
 

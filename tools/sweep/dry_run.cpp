@@ -142,7 +142,7 @@ std::string describe_plan(const Result& header, const std::vector<PointResult>& 
                       std::ranges::count(planned, Status::skipped, &PointResult::status),
                       plan.shuffled ? "shuffled" : "in this order");
   if (forecast.is_guess)
-    text += "The time that iterations take is a guess from the kind of device; --duration makes it sure.\n";
+    text += "The time for points that count iterations is a guess; give --duration for a firm estimate.\n";
   return text;
 }
 

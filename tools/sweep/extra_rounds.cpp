@@ -33,11 +33,11 @@ void ExtraRounds::run(uint64_t seed) const {
     });
   }
   if (noisy.empty()) return;
-  notice(fmt::format(
-      "{} {} still noisy, such as {}, so 'compare' may not be able to tell there; keep the hosts idle, "
-      "or raise --extra-time or --duration",
-      counted(noisy.size(), "point"), noisy.size() == 1 ? "is" : "are",
-      plan.points[noisy.front()].point.name));
+  notice(
+      fmt::format("{} {} still noisy, such as {}, so 'compare' may be inconclusive; keep the hosts idle, or "
+                  "raise --extra-time or --duration",
+                  counted(noisy.size(), "point"), noisy.size() == 1 ? "is" : "are",
+                  plan.points[noisy.front()].point.name));
 }
 
 }  // namespace rdmabench

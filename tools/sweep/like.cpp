@@ -152,7 +152,7 @@ Suite suite_like(const Result& earlier, const std::string& file) {
   }
   if (!foreign.empty()) {
     suite.warnings.push_back(
-        fmt::format("'run' has nothing like {} of the points in {}, such as {}; they are left out",
+        fmt::format("'run' cannot measure {} of the points in {}, such as {}; they are left out",
                     foreign.size(), file, foreign.front()));
   }
   try {

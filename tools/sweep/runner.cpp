@@ -102,7 +102,7 @@ class Runner {
     for (const SuiteEntry& entry : request_.suite.entries) {
       if (entry.benchmark->traffic != Traffic::to_self || request_.coordinator.peers.empty()) continue;
       add_once(header_.warnings,
-               fmt::format("{} runs within this host, so --peer takes no part", entry.benchmark->name));
+               fmt::format("{} runs within this host, so --peer is not used", entry.benchmark->name));
     }
   }
 

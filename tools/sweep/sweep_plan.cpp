@@ -153,8 +153,9 @@ class PlanBuilder {
       }
     }
     if (shapes.size() > 1) {
-      throw UsageError(fmt::format("{}: these flows have one shape; give one value for {} in their \"axes\"",
-                                   group.place, fmt::join(swept, " and ")));
+      throw UsageError(fmt::format(
+          "{}: flows that run beside a benchmark cannot be swept; give one value for {} in their \"axes\"",
+          group.place, fmt::join(swept, " and ")));
     }
     Point point = shapes.front();
     point.name = group.name;

@@ -108,7 +108,7 @@ TEST(Comparison, JudgesALoneImportByTheThresholdButNotALoneRepetition) {
   const Comparison slower = compared(log, imported({rate_point("p", {0.95e6})}));
   EXPECT_EQ(slower.outcome(), Outcome::regressed);
   EXPECT_FALSE(slower.rows[0].interval);
-  EXPECT_THAT(slower.remarks, Contains(HasSubstr("no interval")));
+  EXPECT_THAT(slower.remarks, Contains(HasSubstr("measured only once")));
   EXPECT_EQ(compared(log, result_of({rate_point("p", steady(0.96e6))})).outcome(), Outcome::pass);
   EXPECT_EQ(compared(rate_point("p", {1e6}), rate_point("p", {1e6})).outcome(), Outcome::inconclusive);
 }

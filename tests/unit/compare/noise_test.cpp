@@ -22,14 +22,14 @@ TEST(Screening, SetsALoneOutlierAsideAndSaysSo) {
   EXPECT_EQ(comparison.rows[0].candidate_replicates, 9);
   EXPECT_EQ(comparison.rows[0].candidate_set_aside.outliers, 1);
   EXPECT_THAT(comparison.remarks,
-              ElementsAre("Set aside in the baseline: nothing. In the candidate: 1 outlier."));
+              ElementsAre("Ignored as noise in the baseline: nothing. In the candidate: 1 outlier."));
 }
 
 TEST(Screening, ExcusesManySlowRepetitionsOnlyOnTheHostsEvidence) {
   const Comparison unexplained = compared(slow_in(1), slow_in(4));
   EXPECT_EQ(unexplained.outcome(), Outcome::inconclusive);
   EXPECT_EQ(unexplained.rows[0].candidate_replicates, 10);
-  EXPECT_THAT(*unexplained.rows[0].reason, HasSubstr("more repetitions were slow"));
+  EXPECT_THAT(*unexplained.rows[0].reason, HasSubstr("more slow repetitions than the baseline"));
   const Comparison explained = compared(rate_point("p"), slow_in(6, 0.3));
   EXPECT_EQ(explained.outcome(), Outcome::pass);
   EXPECT_EQ(explained.rows[0].candidate_set_aside.disturbed, 6);

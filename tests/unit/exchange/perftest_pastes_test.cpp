@@ -130,7 +130,7 @@ TEST(PerftestPastes, ARowThatIsCutShortOrEmptyIsLeftOutByName) {
 TEST(PerftestPastes, ATableWithoutItsBannerTakesItsCommandOrHints) {
   const std::string table = in_mebibytes + row_1k + rule;
   EXPECT_THAT(names_in(imported(table)), ElementsAre("bandwidth/size:1024"));
-  EXPECT_THAT(warnings_in(imported(table)), HasSubstr("give --op"));
+  EXPECT_THAT(warnings_in(imported(table)), HasSubstr("name it with --op"));
   EXPECT_THAT(names_in(imported(table, {.op = "write", .transport = "rc"})), ElementsAre(write_1k));
   EXPECT_THAT(
       names_in(imported(whole_sweep + "# ib_send_bw -c UD -b host | tee -a log\n" + table, {.op = "read"})),

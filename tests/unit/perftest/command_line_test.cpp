@@ -111,7 +111,8 @@ TEST(PerftestCommandLine, TheDeviceDecidesTheTransportOnlyWithoutTheFlag) {
   const CommandLine natural = typed("ib_write_lat --use_cuda", "srd");
   EXPECT_EQ(natural.transport().name, "srd");
   EXPECT_EQ(natural.op(), Op::write_imm);
-  EXPECT_THAT(natural.warnings(), ElementsAre(HasSubstr("nic0 has no RC"), HasSubstr("an immediate")));
+  EXPECT_THAT(natural.warnings(),
+              ElementsAre(HasSubstr("nic0 has no RC"), HasSubstr("--write_with_imm is turned on")));
   const CommandLine asked = typed("ib_write_lat -c RC", "srd");
   EXPECT_EQ(asked.transport().name, "rc");
   EXPECT_EQ(asked.op(), Op::write);

@@ -43,11 +43,11 @@ TEST(Mix, NamesEachMistake) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"90% read 64, 20% write 64", "add up to 110%"},
       {"90% read 64, write 64", "only some entries"},
-      {"50% read 64, 50% read 64", "stands twice"},
-      {"0% read, 100% write", "no share"},
-      {"nan% read", "no share"},
-      {"90 read 64", "'90' is no operation"},
-      {"reed 64", "'reed' is no operation"},
+      {"50% read 64, 50% read 64", "appears twice"},
+      {"0% read, 100% write", "not a valid share"},
+      {"nan% read", "not a valid share"},
+      {"90 read 64", "'90' is not an operation"},
+      {"reed 64", "'reed' is not an operation"},
       {"read 64,", "has no operation"},
       {"read 64 write 64", "not a whole number"},
       {"fetch-add 16", "8 bytes"},
@@ -151,13 +151,13 @@ TEST_F(SizeFile, NamesEachMistake) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"", "has no rows"},
       {"6 1 0.15\n13 1 1\n", "line 1: it has 3 columns"},
-      {"64 50\n128 30\n256 20\n", "line 2: a column falls"},
+      {"64 50\n128 30\n256 20\n", "line 2: the size or the share decreases"},
       {"0.5 64\n1 4096\n", "in the second column"},
       {"64 0.5\n128 0.8\n", "ends at a share of 0.8"},
       {"64,\n128,1\n", "line 2: the row before it has no share"},
       {"n/a,0.5\n128,1\n", "line 1: 'n/a' is not"},
       {"4.096;0,5\n8.192;1\n", "thousands or a fraction"},
-      {"64 half\n", "'half' is no share"},
+      {"64 half\n", "'half' is not a valid share"},
       {"-64 0.5\n128 1\n", "line 1"}};
   for (const auto& item : cases)
     EXPECT_THAT([&] { loaded(item.first); }, ThrowsMessage<UsageError>(HasSubstr(item.second))) << item.first;

@@ -90,7 +90,7 @@ TEST(Console, RateTableIsPinned) {
       report({with_rates(sized(8), {0.9e6, 1e6, 1.1e6}),
               with_outcome(sized(64), Status::failed, "retry exceeded"), with_rates(sized(65536), {2e4}),
               with_outcome(sized(8, "read", "ud"), Status::skipped, "UD has only send")});
-  EXPECT_EQ(output.table, R"(bandwidth: What throughput and message rate does a full window reach?
+  EXPECT_EQ(output.table, R"(bandwidth: What throughput and message rate do full send queues reach?
   from  rank 0 on host-a, nic0 port 1
   to    rank 1 on host-a, nic0 port 1
   op write, transport rc, 3 repetitions

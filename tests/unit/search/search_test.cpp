@@ -148,7 +148,7 @@ TEST(Search, CannotTellWithoutEvidence) {
   EXPECT_EQ(searched("", 15)["search"]["verdict"], "cannot_tell");
   const Json result = searched(R"("cpu_ns": 100000)");
   EXPECT_EQ(result["search"]["verdict"], "cannot_tell");
-  EXPECT_THAT(result["search"]["summary"].back().get<std::string>(), HasSubstr("the CPU set the pace"));
+  EXPECT_THAT(result["search"]["summary"].back().get<std::string>(), HasSubstr("the CPU limited the rate"));
 }
 
 TEST(Search, ClaimsNoLowRateThatItHadNoTimeToConfirm) {
