@@ -71,7 +71,7 @@ def test_a_find_comes_with_commands_and_a_suite_that_show_and_avoid_it(rig):
     suite = run.path.with_suffix(".suite.json")
     assert json.loads(suite.read_text()) == run.result["search"]["suite"]
     SUITE.validate(run.result["search"]["suite"])
-    assert shlex.split(run.job.stdout.split("regression gate: ")[1])[2:] == [
+    assert shlex.split(run.job.stdout.split("after a firmware update: ")[1])[2:] == [
         str(suite),
         "-d",
         f"sim:{profile}",
