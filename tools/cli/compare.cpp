@@ -116,10 +116,12 @@ class CompareParser {
                  "judge only the points whose names match; a leading '-' inverts that",
                  [this](const std::string& text) { request_.options.filter = PointFilter(text); });
     flags_.list("--allow-change", "WHAT,...",
-                "accept these differences between the two set-ups, like mtu,link-rate",
+                "accept these differences between the two set-ups, like kernel,driver,mtu,link-rate; a "
+                "refusal names the word for each",
                 judging("--allow-change", gate::add_allowed_changes));
     flags_.list("--expect", "WHAT[@END]=VALUE,...",
-                "require this of the candidate's set-up, like firmware=28.39.1002",
+                "require this of the candidate's set-up, like firmware=28.39.1002; @END limits it to one "
+                "host or rank",
                 judging("--expect", gate::add_expectations));
     flags_.value("--launch-noise", "N%",
                  "assume at least this much variation between two runs of a point (default: estimated from "

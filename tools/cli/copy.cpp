@@ -47,6 +47,7 @@ void add_pool_flags(Flags& flags, PoolShape& pool) {
 bool parse_copy_flags(const Arguments& arguments, CopyFlags& given) {
   CopyOrder& order = given.order;
   Flags flags("copy", "Copies files and trees to an agent that was started with 'serve --root DIR'.",
+              "Exit status: 0 everything arrived, 1 something did not, 2 the copy could not start.\n"
               "Examples: rdmabench copy data/ notes.txt host-b:incoming\n"
               "          rdmabench copy --from-memory 10G --discard host-b:");
   flags.positional("path", "the sources, then HOST[:PORT]:DEST; DEST is relative to the agent's --root",

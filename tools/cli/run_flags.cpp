@@ -215,7 +215,7 @@ class RunParser {
                         on_or_off(overrides_.shuffle));
     flags_.value("--extra-time", "TIME|N%",
                  "time allowed for measuring disturbed or noisy points again (default: 100% if the suite has "
-                 "thresholds)",
+                 "thresholds and --repetitions is not given)",
                  [&](const std::string& text) { overrides_.extra_time = parse_extra_time(text); });
     flags_.value("--seed", "N",
                  "seed for the payloads and the order (default: random; the result records it)",
