@@ -17,12 +17,11 @@ Silence silence_on(int socket, Duration timeout) {
 }
 
 std::string describe_silence(const std::string& rank, Duration timeout, Silence silence) {
-  const char* meaning =
-      silence == Silence::frozen
-          ? ", though its host still answers, so it seems frozen: see whether it is stopped or swapping"
-      : silence == Silence::cut_off
-          ? ", and so has its host, so the link or the host seems to be down: check the network"
-          : ": check that it is still running and can be reached";
+  const char* meaning = silence == Silence::frozen ? ", though its host still answers, so it seems frozen: "
+                                                     "check whether the process is stopped or swapping"
+                        : silence == Silence::cut_off ? ", and its host does not answer either, so the link "
+                                                        "or the host seems to be down: check the network"
+                                                      : ": check that it is still running and can be reached";
   return fmt::format("{} has been silent for {}{}, or raise --timeout", rank, format_duration(timeout),
                      meaning);
 }

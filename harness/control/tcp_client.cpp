@@ -64,7 +64,8 @@ bool get_welcomed(Invitation& invitation, int rank, Connection& connection) {
 [[noreturn]] void fail_without_server(const std::string& name, const std::string& trouble) {
   throw UsageError(fmt::format(
       "Couldn't connect to {} ({}): start the same program there first, without a host, and check the port "
-      "and any firewall. It must be rdmabench there too: perftest itself, with -R, takes no such call",
+      "and any firewall. The server must be rdmabench too, since perftest's own server does not listen on "
+      "TCP with -R",
       name, trouble));
 }
 

@@ -15,7 +15,7 @@ TimeCap::TimeCap(Rendezvous& rendezvous, Duration longest)
         if (stop.stop_requested()) return;
         rendezvous.end_run(
             fmt::format("the agent's --max-time of {} is up; measure the rest with --resume, or restart the "
-                        "agent with more",
+                        "agent with a longer --max-time",
                         format_duration(longest)));
       }) {}
 

@@ -29,10 +29,10 @@ Diagnostic explain_counter(const std::string& name) {
     return {
         .check = "error-counter",
         .matters =
-            "packets were lost or late, or a peer did not answer, which lowers rates and stretches the tail",
+            "packets were lost or late, or a peer did not answer, which lowers rates and raises tail latency",
         .fix =
-            "check that the peers' processes live, and try another instance as the peer to see which end it "
-            "follows"};
+            "check that the peers' processes are running, and try another instance as the peer to see which "
+            "end it follows"};
   }
   if (has_any({"rx_drops", "_wr_err"})) {
     return {.check = "error-counter",
@@ -42,7 +42,7 @@ Diagnostic explain_counter(const std::string& name) {
   if (has_any({"retr", "seq", "dup", "timeout", "nak"})) {
     return {
         .check = "error-counter",
-        .matters = "packets were lost or late, and retransmitted, which lowers rates and stretches the tail",
+        .matters = "packets were lost or late, and retransmitted, which lowers rates and raises tail latency",
         .fix = "look for drops with 'ethtool -S' or 'perfquery', and check PFC and ECN along the path"};
   }
   if (has_any({"symbol", "link_", "icrc", "physical", "port_rcv_errors"})) {

@@ -23,8 +23,8 @@ std::optional<Diagnostic> check_bar(const GpuInfo& gpu) {
       .subject = gpu.memory,
       .seen = fmt::format("its BAR1 is {}", format_size(*gpu.bar_bytes)),
       .matters =
-          "a NIC reaches GPU memory only through that window, which all programs share and the driver uses "
-          "part of, so larger buffers cannot be registered",
+          "all GPU memory that is registered with a NIC must fit in BAR1, which is shared with the driver "
+          "and other programs",
       .fix =
           "turn on 'Above 4G Decoding' and 'Resizable BAR' in the BIOS; where the GPU has no larger one, "
           "lower "

@@ -27,9 +27,9 @@ std::optional<Diagnostic> check_memlock(const HostView& host, const DeviceInfo& 
   return Diagnostic{
       .check = "memlock",
       .seen = fmt::format("the locked-memory limit is {}", format_size(*memory.limit)),
-      .matters = fmt::format("the default sweeps of latency and bandwidth need up to {}, others more, and "
-                             "a point that does not fit is skipped",
-                             format_size(needed)),
+      .matters = fmt::format(
+          "measurements that need more are skipped, and the default latency and bandwidth runs need up to {}",
+          format_size(needed)),
       .fix = how_to_raise_memlock};
 }
 
@@ -40,7 +40,7 @@ std::optional<Diagnostic> check_governor(const HostView& host) {
     if (governor.value_or("performance") == "performance") continue;
     return Diagnostic{.check = "governor",
                       .seen = fmt::format("the CPU governor is '{}'", *governor),
-                      .matters = "the clock rate then follows the load, which makes figures drift",
+                      .matters = "the CPU frequency then follows the load, which makes figures drift",
                       .fix = "run 'cpupower frequency-set -g performance'"};
   }
   return std::nullopt;
@@ -59,8 +59,8 @@ std::optional<Diagnostic> check_clock(const HostView& host) {
       .check = "clock",
       .seen = fmt::format("the clock, {}, is slow to read or coarse", host.clock.source),
       .matters =
-          "each latency includes one reading, and is no finer than its step ('rdmabench calibrate' shows "
-          "both)",
+          "each latency includes one reading of the clock, and cannot be finer than its resolution "
+          "('rdmabench calibrate' shows both)",
       .fix = can_switch ? "run 'echo tsc >/sys/devices/system/clocksource/clocksource0/current_clocksource'"
                         : "see why with 'dmesg | grep -i -e tsc -e clocksource'; give a VM an invariant TSC"};
 }
@@ -69,7 +69,7 @@ std::optional<Diagnostic> check_cpu_count(const HostView& host) {
   if (host.topology.cpus.size() > 1) return std::nullopt;
   return Diagnostic{
       .check = "cpu-count",
-      .seen = "this process may use one CPU",
+      .seen = "this process may use only one CPU",
       .matters = "its polling threads take turns with each other and with the control thread",
       .fix = "give it two or more, as with 'taskset -c 0-3', 'srun -c 4' or 'mpirun --bind-to none'"};
 }
@@ -104,14 +104,13 @@ std::optional<Diagnostic> check_cpu_quota(const HostView& host) {
 
 std::optional<Diagnostic> check_huge_pages(const HostView& host) {
   if (has_free_huge_pages(host.root)) return std::nullopt;
-  return Diagnostic{
-      .check = "huge-pages",
-      .severity = Severity::note,
-      .seen = "no huge pages are free",
-      .matters =
-          "points with --huge-pages are skipped, and without them a large working set misses in "
-          "the NIC's translation cache",
-      .fix = fmt::format("run '{}'", command_to_reserve_huge_pages(host.root))};
+  return Diagnostic{.check = "huge-pages",
+                    .severity = Severity::note,
+                    .seen = "no huge pages are free",
+                    .matters =
+                        "--huge-pages cannot be used, and large buffers on small pages can overflow the "
+                        "NIC's address cache",
+                    .fix = fmt::format("run '{}'", command_to_reserve_huge_pages(host.root))};
 }
 
 }  // namespace

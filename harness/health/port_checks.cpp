@@ -61,7 +61,7 @@ std::optional<Diagnostic> check_mtu(const HostView& /*host*/, const DeviceInfo& 
   return Diagnostic{.check = "mtu",
                     .severity = port.kind == "simulated" ? Severity::note : Severity::warning,
                     .seen = fmt::format("its MTU is {}, not {}", port.mtu, full_mtu),
-                    .matters = "more packets and headers lower the bandwidth of large messages",
+                    .matters = "large messages need more packets, which lowers their bandwidth",
                     .fix = how_to_raise_mtu(port)};
 }
 
@@ -92,7 +92,7 @@ std::optional<Diagnostic> check_nearby_cpus(const HostView& host, const DeviceIn
 std::string how_to_raise_mtu(const DeviceInfo& port) {
   if (port.link.protocol == "infiniband")
     return "raise the MTU of the switch's port, and of the partition in the subnet manager's settings";
-  return fmt::format("run 'ip link set dev {} mtu 4200', once the switches and the peer take such frames",
+  return fmt::format("run 'ip link set dev {} mtu 4200', if the switches and the peer accept jumbo frames",
                      shell_word(port.netdev.value_or("NETDEV")));
 }
 

@@ -84,7 +84,7 @@ class CudaGpu final : public Gpu {
   CudaGpu(const GpuInfo& info, int number) : Gpu(info), device_(cuda_.device_numbered(number)) {
     if (const Result result = cuda_.retain_context(&context_, device_); result != success) {
       throw Unsupported(fmt::format(
-          "{} gives no context ({}); end the job that has its memory or has it alone, or see dmesg",
+          "{} gives no context ({}); end any job that fills its memory or holds it exclusively, or see dmesg",
           info.memory, cuda_.describe(result)));
     }
   }
@@ -140,11 +140,11 @@ class CudaGpu final : public Gpu {
   DmaBuf export_dma_buf(std::byte* start, size_t bytes, bool for_data_direct) override {
     if (!info().exports_dma_buf) {
       throw Unsupported(
-          "CUDA exports none from this GPU; that takes CUDA 11.7, NVIDIA's open kernel module and a "
-          "data-centre "
+          "CUDA cannot export a dma-buf from this GPU; that needs CUDA 11.7, NVIDIA's open kernel module and "
+          "a data-centre "
           "GPU");
     }
-    if (for_data_direct && cuda_.version() < 12080) throw Unsupported("it takes a driver for CUDA 12.8");
+    if (for_data_direct && cuda_.version() < 12080) throw Unsupported("it needs a driver for CUDA 12.8");
     int descriptor = -1;
     enter();
     const Result result = cuda_.export_range(&descriptor, pointer_to(start), bytes, range_handle_dma_buf,
@@ -154,7 +154,7 @@ class CudaGpu final : public Gpu {
   }
 
   std::string peer_memory_advice() const override {
-    return "run 'modprobe nvidia-peermem', which takes NVIDIA's RDMA drivers (DOCA or MLNX_OFED)";
+    return "run 'modprobe nvidia-peermem', which needs NVIDIA's RDMA drivers (DOCA or MLNX_OFED)";
   }
 
  private:

@@ -83,7 +83,7 @@ std::string doubt_about_kernel() {
 
 // Empty if it can.
 std::string why_no_dma_buf(const Runtime& hip, const GpuInfo& gpu) {
-  if (hip.export_range == nullptr) return "this ROCm exports none; that takes version 5.6";
+  if (hip.export_range == nullptr) return "this ROCm cannot export a dma-buf; that needs version 5.6";
   return gpu.driver == "amdgpu" ? doubt_about_kernel() : "";
 }
 

@@ -145,9 +145,8 @@ void CheckRun::add_to(Measurement& measurement) const {
     flows[flow].checked_messages = flows[flow].checked_messages.value_or(0) + checked_[flow];
   if ((is_cut_short_ || checked() < wanted_) && checked() < usual_messages) {
     measurement.warnings.push_back(
-        fmt::format("the link is slow or loses messages, so to save time the payload check saw under {0} "
-                    "messages of some points, "
-                    "and may miss rare damage; give --check-messages {0} to wait for them",
+        fmt::format("the payload check saw under {0} messages of some points, because the link is slow or "
+                    "loses messages; to check that many however long it takes, give --check-messages {0}",
                     usual_messages));
   }
   if (soak_until_ && !has_passed(*soak_until_))

@@ -188,10 +188,10 @@ void Coordinator::settle_ports(std::vector<Candidates> candidates, const Coordin
     if (!on_trial) ports_ = first_choice;
   }
   if (!dead_paths.empty()) {
-    warnings_.push_back(
-        fmt::format("{}. {}", fmt::join(dead_paths, "; "),
-                    on_trial ? "So other ports are used, which may be slower; -d and --peer-device name them"
-                             : "No other pair did better, so the first is used"));
+    warnings_.push_back(fmt::format("{}. {}", fmt::join(dead_paths, "; "),
+                                    on_trial ? "So other ports are used, which may be slower; to choose the "
+                                               "ports yourself, give -d and --peer-device"
+                                             : "No other pair did better, so the first is used"));
   }
   for (const PortChoice& port : std::views::join(ports_)) {
     if (port.warning) add_once(warnings_, *port.warning);

@@ -29,7 +29,7 @@ Diagnostic differing_versions(const HostInfo& own, const HostInfo& leader) {
   return {.check = "version",
           .seen = fmt::format("it runs rdmabench {}, and {} runs {}", own.tool_version, leader.hostname,
                               leader.tool_version),
-          .matters = "they speak one protocol, but their loops may differ",
+          .matters = "the two versions work together, but may measure differently",
           .fix = "install the same version at both ends before you take a baseline"};
 }
 

@@ -188,7 +188,7 @@ void resolve_flow_groups(Order& order, const Point& point, const Settings& setti
                          const std::vector<RankInfo>& ranks) {
   const Traffic traffic = point.benchmark->traffic;
   require(traffic != Traffic::chain || ranks.size() >= 3,
-          "a chain needs a rank between the two ends; add --via, or --ranks 3");
+          "a relay needs a rank between the two ends; add --via, or --ranks 3");
   GroupResolver groups(order, settings, ranks);
   const Params measured = groups.add(point, FlowRole::measured, traffic);
   for (const Point& other : point.concurrent) {

@@ -16,8 +16,8 @@ void note_overhead(Measurement& measurement, const Workload& workload, size_t fl
   measurement.overhead["latency_floor_ns"] = floor;
   if (floor < too_near * *measurement.repetition.total.metrics.at("latency_p50_ns")) return;
   measurement.warnings.emplace_back(
-      "the latency is within 20% of the harness's own floor, so it is mostly the cost of the clock and the "
-      "calls; 'rdmabench calibrate' shows those");
+      "this latency is mostly rdmabench's own overhead: reading the clock, posting and polling take 80% of "
+      "it or more; 'rdmabench calibrate' measures that overhead");
 }
 
 void note_busy_threads(Measurement& measurement, const Order& order, const std::vector<RankReport>& reports) {
@@ -35,12 +35,12 @@ void note_busy_threads(Measurement& measurement, const Order& order, const std::
   };
   if (is_bound("sender_busy_share")) {
     measurement.warnings.emplace_back(
-        "a sending thread hardly had to wait, so the rate may be the CPU's and not the device's; raise "
+        "the CPU may limit this rate, since a sending thread hardly had to wait for the device; raise "
         "--postlist or --threads");
   }
   if (is_bound("receiver_busy_share")) {
     measurement.warnings.emplace_back(
-        "a receiving thread hardly had to wait, so the rate may be the CPU's and not the device's; use more "
+        "the CPU may limit this rate, since a receiving thread hardly had to wait for the device; use more "
         "threads");
   }
 }

@@ -25,10 +25,9 @@ struct Usage {
 bool is_crowded(const RankInfo& rank_info, Usage& usage) {
   const auto& load = usage.load[rank_info.machine];
   if (std::ranges::none_of(load, [](const auto& cpu) { return cpu.second > 1; })) return false;
-  add_once(usage.warnings,
-           fmt::format("busy threads share CPUs on {}, so they yield as they wait and the figures are partly "
-                       "the scheduler's; use fewer --threads, or more CPUs",
-                       rank_info.host.hostname));
+  add_once(usage.warnings, fmt::format("busy threads share CPUs on {} and must take turns, which distorts "
+                                       "the figures; use fewer --threads, or more CPUs",
+                                       rank_info.host.hostname));
   return true;
 }
 
@@ -122,8 +121,8 @@ class Placer {
                                              fmt::join(topology.cpu_nodes(), ",")));
     }
     add_once(usage_.warnings,
-             fmt::format("{} may use no CPU on the NIC's NUMA node, so the threads are on another; widen the "
-                         "process's affinity",
+             fmt::format("{} may use no CPU on the NIC's NUMA node, so the threads run on another node; "
+                         "allow rdmabench a CPU there, as with 'taskset' or 'numactl'",
                          rank_info.host.hostname));
     return topology.cpus_on(std::nullopt);
   }

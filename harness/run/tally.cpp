@@ -168,9 +168,8 @@ Measurement tally_group(const Order& order, size_t group, const std::vector<Rank
   if (kernel.summarize) kernel.summarize(workload, total.reports(), measurement);
   if (total.is_too_short_to_overlap() && !kernel.is_one_series) {
     measurement.warnings.emplace_back(
-        "the timed phase is under 10 ms, so the hosts' flows may not have overlapped and their total may "
-        "read "
-        "high; use --duration");
+        "the timed phase is under 10 ms, so the hosts' flows may not have overlapped and their total may be "
+        "too high; measure for longer with --duration");
   }
   return measurement;
 }
@@ -212,12 +211,10 @@ void warn_of_descheduling(Measurement& measurement, const Order& order,
       if (flow.end(worker.is_source ? Role::source : Role::target).crowded || !worker.descheduled ||
           !was_held_up(*worker.descheduled, measurement.repetition.flows[worker.flow].seconds))
         continue;
-      add_once(
-          measurement.warnings,
-          fmt::format("a thread on {} was {} for over 5% of a repetition, so the figures "
-                      "are partly the scheduler's (descheduled_seconds has the times); stop the other work "
-                      "on its CPU, or give this process more CPUs or a higher CPU quota",
-                      ranks[rank].host.hostname, descheduled_words));
+      add_once(measurement.warnings,
+               fmt::format("a thread on {} was {} for over 5% of a repetition, which distorts the figures; "
+                           "stop other work on that host, or give rdmabench more CPUs or a higher CPU quota",
+                           ranks[rank].host.hostname, descheduled_words));
     }
   }
 }

@@ -165,7 +165,8 @@ void Worker::note_write_order(ibv_qp* qp, uint64_t size, const std::string& reme
   report().params.items.emplace_back("data_in_order", in_order);
   if (in_order || size <= 1) return;
   report().warnings.push_back(
-      "the device does not promise that a WRITE's last byte lands last, so WRITE latency may read low; " +
+      "the device does not promise that a WRITE's last byte lands last, so the WRITE latency may be too "
+      "low; " +
       remedy);
 }
 

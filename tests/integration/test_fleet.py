@@ -53,7 +53,7 @@ def scan_eight(rig, *flags, **odd_ones):
 def test_mpirun_finds_the_rank_past_the_margin_and_compare_names_it(rig):
     before = scan_eight(rig).finish()
     assert (before.result["suspects"], before.result["fleet"]["judged"]) == ([], True)
-    assert "held only against each other" in before.text
+    assert "compared only with each other" in before.text
 
     odd_ones = {"rank2": {"link_gbps": 0.96}, "rank5": {"link_gbps": 0.94}}
     after = scan_eight(rig, **odd_ones).finish(1)
@@ -164,7 +164,7 @@ def test_every_port_is_a_node_and_pairs_can_be_given(rig):
     assert all(
         flow["from"]["port"] == flow["to"]["port"] for point in run.verified() for flow in point["flows"]
     )
-    assert "nics 2 in place of 3" in run.text
+    assert "nics 2 instead of 3" in run.text
     assert "Too few nodes to judge" in run.text
 
     pairs = rig.path(".pairs")

@@ -151,7 +151,7 @@ def test_where_the_cpus_may_be_the_limit_it_cannot_tell_and_blames_nothing(rig):
     cpu = str(min(os.sched_getaffinity(0)))
     job = rig.near.start(["taskset", "-c", cpu, PROGRAM, "run", "node", *flags, *SHORT_CHECK, "-o", path])
     assert job.wait() == 3, str(job)
-    assert "the CPUs and not the hardware may be the limit" in job.stdout
+    assert "the CPUs may be the limit" in job.stdout
     assert json.loads(path.read_text())["suspects"] == []
 
 
@@ -233,7 +233,7 @@ def test_the_matrix_its_exports_and_figures(rig):
 def test_the_gpus_that_are_expected_decide_whether_one_is_missing(rig):
     device = server(rig, faults={"gpu 2": {"down": True}})
 
-    assert "7 working GPUs in place of 8" in check(rig, device, "--expect-gpus", "8", status=1).text
+    assert "7 working GPUs instead of 8" in check(rig, device, "--expect-gpus", "8", status=1).text
     check(rig, device, "--expect-gpus", "7", status=0)
 
 

@@ -132,7 +132,7 @@ def test_a_gid_table_with_holes_and_one_with_nothing(rig):
 def test_the_overhead_is_recorded_beside_the_figures(rig):
     rate = rig.run("bandwidth --op write -c rc -s 64K", device=rig.profile(link_gbps=1)).point
     assert rate["overhead"]["ceiling_ops_per_second"] > 100 * value(rate, "ops_per_second")
-    assert not any("the CPU's" in warning for warning in rate["warnings"])
+    assert not any("the CPU may limit" in warning for warning in rate["warnings"])
     latency = rig.run("latency --op read -c rc -s 8").point
     assert latency["overhead"]["latency_floor_ns"] > 0
 

@@ -132,7 +132,7 @@ Diagnostic without_address(const PortSurvey& port, const std::string& folder) {
           .seen = port.protocol() == "iwarp" ? "its interface has no IP address"
                   : port.gids.empty()        ? "its GID table is empty"
                                              : "its GIDs are all on interfaces in another network namespace",
-          .matters = "no QP can be addressed",
+          .matters = "without a GID, no QP can be connected",
           .fix = fmt::format(
               "run 'ip addr add ADDRESS/BITS dev {}'; in a container, use the host's network ('docker run "
               "--network host'), or a macvlan or SR-IOV interface on the NIC",

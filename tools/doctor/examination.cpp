@@ -244,7 +244,7 @@ class Examiner {
             .severity = Severity::error,
             .seen = message,
             .matters = "no benchmark can run with that memory",
-            .fix = "do as that message says"};
+            .fix = "follow the advice in the message above"};
   }
 
   Diagnostic no_control(const std::string& message) const {
@@ -252,7 +252,7 @@ class Examiner {
             .severity = Severity::error,
             .seen = message,
             .matters = has_met_ ? "the test of the path was cut short"
-                                : "the ends cannot meet, so RDMA was not tried",
+                                : "there is no control connection, so RDMA was not tried",
             .fix =
                 "check that 'rdmabench serve' runs at the peer, and that its TCP port or its registry can be "
                 "reached"};

@@ -86,7 +86,7 @@ std::string conclusion(const Examination& examination) {
   const size_t warnings = examination.count(Severity::warning);
   return fmt::format("{}: {}, {}, {}\n",
                      errors > 0     ? "Not fit to measure"
-                     : warnings > 0 ? "Runs, but doubt the figures"
+                     : warnings > 0 ? "Runs, but the figures may be off"
                                     : "Fit to measure",
                      counted(errors, "error"), counted(warnings, "warning"),
                      counted(examination.count(Severity::note), "note"));
@@ -121,7 +121,7 @@ std::string examination_text(const Examination& examination) {
   for (const ExaminedGpu& gpu : examination.gpus) text += gpu_text(gpu);
   if (!examination.gpus.empty() && !examination.memory) {
     text += fmt::format(
-        "  Their findings are only notes here. '--memory {}' judges them, and sends through GPU memory.\n",
+        "  GPU findings are only notes here. Add '--memory {}' to count them and to test GPU memory.\n",
         examination.gpus.front().kind);
   }
   if (!examination.path.empty()) {

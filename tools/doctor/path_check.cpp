@@ -87,7 +87,7 @@ const TestMessage& first_failure(std::span<const TestMessage> messages) {
 Diagnostic dead_path(const PathUnderTest& path, const TestMessage& message) {
   const bool was_sent = message.status == MessageStatus::failed;
   const std::string fix =
-      !was_sent       ? "do as that message says"
+      !was_sent       ? "follow the advice in the message above"
       : path.uses_gpu ? "run doctor with '--memory host'; if that works, the NIC cannot reach the GPU, so "
                         "look at ACS, the IOMMU and dmesg"
       : path.is_efa   ? efa_advice

@@ -92,7 +92,7 @@ class FindingsBuilder {
                                    one.pair.purpose == Pair::Purpose::confirm});
       if (!agrees(one)) continue;
       ++agreeing;
-      if (!quantity) cause = "; last: " + one.failure.value_or("");
+      if (!quantity) cause = "; last error: " + one.failure.value_or("");
     }
     evidence.text = fmt::format("in {} of its {} pairs{}", agreeing, evidence.partners.size(), cause);
     return evidence;

@@ -127,7 +127,7 @@ class Scanner {
     auto& without_ports = circumstances_.ports.without_ports;
     if (!request_.coordinator.peers.empty() && without_ports.contains(0)) {
       if (!request_.coordinator.own.devices.empty()) throw UsageError(without_ports[0]);
-      notice("this host has no port to measure, so it only leads");
+      notice("this host has no port to measure, so it only leads the scan");
       without_ports.erase(0);
       std::erase_if(circumstances_.ports.dead, [](const DeadPort& port) { return port.rank == 0; });
     }
@@ -146,7 +146,7 @@ class Scanner {
     RoundMeter meter(point_runner_.coordinator(), nodes_, plan_, header_.seed);
     bool has_begun = false;
     RailTrial trial = try_rails(nodes_, [&](const std::vector<Pair>& pairs) {
-      if (!std::exchange(has_begun, true)) notice("trying which ports reach each other");
+      if (!std::exchange(has_begun, true)) notice("testing which ports reach each other");
       return meter.reach(pairs, request_.coordinator);
     });
     circumstances_.split_rails = std::move(trial.split);
@@ -197,7 +197,7 @@ class Scanner {
       const int number = circumstances_.rounds + 1;
       notice(fmt::format("round {} of {}: {} pair{}{}", number, number + scan_->rounds_ahead(),
                          round->pairs.size(), round->pairs.size() == 1 ? "" : "s",
-                         round->follows_up ? ", following up" : ""));
+                         round->follows_up ? ", to confirm what looked bad" : ""));
       record(meter.measure(*round, number, file));
       circumstances_.rounds = number;
       // With a full matrix, writing everything after every round would take most of the time. The journal has

@@ -25,7 +25,7 @@ std::string scan_heading(const FleetFindings& findings, const Result& result) {
 }
 
 std::string norm_table(const FleetFindings& findings) {
-  constexpr std::string_view row = "{:<{}}  {:>5}  {:>12}  {:>12}  {:>12}  {:>12}  {:>9}\n";
+  constexpr std::string_view row = "{:<{}}  {:>5}  {:>12}  {:>12}  {:>12}  {:>12}  {:>12}\n";
   const auto label_of = [](const ModelNorm& norm) {
     return "  " + norm.quantity.substr(norm.quantity.find(':') + 1);
   };
@@ -35,8 +35,8 @@ std::string norm_table(const FleetFindings& findings) {
   const std::string* model = nullptr;
   for (const ModelNorm& norm : findings.norms) {
     if (model == nullptr || *model != norm.model)
-      text += '\n' + fmt::format(row, printable(norm.model), width, "nodes", "good pairs", "median", "worst",
-                                 "limit", "line rate");
+      text += '\n' + fmt::format(row, printable(norm.model), width, "nodes", "best nodes", "median", "worst",
+                                 "limit", "of line rate");
     model = &norm.model;
     const auto quantity = std::ranges::find(findings.quantities, norm.quantity, &Quantity::name);
     std::vector<double> values;
@@ -81,7 +81,7 @@ std::string verdict_of(const FleetFindings& findings) {
   std::vector<std::string> counts;
   for (const auto& [verdict, words] : {std::pair("good", "good"),
                                        {"suspect", "suspect"},
-                                       {"impaired", "slow with their rail or fleet"},
+                                       {"impaired", "slow along with their whole rail or fleet"},
                                        {"unjudged", "not judged"}}) {
     if (const auto count = std::ranges::count(findings.nodes, verdict, &NodeStanding::verdict))
       counts.push_back(fmt::format("{} {}", count, words));
@@ -92,13 +92,13 @@ std::string verdict_of(const FleetFindings& findings) {
   if (findings.verdict == Verdict::bad) {
     return fmt::format(
         "\nVerdict: BAD. {}{}\n", tally,
-        findings.suspects.empty() ? " No one node is to blame, so there is no host list." : "");
+        findings.suspects.empty() ? " No single node is to blame, so there is no host list." : "");
   }
   const bool has_bound =
       std::ranges::any_of(findings.norms, [](const ModelNorm& norm) { return norm.bound.has_value(); });
   return fmt::format(
       "\nVerdict: GOOD. {} No suspects.\n{}", tally,
-      has_bound ? "" : "These points cannot fill a link, so the nodes were held only against each other.\n");
+      has_bound ? "" : "This traffic cannot fill a link, so the nodes were compared only with each other.\n");
 }
 
 std::string what_to_drain(const FleetFindings& findings) {
@@ -130,9 +130,9 @@ std::string list_differences(const std::vector<ConfigMismatch>& differences) {
   std::vector<std::string> lines;
   lines.reserve(differences.size());
   for (const ConfigMismatch& mismatch : differences)
-    lines.push_back(fmt::format("{} {} in place of {}: {}", mismatch.what, mismatch.found, mismatch.usual,
+    lines.push_back(fmt::format("{} {} instead of {}: {}", mismatch.what, mismatch.found, mismatch.usual,
                                 first_few(mismatch.where)));
-  return titled("Not uniform", lines);
+  return titled("Settings that differ", lines);
 }
 
 std::string caveats_about_devices(const Result& result) {

@@ -50,7 +50,7 @@ class Verdicts {
       found_.notes.push_back(
           fmt::format("The ports of the rails {} and {} have the same name but do not reach each other. If "
                       "they should, check "
-                      "the links between their switches; if not, scan their hosts apart.",
+                      "the links between their switches; if not, scan each group of hosts separately.",
                       one, other));
     }
     if (!circumstances_.is_over)
@@ -102,10 +102,9 @@ class Verdicts {
   void set_aside(const Group& group) {
     std::ranges::copy(names_of(group), std::back_inserter(found_.set_aside));
     aside_.insert(group.begin(), group.end());
-    doubt(group,
-          fmt::format("No pair works on the rail {}, so its {} nodes are set aside and not judged. If it "
-                      "should reach other hosts, check its switch and routes; if not, {}.",
-                      nodes_[group.front()].rail(), group.size(), how_to_leave_out(group)));
+    doubt(group, fmt::format("No pair works on the rail {}, so its {} nodes were not judged. If it "
+                             "should reach other hosts, check its switch and routes; if not, {}.",
+                             nodes_[group.front()].rail(), group.size(), how_to_leave_out(group)));
   }
 
   void list_failures() {
@@ -121,7 +120,7 @@ class Verdicts {
     const auto list = [&](const std::set<size_t>& own, const char* what, const char* remedy) {
       if (own.empty()) return;
       const Group group(own.begin(), own.end());
-      found_.faults.push_back(fmt::format("{} between {}, and no one node was shown to be the cause. {}",
+      found_.faults.push_back(fmt::format("{} between {}, and no single node was shown to be the cause. {}",
                                           what, first_few(names_of(group)), remedy));
     };
     list(ends[0], "Pairs failed", "Try such a pair with 'rdmabench doctor', or scan them with more hosts.");
@@ -138,7 +137,7 @@ class Verdicts {
       doubt(good_among(rail.members),
             fmt::format(
                 "The rail {} takes {}. It may be slow, or have longer paths; if that is as designed, raise "
-                "--threshold, or scan it apart with -d.",
+                "--threshold, or scan it separately with -d.",
                 first.rail(), figures));
       return;
     }
@@ -162,7 +161,8 @@ class Verdicts {
   // Why missing the link's rate proves nothing; empty if it does.
   std::string excuse_for(const Outliers::Model& model, const Quantity& quantity) const {
     if (nodes_[model.members.front()].device.kind == "simulated")
-      return " A simulated NIC rounds its rate up to a standard link's, so say what to expect with --limit.";
+      return " A simulated NIC may be slower than the line rate that it reports, so set the expected rate "
+             "with --limit.";
     return quantity.is_brief ? " So few messages may not fill a link; raise -n, or use -D." : "";
   }
 
@@ -175,8 +175,8 @@ class Verdicts {
       found_.shortfalls.push_back(
           shortfall_of(name, norm, quantity) +
           (norm.bound->given ? ""
-                             : " That is no one node's fault: check the PCIe links, the MTU and the fabric's "
-                               "oversubscription. If it is as designed, say what to expect with --limit."));
+                             : " No single node is at fault: check the PCIe links, the MTU and the fabric's "
+                               "oversubscription. If this rate is by design, set it with --limit."));
       mark(model.members, "impaired");
     }
   }
@@ -188,12 +188,12 @@ class Verdicts {
       return good_among({all.begin(), all.end()});
     };
     const Group unconfirmed = subjects(judgement_.unconfirmed);
-    doubt(unconfirmed, fmt::format("These look bad, but too few good partners bore that out, so they are no "
-                                   "suspects: {}. Scan them with more good hosts, or a longer -D.",
+    doubt(unconfirmed, fmt::format("These nodes look bad, but there were too few good partners to confirm "
+                                   "it: {}. Scan them with more good hosts, or a longer -D.",
                                    first_few(names_of(unconfirmed))));
     const Group distant = subjects(judgement_.distant);
     doubt(distant,
-          fmt::format("{} nodes have up to half as much latency again as the best: {}. They may be slow, or "
+          fmt::format("{} nodes have up to 50% more latency than the best: {}. They may be slow, or "
                       "more switches away; scan the hosts of one switch at a time, or raise --threshold.",
                       distant.size(), first_few(names_of(distant))));
   }
@@ -221,8 +221,9 @@ class Verdicts {
           fmt::format("{} of the {} nodes were in no pair: {}. Add them to --pairs-from, or leave them out.",
                       unpaired.size(), nodes_.size(), first_few(names_of(unpaired))));
     if (!circumstances_.is_over) return;
-    doubt(unmeasured, fmt::format("These lack a figure, since their pairs failed or were skipped: {}.",
-                                  first_few(names_of(unmeasured))));
+    doubt(unmeasured,
+          fmt::format("These nodes were not fully measured, because their pairs failed or were skipped: {}.",
+                      first_few(names_of(unmeasured))));
   }
 
   // Whether a node that is bad by several margins could hide among the good ones.
@@ -253,17 +254,16 @@ class Verdicts {
                   "on idle hosts, or raise --threshold.",
                   word_for(quantity), name, against_the_best(quantity, norm.edge, norm.best)));
       } else if (quantity.fills_link && !norm.bound) {
-        doubt(open, fmt::format(
-                        "These nodes ({}) have no line rate, so all might be slow alike. Say what to expect "
-                        "with --limit 'bandwidth >= RATE'.",
-                        name));
+        doubt(open, fmt::format("These nodes ({}) have no line rate to compare with, so they might all be "
+                                "equally slow. Set the expected rate with --limit 'bandwidth >= RATE'.",
+                                name));
       }
     }
     if (examples.empty()) return;
     doubt(open,
           fmt::format(
-              "Too few nodes to judge ({}): it takes {} of a model on {} hosts, or {} that reach their "
-              "line rate. Scan more hosts, or say what to expect with --limit {}.{}",
+              "Too few nodes to judge ({}): a scan needs {} nodes of one model on {} hosts, or only {} if "
+              "they reach their line rate. Scan more hosts, or set the expected figures with --limit {}.{}",
               name, fewest_to_judge, fewest_hosts, fewest_with_a_bound, fmt::join(examples, " --limit "),
               behind.empty() ? ""
                              : fmt::format(" These look slower than the best: {}.",
@@ -277,7 +277,7 @@ class Verdicts {
     for (ConfigMismatch lack : found_.differences) {
       if (lack.what != "nics") continue;
       const auto text = [&] {
-        return fmt::format("These hosts have {} working ports in place of {}: {}.", lack.found, lack.usual,
+        return fmt::format("These hosts have {} working ports instead of {}: {}.", lack.found, lack.usual,
                            compress_host_list(lack.where));
       };
       if (circumstances_.expected_nics) {
@@ -286,8 +286,8 @@ class Verdicts {
       }
       std::erase_if(lack.where, [&](const std::string& host) { return suspects.contains(host); });
       if (!lack.where.empty() && scan_.options().only.empty())
-        found_.notes.push_back(
-            text() + " They may have lost a NIC; say how many a host must have with --expect-nics.");
+        found_.notes.push_back(text() +
+                               " They may have lost a NIC; set the required number with --expect-nics.");
     }
   }
 

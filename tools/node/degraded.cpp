@@ -53,8 +53,9 @@ void compare_bars(const Layout& layout, std::vector<DegradedPart>& found) {
     found.push_back(
         {layout.ports().size() + *index,
          path.port,
-         {"degraded", fmt::format("a port can reach {} of it through its BAR, and {} of others of its model",
-                                  format_size(*gpu.bar_bytes), format_size(usual))}});
+         {"degraded",
+          fmt::format("its BAR is {}, while other GPUs of its model have {}; check Resizable BAR in the BIOS",
+                      format_size(*gpu.bar_bytes), format_size(usual))}});
   }
 }
 
@@ -75,12 +76,11 @@ void compare_gpu_slots(const Layout& layout, std::vector<DegradedPart>& found) {
     const auto [port, lanes] = slot;
     const double usual = best_quarter(widths.at(layout.gpus()[gpu].model));
     if (lanes >= usual) continue;
-    found.push_back(
-        {layout.ports().size() + gpu,
-         port,
-         {"degraded", fmt::format("its PCIe link can have {} lanes, and those of others of its model {}; see "
-                                  "its slot, and the BIOS's bifurcation",
-                                  lanes, usual)}});
+    found.push_back({layout.ports().size() + gpu,
+                     port,
+                     {"degraded", fmt::format("its PCIe slot has {} lanes, while other GPUs of its model "
+                                              "have {}; check the slot, and bifurcation in the BIOS",
+                                              lanes, usual)}});
   }
 }
 

@@ -94,7 +94,7 @@ fleet::Evidence evidence_together(const Grading& grading, size_t hop,
       .kind = "slow",
       .text = fmt::format("{} is slow with {}: {}", subject_of(layout.hops()[hop]),
                           name_of_trial(layout, grading.paths_with(trial, hop)),
-                          against(load, expected, "that their rates alone and the layout allow")),
+                          against(load, expected, "expected from their separate rates and the PCIe layout")),
       .quantity = "all-" + layout.kind_of(trial.front()),
       .metric = "bits_per_second",
       .value = load,
@@ -105,7 +105,7 @@ fleet::Evidence evidence_together(const Grading& grading, size_t hop,
   }
   if (const Load other = grading.most_through_others(hop); other.rate > load) {
     evidence.partners.push_back({name_of_trial(layout, *other.trial), other.rate, std::nullopt, true});
-    evidence.text += "; another like it carries " + bits_text(other.rate);
+    evidence.text += "; a similar part carries " + bits_text(other.rate);
   }
   return evidence;
 }
@@ -129,7 +129,7 @@ std::string describe_complaint(const Complaint& complaint) {
   if (standing.grade != Grade::slow) return standing.cause;
   return against(
       standing.rate, standing.best.value(),
-      complaint.is_together() ? "that it should keep when other ports run too" : "on paths like it");
+      complaint.is_together() ? "that it should keep when other ports run too" : "on similar paths");
 }
 
 std::vector<fleet::Evidence> evidence_against(const Grading& grading, const Blame& blame) {
@@ -149,17 +149,17 @@ std::vector<fleet::Evidence> evidence_against(const Grading& grading, const Blam
     all.push_back((kind.first ? evidence_together : evidence_alone)(grading, blame.hop, complaints));
   if (blame.is_redirected) {
     all.back().text +=
-        "; a port under another switch reaches that GPU as fast, so this traffic seems to go through the "
-        "socket, as ACS makes it";
+        "; a port under another switch reaches that GPU as fast, so this traffic seems to go through the CPU "
+        "socket; check whether ACS is on";
   }
   std::vector<std::string> rivals;
   for (const size_t rival : blame.rivals)
     add_once(rivals, layout.parts()[layout.hops()[rival].parts.front()].name);
   if (!rivals.empty() && !hop.is_trained_low()) {
-    all.back().text +=
-        fmt::format(blame.is_redirected ? fmt::runtime("; {} would look the same if it had just that rate")
-                                        : fmt::runtime("; no path tells it apart from {}"),
-                    fmt::join(rivals, " or "));
+    all.back().text += fmt::format(
+        blame.is_redirected ? fmt::runtime("; {} would look the same if it had just that rate")
+                            : fmt::runtime("; the cause could also be {}, since no path separates the two"),
+        fmt::join(rivals, " or "));
   }
   return all;
 }

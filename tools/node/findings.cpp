@@ -132,7 +132,7 @@ class Concluder {
     const auto count = [&](size_t found, std::optional<size_t> expected, const char* noun) {
       if (found < expected)
         found_.faults.push_back(
-            fmt::format("This host has {} in place of {}.", counted(found, noun), *expected));
+            fmt::format("This host has {} instead of {}.", counted(found, noun), *expected));
     };
     count(layout_.ports().size(), circumstances_.expected_nics, "working port");
     count(layout_.gpus().size(), circumstances_.expected_gpus, "working GPU");
@@ -146,7 +146,8 @@ class Concluder {
     for (const fleet::DeadPort& dead : circumstances_.dead) {
       const Part part = part_of(dead.device);
       if (has_enough) {
-        found_.not_tested.push_back(part.name + ", which is down and by --expect-nics not needed.");
+        found_.not_tested.push_back(part.name +
+                                    ", which is down. The host has the ports that --expect-nics asks for.");
         continue;
       }
       add_suspect(
@@ -154,7 +155,7 @@ class Concluder {
           {"unusable",
            dead.problem + (circumstances_.expected_nics
                                ? ""
-                               : "; if it is unused, say how many ports must work with --expect-nics")});
+                               : "; if it is unused, set the required number of ports with --expect-nics")});
     }
   }
 
@@ -206,7 +207,7 @@ class Concluder {
     const double load = grading_.load_on(trial, bottleneck.hop);
     const double expected = grading_.expected_on(trial, bottleneck.hop);
     const std::string figures =
-        fmt::format("{}: {} carries {} for {} at once, which alone would have {}.",
+        fmt::format("{}: {} carries {} for {} at once, but their separate rates would allow {}.",
                     layout_.parts()[hop.parts.front()].name, hop.what, bits_text(load),
                     counted(grading_.paths_with(trial, bottleneck.hop).size(), "port"), bits_text(expected));
     const bool meets_limit = std::ranges::all_of(bottleneck.complaints, [&](const Complaint& one) {
@@ -218,11 +219,11 @@ class Concluder {
     // Loopback reads and writes memory at once, which is twice what one direction of the wire asks of it.
     if (has_twin && (hop.kind != Hop::Kind::memory || 2 * load >= expected)) {
       found_.not_tested.push_back(figures +
-                                  " Another like it does the same, but what they should carry is unknown.");
+                                  " A similar part carries as much, but the right rate for both is unknown.");
       return;
     }
     found_.notes.push_back(
-        figures + " If that is as designed, say what each port must keep with --limit 'bandwidth >= RATE'.");
+        figures + " If that is by design, set each port's least rate with --limit 'bandwidth >= RATE'.");
     for (const Complaint& complaint : bottleneck.complaints) doubted_.insert(complaint.path.port);
     doubted_.insert(hop.parts.begin(), hop.parts.end());
   }
@@ -230,10 +231,10 @@ class Concluder {
   void list_bad_path(const Complaint& complaint) {
     const Path& path = complaint.path;
     if (complaint.standing->grade == Grade::damaging) {
-      found_.faults.push_back(
-          fmt::format("Data was damaged on {}, and no one part was shown to be the cause. Check again with a "
-                      "higher --check-messages: {}.",
-                      layout_.name_of(path), complaint.standing->cause));
+      found_.faults.push_back(fmt::format(
+          "Data was damaged on {}, and no single part was shown to be the cause. Check again with a "
+          "higher --check-messages: {}.",
+          layout_.name_of(path), complaint.standing->cause));
       return;
     }
     const std::string& store = layout_.stores()[layout_.gpu_on(path).value_or(path.from)].name;
@@ -267,7 +268,8 @@ class Concluder {
                                          layout_.gpu_on(trial.front()) ? "GPU" : "host");
     const Standing& first = standings.front();
     if (first.rate == 0 && first.grade != Grade::skipped)
-      return add_once(found_.faults, fmt::format("With {}, though each works alone: {}.", what, first.cause));
+      return add_once(found_.faults,
+                      fmt::format("Each port works alone, but {} failed: {}.", what, first.cause));
     if (!is_planned(grading_, trial)) return;
     for (size_t index = 0; index < trial.size(); ++index) {
       if (first.grade == Grade::skipped) {
@@ -279,11 +281,10 @@ class Concluder {
                  what + ", for which the CPUs may be too few; those that share a part ran at once.");
         continue;
       } else {
-        add_once(
-            found_.notes,
-            fmt::format("{} are slower than alone, but the CPUs and not the hardware may be the limit. Check "
-                        "again with an idle core for each port.",
-                        what));
+        add_once(found_.notes,
+                 fmt::format("{} are slower than each alone, but the CPUs may be the limit. Check "
+                             "again with an idle core for each port.",
+                             what));
       }
       doubted_.insert(trial[index].port);
     }
@@ -299,8 +300,8 @@ class Concluder {
       return fmt::format("{}, which misses the limit of {}: {}.", start, bits_text(*floor), first_few(names));
     const double ceiling = grading_.ceiling_of(best).value();
     return fmt::format(
-        "{}, which is {:.0f}% of {} {}: {}. That is no one part's fault: check {}, as 'rdmabench doctor' "
-        "does. If it is as designed, say what to expect with --limit.",
+        "{}, which is {:.0f}% of {} {}: {}. No single part is at fault: check {} with 'rdmabench doctor'. If "
+        "this rate is by design, set it with --limit.",
         start, 100 * rate / ceiling,
         ceiling == grading_.pcie_ceiling_of(best) ? "what PCIe carries," : "the line rate of",
         bits_text(ceiling), first_few(names),
@@ -315,21 +316,22 @@ class Concluder {
     if (grade == Grade::impaired) {
       found_.shortfalls.push_back(shortfall_of(paths, names));
     } else if (grade == Grade::flaky) {
-      found_.faults.push_back(fmt::format("These failed once: {}. The cause: {}.", list, cause));
+      found_.faults.push_back(fmt::format("These paths failed once: {}. The cause: {}.", list, cause));
     } else if (grade == Grade::unsure) {
-      found_.notes.push_back(fmt::format(
-          "These look slow, but not each time, or the CPUs and not the hardware may be the limit: {}. "
-          "Check again on an idle host, or with a longer -D.",
-          list));
+      found_.notes.push_back(
+          fmt::format("These paths look slow, but their readings vary or the CPUs may be the limit: {}. "
+                      "Check again on an idle host, or with a longer -D.",
+                      list));
     } else if (grade == Grade::unbounded) {
       found_.notes.push_back(fmt::format(
-          "{}, so these were not judged: {}. Say what to expect with --limit 'bandwidth >= RATE'.", cause,
-          list));
+          "{}, so these paths were not judged: {}. Set the expected rate with --limit 'bandwidth >= RATE'.",
+          cause, list));
     } else if (grade == Grade::skipped) {
-      found_.notes.push_back(fmt::format("These could not be measured: {}. The cause: {}.", list, cause));
+      found_.notes.push_back(
+          fmt::format("These paths could not be measured: {}. The cause: {}.", list, cause));
     } else if (grade == Grade::alike) {
       found_.not_tested.push_back(
-          fmt::format("{}, so these were held only against each other: {}.", cause, list));
+          fmt::format("{}, so these paths were compared only with each other: {}.", cause, list));
     }
   }
 

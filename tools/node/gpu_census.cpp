@@ -94,12 +94,12 @@ std::vector<GpuInfo> gpus_to_test(const std::optional<std::string>& memory,
                       problems[kind]));
     } else if (has_enough) {
       circumstances.not_tested.push_back(
-          which + ", which the driver does not offer and --expect-gpus does not need.");
+          which + ", which the driver does not offer. The host has the GPUs that --expect-gpus asks for.");
     } else {
-      circumstances.notes.push_back(fmt::format(
-          "The driver does not offer {}. Look in dmesg, unless this job may not use them; say how many "
-          "GPUs must work with --expect-gpus.",
-          which));
+      circumstances.notes.push_back(
+          fmt::format("The driver does not offer {}. Look in dmesg. If this job is not meant to use them, "
+                      "set the required number with --expect-gpus.",
+                      which));
     }
   }
   if (gpus.empty() && on_bus.empty() && !memory)

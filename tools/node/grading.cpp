@@ -216,15 +216,15 @@ std::vector<double> Grading::rates_like(const Path& path) const {
 // Why missing the floor proves nothing; empty if it does.
 std::string Grading::why_no_floor_binds(const Path& path, std::optional<double> floor) const {
   if (given_floor(path.port) && layout_.is_own(path)) return "";
-  if (!floor) return "A software device, or a port that reports no line rate, has no rate to reach";
-  if (!layout_.is_direct(path)) return "A path through a socket has no rate to reach";
+  if (!floor) return "The device has no line rate to compare with";
+  if (!layout_.is_direct(path)) return "A path through a CPU socket has no known top rate";
   if (!criteria_.quantity.fills_link) return "These messages cannot fill a link";
   if (criteria_.quantity.is_brief) return "So few messages may not fill a link";
   const bool has_reached_it = std::ranges::any_of(layout_.uses(path), [&](Use use) {
     return layout_.hops()[use.hop].kind == Hop::Kind::nic && most_through(use, false).rate >= floor;
   });
   return layout_.ports()[path.port].kind == "simulated" && !has_reached_it
-             ? "A simulated NIC rounds its rate up to a standard link's"
+             ? "A simulated NIC may be slower than the line rate that it reports"
              : "";
 }
 
@@ -263,8 +263,8 @@ void Grading::grade_alone(const Path& path, const std::vector<Reading>& readings
   if (layout_.is_own(path) && criteria_.quantity.fills_link &&
       standing.best < least_share_through_socket * ceiling_of(path).value_or(0)) {
     standing.cause =
-        "Paths through a socket give under a quarter of what their links carry, as with ACS or an IOMMU in "
-        "the way";
+        "Paths through a socket reach under a quarter of their links' rate, perhaps because of ACS or the "
+        "IOMMU";
     return;
   }
   standing.grade = Grade::alike;

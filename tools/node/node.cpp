@@ -64,7 +64,7 @@ class Checker {
     const Settings& settings = *plan_.points.front().settings;
     const Duration each =
         settings.repetitions * (settings.duration + settings.warmup.value_or(settings.duration / 5));
-    fmt::print(stream, "{}{}; what looks bad takes more\n", counted(trials.size(), "point"),
+    fmt::print(stream, "{}{}; paths that look bad are measured again\n", counted(trials.size(), "point"),
                settings.iterations ? "" : ", at least " + format_duration(std::ssize(trials) * each));
     for (const std::string& note : circumstances_.notes) notice(note);
   }
@@ -127,7 +127,7 @@ class Checker {
       return point_runner_.plan(benchmark, sweeps);
     });
     if (plan_.points.size() > 1)
-      throw UsageError("a check compares paths of one shape; give each axis one value");
+      throw UsageError("a check compares all paths with the same settings; give each axis one value");
     choose_op(plan_.points.front().point);
     criteria_.quantity = fleet::quantities_of(plan_).front();
   }

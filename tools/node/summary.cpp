@@ -78,7 +78,7 @@ std::string table_of_ports(const NodeFindings& findings, const std::vector<Devic
       (*row)[column(path.quantity + ' ')] = cell_of(path);
     }
   }
-  return table_of("Gb/s in loopback, alone and all at once (* slow, ? not judged)", rows);
+  return table_of("Loopback bandwidth in Gb/s (all-: with all ports at once, *: slow, ?: not judged)", rows);
 }
 
 std::string table_of_matrix(const NodeFindings& findings, const std::vector<DeviceInfo>& ports) {
@@ -107,8 +107,9 @@ std::string unusual_verb(const Result& result) {
 
 std::string verdict_line(const NodeFindings& findings) {
   std::vector<std::string> counts;
-  for (const auto& [verdict, words] :
-       {std::pair("good", "good"), {"impaired", "slow with all their like"}, {"unjudged", "not judged"}}) {
+  for (const auto& [verdict, words] : {std::pair("good", "good"),
+                                       {"impaired", "slow along with all similar parts"},
+                                       {"unjudged", "not judged"}}) {
     if (const auto count = std::ranges::count(findings.parts, verdict, &PartStanding::verdict))
       counts.push_back(fmt::format("{} {}", count, words));
   }
@@ -121,7 +122,7 @@ std::string verdict_line(const NodeFindings& findings) {
   names.reserve(findings.suspects.size());
   for (const SuspectPart& suspect : findings.suspects) names.push_back(suspect.part);
   return fmt::format("\nVerdict: BAD.{} {}\n", tally,
-                     names.empty() ? "No one part is to blame."
+                     names.empty() ? "No single part is to blame."
                                    : printable(fmt::format("Suspects: {}.", fmt::join(names, ", "))));
 }
 

@@ -106,7 +106,7 @@ TEST_F(WholeScan, SaysWhenThereAreTooFewNodesOrNics) {
   scan({.hosts = 3}, {.expected_nics = 2});
   EXPECT_EQ(verdict, Verdict::bad);
   EXPECT_THAT(suspects, IsEmpty());
-  EXPECT_THAT(dump(found["faults"]), HasSubstr("1 working ports in place of 2: node[0000-0002]"));
+  EXPECT_THAT(dump(found["faults"]), HasSubstr("1 working ports instead of 2: node[0000-0002]"));
 }
 
 TEST_F(WholeScan, TracesDamageToTheCommonEnd) {

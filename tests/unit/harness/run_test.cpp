@@ -207,7 +207,7 @@ TEST(Overhead, WarnsWithinAFifthOfTheFloorAndChangesNoFigure) {
     return measurement.warnings;
   };
   EXPECT_THAT(warnings("latency", {{"latency_p50_ns", 51}}, 40), IsEmpty());
-  EXPECT_THAT(warnings("latency", {{"latency_p50_ns", 49}}, 40), ElementsAre(HasSubstr("floor")));
+  EXPECT_THAT(warnings("latency", {{"latency_p50_ns", 49}}, 40), ElementsAre(HasSubstr("own overhead")));
 }
 
 TEST(Overhead, BlamesTheBusiestThreadOfTheMeasuredFlowsFromFourFifthsOn) {

@@ -69,7 +69,7 @@ TEST(NodeVerdict, WhatBusyCpusMayExplainIsNotJudged) {
     };
     const NodeFindings found = host.check();
     EXPECT_EQ(found.verdict, Verdict::inconclusive) << where;
-    EXPECT_THAT(found.notes, ElementsAre(HasSubstr("the CPUs and not the hardware")));
+    EXPECT_THAT(found.notes, ElementsAre(HasSubstr("the CPUs may be the limit")));
   }
 }
 
@@ -124,7 +124,7 @@ TEST(NodeVerdict, MemoryThatHoldsPortsBackIsJudgedByTheOtherSockets) {
   };
   const NodeFindings alike = with_memory_of(1200, 1200).check();
   EXPECT_EQ(alike.verdict, Verdict::good);
-  EXPECT_THAT(alike.not_tested, Contains(HasSubstr("what they should carry is unknown")));
+  EXPECT_THAT(alike.not_tested, Contains(HasSubstr("the right rate for both is unknown")));
   EXPECT_THAT(named(with_memory_of(1200, 900).check()), ElementsAre("socket 1"));
   ModelHost starved = with_memory_of(600, 600);
   EXPECT_EQ(starved.check().verdict, Verdict::inconclusive);
@@ -144,7 +144,7 @@ TEST(NodeVerdict, APortAloneUnderItsSwitchIsNamedWithIt) {
   host.slow_down(first_switch, uplink, 200);
   const NodeFindings found = host.check();
   ASSERT_THAT(named(found), ElementsAre("nic0 port 1"));
-  EXPECT_THAT(found.suspects[0].reason, HasSubstr("no path tells it apart from " + first_switch));
+  EXPECT_THAT(found.suspects[0].reason, HasSubstr("the cause could also be " + first_switch));
 }
 
 TEST(NodeVerdict, AGpuIsToldFromItsSwitchByWhatOtherPortsGetFromIt) {
@@ -194,7 +194,7 @@ TEST(NodeVerdict, PathsThroughASocketAreHeldOnlyAgainstEachOther) {
   ModelHost host;
   host.add_port(0);
   host.add_gpu(0);
-  EXPECT_THAT(host.check().notes, ElementsAre(HasSubstr("through a socket")));
+  EXPECT_THAT(host.check().notes, ElementsAre(HasSubstr("through a CPU socket")));
   host.add_gpu(0);
   EXPECT_EQ(host.check().verdict, Verdict::good);
   host.slow_down("GPU cuda:1", gpu, 70);
