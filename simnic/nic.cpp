@@ -124,19 +124,19 @@ std::vector<GidEntry> Nic::gids_of(uint8_t port) const {
   if (profile.gids) {
     std::vector<GidEntry> entries = *profile.gids;
     for (GidEntry& entry : entries) {
-      if (!profile.ethernet()) entry = {entry.index, entry.gid, IBV_GID_TYPE_IB};
+      if (!profile.ethernet()) entry = {entry.index, entry.gid, GidType::ib};
     }
     return entries;
   }
   ibv_gid link_local{.raw = {0xfe, 0x80}};
   link_local.global.interface_id = guid(profile.infiniband() ? port : 0);
-  if (!profile.ethernet()) return {{0, link_local, IBV_GID_TYPE_IB}};
+  if (!profile.ethernet()) return {{0, link_local, GidType::ib}};
   ibv_gid ipv4{};
   inet_pton(AF_INET6, "::ffff:192.0.2.1", ipv4.raw);
-  return {{0, link_local, IBV_GID_TYPE_ROCE_V1, "simeth0"},
-          {1, link_local, IBV_GID_TYPE_ROCE_V2, "simeth0"},
-          {2, ipv4, IBV_GID_TYPE_ROCE_V1, "simeth0"},
-          {3, ipv4, IBV_GID_TYPE_ROCE_V2, "simeth0"}};
+  return {{0, link_local, GidType::roce_v1, "simeth0"},
+          {1, link_local, GidType::roce_v2, "simeth0"},
+          {2, ipv4, GidType::roce_v1, "simeth0"},
+          {3, ipv4, GidType::roce_v2, "simeth0"}};
 }
 
 const GidEntry* Nic::find_gid(uint32_t port, uint32_t index) const {
@@ -161,19 +161,29 @@ void Nic::write_counter_files(uint8_t port) {
   }
 }
 
-int broken_rule(int rule, uint8_t port, const std::string& what_and_remedy, int error) {
+int broken_rule(Rule rule, uint8_t port, const std::string& what_and_remedy, int error) {
   // A loop that breaks a rule does so millions of times.
   constexpr uint64_t reports_per_rule = 10;
   nic().counters.add(nic().has_port(port) ? port : 1, rule_violations);
-  const uint64_t times = ++nic().times_broken.at(rule);
+  const uint64_t times = ++nic().times_broken[rule.index()];
   if (times <= reports_per_rule) {
-    std::fprintf(stderr, "simnic: rule %d broken: %s%s\n", rule, what_and_remedy.c_str(),
+    std::fprintf(stderr, "simnic: rule %d broken: %s%s\n", rule.number(), what_and_remedy.c_str(),
                  times == reports_per_rule ? " (further cases are only counted)" : "");
   }
   return error;
 }
 
 }  // namespace simnic
+
+const char* rdmabench_simnic_rules() {
+  static const std::string lines = [] {
+    std::string text;
+    for (const auto& [number, requirement, outcome] : simnic::rules)
+      text += std::to_string(number) + "\t" + requirement + "\tIf broken: " + outcome + "\n";
+    return text;
+  }();
+  return lines.c_str();
+}
 
 const char* rdmabench_simnic_server_root() {
   thread_local std::string root;
