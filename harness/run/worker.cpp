@@ -167,7 +167,7 @@ void Worker::note_write_order(ibv_qp* qp, uint64_t size, const std::string& reme
   if (can_ask) report().params.items.emplace_back("data_in_order", in_order);
   if (in_order || size <= 1) return;
   report().warnings.push_back(fmt::format(
-      "{} a WRITE's last byte lands last, so WRITE latency may read low; {}",
+      "{} a WRITE's last byte lands last, so the WRITE latency may be too low; {}",
       can_ask ? "the device does not promise that" : "an rdma-core before 36 cannot tell whether", remedy));
 }
 
