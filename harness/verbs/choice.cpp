@@ -107,9 +107,9 @@ std::vector<PortSurvey> usable_ports(const Survey& survey, const PortConstraints
     if (problem.empty()) usable.push_back(std::move(port));
   }
   if (!usable.empty()) return usable;
-  throw UsageError(
-      fmt::format("no port can be used on {}. {}{}", wanted.host, fmt::join(problems, ". "),
-                  wanted.allowed.devices.empty() ? ". To try rdmabench without one, use -d sim" : ""));
+  const bool named_nothing = wanted.allowed.devices.empty() && !wanted.allowed.gid_index;
+  throw UsageError(fmt::format("no port can be used on {}. {}{}", wanted.host, fmt::join(problems, ". "),
+                               named_nothing ? ". To try rdmabench without one, use -d sim" : ""));
 }
 
 bool is_simulated(const PortSurvey& port) {

@@ -22,8 +22,9 @@ StatusNote note_on(ibv_wc_status status) {
     case IBV_WC_RETRY_EXC_ERR:
       return {
           "IBV_WC_RETRY_EXC_ERR",
-          "the peer did not answer: check that the two addresses can ping each other at the full MTU, and "
-          "that no firewall drops RoCE's UDP port 4791; 'rdmabench doctor --peer' tests the path"};
+          "the peer did not answer; 'rdmabench doctor --peer' tests the path. On RoCE, check that the two "
+          "addresses can ping each other at the full MTU and that no firewall drops UDP port 4791. On "
+          "InfiniBand, check ibping and the partition"};
     case IBV_WC_RNR_RETRY_EXC_ERR:
       return {"IBV_WC_RNR_RETRY_EXC_ERR",
               "the peer had no RECV posted, so its process is stalled or has failed"};

@@ -46,8 +46,7 @@ void print_own_costs() {
   fmt::print("Clock\n  source {}, resolution {}, cost {} a reading\n\n", clock.source,
              format_time(clock.resolution_ns), format_time(clock.cost_ns));
   fmt::print(
-      "The harness's own overhead: one thread on calls that do nothing. It is never subtracted from a "
-      "result.\n");
+      "rdmabench's own overhead, with verbs calls that do nothing. It is never subtracted from a result.\n");
   for (const auto& [postlist, signal_every] : {std::pair{1, 64}, {1, 1}, {16, 16}}) {
     const double ceiling = ceiling_ops_per_second(small_writes(postlist, signal_every));
     fmt::print("  postlist {:>2}, signal every {:>2}: {} per operation, a ceiling of {}\n", postlist,
@@ -110,7 +109,7 @@ int calibrate_command(const Arguments& arguments) {
   print_own_costs();
   if (reading) print_headroom(*reading);
   if (Topology::get().cpus.size() < 2)
-    print_notice("warning: with one CPU the two ends take turns, and the errors are partly the scheduler's");
+    print_notice("warning: with one CPU the two ends take turns, which adds to the errors");
   fmt::print(
       "Known answers, on the SIMULATED NIC: these are not hardware's figures\n  "
       "{:<48}{:>13}{:>13}{:>10}{:>9}\n",

@@ -39,7 +39,10 @@ std::string shown_value(const PointResult& point, const std::string& name) {
   if (shown != nullptr && (name == "op" || (name == "size" && *shown == Value(int64_t{0}))) &&
       !sends_messages(&point))
     return "-";
-  return shown != nullptr ? format_value(name, *shown) : "-";
+  if (shown != nullptr) return format_value(name, *shown);
+  const AnyAxis* axis = find_axis(name);
+  const bool has_its_default = axis != nullptr && axis->is_common && axis->recorded_only_if_given;
+  return has_its_default ? format_value(name, axis->fallback) : "-";
 }
 
 std::string flow_label(const Flow& flow, bool with_devices) {

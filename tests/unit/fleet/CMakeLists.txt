@@ -3,6 +3,6 @@ add_unit_tests(fleet_tests
           whole_scan_test.cpp
   LIBRARIES rdmabench_fleet rdmabench_registered rdmabench_compare)
 
-# A benchmark, not a test: see docs/fleet.md.
+# A benchmark, not a test: see docs/measurements.md.
 add_executable(fleet-scale EXCLUDE_FROM_ALL made_up_cluster.cpp scale.cpp)
 target_link_libraries(fleet-scale PRIVATE rdmabench_fleet rdmabench_registered)

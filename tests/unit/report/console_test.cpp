@@ -136,6 +136,13 @@ TEST(Console, SaysWhatIsNotHardwareOrNotTheWire) {
               HasSubstr("  on host-a, nic0 port 1, in loopback, so no cable or switch is measured\n"));
 }
 
+TEST(Console, ShowsADefaultThatTheResultLeavesOut) {
+  const PointResult on_gpu = planned_point("bandwidth", {{"size", int64_t{8}}, {"memory", "cuda"}});
+  const PointResult on_host = planned_point("bandwidth", {{"size", int64_t{8}}});
+  EXPECT_THAT(report({with_rates(on_host, {1}), with_rates(on_gpu, {1})}).table,
+              ContainsRegex("\nhost .*\ncuda "));
+}
+
 TEST(Console, OneRowTakesAboutTenLines) {
   PointResult point = with_latencies(sized(8), {100, 100}, 10'000);
   point.path = "loopback";
