@@ -28,6 +28,7 @@ struct ServeFlags {
   std::optional<int> port;
   std::optional<std::string> registry;
   std::optional<std::string> name;
+  bool once = false;
   bool attached = false;
   std::optional<std::string> root;
   uint64_t pool_bytes = 64 * mebibyte;
@@ -47,6 +48,7 @@ bool parse(const Arguments& arguments, ServeFlags& given) {
               [&](const std::string& text) { given.name = text; });
   flags.value("--registry", "HOST[:PORT]", "that memcached (default: $HRD_REGISTRY_IP)",
               [&](const std::string& text) { given.registry = text; });
+  flags.toggle("--once", "exit after one run, as a batch job or a pod must", given.once);
   flags.toggle("--attached", "serve one run, or end if stdin does first; this is how --ssh starts it",
                given.attached);
   given.token.add_to(flags);
@@ -136,7 +138,10 @@ int serve_command(const Arguments& arguments) {
     parent_watch.reset();
     const std::string outcome = serve_run(*rendezvous, given, copies);
     rendezvous.reset();
-    if (given.attached) break;
+    if (given.once) print_notice(outcome);
+    // The status is 0 however the run ended. The client reports that, and a scheduler that saw this end fail
+    // would kill the client before it has written its result.
+    if (given.once || given.attached) break;
     // What a large run took goes back to the system.
     malloc_trim(0);
     print_notice(outcome + "; waiting for the next");
