@@ -42,6 +42,13 @@ std::string random_hex(size_t bytes) {
   return hex_of(drawn);
 }
 
+std::string sha256_hex(std::string_view bytes) {
+  start_sodium();
+  std::array<unsigned char, crypto_hash_sha256_BYTES> digest{};
+  crypto_hash_sha256(digest.data(), bytes_of(bytes), bytes.size());
+  return hex_of(digest);
+}
+
 SecretKey::SecretKey(const Token& token) {
   start_sodium();
   bytes_ = derive({"rdmabench token", token.text()}).bytes_;

@@ -24,6 +24,9 @@ constexpr size_t sealing_overhead = 40;
 // That many bytes from the system's random generator, as hexadecimal digits.
 std::string random_hex(size_t bytes);
 
+// The digest as sha256sum prints it.
+std::string sha256_hex(std::string_view bytes);
+
 class SecretKey {
  public:
   explicit SecretKey(const Token& token);

@@ -86,6 +86,14 @@ void ClusterFlags::add_to(Flags& flags) {
               });
   flags.value("--remote-program", "PATH", "rdmabench on those hosts (default: this one's path)",
               [this](const std::string& text) { remote_program = text; });
+  flags.toggle("--send-program", "copy this program and its libraries to the hosts that lack a copy",
+               send_program);
+  flags.value("--send-to", "DIR", "the folder on those hosts that keeps the copy (default: ~/.cache)",
+              [this](const std::string& text) {
+                if (text.empty() || text.starts_with('~') || printable(text) != text)
+                  throw UsageError("give a path like /tmp, or one relative to the home folder without '~'");
+                send_to = text;
+              });
   flags.value("--launcher", "WORD", "what started the ranks: auto, mpi, slurm or none",
               [this](const std::string& text) { launcher = launcher_named(text); });
   flags.value("--leader", "HOST[:PORT]", "where srun's ranks find rank 0 (default: the step's first host)",
@@ -109,6 +117,9 @@ void ClusterFlags::check_together(CoordinatorOptions& coordinator, const std::st
     throw UsageError("agents that --ssh starts are met over TCP; leave out --registry");
   if (!ssh && (ssh_command || remote_program))
     throw UsageError("--ssh-command and --remote-program need --ssh");
+  if (!ssh && send_program) throw UsageError("--send-program sends the program through ssh; add --ssh");
+  if (send_to && !send_program) throw UsageError("--send-to needs --send-program");
+  if (send_program && remote_program) throw UsageError("give --send-program or --remote-program, not both");
   if (scan.lead_only) scan_flag = "--lead-only";
   if (!scans && scan_flag) throw UsageError(*scan_flag + " is for 'rdmabench run fleet'; leave it out");
   if (!scan.pairs.empty() && (!scan.only.empty() || scan.partners != fleet::FleetOptions{}.partners))

@@ -17,6 +17,8 @@ struct ClusterFlags {
   bool ssh = false;
   std::optional<std::string> ssh_command;
   std::optional<std::string> remote_program;
+  bool send_program = false;
+  std::optional<std::string> send_to;
   std::optional<Launcher> launcher;
   std::optional<std::string> leader;
   fleet::FleetOptions scan;

@@ -83,10 +83,10 @@ std::string comparing_line(const Invocation& invocation, const std::string& cand
 // A launch for each of the baseline's, on the candidate's ends.
 std::vector<std::string> lines_like_baseline(const Side& baseline, const Side& candidate,
                                              const Invocation& invocation) {
-  const Command ends = uses_of_flags(
-      command_of(candidate.launches().front()),
-      fmt::format("{} {} {} --ssh-command= --remote-program= --token-file= --no-token --timeout=",
-                  own_port_flags, peer_flags, peer_port_flags));
+  const Command ends = uses_of_flags(command_of(candidate.launches().front()),
+                                     fmt::format("{} {} {} --ssh-command= --remote-program= --send-program "
+                                                 "--send-to= --token-file= --no-token --timeout=",
+                                                 own_port_flags, peer_flags, peer_port_flags));
   const Command filter = invocation.filter.empty() || baseline.is_of_scans()
                              ? Command{}
                              : Command{"--benchmark_filter", invocation.filter};

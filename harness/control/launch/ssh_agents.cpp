@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <poll.h>
 #include <spawn.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,8 +16,11 @@
 #include <thread>
 
 #include "common/error.hpp"
+#include "common/host_list.hpp"
 #include "common/interrupt.hpp"
 #include "common/text.hpp"
+#include "harness/control/launch/send_script.hpp"
+#include "harness/control/secret_key.hpp"
 #include "harness/control/sockets.hpp"
 
 namespace rdmabench {
@@ -68,20 +73,58 @@ bool takes_calls(const Address& address, Duration patience, int& error_number) {
   });
 }
 
+std::string replaced(std::string_view text, char letter, std::string_view with) {
+  std::string result;
+  for (const char& next : text) result += next == letter ? with : std::string_view(&next, 1);
+  return result;
+}
+
+// The copy's folder is named after all that it holds, so that different builds never meet.
+std::string script_to_fetch(const std::vector<SentFile>& files, const std::string& folder) {
+  std::string calls;
+  for (size_t number = 0; const SentFile& file : files) {
+    calls += fmt::format("fetch {} {} {} {}\n", number++, shell_quoted(file.path), file.bytes.size(),
+                         sha256_hex(file.bytes));
+  }
+  utsname system{};
+  uname(&system);
+  return fmt::format("{}prepare {} {:.32} {}\n{}", send_functions, shell_quoted(system.machine),
+                     sha256_hex(calls), shell_quoted(folder), calls);
+}
+
 }  // namespace
 
 void SshAgents::Attempt::listen() {
   // The exit is checked before the read, so that no last output is missed. End of file cannot show the exit,
   // because a ControlPersist master may keep the pipe open.
-  if (waitpid(process, nullptr, WNOHANG) != 0) process = 0;
+  if (int outcome = 0; waitpid(process, &outcome, WNOHANG) != 0) {
+    process = 0;
+    if (WIFEXITED(outcome)) status = WEXITSTATUS(outcome);
+  }
   std::array<char, 64 * kibibyte> buffer;
   const ssize_t bytes = read(output.get(), buffer.data(), buffer.size());
   if (bytes > 0) log.append({buffer.data(), static_cast<size_t>(bytes)});
 }
 
+bool SshAgents::Attempt::feed() {
+  if (outgoing.empty()) return false;
+  const ssize_t bytes = write(input.get(), outgoing.data() + written, outgoing.size() - written);
+  if (bytes > 0) written += bytes;
+  // If ssh has closed its input, its log will say why.
+  if (written == outgoing.size() || (bytes < 0 && errno == EPIPE)) {
+    std::string().swap(outgoing);
+    written = 0;
+  }
+  return bytes > 0;
+}
+
 // Signals ssh's whole process group, which includes its proxy commands.
 void SshAgents::Attempt::stop(int signal) const {
   if (process != 0) kill(-process, signal);
+}
+
+SshAgents::SshAgents(SshOptions options) : options_(std::move(options)) {
+  if (!options_.files.empty()) script_ = script_to_fetch(options_.files, options_.send_to);
 }
 
 SshAgents::~SshAgents() {
@@ -99,27 +142,46 @@ SshAgents::~SshAgents() {
 }
 
 SshAgents::Attempt SshAgents::spawn(const Login& login, const MeetOptions& meet) const {
-  std::vector<std::string> remote = {
-      options_.program, "serve", "--attached", "--token-file", "-", "-p", std::to_string(login.given.port)};
+  std::vector<std::string> remote = {"serve", "--attached", "--token-file",
+                                     "-",     "-p",         std::to_string(login.given.port)};
   remote.insert(remote.end(), options_.serve_flags.begin(), options_.serve_flags.end());
   std::ranges::transform(remote, remote.begin(), shell_quoted);
+  const std::string arguments = fmt::format("{}", fmt::join(remote, " "));
+  // csh expands '!' even between single quotes.
+  std::string command =
+      replaced(fmt::format("exec {} {}", shell_quoted(options_.program), arguments), '!', R"('\!')");
+  std::string first_line = meet.token.text();
+  if (!script_.empty()) {
+    command = run_script_from_input;
+    const std::string script = fmt::format("{}launch {} {}", script_, options_.files.size(), arguments);
+    first_line = replaced(replaced(script, '\\', R"(\\)"), '\n', R"(\n)");
+  }
   std::vector<std::string> words = options_.ssh;
   // BatchMode turns password prompts off, since nobody could answer hundreds of them.
-  words.insert(words.end(), {"-v", "-T", "-o", "BatchMode=yes", "--", login.destination,
-                             fmt::format("exec {}", fmt::join(remote, " "))});
+  words.insert(words.end(), {"-v", "-T", "-o", "BatchMode=yes", "--", login.destination, command});
 
   auto [its_input, input] = open_pipe();
   auto [output, its_output] = open_pipe();
-  // The token fits in the pipe's buffer, so this write does not block before ssh has started.
-  const std::string token = meet.token.text() + '\n';
-  if (write(input.get(), token.data(), token.size()) != std::ssize(token))
-    throw UsageError(fmt::format("cannot pass the token to ssh ({}); try again", error_text(errno)));
+  set_nonblocking(input.get());
   set_nonblocking(output.get());
-  return {spawn_ssh(words, its_input, its_output), std::move(input), std::move(output),
-          deadline_in(meet.wait_for_agents)};
+  return {.process = spawn_ssh(words, its_input, its_output),
+          .input = std::move(input),
+          .output = std::move(output),
+          .deadline = deadline_in(meet.wait_for_agents),
+          .outgoing = first_line + '\n'};
 }
 
-bool SshAgents::advance(Login& login, MeetOptions& meet) const {
+void SshAgents::answer_script(Login& login, const MeetOptions& meet) const {
+  Attempt& attempt = *login.attempt;
+  const auto wanted = attempt.log.wanted_input();
+  if (script_.empty() || !wanted || wanted <= attempt.answered || !attempt.outgoing.empty()) return;
+  attempt.answered = wanted;
+  const bool is_file = *wanted < options_.files.size();
+  attempt.outgoing = is_file ? options_.files[*wanted].bytes : meet.token.text() + '\n';
+  login.was_sent_files |= is_file;
+}
+
+bool SshAgents::advance(Login& login, MeetOptions& meet) {
   if (!login.attempt) {
     if (has_passed(login.next_attempt)) login.attempt = spawn(login, meet);
     return false;
@@ -128,6 +190,9 @@ bool SshAgents::advance(Login& login, MeetOptions& meet) const {
   attempt.listen();
   login.address = attempt.log.agent_address();
   if (login.address) return true;
+  answer_script(login, meet);
+  // A transfer may take long, as long as it keeps moving.
+  if (attempt.feed()) attempt.deadline = deadline_in(meet.wait_for_agents);
   // The time that a slow jump host took is not counted against the host.
   if (attempt.log.has_passed_proxies() && !std::exchange(attempt.has_passed_proxies, true))
     attempt.deadline = deadline_in(meet.wait_for_agents);
@@ -148,7 +213,37 @@ bool SshAgents::advance(Login& login, MeetOptions& meet) const {
   return true;
 }
 
-void SshAgents::give_up_on(const Login& login, const std::string& trouble, MeetOptions& meet) const {
+std::optional<std::string> SshAgents::program_fault(const Attempt& attempt,
+                                                    const std::string& trouble) const {
+  if (script_.empty()) {
+    if (!attempt.log.lacks_program(attempt.status)) return std::nullopt;
+    return fmt::format(
+        "the program is missing or does not run there ({}): give --send-program, or name an installed one "
+        "with --remote-program",
+        trouble);
+  }
+  if (!attempt.log.script_has_begun() || attempt.answered >= options_.files.size()) return std::nullopt;
+  return attempt.log.script_failure().value_or(fmt::format(
+      "sending the program broke off ({}): try again, with a longer --timeout or another folder in --send-to",
+      trouble));
+}
+
+// These faults say nothing about a host's NIC or its links, so a scan must not make suspects of them.
+void SshAgents::refuse_program_faults() const {
+  std::vector<std::string> faults;
+  faults.reserve(program_faults_.size());
+  for (const auto& [fault, hosts] : program_faults_)
+    faults.push_back(
+        fmt::format("cannot start an agent on {}: {}", compress_host_list(hosts), printable(fault)));
+  if (!faults.empty()) throw UsageError(fmt::format("{}", fmt::join(faults, "; ")));
+}
+
+void SshAgents::give_up_on(const Login& login, const std::string& trouble, MeetOptions& meet) {
+  // The other logins go on, so that one message names all the hosts that need attention.
+  if (const auto fault = program_fault(*login.attempt, trouble)) {
+    program_faults_[*fault].push_back(login.given.host);
+    return;
+  }
   if (!login.attempt->log.blames_the_host(login.attempt->process == 0)) {
     throw UsageError(
         fmt::format("ssh did not get past the jump host or proxy for {0} ({1}), so nothing is known about "
@@ -157,8 +252,8 @@ void SshAgents::give_up_on(const Login& login, const std::string& trouble, MeetO
                     login.given.host, printable(trouble), printable(login.destination)));
   }
   const std::string& cause = meet.absent[login.rank] = fmt::format(
-      "cannot start an agent on {0} ({1}): check that 'ssh {0} {2} --version' works without a prompt",
-      login.given.host, printable(trouble), options_.program);
+      "cannot start an agent on {0} ({1}): check that 'ssh {0} {2}' works without a prompt", login.given.host,
+      printable(trouble), script_.empty() ? options_.program + " --version" : "true");
   if (!meet.outlives_ranks) throw UsageError(cause);
 }
 
@@ -205,8 +300,19 @@ std::vector<std::string> SshAgents::start(const std::vector<std::string>& hosts,
       pending.push_back(&*next);
     }
     std::erase_if(pending, [&](Login* login) { return advance(*login, meet); });
-    std::this_thread::sleep_for(10ms);
+    std::vector<pollfd> pipes;
+    for (const Login* login : pending) {
+      if (login->attempt && !login->attempt->outgoing.empty())
+        pipes.push_back({.fd = login->attempt->input.get(), .events = POLLOUT});
+    }
+    poll_until(pipes, deadline_in(10ms));
   }
+  refuse_program_faults();
+  std::vector<std::string> supplied;
+  for (const Login& login : logins_) {
+    if (login.was_sent_files) supplied.push_back(login.given.host);
+  }
+  if (!supplied.empty() && meet.notice) meet.notice("sent the program to " + compress_host_list(supplied));
   std::vector<std::string> addresses;
   addresses.reserve(logins_.size());
   for (const Login& login : logins_)

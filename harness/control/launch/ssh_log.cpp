@@ -19,7 +19,8 @@ constexpr std::string_view logged_in = "debug1: Sending command";
 
 // Whether the line says nothing about why a login failed: it is debug output of -v, or only a consequence.
 bool is_ssh_chatter(std::string_view line) {
-  constexpr std::array<std::string_view, 8> starts = {"debug",
+  constexpr std::array<std::string_view, 9> starts = {"debug",
+                                                      "rdmabench-send: ",
                                                       "OpenSSH_",
                                                       "Authenticated to ",
                                                       "Transferred: ",
@@ -69,6 +70,27 @@ bool SshLog::blames_the_host(bool has_ended) const {
   if (has("administratively prohibited") || has("Network is unreachable")) return false;
   const bool host_has_refused = has_ended && !has(no_introduction) && !has("during banner exchange");
   return host_has_refused || has_passed_proxies();
+}
+
+bool SshLog::lacks_program(int status) const {
+  // POSIX shells have statuses for this. csh, and a loader that misses a symbol version, exit with 1.
+  constexpr std::array<std::string_view, 4> phrases = {": Command not found.", ": Permission denied.",
+                                                       ": Exec format error.", "' not found (required by "};
+  return status == 126 || status == 127 ||
+         (status == 1 && std::ranges::any_of(phrases, [&](std::string_view phrase) { return has(phrase); }));
+}
+
+bool SshLog::script_has_begun() const {
+  return has("rdmabench-send: begun");
+}
+
+std::optional<size_t> SshLog::wanted_input() const {
+  constexpr std::string_view wants = "rdmabench-send: wants ";
+  return to_unsigned(between(wants, ';', text_.rfind(wants)).value_or(""));
+}
+
+std::optional<std::string> SshLog::script_failure() const {
+  return between("rdmabench-send: failed: ", '\n');
 }
 
 std::string SshLog::last_words() const {

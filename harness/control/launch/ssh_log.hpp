@@ -27,6 +27,15 @@ class SshLog {
   // Whether a failed login is the host's fault. False if a proxy may be the cause.
   bool blames_the_host(bool has_ended) const;
 
+  // Whether the login shell or the loader could not run the remote program. `status` is ssh's exit status.
+  bool lacks_program(int status) const;
+
+  // These three read what the script of --send-program says: that it runs, the number of the input that it
+  // has last asked for, and the cause and remedy of its failure.
+  bool script_has_begun() const;
+  std::optional<size_t> wanted_input() const;
+  std::optional<std::string> script_failure() const;
+
   // The line of output that best explains why the login failed.
   std::string last_words() const;
 
