@@ -88,7 +88,9 @@ def test_a_csh_login_and_a_folder_with_an_awkward_name(rig):
     assert rig.run("incast -s 4K --hosts csh1", *hosts.flags, "--remote-program", program).verified()
 
     run = rig.run("fleet --hosts csh1,node[1-2]", *hosts.flags, "--remote-program", "/no/such", status=2)
-    assert "on csh1: the program is missing" in run.text and "on node[1-2]: the program is missing" in run.text
+    assert (
+        "on csh1: the program is missing" in run.text and "on node[1-2]: the program is missing" in run.text
+    )
     assert "give --send-program" in run.text and "Suspect" not in run.text
 
 
@@ -113,10 +115,13 @@ def test_each_fault_is_named_with_its_hosts_and_makes_no_suspect(rig):
         "open": (in_own_cache("open"), "is not this user's private folder"),
         "noexec": (f"{in_own_cache('noexec')}; {stand_in(rig, 'chmod', '')}", "mounted noexec"),
         "garbled": (
-            f'{in_own_cache("garbled")}; {stand_in(rig, "head", "/usr/bin/head $* | tr a b")}',
+            f"{in_own_cache('garbled')}; {stand_in(rig, 'head', '/usr/bin/head $* | tr a b')}",
             "bin/rdmabench arrived damaged",
         ),
-        "cut": (f"{in_own_cache('cut')}; {stand_in(rig, 'chmod', 'kill $PPID')}", "sending the program broke off"),
+        "cut": (
+            f"{in_own_cache('cut')}; {stand_in(rig, 'chmod', 'kill $PPID')}",
+            "sending the program broke off",
+        ),
         "glibc": (f"export LD_LIBRARY_PATH={old['libm.so.6']}; {working_find}", "is too old for this build"),
         "verbs": (f"export LD_LIBRARY_PATH={old['libibverbs.so.1']}", "install or update rdma-core's"),
     }
