@@ -18,8 +18,8 @@ struct LockedMemory {
 
 constexpr const char* how_to_raise_memlock =
     "raise it with 'ulimit -l unlimited'; for good, with '* - memlock unlimited' in "
-    "/etc/security/limits.conf, "
-    "'LimitMEMLOCK=infinity' in a systemd unit, or 'docker run --ulimit memlock=-1'";
+    "/etc/security/limits.conf, 'LimitMEMLOCK=infinity' in a systemd unit, or "
+    "'docker run --ulimit memlock=-1'; in a Kubernetes pod, run as root with IPC_LOCK";
 
 // The limit and how to raise it, after a call failed that would have locked so many bytes more.
 std::string locked_memory_advice(std::optional<uint64_t> more = std::nullopt);
