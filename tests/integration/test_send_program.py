@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from launchers import ssh_command, ssh_folder, sshd
+from launchers import lost_hosts, ssh_command, ssh_folder, sshd
 from rig import PROGRAM
 
 pytestmark = pytest.mark.on("sim")
@@ -92,6 +92,13 @@ def test_a_csh_login_and_a_folder_with_an_awkward_name(rig):
         "on csh1: the program is missing" in run.text and "on node[1-2]: the program is missing" in run.text
     )
     assert "give --send-program" in run.text and "Suspect" not in run.text
+
+
+def test_a_scan_goes_on_without_one_host_that_has_lost_the_program(rig):
+    hosts = Hosts(rig, unmounted="exec /no/such/rdmabench")
+    run = rig.run("fleet --hosts node1,unmounted,node2", *hosts.flags, status=1)
+    assert lost_hosts(run.result) == [(2, "unmounted")]
+    assert "give --send-program" in run.text
 
 
 def test_each_fault_is_named_with_its_hosts_and_makes_no_suspect(rig):

@@ -30,31 +30,33 @@ void add_scan_flags(Flags& flags, ClusterFlags& given) {
     });
   };
   flags.group("For 'run fleet'");
-  add("--partners", "N|all", "that each NIC meets (default: 3)", [&scan](const std::string& text) {
-    scan.partners = lower_case(text) == "all" ? fleet::all_partners : parse_in_range(text, 1, most_hosts);
-  });
-  add("--pairs-from", "FILE", "measure these pairs: two hosts, ranks or HOST/DEVICE to a line",
+  add("--partners", "N|all", "how many other NICs each NIC is tested against (default: 3)",
+      [&scan](const std::string& text) {
+        scan.partners = lower_case(text) == "all" ? fleet::all_partners : parse_in_range(text, 1, most_hosts);
+      });
+  add("--pairs-from", "FILE",
+      "measure the pairs in this file; each line names two hosts, ranks or HOST/DEVICE",
       [&scan](const std::string& text) { scan.pairs = fleet::read_pair_file(text); });
   add("--only", "FILE|LIST", "test just these hosts, ranks or HOST/DEVICE, against the others",
       [&scan](const std::string& text) { scan.only = read_hosts(text); });
-  flags.toggle("--lead-only", "rank 0's own NICs take no part", scan.lead_only);
+  flags.toggle("--lead-only", "do not test this host's own NICs", scan.lead_only);
 }
 
 void add_judging_flags(Flags& flags, ClusterFlags& given) {
   flags.group("For 'run fleet' and 'run node'");
-  flags.value("--expect-nics", "N", "working ports that each host must have",
+  flags.value("--expect-nics", "N", "how many working ports each host must have",
               [&given](const std::string& text) {
                 given.flag_of_both = "--expect-nics";
                 given.node.expected_nics = given.scan.expected_nics = parse_in_range(text, 1, 1024);
               });
   flags.value("--threshold", "N%",
-              "the least by which slow is worse than the best (default: 5%; 10% for node)",
+              "call a port slow if it is this much worse than the best (default: 5%; 10% for node)",
               [&given](const std::string& text) {
                 given.flag_of_both = "--threshold";
                 given.node.criteria.margin = given.scan.margin = parse_threshold("all", text).share;
               });
   flags.list("--limit", "LIMIT,...",
-             "that every port must meet, like 'bandwidth >= 90Gb/s'; in a fleet also 'p50 <= 4us'",
+             "limits that every port must meet, like 'bandwidth >= 90Gb/s'; in a fleet also 'p50 <= 4us'",
              [&given](const std::string& text) {
                given.flag_of_both = "--limit";
                for (const std::string& limit : split(text, ','))
@@ -62,7 +64,7 @@ void add_judging_flags(Flags& flags, ClusterFlags& given) {
                given.node.criteria.limits = given.scan.limits;
              });
   flags.group("For 'run node'");
-  flags.value("--expect-gpus", "N", "working GPUs that the host must have",
+  flags.value("--expect-gpus", "N", "how many working GPUs the host must have",
               [&given](const std::string& text) {
                 given.node_flag = "--expect-gpus";
                 given.node.expected_gpus = parse_in_range(text, 1, 1024);
@@ -74,17 +76,17 @@ void add_judging_flags(Flags& flags, ClusterFlags& given) {
 }  // namespace
 
 void ClusterFlags::add_to(Flags& flags) {
-  flags.group("Many hosts; under mpirun and srun none of these is needed");
-  flags.value("--hosts", "FILE|LIST", "agents, like node[01-16]; this process is rank 0 beside them",
+  flags.group("Many hosts (not needed under mpirun or srun)");
+  flags.value("--hosts", "FILE|LIST", "the other hosts, like node[01-16]; this process is rank 0",
               [this](const std::string& text) { hosts = read_hosts(text); });
-  flags.toggle("--ssh", "start those agents through ssh, for this run", ssh);
-  flags.value("--ssh-command", "COMMAND", "in place of ssh, like 'ssh -p 2222' (default: $RDMABENCH_SSH)",
+  flags.toggle("--ssh", "start an agent on each of those hosts through ssh, for this run only", ssh);
+  flags.value("--ssh-command", "COMMAND", "the ssh command, like 'ssh -p 2222' (default: $RDMABENCH_SSH)",
               [this](const std::string& text) {
                 if (text == withheld)
                   throw UsageError("results do not record it, since it may hold a password; give it again");
                 ssh_command = text;
               });
-  flags.value("--remote-program", "PATH", "rdmabench on those hosts (default: this one's path)",
+  flags.value("--remote-program", "PATH", "the path of rdmabench on those hosts (default: the same as here)",
               [this](const std::string& text) { remote_program = text; });
   flags.toggle("--send-program", "copy this program and its libraries to the hosts that lack a copy",
                send_program);
@@ -96,7 +98,7 @@ void ClusterFlags::add_to(Flags& flags) {
               });
   flags.value("--launcher", "WORD", "what started the ranks: auto, mpi, slurm or none",
               [this](const std::string& text) { launcher = launcher_named(text); });
-  flags.value("--leader", "HOST[:PORT]", "where srun's ranks find rank 0 (default: the step's first host)",
+  flags.value("--leader", "HOST[:PORT]", "under srun, the address of rank 0 (default: the step's first host)",
               [this](const std::string& text) { leader = text; });
   add_scan_flags(flags, *this);
   add_judging_flags(flags, *this);

@@ -35,29 +35,30 @@ struct ServeFlags {
 };
 
 bool parse(const Arguments& arguments, ServeFlags& given) {
-  Flags flags(
-      "serve",
-      "Run the server side. It takes one run at a time, and stays up. Each client sends its own plan.",
-      "Example: rdmabench serve -d mlx5_0");
+  Flags flags("serve",
+              "Runs the server side, which is called an agent. It serves one run at a time and stays up.\nIt "
+              "takes no benchmark flags, because each client sends its own.",
+              "Example: rdmabench serve -d mlx5_0");
   flags.value("--listen", "ADDRESS", "accept clients only on this address (default: all)",
               [&](const std::string& text) { given.listen = text; });
   flags.value("-p,--port", "PORT",
               fmt::format("TCP port; 0 for any free one (default: {})", default_agent_port),
               [&](const std::string& text) { given.port = parse_in_range(text, 0, 65535); });
-  flags.value("--name", "NAME", "wait in the registry under this name, in place of listening",
+  flags.value("--name", "NAME", "meet clients through --registry under this name, and open no TCP port",
               [&](const std::string& text) { given.name = text; });
-  flags.value("--registry", "HOST[:PORT]", "that memcached (default: $HRD_REGISTRY_IP)",
+  flags.value("--registry", "HOST[:PORT]", "the memcached server for --name (default: $HRD_REGISTRY_IP)",
               [&](const std::string& text) { given.registry = text; });
   flags.toggle("--once", "exit after one run, as a batch job or a pod must", given.once);
-  flags.toggle("--attached", "serve one run, or end if stdin does first; this is how --ssh starts it",
+  flags.toggle("--attached", "exit after one run or when stdin closes; --ssh starts agents this way",
                given.attached);
   given.token.add_to(flags);
   given.device.add_to(flags);
-  given.device.add_address_to(flags, "this end's RDMA address (default: the best for each client)");
+  given.device.add_address_to(
+      flags, "choose the port and GID by this IP address (default: the best for each client)");
   flags.group("Files from 'rdmabench copy'");
-  flags.value("--root", "DIR", "accept them, and write only under this folder (default: accept none)",
+  flags.value("--root", "DIR", "accept files, and write them only under this folder (default: accept none)",
               [&](const std::string& text) { given.root = text; });
-  flags.value("--pool", "BYTES", "buffers that the copies under way share (default: 64M)",
+  flags.value("--pool", "BYTES", "buffer memory that all running copies share (default: 64M)",
               [&](const std::string& text) { given.pool_bytes = parse_size(text); });
   given.caps.add_to(flags);
   if (!flags.parse(arguments)) return false;

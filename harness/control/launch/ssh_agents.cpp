@@ -228,8 +228,11 @@ std::optional<std::string> SshAgents::program_fault(const Attempt& attempt,
       trouble));
 }
 
-// These faults say nothing about a host's NIC or its links, so a scan must not make suspects of them.
-void SshAgents::refuse_program_faults() const {
+// A scan goes on without the hosts that have lost an installed program, as by a failed mount, if others have
+// it. Otherwise the fault is the user's to mend, and must make no suspects.
+void SshAgents::refuse_program_faults(const MeetOptions& meet) const {
+  const auto has_agent = [](const Login& login) { return login.address.has_value(); };
+  if (meet.outlives_ranks && script_.empty() && std::ranges::any_of(logins_, has_agent)) return;
   std::vector<std::string> faults;
   faults.reserve(program_faults_.size());
   for (const auto& [fault, hosts] : program_faults_)
@@ -242,6 +245,8 @@ void SshAgents::give_up_on(const Login& login, const std::string& trouble, MeetO
   // The other logins go on, so that one message names all the hosts that need attention.
   if (const auto fault = program_fault(*login.attempt, trouble)) {
     program_faults_[*fault].push_back(login.given.host);
+    meet.absent[login.rank] =
+        fmt::format("cannot start an agent on {}: {}", login.given.host, printable(*fault));
     return;
   }
   if (!login.attempt->log.blames_the_host(login.attempt->process == 0)) {
@@ -307,7 +312,7 @@ std::vector<std::string> SshAgents::start(const std::vector<std::string>& hosts,
     }
     poll_until(pipes, deadline_in(10ms));
   }
-  refuse_program_faults();
+  refuse_program_faults(meet);
   std::vector<std::string> supplied;
   for (const Login& login : logins_) {
     if (login.was_sent_files) supplied.push_back(login.given.host);

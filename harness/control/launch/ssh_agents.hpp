@@ -81,7 +81,7 @@ class SshAgents {
   // The cause and remedy, if the login worked and the program could not be put in place or run.
   std::optional<std::string> program_fault(const Attempt& attempt, const std::string& trouble) const;
   void give_up_on(const Login& login, const std::string& trouble, MeetOptions& meet);
-  void refuse_program_faults() const;
+  void refuse_program_faults(const MeetOptions& meet) const;
   std::string reachable_address(const Login& login, const MeetOptions& meet);
 
   SshOptions options_;
