@@ -90,11 +90,11 @@ TEST(Console, RateTableIsPinned) {
       report({with_rates(sized(8), {0.9e6, 1e6, 1.1e6}),
               with_outcome(sized(64), Status::failed, "retry exceeded"), with_rates(sized(65536), {2e4}),
               with_outcome(sized(8, "read", "ud"), Status::skipped, "UD has only send")});
-  EXPECT_EQ(output.table, R"(bandwidth: What throughput and message rate does a full window reach?
+  EXPECT_EQ(output.table, R"(bandwidth: What throughput and message rate do full send queues reach?
   from  rank 0 on host-a, nic0 port 1
   to    rank 1 on host-a, nic0 port 1
   op write, transport rc, 3 repetitions
-  +-: the 95% interval over the repetitions. payload: the check of the data, and how many messages it saw.
+  +-: 95% confidence interval. payload: how many messages had their data checked.
 
   size  message rate  throughput     +-  payload
 ------  ------------  ----------  -----  -------------
@@ -105,8 +105,7 @@ TEST(Console, RateTableIsPinned) {
 Skipped 1 point: UD has only send
     op read; transport ud; size 8 B
 )");
-  EXPECT_EQ(output.messages, R"(ranks 0, 1 on host-a: nic0 port 1
-  GID 3: RoCE v2
+  EXPECT_EQ(output.messages, R"(ranks 0, 1 on host-a, nic0 port 1; GID 3: RoCE v2
 
 2 ok, 1 skipped, 1 failed
 )");
@@ -127,11 +126,28 @@ TEST(Console, LatencyRowsShowMissingPercentilesAndTheTrip) {
 
 TEST(Console, SaysWhatIsNotHardwareOrNotTheWire) {
   PointResult point = with_rates(sized(8), {1});
-  EXPECT_THAT(report({point}).table, Not(ContainsRegex("not a real NIC|loopback")));
-  EXPECT_THAT(report({point}, header_with("simulated")).table, ContainsRegex("SIMULATED.*not a real NIC's"));
-  EXPECT_THAT(report({point}, header_with("software")).table, ContainsRegex("SOFTWARE.*not a real NIC's"));
+  EXPECT_THAT(report({point}).table, Not(ContainsRegex("not hardware|loopback")));
+  for (const char* path : {"wire", "loopback"}) {
+    point.path = path;
+    EXPECT_THAT(report({point}, header_with("simulated")).table, ContainsRegex("SIMULATED.*not hardware"));
+    EXPECT_THAT(report({point}, header_with("software")).table, ContainsRegex("SOFTWARE.*not hardware"));
+  }
+  EXPECT_THAT(report({point}).table,
+              HasSubstr("  on host-a, nic0 port 1, in loopback, so no cable or switch is measured\n"));
+}
+
+TEST(Console, ShowsADefaultThatTheResultLeavesOut) {
+  const PointResult on_gpu = planned_point("bandwidth", {{"size", int64_t{8}}, {"memory", "cuda"}});
+  const PointResult on_host = planned_point("bandwidth", {{"size", int64_t{8}}});
+  EXPECT_THAT(report({with_rates(on_host, {1}), with_rates(on_gpu, {1})}).table,
+              ContainsRegex("\nhost .*\ncuda "));
+}
+
+TEST(Console, OneRowTakesAboutTenLines) {
+  PointResult point = with_latencies(sized(8), {100, 100}, 10'000);
   point.path = "loopback";
-  EXPECT_THAT(report({point}).table, HasSubstr("The path is loopback, not the wire"));
+  const Output output = report({point}, header_with("simulated"));
+  EXPECT_EQ(occurrences(output.messages + output.table, "\n"), 10);
 }
 
 TEST(Console, NewHeaderRowWhenTheKindChanges) {
