@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from os import PathLike
 from pathlib import Path
@@ -15,6 +15,7 @@ from .errors import NothingMeasuredError, PlotError
 from .folders import DAMAGED, read_files, whole_points
 from .looks import Look
 from .model import Point, Run
+from .overrides import AxisOverrides, Limits, Overrides, parse_limits
 from .reading import check_result, results_of
 from .rows import Row, result_rows
 from .subjects import Subject
@@ -100,11 +101,21 @@ class Results:
         kind: Literal["line", "bar", "cdf", "tail", "heatmap", "time"] = "line",
         ratio_to: str | None = None,
         legend: bool = True,
+        title: str | None = None,
+        xlabel: str | None = None,
+        ylabel: str | None = None,
+        xlim: str | tuple[float | None, float | None] | None = None,
+        ylim: str | tuple[float | None, float | None] | None = None,
+        xscale: Literal["linear", "log"] | None = None,
+        yscale: Literal["linear", "log"] | None = None,
+        rename: Mapping[str, str] | None = None,
+        footer: bool = True,
     ) -> str:
         """Draws one panel onto matplotlib axes, with the devices named under it, and returns a caption.
 
         The arguments are those of `rdmabench plot`. Raises PlotError, having drawn nothing, if the choice
-        would mix unlike points or need several panels.
+        would mix unlike points or need several panels. Limits are a text like "1us..20us", or a pair in base
+        units. A limit, scale or name that does not suit the panel raises PlotError once it is drawn.
         """
         from .history.choosing import HISTORY_AXES
         from .history.figures import draw_onto as draw_history_onto
@@ -113,13 +124,25 @@ class Results:
         choice = Choice(
             kind, x and axis_name(x), _names(y), None if series is None else _names(series), (), ratio_to
         )
+        across, up = (
+            AxisOverrides(xlabel, _limits(xlim), xscale),
+            AxisOverrides(ylabel, _limits(ylim), yscale),
+        )
+        overrides = Overrides(title, across, up, rename or {}, footer)
         if choice.x in HISTORY_AXES:
-            return draw_history_onto(axes, self._histories(choice), choice.x, legend)
+            caption = draw_history_onto(axes, self._histories(choice), choice.x, legend, overrides)
+        else:
+            caption = draw_onto(axes, self._subject(choice), legend, overrides)
+        if causes := overrides.unmet():
+            raise PlotError("\n".join(causes))
+        return caption
+
+    def _subject(self, choice: Choice) -> Subject:
         try:
             subjects, _ = subjects_for(whole_points(self._points), choice, _MOST_SERIES)
         except NothingMeasuredError as error:
             raise PlotError(f"nothing to draw: {error}") from error
-        return draw_onto(axes, _as_one_panel(subjects), legend)
+        return _as_one_panel(subjects)
 
     def _histories(self, choice: Choice) -> list[History]:
         from .history.choosing import histories_of
@@ -151,6 +174,12 @@ def load(*paths: str | PathLike[str]) -> Results:
 def paper_style() -> AbstractContextManager[Any]:
     """matplotlib's settings for `--style paper`. Make, draw and save the figure inside it."""
     return Look(paper=True).context()
+
+
+def _limits(limits: str | tuple[float | None, float | None] | None) -> Limits | None:
+    if limits is None:
+        return None
+    return parse_limits(limits) if isinstance(limits, str) else Limits(*limits)
 
 
 def _names(names: str | Sequence[str]) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from .captions import left_out_text
 from .charts import LATENCY, RATE, Chart, Kind, charts_for
+from .directions import both_directions
 from .errors import NothingMeasuredError, PlotError
 from .grouping import choose_x, values_of, varying_axes, with_every_axis
 from .isolation import share_matrix
@@ -57,14 +58,16 @@ def subjects_for(
     _check(choice)
     ratio_to = find_run(points, choice.ratio_to) if choice.ratio_to is not None and points else None
     subjects = [] if choice.is_custom else share_matrix(points, most_series, ratio_to)
+    directions, rest = ([], points) if choice.is_custom else both_directions(points, most_series, ratio_to)
     notes = []
-    for benchmark, own in _by_benchmark(points, choice):
+    for benchmark, own in _by_benchmark(rest, choice):
         if not any((point.status == "ok" and point.metrics) or point.intervals for point in own):
             continue
         try:
             subjects += _subjects(benchmark, own, choice, most_series, ratio_to)
         except _DoesNotApplyError as error:
             notes.append(str(error))
+    subjects += directions
     if not subjects:
         raise PlotError("\n".join(notes)) if notes else NothingMeasuredError(_nothing_measured(points))
     return subjects, notes
@@ -218,6 +221,11 @@ def _with_axes(chart: Chart, points: Sequence[Point], choice: Choice, usual: Cha
     if x is None or not rows:
         raise _DoesNotApplyError(
             f"{chart.name}: a heat map needs two axes. Name its columns with --x and its rows with --series."
+        )
+    if len({(point.axes[x], point.axes[rows[0]]) for point in points}) == 1:
+        raise _DoesNotApplyError(
+            f"{chart.name}: {x} and {rows[0]} have one value each, so the heat map would have one cell. "
+            "Name axes that were swept, or use --kind bar."
         )
     return replace(chart, x=x, rows=rows[0], series=None)
 

@@ -29,6 +29,7 @@ from .model import Point
 from .node.heat_maps import draw_checks
 from .node.reading import Check, check_of, is_check
 from .output import TABLE_FORMATS, files_of, replace_file
+from .overrides import AxisOverrides, Overrides
 from .reading import Json, results_of
 from .search.figures import draw_searches
 from .search.reading import Search, is_search, search_of
@@ -74,11 +75,32 @@ def _plot(options: argparse.Namespace, notes: list[str]) -> None:
 
 
 def _look(options: argparse.Namespace) -> Look:
-    return Look(paper=options.style == "paper", width=options.width)
+    overrides = Overrides(
+        options.title,
+        AxisOverrides(options.xlabel, options.xlim, options.xscale),
+        AxisOverrides(options.ylabel, options.ylim, options.yscale),
+        dict(options.rename),
+        footer=not options.no_footer,
+    )
+    return Look(options.style == "paper", options.width, overrides)
 
 
 def sheets_for(options: argparse.Namespace, notes: list[str]) -> Iterator[Sheet]:
     """Every mistake in the inputs or the flags is found before the first sheet."""
+    look = _look(options)
+    sheets = _sheets(options, look, notes)
+    # Only drawing shows whether a limit, scale or name suits some figure, and whether a log scale meets a 0.
+    is_log = "log" in (options.xscale, options.yscale)
+    held = []
+    while (look.overrides.unmet() or is_log) and (sheet := next(sheets, None)):
+        held.append(sheet)
+    if causes := look.overrides.unmet():
+        raise PlotError("\n".join(causes))
+    yield from held
+    yield from sheets
+
+
+def _sheets(options: argparse.Namespace, look: Look, notes: list[str]) -> Iterator[Sheet]:
     choice = Choice(options.kind, options.x, options.y or (), options.series, options.facet, options.ratio_to)
     conditions = [condition for text in options.where for condition in parse_conditions(text)]
     files = read_files(options.results, notes)
@@ -89,7 +111,7 @@ def sheets_for(options: argparse.Namespace, notes: list[str]) -> Iterator[Sheet]
             "a comparison has one figure, and takes no --kind, --x, --y, --series, --facet, --where or "
             "--ratio-to. Leave them out, or give the result files instead."
         )
-    look, names = _look(options), Names(options.name)
+    names = Names(options.name)
     runs = dict(results_of([path for path, _ in results], [document for _, document in results]))
     if x := history_axis(runs, choice, any(path.is_dir() for path in options.results)):
         choice = replace(choice, x=x)

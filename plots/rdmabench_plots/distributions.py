@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 from .charts import LATENCY
 from .grouping import Panel
 from .model import Bucket, Point
-from .scales import scale_logarithmically, set_label
+from .scales import scale_linearly, scale_logarithmically, set_label
 from .styles import Styles
 
 # A logarithmic axis has no place for a sample of 0 ns.
@@ -63,9 +62,7 @@ class DistributionScale:
             scale_logarithmically(axes.yaxis, "share", self._least_share, 1.5)
             set_label(axes.yaxis, "Samples slower than this")
         else:
-            axes.set_ylim(-0.02, 1.02)
-            axes.set_yticks([0, 0.25, 0.5, 0.75, 1])
-            axes.yaxis.set_major_formatter(PercentFormatter(xmax=1))
+            scale_linearly(axes.yaxis, "share", 1.02, -0.02)
             set_label(axes.yaxis, "Samples at or below this")
 
 

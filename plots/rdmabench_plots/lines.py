@@ -14,8 +14,9 @@ from matplotlib.lines import Line2D
 from .charts import Chart
 from .grouping import Panel, Series, runs_of, value_order
 from .model import AxisValue, Estimate, Point
+from .palette import tint
 from .scales import SweepScale, inner_size
-from .styles import Style, Styles, tint
+from .styles import Style, Styles
 from .typesetting import SMALL_TYPE, text_width
 from .wording import amount_text, size_text
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 import re
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from .errors import PlotError
+from .overrides import Overrides
 
 # Lengths are in inches. These suit ACM's and USENIX's two-column pages; IEEE's are a little wider.
 ONE_COLUMN, TWO_COLUMNS = 3.33, 7.0
@@ -75,6 +76,7 @@ class Look:
     paper: bool = False
     # By default, as wide as the panels need.
     width: float | None = None
+    overrides: Overrides = field(default_factory=Overrides)
 
     @property
     def most_series(self) -> tuple[int, int]:

@@ -17,8 +17,8 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 from .charts import KEPT, Chart
 from .grouping import Panel, values_of
 from .model import AxisValue, Estimate, Point
+from .palette import inks_of, tint
 from .scales import LOGARITHMIC_ABOVE, inner_size, label_categories, set_label
-from .styles import COLORS, tint
 from .subjects import Subject
 from .typesetting import POINTS_PER_INCH, SMALL_TYPE, literal, text_width
 from .winners import contests
@@ -153,7 +153,7 @@ class WinnerMaps:
         self._cells = _Cells(self._chart, [point for panel in panels for point in panel.points])
         self._rivals = values_of(subject.drawn, self._chart.rivals or "")
         self._initials = _initials(self._rivals)
-        self._fills = [tint(COLORS[index % len(COLORS)], 0.25) for index in range(len(self._rivals))]
+        self._fills = [tint(ink.color, 0.25) for ink in inks_of(self._rivals).values()]
 
     def draw(self, axes: Axes, panel: Panel) -> dict[str, Artist]:
         """Returns the legend's entries."""

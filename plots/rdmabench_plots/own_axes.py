@@ -8,10 +8,13 @@ from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.transforms import offset_copy
 
 from . import captions, explanations
+from .adjusting import adjust
 from .charts import Kind
-from .page import WARNING_COLOR, fitted_legend
+from .legends import fitted_legend
+from .overrides import Overrides
+from .page import WARNING_COLOR
 from .painting import Painter
-from .scales import inner_size
+from .scales import inner_size, set_title
 from .styles import Styles
 from .subjects import Subject
 from .typesetting import SMALL_TYPE, literal, wrap
@@ -19,7 +22,7 @@ from .typesetting import SMALL_TYPE, literal, wrap
 _GAP = 0.05
 
 
-def draw_onto(axes: Axes, subject: Subject, legend: bool) -> str:
+def draw_onto(axes: Axes, subject: Subject, legend: bool, overrides: Overrides) -> str:
     """Returns the caption."""
     (panel,) = subject.panels
     painter = Painter(subject, subject.panels, Styles(subject))
@@ -28,13 +31,21 @@ def draw_onto(axes: Axes, subject: Subject, legend: bool) -> str:
         painter.add_color_bar(axes, ax=axes)
     points = explanations.points_behind(subject, subject.panels)
     notes = [*captions.provenance(points, anonymous=True), *explanations.essential_notes(subject, [panel])]
-    hang_below(axes, painter.legend() if legend else {}, captions.caveats(points), notes)
+    hang_below(axes, painter.legend() if legend else {}, captions.caveats(points), notes, overrides)
     return explanations.caption(subject, subject.panels, "Error bars are", anonymous=True)
 
 
 def hang_below(
-    axes: Axes, entries: Mapping[str, Artist], caveats: Sequence[str], notes: Sequence[str]
+    axes: Axes,
+    entries: Mapping[str, Artist],
+    caveats: Sequence[str],
+    notes: Sequence[str],
+    overrides: Overrides,
 ) -> None:
+    adjust([axes], overrides)
+    if overrides.title is not None:
+        set_title(axes, overrides.title)
+    notes = notes if overrides.footer else []
     figure = axes.figure
     renderer = RendererAgg(1, 1, figure.dpi)
     width, height = inner_size(axes)
@@ -42,7 +53,9 @@ def hang_below(
     labels_depth = depth
     if entries:
         below = offset_copy(axes.transAxes, figure, y=-depth)
-        box = fitted_legend(axes, entries, width, bbox_to_anchor=(0.5, 0), bbox_transform=below)
+        box = fitted_legend(
+            axes, entries, (width, height), overrides, bbox_to_anchor=(0.5, 0), bbox_transform=below
+        )
         depth += box.get_window_extent(renderer).height / figure.dpi + _GAP
     for words, color in (([f"{caveat}." for caveat in caveats], WARNING_COLOR), (notes, "0.25")):
         if words:

@@ -7,8 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -17,16 +16,16 @@ from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.text import Text
 
+from .adjusting import adjust
+from .legends import TALLEST_LEGEND, fitted_legend
 from .looks import Grid, Look
-from .typesetting import POINTS_PER_INCH, SMALL_TYPE, literal, text_width, type_size, wrap
+from .typesetting import SMALL_TYPE, literal, type_size, wrap
 
 # Marks a text that stands outside its axes, and needs room there.
 BESIDE = "beside"
 _GAP = 0.06
 _COLOR_BAR_WIDTH = 0.12
 WARNING_COLOR = "#b00020"
-# In multiples of the type size: a legend's sample, and the gaps after it and between columns.
-_HANDLE, _HANDLE_GAP, _COLUMN_GAP = 2.6, 0.5, 1.2
 
 
 @dataclass(frozen=True)
@@ -67,9 +66,14 @@ class Page:
 
     def finish(self, words: Words, entries: Mapping[str, Artist]) -> Figure:
         """Adds the words and the legend, and makes the figure as tall as everything needs."""
+        adjust(self.panels, self._look.overrides)
         if self._look.paper:
             self._drop_repeated_labels()
         above, below = self._bands(words, entries)
+        for legend in self.figure.legends:
+            rows = math.ceil(len(self.panels) / self._columns)
+            needed = self._height(legend) / TALLEST_LEGEND / rows
+            self._grid = replace(self._grid, panel_height=max(self._grid.panel_height, needed))
         top = self._margin
         tops: dict[Artist, float] = {}
         for artist in above:
@@ -93,12 +97,15 @@ class Page:
         caveats = [". ".join(words.caveats) + "."] if words.caveats else []
         size = SMALL_TYPE if self._look.paper else type_size()
         warnings = [self._text(text, size, bold=True, color=WARNING_COLOR) for text in caveats]
-        notes = [self._text(note, SMALL_TYPE, color="0.25") for note in words.notes if note]
-        room = self._grid.width - 2 * self._margin
-        legend = [fitted_legend(self.figure, entries, room)] if entries else []
-        if self._look.paper:
-            return legend, warnings + notes
-        return [self._text(words.title, 12, bold=True), *warnings], legend + notes
+        overrides, paper = self._look.overrides, self._look.paper
+        notes = [
+            self._text(note, SMALL_TYPE, color="0.25") for note in words.notes if note and overrides.footer
+        ]
+        room = (self._grid.width - 2 * self._margin, self._grid.panel_height)
+        legend = [fitted_legend(self.figure, entries, room, overrides)] if entries else []
+        title = overrides.title if overrides.title is not None else "" if paper else words.title
+        heading = [self._text(title, 9 if paper else 12, bold=True)] if title else []
+        return (heading + legend, warnings + notes) if paper else (heading + warnings, legend + notes)
 
     def _panel_areas(self, top: float) -> tuple[dict[Axes, tuple[float, float, float]], float]:
         """The left edge, depth and width of each axes, and the depth at which they all end."""
@@ -144,40 +151,3 @@ class Page:
         wrapped = literal(wrap(words, 0.99 * self._grid.width - 2 * self._margin, size, bold))
         weight = "bold" if bold else "normal"
         return self.figure.text(0, 0, wrapped, va="top", fontsize=size, fontweight=weight, color=color)
-
-
-def fitted_legend(owner: Figure | Axes, entries: Mapping[str, Artist], inches: float, **place: Any) -> Legend:
-    """A legend with as few rows as fit the width. It hangs from its anchor."""
-    size = type_size("legend.fontsize")
-    em = size / POINTS_PER_INCH
-    sample = (_HANDLE + _HANDLE_GAP) * em
-    labels = [wrap(label, min(0.97 * inches - sample, 4.0), size) for label in entries]
-    widths = [text_width(label, size) + sample + _COLUMN_GAP * em for label in labels]
-    counts = (math.ceil(len(labels) / rows) for rows in range(1, len(labels) + 1))
-    room = 0.98 * inches + _COLUMN_GAP * em
-    columns = next((count for count in counts if _width_in_columns(widths, count) <= room), 1)
-    # matplotlib drops a label that starts with "_", so the real ones are set afterwards.
-    legend = owner.legend(
-        list(entries.values()),
-        ["label"] * len(entries),
-        loc="upper center",
-        ncol=columns,
-        frameon=False,
-        borderaxespad=0,
-        borderpad=0.1,
-        labelspacing=0.3,
-        handlelength=_HANDLE,
-        handletextpad=_HANDLE_GAP,
-        columnspacing=_COLUMN_GAP,
-        **place,
-    )
-    for text, label in zip(legend.get_texts(), labels):
-        text.set(text=literal(label), usetex=False)
-    return legend
-
-
-def _width_in_columns(widths: Sequence[float], columns: int) -> float:
-    """matplotlib fills column by column, and gives the first ones any extra row."""
-    rows, longer = divmod(len(widths), columns)
-    starts = [index * rows + min(index, longer) for index in range(columns + 1)]
-    return sum(max(widths[starts[index] : starts[index + 1]]) for index in range(columns))

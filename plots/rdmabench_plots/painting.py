@@ -17,7 +17,10 @@ from .model import Estimate, Point
 from .scales import LOGARITHMIC_ABOVE, SweepScale, scale_linearly, scale_logarithmically, set_label, set_title
 from .styles import Styles
 from .subjects import Subject
-from .wording import metric_title, settings_text, units_of
+from .wording import base_unit, is_byte_axis, metric_title, settings_text, units_of
+
+# Over sizes this far apart, a linear axis would flatten the small messages' latencies, which matter most.
+_WIDE_RANGE_OF_SIZES, _LATENCY_LOGARITHMIC_ABOVE = 256, 1.5
 
 
 class Painter:
@@ -117,7 +120,8 @@ class Painter:
         # A rate in proportion to a linear x must look so, and a link's ceiling must look like one.
         has_linear_x = self._chart.across is not None or self._sweep_scale.is_linear
         linear = metric in (THROUGHPUT, SLOWEST_RANK, STRAGGLER) or ("_per_second" in metric and has_linear_x)
-        if not linear and lowest > 0 and highest / lowest > LOGARITHMIC_ABOVE:
+        widest = _LATENCY_LOGARITHMIC_ABOVE if self._is_latency_over_sizes(metric) else LOGARITHMIC_ABOVE
+        if not linear and lowest > 0 and highest / lowest > widest:
             scale_logarithmically(
                 axis, metric, lowest / (top / lowest) ** 0.08, top * (top / lowest) ** headroom
             )
@@ -129,6 +133,16 @@ class Painter:
             margin = headroom * (top - bottom)
             return scale_linearly(axis, metric, top + margin, max(bottom - margin, 0))
         return scale_linearly(axis, metric, top * (1 + headroom))
+
+    def _is_latency_over_sizes(self, metric: str) -> bool:
+        chart = self._chart
+        if base_unit(metric) != "ns" or chart.kind is not Kind.LINES or chart.across is not None:
+            return False
+        values = values_of(self._points, chart.x) if chart.x and is_byte_axis(chart.x) else []
+        sizes = [size for size in values if not isinstance(size, str) and size > 0]
+        return (
+            bool(sizes) and sizes[-1] / sizes[0] >= _WIDE_RANGE_OF_SIZES and not self._sweep_scale.is_linear
+        )
 
     def _phrases(self, metrics: Sequence[str], unit: str, points: Sequence[Point]) -> list[str]:
         title = self._chart.metric_name(metrics[0]) if len(metrics) == 1 else _common_title(metrics)

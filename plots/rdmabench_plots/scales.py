@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from itertools import count
+from weakref import WeakKeyDictionary
 
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -13,10 +15,12 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from .model import AxisValue
 from .typesetting import POINTS_PER_INCH, SMALL_TYPE, literal, shorten, text_width, type_size, wrap
-from .wording import amount_text, is_byte_axis, printable, unit_for, value_text
+from .wording import amount_text, axis_unit, is_byte_axis, printable, unit_for, value_text
 
 # Beyond this ratio, a linear axis flattens the small values into its floor.
 LOGARITHMIC_ABOVE = 30
+# What each axis of numbers shows, a metric or a sweep, for applying a user's limits and scale.
+SHOWN: WeakKeyDictionary[Axis, str | SweepScale] = WeakKeyDictionary()
 _MOST_TICKS = 12
 # The multiples of ten that may get a tick, on an axis that spans less than so many times.
 _WITHIN_A_DECADE = ((8, (1, 1.5, 2, 3, 5, 7)), (100, (1, 2, 5)), (600, (1, 3)))
@@ -58,6 +62,7 @@ class SweepScale:
 
     def __init__(self, axis: str | None, values: Sequence[AxisValue], categories: bool = False) -> None:
         self._axis = axis or ""
+        self.unit = axis_unit(self._axis)
         numbers = [value for value in values if not isinstance(value, str)]
         self.is_sweep = len(numbers) > 1 and not categories
         self._numbers = numbers if self.is_sweep else []
@@ -72,27 +77,44 @@ class SweepScale:
     def position(self, value: AxisValue) -> float:
         return self._named[value] if isinstance(value, str) or not self.is_sweep else value
 
-    def apply(self, axes: Axes) -> None:
+    def reapply(self, axes: Axes, logarithmic: bool, low: float | None, high: float | None) -> None:
+        """With another scale or other limits. Every value keeps its coordinate."""
+        changed = copy(self)
+        changed._logarithmic = logarithmic
+        changed.apply(axes, low, high)
+
+    def apply(self, axes: Axes, low: float | None = None, high: float | None = None) -> None:
         if not self.is_sweep:
             axes.set_xlim(-0.6, len(self._named) - 0.4)
             axes.grid(visible=False, axis="x")
             label_categories(axes.xaxis, [value_text(self._axis, value) for value in self._named])
             return
+        SHOWN[axes.xaxis] = self
         if self._logarithmic and self._numbers[0] == 0:
             octaves = math.log2(self._positive[-1] / self._positive[0])
             axes.set_xscale("symlog", base=2, linthresh=self._positive[0], linscale=max(octaves / 10, 0.5))
         elif self._logarithmic:
             axes.set_xscale("log", base=2)
+        elif axes.get_xscale() != "linear":
+            axes.set_xscale("linear")
         transform = axes.xaxis.get_transform()
         start, end = transform.transform([self._numbers[0], max([self._numbers[-1], *self._named.values()])])
         margin = 0.05 * (end - start)
-        axes.set_xlim(*transform.inverted().transform([start - margin, end + margin]))
+        start, end = transform.inverted().transform([start - margin, end + margin])
+        start, end = start if low is None else low, end if high is None else high
+        if start >= end:
+            start, end = (end / 2, end) if low is None else (start, 2 * start)
+        axes.set_xlim(start, end)
+        inside = [number for number in self._numbers if start <= number <= end]
         choices = (
             {
                 self.position(value): printable(value_text(self._axis, value))
                 for value in (*ticks, *self._named)
+                if start <= self.position(value) <= end
             }
-            for ticks in self._ever_fewer_ticks()
+            for ticks in self._ever_fewer_ticks(
+                self._numbers if low is high is None else sorted({max(start, 0), *inside, end}), inside
+            )
         )
         _set_first_that_fits(axes.xaxis, choices)
 
@@ -101,14 +123,15 @@ class SweepScale:
             return float(self._positive[-1] * (self._positive[-1] / self._positive[0]) ** (steps / 4))
         return self._numbers[-1] + steps * (self._numbers[-1] - self._numbers[0]) / 4
 
-    def _ever_fewer_ticks(self) -> Iterator[Sequence[float]]:
-        """The values themselves, then round numbers ever further apart."""
-        yield self._numbers
+    def _ever_fewer_ticks(self, span: Sequence[float], values: Sequence[float]) -> Iterator[Sequence[float]]:
+        """The values themselves, then round numbers within the span, ever further apart."""
+        if len(values) > 1:
+            yield values
         if not self._logarithmic:
-            yield from self._stepped_ticks()
+            yield from self._stepped_ticks(span[0], span[-1])
             return
-        zero = [0] if self._numbers[0] == 0 else []
-        lowest, highest = self._positive[0], self._positive[-1]
+        zero = [0] if span[0] == 0 else []
+        lowest, highest = span[len(zero)], span[-1]
         if self._axis == "rate" or self._axis.endswith("_ns"):
             yield from ([*zero, *ticks] for ticks in _decimal_ticks(lowest, highest))
             return
@@ -116,8 +139,7 @@ class SweepScale:
         for stride in count(1):
             yield [*zero, *(2**power for power in powers if power % stride == 0)]
 
-    def _stepped_ticks(self) -> Iterator[Sequence[float]]:
-        lowest, highest = self._numbers[0], self._numbers[-1]
+    def _stepped_ticks(self, lowest: float, highest: float) -> Iterator[Sequence[float]]:
         base, multiples = (2, (1,)) if is_byte_axis(self._axis) else (10, (1, 2, 5))
         first = math.floor(math.log((highest - lowest) / _MOST_TICKS, base))
         whole = all(isinstance(number, int) for number in self._numbers)
@@ -143,7 +165,13 @@ def _decimal_ticks(lowest: float, highest: float) -> Iterator[list[float]]:
     powers = range(math.floor(math.log10(lowest)), math.ceil(math.log10(highest)) + 1)
     for multiples in (multiples for reach, multiples in _WITHIN_A_DECADE if highest < reach * lowest):
         ticks = (multiple * 10.0**power for power in powers for multiple in multiples)
-        yield [tick for tick in ticks if lowest <= tick <= highest]
+        if len(inside := [tick for tick in ticks if lowest <= tick <= highest]) > 1:
+            yield inside
+    if highest < 3 * lowest:
+        for bins in (4, 3, 2):
+            yield [
+                tick for tick in MaxNLocator(bins).tick_values(lowest, highest) if lowest <= tick <= highest
+            ]
     for stride in count(1):
         yield [10.0**power for power in powers if power % stride == 0 and lowest <= 10.0**power <= highest]
 
@@ -202,15 +230,20 @@ def label_rows(axis: Axis, names: Mapping[float, str], inches: float) -> None:
 
 def scale_linearly(axis: Axis, metric: str, highest: float, lowest: float = 0) -> str:
     """The ticks are plain numbers, in the unit that is returned."""
+    SHOWN[axis] = metric
+    if axis.get_scale() != "linear":
+        axis.axes.set(**{f"{axis.axis_name}scale": "linear"})
     axis.axes.set(**{f"{axis.axis_name}lim": (lowest, highest or 1)})
     unit, factor = unit_for(metric, highest)
     axis.set_major_locator(MaxNLocator(nbins=5, steps=[1, 2, 2.5, 5, 10]))
-    axis.set_major_formatter(FuncFormatter(lambda amount, _: f"{amount / factor:.6g}"))
+    factor, sign = (0.01, "%") if metric == "share" else (factor, "")
+    axis.set_major_formatter(FuncFormatter(lambda amount, _: f"{amount / factor:.6g}{sign}"))
     return unit
 
 
 def scale_logarithmically(axis: Axis, metric: str, lowest: float, highest: float) -> None:
     """Each tick has its own unit."""
+    SHOWN[axis] = metric
     axis.axes.set(**{f"{axis.axis_name}scale": "log"})
     axis.axes.set(**{f"{axis.axis_name}lim": (lowest, highest)})
     choices = (

@@ -1,31 +1,33 @@
 """The colour, marker, dashes, hatching and legend text of each series."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import matplotlib
 from matplotlib.artist import Artist
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import to_hex, to_rgb
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from .captions import latency_kind_text
 from .charts import Kind
-from .grouping import Series, runs_of, settings_order
-from .model import Run
+from .grouping import Series, Settings, runs_of, settings_order, value_order
+from .model import AxisValue, Run
+from .palette import COLORS, Ink, inks_of, tint
 from .subjects import Subject
 from .wording import settings_text
 
-# From Paul Tol's palettes. All stay apart for colour-blind readers, and the first four
-# differ in lightness too.
-COLORS = ("#004488", "#ddaa33", "#bb5566", "#000000", "#66ccee", "#cc3311", "#663333", "#bbbbbb")
 HATCHES = ("", "////", "....", "\\\\\\\\", "xxxx", "----", "||||", "++++", "oo", "**")
-_RAMP = ScalarMappable(cmap="viridis").cmap
 _MARKERS = "os^DvP<X>*"
 _DASHES = ("solid", (0, (4, 1.6)), (0, (1, 1.3)), (0, (5, 1.3, 1, 1.3)), (0, (8, 2)), (0, (3, 1, 1, 1, 1, 1)))
+_FILLS = ("full", "none", "left", "bottom", "right", "top")
 _MOST_FULL_ENTRIES = 6
+# Where series differ in several axes, the first of these gets the colours.
+_LEADING_AXES = ("transport", "op")
+# The file and the metric, where they stand among a series' settings.
+_FILE, _METRIC = " file", " metric"
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Style:
     color: str
     marker: str
     dashes: Any
-    hollow: bool
+    filling: str
     hatch: str
 
     def line(self, xs: Sequence[float] = (), ys: Sequence[float] = (), **changes: Any) -> Line2D:
@@ -43,31 +45,37 @@ class Style:
             "color": self.color,
             "linestyle": self.dashes,
             "marker": self.marker,
+            "fillstyle": self.filling,
             # A hollow marker is larger and clear, so that one which it coincides with still shows.
-            "markerfacecolor": "none" if self.hollow else self.color,
-            "markersize": matplotlib.rcParams["lines.markersize"] * (1.3 if self.hollow else 1),
+            "markersize": matplotlib.rcParams["lines.markersize"] * (1 if self.filling == "full" else 1.3),
         }
         return Line2D(xs, ys, **(properties | changes))
 
     def fill(self) -> dict[str, Any]:
-        face = tint(self.color, 0.65 if self.hollow else 0.3)
+        face = tint(self.color, 0.3 if self.filling == "full" else 0.6)
         return {"facecolor": face, "edgecolor": "black", "linewidth": 0.5, "hatch": self.hatch}
 
 
 class Styles:
-    """Series differ in settings, file and metric. Colour and marker follow the first of these that varies,
-    and dashes the others, alike in every panel. So no two series differ in colour alone.
+    """Series differ in settings, file and metric. Colour and marker follow one of these, as the palette has
+    them, and dashes and the marker's filling follow the others. So no two series differ in colour alone.
     """
 
     def __init__(self, subject: Subject) -> None:
         self._subject = subject
         series = [series for panel in subject.panels for series in panel.series]
         self._runs = runs_of(subject.drawn)
-        self._settings = sorted({one.settings for one in series}, key=settings_order)
-        counts = (len(self._settings), len(self._runs), 1 + len(subject.chart.beside))
-        self._leading = next((index for index, count in enumerate(counts) if count > 1), 0)
-        self._leading_count = counts[self._leading]
-        self._variants = sorted({self._variant(one) for one in series})
+        values: dict[str, set[AxisValue]] = {}
+        for axis, value in (trait for one in series for trait in self._traits(one)):
+            values.setdefault(axis, set()).add(value)
+        self._leading = _leading_axis({axis: own for axis, own in values.items() if len(own) > 1})
+        leads = sorted(values.get(self._leading or "", ()), key=value_order)
+        if self._leading == _FILE:
+            leads = [run.label for run in self._runs if run.label in leads]
+        if self._leading == _METRIC:
+            leads = [metric for metric in (*subject.chart.metrics, "") if metric in leads]
+        self._inks = inks_of(leads)
+        self._variants = list(dict.fromkeys(self._variant(one) for one in sorted(series, key=self._order)))
         self._names_latency_kind = subject.shows_latency and any(
             len({point.latency_kind for point in panel.points}) > 1
             and all(len({point.latency_kind for point in one.points}) == 1 for one in panel.series)
@@ -75,34 +83,41 @@ class Styles:
         )
 
     def of(self, series: Series) -> Style:
-        lead = self._place(series)[self._leading]
-        variant = self._variants.index(self._variant(series))
-        alone = len(self._variants) == 1
-        return Style(
-            label=self._label(series, ": ".join(filter(None, self._phrases(series, (1, 0, 2))))),
-            color=self._color(lead),
-            marker=_MARKERS[(lead + variant // len(_DASHES) * self._leading_count) % len(_MARKERS)],
-            dashes=_DASHES[(lead if alone else variant) % len(_DASHES)],
-            hollow=(lead + lead // len(_MARKERS) if alone else variant) % 2 == 1,
-            hatch=HATCHES[(lead + variant * self._leading_count) % len(HATCHES)],
+        label = self._label(series, self._text(self._traits(series)))
+        if self._leading is None:
+            return replace(plain_style(_lone_ink(series)), label=label)
+        lead = dict(self._traits(series))[self._leading]
+        ink, variant = self._inks[lead], self._variants.index(self._variant(series))
+        if len(self._variants) == 1:
+            dashes, filling, hatch = ink.rank, (ink.rank + ink.rank // len(_MARKERS)) % 2, ink.rank
+        else:
+            dashes, filling = variant, variant + variant // len(_DASHES)
+            hatch = list(self._inks).index(lead) + variant * len(self._inks)
+        return replace(
+            plain_style(ink),
+            label=label,
+            dashes=_DASHES[dashes % len(_DASHES)],
+            filling=_FILLS[filling % len(_FILLS)],
+            hatch=HATCHES[hatch % len(HATCHES)],
         )
 
     def legend(self, shown: Sequence[Series]) -> dict[str, Artist]:
         """An entry for each series or, where those are many, for each colour and each kind of dashes."""
-        styled = [(series, self.of(series)) for series in sorted(shown, key=self._place)]
+        styled = [(series, self.of(series)) for series in sorted(shown, key=self._order)]
         full = {style.label: style for _, style in styled if style.label}
         if self._subject.chart.kind is Kind.BARS:
             return {label: Patch(**style.fill()) for label, style in full.items()}
-        if len(full) <= _MOST_FULL_ENTRIES or not 1 < len(self._variants) <= len(_DASHES):
-            return {label: style.line() for label, style in full.items()}
-        others = [index for index in (1, 2) if index != self._leading]
         colors, dashes = {}, {}
         for series, style in styled:
-            (lead,) = self._phrases(series, [self._leading])
-            colors[self._label(series, lead)] = style.line(linestyle="none", markerfacecolor=style.color)
-            face = "none" if style.hollow else "0.35"
-            variant = ": ".join(filter(None, self._phrases(series, others)))
-            dashes[variant] = style.line(color="0.35", marker="o", markerfacecolor=face)
+            lead = [trait for trait in self._traits(series) if trait[0] == self._leading]
+            # The operation decides whether a latency is of half a round trip, so its entry says which.
+            on_lead = self._leading == "op" or "op" not in dict(series.settings)
+            texts = [self._text(lead), self._text(self._variant(series))]
+            texts[not on_lead] = self._label(series, texts[not on_lead])
+            colors[texts[0]] = style.line(linestyle="none", fillstyle="full")
+            dashes[texts[1]] = style.line(color="0.35", marker="o")
+        if len(full) <= max(_MOST_FULL_ENTRIES, len(colors) + len(dashes)):
+            return {label: style.line() for label, style in full.items()}
         return colors | dashes
 
     def dashes_of(self, run: Run) -> Any:
@@ -112,39 +127,46 @@ class Styles:
         """The text, after the file's label if there are several files."""
         return ": ".join(filter(None, (run.label if len(self._runs) > 1 else "", text)))
 
-    def _place(self, series: Series) -> tuple[int, int, int]:
-        beside = self._subject.chart.beside
-        metric = beside.index(series.metric) + 1 if series.metric in beside else 0
-        return self._settings.index(series.settings), self._runs.index(series.run), metric
-
-    def _variant(self, series: Series) -> tuple[int, ...]:
-        return tuple(place for index, place in enumerate(self._place(series)) if index != self._leading)
-
-    def _phrases(self, series: Series, wanted: Sequence[int]) -> list[str]:
+    def _traits(self, series: Series) -> Settings:
+        """All that may tell a series from the others of its panel."""
         chart = self._subject.chart
-        named = chart.beside and series.metric not in chart.apart
-        metric = chart.metric_name(series.metric).lower().removesuffix(" latency") if named else ""
-        phrases = (settings_text(series.settings), self.prefixed(series.run, ""), metric)
-        return [phrases[index] for index in wanted]
+        metric = series.metric if chart.beside and series.metric not in chart.apart else ""
+        return (*series.settings, (_FILE, series.run.label), (_METRIC, metric))
+
+    def _variant(self, series: Series) -> Settings:
+        return tuple(trait for trait in self._traits(series) if trait[0] != self._leading)
+
+    def _order(self, series: Series) -> tuple[object, ...]:
+        metric = self._subject.chart.metrics.index(series.metric)
+        return settings_order(series.settings), self._runs.index(series.run), metric
+
+    def _text(self, traits: Sequence[tuple[str, AxisValue]]) -> str:
+        own = dict(traits)
+        file, metric = str(own.pop(_FILE, "")), str(own.pop(_METRIC, ""))
+        metric = metric and self._subject.chart.metric_name(metric).lower().removesuffix(" latency")
+        return ": ".join(filter(None, (file * (len(self._runs) > 1), settings_text(own.items()), metric)))
 
     def _label(self, series: Series, text: str) -> str:
         return f"{text} ({latency_kind_text(series.points)})" if self._names_latency_kind else text
 
-    def _color(self, index: int) -> str:
-        first = self._settings[0]
-        ordered = len(self._settings) > 4 and len(first) == 1 and not isinstance(first[0][1], str)
-        if ordered or self._leading_count > len(COLORS):
-            return str(to_hex(_RAMP(0.88 * index / (self._leading_count - 1))))
-        return COLORS[index]
+
+def _leading_axis(varying: Mapping[str, Collection[AxisValue]]) -> str | None:
+    def claim(axis: str) -> tuple[object, ...]:
+        usual = _LEADING_AXES.index(axis) if axis in _LEADING_AXES else len(_LEADING_AXES)
+        has_numbers = not all(isinstance(value, str) for value in varying[axis])
+        return usual, axis == _METRIC, axis == _FILE, has_numbers, -len(varying[axis])
+
+    return min(varying, key=claim) if varying else None
 
 
-def lone_styles(count: int) -> list[Style]:
-    """For series that differ in one way only, and have no labels yet."""
-    colors = (
-        COLORS if count <= len(COLORS) else [to_hex(_RAMP(0.88 * at / (count - 1))) for at in range(count)]
-    )
-    return [Style("", colors[at], _MARKERS[at % len(_MARKERS)], "solid", False, "") for at in range(count)]
+def _lone_ink(series: Series) -> Ink:
+    """A series with no other beside it has its transport's colour."""
+    transports = {point.params.get("transport", point.axes.get("transport")) for point in series.points}
+    if len(transports) == 1 and (transport := transports.pop()) is not None:
+        return inks_of([transport])[transport]
+    return Ink(COLORS[0], 0, 0)
 
 
-def tint(color: str, whiteness: float) -> str:
-    return str(to_hex([part + (1 - part) * whiteness for part in to_rgb(color)]))
+def plain_style(ink: Ink) -> Style:
+    """A solid line with no label yet."""
+    return Style("", ink.color, _MARKERS[ink.place % len(_MARKERS)], "solid", "full", "")

@@ -86,6 +86,14 @@ def arrange(
     if chart.kind.is_distribution and not chart.is_chosen:
         drawn = _thinned(drawn, most_series[1], remarks)
     wanted, chart = chart.metrics, _settled(chart, drawn)
+    if (
+        chart.kind.is_map
+        and len({(one.axes[chart.x or ""], one.axes[chart.rows or ""]) for one in drawn}) == 1
+    ):
+        if chart.shows_share_of_best:
+            return None
+        # A map of one cell compares nothing, so its value is a bar, as is each rival's.
+        chart = replace(chart, kind=Kind.BARS, x=chart.rivals or chart.rows, rows=None, rivals=None)
     remarks += [
         f"{chart.metric_name(one)}: no point has a value." for one in wanted if one not in chart.metrics
     ]

@@ -13,7 +13,7 @@ _BYTE_AXES = {"size", "inline", "mtu", "working_set", "align", "offset", "ring",
 _SELF_EXPLAINING_AXES = {
     *("op", "transport", "posting", "measure", "benchmark", "device"),
     *("design", "strategy", "arrivals", "gather", "call", "pattern"),
-    *("mix", "sequence", "class"),
+    *("mix", "sequence", "class", "direction"),
 }
 _AXIS_NAMES = {
     "cpu_node": "CPU node",
@@ -55,7 +55,7 @@ _AXIS_TITLES = {
 }
 _MOST_LISTED = 20
 _PREFIXES = ("", "k", "M", "G", "T")
-_UNIT_STEPS = {
+UNIT_STEPS = {
     "ns": ["ns", "µs", "ms", "s"],
     "ns_per_byte": ["ns/B", "µs/B", "ms/B"],
     "bits_per_second": [prefix + "b/s" for prefix in _PREFIXES],
@@ -78,8 +78,14 @@ def units_of(metric: str) -> list[str]:
 
     For an amount that is no metric's, the name of a unit in the table, such as "ns", stands for the metric.
     """
+    return list(UNIT_STEPS.get(base_unit(metric), []))
+
+
+def base_unit(metric: str) -> str:
+    """The name of its unit in the table, or "" for a plain number."""
     known = find_metric(metric)
-    return list(_UNIT_STEPS.get(known.unit if known else metric, []))
+    unit = known.unit if known else metric
+    return unit if unit in UNIT_STEPS else ""
 
 
 def unit_for(metric: str, amount: float) -> tuple[str, float]:
@@ -99,6 +105,13 @@ def amount_text(metric: str, amount: float) -> str:
 
 def is_byte_axis(axis: str) -> bool:
     return axis in _BYTE_AXES or axis.endswith("_size")
+
+
+def axis_unit(axis: str) -> str:
+    """The base unit of an axis's values."""
+    if is_byte_axis(axis):
+        return "bytes"
+    return "ops_per_second" if axis == "rate" else "ns" if axis.endswith("_ns") else ""
 
 
 def metric_title(metric: str) -> str:
@@ -126,8 +139,7 @@ def value_text(axis: str, value: AxisValue) -> str:
         return size_text(value)
     if axis == "time":
         return f"{value:.12g} s"
-    base = "ops_per_second" if axis == "rate" else "ns" if axis.endswith("_ns") else ""
-    unit, factor = unit_for(base, value)
+    unit, factor = unit_for(axis_unit(axis), value)
     return f"{value / factor:.12g} {unit if value else ''}".rstrip()
 
 

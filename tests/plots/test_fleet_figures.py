@@ -154,7 +154,9 @@ def test_a_bad_rail_is_named_and_its_nodes_are_held_against_the_best(draw):
 
 def test_small_scans_give_what_they_can(draw):
     figures = draw(*BANDWIDTH_ONLY, a=scan(2))
-    assert len(figures) == 2 and all("could not tell" in words(figure) for figure in figures.values())
+    assert list(figures) == ["fleet-bandwidth-ranking"]
+    assert "could not tell" in words(figures["fleet-bandwidth-ranking"])
+    assert "fleet-bandwidth-matrix" in draw(*BANDWIDTH_ONLY, a=scan(3))
     assert list(draw(a=scan(2, failing=[0]))) == ["fleet-latency-matrix"]
     with pytest.raises(PlotError, match="there are no points"):
         draw(a=recovered(scan(8)) | {"points": []})

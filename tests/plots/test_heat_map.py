@@ -1,6 +1,9 @@
 """The NUMA heat map."""
 
+import pytest
+
 from figure_contents import panels
+from rdmabench_plots import PlotError
 from synthetic_results import default_sweep, rate_point, result, unmeasured
 
 
@@ -30,11 +33,17 @@ def test_each_size_and_depth_has_its_own_map(draw):
     ]
 
 
-def test_hosts_with_one_node_get_one_cell_each(draw):
+def test_hosts_with_one_node_get_no_map(draw):
     documents = {
         name: result([rate_point("numa-loopback", placement(0, 0), rate)])
         for name, rate in (("a", 5), ("b", 7))
     }
-    maps = panels(draw(**documents)["numa-loopback-heat-map"])
-    cells = {title: [text.get_text() for text in axes.texts] for title, axes in maps.items()}
-    assert cells == {"a": ["5 ops/s\n±5.0%"], "b": ["7 ops/s\n±5.0%"]}
+    assert list(draw(**documents)) == ["numa-loopback"]
+    with pytest.raises(PlotError, match="would have one cell"):
+        draw("--kind", "heatmap", "--x", "memory_node", "--series", "cpu_node", **documents)
+
+
+def test_a_contest_of_one_cell_is_drawn_as_bars(draw):
+    flags = ("--where", "input_size=64,output_size=64,compute_ns=0")
+    (axes,) = draw(*flags, a=result(default_sweep("function-shipping")))["function-shipping"].axes
+    assert axes.get_xlabel() == "Strategy" and len(axes.patches) == len(axes.get_xticks()) > 1

@@ -16,10 +16,11 @@ from rdmabench_plots.charts import NATURAL_CHARTS
 from rdmabench_plots.cli import main
 from rdmabench_plots.looks import Look
 from rdmabench_plots.output import files_of
-from rdmabench_plots.styles import COLORS
+from rdmabench_plots.palette import COLORS, OPERATION_COLORS, TRANSPORT_COLORS
 from synthetic_clusters import MODEL, points_of_any, scan
 from synthetic_results import ROOT, change, comparison, default_sweep, rate_point, result, sweep, write
 
+PALETTES = [list(TRANSPORT_COLORS.values()), list(OPERATION_COLORS.values()), COLORS]
 PAPER = ("--style", "paper")
 HEIGHT_OF_A_PAGE = 9 * 72
 
@@ -139,16 +140,23 @@ def test_the_legend_is_printed_where_nothing_else_is(draw, tmp_path):
 
 
 @pytest.mark.parametrize("vision", VISIONS)
-def test_the_colours_stay_apart_for_colour_blind_readers(vision):
-    assert min(distance(one, other, vision) for one, other in combinations([*COLORS, "white"], 2)) > 15
+@pytest.mark.parametrize("colors", PALETTES)
+def test_the_colours_stay_apart_for_colour_blind_readers(colors, vision):
+    assert min(distance(one, other, vision) for one, other in combinations([*colors, "white"], 2)) > 15
 
 
 def test_the_simulation_of_colour_blindness_confuses_red_with_green():
     assert distance("#d62728", "#2ca02c", "deuteranopia") < 15 < distance("#d62728", "#2ca02c", "normal")
 
 
-def test_the_first_four_colours_stay_apart_in_greyscale():
-    greys = sorted(lightness(color) for color in [*COLORS[:4], "white"])
+def test_no_colour_of_a_transport_or_an_operation_is_like_any_other():
+    every = [color for colors in PALETTES for color in colors]
+    assert min(distance(one, other, "normal") for one, other in combinations(every, 2)) > 15
+
+
+@pytest.mark.parametrize("colors", PALETTES)
+def test_the_first_three_colours_stay_apart_in_greyscale(colors):
+    greys = sorted(lightness(color) for color in [*colors[:3], "white"])
     assert min(lighter - darker for darker, lighter in zip(greys, greys[1:])) > 15
 
 

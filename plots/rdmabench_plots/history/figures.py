@@ -17,6 +17,7 @@ from ..figures import Names, Sheet
 from ..fleet.drawing import Drawing
 from ..looks import TWO_COLUMNS, Grid, Look
 from ..model import AxisValue
+from ..overrides import Overrides
 from ..own_axes import hang_below
 from ..page import Page, Words
 from ..scales import set_title
@@ -163,7 +164,7 @@ def draw_tracks(
         )
 
 
-def draw_onto(axes: Axes, histories: Sequence[History], x: str, legend: bool) -> str:
+def draw_onto(axes: Axes, histories: Sequence[History], x: str, legend: bool, overrides: Overrides) -> str:
     """Every track is a series. Returns the caption."""
     tracks = [track for history in histories for track in history.tracks]
     metrics = list(dict.fromkeys(track.metric for track in tracks))
@@ -180,7 +181,7 @@ def draw_onto(axes: Axes, histories: Sequence[History], x: str, legend: bool) ->
         f"{', '.join(filter(None, (benchmarks, title)))}, by {x}", histories, tracks, [], anonymous=True
     )
     entries: Mapping[str, Artist] = painter.legend if legend else {}
-    hang_below(axes, entries, text.caveats, text.notes)
+    hang_below(axes, entries, text.caveats, text.notes, overrides)
     return _caption(replace(text, notes=[_HOW_TO_READ[x == DATE], *_event_lines(tracks, True), *text.notes]))
 
 
@@ -202,7 +203,7 @@ def _panels(
         axis for axis, value in own[tracks[0]].items() if all(one.get(axis) == value for one in own.values())
     }
     panels: dict[tuple[tuple[str, AxisValue], ...], list[Line]] = defaultdict(list)
-    styles: dict[str, int] = {}
+    names: set[AxisValue] = set()
     kinds = {track.point.latency_kind for track in tracks if track.metric.startswith("latency_")}
     for track, settings in own.items():
         named = {
@@ -212,11 +213,13 @@ def _panels(
         label = ": ".join(filter(None, (testbeds[track.timeline] * (len(histories) > 1), _text(in_label))))
         if label and len(kinds) > 1 and track.metric.startswith("latency_"):
             label += f" ({captions.latency_kind_text([track.point])})"
-        line = Line(label, styles.setdefault(label, len(styles)), track, owners[track.timeline])
+        name = next(iter(in_label.values())) if len(in_label) == len(histories) == 1 else label
+        names.add(name)
+        line = Line(label, name, track, owners[track.timeline])
         panels[tuple(item for item in named.items() if item[0] not in in_label)].append(line)
-    if len(styles) > _MOST_SERIES:
+    if len(names) > _MOST_SERIES:
         raise PlotError(
-            f"{len(styles)} series would share a panel, and at most {_MOST_SERIES} can be told apart. "
+            f"{len(names)} series would share a panel, and at most {_MOST_SERIES} can be told apart. "
             "Pick points with --where, or in Python with where()."
         )
     # The y axis names the metric.

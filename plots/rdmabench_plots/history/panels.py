@@ -16,9 +16,12 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from ..captions import latency_kind_text
+from ..grouping import value_order
+from ..model import AxisValue
+from ..palette import inks_of, tint
 from ..scales import annotate, inner_size, label_categories, scale_linearly, scale_logarithmically, set_label
 from ..spots import Spot
-from ..styles import lone_styles, tint
+from ..styles import plain_style
 from ..typesetting import POINTS_PER_INCH, SMALL_TYPE, text_width
 from ..wording import amount_text, axis_title, metric_title, printable
 from . import words
@@ -47,10 +50,10 @@ _TROUBLES = {
 
 @dataclass(frozen=True)
 class Line:
-    """`style` numbers the series, alike in every panel."""
+    """`name` picks its colour: the one value that sets it apart, or else its label."""
 
     label: str
-    style: int
+    name: AxisValue
     track: Track
     history: History
 
@@ -68,7 +71,8 @@ class HistoryPainter:
 
     def __init__(self, x: str, lines: Sequence[Line], anonymous: bool) -> None:
         self._x, self._anonymous = x, anonymous
-        self._styles = lone_styles(1 + max(line.style for line in lines))
+        inks = inks_of(sorted({line.name for line in lines}, key=value_order))
+        self._styles = {name: plain_style(ink) for name, ink in inks.items()}
         self._timelines = list(dict.fromkeys(line.track.timeline for line in lines))
         runs = [run for timeline in self._timelines for run in timeline.runs]
         runs.sort(key=lambda run: run.set_up.date or datetime.max)
@@ -77,7 +81,7 @@ class HistoryPainter:
         self._places = {one: dates.date2num(one.dates) for one in self._timelines}
         self._frames: dict[Axes, _Frame] = {}
         self.legend: dict[str, Artist] = {
-            line.label: self._styles[line.style].line(linestyle="solid") for line in lines if line.label
+            line.label: self._styles[line.name].line(linestyle="solid") for line in lines if line.label
         }
 
     def paint(self, axes: Axes, lines: Sequence[Line]) -> None:
@@ -183,7 +187,7 @@ class HistoryPainter:
             self.legend["set-up changed"] = Line2D([], [], **style)
 
     def _draw_nights(self, axes: Axes, line: Line) -> None:
-        track, color = line.track, self._styles[line.style].color
+        track, color = line.track, self._styles[line.name].color
         places = self._places[track.timeline]
         xs = places[list(track.nights)]
         self._draw_dots(axes, line, xs)
@@ -214,7 +218,7 @@ class HistoryPainter:
 
     def _draw_dots(self, axes: Axes, line: Line, xs: Array) -> None:
         """`xs` has a place for each of the track's values. Where those are few, each has its interval."""
-        track, style = line.track, self._styles[line.style]
+        track, style = line.track, self._styles[line.name]
         ys, few = numpy.array(track.values), len(xs) <= _FEW_NIGHTS
         estimates = [track.points[night].metrics[track.metric] for night in track.nights] if few else []
         if bars := [
@@ -297,7 +301,7 @@ class HistoryPainter:
             ]
             medians += [(left, median), (right, median), (math.nan, math.nan)]
         self._draw_dots(axes, line, xs)
-        color = self._styles[line.style].color
+        color = self._styles[line.name].color
         axes.plot(*numpy.transpose(boxes), color=color, linewidth=0.6, label="_middle half", zorder=3)
         axes.plot(*numpy.transpose(medians), color=color, linewidth=1.6, label="_median", zorder=3)
 

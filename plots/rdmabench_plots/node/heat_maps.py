@@ -15,10 +15,10 @@ from ..looks import TWO_COLUMNS, Grid, Look
 from ..maps import ink_on
 from ..page import Page, Words
 from ..rows import Row, device_kind
-from ..scales import inner_size, label_categories, set_label, set_named_ticks
+from ..scales import inner_size, label_categories, scale_linearly, set_label, set_named_ticks
 from ..spots import Spot
 from ..tables import MISSING, Table
-from ..typesetting import SMALL_TYPE, text_width
+from ..typesetting import SMALL_TYPE, literal, text_width
 from ..wording import amount_text, printable, unit_for
 from .reading import METRIC, QUANTITIES, Check, Loopback
 
@@ -53,7 +53,7 @@ def _heat_maps(check: Check, look: Look) -> Iterator[tuple[str, "_HeatMap"]]:
         for path in paths
         if path.source == path.target and path.role != "together"
     }
-    if check.has_matrix and every:
+    if check.has_matrix and len(every) > bool(own):
         how = "Each cell is a port alone in loopback, which reads and writes that memory."
         yield "matrix", _HeatMap(check, look, "Ports against NUMA nodes and GPUs", how, check.stores, every)
 
@@ -70,6 +70,10 @@ class _HeatMap:
         self._unit, self._factor = unit_for(METRIC, fastest)
         self._colors = ScalarMappable(Normalize(0, fastest / self._factor), "Blues")
         self._entries: dict[str, Artist] = {}
+        # A map of one cell compares nothing.
+        self._is_bar = len(self._cells) == 1
+        if self._is_bar:
+            self._how_to_read = how_to_read.replace("Each cell", "The bar")
 
     def draw(self) -> Drawing:
         look = self._look
@@ -77,13 +81,15 @@ class _HeatMap:
             grid = Grid(
                 look.width or (TWO_COLUMNS if look.paper else 8.0), 1, 0.3 * len(self._ports) + 0.6, 1
             )
-            page = Page(look, grid, 1, color_bar=True)
+            page = Page(look, grid, 1, color_bar=not self._is_bar)
             (axes,) = page.panels
             self._lay_out(axes)
             for (port, column), path in self._cells.items():
-                self._paint(axes, self._columns.index(column), self._ports.index(port), path)
-            bar = page.figure.colorbar(self._colors, cax=page.color_bar)
-            set_label(bar.ax.yaxis, f"Bandwidth ({self._unit})")
+                paint = self._paint_bar if self._is_bar else self._paint
+                paint(axes, self._columns.index(column), self._ports.index(port), path)
+            if page.color_bar is not None:
+                bar = page.figure.colorbar(self._colors, cax=page.color_bar)
+                set_label(bar.ax.yaxis, f"Bandwidth ({self._unit})")
             words = self._words()
             figure = page.finish(words, self._entries)
         caption = caption_of(words, self._how_to_read)
@@ -98,7 +104,7 @@ class _HeatMap:
         set_named_ticks(axes.yaxis, range(len(self._ports)), map(printable, self._ports))
         parts = {suspect.part.removeprefix("GPU ") for suspect in self._check.suspects}
         for label in (*axes.get_xticklabels(), *axes.get_yticklabels()):
-            if label.get_text() in parts:
+            if label.get_text() in map(literal, parts):
                 label.set(color=SUSPECT_COLOR, fontweight="bold")
 
     def _paint(self, axes: Axes, x: int, y: int, path: Loopback) -> None:
@@ -111,6 +117,17 @@ class _HeatMap:
         text = self._text(path)
         if text_width(text, SMALL_TYPE) < 0.9 * inner_size(axes)[0] / len(self._columns):
             axes.text(x, y, text, ha="center", va="center", color=ink_on(fill), fontsize=SMALL_TYPE)
+
+    def _paint_bar(self, axes: Axes, x: int, y: int, path: Loopback) -> None:
+        value = path.value or 0
+        unit = scale_linearly(axes.xaxis, METRIC, 1.2 * max(value, path.limit or 0) or 1e9)
+        set_label(axes.xaxis, f"Bandwidth ({unit})", self._columns[x])
+        color = SUSPECT_COLOR if path.is_bad else self._colors.cmap(0.7)
+        axes.add_patch(Rectangle((0, y - 0.25), value, 0.5, facecolor=color))
+        text = self._text(path) + ("" if path.value is None else f" {self._unit}")
+        axes.annotate(text, (value, y), (4, 0), textcoords="offset points", va="center", size=SMALL_TYPE)
+        if path.limit:
+            self._entries["limit"] = axes.axvline(path.limit, color="0.3", linestyle="dashed", linewidth=0.8)
 
     def _text(self, path: Loopback) -> str:
         if path.value is None:
@@ -174,5 +191,7 @@ class _HeatMap:
         for x, y, path in self._in_order():
             outcome = path.failure if path.value is None else amount_text(METRIC, path.value)
             lines = [f"{path.port}, {path.memory}", f"{outcome} ({path.verdict})"]
-            series.setdefault(y, []).append(Spot(x, y, lines, 1, 1))
+            length = path.value or axes.get_xlim()[1]
+            spot = Spot(length / 2, y, lines, length, 0.5) if self._is_bar else Spot(x, y, lines, 1, 1)
+            series.setdefault(y, []).append(spot)
         return [(axes, spots) for spots in series.values()]

@@ -16,10 +16,10 @@ from ..figures import Names, Sheet
 from ..fleet.drawing import SUSPECT_COLOR, Drawing, caption_of
 from ..looks import TWO_COLUMNS, Grid, Look
 from ..page import Page, Words
+from ..palette import COLORS, tint
 from ..rows import Row, device_kind
 from ..scales import label_rows, set_label
 from ..spots import Spot
-from ..styles import COLORS, tint
 from ..tables import Table
 from ..typesetting import SMALL_TYPE, literal
 from .reading import Anomaly, Judged, Search, Side, share_text
