@@ -1,6 +1,7 @@
 #include "common/host.hpp"
 
 #include <fmt/format.h>
+#include <re2/re2.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -51,6 +52,14 @@ std::string tool_version() {
   return version;
 }
 
+// rdma-core has no call for this, but it names each library LIBRARY.so.MAJOR.MINOR.RELEASE.
+std::optional<std::string> rdma_core_version(const std::string& maps) {
+  static const RE2 library(R"(/libibverbs\.so\.\d+\.\d+\.(\d+(?:\.\d+)*))");
+  std::string release;
+  if (!RE2::PartialMatch(maps, library, &release) || release == "0") return std::nullopt;
+  return release;
+}
+
 HostInfo describe_this_host() {
   utsname system{};
   uname(&system);
@@ -68,6 +77,7 @@ HostInfo describe_this_host() {
       .environment = provider_variables(),
       .tool_version = tool_version(),
       .command_line = without_secrets(command_line()),
+      .rdma_core = rdma_core_version(read_text("/proc/self/maps").value_or("")),
   };
 }
 

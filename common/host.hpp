@@ -57,6 +57,13 @@ struct DeviceInfo {
   std::map<std::string, int64_t> max_inline;
   std::vector<std::string> choices;
   std::optional<std::string> data_direct_address;  // of a second PCI function, which leads straight to a GPU
+  std::optional<std::string> guid;
+  std::optional<std::string> chip;
+  std::optional<std::string> pci_id;  // like "15b3:101b"
+  // These are read only once the port is open.
+  std::optional<std::string> product;
+  std::optional<std::string> part_number;
+  std::optional<std::map<std::string, uint64_t>> counters_before;  // of errors and congestion, unless 0
 };
 
 struct GpuInfo {
@@ -98,6 +105,7 @@ struct HostInfo {
   std::vector<std::string> command_line;
   std::vector<DeviceInfo> devices;
   std::vector<GpuInfo> gpus;  // those that the run used
+  std::optional<std::string> rdma_core;
 };
 
 RDMABENCH_DECLARE_JSON(HostInfo);
@@ -105,6 +113,9 @@ RDMABENCH_DECLARE_JSON(DeviceInfo);
 RDMABENCH_DECLARE_JSON(GpuInfo);
 
 std::string tool_version();
+
+// "44.0" from a process's memory map, where that has libibverbs.so.1.14.44.0.
+std::optional<std::string> rdma_core_version(const std::string& maps);
 
 // Everything but the rank and the devices.
 HostInfo describe_this_host();

@@ -50,7 +50,7 @@ RDMABENCH_JSON(CpuInfo, model, count, governor)
 RDMABENCH_JSON(ClockInfo, source, resolution_ns, cost_ns)
 #define RDMABENCH_DEVICE_MEMBERS                                                                            \
   name, kind, profile, port, firmware, driver, driver_version, board, link, pcie, numa_node, mtu, lid, gid, \
-      gid_index, gid_type, netdev, max_inline, choices, data_direct_address
+      gid_index, gid_type, netdev, max_inline, choices, data_direct_address, guid, chip, pci_id, product, part_number, counters_before
 #define RDMABENCH_HOST_MEMBERS                                                                           \
   rank, hostname, kernel, architecture, cpu, numa_nodes, clock, environment, tool_version, command_line, \
       devices
@@ -58,7 +58,7 @@ RDMABENCH_JSON(ClockInfo, source, resolution_ns, cost_ns)
 void to_json(Json& json, const DeviceInfo& value) {
   RDMABENCH_WRITE_MEMBERS(RDMABENCH_DEVICE_MEMBERS)
   drop_unknown(json, {"kind", "port", "mtu"});
-  drop_nulls(json, {"data_direct_address"});
+  drop_nulls(json, {"data_direct_address", "guid", "chip", "pci_id", "product", "part_number", "counters_before"});
 }
 
 void from_json(const Json& json, DeviceInfo& value) {
@@ -76,11 +76,12 @@ void to_json(Json& json, const HostInfo& value) {
   } else {
     RDMABENCH_WRITE_MEMBERS(RDMABENCH_HOST_MEMBERS)
   }
+  if (value.rdma_core) json["rdma_core"] = value.rdma_core;
   if (!value.gpus.empty()) json["gpus"] = value.gpus;
 }
 
 void from_json(const Json& json, HostInfo& value) {
-  RDMABENCH_READ_MEMBERS(RDMABENCH_HOST_MEMBERS, gpus)
+  RDMABENCH_READ_MEMBERS(RDMABENCH_HOST_MEMBERS, gpus, rdma_core)
   // A stored result may have one.
   value.command_line = without_secrets(value.command_line);
 }

@@ -7,6 +7,8 @@
 #include <cctype>
 #include <map>
 
+#include "common/json.hpp"
+
 namespace rdmabench {
 namespace {
 
@@ -19,6 +21,25 @@ std::string some_of(std::vector<std::string> hosts) {
 }
 
 }  // namespace
+
+const char* word_for(Severity severity) {
+  return severity == Severity::error ? "error" : severity == Severity::warning ? "warning" : "note";
+}
+
+Json findings_as_json(const Diagnostics& diagnostics) {
+  const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+  Json findings = Json::array();
+  for (const Diagnostic& diagnostic : diagnostics) {
+    findings.push_back({{"check", diagnostic.check},
+                        {"severity", word_for(diagnostic.severity)},
+                        {"host", or_null(diagnostic.host)},
+                        {"subject", or_null(diagnostic.subject)},
+                        {"seen", diagnostic.seen},
+                        {"why", diagnostic.matters},
+                        {"fix", diagnostic.fix}});
+  }
+  return findings;
+}
 
 void gather(Diagnostics& list, Diagnostics more, const std::string& host) {
   for (Diagnostic& diagnostic : more) {

@@ -3,10 +3,14 @@
 #include <string>
 #include <vector>
 
+#include "common/json_fwd.hpp"
+
 namespace rdmabench {
 
 // An error stops runs, a warning spoils figures, and a note does neither.
 enum class Severity { note, warning, error };
+
+const char* word_for(Severity severity);
 
 // Something wrong with a host, a port or a path.
 struct Diagnostic {
@@ -28,6 +32,9 @@ void gather(Diagnostics& list, Diagnostics more, const std::string& host);
 
 // "mlx5_0 port 1 on b".
 std::string place_of(const Diagnostic& diagnostic);
+
+// As results/doctor.schema.json describes each of the `findings`.
+Json findings_as_json(const Diagnostics& diagnostics);
 
 // A line for each that is more than a note. Hosts that have the same share one.
 std::vector<std::string> as_warnings(const Diagnostics& diagnostics);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "common/json.hpp"
 #include "harness/health/checks.hpp"
 
 namespace rdmabench {
@@ -52,6 +53,10 @@ Diagnostics diagnostics_of(const std::vector<RankInfo>& ranks) {
       gather(diagnostics, {differing_versions(rank_info.host, leader.host)}, host);
   }
   return diagnostics;
+}
+
+std::string doctor_section(const Diagnostics& diagnostics) {
+  return dump({{"findings", findings_as_json(diagnostics)}});
 }
 
 }  // namespace rdmabench

@@ -10,4 +10,7 @@ namespace rdmabench {
 // What each rank's quick checks found, and how the ranks differ from their leader.
 Diagnostics diagnostics_of(const std::vector<RankInfo>& ranks);
 
+// The `doctor` object of a result, as JSON text.
+std::string doctor_section(const Diagnostics& diagnostics);
+
 }  // namespace rdmabench

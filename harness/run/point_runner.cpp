@@ -131,7 +131,9 @@ Result PointRunner::describe_set_up() {
   Result header{.launch_id = options_.meet.launch_id, .rendezvous = coordinator().rendezvous_kind()};
   for (const RankInfo& rank_info : coordinator().ranks()) header.hosts.push_back(rank_info.host);
   header.warnings = coordinator().warnings();
-  std::ranges::move(as_warnings(diagnostics_of(coordinator().ranks())), std::back_inserter(header.warnings));
+  const Diagnostics diagnostics = diagnostics_of(coordinator().ranks());
+  std::ranges::move(as_warnings(diagnostics), std::back_inserter(header.warnings));
+  header.sections["doctor"] = doctor_section(diagnostics);
   return header;
 }
 

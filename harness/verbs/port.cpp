@@ -4,15 +4,35 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "common/counter_kinds.hpp"
 #include "common/error.hpp"
 #include "common/text.hpp"
 #include "harness/verbs/addressing.hpp"
+#include "harness/verbs/counters.hpp"
 #include "harness/verbs/events.hpp"
 #include "harness/verbs/gid_table.hpp"
 #include "harness/verbs/network.hpp"
 #include "harness/verbs/query_capabilities.hpp"
+#include "harness/verbs/vital_product_data.hpp"
 
 namespace rdmabench {
+namespace {
+
+// These take too long to read for every port of a host.
+void add_card_facts(DeviceInfo& info, const std::string& folder) {
+  const VitalProductData card = read_vital_product_data(folder + "/device");
+  info.product = card.product;
+  info.part_number = card.part_number;
+  CounterReading counters = read_counters_in(folder, info);
+  counters.port.merge(counters.hardware);
+  if (counters.port.empty()) return;
+  std::erase_if(counters.port, [](const auto& counter) {
+    return counter.second == 0 || kind_of_counter(counter.first) == CounterKind::traffic;
+  });
+  info.counters_before = counters.port;
+}
+
+}  // namespace
 
 Port::Port(PortChoice choice, const std::string& host, bool wants_rdma_cm)
     : choice_(std::move(choice)),
@@ -30,6 +50,7 @@ Port::Port(PortChoice choice, const std::string& host, bool wants_rdma_cm)
       fmt::format("MTU {} and READ depth {}: the port's own; each point takes the lower of its two ends",
                   capabilities_.mtu, std::min(capabilities_.max_reads_sent, capabilities_.max_reads_served)));
   choice_.info.choices.push_back(fmt::format("inline limit {}: probed", fmt::join(limits, ", ")));
+  add_card_facts(choice_.info, context_->device->ibdev_path);
   if (is_iwarp()) choice_.info.choices.emplace_back("rdma_cm: iWARP connects in no other way");
   if (!wants_rdma_cm && !is_iwarp()) return;
   try {

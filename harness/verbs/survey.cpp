@@ -1,5 +1,6 @@
 #include "harness/verbs/survey.hpp"
 
+#include <endian.h>
 #include <fmt/format.h>
 
 #include <filesystem>
@@ -57,6 +58,20 @@ std::optional<std::string> driver_of(const std::string& folder, const ibv_device
   if (device.vendor_id == siw_vendor) return "siw";
   if (device.vendor_id == rxe_vendor || read_text(folder + "/node_desc") == "rxe") return "rdma_rxe";
   return read_link_name(folder + "/device/driver");
+}
+
+std::optional<std::string> pci_id_of(const std::string& function) {
+  const auto vendor = read_text(function + "/vendor");
+  const auto device = read_text(function + "/device");
+  if (!vendor || !device || !vendor->starts_with("0x") || !device->starts_with("0x")) return std::nullopt;
+  return vendor->substr(2) + ':' + device->substr(2);
+}
+
+// A virtual function has none until its administrator gives it one.
+std::optional<std::string> guid_text(uint64_t guid) {
+  if (guid == 0) return std::nullopt;
+  return fmt::format("{:04x}:{:04x}:{:04x}:{:04x}", guid >> 48, guid >> 32 & 0xffff, guid >> 16 & 0xffff,
+                     guid & 0xffff);
 }
 
 void locate_on_bus(DeviceInfo& info, const std::string& folder) {
@@ -188,6 +203,9 @@ DeviceInfo describe_device_at(const std::string& folder, const std::string& name
   if (!firmware.empty()) info.firmware = firmware;
   info.driver = info.profile ? "simnic" : driver_of(folder, attributes);
   info.board = read_text(folder + "/board_id");
+  info.chip = read_text(folder + "/hca_type");
+  info.pci_id = pci_id_of(folder + "/device");
+  info.guid = guid_text(be64toh(attributes.node_guid));
   // Only a device that the kernel shows on a bus is called hardware.
   std::error_code ignored;
   const bool on_bus = std::filesystem::exists(folder + "/device", ignored);

@@ -37,6 +37,14 @@ std::string in_groups(std::span<const uint8_t> bytes) {
   return text;
 }
 
+// An identifier, the read-only fields and the end tag, as the PCI specification lays them out.
+std::string vital_product_data() {
+  const auto resource = [](char tag, const std::string& data) {
+    return std::string{tag, static_cast<char>(data.size()), '\0'} + data;
+  };
+  return resource('\x82', "Emulated card, not a NIC  ") + resource('\x90', "EC\002A1PN\016EMULATED-PN   ") + '\x78';
+}
+
 // libibverbs chooses the provider by the modalias.
 void write_pci_function(const Model& model, const fs::path& root, const fs::path& function) {
   const uint32_t part = model.attributes.vendor_part_id;
@@ -45,6 +53,7 @@ void write_pci_function(const Model& model, const fs::path& root, const fs::path
                   model.port.link == Link::infiniband ? "07" : "00"));
   put(function / "vendor", fmt::format("{:#06x}", model.pci_vendor));
   put(function / "device", fmt::format("{:#06x}", part));
+  if (!model.chip.empty()) put(function / "vpd", vital_product_data());
   put(function / "numa_node", "0");
   for (const fs::path& end : {function, function.parent_path()}) {
     for (const std::string kind : {"current", "max"}) {

@@ -20,16 +20,7 @@ class BandwidthExperiment : public Experiment {
 
   std::string subject() const override { return "bandwidth"; }
 
-  void survey() override {
-    const Ends& ends = scheduler_.ends();
-    const int64_t largest = ends.longest_message(ends.main_op());
-    std::vector<int64_t> sizes = geometric_series(16, std::min(4 * mebibyte, largest - 1), 4);
-    if (largest <= 4 * mebibyte) sizes.push_back(largest);
-    sizes_.climb(sizes, bits, [&](const Curve& curve) {
-      return (curve.back().x >= 64 * kibibyte && has_levelled(curve, 2, 0.02)) ||
-             drains_for_long(*sizes_.at(curve.back().x));
-    });
-  }
+  void survey() override { climb_sizes(sizes_, scheduler_.ends().longest_message(scheduler_.ends().main_op())); }
 
   void refine() override {
     if (sizes_.best(bits) == nullptr) return;
@@ -75,13 +66,6 @@ class BandwidthExperiment : public Experiment {
   static const Trial* fewest_qps_for_the_best(const Sweep& sweep) {
     const auto best = find_plateau(sweep.curve(bits), 0.01);
     return best ? sweep.at(best->start.high) : nullptr;
-  }
-
-  // A full queue is always waited for, so on a slow device larger messages would cost ever more time.
-  static bool drains_for_long(const Trial& trial) {
-    return std::ranges::all_of(trial.result.repetitions, [&](const Repetition& repetition) {
-      return repetition.total.seconds > 3 * to_seconds(trial.timing.window);
-    });
   }
 
   // The least size that does about as well as any costs the least time and memory.

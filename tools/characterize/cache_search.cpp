@@ -168,8 +168,8 @@ void CacheSearch::describe_knee(Finding& finding, const Knee& knee, const Descri
                   describe(place), format_time(knee.rise));
   const Curve rates = rates_.curve(Statistic::ops_per_second);
   if (!rates.empty() && rates.front().x <= knee.where.low && rates.back().x >= knee.where.high) {
-    const double within = undisturbed(last_up_to(rates, knee.where.low).samples, Better::higher);
-    const double beyond = undisturbed(rates.back().samples, Better::higher);
+    const double within = rates_.at(last_up_to(rates, knee.where.low).x)->value(Statistic::ops_per_second);
+    const double beyond = rates_.at(rates.back().x)->value(Statistic::ops_per_second);
     finding.note("ops_per_second_within", within);
     finding.note("ops_per_second_beyond", beyond);
     finding.text += fmt::format(", and by {} the rate has gone from {} to {}", describe(rates.back().x),

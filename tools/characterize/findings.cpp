@@ -34,8 +34,8 @@ Json detail_json(const Detail& detail) {
 void Finding::take_value(const Trial& trial, Statistic statistic) {
   const auto [least, most] = std::ranges::minmax(trial.samples(statistic));
   value = trial.value(statistic);
-  low = least;
-  high = most;
+  low = std::min(least, *value);
+  high = std::max(most, *value);
   cite({trial.result.name});
 }
 
@@ -49,8 +49,8 @@ void Finding::take_ratio(const Trial& of, const Trial& to, Statistic statistic) 
   const auto above = std::ranges::minmax(of.samples(statistic));
   const auto below = std::ranges::minmax(to.samples(statistic));
   value = of.value(statistic) / to.value(statistic);
-  low = above.min / below.max;
-  high = above.max / below.min;
+  low = std::min(above.min / below.max, *value);
+  high = std::max(above.max / below.min, *value);
   cite({of.result.name, to.result.name});
 }
 
@@ -86,7 +86,7 @@ std::string summary_json(const Summary& summary) {
   Json sections = Json::array();
   for (const SummarySection& section : summary)
     sections.push_back({{"title", section.title}, {"lines", section.lines}});
-  return dump({{"sections", sections}});
+  return dump({{"sections", sections}, {"agreement", agreement}});
 }
 
 std::string as_sentence(std::string text) {

@@ -29,7 +29,7 @@ struct Finding {
   std::string text;
   std::vector<std::pair<std::string, Detail>> details;
 
-  // The point's undisturbed value, between its lowest and highest repetition.
+  // The point's figure, between its lowest and highest repetition.
   void take_value(const Trial& trial, Statistic statistic);
   void take_place(double place, const Bracket& bracket);
   void take_ratio(const Trial& of, const Trial& to, Statistic statistic);

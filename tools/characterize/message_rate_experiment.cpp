@@ -192,8 +192,9 @@ class MessageRateExperiment : public Experiment {
     if (curve.empty() || obstacle == out_of_time) return finding.not_found(obstacle.value_or(out_of_time));
     const Plateau plateau = *find_plateau(curve, near_the_best);
     finding.take_place(static_cast<double>(plateau.start.high), plateau.start);
-    const double gain = plateau.best / undisturbed(curve.front().samples, Better::higher);
-    finding.note("best_ops_per_second", plateau.best);
+    const double best = sweep->best(ops)->value(ops);
+    const double gain = best / sweep->at(curve.front().x)->value(ops);
+    finding.note("best_ops_per_second", best);
     finding.note("gain", gain);
     finding.note("largest_tried", curve.back().x);
     finding.text =

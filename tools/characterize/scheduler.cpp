@@ -131,9 +131,9 @@ std::vector<PointResult> Scheduler::points() const {
   std::vector<PointResult> points;
   for (const Trial& trial : trials_) {
     if (trial.can_run() && !(trial.has_samples() && trial.is_reported)) continue;
-    PointResult& point = points.emplace_back(trial.result);
+    PointResult& point = points.emplace_back(trial.as_reported());
     for (auto& [name, value] : point.params.items) {
-      if (name == "repetitions" && trial.has_samples()) value = static_cast<int64_t>(trial.repetitions());
+      if (name == "repetitions" && trial.has_samples()) value = static_cast<int64_t>(point.repetitions.size());
     }
   }
   std::ranges::sort(points, comes_before);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tools/curves/levels.hpp"
+
 namespace rdmabench::characterize {
 
 Sweep::SpecAt along(const Spec& base, const std::string& axis) {
@@ -101,6 +103,21 @@ std::vector<int64_t> geometric_series(int64_t first, int64_t last, int64_t facto
   std::vector<int64_t> series;
   for (int64_t value = first; value <= last; value *= factor) series.push_back(value);
   return series;
+}
+
+void climb_sizes(Sweep& sizes, int64_t largest) {
+  // A full queue is always waited for, so on a slow device larger messages would cost ever more time.
+  const auto drains_for_long = [](const Trial& trial) {
+    return std::ranges::all_of(trial.result.repetitions, [&](const Repetition& repetition) {
+      return repetition.total.seconds > 3 * to_seconds(trial.timing.window);
+    });
+  };
+  std::vector<int64_t> places = geometric_series(16, std::min(4 * mebibyte, largest - 1), 4);
+  if (largest <= 4 * mebibyte) places.push_back(largest);
+  sizes.climb(places, Statistic::bits_per_second, [&](const Curve& curve) {
+    return (curve.back().x >= 64 * kibibyte && has_levelled(curve, 2, 0.02)) ||
+           drains_for_long(*sizes.at(curve.back().x));
+  });
 }
 
 std::string why_unmeasured(const Trial* trial) {

@@ -60,6 +60,9 @@ Sweep::SpecAt along(const Spec& base, const std::string& axis);
 // first, first x factor, and so on up to last.
 std::vector<int64_t> geometric_series(int64_t first, int64_t last, int64_t factor);
 
+// Climbs a sweep of bandwidth over message sizes, until it levels off or the messages are `largest`.
+void climb_sizes(Sweep& sizes, int64_t largest);
+
 inline const std::string out_of_time = "the run ended before this was measured; give it a larger --budget";
 
 // Why the point has no samples. It may be null.

@@ -1,9 +1,13 @@
 #include "tools/characterize/trial.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
+#include "common/statistics.hpp"
 #include "tools/curves/curve.hpp"
 
 namespace rdmabench::characterize {
@@ -29,15 +33,15 @@ double read_latency(const Histogram& histogram, Statistic statistic) {
 
 double read_statistic(const Tally& tally, const Histogram& latencies, Statistic statistic) {
   if (statistic == Statistic::bits_per_second) return tally.metrics.at("bits_per_second").value();
-  const double rate = static_cast<double>(tally.operations) / tally.seconds;
-  if (statistic == Statistic::ops_per_second) return rate;
-  if (statistic == Statistic::ns_per_operation) return 1e9 / rate;
+  if (statistic == Statistic::ops_per_second) return tally.metrics.at("ops_per_second").value();
+  if (statistic == Statistic::ns_per_operation) return 1e9 / (static_cast<double>(tally.operations) / tally.seconds);
   // Curves are compared by ratios, and a coarse clock can read a latency as 0.
   return std::max(read_latency(latencies, statistic), 1.0);
 }
 
-bool is_rate(Statistic statistic) {
-  return statistic == Statistic::ops_per_second || statistic == Statistic::bits_per_second;
+bool is_latency(Statistic statistic) {
+  return statistic != Statistic::ops_per_second && statistic != Statistic::bits_per_second &&
+         statistic != Statistic::ns_per_operation;
 }
 
 // What a repetition's set-up, draining and teardown grow with. The constants stand for the part that does not
@@ -52,9 +56,31 @@ std::array<double, 5> burdens_of(const Trial& trial) {
           threads * param("working_set") + 4 * mebibyte};
 }
 
+std::vector<double> times_of(const Trial& trial) {
+  return trial.samples(trial.result.latency_kind ? Statistic::median_latency : Statistic::ns_per_operation);
+}
+
+// For each repetition, the share by which it took longer than the undisturbed one.
+std::vector<double> excesses_of(const Trial& trial) {
+  std::vector<double> times = times_of(trial);
+  const double usual = undisturbed(times, Better::lower);
+  for (double& time : times) time = time / usual - 1;
+  return times;
+}
+
+bool agrees(double excess) {
+  return std::abs(excess) <= agreement;
+}
+
+// What the payload check saw holds for the point, however fast the repetition before it was.
+void move_checks(Tally& from, Tally& to) {
+  for (const auto count : {&Tally::verified_bytes, &Tally::checked_messages}) {
+    if (const auto seen = std::exchange(from.*count, std::nullopt)) to.*count = (to.*count).value_or(0) + *seen;
+  }
+}
+
 std::vector<double> sorted_times(const Trial& trial) {
-  std::vector<double> times =
-      trial.samples(trial.result.latency_kind ? Statistic::median_latency : Statistic::ns_per_operation);
+  std::vector<double> times = times_of(trial);
   std::ranges::sort(times);
   return times;
 }
@@ -74,6 +100,7 @@ Duration usual_cost(const Trial& trial) {
 
 void Trial::add(const Measurement& measurement) {
   result.add(measurement);
+  measurements.push_back(measurement);
   Histogram& pooled = latencies.emplace_back();
   for (const Histogram& flow : measurement.latencies) pooled.merge(flow);
 }
@@ -92,7 +119,40 @@ std::vector<double> Trial::samples(Statistic statistic) const {
 }
 
 double Trial::value(Statistic statistic) const {
-  return undisturbed(samples(statistic), is_rate(statistic) ? Better::higher : Better::lower);
+  const std::vector<double> excesses = excesses_of(*this);
+  const std::vector<double> all = samples(statistic);
+  std::vector<double> kept;
+  Histogram pooled;
+  for (size_t index = 0; index < repetitions(); ++index) {
+    if (!agrees(excesses[index])) continue;
+    kept.push_back(all[index]);
+    pooled.merge(latencies[index]);
+  }
+  return is_latency(statistic) ? read_statistic({}, pooled, statistic) : mean(kept);
+}
+
+PointResult Trial::as_reported() const {
+  if (!has_samples()) return result;
+  PointResult point = result;
+  point.repetitions.clear();
+  point.latencies.clear();
+  point.counters.clear();
+  point.set_aside.clear();
+  const std::vector<double> excesses = excesses_of(*this);
+  for (size_t index = 0; index < repetitions(); ++index) {
+    const Measurement& measurement = measurements[index];
+    if (agrees(excesses[index])) {
+      point.add(measurement);
+      continue;
+    }
+    point.set_aside.insert(point.set_aside.end(), measurement.set_aside.begin(), measurement.set_aside.end());
+    point.set_aside.push_back(
+        {fmt::format("it took {:.0f}% {} time than the repetition that the figure rests on",
+                     100 * std::abs(excesses[index]), excesses[index] > 0 ? "more" : "less"),
+         measurement.repetition, latencies[index], measurement.counters});
+  }
+  for (SetAside& aside : point.set_aside) move_checks(aside.repetition.total, point.repetitions.front().total);
+  return point;
 }
 
 bool Trial::is_steady() const {

@@ -20,11 +20,15 @@ enum class Statistic {
                   // slow
 };
 
+// A repetition counts towards its point's figure if it is within this share of the undisturbed one.
+constexpr double agreement = 0.03;
+
 // A point, its repetitions so far, and what they cost.
 struct Trial {
   PointResult result;
   Timing timing;
   std::vector<Histogram> latencies;  // by repetition
+  std::vector<Measurement> measurements;
   std::vector<Duration> costs;       // of each attempt, from set-up to teardown
   bool is_reported = true;           // if it has samples; not so one that is only tried out
 
@@ -40,8 +44,12 @@ struct Trial {
   // One for each repetition.
   std::vector<double> samples(Statistic statistic) const;
 
-  // Their undisturbed value. The point must have samples.
+  // The point's figure, from the repetitions that agree. The point must have samples.
   double value(Statistic statistic) const;
+
+  // The point for the result file, in which the other repetitions are set aside. So its metrics are the
+  // figures that value() gives.
+  PointResult as_reported() const;
 
   // Whether the two best repetitions agree, which disturbed ones seldom do.
   bool is_steady() const;

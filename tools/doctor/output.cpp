@@ -14,10 +14,6 @@
 namespace rdmabench::doctor {
 namespace {
 
-const char* word_for(Severity severity) {
-  return severity == Severity::error ? "error" : severity == Severity::warning ? "warning" : "note";
-}
-
 const char* word_for(MessageStatus status) {
   constexpr std::array words = {"ok", "failed", "unsupported", "not tried"};
   return words.at(static_cast<size_t>(status));
@@ -137,15 +133,7 @@ std::string examination_json(const Examination& examination) {
       {"format", "rdmabench-doctor"},           {"format_version", 1},       {"tool_version", tool_version()},
       {"verdict", verdict_on(examination)},     {"findings", Json::array()}, {"ports", Json::array()},
       {"path", text_or_null(examination.path)}, {"messages", Json::array()}};
-  for (const Diagnostic& diagnostic : examination.diagnostics) {
-    json["findings"].push_back({{"check", diagnostic.check},
-                                {"severity", word_for(diagnostic.severity)},
-                                {"host", text_or_null(diagnostic.host)},
-                                {"subject", text_or_null(diagnostic.subject)},
-                                {"seen", diagnostic.seen},
-                                {"why", diagnostic.matters},
-                                {"fix", diagnostic.fix}});
-  }
+  json["findings"] = findings_as_json(examination.diagnostics);
   for (const ExaminedPort& port : examination.ports)
     json["ports"].push_back(
         {{"host", port.host}, {"device", port.info}, {"problem", text_or_null(port.problem)}});

@@ -163,7 +163,7 @@ Result search_device(const Request& request) {
                        {form, [&](const Load& load) { return measurer.name_of_point(load); },
                         request.end_flags, seed, seconds(), suite_path_beside(request.output), has_ended});
   };
-  header.sections = sections();
+  header.sections.merge(sections());
   const auto pulse = [&] { point_runner.coordinator().note_progress(); };
   ResultFile file = earlier ? ResultFile(request.output, header, std::move(begun), pulse)
                             : ResultFile(request.output, header, pulse);
