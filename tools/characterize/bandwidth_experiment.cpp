@@ -175,7 +175,7 @@ class BandwidthExperiment : public Experiment {
     if (op == scheduler_.ends().main_op()) return;
     const int64_t size = trial->param("size");
     finding.text += fmt::format(" {}s{} reach {} on {}.", upper_case(name),
-                                size < one_way_->param("size") ? " of at most " + format_size(size) : "",
+                                size < one_way_->param("size") ? " of at most " + format_size(size) : " of " + format_size(size),
                                 format_bits(trial->value(bits)), counted(trial->param("qps"), "QP"));
   }
 
