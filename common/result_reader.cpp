@@ -112,6 +112,10 @@ Result read_result(const std::string& path, Json& json) {
   if (text.starts_with("{\"run\":"))
     throw UsageError(fmt::format("'{}' is a journal; 'rdmabench recover' makes a result of it", path));
   json = parse_user_json(text, path, "a result; 'rdmabench import' makes one of a perftest log");
+  return result_of(json, path);
+}
+
+Result result_of(const Json& json, const std::string& path) {
   Result result;
   std::string place = "its heading";
   const auto damaged = [&](std::string_view cause) {

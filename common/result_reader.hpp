@@ -14,4 +14,7 @@ Result read_result(const std::string& path);
 // The same, and the file's whole document.
 Result read_result(const std::string& path, Json& json);
 
+// The same for a document that has been read from that path.
+Result result_of(const Json& json, const std::string& path);
+
 }  // namespace rdmabench

@@ -16,7 +16,7 @@ namespace rdmabench {
 namespace {
 
 void add_study_flags(Flags& flags, characterize::Request& request) {
-  flags.value("--budget", "TIME", "the longest it may take; it ends sooner if it can (default: 10min)",
+  flags.value("--budget", "TIME", "stop after this long, or sooner if nothing is left to measure (default: 10min)",
               [&](const std::string& text) {
                 request.budget = parse_duration(text);
                 if (request.budget < std::chrono::seconds(1))
@@ -24,12 +24,12 @@ void add_study_flags(Flags& flags, characterize::Request& request) {
                       "'{}' is too short to learn anything; give at least 1s, and better 60s", text));
               });
   flags.value("-o,--output", "FILE",
-              "the result JSON (default: results/characterize-TIME-ID.json); an old one is kept",
+              "the result file (default: results/characterize-TIME-ID.json); an old file is kept as a backup",
               [&](const std::string& text) {
                 if (text.empty()) throw UsageError("the name is empty; give one like nic.json");
                 request.output = text;
               });
-  flags.value("--label", "TEXT", "names this run in figures",
+  flags.value("--label", "TEXT", "the name of this run in figures and reports",
               [&](const std::string& text) { request.label = text; });
 }
 
@@ -61,7 +61,8 @@ int exit_status_of_study(const characterize::Study::Outcome& outcome) {
 int characterize_command(const Arguments& arguments) {
   characterize::Request request;
   Flags flags("characterize",
-              "Finds a NIC's limits and best settings: prints a summary and writes a result file.",
+              "Measures a NIC's latency, bandwidth, message rate and caches, and finds the settings that suit it.\n"
+              "It prints a summary and writes a result, from which 'rdmabench report' makes a page.",
               "Example: rdmabench characterize --peer host-b --budget 5min -o nic.json");
   add_study_flags(flags, request);
   EndFlags ends(request.coordinator, request.settings);

@@ -12,11 +12,12 @@
 #include "common/text.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/exchange_flags.hpp"
+#include "tools/export/redacted_files.hpp"
 
 namespace rdmabench {
 namespace {
 
-enum class ExportFormat { csv, google_benchmark, prometheus };
+enum class ExportFormat { csv, google_benchmark, prometheus, result, folder };
 
 struct ExportRequest {
   std::vector<std::string> results;
@@ -24,6 +25,7 @@ struct ExportRequest {
   std::optional<ExportFormat> format;
   ExportRows rows = ExportRows::points;
   std::optional<std::string> name;
+  bool redacts = false;
 };
 
 ExportFormat export_format_named(const std::string& name) {
@@ -38,6 +40,14 @@ ExportFormat export_format_for(const std::string& output) {
   return lower_case(output).ends_with(".prom") ? ExportFormat::prometheus : ExportFormat::csv;
 }
 
+// Without --format, a redacted result stays a result unless the output's name asks for something else.
+ExportFormat redacted_format_for(const std::string& output) {
+  std::error_code ignored;
+  if (output.ends_with('/') || std::filesystem::is_directory(output, ignored)) return ExportFormat::folder;
+  const bool is_table = lower_case(output).ends_with(".csv") || lower_case(output).ends_with(".prom");
+  return is_table ? export_format_for(output) : ExportFormat::result;
+}
+
 ExportRows export_rows_named(const std::string& name) {
   if (name == "point") return ExportRows::points;
   if (name == "repetition") return ExportRows::repetitions;
@@ -49,6 +59,11 @@ ExportRows export_rows_named(const std::string& name) {
 
 void check_against_format(const ExportRequest& request) {
   const bool is_prometheus = request.format == ExportFormat::prometheus;
+  if (request.format == ExportFormat::result && request.results.size() > 1)
+    throw UsageError("several results cannot go into one; give -o a folder, as in: -o redacted/");
+  if ((request.format == ExportFormat::result || request.format == ExportFormat::folder) &&
+      request.rows != ExportRows::points)
+    throw UsageError("--per does not apply to a redacted result; leave it out, or give --format csv");
   if (request.format != ExportFormat::csv &&
       (request.rows == ExportRows::repetitions || request.rows == ExportRows::suspects)) {
     throw UsageError(
@@ -64,39 +79,48 @@ void check_against_format(const ExportRequest& request) {
 
 std::optional<ExportRequest> parse_export_flags(const Arguments& arguments) {
   ExportRequest request;
-  Flags flags("export", "Writes result files as one CSV table, Google Benchmark report or Prometheus text.",
-              "Example: rdmabench export result.json -o result.csv");
-  flags.positional("RESULT", "files written by run or import; - is standard input", request.results);
+  Flags flags("export", "Converts results to CSV, Google Benchmark JSON or Prometheus text, or redacts them.",
+              "Examples: rdmabench export result.json -o result.csv\n"
+              "          rdmabench export --redact result.json -o public.json\n"
+              "          rdmabench export --redact before.json after.json run.log -o public/");
+  flags.positional("RESULT", "result files; - is standard input", request.results);
   flags.value("--format", "FORMAT",
-              "csv, google-benchmark or prometheus; default: by -o's ending (.json, .prom), else csv",
+              "csv, google-benchmark or prometheus (default: google-benchmark for an output named .json, "
+              "prometheus for .prom, and otherwise csv)",
               [&](const std::string& text) { request.format = export_format_named(text); });
   flags.value("--per", "ROW",
-              "a row is a point (the default), repetition or flow, or a scan's node or suspect",
+              "write one row per point (the default), repetition, flow, node or suspect",
               [&](const std::string& text) { request.rows = export_rows_named(text); });
   flags.value("--name", "NAME",
-              "the label 'export' of every Prometheus series; default: NAME of the output NAME.prom",
+              "the label 'export' of every Prometheus series (default: the output's name without .prom)",
               [&](const std::string& text) { request.name = text; });
-  flags.value("-o,--output", "FILE", "default: standard output",
+  flags.toggle("--redact",
+               "replace host names, user names, addresses and folders with stand-ins; the output is then a result "
+               "file, unless you give --format or name it .csv or .prom; a folder gets a redacted "
+               "copy of each file, which may also be a comparison or a log",
+               request.redacts);
+  flags.value("-o,--output", "FILE", "the file to write (default: standard output)",
               [&](const std::string& text) { request.output = text == "-" ? "" : text; });
   if (!flags.parse(arguments)) return std::nullopt;
   if (request.results.empty())
     throw UsageError("name the results, as in: rdmabench export result.json -o result.csv");
-  if (!request.format) request.format = export_format_for(request.output);
+  if (!request.format) request.format = request.redacts ? redacted_format_for(request.output) : export_format_for(request.output);
   check_against_format(request);
   return request;
 }
 
-std::vector<ExportedFile> read_for_export(const std::vector<std::string>& paths) {
-  std::vector<ExportedFile> files;
+void refuse_repeated_files(const std::vector<std::string>& paths) {
   std::set<std::string> seen;
   for (const std::string& path : paths) {
     if (!seen.insert(path).second) throw UsageError(fmt::format("'{}' is given twice; name it once", path));
-    const Result& result = files.emplace_back(read_exported_file(path, input_path(path))).result;
-    if (!result.complete)
-      print_notice(
-          fmt::format("'{}' is a partial result{}", path, result.stopped ? ": " + *result.stopped : ""));
   }
-  return files;
+}
+
+void note_if_partial(const ExportedFile& file) {
+  const Result& result = file.result;
+  if (!result.complete)
+    print_notice(
+        fmt::format("'{}' is a partial result{}", file.name, result.stopped ? ": " + *result.stopped : ""));
 }
 
 // No two files in a collector's folder have one name. What follows ".prom" belongs to a temporary file that
@@ -141,10 +165,26 @@ void check_rows(const ExportRequest& request, const ExportedFile& file) {
 }
 
 std::string exported_text(const ExportRequest& request, const std::vector<ExportedFile>& files) {
+  std::ranges::for_each(files, note_if_partial);
   if (request.format == ExportFormat::prometheus) return export_prometheus(files, name_of_export(request));
   for (const ExportedFile& file : files) check_rows(request, file);
   return request.format == ExportFormat::csv ? export_csv(files, request.rows)
                                              : export_google_benchmark(files, request.rows);
+}
+
+std::string plain_export(const ExportRequest& request) {
+  std::vector<ExportedFile> files;
+  files.reserve(request.results.size());
+  for (const std::string& path : request.results) files.push_back(read_exported_file(path, input_path(path)));
+  return exported_text(request, files);
+}
+
+std::string redacted_export(const ExportRequest& request) {
+  RedactedResults results;
+  for (const std::string& path : request.results) results.add(path, input_path(path));
+  if (request.format == ExportFormat::result) return results.result_text();
+  const std::string text = exported_text(request, results.for_export());
+  return request.format == ExportFormat::google_benchmark ? results.without_this_host(text) : text;
 }
 
 // A collector reads the file at any moment and a job rewrites it for years, so it gets neither a gap nor a
@@ -160,8 +200,13 @@ int export_command(const Arguments& arguments) {
   const auto request = parse_export_flags(arguments);
   if (!request) return exit_ok;
   const std::string& output = request->output;
+  refuse_repeated_files(request->results);
+  if (request->format == ExportFormat::folder) {
+    for (const std::string& copy : redact_into(output, request->results, print_notice)) write_to_stdout(copy + '\n');
+    return exit_ok;
+  }
   if (!output.empty()) check_output_beside(output, request->results);
-  const std::string text = exported_text(*request, read_for_export(request->results));
+  const std::string text = request->redacts ? redacted_export(*request) : plain_export(*request);
   if (output.empty())
     write_to_stdout(text);
   else if (request->format == ExportFormat::prometheus && holds_our_gauges(output))

@@ -1,5 +1,7 @@
 find_package(benchmark REQUIRED)
+pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 
 add_library(rdmabench_export STATIC
-  csv.cpp exported_file.cpp google_benchmark.cpp origin.cpp prometheus.cpp scan_summary.cpp words.cpp)
-target_link_libraries(rdmabench_export PUBLIC rdmabench_common PRIVATE rdmabench_suspects benchmark::benchmark)
+  address_stand_ins.cpp csv.cpp exported_file.cpp folder_stand_ins.cpp google_benchmark.cpp name_stand_ins.cpp origin.cpp
+  prometheus.cpp redacted_files.cpp redactor.cpp scan_summary.cpp words.cpp)
+target_link_libraries(rdmabench_export PUBLIC rdmabench_common PRIVATE rdmabench_suspects benchmark::benchmark PkgConfig::re2)

@@ -32,7 +32,12 @@ Estimates ExportedFile::figures_of_flow(const PointResult& point, size_t flow) c
 
 ExportedFile read_exported_file(const std::string& name, const std::string& path) {
   Json json;
-  ExportedFile file{name, read_result(path, json)};
+  Result result = read_result(path, json);
+  return exported_file_of(name, std::move(result), json);
+}
+
+ExportedFile exported_file_of(const std::string& name, Result result, const Json& json) {
+  ExportedFile file{name, std::move(result)};
   const char* place = "its flows";
   try {
     for (const Json& point : json.at("points")) {

@@ -24,6 +24,7 @@ struct ExportedFile {
 
 // Throws UsageError as read_result() does.
 ExportedFile read_exported_file(const std::string& name, const std::string& path);
+ExportedFile exported_file_of(const std::string& name, Result result, const Json& json);
 
 // A probe times round trips and a background flow times nothing, whatever their point does.
 std::optional<std::string> latency_kind_of(const PointResult& point, const Flow& flow);
