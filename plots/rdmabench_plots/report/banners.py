@@ -1,5 +1,7 @@
 """What a reader must know before believing anything else on the page."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 

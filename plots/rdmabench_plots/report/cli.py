@@ -1,5 +1,7 @@
 """The command line of `rdmabench report`."""
 
+from __future__ import annotations
+
 import argparse
 import gc
 import sys
@@ -17,17 +19,18 @@ from ..wording import printable
 from .contents import Report, gather
 from .inputs import read_inputs
 from .page import render
+from .redaction import Request, redacted
 from .saving import STANDARD_OUTPUT, check_output, save
 
 PROGRAM = "rdmabench report"
 # These go to `rdmabench compare` as they are, and it checks them.
 _COMPARE_FLAGS = (
-    ("--threshold", "[METRIC=]N%,...", "the loss that is a regression"),
-    ("--limit", "LIMIT", "like 'p99 <= 3us'; also holds a single result to it"),
-    ("--allow-change", "WHAT,...", "differences between the set-ups to accept, like mtu"),
-    ("--expect", "WHAT=VALUE,...", "what the candidate must have, like firmware=28.39.1002"),
-    ("--ignore-counter", "NAME,...", "error counters that may rise"),
-    ("--filter", "REGEX", "judge only these points; the figures and tables still have all"),
+    ("--threshold", "[METRIC=]N%,...", "the smallest slowdown that counts as a regression"),
+    ("--limit", "LIMIT", "a limit that the result must meet, like 'p99 <= 3us'"),
+    ("--allow-change", "WHAT,...", "accept these differences between the two set-ups, like mtu"),
+    ("--expect", "WHAT=VALUE,...", "what the second result must have been measured with, like firmware=28.39.1002"),
+    ("--ignore-counter", "NAME,...", "error counters that may rise without failing the comparison"),
+    ("--filter", "REGEX", "compare only the matching points; figures and tables still show all"),
 )
 
 
@@ -47,7 +50,8 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog=PROGRAM,
         usage="%(prog)s FILE... [-o PAGE] [FLAGS]",
-        description="Makes one HTML page that needs no network. Of two results, the first is the baseline.",
+        description="Turns results into one HTML page that needs no network. With two results, the page also "
+        "compares them, and the first is the baseline. With a folder, it shows their history.",
         epilog=f"Example: {PROGRAM} before.json after.json --threshold 3% -o report.html",
         allow_abbrev=False,
     )
@@ -56,7 +60,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="FILE",
         nargs="+",
         type=Path,
-        help="a result, a folder of them, or a file from `rdmabench compare --json`",
+        help="a result, a folder of results, or a file from `rdmabench compare --json`",
     )
     parser.add_argument(
         "-o",
@@ -64,14 +68,19 @@ def _parser() -> argparse.ArgumentParser:
         metavar="PAGE",
         type=lambda text: STANDARD_OUTPUT if text == "-" else Path(text),
         default=Path("report.html"),
-        help="or - for standard output (default: report.html)",
+        help="the page to write, or - for standard output (default: report.html)",
     )
     parser.add_argument("--title", metavar="TEXT", help="the page's heading (default: the results' labels)")
-    add = parser.add_argument_group("the history of a folder of results").add_argument
-    add("--x", choices=HISTORY_AXES, help="what its points are drawn against (default: date)")
-    add("--y", metavar="METRICS", type=axis_names, default=(), help="default: each point's rate or latencies")
-    add("--where", metavar="CONDITION", action="append", default=[], help="like op=read or 'date>=2026-03'")
-    group = parser.add_argument_group("passed on to `rdmabench compare`")
+    parser.add_argument(
+        "--redact",
+        action="store_true",
+        help="replace host names, user names, addresses, GUIDs and folders with stand-ins",
+    )
+    add = parser.add_argument_group("for the history of a folder of results").add_argument
+    add("--x", choices=HISTORY_AXES, help="the horizontal axis (default: date)")
+    add("--y", metavar="METRICS", type=axis_names, default=(), help="the metrics to draw (default: each point's rate or latencies)")
+    add("--where", metavar="CONDITION", action="append", default=[], help="draw only the points that match, like op=read or 'date>=2026-03'")
+    group = parser.add_argument_group("for the comparison, as in `rdmabench compare`")
     for flag, metavar, purpose in _COMPARE_FLAGS:
         group.add_argument(
             flag,
@@ -84,21 +93,37 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _report(options: argparse.Namespace) -> None:
-    check_output(options.output, options.files)
+def _gathered(options: argparse.Namespace, request: Request) -> tuple[Report, list[str]]:
     conditions = [condition for text in options.where for condition in parse_conditions(text)]
+    choice = Choice(x=options.x, y=options.y)
     # A large result is millions of objects with no cycles, which the collector would scan again and again.
     gc.disable()
     try:
-        inputs = read_inputs(options.files, Choice(x=options.x, y=options.y), conditions)
+        inputs = read_inputs(request.files, request.folders, choice, conditions, list(request.notes))
         gc.freeze()
     finally:
         gc.enable()
-    check_output(options.output, inputs.read)
+    if not options.redact:
+        check_output(options.output, inputs.read)
     with warnings.catch_warnings(record=True) as caught:
-        report = gather(inputs, options.compare_flags or [], options.title)
+        report = gather(inputs, request.compare_flags, request.title)
+    return report, [*_notes(report, caught), *inputs.notes]
+
+
+def _report(options: argparse.Namespace) -> None:
+    check_output(options.output, options.files)
+    folders = [f"{path.resolve().name}/" for path in options.files if path.is_dir()]
+    request = Request(options.files, folders, options.title, options.compare_flags or [])
+    if options.redact:
+        left_out: list[str] = []
+        with redacted(request, left_out) as (of_copies, originals):
+            report, notes = _gathered(options, of_copies)
+        check_output(options.output, originals)
+        notes += left_out
+    else:
+        report, notes = _gathered(options, request)
     backup = save(options.output, render(report).encode())
-    for note in dict.fromkeys([*_notes(report, caught), *inputs.notes]):
+    for note in dict.fromkeys(notes):
         _say(f"note: {note}")
     if backup:
         _say(f"note: {options.output} was not a report, and is kept as {backup}.")

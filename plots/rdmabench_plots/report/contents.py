@@ -1,5 +1,7 @@
 """Gathers everything that the page shows."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,9 +13,11 @@ from .banners import Banner, device_warnings, shortfall_banners, source_banners,
 from .checks import CheckedHost, checked_host
 from .findings import Study, studies
 from .gate import NoVerdictError, comparison_for
+from .hardware import Hardware, hardware_of
 from .history import Chronicle, chronicles_of, history_banners
 from .hosts import Sheet, host_sheets, run_sheets
 from .inputs import Inputs
+from .instability import instability_banners, unstable_points
 from .measurements import Benchmark, benchmark_tables, summary_table
 from .pictures import Picture, draw_changes, draw_fleets, draw_hosts, draw_pictures
 from .problems import Problems, points_that, warnings_of
@@ -31,6 +35,8 @@ class Report:
     files: Sequence[str]
     provenance: Sequence[str]
     stamp: str
+    is_redacted: bool
+    hardware: Sequence[Hardware]
     banners: Sequence[Banner]
     chronicles: Sequence[Chronicle]
     latest: str
@@ -43,6 +49,7 @@ class Report:
     benchmarks: Sequence[Benchmark]
     hosts: Sequence[Sheet]
     runs: Sequence[Sheet]
+    unstable: Problems
     warnings: Problems
     failed: Problems
     skipped: Problems
@@ -60,7 +67,8 @@ def gather(inputs: Inputs, compare_flags: Sequence[str], title: str | None) -> R
     ordinary = [result for result in results if not result.scan and not result.check]
     # A search's points are scattered, and make no lines.
     sweeps = [result for result in ordinary if not result.search]
-    points = [point for result in sweeps for point in result.points]
+    points = [point for result in sweeps if "findings" not in result.document for point in result.points]
+    studied = [point for result in sweeps if "findings" in result.document for point in result.points]
     judgement, verdict = _judge(inputs, compare_flags)
     comparison = judgement.comparison if judgement else None
     benchmarks, names = benchmark_tables(sweeps), Names()
@@ -77,6 +85,8 @@ def gather(inputs: Inputs, compare_flags: Sequence[str], title: str | None) -> R
             *provenance([point for result in ordinary for point in result.points if point.status == "ok"]),
         ],
         stamp=stamp_for(caveats),
+        is_redacted=bool(results) and all(result.document.get("redacted") for result in results),
+        hardware=hardware_of(results),
         banners=[
             *source_banners(results, caveats),
             *verdict,
@@ -90,6 +100,7 @@ def gather(inputs: Inputs, compare_flags: Sequence[str], title: str | None) -> R
             *(banner for host in hosts for banner in host.banners),
             *(search.banner for search in searches),
             *shortfall_banners(results),
+            *instability_banners(sweeps),
         ],
         chronicles=chronicles_of(histories, inputs.choice, names),
         latest=results[-1].path.name if histories else "",
@@ -102,11 +113,12 @@ def gather(inputs: Inputs, compare_flags: Sequence[str], title: str | None) -> R
         benchmarks=benchmarks,
         hosts=host_sheets(results),
         runs=run_sheets(results),
+        unstable=unstable_points(sweeps),
         warnings=warnings_of(results),
         failed=points_that("failed", ordinary),
         skipped=points_that("skipped", ordinary),
         comparison_pictures=draw_changes(comparison, names) if comparison else [],
-        pictures=[*draw_fleets(scans, names), *draw_hosts(checks, names), *draw_pictures(points, names)],
+        pictures=[*draw_fleets(scans, names), *draw_hosts(checks, names), *draw_pictures(points, studied, names)],
     )
 
 

@@ -9,6 +9,7 @@ from ..reading import Json
 from ..wording import amount_text, size_text
 from .inputs import Result
 from .measurements import anchor_of
+from .steadiness import has_own_estimates
 
 _EXACT_BYTES_BELOW = 10_000
 _RATES_AND_TIMES = ("bits_per_second", "ops_per_second", "ns")
@@ -31,6 +32,7 @@ class Study:
     label: str
     advice: Sequence[tuple[str, Sequence[str]]]
     findings: Sequence[Finding]
+    estimate: str
 
 
 def studies(results: Sequence[Result]) -> list[Study]:
@@ -40,10 +42,24 @@ def studies(results: Sequence[Result]) -> list[Study]:
         with blaming(result.path):
             entries = result.document.get("findings") or {}
             findings = [_finding(key, entry, anchors) for key, entry in entries.items()]
+            estimate = _estimate(result.document)
             advice = _advice(result.document.get("summary") or {}, findings)
         if findings or advice:
-            found.append(Study(result.label, advice, sorted(findings, key=lambda one: not one.value)))
+            found.append(Study(result.label, advice, sorted(findings, key=lambda one: not one.value), estimate))
     return found
+
+
+def _estimate(document: Json) -> str:
+    if "findings" not in document:
+        return ""
+    rule = "its best repetition (from five on, its second best)"
+    if not has_own_estimates(document):
+        rule = f"the repetitions within {document['summary']['agreement']:.0%} of {rule}"
+    return (
+        f"On the cards, in the figures and in the tables, a point's value comes from {rule}, "
+        "because other work on a host only makes a repetition worse. The range beside a rate or a time is "
+        "that of all its repetitions."
+    )
 
 
 def _advice(summary: Json, findings: Sequence[Finding]) -> list[tuple[str, Sequence[str]]]:

@@ -1,5 +1,7 @@
 """Gets the comparison from `rdmabench compare`, so that a report and the gate never disagree."""
 
+from __future__ import annotations
+
 import json
 import os
 import shlex
@@ -45,6 +47,10 @@ def comparison_for(inputs: Inputs, flags: Sequence[str]) -> tuple[Path, Json] | 
     return Path("the output of `rdmabench compare`"), _compare([result.path for result in results], flags)
 
 
+def find_program() -> str | None:
+    return os.environ.get("RDMABENCH_PROGRAM") or shutil.which("rdmabench")
+
+
 def _overlap(results: Sequence[Result]) -> bool:
     names = [{point.name for point in result.points} for result in results]
     return sum(map(len, names)) > len(set().union(*names))
@@ -53,7 +59,7 @@ def _overlap(results: Sequence[Result]) -> bool:
 def _compare(paths: Sequence[Path], flags: Sequence[str]) -> Json:
     files = [f"./{path}" if str(path).startswith("-") else str(path) for path in paths]
     words = ["rdmabench", "compare", *files, *flags]
-    program = os.environ.get("RDMABENCH_PROGRAM") or shutil.which("rdmabench")
+    program = find_program()
     if program is None:
         raise NoVerdictError("The rdmabench program, which judges, is not on PATH.", words)
     if not all(path.is_file() for path in paths):

@@ -12,11 +12,11 @@ from ..wording import amount_text, counted, size_text
 from .inputs import Result
 from .notation import host_list, ranges
 
-_MOST_COLUMNS = 4
+MOST_COLUMNS = 4
 _MOST_SET_UPS = 11
 _MOST_SPANS = 6
 _OWN_TO_A_HOST = ("rank", "hostname", "clock", "command_line", "devices")
-_OWN_TO_A_PORT = ("name", "lid", "gid", "netdev", "numa_node", "choices")
+_OWN_TO_A_PORT = ("name", "lid", "gid", "netdev", "numa_node", "choices", "guid", "counters_before")
 
 Facts = dict[str, list[str]]
 
@@ -50,7 +50,7 @@ def _clock(clock: Json) -> str:
     )
 
 
-def _link(link: Json) -> str:
+def link_text(link: Json) -> str:
     protocol, rate, lanes = link.get("protocol"), link.get("bits_per_second"), link.get("lanes")
     names = {"infiniband": "InfiniBand", "roce": "RoCE", "iwarp": "iWARP", "efa": "EFA"}
     return _joined(
@@ -70,7 +70,7 @@ def _command(words: list[str]) -> str:
         else f"{flag}={withheld}"
         if word.startswith(f"{flag}=")
         else word
-        for before, word in zip(["", *words], words, strict=False)
+        for before, word in zip(["", *words], words)
     )
 
 
@@ -105,16 +105,21 @@ _HOST: _Wording = {
     "gpus": ("GPUs", lambda gpus: [_gpu(gpu) for gpu in gpus]),
     "clock": ("Clock", _clock),
     "environment": ("Provider variables", lambda pairs: [f"{name}={value}" for name, value in pairs.items()]),
+    "rdma_core": ("rdma-core", _plain),
     "tool_version": ("Tool version", _plain),
     "command_line": ("Command", _command),
 }
 _DEVICE: _Wording = {
     "name": ("Device", _plain),
     "profile": ("Simulated profile", _plain),
-    "link": ("Link", _link),
+    "link": ("Link", link_text),
     "pcie": ("PCIe", _plain),
     "numa_node": ("Device's NUMA node", _plain),
     "mtu": ("MTU", size_text),
+    "guid": ("Node GUID", _plain),
+    "pci_id": ("PCI ID", _plain),
+    # The section on hardware has them.
+    "counters_before": ("", lambda _: ""),
     "lid": ("LID", _plain),
     "gid": ("GID", _plain),
     "gid_index": ("GID index", _plain),
@@ -158,7 +163,7 @@ def _distinct_hosts(hosts: Sequence[Json]) -> Iterator[tuple[str, Facts]]:
     for index, host in enumerate(hosts):
         facts = _host_facts(host)
         groups.setdefault(repr(facts), ([], facts))[0].append(int(host.get("rank", index)))
-    if len(groups) > _MOST_COLUMNS:
+    if len(groups) > MOST_COLUMNS:
         yield from _alike_hosts(hosts)
         return
     for ranks, facts in groups.values():
@@ -166,7 +171,7 @@ def _distinct_hosts(hosts: Sequence[Json]) -> Iterator[tuple[str, Facts]]:
 
 
 def _ranks_text(ranks: Sequence[int]) -> str:
-    spans = [str(rank) for rank in ranks] if len(ranks) <= _MOST_COLUMNS else ranges(ranks)
+    spans = [str(rank) for rank in ranks] if len(ranks) <= MOST_COLUMNS else ranges(ranks)
     if len(spans) > _MOST_SPANS:
         return counted(len(ranks), "rank")
     return f"Rank{'s' if len(ranks) > 1 else ''} {', '.join(spans)}"
@@ -239,8 +244,8 @@ def _facts(fields: Json, wording: _Wording) -> Facts:
 
 def _sheets(columns: Sequence[tuple[tuple[str, str], Facts]]) -> list[Sheet]:
     sheets = []
-    for start in range(0, len(columns), _MOST_COLUMNS):
-        shown = columns[start : start + _MOST_COLUMNS]
+    for start in range(0, len(columns), MOST_COLUMNS):
+        shown = columns[start : start + MOST_COLUMNS]
         # The fullest column gives the order of the rows.
         fullest_first = sorted((facts for _, facts in shown), key=len, reverse=True)
         titles = dict.fromkeys(title for facts in fullest_first for title in facts)

@@ -1,5 +1,7 @@
 """Reads the files named on the command line: results, folders of them, and perhaps a comparison."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,7 +12,7 @@ from pathlib import Path
 from ..choices import Choice
 from ..comparison import is_comparison
 from ..conditions import Condition
-from ..errors import PlotError
+from ..errors import PlotError, blaming
 from ..fleet.reading import is_scan, scan_of
 from ..fleet.scan import Scan
 from ..folders import read_files, whole
@@ -21,6 +23,7 @@ from ..node.reading import Check, check_of, is_check
 from ..reading import Json, results_of
 from ..search.reading import Search, is_search, search_of
 from ..wording import counted
+from .steadiness import Spread, as_findings_took_them, has_own_estimates, spread_of
 
 
 @dataclass(frozen=True)
@@ -46,10 +49,16 @@ class Result:
             return None
         return search_of(self.path, self.document, self.label, self.points)
 
+    @cached_property
+    def unstable(self) -> dict[str, Spread]:
+        with blaming(self.path):
+            spreads = [spread_of(point, entry, self.document) for point, entry in self.entries]
+        return {spread.name: spread for spread in spreads if spread}
+
     @property
     def entries(self) -> Iterator[tuple[Point, Json]]:
         """Each point beside its JSON, which holds what figures have no use for."""
-        return zip(self.points, self.document["points"], strict=True)
+        return zip(self.points, self.document["points"])
 
 
 @dataclass(frozen=True)
@@ -71,8 +80,10 @@ class Inputs:
         return [result.path for result in self.results] + ([self.comparison[0]] if self.comparison else [])
 
 
-def read_inputs(paths: Sequence[Path], choice: Choice, conditions: Sequence[Condition]) -> Inputs:
-    notes: list[str] = []
+def read_inputs(
+    paths: Sequence[Path], folders: Sequence[str], choice: Choice, conditions: Sequence[Condition], notes: list[str]
+) -> Inputs:
+    """`folders` are the names of the folders that the results came from."""
     files = read_files(paths, notes)
     results = [(path, document) for path, document in files if not is_comparison(document)]
     comparisons = [(path, document) for path, document in files if is_comparison(document)]
@@ -82,7 +93,6 @@ def read_inputs(paths: Sequence[Path], choice: Choice, conditions: Sequence[Cond
     comparison = comparisons[0] if comparisons else None
     read = [path for path, _ in files]
     runs = results_of([path for path, _ in results], [document for _, document in results])
-    folders = [f"{path.resolve().name}/" for path in paths if path.is_dir()]
     x = history_axis(dict(runs), choice, bool(folders))
     if not (x or choice.y or conditions):
         if any(run.abridged_from for run, _ in runs):
@@ -105,14 +115,17 @@ def read_inputs(paths: Sequence[Path], choice: Choice, conditions: Sequence[Cond
 
 
 def _results(files: Sequence[tuple[Path, Json]], runs: Sequence[tuple[Run, list[Point]]]) -> list[Result]:
-    shares = [points for _, points in runs]
+    shares = []
+    for (path, document), (_, points) in zip(files, runs):
+        with blaming(path):
+            shares.append(list(as_findings_took_them(points)) if has_own_estimates(document) else points)
     labels = [
         own[0].run.label if own else str(document.get("label") or path.stem)
-        for (path, document), own in zip(files, shares, strict=True)
+        for (path, document), own in zip(files, shares)
     ]
     # Figures let files of different benchmarks share a label; here they stand side by side.
     takers = Counter(labels)
     return [
         Result(path, label if takers[label] == 1 else f"{label} ({path.name})", document, own)
-        for (path, document), label, own in zip(files, labels, shares, strict=True)
+        for (path, document), label, own in zip(files, labels, shares)
     ]

@@ -1,5 +1,7 @@
 """Where each value lies on a drawn figure, and what pointing at it says."""
 
+from __future__ import annotations
+
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -39,7 +41,7 @@ def marks_of(subject: Subject, panels: Sequence[Panel], all_axes: Sequence[Axes]
     """In the order that the arrow keys visit them: panel by panel, and along each series."""
     reader = _Reader(subject, [point for panel in panels for point in panel.points])
     marks: list[Mark] = []
-    for axes, panel in zip(all_axes, panels, strict=True):
+    for axes, panel in zip(all_axes, panels):
         for spots in reader.spots(axes, panel):
             marks += _placed(axes, spots, marks[-1].series + 1 if marks else 0)
     return marks
@@ -85,7 +87,7 @@ def _placed(axes: Axes, spots: Sequence[Spot], series: int) -> list[Mark]:
             series,
             [line if line.isprintable() else printable(line) for line in spot.lines if line],
         )
-        for spot, (x, y), (far_x, far_y) in zip(spots, centres, corners, strict=True)
+        for spot, (x, y), (far_x, far_y) in zip(spots, centres, corners)
         if area.contains(x, y)
     ]
 
@@ -119,18 +121,18 @@ class _Reader:
             points = sorted(series.points, key=lambda point: value_order(x_value(point, self._chart.x)))
             yield [
                 Spot(x, y, self._point_lines(panel, series, point))
-                for point, (x, y) in zip(points, places, strict=False)
+                for point, (x, y) in zip(points, places)
             ]
 
     def _bars(self, axes: Axes, panel: Panel) -> Iterator[list[Spot]]:
-        for series, bars in zip(panel.series, axes.containers, strict=True):
+        for series, bars in zip(panel.series, axes.containers):
             yield sorted(
                 Spot(
                     bar.get_x() + bar.get_width() / 2,
                     bar.get_y() + bar.get_height(),
                     self._point_lines(panel, series, point),
                 )
-                for point, bar in zip(series.points, bars, strict=True)
+                for point, bar in zip(series.points, bars)
             )
 
     def _percentiles(self, panel: Panel, series: Series) -> list[Spot]:

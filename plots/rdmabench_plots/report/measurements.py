@@ -1,5 +1,7 @@
 """A table of the measured points for each benchmark, and a line about each for the summary."""
 
+from __future__ import annotations
+
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -54,7 +56,7 @@ def benchmark_tables(results: Sequence[Result]) -> list[Benchmark]:
                     member = _Measured(
                         result.label,
                         anchor_of(number, index),
-                        _remarks(point, entry),
+                        _remarks(point, entry, point.name in result.unstable),
                         None if checked is None else int(checked),
                         point,
                     )
@@ -97,8 +99,8 @@ def _best_cell(points: Sequence[Point], varying: Sequence[str], metric: str) -> 
     return Cell(amount_text(metric, value), value, "; ".join(filter(None, (where, kind))))
 
 
-def _remarks(point: Point, entry: Json) -> str:
-    remarks = ["saturated"] if point.saturated else []
+def _remarks(point: Point, entry: Json, is_unstable: bool) -> str:
+    remarks = ["unstable"] * is_unstable + ["saturated"] * point.saturated
     sent, received = entry.get("sent"), entry.get("received")
     if sent and received is not None and received < sent:
         is_estimate = any("arrival_samples" in one for one in entry.get("repetitions") or [])
@@ -115,7 +117,7 @@ def _benchmark(name: str, anchor: str, members: Sequence[_Measured]) -> Benchmar
     places = {name: place for place, name in enumerate(dict.fromkeys(one.point.name for one in members))}
     members = sorted(members, key=lambda member: places[member.point.name])
     points = with_every_axis([member.point for member in members])
-    members = [replace(member, point=point) for member, point in zip(members, points, strict=True)]
+    members = [replace(member, point=point) for member, point in zip(members, points)]
     axes = varying_axes(points, excluding=())
     metrics = _metrics_in_order(name, points)
     width = max(_MOST_COLUMNS - len(axes), _MOST_COLUMNS // 2)
@@ -168,7 +170,7 @@ def _table(
             point.name,
             member.anchor if is_first else "",
         )
-        for member, point in zip(members, points, strict=True)
+        for member, point in zip(members, points)
         if is_first or not point.metrics.keys().isdisjoint(metrics)
     ]
     return table_of(columns, rows)

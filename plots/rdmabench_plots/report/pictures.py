@@ -9,9 +9,8 @@ import matplotlib
 
 from .. import explanations
 from ..changes import ROWS_PER_PAGE, draw_comparison
-from ..choices import Choice, subjects_for
+from ..choices import Choice
 from ..comparison import Comparison
-from ..errors import NothingMeasuredError
 from ..figures import Names, Sheet, draw_sheets
 from ..fleet.figures import draw_scans
 from ..fleet.scan import Scan
@@ -25,6 +24,7 @@ from ..search.figures import draw_search
 from ..search.reading import Search
 from ..subjects import Subject
 from .marks import Mark, marks_of, marks_of_listed, marks_of_overview, marks_of_spots
+from .subjects import report_subjects
 
 # At this width the type is still about 7 points on A4.
 _LOOK = Look(width=9.0)
@@ -47,11 +47,8 @@ class Picture:
     remark: str = ""
 
 
-def draw_pictures(points: Sequence[Point], names: Names) -> list[Picture]:
-    try:
-        subjects, _ = subjects_for(points, Choice(), _LOOK.most_series)
-    except NothingMeasuredError:
-        return []
+def draw_pictures(points: Sequence[Point], studied: Sequence[Point], names: Names) -> list[Picture]:
+    subjects = report_subjects(points, studied, _LOOK.most_series)
     share = _fair_share([len(subject.panels) for subject in subjects])
     return [picture for subject in subjects for picture in _pictures_of(subject, share, names)]
 

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Optional
 
 from ..errors import blaming
 from .inputs import Result
 from .tables import Cell, Column, Row, Table, count_cell, table_of
 
 # A result's label, what it says, and of which point; none for the run as a whole.
-_Statement = tuple[str, str, str | None]
+_Statement = tuple[str, str, Optional[str]]
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """Writes the page without losing anything that was there."""
 
+from __future__ import annotations
+
 import errno
 import itertools
 import os

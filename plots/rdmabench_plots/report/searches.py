@@ -1,5 +1,7 @@
 """What a search found, with all that a vendor needs to see it again."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 

@@ -1,5 +1,7 @@
 """A sortable table, as the template draws it."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
