@@ -8,9 +8,15 @@ import jsonschema
 import pytest
 
 from machines import ROOT
-from rig import HOSTILE, Run
+from rig import HOSTILE, Run, exactly, value
 
 FINDINGS = jsonschema.Draft202012Validator(json.loads((ROOT / "results/findings.schema.json").read_text()))
+HEADLINES = {
+    "base_latency_ns": "latency_p50_ns",
+    "peak_bits_per_second": "bits_per_second",
+    "peak_ops_per_second": "ops_per_second",
+    "contended_atomic_ops_per_second": "ops_per_second",
+}
 INLINE_LIMITS = {
     "null": 1024,
     "ideal": 1024,
@@ -35,6 +41,12 @@ def findings_of(run):
     for key, finding in run.result["findings"].items():
         assert set(finding["points"]) <= measured, key
         assert finding["value"] is None or finding["low"] <= finding["value"] <= finding["high"], key
+    points = {point["name"]: point for point in run.points}
+    for key, metric in HEADLINES.items():
+        if (finding := run.result["findings"][key])["value"] is not None:
+            point = points[finding["points"][0]]
+            assert finding["value"] == exactly(value(point, metric)), key
+            assert point["payload_check"] == "passed", key
     page = " ".join(run.job.stdout.split())
     for section in run.result["summary"]["sections"]:
         assert section["title"] in page

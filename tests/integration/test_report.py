@@ -3,8 +3,11 @@
 import html
 import json
 import re
+import subprocess
 
 import pytest
+
+from machines import DEADLINE
 
 pytestmark = pytest.mark.on("sim")
 
@@ -48,6 +51,26 @@ def test_a_measured_result_is_reported_with_its_caveats_and_reasons(rig):
     assert f"Host {run.result['hosts'][0]['hostname']}" in text
     assert run.having("skipped")[0]["reason"] in text
     assert "Verdict" not in text
+
+
+@pytest.mark.on("mlx5", "rxe")
+def test_the_report_names_each_ends_card_and_software(rig):
+    run = rig.run("latency --op read -c rc -s 8")
+    release = rig.near.shell(f"readlink -f $(ldd {rig.program} | grep -o '/.*libibverbs.so.1')").strip()
+    page = rig.path(".html")
+    subprocess.run([rig.program, "report", run.path, "-o", page], check=True, timeout=DEADLINE)
+    for host in run.result["hosts"]:
+        (device,) = host["devices"]
+        assert release.endswith(f".{host['rdma_core']}")
+        assert device["guid"] == rig.near.shell(f"cat /sys/class/infiniband/{device['name']}/node_guid").strip()
+        assert device["guid"] in page.read_text()
+        assert "counters_before" in device
+        if rig.kind == "mlx5":
+            assert (device["product"], device["part_number"]) == ("Emulated card, not a NIC", "EMULATED-PN")
+            assert device["pci_id"].startswith("15b3:")
+        elif rig.kind == "rxe":
+            assert "part_number" not in device
+    assert rig.kind != "rxe" or "mtu" in {finding["check"] for finding in run.result["doctor"]["findings"]}
 
 
 def test_two_results_get_the_gates_verdict_under_the_flags_given(rig):

@@ -58,7 +58,7 @@ def test_findings_come_first_with_their_brackets_and_evidence(report):
     ]
     page = report(nic=batching(RATES, findings=findings, summary={"sections": sections}))
     assert [one.attributes["id"] for one in page.all("section")] == [
-        *("findings", "summary", "figures", "tables", "set-up")
+        *("hardware", "findings", "summary", "figures", "tables", "set-up")
     ]
     cards = page.all(style="card")
     values = [card.all(style="value")[0].text for card in cards]

@@ -1,10 +1,12 @@
 """The set-up of each run and of the hosts at its ends, side by side."""
 
+from __future__ import annotations
+
 import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Union
 
 from ..errors import blaming
 from ..reading import Json
@@ -96,7 +98,7 @@ def _plain(value: Any) -> str | list[str]:
 
 
 # A key's title and wording. A key that is not here, as from a later release, is shown as it stands.
-_Wording = Mapping[str, tuple[str, Callable[[Any], str | list[str]]]]
+_Wording = Mapping[str, tuple[str, Callable[[Any], Union[str, list[str]]]]]
 _HOST: _Wording = {
     "hostname": ("Host", _plain),
     "kernel": ("Kernel", _plain),

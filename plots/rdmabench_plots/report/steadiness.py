@@ -13,6 +13,7 @@ from ..reading import Json
 # A point is unstable if the mean of its repetitions is this far from the best of them.
 _TOLERANCE = 0.1
 _FEWEST_FOR_SECOND_BEST = 5
+_LARGEST_SMALL_MESSAGE = 256
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,9 @@ class Spread:
 
 
 def _main_metric(point: Point) -> str:
-    wanted = (LATENCY, THROUGHPUT, RATE) if point.latency_kind else (THROUGHPUT, RATE)
+    size = point.params.get("size")
+    rates = (RATE, THROUGHPUT) if isinstance(size, int) and size <= _LARGEST_SMALL_MESSAGE else (THROUGHPUT, RATE)
+    wanted = (LATENCY, *rates) if point.latency_kind else rates
     return next((metric for metric in wanted if metric in point.metrics), "")
 
 

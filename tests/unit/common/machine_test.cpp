@@ -92,6 +92,11 @@ TEST(Host, RecordsProviderVariablesAndNoOthers) {
   EXPECT_FALSE(host.hostname.empty() || host.kernel.empty() || machine_id().empty());
 }
 
+TEST(Host, ReadsTheReleaseOfRdmaCoreFromTheLibrarysName) {
+  EXPECT_EQ(rdma_core_version("r-xp /lib/librdmacm.so.1.3.9.0\nr-xp /lib/libibverbs.so.1.14.44.0\n"), "44.0");
+  EXPECT_EQ(rdma_core_version("r-xp /lib/libibverbs.so.1.0.0\n"), std::nullopt);
+}
+
 void signal_twice(Duration gap) {
   catch_interrupts();
   std::raise(SIGINT);

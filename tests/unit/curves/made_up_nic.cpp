@@ -104,7 +104,8 @@ double MadeUpNic::rate_of(const Params& params) const {
            1e9;
   const double threads = number_of(params, "threads");
   const double cpu = cpu_time_of(params);
-  double bits = model_.link_bits_per_second * model_.payload_share;
+  double bits = model_.link_bits_per_second * model_.payload_share /
+                (1 + model_.packet_header / number_of(params, "mtu"));
   if (!params.flag("relaxed_ordering")) bits *= model_.strict_ordering_share;
   if (params[axis::op] == Op::read)
     bits = std::min(bits, threads * number_of(params, "qps") * model_.reads_of_one_qp);

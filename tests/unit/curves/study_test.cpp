@@ -36,7 +36,7 @@ struct Studied {
 
 // Whatever happened, every finding has a value or a reason, and cites only points that were measured.
 void expect_well_formed(const Study::Outcome& outcome) {
-  EXPECT_EQ(outcome.conclusions.findings.size(), 18);
+  EXPECT_EQ(outcome.conclusions.findings.size(), 21);
   for (const Finding& finding : outcome.conclusions.findings) {
     EXPECT_NE(finding.value.has_value(), finding.reason.has_value()) << finding.key;
     EXPECT_FALSE(finding.text.empty()) << finding.key;
@@ -114,6 +114,35 @@ TEST(Study, MeasuresBothOrderingsAndGivesReadsTheQpsThatTheyNeed) {
   EXPECT_EQ(nic.detail<int64_t>("peak_bits_per_second", "send_qps"), 1);
 }
 
+const PointResult& first_point_of(const Studied& nic, const std::string& key) {
+  const auto& points = nic.outcome.result.points;
+  return points.at(std::ranges::find(points, nic[key].points.at(0), &PointResult::name) - points.begin());
+}
+
+TEST(Study, AFindingIsItsPointsMetricHoweverTheRepetitionsDiffer) {
+  const Studied nic = study_of({.disturbed = 0.5}, 20s);
+  for (const auto& [key, metric] : {std::pair{"base_latency_ns", "latency_p50_ns"},
+                                    {"peak_bits_per_second", "bits_per_second"},
+                                    {"peak_ops_per_second", "ops_per_second"}}) {
+    const PointResult& point = first_point_of(nic, key);
+    EXPECT_DOUBLE_EQ(nic.value(key), point.estimates().at(metric)->value) << key;
+    EXPECT_GT(*nic[key].high, 1.2 * *nic[key].low) << key;
+    EXPECT_FALSE(point.set_aside.empty()) << key;
+  }
+  EXPECT_NEAR(nic.value("peak_bits_per_second"), 93e9, 2e9);
+  EXPECT_NEAR(nic.value("base_latency_ns"), 900, 20);
+}
+
+TEST(Study, SweepsReadsAndSendsOverSizesAndWritesOverMtus) {
+  const Studied nic = study_of({.reads_of_one_qp = 40e9, .packet_header = 64, .scatter = 0, .disturbed = 0}, 20s);
+  EXPECT_NEAR(nic.detail<double>("read_half_bandwidth_size", "bits_per_second"), 40e9, 1);
+  EXPECT_GE(nic["read_half_bandwidth_size"].points.size(), 7);
+  EXPECT_GE(nic["send_half_bandwidth_size"].points.size(), 7);
+  EXPECT_NEAR(nic.value("read_half_bandwidth_size"), 40 / 2.0 / 8 * 120.6, 5);
+  EXPECT_EQ(nic["mtu_gain"].points.size(), 5);
+  EXPECT_NEAR(nic.value("mtu_gain"), (1 + 64.0 / 256) / (1 + 64.0 / 4096), 1e-9);
+}
+
 TEST(Study, FindsASoftKneeInAMinute) {
   const auto within_a_quarter = [](uint64_t seed) {
     const double size = std::round(20 * std::pow(2.5, seed));
@@ -165,7 +194,7 @@ TEST(Study, AnInterruptionAnywhereLeavesWhatThereIs) {
   for (const size_t repetitions : {0, 1, 3, 25, 50, 90, 140, 230, 370, 600}) {
     const Studied nic = study_of({.qp_cache = 100, .interrupted_after = repetitions}, 10min);
     size_t kept = 0;
-    for (const PointResult& point : nic.outcome.result.points) kept += point.repetitions.size();
+    for (const PointResult& point : nic.outcome.result.points) kept += point.repetitions.size() + point.set_aside.size();
     EXPECT_EQ(kept, repetitions);
     EXPECT_FALSE(nic.outcome.result.complete);
     EXPECT_EQ(nic["base_latency_ns"].value.has_value(), repetitions > 0);
