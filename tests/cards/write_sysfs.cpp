@@ -42,7 +42,8 @@ std::string vital_product_data() {
   const auto resource = [](char tag, const std::string& data) {
     return std::string{tag, static_cast<char>(data.size()), '\0'} + data;
   };
-  return resource('\x82', "Emulated card, not a NIC  ") + resource('\x90', "EC\002A1PN\016EMULATED-PN   ") + '\x78';
+  return resource('\x82', "Emulated card, not a NIC  ") + resource('\x90', "EC\002A1PN\016EMULATED-PN   ") +
+         '\x78';
 }
 
 // libibverbs chooses the provider by the modalias.

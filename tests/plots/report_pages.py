@@ -59,7 +59,7 @@ class Element:
             [cell.text for cell in row.children if isinstance(cell, Element)]
             for row in self.all("table")[0].all("tr")
         ]
-        return [dict(zip(heading, row, strict=True)) for row in rows]
+        return [dict(zip(heading, row)) for row in rows]
 
     def _pieces(self):
         for child in self.children:

@@ -201,7 +201,7 @@ def test_an_empty_or_partial_result_gives_what_it_can_and_a_message(
     page = report(a=document)
     assert banners(page)[0].startswith(message)
     assert message in capsys.readouterr().err
-    assert [one.attributes["id"] for one in page.all("section")] == sections
+    assert [one.attributes["id"] for one in page.all("section")] == ["hardware"] * bool(document["hosts"]) + sections
 
 
 def test_a_ready_comparison_gives_the_verdict_and_every_row(words):
@@ -265,7 +265,7 @@ def test_a_huge_chart_is_cut_short_with_a_remark_and_its_table_is_whole(report, 
         rate_point("unsignaled", axes, 1e6) for axes in sweep(op=map(str, range(20)), signal_every=[1, 2])
     ]
     page = report(a=result([*points, *batching(RATES)["points"]]))
-    assert [one.attributes["id"] for one in page.all("figure")] == ["figure-unsignaled", "figure-postlist"]
+    assert [one.attributes["id"] for one in page.all("figure")] == ["figure-postlist", "figure-unsignaled"]
     remark = "of the 20 panels"
     assert remark in page.all("figcaption")[0].text
     assert remark in capsys.readouterr().err

@@ -39,7 +39,7 @@ def troubled(tmp_path_factory):
 
 
 def test_it_leads_with_the_findings(troubled):
-    assert sections(troubled) == ["fleet", "figures", "nodes", "set-up"]
+    assert sections(troubled) == ["fleet", "hardware", "figures", "nodes", "set-up"]
     assert banners(troubled)[0].startswith("3 suspects. node001/nic_0 (failing), node003/nic_0 (slow)")
     assert "2 pairs failed in scan. Details" in banners(troubled)
     fleet = troubled.part("fleet")
@@ -112,7 +112,7 @@ def test_a_bad_rail_leads_the_report_and_marks_its_nodes(tmp_path):
 def test_two_scans_show_their_comparison(tmp_path):
     rows = [change(f"{BANDWIDTH}/node:{name_of(3)}", -0.2, "regressed", "bits_per_second")]
     page = parse(make_report(tmp_path, before=scan(8), after=scan(8, slow=[3]), verdict=comparison(rows)))
-    assert sections(page) == ["fleet", "comparison", "figures", "nodes", "set-up"]
+    assert sections(page) == ["fleet", "hardware", "comparison", "figures", "nodes", "set-up"]
     assert [text.split(".")[0] for text in banners(page)] == [
         "Verdict: regressed",
         "No suspect in before",

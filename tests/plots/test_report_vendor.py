@@ -44,7 +44,7 @@ def test_card_summary_table_and_figure_give_one_number_and_the_run_is_called_uns
     page = parse(make_report(tmp_path, nic=document))
     assert page.all(style="value")[0].text == "99.9 Gb/s"
     assert page.part("summary").rows[0]["Highest throughput"] == "99.9 Gb/s"
-    assert page.part("tables").rows == [{"Throughput": "99.9 Gb/s", "Remarks": "unstable"}]
+    assert page.part("tables").rows == [{"Payload throughput": "99.9 Gb/s", "Remarks": "unstable"}]
     (mark,) = json.loads(page.part("figure-bandwidth").all("script")[0].text)
     assert "99.9 Gb/s" in " ".join(mark[-1])
     (banner,) = banners(page)

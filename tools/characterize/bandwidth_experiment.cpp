@@ -20,7 +20,9 @@ class BandwidthExperiment : public Experiment {
 
   std::string subject() const override { return "bandwidth"; }
 
-  void survey() override { climb_sizes(sizes_, scheduler_.ends().longest_message(scheduler_.ends().main_op())); }
+  void survey() override {
+    climb_sizes(sizes_, scheduler_.ends().longest_message(scheduler_.ends().main_op()));
+  }
 
   void refine() override {
     if (sizes_.best(bits) == nullptr) return;
@@ -174,9 +176,10 @@ class BandwidthExperiment : public Experiment {
     finding.note(name + "_qps", trial->param("qps"));
     if (op == scheduler_.ends().main_op()) return;
     const int64_t size = trial->param("size");
-    finding.text += fmt::format(" {}s{} reach {} on {}.", upper_case(name),
-                                size < one_way_->param("size") ? " of at most " + format_size(size) : " of " + format_size(size),
-                                format_bits(trial->value(bits)), counted(trial->param("qps"), "QP"));
+    finding.text += fmt::format(
+        " {}s{} reach {} on {}.", upper_case(name),
+        size < one_way_->param("size") ? " of at most " + format_size(size) : " of " + format_size(size),
+        format_bits(trial->value(bits)), counted(trial->param("qps"), "QP"));
   }
 
   void add_limit(Finding& finding, const Trial& best, Conclusions& conclusions) const {

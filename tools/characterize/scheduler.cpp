@@ -133,7 +133,8 @@ std::vector<PointResult> Scheduler::points() const {
     if (trial.can_run() && !(trial.has_samples() && trial.is_reported)) continue;
     PointResult& point = points.emplace_back(trial.as_reported());
     for (auto& [name, value] : point.params.items) {
-      if (name == "repetitions" && trial.has_samples()) value = static_cast<int64_t>(point.repetitions.size());
+      if (name == "repetitions" && trial.has_samples())
+        value = static_cast<int64_t>(point.repetitions.size());
     }
   }
   std::ranges::sort(points, comes_before);

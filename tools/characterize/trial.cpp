@@ -34,7 +34,8 @@ double read_latency(const Histogram& histogram, Statistic statistic) {
 double read_statistic(const Tally& tally, const Histogram& latencies, Statistic statistic) {
   if (statistic == Statistic::bits_per_second) return tally.metrics.at("bits_per_second").value();
   if (statistic == Statistic::ops_per_second) return tally.metrics.at("ops_per_second").value();
-  if (statistic == Statistic::ns_per_operation) return 1e9 / (static_cast<double>(tally.operations) / tally.seconds);
+  if (statistic == Statistic::ns_per_operation)
+    return 1e9 / (static_cast<double>(tally.operations) / tally.seconds);
   // Curves are compared by ratios, and a coarse clock can read a latency as 0.
   return std::max(read_latency(latencies, statistic), 1.0);
 }
@@ -75,7 +76,8 @@ bool agrees(double excess) {
 // What the payload check saw holds for the point, however fast the repetition before it was.
 void move_checks(Tally& from, Tally& to) {
   for (const auto count : {&Tally::verified_bytes, &Tally::checked_messages}) {
-    if (const auto seen = std::exchange(from.*count, std::nullopt)) to.*count = (to.*count).value_or(0) + *seen;
+    if (const auto seen = std::exchange(from.*count, std::nullopt))
+      to.*count = (to.*count).value_or(0) + *seen;
   }
 }
 
@@ -151,7 +153,8 @@ PointResult Trial::as_reported() const {
                      100 * std::abs(excesses[index]), excesses[index] > 0 ? "more" : "less"),
          measurement.repetition, latencies[index], measurement.counters});
   }
-  for (SetAside& aside : point.set_aside) move_checks(aside.repetition.total, point.repetitions.front().total);
+  for (SetAside& aside : point.set_aside)
+    move_checks(aside.repetition.total, point.repetitions.front().total);
   return point;
 }
 

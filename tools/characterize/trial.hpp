@@ -29,8 +29,8 @@ struct Trial {
   Timing timing;
   std::vector<Histogram> latencies;  // by repetition
   std::vector<Measurement> measurements;
-  std::vector<Duration> costs;       // of each attempt, from set-up to teardown
-  bool is_reported = true;           // if it has samples; not so one that is only tried out
+  std::vector<Duration> costs;  // of each attempt, from set-up to teardown
+  bool is_reported = true;      // if it has samples; not so one that is only tried out
 
   void add(const Measurement& measurement);
 

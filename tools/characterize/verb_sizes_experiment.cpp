@@ -41,9 +41,10 @@ class VerbSizesExperiment : public Experiment {
     finding.take_place(half.x, half.where);
     finding.note("bits_per_second", best->value(rate));
     finding.note("size", best->param("size"));
-    finding.text = fmt::format("On one QP, {}s reach {} at {}, and half of that at {} {}.", name_,
-                               format_bits(best->value(rate)), format_size(best->param("size")),
-                               half.where.low == half.where.high ? "or below" : "about", format_roughly(half.x));
+    finding.text =
+        fmt::format("On one QP, {}s reach {} at {}, and half of that at {} {}.", name_,
+                    format_bits(best->value(rate)), format_size(best->param("size")),
+                    half.where.low == half.where.high ? "or below" : "about", format_roughly(half.x));
   }
 
  private:

@@ -16,7 +16,8 @@ namespace rdmabench {
 namespace {
 
 void add_study_flags(Flags& flags, characterize::Request& request) {
-  flags.value("--budget", "TIME", "stop after this long, or sooner if nothing is left to measure (default: 10min)",
+  flags.value("--budget", "TIME",
+              "stop after this long, or sooner if nothing is left to measure (default: 10min)",
               [&](const std::string& text) {
                 request.budget = parse_duration(text);
                 if (request.budget < std::chrono::seconds(1))
@@ -60,10 +61,11 @@ int exit_status_of_study(const characterize::Study::Outcome& outcome) {
 
 int characterize_command(const Arguments& arguments) {
   characterize::Request request;
-  Flags flags("characterize",
-              "Measures a NIC's latency, bandwidth, message rate and caches, and finds the settings that suit it.\n"
-              "It prints a summary and writes a result, from which 'rdmabench report' makes a page.",
-              "Example: rdmabench characterize --peer host-b --budget 5min -o nic.json");
+  Flags flags(
+      "characterize",
+      "Measures a NIC's latency, bandwidth, message rate and caches, and finds the settings that suit it.\n"
+      "It prints a summary and writes a result, from which 'rdmabench report' makes a page.",
+      "Example: rdmabench characterize --peer host-b --budget 5min -o nic.json");
   add_study_flags(flags, request);
   EndFlags ends(request.coordinator, request.settings);
   ends.add_to(flags);

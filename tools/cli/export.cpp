@@ -88,23 +88,25 @@ std::optional<ExportRequest> parse_export_flags(const Arguments& arguments) {
               "csv, google-benchmark or prometheus (default: google-benchmark for an output named .json, "
               "prometheus for .prom, and otherwise csv)",
               [&](const std::string& text) { request.format = export_format_named(text); });
-  flags.value("--per", "ROW",
-              "write one row per point (the default), repetition, flow, node or suspect",
+  flags.value("--per", "ROW", "write one row per point (the default), repetition, flow, node or suspect",
               [&](const std::string& text) { request.rows = export_rows_named(text); });
   flags.value("--name", "NAME",
               "the label 'export' of every Prometheus series (default: the output's name without .prom)",
               [&](const std::string& text) { request.name = text; });
-  flags.toggle("--redact",
-               "replace host names, user names, addresses and folders with stand-ins; the output is then a result "
-               "file, unless you give --format or name it .csv or .prom; a folder gets a redacted "
-               "copy of each file, which may also be a comparison or a log",
-               request.redacts);
+  flags.toggle(
+      "--redact",
+      "replace host names, user names, addresses and folders with stand-ins; the output is then a result "
+      "file, unless you give --format or name it .csv or .prom; a folder gets a redacted "
+      "copy of each file, which may also be a comparison or a log",
+      request.redacts);
   flags.value("-o,--output", "FILE", "the file to write (default: standard output)",
               [&](const std::string& text) { request.output = text == "-" ? "" : text; });
   if (!flags.parse(arguments)) return std::nullopt;
   if (request.results.empty())
     throw UsageError("name the results, as in: rdmabench export result.json -o result.csv");
-  if (!request.format) request.format = request.redacts ? redacted_format_for(request.output) : export_format_for(request.output);
+  if (!request.format)
+    request.format =
+        request.redacts ? redacted_format_for(request.output) : export_format_for(request.output);
   check_against_format(request);
   return request;
 }
@@ -202,7 +204,8 @@ int export_command(const Arguments& arguments) {
   const std::string& output = request->output;
   refuse_repeated_files(request->results);
   if (request->format == ExportFormat::folder) {
-    for (const std::string& copy : redact_into(output, request->results, print_notice)) write_to_stdout(copy + '\n');
+    for (const std::string& copy : redact_into(output, request->results, print_notice))
+      write_to_stdout(copy + '\n');
     return exit_ok;
   }
   if (!output.empty()) check_output_beside(output, request->results);

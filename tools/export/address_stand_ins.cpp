@@ -62,7 +62,8 @@ std::optional<std::string> AddressStandIns::for_ipv6(const std::string& word) {
   const size_t zeros = address.find_first_not_of('\0');
   if (zeros >= 15) return word;
   if (zeros == 10 && address.substr(10, 2) == "\xff\xff")
-    return "::ffff:" + for_ipv4(fmt::format("{}.{}.{}.{}", bytes[12], bytes[13], bytes[14], bytes[15])).value();
+    return "::ffff:" +
+           for_ipv4(fmt::format("{}.{}.{}.{}", bytes[12], bytes[13], bytes[14], bytes[15])).value();
   const size_t number = number_of("ipv6", address);
   return fmt::format("{}::{}{:x}", address.starts_with("\xfe\x80") ? "fe80" : "2001:db8",
                      number > 0xffff ? fmt::format("{:x}:", number >> 16) : "", number & 0xffff);
@@ -85,7 +86,8 @@ std::optional<Replacement> AddressStandIns::for_labelled(std::string_view rest) 
   std::string digits;
   if (RE2::PartialMatch(start, guid, &label, &digits))
     return Replacement{label.size() + digits.size(), label + in_form_of(digits, number_of("link", digits))};
-  if (RE2::PartialMatch(start, lid, &label, &digits)) return Replacement{label.size() + digits.size(), label + '0'};
+  if (RE2::PartialMatch(start, lid, &label, &digits))
+    return Replacement{label.size() + digits.size(), label + '0'};
   return std::nullopt;
 }
 

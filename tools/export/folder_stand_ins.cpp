@@ -8,14 +8,16 @@ namespace rdmabench {
 namespace {
 
 bool is_system_path(const std::string& path) {
-  static const RE2 system("^/(sys|proc|etc|dev/(infiniband|std|null|fd)|(usr/)?(s?bin|lib|lib64|include))\\b|^/dev/\\w+$");
+  static const RE2 system(
+      "^/(sys|proc|etc|dev/(infiniband|std|null|fd)|(usr/)?(s?bin|lib|lib64|include))\\b|^/dev/\\w+$");
   return RE2::PartialMatch(path, system);
 }
 
 }  // namespace
 
 void FolderStandIns::add_path(const std::string& path) {
-  if (path.size() > 1 && path.find('/') < path.size() - 1 && !is_system_path(path)) paths_[path.front()].insert(path);
+  if (path.size() > 1 && path.find('/') < path.size() - 1 && !is_system_path(path))
+    paths_[path.front()].insert(path);
 }
 
 Replacement FolderStandIns::for_path(std::string_view path) {

@@ -13,14 +13,19 @@ namespace {
 
 // The keys and settings of the files at hand add to these.
 constexpr std::string_view common_words =
-    "about after agent all an and any are as at bad bandwidth base be before best both build busy but by cache "
+    "about after agent all an and any are as at bad bandwidth base be before best both build busy but by "
+    "cache "
     "can card check client compare control copy core cpu data dc default dev device do doctor each end error "
     "export fabric fast file first fleet flow for from full give good gpu half has host ib idle if import in "
-    "inline is it its large last latency leader limit line link load local log loopback lost main may memory "
-    "message mix more mtu name network new nic no node none not of off old on one or other out own pair path "
+    "inline is it its kernel large last latency leader limit line link load local log loopback lost main may "
+    "memory "
+    "message mix more mtu name net network new nic no node none not of off old on one or other out own pair "
+    "path "
     "peak peer point port qp queue rail rank rate rc rdma rdmabench read receiver recv relay remote report "
-    "result roce root run search second send sender serve server set sim size slow small so socket source srd "
-    "stream switch sys system target test tests that the this thread time to two uc ud up use user was wire "
+    "result roce root run search second send sender serve server set sim size slow small so socket source "
+    "srd "
+    "stream switch sys system target test tests that the this thread time to two uc ud up use user vm was "
+    "wire "
     "with word write xrc";
 
 bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts) {
@@ -48,8 +53,9 @@ size_t length_of_domain(std::string_view rest) {
 }  // namespace
 
 bool has_file_ending(std::string_view name) {
-  return ends_with_any(name, {".json", ".journal", ".txt", ".log", ".out", ".err", ".csv", ".html", ".xml", ".prom",
-                              ".svg", ".png", ".pdf", ".py", ".cpp", ".hpp", ".md", ".gz", ".tar", ".so", ".conf"});
+  return ends_with_any(
+      name, {".json", ".journal", ".txt", ".log", ".out", ".err", ".csv", ".html", ".xml", ".prom", ".svg",
+             ".png",  ".pdf",     ".py",  ".cpp", ".hpp", ".md",  ".gz",  ".tar",  ".so",  ".conf"});
 }
 
 NameStandIns::NameStandIns() {
@@ -121,8 +127,8 @@ bool NameStandIns::is_host_at(std::string_view before, std::string_view after) c
   static const RE2 port(R"(^:\d{4,5}\b)");
   const bool starts_line = before.empty() || ends_with_any(before, {"\n", "\\n", "  "});
   const bool ends_phrase =
-      after.empty() || starts_with_any(after, {":", ",", ";", ".", ")", "'", "\"", "\n", "\\n", " (", " and ", " is ",
-                                               " to ", " with ", " port ", " can", " does ", " at "});
+      after.empty() || starts_with_any(after, {":", ",", ";", ".", ")", "'", "\"", "\n", "\\n", " (", " and ",
+                                               " is ", " to ", " with ", " port ", " can", " does ", " at "});
   if (ends_with_any(before, {" on ", " nics of ", " host "}) && ends_phrase) return true;
   if (ends_with_any(before, {"--peer ", "--peer=", "--hosts ", "--hosts=", "--via ", "--only ", "--only '",
                              "nodename=", "nodename='", "hostname=\"", "hostname': '", "host': '", "/node:"}))
@@ -166,7 +172,8 @@ std::optional<Replacement> NameStandIns::at(std::string_view lowered, size_t at,
     const std::string_view after = rest.substr(length);
     const bool is_whole = is_own_word && ends_word(after, 0);
     if (is_ordinary(name)) {
-      const bool starts_warning = stand_in.starts_with("log") && at == 0 && starts_with_any(after, {":", ","});
+      const bool starts_warning =
+          stand_in.starts_with("log") && at == 0 && starts_with_any(after, {":", ","});
       if (!is_whole || !(is_meant || starts_warning || is_host_at(lowered.substr(0, at), after))) continue;
     } else if (!is_whole && (!is_distinctive(name) || to_unsigned(after.substr(0, 1)))) {
       continue;

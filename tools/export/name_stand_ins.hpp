@@ -40,7 +40,7 @@ class NameStandIns {
 
   std::map<std::string, std::string, std::less<>> stand_ins_;  // by name, in lower case
   std::set<size_t, std::greater<>> lengths_;
-  std::map<std::string, size_t> counts_;  // by kind
+  std::map<std::string, size_t> counts_;              // by kind
   std::map<std::string, std::string> first_domains_;  // by host
   std::set<std::string> ordinary_;
   std::set<std::string> parts_;

@@ -21,7 +21,8 @@ bool has_format(const Json& document, const char* format) {
 // A result keeps its layout of a point to a line.
 std::string redacted_document(Redactor& redactor, Json document) {
   redactor.redact(document);
-  if (!has_format(document, "rdmabench-result") || !document["points"].is_array()) return dump(document, 2) + '\n';
+  if (!has_format(document, "rdmabench-result") || !document["points"].is_array())
+    return dump(document, 2) + '\n';
   const Json points = std::move(document["points"]);
   document.erase("points");
   document["redacted"] = true;
@@ -70,8 +71,10 @@ std::vector<std::string> learn_from_files(Redactor& redactor, const std::vector<
     }
     if (text.find("<meta name=\"generator\" content=\"rdmabench report\">") != std::string::npos ||
         text.find("</svg>") != std::string::npos) {
-      throw UsageError(fmt::format("'{}' has figures, in which names cannot be found; redact the result, and "
-                                   "draw it again or use 'rdmabench report --redact'", path));
+      throw UsageError(
+          fmt::format("'{}' has figures, in which names cannot be found; redact the result, and "
+                      "draw it again or use 'rdmabench report --redact'",
+                      path));
     }
     const Json document = document_in(text);
     document.is_discarded() ? redactor.learn_text(text) : redactor.learn(document);
@@ -81,7 +84,8 @@ std::vector<std::string> learn_from_files(Redactor& redactor, const std::vector<
   }
   if (!comparison.empty() && !has_result) {
     throw UsageError(fmt::format(
-        "'{}' is a comparison, which does not list its hosts; also name the results that it compares", comparison));
+        "'{}' is a comparison, which does not list its hosts; also name the results that it compares",
+        comparison));
   }
   redactor.learn_this_host();
   return readable;
@@ -109,7 +113,8 @@ std::vector<ExportedFile> RedactedResults::for_export() {
   for (const auto& [name, text] : documents_) {
     Json document = parse_json(text);
     redactor_.redact(document);
-    files.push_back(exported_file_of(distinct_name(redactor_.redacted(name), taken), result_of(document, name), document));
+    files.push_back(exported_file_of(distinct_name(redactor_.redacted(name), taken),
+                                     result_of(document, name), document));
   }
   return files;
 }
@@ -142,9 +147,10 @@ std::vector<std::string> redact_into(const std::string& folder, const std::vecto
     const std::string text = read_user_text(readable[at]);
     Json document = document_in(text);
     make_folder_for(copies[at], "--output");
-    write_keeping_backup(
-        copies[at],
-        document.is_discarded() ? redactor.redacted_log(text) : redacted_document(redactor, std::move(document)), notice);
+    write_keeping_backup(copies[at],
+                         document.is_discarded() ? redactor.redacted_log(text)
+                                                 : redacted_document(redactor, std::move(document)),
+                         notice);
   }
   return copies;
 }

@@ -20,9 +20,11 @@ bool is_one_of(std::string_view word, std::initializer_list<std::string_view> wo
 
 // The program chooses their values from a fixed list, and readers depend on them.
 bool is_keyword_key(const std::string& key) {
-  return is_one_of(key, {"format", "status", "benchmark", "kind", "verdict", "unit", "role", "rendezvous", "protocol",
-                         "metric", "op", "transport", "latency_kind", "payload_check", "severity", "check", "what",
-                         "stage", "symptoms", "gid_type", "registration", "distance", "replication"});
+  return is_one_of(key,
+                   {"format",       "status",        "benchmark",    "kind",     "verdict",    "unit",
+                    "role",         "rendezvous",    "protocol",     "metric",   "op",         "transport",
+                    "latency_kind", "payload_check", "severity",     "check",    "what",       "stage",
+                    "symptoms",     "gid_type",      "registration", "distance", "replication"});
 }
 
 bool is_version_key(const std::string& key) {
@@ -38,7 +40,8 @@ bool is_command_key(const std::string& key) {
 }
 
 bool is_host_flag(const std::string& flag) {
-  return is_one_of(flag, {"--peer", "--hosts", "--via", "--only", "--registry", "--leader", "--listen", "--name"});
+  return is_one_of(flag,
+                   {"--peer", "--hosts", "--via", "--only", "--registry", "--leader", "--listen", "--name"});
 }
 
 bool is_list_of_words(const Json& value) {
@@ -49,7 +52,8 @@ bool is_list_of_words(const Json& value) {
 std::pair<std::string, std::string> flag_and_value(const std::vector<std::string>& words, size_t at) {
   const std::string& word = words[at];
   const size_t equals = word.find('=');
-  if (word.starts_with("--") && equals != std::string::npos) return {word.substr(0, equals), word.substr(equals + 1)};
+  if (word.starts_with("--") && equals != std::string::npos)
+    return {word.substr(0, equals), word.substr(equals + 1)};
   if (word.starts_with("-o") && word.size() > 2) return {"-o", word.substr(2)};
   const std::string before = at > 0 ? words[at - 1] : "";
   return {before.ends_with('=') ? before.substr(0, before.size() - 1) : before, word};
@@ -96,7 +100,8 @@ void Redactor::learn_names(const Json& value, const std::string& key) {
     if (is_keyword_key(key) || is_one_of(key, {"axes", "params", "path", "driver"}))
       names_.add_ordinary_word(lower_case(text));
     if (is_version_key(key)) addresses_.keep_version(text);
-    if (key == "node" && text.find('/') != std::string::npos) names_.add_part(text.substr(text.find('/') + 1));
+    if (key == "node" && text.find('/') != std::string::npos)
+      names_.add_part(text.substr(text.find('/') + 1));
   }
 }
 
@@ -123,19 +128,23 @@ void Redactor::learn_command(const std::vector<std::string>& words) {
     const bool is_path = has_file_ending(value) || value.find_first_of("/.~") == 0;
     std::string host;
     std::string path;
-    if (is_one_of(flag, {"--filter", "--benchmark_filter", "--label", "--limit"}) || value.starts_with('-')) continue;
+    if (is_one_of(flag, {"--filter", "--benchmark_filter", "--label", "--limit"}) || value.starts_with('-'))
+      continue;
     if (value.starts_with("sim:")) {
-      for (const std::string& device : split(value, ',')) folders_.add_path(device.substr(device.find(':') + 1));
+      for (const std::string& device : split(value, ','))
+        folders_.add_path(device.substr(device.find(':') + 1));
     } else if (flag == "--only" && !is_path) {
       // It takes ranks and ports too, and names only hosts that the result has.
       continue;
     } else if (is_host_flag(flag) && !is_path && value.find('/') == std::string::npos) {
       names_.add_hosts(value);
-    } else if (is_copy && !is_one_of(flag, {"--memory", "--peer-memory"}) && RE2::FullMatch(value, destination, &host, &path)) {
+    } else if (is_copy && !is_one_of(flag, {"--memory", "--peer-memory"}) &&
+               RE2::FullMatch(value, destination, &host, &path)) {
       names_.add_host(host);
       folders_.add_path(path);
     } else if (at == 0 || is_path || is_copy || is_host_flag(flag) ||
-               is_one_of(flag, {"-o", "--output", "--like", "--token-file", "--pairs-from", "--root", "--remote-program"})) {
+               is_one_of(flag, {"-o", "--output", "--like", "--token-file", "--pairs-from", "--root",
+                                "--remote-program"})) {
       folders_.add_path(value);
     }
   }
@@ -157,8 +166,10 @@ void Redactor::learn_text(const std::string& text) {
   // A journal or a cut-off result is only text.
   static const RE2 member(R"re("hostname": ?"([^"\\]+)")re");
   static const RE2 login(R"((?:^|[^\w.-])([A-Za-z][\w.-]*@[A-Za-z][\w.-]*\w)(?:$|[^\w=.-]))");
-  static const RE2 in_domain(R"((?i)(?:^|\\[nt]|[^\w.\\-])([a-z][\w-]*(?:\.[\w-]+)+\.(?:com|org|net|edu|gov|internal|local|lan))\b)");
-  static const RE2 dialled(R"((?:connect to|reach|serving on|agent at|client at|resolve) '?([A-Za-z][\w.-]*):\d{2,5}\b)");
+  static const RE2 in_domain(
+      R"((?i)(?:^|\\[nt]|[^\w.\\-])([a-z][\w-]*(?:\.[\w-]+)+\.(?:com|org|net|edu|gov|internal|local|lan))\b)");
+  static const RE2 dialled(
+      R"((?:connect to|reach|serving on|agent at|client at|resolve) '?([A-Za-z][\w.-]*):\d{2,5}\b)");
   static const RE2 home(R"((?:/home/|/[Uu]sers/|pytest-of-)([\w.-]*\w))");
   for (const RE2* pattern : {&member, &login, &in_domain, &dialled})
     for_each_match(text, *pattern, [&](const std::string& host) { names_.add_host(host); });
@@ -177,7 +188,8 @@ std::string Redactor::replaced(const std::string& text, bool holds_only_names) {
   std::string result;
   size_t end_of_name = std::string::npos;
   for (size_t at = 0; at < text.size();) {
-    const std::string_view since_name = end_of_name < at ? std::string_view(text).substr(end_of_name, at - end_of_name) : "";
+    const std::string_view since_name =
+        end_of_name < at ? std::string_view(text).substr(end_of_name, at - end_of_name) : "";
     const bool is_listed = since_name == "," || since_name == ", ";
     const std::string_view rest = std::string_view(text).substr(at);
     // In a list, the last name ends the phrase; in "on gpu7, a link is down" the word is no name.
@@ -185,8 +197,10 @@ std::string Redactor::replaced(const std::string& text, bool holds_only_names) {
     const bool goes_on_list = is_listed && (word_end == std::string_view::npos || rest[word_end] != ' ' ||
                                             rest.substr(word_end).starts_with(" and "));
     auto found = addresses_.at(text, at);
-    if (!found && (found = names_.at(lowered, at, holds_only_names || goes_on_list))) end_of_name = at + found->length;
-    if (const auto folder = folders_.at(text, at); folder && (!found || found->length < folder->length)) found = folder;
+    if (!found && (found = names_.at(lowered, at, holds_only_names || goes_on_list)))
+      end_of_name = at + found->length;
+    if (const auto folder = folders_.at(text, at); folder && (!found || found->length < folder->length))
+      found = folder;
     if (rest.starts_with(numa_nodes)) found = {numa_nodes.size(), std::string(numa_nodes)};
     if (!found) found = {1, std::string(1, text[at])};
     result += found->text;

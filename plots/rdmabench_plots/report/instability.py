@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from ..errors import blaming
 from ..wording import amount_text, counted, metric_title
 from .banners import Banner
 from .inputs import Result
@@ -35,7 +36,8 @@ def _headline_points(result: Result) -> set[str]:
 def instability_banners(results: Sequence[Result]) -> Iterator[Banner]:
     for result in results:
         measured = sum(point.status == "ok" for point in result.points)
-        headlines = _headline_points(result) & result.unstable.keys()
+        with blaming(result.path):
+            headlines = _headline_points(result) & result.unstable.keys()
         if not headlines and len(result.unstable) <= _SHARE_FOR_A_BANNER * measured:
             continue
         named = sorted(_worst_first(result), key=lambda spread: spread.name not in headlines)[:_MOST_NAMED]

@@ -23,7 +23,7 @@ struct NicModel {
   double payload_share = 0.93;
   double strict_ordering_share = 1;  // of the bandwidth
   double reads_of_one_qp = 1e15;     // in bits per second
-  double packet_header = 0;  // in bytes, beside those that payload_share allows for
+  double packet_header = 0;          // in bytes, beside those that payload_share allows for
   double doorbell_ns = 100;
   double completion_ns = 40;
   double request_ns = 20;

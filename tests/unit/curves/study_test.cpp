@@ -134,7 +134,8 @@ TEST(Study, AFindingIsItsPointsMetricHoweverTheRepetitionsDiffer) {
 }
 
 TEST(Study, SweepsReadsAndSendsOverSizesAndWritesOverMtus) {
-  const Studied nic = study_of({.reads_of_one_qp = 40e9, .packet_header = 64, .scatter = 0, .disturbed = 0}, 20s);
+  const Studied nic =
+      study_of({.reads_of_one_qp = 40e9, .packet_header = 64, .scatter = 0, .disturbed = 0}, 20s);
   EXPECT_NEAR(nic.detail<double>("read_half_bandwidth_size", "bits_per_second"), 40e9, 1);
   EXPECT_GE(nic["read_half_bandwidth_size"].points.size(), 7);
   EXPECT_GE(nic["send_half_bandwidth_size"].points.size(), 7);
@@ -194,7 +195,8 @@ TEST(Study, AnInterruptionAnywhereLeavesWhatThereIs) {
   for (const size_t repetitions : {0, 1, 3, 25, 50, 90, 140, 230, 370, 600}) {
     const Studied nic = study_of({.qp_cache = 100, .interrupted_after = repetitions}, 10min);
     size_t kept = 0;
-    for (const PointResult& point : nic.outcome.result.points) kept += point.repetitions.size() + point.set_aside.size();
+    for (const PointResult& point : nic.outcome.result.points)
+      kept += point.repetitions.size() + point.set_aside.size();
     EXPECT_EQ(kept, repetitions);
     EXPECT_FALSE(nic.outcome.result.complete);
     EXPECT_EQ(nic["base_latency_ns"].value.has_value(), repetitions > 0);

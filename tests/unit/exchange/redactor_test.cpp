@@ -33,17 +33,20 @@ void expect_unchanged(Redactor& redactor, std::initializer_list<const char*> tex
 
 TEST(Redactor, GivesEachAddressOneStandInOfItsForm) {
   Redactor redactor = redactor_for({"gpu1"});
-  expect_changes(redactor, {{"to 10.1.2.3:18515, from 10.1.2.30.", "to 198.18.0.1:18515, from 198.18.0.2."},
-                            {"GID ::ffff:10.1.2.3 and run_10.1.2.3.json", "GID ::ffff:198.18.0.1 and run_198.18.0.1.json"},
-                            {"0000:0000:0000:0000:0000:ffff:0a01:0203", "::ffff:198.18.0.1"},
-                            {"[fd12:3456::9]:7000 gid:fe80::ba59:9fff:fe01:2%eth2", "[2001:db8::1]:7000 gid:fe80::2%eth2"},
-                            {"node_guid:\t\tb859:9f03:00d4:1e2a", "node_guid:\t\t0200:0000:0000:0001"},
-                            {"ether B8:59:9F:D4:1E:2A", "ether 02:00:00:00:00:02"},
-                            {"dev enxb8599fd41e2a", "dev enx020000000003"},
-                            {"Port GUID: 0xb8599f0300d41e2a", "Port GUID: 0x0200000000000004"},
-                            {"port_lid:\t\t17, LID 0x2f", "port_lid:\t\t0, LID 0"}});
-  expect_unchanged(redactor, {"firmware 227.0.134.0", "libibverbs.so.1.14.44.0", "127.0.0.1 ::1", "0000:41:00.0",
-                              "2026-01-02T12:34:56Z", "test_a.py::test_b std::bad_alloc", "20.29.2002", "15b3:101b"});
+  expect_changes(
+      redactor,
+      {{"to 10.1.2.3:18515, from 10.1.2.30.", "to 198.18.0.1:18515, from 198.18.0.2."},
+       {"GID ::ffff:10.1.2.3 and run_10.1.2.3.json", "GID ::ffff:198.18.0.1 and run_198.18.0.1.json"},
+       {"0000:0000:0000:0000:0000:ffff:0a01:0203", "::ffff:198.18.0.1"},
+       {"[fd12:3456::9]:7000 gid:fe80::ba59:9fff:fe01:2%eth2", "[2001:db8::1]:7000 gid:fe80::2%eth2"},
+       {"node_guid:\t\tb859:9f03:00d4:1e2a", "node_guid:\t\t0200:0000:0000:0001"},
+       {"ether B8:59:9F:D4:1E:2A", "ether 02:00:00:00:00:02"},
+       {"dev enxb8599fd41e2a", "dev enx020000000003"},
+       {"Port GUID: 0xb8599f0300d41e2a", "Port GUID: 0x0200000000000004"},
+       {"port_lid:\t\t17, LID 0x2f", "port_lid:\t\t0, LID 0"}});
+  expect_unchanged(redactor,
+                   {"firmware 227.0.134.0", "libibverbs.so.1.14.44.0", "127.0.0.1 ::1", "0000:41:00.0",
+                    "2026-01-02T12:34:56Z", "test_a.py::test_b std::bad_alloc", "20.29.2002", "15b3:101b"});
 }
 
 TEST(Redactor, FindsNamesInRangesDomainsAndEscapes) {
@@ -55,19 +58,22 @@ TEST(Redactor, FindsNamesInRangesDomainsAndEscapes) {
                             {"ssh alice@login.acme.com", "ssh user1@host6"},
                             {"/home/bob/x/a.json, /scratch/carol; bob", "/folder1/a.json, /folder2; user2"},
                             {"assert 'atl...las' == 1", "assert '...' == 1"}});
-  expect_unchanged(redactor, {"gpu020 atlases test_x[1]", "/sys/devices/system/node/node0/hugepages",
-                              "latency/op:read/size:8", "</testcase></testsuite>", "test_a.py ..F...s. [ 10%]"});
+  expect_unchanged(redactor,
+                   {"gpu020 atlases test_x[1]", "/sys/devices/system/node/node0/hugepages",
+                    "latency/op:read/size:8", "</testcase></testsuite>", "test_a.py ..F...s. [ 10%]"});
 }
 
 TEST(Redactor, ReplacesANameThatIsAWordOnlyWhereAHostIsMeant) {
   Redactor redactor = redactor_for({"a", "read"});
-  expect_changes(redactor, {{"mlx5_0 port 1 on a, read: it is on a bond", "mlx5_0 port 1 on host1, host2: it is on a bond"},
+  expect_changes(redactor, {{"mlx5_0 port 1 on a, read: it is on a bond",
+                             "mlx5_0 port 1 on host1, host2: it is on a bond"},
                             {"read/mlx5_0 and a/mlx5_0@3", "host2/mlx5_0 and host1/mlx5_0@3"},
                             {"a may not use CPU 3", "host1 may not use CPU 3"},
                             {"rank 1 (read mlx5_0)", "rank 1 (host2 mlx5_0)"},
                             {"--op read --peer read", "--op read --peer host2"},
                             {"cannot reach a:18515", "cannot reach host1:18515"}});
-  expect_unchanged(redactor, {"latency/op:read/transport:rc", "a READ needs a target", "A 1 B WRITE, on a word each"});
+  expect_unchanged(redactor,
+                   {"latency/op:read/transport:rc", "a READ needs a target", "A 1 B WRITE, on a word each"});
 }
 
 TEST(Redactor, KnowsWhichWordsOfACommandAreHostsAndPaths) {
@@ -79,8 +85,10 @@ TEST(Redactor, KnowsWhichWordsOfACommandAreHostsAndPaths) {
     return document["command_line"].get<std::vector<std::string>>();
   };
   using Words = std::vector<std::string>;
-  EXPECT_EQ(redacted({"bin/rdmabench", "run", "--hosts=eve@ib[1-2]", "-o", "my project/x.json", "--filter", "a/b"}),
-            (Words{"folder1/rdmabench", "run", "--hosts=user1@host[1-2]", "-o", "folder2/x.json", "--filter", "a/b"}));
+  EXPECT_EQ(
+      redacted({"bin/rdmabench", "run", "--hosts=eve@ib[1-2]", "-o", "my project/x.json", "--filter", "a/b"}),
+      (Words{"folder1/rdmabench", "run", "--hosts=user1@host[1-2]", "-o", "folder2/x.json", "--filter",
+             "a/b"}));
   EXPECT_EQ(redacted({"rdmabench", "copy", "data/set", "vault:incoming/eve"}),
             (Words{"rdmabench", "copy", "folder1", "host1:folder2"}));
 }
