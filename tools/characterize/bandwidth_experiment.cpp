@@ -21,14 +21,7 @@ class BandwidthExperiment : public Experiment {
   std::string subject() const override { return "bandwidth"; }
 
   void survey() override {
-    const Ends& ends = scheduler_.ends();
-    const int64_t largest = ends.longest_message(ends.main_op());
-    std::vector<int64_t> sizes = geometric_series(16, std::min(4 * mebibyte, largest - 1), 4);
-    if (largest <= 4 * mebibyte) sizes.push_back(largest);
-    sizes_.climb(sizes, bits, [&](const Curve& curve) {
-      return (curve.back().x >= 64 * kibibyte && has_levelled(curve, 2, 0.02)) ||
-             drains_for_long(*sizes_.at(curve.back().x));
-    });
+    climb_sizes(sizes_, scheduler_.ends().longest_message(scheduler_.ends().main_op()));
   }
 
   void refine() override {
@@ -75,13 +68,6 @@ class BandwidthExperiment : public Experiment {
   static const Trial* fewest_qps_for_the_best(const Sweep& sweep) {
     const auto best = find_plateau(sweep.curve(bits), 0.01);
     return best ? sweep.at(best->start.high) : nullptr;
-  }
-
-  // A full queue is always waited for, so on a slow device larger messages would cost ever more time.
-  static bool drains_for_long(const Trial& trial) {
-    return std::ranges::all_of(trial.result.repetitions, [&](const Repetition& repetition) {
-      return repetition.total.seconds > 3 * to_seconds(trial.timing.window);
-    });
   }
 
   // The least size that does about as well as any costs the least time and memory.
@@ -190,9 +176,10 @@ class BandwidthExperiment : public Experiment {
     finding.note(name + "_qps", trial->param("qps"));
     if (op == scheduler_.ends().main_op()) return;
     const int64_t size = trial->param("size");
-    finding.text += fmt::format(" {}s{} reach {} on {}.", upper_case(name),
-                                size < one_way_->param("size") ? " of at most " + format_size(size) : "",
-                                format_bits(trial->value(bits)), counted(trial->param("qps"), "QP"));
+    finding.text += fmt::format(
+        " {}s{} reach {} on {}.", upper_case(name),
+        size < one_way_->param("size") ? " of at most " + format_size(size) : " of " + format_size(size),
+        format_bits(trial->value(bits)), counted(trial->param("qps"), "QP"));
   }
 
   void add_limit(Finding& finding, const Trial& best, Conclusions& conclusions) const {
