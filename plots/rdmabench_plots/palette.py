@@ -30,8 +30,8 @@ OPERATION_COLORS = {
     "send": "#9955cc",
     "write-imm": "#00bb99",
     "send-imm": "#dd99dd",
-    "fetch-add": "#550055",
-    "compare-swap": "#995500",
+    "fetch-add": "#995500",
+    "compare-swap": "#550055",
 }
 COLORS = ("#444444", "#dd4411", "#99bb77", "#1199bb", "#771100", "#7777dd", "#997777", "#005577")
 _OWN_COLORS = TRANSPORT_COLORS | OPERATION_COLORS
@@ -94,7 +94,7 @@ def inks_of(values: Sequence[AxisValue]) -> dict[AxisValue, Ink]:
     for step, value in enumerate(ramped):
         places[value] = next(place for place in count() if place not in places.values())
         # The ramp ends before its yellow, which is too pale for a line.
-        colors[value] = str(to_hex(_RAMP(0.85 * step / max(len(ramped) - 1, 1))))
+        colors[value] = str(to_hex(_RAMP(0.75 * step / max(len(ramped) - 1, 1))))
     are_listed = all(value in _PLACES for value in values)
     return {
         value: Ink(colors[value], places[value], places[value] if are_listed else rank)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from .charts import CLASS, FAIR_SHARE, SLOWEST_RANK, STRAGGLER, Chart, Kind
+from .charts import CLASS, FAIR_SHARE, SLOWEST_RANK, STRAGGLER, TAIL_LATENCY, Chart, Kind
 from .classes import by_class
 from .errors import PlotError
 from .flows import by_flow, by_rank
@@ -97,6 +97,8 @@ def arrange(
     remarks += [
         f"{chart.metric_name(one)}: no point has a value." for one in wanted if one not in chart.metrics
     ]
+    if TAIL_LATENCY in chart.metrics and (lacking := sum(TAIL_LATENCY not in one.metrics for one in drawn)):
+        remarks.append(f"Points with too few samples for a p99: {lacking}.")
     panels = _maps(chart, drawn) if chart.kind.is_map else _curves(chart, drawn, most_series)
     return Subject(chart, panels, drawn, left_out, baseline, remarks)
 

@@ -4,6 +4,8 @@ import csv
 
 import pytest
 
+from rig import once
+
 pytestmark = pytest.mark.on("sim")
 
 TWICE = ["-D", "2ms", "--warmup", "1ms", "--repetitions", "2"]
@@ -48,6 +50,18 @@ def test_each_application_benchmark_gets_its_own_figure(rig):
         assert metrics <= {row["metric"] for row in rows}, name
         assert {row["device_kind"] for row in rows} == {"simulated"}
     assert [row["winner"] for row in data_of(folder, "function-shipping")].count("true") == 1
+
+
+def test_the_paper_suite_gives_a_design_studys_figures_with_one_peer(rig):
+    few = "^(in|out)cast/op:write/size:8/|^(sequencer|ud-fanout)/.*clients:1(/|$)|/peers:4(/|$)"
+    run = rig.run("paper --benchmark_filter", few, peer=["--peer", rig.default_peer()], length=once(100))
+    folder = plotted(rig, run.path)
+    assert {path.stem for path in folder.glob("*.svg")} == {
+        *("inbound-outbound", "connection-scaling"),
+        *("sequencer", "sequencer-latency", "ud-fanout", "ud-fanout-per-thread"),
+    }
+    rows = data_of(folder, "inbound-outbound")
+    assert {(row["benchmark"], row["direction"]) for row in rows} == {("incast", "inbound"), ("outcast", "outbound")}
 
 
 def test_a_comparison_is_drawn_with_its_warnings(rig):

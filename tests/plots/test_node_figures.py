@@ -101,3 +101,10 @@ def test_a_check_that_cannot_tell_is_not_called_good(tmp_path):
     page = parse(make_report(tmp_path, result=check(None, verdict="inconclusive", notes=["Too few CPUs."])))
     assert "Cannot tell whether h is good. Too few CPUs." in page.all("header")[0].text
     assert "No suspect" not in page.text
+
+
+def test_one_port_with_one_memory_is_a_bar_and_no_map(draw):
+    figures = draw(a=check(paths=[path(1, "numa:0", 400e9) | {"limit": 300e9}]))
+    (axes,) = figures.pop("node-ports").axes
+    assert not figures and [bar.get_width() for bar in axes.patches] == [400e9]
+    assert [text.get_text() for text in axes.texts] == ["400 Gb/s"] and axes.lines[0].get_xdata()[0] == 300e9
