@@ -2,9 +2,9 @@
 
 import base64
 import json
-import os
 import re
 import tarfile
+from pathlib import Path
 
 import pytest
 
@@ -19,7 +19,17 @@ PLANTED = ["zebra", "quagga", "okapi", "wombat", "127.77."]
 
 def named(host, *words):
     """The command, in a namespace where the kernel has that name for the host."""
-    return ["unshare", "--user", "--map-root-user", "--uts", "sh", "-c", f'hostname {host} && exec "$@"', "sh", *words]
+    return [
+        "unshare",
+        "--user",
+        "--map-root-user",
+        "--uts",
+        "sh",
+        "-c",
+        f'hostname {host} && exec "$@"',
+        "sh",
+        *words,
+    ]
 
 
 def run_on(rig, hosts, words, status=0, slow=()):
@@ -29,10 +39,12 @@ def run_on(rig, hosts, words, status=0, slow=()):
     devices = []
     for host in hosts:
         profile = folder / f"{host}.profile.json"
-        profile.write_text(json.dumps({"latency_ns": 10_000, "link_gbps": 0.5 if host in slow else 1, "mtu": 1024}))
+        profile.write_text(
+            json.dumps({"latency_ns": 10_000, "link_gbps": 0.5 if host in slow else 1, "mtu": 1024})
+        )
         devices.append(f"sim:{profile}")
     peers = []
-    for number, (host, device) in enumerate(zip(hosts[1:], devices[1:])):
+    for number, (host, device) in enumerate(zip(hosts[1:], devices[1:], strict=True)):
         serve = named(host, PROGRAM, "serve", "--listen", f"127.77.0.{number + 2}", "-p", "0", "-d", device)
         agent = rig.command(*serve[1:], program=serve[0])
         agent.wait_for_text("serving on")
@@ -64,7 +76,19 @@ def identifiers(result):
 
 @pytest.mark.usefixtures("driven_clock")
 def test_a_scan_still_reads_and_no_format_or_report_has_a_name(rig):
-    words = ["fleet", "-s", "10000", "-n", "20", "--warmup", "0", "--repetitions", "3", "--label", "zebra08run"]
+    words = [
+        "fleet",
+        "-s",
+        "10000",
+        "-n",
+        "20",
+        "--warmup",
+        "0",
+        "--repetitions",
+        "3",
+        "--label",
+        "zebra08run",
+    ]
     run = run_on(rig, [*HOSTS, "zebra10"], words, status=1, slow=["zebra08", "zebra09"])
     assert run.result["fleet"]["host_list"] == "zebra[08-09]"
     secrets = [*identifiers(run.result), rig.folder.name]
@@ -92,7 +116,7 @@ def test_a_comparison_and_a_history_have_the_same_stand_ins_throughout(rig):
     rig.command("compare", before, after, "--json", comparison).wait()
     assert "zebra" in comparison.read_text()
     copies = output_of(rig, "export", "--redact", before, after, comparison, "-o", f"{folder}/").split()
-    assert [os.path.basename(copy) for copy in copies[:2]] == ["host1.json", "host4.json"]
+    assert [Path(copy).name for copy in copies[:2]] == ["host1.json", "host4.json"]
     assert_clean("".join(path.read_text() for path in folder.iterdir()), rig.folder.name)
     assert "name the results" in output_of(rig, "report", "--redact", comparison, status=2)
     nights = rig.path(".zebra08")
@@ -104,7 +128,11 @@ def test_a_comparison_and_a_history_have_the_same_stand_ins_throughout(rig):
 
 
 def test_hosts_named_like_words_damage_no_other_text(rig):
-    run = run_on(rig, ["a", "read"], ["latency", "--op", "read", "-c", "rc,ud", "-s", "8", "--label", "a read test", *BRIEFLY])
+    run = run_on(
+        rig,
+        ["a", "read"],
+        ["latency", "--op", "read", "-c", "rc,ud", "-s", "8", "--label", "a read test", *BRIEFLY],
+    )
     result = json.loads(output_of(rig, "export", "--redact", run.path))
     assert [host["hostname"] for host in result["hosts"]] == ["host1", "host2"]
     assert result["label"] == "a read test"
@@ -112,7 +140,9 @@ def test_hosts_named_like_words_damage_no_other_text(rig):
     for key in ("name", "params", "reason"):
         assert [point.get(key) for point in result["points"]] == [point.get(key) for point in run.points]
     assert {finding["host"] for finding in result["doctor"]["findings"]} == {"host1", "host2"}
-    assert [(flow["from"]["host"], flow["to"]["host"]) for flow in result["points"][0]["flows"]] == [("host1", "host2")]
+    assert [(flow["from"]["host"], flow["to"]["host"]) for flow in result["points"][0]["flows"]] == [
+        ("host1", "host2")
+    ]
 
 
 def test_an_imported_log_loses_its_name_and_the_lines_that_it_quotes(rig):
@@ -133,7 +163,9 @@ def test_the_file_from_test_nic_has_no_name_or_address(rig):
     (home / "results").mkdir()
     (home / "tests/integration").mkdir(parents=True)
     (home / "ci/test-nic").write_bytes((ROOT / "ci/test-nic").read_bytes())
-    (home / "tests/integration/conftest.py").write_text("def pytest_addoption(parser):\n    parser.addoption('--target')\n")
+    (home / "tests/integration/conftest.py").write_text(
+        "def pytest_addoption(parser):\n    parser.addoption('--target')\n"
+    )
     (home / "tests/integration/test_it.py").write_text(
         "import os, pytest\n"
         "@pytest.mark.on_target\n"
@@ -147,8 +179,14 @@ def test_the_file_from_test_nic_has_no_name_or_address(rig):
     (archive,) = (home / "results").iterdir()
     with tarfile.open(archive) as packed:
         assert {member.uname for member in packed} == {""}
-        files = {os.path.basename(one.name): packed.extractfile(one).read().decode() for one in packed if one.isfile()}
+        files = {
+            Path(one.name).name: packed.extractfile(one).read().decode()
+            for one in packed
+            if one.isfile()
+        }
     assert files.keys() == {"host.txt", "doctor.txt", "tests.txt", "tests.xml"}
     assert "mlx5_0 port 1 on host1" in files["doctor.txt"]
     assert "1 failed" in files["tests.txt"]
-    assert_clean("".join(files.values()), "fd77", *identifiers(rig.run("latency --op read -c rc -s 8").result))
+    assert_clean(
+        "".join(files.values()), "fd77", *identifiers(rig.run("latency --op read -c rc -s 8").result)
+    )

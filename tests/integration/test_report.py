@@ -62,7 +62,9 @@ def test_the_report_names_each_ends_card_and_software(rig):
     for host in run.result["hosts"]:
         (device,) = host["devices"]
         assert release.endswith(f".{host['rdma_core']}")
-        assert device["guid"] == rig.near.shell(f"cat /sys/class/infiniband/{device['name']}/node_guid").strip()
+        assert (
+            device["guid"] == rig.near.shell(f"cat /sys/class/infiniband/{device['name']}/node_guid").strip()
+        )
         assert device["guid"] in page.read_text()
         assert "counters_before" in device
         if rig.kind == "mlx5":

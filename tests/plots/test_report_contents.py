@@ -201,7 +201,9 @@ def test_an_empty_or_partial_result_gives_what_it_can_and_a_message(
     page = report(a=document)
     assert banners(page)[0].startswith(message)
     assert message in capsys.readouterr().err
-    assert [one.attributes["id"] for one in page.all("section")] == ["hardware"] * bool(document["hosts"]) + sections
+    assert [one.attributes["id"] for one in page.all("section")] == ["hardware"] * bool(
+        document["hosts"]
+    ) + sections
 
 
 def test_a_ready_comparison_gives_the_verdict_and_every_row(words):

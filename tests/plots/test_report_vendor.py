@@ -17,7 +17,10 @@ def words(tmp_path, monkeypatch):
 
 
 def repetitions(gigabits, **fields):
-    return [{"operations": 9, "seconds": 1, "metrics": {"bits_per_second": one * 1e9}} | fields for one in gigabits]
+    return [
+        {"operations": 9, "seconds": 1, "metrics": {"bits_per_second": one * 1e9}} | fields
+        for one in gigabits
+    ]
 
 
 def bandwidth(gigabits, **axes):
@@ -84,7 +87,13 @@ def test_both_ends_have_their_identity_counters_and_doctors_findings(words):
         "counters": [reading(0, symbol_error=2, link_downed=0), reading(1, symbol_error=None, link_downed=0)],
         "set_aside": repetitions([50], reason="slow", counters=[reading(0, symbol_error=5)]),
     }
-    seen = {"check": "governor", "severity": "warning", "subject": None, "seen": "it saves", "why": "it drifts"}
+    seen = {
+        "check": "governor",
+        "severity": "warning",
+        "subject": None,
+        "seen": "it saves",
+        "why": "it drifts",
+    }
     found = [seen | {"host": host, "fix": "run cpupower"} for host in ("alpha", "beta")]
     document = result([point], doctor={"findings": found})
     document["hosts"][0] |= {"rdma_core": "44.0"}
@@ -101,9 +110,18 @@ def test_both_ends_have_their_identity_counters_and_doctors_findings(words):
     assert facts["Driver"] == ["mlx5_core, version unknown", "unknown"]
     assert facts["rdma-core"] == ["44.0", "unknown"]
     (counter,) = page.part("counters-1").rows
-    assert [*counter.values()] == ["symbol_error", "+7 (40 before the run)", "+0 (stuck at its maximum, or reset)"]
+    assert [*counter.values()] == [
+        "symbol_error",
+        "+7 (40 before the run)",
+        "+0 (stuck at its maximum, or reset)",
+    ]
     assert page.part("doctor-1").rows == [
-        {"Severity": "warning", "Where": "alpha, beta", "Finding": "it saves; it drifts", "Remedy": "run cpupower"}
+        {
+            "Severity": "warning",
+            "Where": "alpha, beta",
+            "Finding": "it saves; it drifts",
+            "Remedy": "run cpupower",
+        }
     ]
 
 

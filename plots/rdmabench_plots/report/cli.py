@@ -28,7 +28,11 @@ _COMPARE_FLAGS = (
     ("--threshold", "[METRIC=]N%,...", "the smallest slowdown that counts as a regression"),
     ("--limit", "LIMIT", "a limit that the result must meet, like 'p99 <= 3us'"),
     ("--allow-change", "WHAT,...", "accept these differences between the two set-ups, like mtu"),
-    ("--expect", "WHAT=VALUE,...", "what the second result must have been measured with, like firmware=28.39.1002"),
+    (
+        "--expect",
+        "WHAT=VALUE,...",
+        "what the second result must have been measured with, like firmware=28.39.1002",
+    ),
     ("--ignore-counter", "NAME,...", "error counters that may rise without failing the comparison"),
     ("--filter", "REGEX", "compare only the matching points; figures and tables still show all"),
 )
@@ -78,8 +82,20 @@ def _parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument_group("for the history of a folder of results").add_argument
     add("--x", choices=HISTORY_AXES, help="the horizontal axis (default: date)")
-    add("--y", metavar="METRICS", type=axis_names, default=(), help="the metrics to draw (default: each point's rate or latencies)")
-    add("--where", metavar="CONDITION", action="append", default=[], help="draw only the points that match, like op=read or 'date>=2026-03'")
+    add(
+        "--y",
+        metavar="METRICS",
+        type=axis_names,
+        default=(),
+        help="the metrics to draw (default: each point's rate or latencies)",
+    )
+    add(
+        "--where",
+        metavar="CONDITION",
+        action="append",
+        default=[],
+        help="draw only the points that match, like op=read or 'date>=2026-03'",
+    )
     group = parser.add_argument_group("for the comparison, as in `rdmabench compare`")
     for flag, metavar, purpose in _COMPARE_FLAGS:
         group.add_argument(

@@ -118,7 +118,11 @@ def gather(inputs: Inputs, compare_flags: Sequence[str], title: str | None) -> R
         failed=points_that("failed", ordinary),
         skipped=points_that("skipped", ordinary),
         comparison_pictures=draw_changes(comparison, names) if comparison else [],
-        pictures=[*draw_fleets(scans, names), *draw_hosts(checks, names), *draw_pictures(points, studied, names)],
+        pictures=[
+            *draw_fleets(scans, names),
+            *draw_hosts(checks, names),
+            *draw_pictures(points, studied, names),
+        ],
     )
 
 

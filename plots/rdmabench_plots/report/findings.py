@@ -45,7 +45,9 @@ def studies(results: Sequence[Result]) -> list[Study]:
             estimate = _estimate(result.document)
             advice = _advice(result.document.get("summary") or {}, findings)
         if findings or advice:
-            found.append(Study(result.label, advice, sorted(findings, key=lambda one: not one.value), estimate))
+            found.append(
+                Study(result.label, advice, sorted(findings, key=lambda one: not one.value), estimate)
+            )
     return found
 
 

@@ -34,11 +34,15 @@ def hardware_of(results: Sequence[Result]) -> list[Hardware]:
     found = []
     for result in results:
         with blaming(result.path):
-            ends = [(host, device) for host in result.document["hosts"] for device in host.get("devices") or []]
+            ends = [
+                (host, device) for host in result.document["hosts"] for device in host.get("devices") or []
+            ]
             if ends:
                 sheets, remarks = _identity(ends)
                 counters, idle = _counters(result.document)
-                found.append(Hardware(result.label, sheets, remarks, counters, idle, _diagnostics(result.document)))
+                found.append(
+                    Hardware(result.label, sheets, remarks, counters, idle, _diagnostics(result.document))
+                )
     return found
 
 
@@ -51,7 +55,8 @@ def _facts(host: Json, device: Json) -> dict[str, str]:
         "PCI ID": device.get("pci_id"),
         "Node GUID": device.get("guid"),
         "Firmware": device.get("firmware"),
-        "Driver": device.get("driver") and f"{device['driver']}, version {device.get('driver_version') or _UNKNOWN}",
+        "Driver": device.get("driver")
+        and f"{device['driver']}, version {device.get('driver_version') or _UNKNOWN}",
         "rdma-core": host.get("rdma_core"),
         "Kernel": host.get("kernel"),
         "Link": link_text(device.get("link") or {}),
@@ -121,7 +126,7 @@ def _counters(document: Json) -> tuple[Sheet, list[str]]:
         changes = {**(reading.get("port_counters") or {}), **(reading.get("hw_counters") or {})}
         rises[end].update({name: change or 0 for name, change in changes.items()})
         unreadable[end] |= {name for name, change in changes.items() if change is None}
-        own = next((one for one in host.get("devices") or [] if _port(one) == _port(device)), {})
+        own: Json = next((one for one in host.get("devices") or [] if _port(one) == _port(device)), {})
         before[end] = Counter(own.get("counters_before") or {})
     ends = sorted(rises)
     names = sorted({name for end in ends for name in (*rises[end], *before[end])})
@@ -146,7 +151,9 @@ def _diagnostics(document: Json) -> Table | None:
         return None
     hosts = defaultdict(list)
     for one in document["doctor"]["findings"]:
-        hosts[one["severity"], one["subject"] or "", one["seen"], one["why"], one["fix"]].append(one["host"] or "")
+        hosts[one["severity"], one["subject"] or "", one["seen"], one["why"], one["fix"]].append(
+            one["host"] or ""
+        )
     order = {severity: place for place, severity in enumerate(_TONES)}
     rows = [
         Row(
@@ -157,6 +164,8 @@ def _diagnostics(document: Json) -> Table | None:
                 Cell(fix, tone="prose"),
             ]
         )
-        for (severity, subject, seen, why, fix), names in sorted(hosts.items(), key=lambda one: order.get(one[0][0], 0))
+        for (severity, subject, seen, why, fix), names in sorted(
+            hosts.items(), key=lambda one: order.get(one[0][0], 0)
+        )
     ]
     return table_of([Column("Severity"), Column("Where"), Column("Finding"), Column("Remedy")], rows)

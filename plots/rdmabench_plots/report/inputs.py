@@ -81,7 +81,11 @@ class Inputs:
 
 
 def read_inputs(
-    paths: Sequence[Path], folders: Sequence[str], choice: Choice, conditions: Sequence[Condition], notes: list[str]
+    paths: Sequence[Path],
+    folders: Sequence[str],
+    choice: Choice,
+    conditions: Sequence[Condition],
+    notes: list[str],
 ) -> Inputs:
     """`folders` are the names of the folders that the results came from."""
     files = read_files(paths, notes)

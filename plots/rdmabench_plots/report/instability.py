@@ -69,4 +69,6 @@ def unstable_points(results: Sequence[Result]) -> Problems:
         for spread in _worst_first(result)
     ]
     numbers = [Column(title, is_number=True) for title in ("Lowest", "Highest", "Repetitions")]
-    return Problems(len(rows), table_of([Column("Result"), Column("Point"), Column("Metric"), *numbers], rows))
+    return Problems(
+        len(rows), table_of([Column("Result"), Column("Point"), Column("Metric"), *numbers], rows)
+    )

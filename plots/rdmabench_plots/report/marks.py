@@ -120,8 +120,7 @@ class _Reader:
         for series in panel.series:
             points = sorted(series.points, key=lambda point: value_order(x_value(point, self._chart.x)))
             yield [
-                Spot(x, y, self._point_lines(panel, series, point))
-                for point, (x, y) in zip(points, places)
+                Spot(x, y, self._point_lines(panel, series, point)) for point, (x, y) in zip(points, places)
             ]
 
     def _bars(self, axes: Axes, panel: Panel) -> Iterator[list[Spot]]:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from ..errors import PlotError
 from ..folders import DAMAGED, read_files
+from ..reading import Json
 from .gate import find_program
 
 _DEADLINE_SECONDS = 1800
@@ -31,7 +32,7 @@ class Request:
 
 @contextmanager
 def redacted(request: Request, notes: list[str]) -> Iterator[tuple[Request, list[Path]]]:
-    """The same request about the copies, and the originals. Meanwhile the copies' folder is the current one."""
+    """The request about the copies, and the originals. Meanwhile the copies' folder is the current one."""
     program = find_program()
     if program is None:
         raise PlotError(
@@ -44,7 +45,7 @@ def redacted(request: Request, notes: list[str]) -> Iterator[tuple[Request, list
     originals = [path for path, _ in read_files(request.files, notes)]
     # An expectation may name a host, and the other flags hold patterns that must stay as they are.
     named = [flag for flag in request.compare_flags if flag.startswith("--expect=")]
-    typed = {"title": request.title, "folders": request.folders, "flags": named}
+    typed: Json = {"title": request.title, "folders": request.folders, "flags": named}
     with tempfile.TemporaryDirectory() as scratch:
         words, copies = Path(scratch, "typed.json"), Path(scratch, "copies")
         words.write_text(json.dumps(typed))
@@ -55,7 +56,10 @@ def redacted(request: Request, notes: list[str]) -> Iterator[tuple[Request, list
         start = Path.cwd()
         os.chdir(copies)
         try:
-            yield Request([Path(name) for name in names], typed["folders"], typed["title"], flags, damaged[:1]), originals
+            yield (
+                Request([Path(name) for name in names], typed["folders"], typed["title"], flags, damaged[:1]),
+                originals,
+            )
         finally:
             os.chdir(start)
 
@@ -63,10 +67,16 @@ def redacted(request: Request, notes: list[str]) -> Iterator[tuple[Request, list
 def _export(program: str, paths: Sequence[Path], folder: Path) -> list[str]:
     words = [program, "export", "--redact", "-o", f"{folder}/", *(str(path.absolute()) for path in paths)]
     try:
-        run = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, timeout=_DEADLINE_SECONDS, check=False)
+        run = subprocess.run(
+            words, stdin=subprocess.DEVNULL, capture_output=True, timeout=_DEADLINE_SECONDS, check=False
+        )
     except (OSError, subprocess.TimeoutExpired) as error:
-        raise PlotError(f"--redact could not run {program}: {error}. Check that it is installed whole.") from error
+        raise PlotError(
+            f"--redact could not run {program}: {error}. Check that it is installed whole."
+        ) from error
     names = [Path(os.fsdecode(line)).name for line in run.stdout.splitlines()]
     if run.returncode != 0 or len(names) != len(paths):
-        raise PlotError(f"--redact: {run.stderr.decode(errors='replace').strip().removeprefix('rdmabench: ')}")
+        raise PlotError(
+            f"--redact: {run.stderr.decode(errors='replace').strip().removeprefix('rdmabench: ')}"
+        )
     return names

@@ -29,7 +29,9 @@ class Spread:
 
 def _main_metric(point: Point) -> str:
     size = point.params.get("size")
-    rates = (RATE, THROUGHPUT) if isinstance(size, int) and size <= _LARGEST_SMALL_MESSAGE else (THROUGHPUT, RATE)
+    rates = (
+        (RATE, THROUGHPUT) if isinstance(size, int) and size <= _LARGEST_SMALL_MESSAGE else (THROUGHPUT, RATE)
+    )
     wanted = (LATENCY, *rates) if point.latency_kind else rates
     return next((metric for metric in wanted if metric in point.metrics), "")
 
@@ -59,7 +61,9 @@ def as_findings_took_them(points: Sequence[Point]) -> Iterator[Point]:
     for point in points:
         metric = _main_metric(point)
         ranked = sorted(
-            (one for one in point.repetitions if metric in one), key=lambda one: one[metric], reverse=metric != LATENCY
+            (one for one in point.repetitions if metric in one),
+            key=lambda one: one[metric],
+            reverse=metric != LATENCY,
         )
         if not ranked:
             yield point

@@ -13,7 +13,15 @@ from ..subjects import Subject, arrange
 
 # What a data sheet quotes, then what limits an application, then tuning. Other figures keep their order.
 _IMPORTANCE = (
-    *("bandwidth", "latency", "bandwidth-rate", "postlist", "bandwidth-mtu", "bandwidth-qps", "bandwidth-threads"),
+    *(
+        "bandwidth",
+        "latency",
+        "bandwidth-rate",
+        "postlist",
+        "bandwidth-mtu",
+        "bandwidth-qps",
+        "bandwidth-threads",
+    ),
     *("qp-scaling-rate", "qp-scaling-latency", "mr-scaling", "mr-scaling-working-set"),
     *("inline-latency", "inline-rate", "postlist-depth", "postlist-threads", "unsignaled"),
 )
@@ -30,23 +38,33 @@ _STUDY_CHARTS = (
     ("postlist", Chart("postlist-depth", "Message rate against queue depth", RATE, "depth"), 2),
     ("postlist", Chart("postlist-threads", "Message rate against threads", RATE, "threads"), 2),
     ("mr-scaling", Chart("mr-scaling", "Random access over memory regions", RATE, "regions"), 2),
-    ("mr-scaling", Chart("mr-scaling-working-set", "Random access over a working set", RATE, "working_set"), 2),
+    (
+        "mr-scaling",
+        Chart("mr-scaling-working-set", "Random access over a working set", RATE, "working_set"),
+        2,
+    ),
 )
 
 
-def report_subjects(points: Sequence[Point], studied: Sequence[Point], most_series: tuple[int, int]) -> list[Subject]:
+def report_subjects(
+    points: Sequence[Point], studied: Sequence[Point], most_series: tuple[int, int]
+) -> list[Subject]:
     """`studied` are the points of `characterize`, and `points` all the others."""
     # Beside an ordinary sweep of a benchmark, a study's points share its figures.
     swept = {point.benchmark for point in points}
     subjects = []
     for benchmark, chart, fewest in _STUDY_CHARTS:
         own = [point for point in studied if point.benchmark == benchmark and point.status == "ok"]
-        if benchmark not in swept and (subject := arrange(chart, _lines(own, str(chart.x), fewest), most_series)):
+        if benchmark not in swept and (
+            subject := arrange(chart, _lines(own, str(chart.x), fewest), most_series)
+        ):
             subjects.append(subject)
     drawn = {subject.drawn[0].benchmark for subject in subjects}
     with suppress(NothingMeasuredError):
         usual, _ = subjects_for([*points, *studied], Choice(), most_series)
-        subjects += [one for one in usual if one.chart.kind.is_distribution or one.drawn[0].benchmark not in drawn]
+        subjects += [
+            one for one in usual if one.chart.kind.is_distribution or one.drawn[0].benchmark not in drawn
+        ]
     return sorted(subjects, key=_place)
 
 
@@ -63,7 +81,11 @@ def _lines(points: Sequence[Point], x: str, fewest: int) -> list[Point]:
     for point in sorted(points, key=lambda point: x in point.axes):
         place = point.axes.get(x, point.params.get(x))
         # The working set grows with the regions.
-        others = {axis: one for axis, one in point.axes.items() if axis != x and (x, axis) != ("regions", "working_set")}
+        others = {
+            axis: one
+            for axis, one in point.axes.items()
+            if axis != x and (x, axis) != ("regions", "working_set")
+        }
         if place is not None:
             lines[point.run, frozenset(others.items())][place] = replace(point, axes={**others, x: place})
     return [point for line in lines.values() if len(line) >= fewest for point in line.values()]
