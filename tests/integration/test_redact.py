@@ -180,9 +180,7 @@ def test_the_file_from_test_nic_has_no_name_or_address(rig):
     with tarfile.open(archive) as packed:
         assert {member.uname for member in packed} == {""}
         files = {
-            Path(one.name).name: packed.extractfile(one).read().decode()
-            for one in packed
-            if one.isfile()
+            Path(one.name).name: packed.extractfile(one).read().decode() for one in packed if one.isfile()
         }
     assert files.keys() == {"host.txt", "doctor.txt", "tests.txt", "tests.xml"}
     assert "mlx5_0 port 1 on host1" in files["doctor.txt"]

@@ -42,7 +42,8 @@ def instability_banners(results: Sequence[Result]) -> Iterator[Banner]:
             continue
         named = sorted(_worst_first(result), key=lambda spread: spread.name not in headlines)[:_MOST_NAMED]
         examples = "; ".join(
-            f"{one.name} ranges from {amount_text(one.metric, one.low)} to {amount_text(one.metric, one.high)}"
+            f"{one.name} ranges from {amount_text(one.metric, one.low)} "
+            f"to {amount_text(one.metric, one.high)}"
             for one in named
         )
         yield Banner(

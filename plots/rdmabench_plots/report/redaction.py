@@ -1,4 +1,4 @@
-"""Has `rdmabench export --redact` copy the inputs, so that nothing on the page can come from the originals."""
+"""Has `rdmabench export --redact` copy the inputs, so that the page never sees the originals."""
 
 from __future__ import annotations
 
