@@ -42,7 +42,8 @@ def instability_banners(results: Sequence[Result]) -> Iterator[Banner]:
             continue
         named = sorted(_worst_first(result), key=lambda spread: spread.name not in headlines)[:_MOST_NAMED]
         examples = "; ".join(
-            f"{one.name} ranges from {amount_text(one.metric, one.low)} to {amount_text(one.metric, one.high)}"
+            f"{one.name} ranges from {amount_text(one.metric, one.low)} "
+            f"to {amount_text(one.metric, one.high)}"
             for one in named
         )
         yield Banner(
@@ -69,4 +70,6 @@ def unstable_points(results: Sequence[Result]) -> Problems:
         for spread in _worst_first(result)
     ]
     numbers = [Column(title, is_number=True) for title in ("Lowest", "Highest", "Repetitions")]
-    return Problems(len(rows), table_of([Column("Result"), Column("Point"), Column("Metric"), *numbers], rows))
+    return Problems(
+        len(rows), table_of([Column("Result"), Column("Point"), Column("Metric"), *numbers], rows)
+    )
