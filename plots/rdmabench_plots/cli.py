@@ -31,6 +31,7 @@ from .node.reading import Check, check_of, is_check
 from .output import TABLE_FORMATS, files_of, replace_file
 from .overrides import AxisOverrides, Overrides
 from .reading import Json, results_of
+from .report.subjects import report_subjects
 from .search.figures import draw_searches
 from .search.reading import Search, is_search, search_of
 from .user_files import print_line
@@ -129,9 +130,15 @@ def _sheets(options: argparse.Namespace, look: Look, notes: list[str]) -> Iterat
         in_scans = {point.run for scan in scans for point in scan.points}
         in_scans |= {point.run for check in checks for point in check.points}
         in_scans |= {point.run for search in searches for point in search.points}
+        others = [point for point in points if point.run not in in_scans]
+        studies = {run for run, (_, document) in zip(runs, results) if "findings" in document}
         try:
-            others = [point for point in points if point.run not in in_scans]
             subjects, unsuited = subjects_for(others, choice, look.most_series)
+            if studies and not is_chosen:
+                # `characterize` changes one setting at a time, which the report's figures of it follow.
+                studied = [point for point in others if point.run in studies]
+                plain = [point for point in others if point.run not in studies]
+                subjects = report_subjects(plain, studied, look.most_series)
         except NothingMeasuredError as error:
             if not scans and not checks and not any(search.judged for search in searches):
                 where = ", ".join(str(path) for path, _ in results)

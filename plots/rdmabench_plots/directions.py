@@ -26,7 +26,7 @@ def both_directions(
         directions.setdefault(point.run, set()).add(point.benchmark)
     runs = {run for run, measured in directions.items() if len(measured) == len(_DIRECTIONS)}
     paired = [point for point in points if point.run in runs and point.benchmark in _DIRECTIONS]
-    directed = [replace(one, axes={"direction": _DIRECTIONS[one.benchmark], **one.axes}) for one in paired]
+    directed = [_directed(point) for point in paired]
     chart = _CHART if ratio_to is None else replace(_CHART, name=f"{_CHART.name}-ratio")
     if (subject := arrange(chart, directed, most_series, ratio_to)) is None:
         return [], list(points)
@@ -35,3 +35,10 @@ def both_directions(
     adds_nothing = peers == {1} and not any("probe_latency_p50_ns" in point.metrics for point in paired)
     rest = [one for one in points if not (adds_nothing and one.run in runs and one.benchmark in _DIRECTIONS)]
     return [replace(subject, key=[_ONE_PEER] * (1 in peers))], rest
+
+
+def _directed(point: Point) -> Point:
+    """Without the settings that only undo a traffic pattern's own defaults, which would fill the title."""
+    plain = (("depth", "auto"), ("inline", "auto"), ("probe", "off"))
+    axes = dict(setting for setting in point.axes.items() if setting not in plain)
+    return replace(point, axes={"direction": _DIRECTIONS[point.benchmark], **axes})

@@ -80,7 +80,10 @@ class Page:
             tops[artist], top = top, top + self._height(artist) + _GAP
         areas, top = self._panel_areas(top)
         for artist in below:
-            tops[artist], top = top, top + self._height(artist) + (_GAP if isinstance(artist, Legend) else _GAP / 2)
+            tops[artist], top = (
+                top,
+                top + self._height(artist) + (_GAP if isinstance(artist, Legend) else _GAP / 2),
+            )
         width, height = self._grid.width, round(top + self._margin, 2)
         self.figure.set_size_inches(width, height)
         for artist, depth in tops.items():

@@ -41,7 +41,7 @@ _RAMP = ScalarMappable(cmap="viridis").cmap
 _GROUPS = (
     tuple(TRANSPORT_COLORS),
     tuple(OPERATION_COLORS),
-    ("off", "on", "", "max", "", "", "default", "auto"),
+    ("off", "on", "", "max", "", "default", "", "auto"),
     ("herd", "ud-send", "rc-send", "rc-write"),
     ("send-output", "write-output", "read-output", "send-input", "read-input"),
     ("register", "create-cq", "create-qp", "create-ah", "connect", "connect-cm"),

@@ -26,6 +26,7 @@ _FILLS = ("full", "none", "left", "bottom", "right", "top")
 _MOST_FULL_ENTRIES = 6
 # Where series differ in several axes, the first of these gets the colours.
 _LEADING_AXES = ("transport", "op")
+_SWITCH = {"off", "on", "default"}
 # The file and the metric, where they stand among a series' settings.
 _FILE, _METRIC = " file", " metric"
 
@@ -154,7 +155,14 @@ def _leading_axis(varying: Mapping[str, Collection[AxisValue]]) -> str | None:
     def claim(axis: str) -> tuple[object, ...]:
         usual = _LEADING_AXES.index(axis) if axis in _LEADING_AXES else len(_LEADING_AXES)
         has_numbers = not all(isinstance(value, str) for value in varying[axis])
-        return usual, axis == _METRIC, axis == _FILE, has_numbers, -len(varying[axis])
+        return (
+            usual,
+            axis == _METRIC,
+            axis == _FILE,
+            set(varying[axis]) <= _SWITCH,
+            has_numbers,
+            -len(varying[axis]),
+        )
 
     return min(varying, key=claim) if varying else None
 

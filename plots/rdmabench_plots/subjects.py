@@ -27,7 +27,7 @@ from .ratios import ratios_to
 from .time_series import TIME_AXES, over_time
 from .wording import axis_title, bit_rate
 
-_VALUES_AFTER_THINNING = 6
+_MOST_CURVES, _VALUES_AFTER_THINNING = 9, 6
 _MOST_CHOSEN_SERIES = 30
 
 
@@ -84,7 +84,7 @@ def arrange(
         return None
     drawn = with_every_axis(without_measure(drawn) if chart.joins_measures else drawn)
     if chart.kind.is_distribution and not chart.is_chosen:
-        drawn = _thinned(drawn, most_series[1], remarks)
+        drawn = _thinned(drawn, min(most_series[1], _MOST_CURVES), remarks)
     wanted, chart = chart.metrics, _settled(chart, drawn)
     if (
         chart.kind.is_map

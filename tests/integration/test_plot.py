@@ -61,7 +61,10 @@ def test_the_paper_suite_gives_a_design_studys_figures_with_one_peer(rig):
         *("sequencer", "sequencer-latency", "ud-fanout", "ud-fanout-per-thread"),
     }
     rows = data_of(folder, "inbound-outbound")
-    assert {(row["benchmark"], row["direction"]) for row in rows} == {("incast", "inbound"), ("outcast", "outbound")}
+    assert {(row["benchmark"], row["direction"]) for row in rows} == {
+        ("incast", "inbound"),
+        ("outcast", "outbound"),
+    }
 
 
 def test_a_comparison_is_drawn_with_its_warnings(rig):

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from figure_contents import curves
 from rdmabench_plots.cli import main
 from synthetic_results import ROOT, measured, rate_point, result, unmeasured, write
 
@@ -116,3 +117,11 @@ def test_an_interpreter_that_will_not_do_gets_one_line(tmp_path, change, cause):
     )
     (line,) = run.stderr.splitlines()
     assert run.returncode == 2 and cause in line and "RDMABENCH_PYTHON" in line
+
+
+def test_a_characterization_is_drawn_as_sweeps_of_one_setting(draw):
+    points = [rate_point("bandwidth", {"size": size, "qps": 1}, 1e6) for size in (64, 4096)]
+    points.append(rate_point("bandwidth", {"size": 4096, "qps": 2}, 2e6))
+    figures = draw(a=result(points, findings=[]))
+    drawn = {name: [list(line.get_xdata()) for line in curves(one.axes[0])] for name, one in figures.items()}
+    assert drawn == {"bandwidth": [[64, 4096]], "bandwidth-rate": [[64, 4096]], "bandwidth-qps": [[1, 2]]}

@@ -27,7 +27,8 @@ def looks(figure):
 )
 def test_a_value_keeps_its_look_whatever_stands_beside_it(draw, axis, values):
     every, some = (
-        looks(*draw("--series", axis, a=batching(**{axis: chosen})).values()) for chosen in (values, values[-2:])
+        looks(*draw("--series", axis, a=batching(**{axis: chosen})).values())
+        for chosen in (values, values[-2:])
     )
     assert len(some) == 2 and some.items() <= every.items()
     assert [len(set(column)) for column in zip(*every.values())] == [len(values)] * 2
@@ -35,7 +36,14 @@ def test_a_value_keeps_its_look_whatever_stands_beside_it(draw, axis, values):
 
 def test_a_transport_keeps_its_look_alone_beside_other_axes_and_over_two_files(draw):
     ud = looks(draw(a=batching(transport=["rc", "ud"]))["postlist"])["UD"]
-    assert looks(draw(a=batching(transport=["rc", "ud"], qps=[1]), b=batching(transport=["ud"], qps=[1]))["postlist"])["b: UD"] == ud
+    assert (
+        looks(
+            draw(a=batching(transport=["rc", "ud"], qps=[1]), b=batching(transport=["ud"], qps=[1]))[
+                "postlist"
+            ]
+        )["b: UD"]
+        == ud
+    )
     assert list(looks(draw(a=batching(transport=["ud"]))["postlist"]).values()) == [ud]
     mixed = looks(draw(a=batching(qps=[1, 2], transport=["rc", "ud"]))["postlist"])
     assert [look for label, look in mixed.items() if "UD" in label] == [ud, ud]

@@ -79,7 +79,9 @@ def test_series_and_panels_are_renamed_by_whole_names(draw):
 
 
 @pytest.mark.parametrize("style", ["screen", "paper"])
-@pytest.mark.parametrize(("kind", "mark"), [("simulated", "SIMULATED NIC"), ("software", "SOFTWARE RDMA device")])
+@pytest.mark.parametrize(
+    ("kind", "mark"), [("simulated", "SIMULATED NIC"), ("software", "SOFTWARE RDMA device")]
+)
 def test_without_a_footer_only_the_title_and_the_warning_remain(draw, style, kind, mark):
     figure = draw("--style", style, "--no-footer", "--title", "Mine", a=result(RATES, kind))["postlist"]
     assert sorted(text.get_text() for text in figure.texts) == ["Mine", f"{mark}, not hardware."]
@@ -113,7 +115,9 @@ def test_a_log_scale_does_not_hide_a_zero(draw):
 
 
 def test_the_package_takes_the_same_and_keeps_the_warning(tmp_path):
-    results = rdmabench_plots.load(write(tmp_path / "a.json", result(LATENCIES, "simulated"))).where(op="write")
+    results = rdmabench_plots.load(write(tmp_path / "a.json", result(LATENCIES, "simulated"))).where(
+        op="write"
+    )
     axes = Figure().add_subplot()
     wishes = {"title": "Mine", "xlabel": "Bytes", "ylabel": "RTT (ns)", "rename": {"RC": "Reliable"}}
     results.draw(axes, **wishes, ylim=(0, 12_000), xlim="..4K", footer=False)
