@@ -122,6 +122,6 @@ def test_an_interpreter_that_will_not_do_gets_one_line(tmp_path, change, cause):
 def test_a_characterization_is_drawn_as_sweeps_of_one_setting(draw):
     points = [rate_point("bandwidth", {"size": size, "qps": 1}, 1e6) for size in (64, 4096)]
     points.append(rate_point("bandwidth", {"size": 4096, "qps": 2}, 2e6))
-    figures = draw(a=result(points, findings=[]))
+    figures = draw(a=result(points, findings={}))
     drawn = {name: [list(line.get_xdata()) for line in curves(one.axes[0])] for name, one in figures.items()}
     assert drawn == {"bandwidth": [[64, 4096]], "bandwidth-rate": [[64, 4096]], "bandwidth-qps": [[1, 2]]}

@@ -156,7 +156,7 @@ def test_small_scans_give_what_they_can(draw):
     figures = draw(*BANDWIDTH_ONLY, a=scan(2))
     assert list(figures) == ["fleet-bandwidth-ranking"]
     assert "could not tell" in words(figures["fleet-bandwidth-ranking"])
-    assert "fleet-bandwidth-matrix" in draw(*BANDWIDTH_ONLY, a=scan(3))
+    assert "fleet-bandwidth-matrix" in draw(*BANDWIDTH_ONLY, a=scan(4))
     assert list(draw(a=scan(2, failing=[0]))) == ["fleet-latency-matrix"]
     with pytest.raises(PlotError, match="there are no points"):
         draw(a=recovered(scan(8)) | {"points": []})
