@@ -17,19 +17,17 @@ HOSTS = ["zebra07.okapi-lab.example", "zebra08", "zebra09", "Quagga"]
 PLANTED = ["zebra", "quagga", "okapi", "wombat", "127.77."]
 
 
-def named(host, *words):
-    """The command, in a namespace where the kernel has that name for the host."""
-    return [
-        "unshare",
-        "--user",
-        "--map-root-user",
-        "--uts",
-        "sh",
-        "-c",
-        f'hostname {host} && exec "$@"',
-        "sh",
-        *words,
-    ]
+def user_namespace(rig):
+    """The words that enter it. Simulated NICs reach each other only within one."""
+    holder = rig.command("--map-root-user", "sh", "-c", "echo $$; exec sleep 600", program="unshare")
+    holder.wait_for_text("\n")
+    return ["nsenter", "--user", "--preserve-credentials", "--target", holder.stdout.strip()]
+
+
+def start_on(rig, namespace, host, *words, environment=None):
+    """Starts the command where the kernel has that name for the host."""
+    renamed = ["unshare", "--uts", "sh", "-c", f'hostname {host} && exec "$@"', "sh"]
+    return rig.command(*namespace[1:], *renamed, *words, program=namespace[0], environment=environment)
 
 
 def run_on(rig, hosts, words, status=0, slow=()):
@@ -43,16 +41,15 @@ def run_on(rig, hosts, words, status=0, slow=()):
             json.dumps({"latency_ns": 10_000, "link_gbps": 0.5 if host in slow else 1, "mtu": 1024})
         )
         devices.append(f"sim:{profile}")
-    peers = []
+    namespace, peers = user_namespace(rig), []
     for number, (host, device) in enumerate(zip(hosts[1:], devices[1:], strict=True)):
-        serve = named(host, PROGRAM, "serve", "--listen", f"127.77.0.{number + 2}", "-p", "0", "-d", device)
-        agent = rig.command(*serve[1:], program=serve[0])
+        serve = [PROGRAM, "serve", "--listen", f"127.77.0.{number + 2}", "-p", "0", "-d", device]
+        agent = start_on(rig, namespace, host, *serve)
         agent.wait_for_text("serving on")
         peers.append(re.search(r"127\.77\.0\.\d+:\d+", agent.stderr)[0])
     path = folder / f"{hosts[0]}.json"
     flags = ["--hosts" if len(peers) > 1 else "--peer", ",".join(peers), "-d", devices[0], "-o", path]
-    command = named(hosts[0], PROGRAM, "run", *words, *flags)
-    return Run(rig.command(*command[1:], program=command[0]), path).finish(status)
+    return Run(start_on(rig, namespace, hosts[0], PROGRAM, "run", *words, *flags), path).finish(status)
 
 
 def output_of(rig, *words, status=0):
@@ -89,6 +86,7 @@ def test_a_scan_still_reads_and_no_format_or_report_has_a_name(rig):
         "--label",
         "zebra08run",
     ]
+    words += ["--limit", "bandwidth >= 800Mbps", "--limit", "p50 <= 1ms"]
     run = run_on(rig, [*HOSTS, "zebra10"], words, status=1, slow=["zebra08", "zebra09"])
     assert run.result["fleet"]["host_list"] == "zebra[08-09]"
     secrets = [*identifiers(run.result), rig.folder.name]
@@ -116,7 +114,7 @@ def test_a_comparison_and_a_history_have_the_same_stand_ins_throughout(rig):
     rig.command("compare", before, after, "--json", comparison).wait()
     assert "zebra" in comparison.read_text()
     copies = output_of(rig, "export", "--redact", before, after, comparison, "-o", f"{folder}/").split()
-    assert [Path(copy).name for copy in copies[:2]] == ["host1.json", "host4.json"]
+    assert [Path(copy).name for copy in copies[:2]] == ["host1.json", "host3.json"]
     assert_clean("".join(path.read_text() for path in folder.iterdir()), rig.folder.name)
     assert "name the results" in output_of(rig, "report", "--redact", comparison, status=2)
     nights = rig.path(".zebra08")
@@ -172,8 +170,8 @@ def test_the_file_from_test_nic_has_no_name_or_address(rig):
         "def test_fails():\n"
         "    assert [os.uname().nodename * 9, os.getcwd(), 'fd77::7'] == '127.77.0.9'\n"
     )
-    command = named(HOSTS[0], "bash", home / "ci/test-nic", "mlx5_0")
-    job = rig.command(*command[1:], program=command[0], environment={"RDMABENCH": PROGRAM})
+    command = ["bash", home / "ci/test-nic", "mlx5_0"]
+    job = start_on(rig, user_namespace(rig), HOSTS[0], *command, environment={"RDMABENCH": PROGRAM})
     assert job.wait() == 1, str(job)
     assert "zebra07" in job.stdout
     (archive,) = (home / "results").iterdir()

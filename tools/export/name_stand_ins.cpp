@@ -127,16 +127,23 @@ bool NameStandIns::is_host_at(std::string_view before, std::string_view after) c
   static const RE2 port(R"(^:\d{4,5}\b)");
   const bool starts_line = before.empty() || ends_with_any(before, {"\n", "\\n", "  "});
   const bool ends_phrase =
-      after.empty() || starts_with_any(after, {":", ",", ";", ".", ")", "'", "\"", "\n", "\\n", " (", " and ",
-                                               " is ", " to ", " with ", " port ", " can", " does ", " at "});
+      after.empty() ||
+      starts_with_any(after, {":",      ",",     ";",     ".",     ")",      "'",      "\"",     "\n",
+                              "\\n",    " (",    " and ", " is ",  " to ",   " with ", " port ", " can",
+                              " does ", " did ", " was ", " has ", " fails", " at "});
   if (ends_with_any(before, {" on ", " nics of ", " host "}) && ends_phrase) return true;
   if (ends_with_any(before, {"--peer ", "--peer=", "--hosts ", "--hosts=", "--via ", "--only ", "--only '",
                              "nodename=", "nodename='", "hostname=\"", "hostname': '", "host': '", "/node:"}))
     return true;
   if (after.starts_with('/')) return !before.ends_with(':') && starts_with_part(after.substr(1));
   if (after.starts_with('@') || before.ends_with('@')) return !to_unsigned(after.substr(1, 1));
-  if (starts_with_any(after, {" may not use ", " has no ", " runs ", " was slower", " (rank ", " lacks "}))
+  if (starts_with_any(after, {" may not use ", " has no ", " runs ", " was slower", " (rank ", " lacks ",
+                              " has several", " may use no "}))
     return starts_line || ends_with_any(before, {": ", "; ", " and ", "the host "});
+  if (before.empty() && starts_with_any(after, {": ", ", "})) return true;
+  if (before.starts_with("these hosts have ") && before.ends_with(": ")) return true;
+  if (before.ends_with(" (") && after.starts_with(')'))
+    return before.size() > 2 && to_unsigned(before.substr(before.size() - 3, 1));
   if (after.starts_with(": ")) return starts_line && starts_with_part(after.substr(2));
   if (after.starts_with(' ')) return before.ends_with('(') && starts_with_part(after.substr(1));
   return !before.ends_with('/') && RE2::PartialMatch(std::string(after.substr(0, 8)), port);
