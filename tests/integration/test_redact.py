@@ -89,7 +89,7 @@ def test_a_scan_still_reads_and_no_format_or_report_has_a_name(rig):
     words += ["--limit", "bandwidth >= 800Mbps", "--limit", "p50 <= 1ms"]
     run = run_on(rig, [*HOSTS, "zebra10"], words, status=1, slow=["zebra08", "zebra09"])
     assert run.result["fleet"]["host_list"] == "zebra[08-09]"
-    secrets = [*identifiers(run.result), rig.folder.name]
+    secrets = [*identifiers(run.result), "pytest-of"]
     path = rig.path(".json")
     output_of(rig, "export", "--redact", run.path, "-o", path)
     assert_clean(path.read_text(), *secrets)
@@ -115,14 +115,14 @@ def test_a_comparison_and_a_history_have_the_same_stand_ins_throughout(rig):
     assert "zebra" in comparison.read_text()
     copies = output_of(rig, "export", "--redact", before, after, comparison, "-o", f"{folder}/").split()
     assert [Path(copy).name for copy in copies[:2]] == ["host1.json", "host3.json"]
-    assert_clean("".join(path.read_text() for path in folder.iterdir()), rig.folder.name)
+    assert_clean("".join(path.read_text() for path in folder.iterdir()), "pytest-of")
     assert "name the results" in output_of(rig, "report", "--redact", comparison, status=2)
     nights = rig.path(".zebra08")
     nights.mkdir()
     for path in (before, after):
         (nights / path.name).write_bytes(path.read_bytes())
     (nights / "quagga-cut.json").write_text(before.read_text()[:900])
-    assert_clean(output_of(rig, "report", "--redact", nights, comparison, "-o", "-"), rig.folder.name)
+    assert_clean(output_of(rig, "report", "--redact", nights, comparison, "-o", "-"), "pytest-of")
 
 
 def test_hosts_named_like_words_damage_no_other_text(rig):

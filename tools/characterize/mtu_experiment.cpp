@@ -18,11 +18,11 @@ class MtuExperiment : public Experiment {
   std::string subject() const override { return "MTU"; }
 
   void survey() override {
-    if (!why_fixed()) mtus_.measure(places_, glance);
+    if (!why_fixed()) mtus_.climb(places_, Statistic::bits_per_second);
   }
 
   void refine() override {
-    if (!why_fixed()) mtus_.measure(places_, steady);
+    if (!mtus_.obstacle()) mtus_.measure(places_, steady);
   }
 
   void conclude(Conclusions& conclusions) const override {
@@ -30,7 +30,8 @@ class MtuExperiment : public Experiment {
         Finding{"mtu_gain", "Gain from the largest MTU", FindingUnit::ratio});
     if (const auto reason = why_fixed()) return finding.not_found(*reason);
     finding.cite(mtus_.names());
-    if (const auto obstacle = mtus_.obstacle()) return finding.not_found(*obstacle);
+    if (const auto obstacle = mtus_.obstacle(); obstacle || mtus_.at(places_.back()) == nullptr)
+      return finding.not_found(obstacle.value_or(out_of_time));
     finding.take_ratio(*mtus_.at(places_.back()), *mtus_.at(places_.front()), Statistic::bits_per_second);
     finding.note("size", size_);
     std::vector<std::string> rates;

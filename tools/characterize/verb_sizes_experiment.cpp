@@ -22,7 +22,11 @@ class VerbSizesExperiment : public Experiment {
     if (is_offered()) climb_sizes(sizes_, scheduler_.ends().longest_message(op_));
   }
 
-  void refine() override { scheduler_.repeat(sizes_.best(rate), steady); }
+  void refine() override {
+    if (sizes_.best(rate) == nullptr) return;
+    scheduler_.repeat(sizes_.best(rate), steady);
+    sizes_.narrow([&] { return std::optional(half_way().where); }, 0.5);
+  }
 
   void conclude(Conclusions& conclusions) const override {
     Finding& finding = conclusions.findings.emplace_back(
@@ -37,7 +41,7 @@ class VerbSizesExperiment : public Experiment {
     const Trial* best = sizes_.best(rate);
     if (const auto obstacle = sizes_.obstacle(); best == nullptr || obstacle == out_of_time)
       return finding.not_found(obstacle.value_or(out_of_time));
-    const Crossing half = find_crossing(sizes_.curve(rate), best->value(rate) / 2).value();
+    const Crossing half = half_way();
     finding.take_place(half.x, half.where);
     finding.note("bits_per_second", best->value(rate));
     finding.note("size", best->param("size"));
@@ -49,6 +53,10 @@ class VerbSizesExperiment : public Experiment {
 
  private:
   static constexpr Statistic rate = Statistic::bits_per_second;
+
+  Crossing half_way() const {
+    return find_crossing(sizes_.curve(rate), sizes_.best(rate)->value(rate) / 2).value();
+  }
 
   bool is_offered() const { return op_ != Op::read || scheduler_.ends().can_read(); }
 

@@ -256,7 +256,12 @@ TEST(Study, BlamesTheCpuWhenAThreadNeverWaitsAndTheNicWhenItDoes) {
 
 TEST(Study, FindsTheNicsOwnPeakByPostingDirectly) {
   const Studied nic = study_of({.is_mlx5 = true, .request_ns = 400}, 60s);
-  EXPECT_NEAR(nic.value("peak_ops_per_second"), 8e9 / 402, 0.5e6);
+  const auto setting = [&](const char* name) {
+    return static_cast<double>(nic.detail<int64_t>("peak_ops_per_second", name));
+  };
+  EXPECT_GE(setting("postlist"), 8);
+  EXPECT_NEAR(nic.value("peak_ops_per_second"),
+              8e9 / (400 + 100 / setting("postlist") + 40 / setting("signal_every")), 0.2e6);
   EXPECT_NEAR(nic.value("direct_peak_ops_per_second"), 60e6, 1.5e6);
   EXPECT_EQ(nic.detail<std::string>("peak_ops_per_second", "limit"), "cpu");
   EXPECT_EQ(nic.detail<std::string>("direct_peak_ops_per_second", "limit"), "nic");
