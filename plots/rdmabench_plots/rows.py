@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Union
 
 from .captions import devices_text
-from .charts import KEPT, Kind
+from .charts import KEPT
 from .grouping import Panel
 from .model import AxisValue, Device, Point
 from .subjects import Subject
@@ -54,7 +54,7 @@ def figure_rows(subject: Subject, panels: Sequence[Panel], anonymous: bool) -> l
     marks_saturation = any(point.saturated for point in subject.drawn)
     rows: list[Row] = []
     for panel in panels:
-        winners = {id(one.winner) for one in contests(panel, chart)} if chart.kind is Kind.WINNERS else None
+        winners = {id(one.winner) for one in contests(panel, chart)} if chart.rivals else None
         for series in panel.series:
             for point in series.points:
                 extras: Row = {}

@@ -93,7 +93,7 @@ def arrange(
         if chart.shows_share_of_best:
             return None
         # A map of one cell compares nothing, so its value is a bar, as is each rival's.
-        chart = replace(chart, kind=Kind.BARS, x=chart.rivals or chart.rows, rows=None, rivals=None)
+        chart = replace(chart, kind=Kind.BARS, x=chart.rivals or chart.rows, rows=None)
     remarks += [
         f"{chart.metric_name(one)}: no point has a value." for one in wanted if one not in chart.metrics
     ]

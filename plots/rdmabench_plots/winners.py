@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .charts import Chart
+from .charts import Chart, Kind
 from .grouping import Panel, group_by
 from .model import Point
 
@@ -19,6 +19,9 @@ class Contest:
 
 
 def contests(panel: Panel, chart: Chart) -> list[Contest]:
+    if chart.kind is Kind.BARS:
+        # What would be a map's only cell is drawn as a series of bars.
+        return [_contest(list(series.points), chart.metric) for series in panel.series]
     cells = group_by(panel.points, [chart.x or "", chart.rows or ""])
     return [_contest(rivals, chart.metric) for _, rivals in cells]
 
