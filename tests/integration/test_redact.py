@@ -184,5 +184,5 @@ def test_the_file_from_test_nic_has_no_name_or_address(rig):
     assert "mlx5_0 port 1 on host1" in files["doctor.txt"]
     assert "1 failed" in files["tests.txt"]
     assert_clean(
-        "".join(files.values()), "fd77", *identifiers(rig.run("latency --op read -c rc -s 8").result)
+        "".join(files.values()), "fd77", "'ze", *identifiers(rig.run("latency --op read -c rc -s 8").result)
     )

@@ -72,7 +72,13 @@ def test_the_report_names_each_ends_card_and_software(rig):
             assert device["pci_id"].startswith("15b3:")
         elif rig.kind == "rxe":
             assert "part_number" not in device
-    assert rig.kind != "rxe" or "mtu" in {finding["check"] for finding in run.result["doctor"]["findings"]}
+    doctor = rig.command("doctor", "--json", *rig.device)
+    doctor.wait()
+    recorded, seen = (
+        {finding["check"] for finding in one["findings"]}
+        for one in (run.result["doctor"], json.loads(doctor.stdout))
+    )
+    assert recorded == seen - {"earlier-errors"}
 
 
 def test_two_results_get_the_gates_verdict_under_the_flags_given(rig):

@@ -167,7 +167,7 @@ void Redactor::learn_text(const std::string& text) {
   static const RE2 member(R"re("hostname": ?"([^"\\]+)")re");
   static const RE2 login(R"((?:^|[^\w.-])([A-Za-z][\w.-]*@[A-Za-z][\w.-]*\w)(?:$|[^\w=.-]))");
   static const RE2 in_domain(
-      R"((?i)(?:^|\\[nt]|[^\w.\\-])([a-z][\w-]*(?:\.[\w-]+)+\.(?:com|org|net|edu|gov|internal|local|lan))\b)");
+      R"((?i)(?:^|\\[nt]|[^\w./\\-])([a-z][\w-]*(?:\.[\w-]+)+\.(?:com|org|net|edu|gov|internal|local|lan))\b)");
   static const RE2 dialled(
       R"((?:connect to|reach|serving on|agent at|client at|resolve) '?([A-Za-z][\w.-]*):\d{2,5}\b)");
   static const RE2 home(R"((?:/home/|/[Uu]sers/|pytest-of-)([\w.-]*\w))");
@@ -210,7 +210,7 @@ std::string Redactor::replaced(const std::string& text, bool holds_only_names) {
 }
 
 std::string Redactor::redacted_log(std::string text) {
-  static const RE2 shortened(R"([\w:/@-]*(?:\.[\w:/@-]+)*[\w:/@-]\.?\.\.\.\.?[\w:/@-](?:\.?[\w:/@-])*)");
+  static const RE2 shortened(R"([\w:/@.-]*\.\.\.[\w:/@.-]*)");
   static const RE2 progress("[.FEsxX]+");
   std::string kept;
   re2::StringPiece rest(text);

@@ -57,7 +57,8 @@ TEST(Redactor, FindsNamesInRangesDomainsAndEscapes) {
                             {"'x\\natlas: down'", "'x\\nhost4: down'"},
                             {"ssh alice@login.acme.com", "ssh user1@host6"},
                             {"/home/bob/x/a.json, /scratch/carol; bob", "/folder1/a.json, /folder2; user2"},
-                            {"assert 'atl...las' == 1", "assert '...' == 1"}});
+                            {"assert 'atl...las' == 'gpu0...", "assert '...' == '..."},
+                            {"Docs: https://docs.pytest.org/en/x.html", "Docs: https://folder3/x.html"}});
   expect_unchanged(redactor,
                    {"gpu020 atlases test_x[1]", "/sys/devices/system/node/node0/hugepages",
                     "latency/op:read/size:8", "</testcase></testsuite>", "test_a.py ..F...s. [ 10%]"});
