@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from .charts import CLASS, FAIR_SHARE, SLOWEST_RANK, STRAGGLER, Chart, Kind
+from .charts import CLASS, FAIR_SHARE, SLOWEST_RANK, STRAGGLER, TAIL_LATENCY, Chart, Kind
 from .classes import by_class
 from .errors import PlotError
 from .flows import by_flow, by_rank
@@ -27,7 +27,7 @@ from .ratios import ratios_to
 from .time_series import TIME_AXES, over_time
 from .wording import axis_title, bit_rate
 
-_VALUES_AFTER_THINNING = 6
+_MOST_CURVES, _VALUES_AFTER_THINNING = 9, 6
 _MOST_CHOSEN_SERIES = 30
 
 
@@ -84,11 +84,21 @@ def arrange(
         return None
     drawn = with_every_axis(without_measure(drawn) if chart.joins_measures else drawn)
     if chart.kind.is_distribution and not chart.is_chosen:
-        drawn = _thinned(drawn, most_series[1], remarks)
+        drawn = _thinned(drawn, min(most_series[1], _MOST_CURVES), remarks)
     wanted, chart = chart.metrics, _settled(chart, drawn)
+    if (
+        chart.kind.is_map
+        and len({(one.axes[chart.x or ""], one.axes[chart.rows or ""]) for one in drawn}) == 1
+    ):
+        if chart.shows_share_of_best:
+            return None
+        # A map of one cell compares nothing, so its value is a bar, as is each rival's.
+        chart = replace(chart, kind=Kind.BARS, x=chart.rivals or chart.rows, rows=None)
     remarks += [
         f"{chart.metric_name(one)}: no point has a value." for one in wanted if one not in chart.metrics
     ]
+    if TAIL_LATENCY in chart.metrics and (lacking := sum(TAIL_LATENCY not in one.metrics for one in drawn)):
+        remarks.append(f"Points with too few samples for a p99: {lacking}.")
     panels = _maps(chart, drawn) if chart.kind.is_map else _curves(chart, drawn, most_series)
     return Subject(chart, panels, drawn, left_out, baseline, remarks)
 
