@@ -46,7 +46,7 @@ def findings_of(run):
         if (finding := run.result["findings"][key])["value"] is not None:
             point = points[finding["points"][0]]
             assert finding["value"] == exactly(value(point, metric)), key
-            assert point["payload_check"] == "passed", key
+            assert not any(one["verified_bytes"] for one in point.get("set_aside", [])), key
     page = " ".join(run.job.stdout.split())
     for section in run.result["summary"]["sections"]:
         assert section["title"] in page

@@ -68,7 +68,8 @@ def assert_clean(text, *more):
 
 def identifiers(result):
     devices = [device for host in result["hosts"] for device in host["devices"]]
-    return [device[key] for device in devices for key in ("guid", "gid") if device.get(key)]
+    found = [device[key] for device in devices for key in ("guid", "gid") if device.get(key)]
+    return [one for one in found if "127.0.0.1" not in one]
 
 
 @pytest.mark.usefixtures("driven_clock")

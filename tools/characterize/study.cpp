@@ -11,12 +11,12 @@ namespace rdmabench::characterize {
 namespace {
 
 // In order of importance.
-constexpr std::array main_experiments = {latency_experiment, bandwidth_experiment, message_rate_experiment,
-                                         qp_cache_experiment};
-constexpr std::array other_experiments = {
-    read_sizes_experiment, send_sizes_experiment,    mtu_experiment,
-    inlining_experiment,   latency_steps_experiment, numa_experiment,
-    atomics_experiment,    region_cache_experiment,  working_set_experiment};
+constexpr std::array main_experiments = {
+    latency_experiment,    bandwidth_experiment, message_rate_experiment, read_sizes_experiment,
+    send_sizes_experiment, mtu_experiment,       qp_cache_experiment};
+constexpr std::array other_experiments = {inlining_experiment,     latency_steps_experiment,
+                                          numa_experiment,         atomics_experiment,
+                                          region_cache_experiment, working_set_experiment};
 
 }  // namespace
 
