@@ -50,7 +50,8 @@ RDMABENCH_JSON(CpuInfo, model, count, governor)
 RDMABENCH_JSON(ClockInfo, source, resolution_ns, cost_ns)
 #define RDMABENCH_DEVICE_MEMBERS                                                                            \
   name, kind, profile, port, firmware, driver, driver_version, board, link, pcie, numa_node, mtu, lid, gid, \
-      gid_index, gid_type, netdev, max_inline, choices, data_direct_address, guid, chip, pci_id, product, part_number, counters_before
+      gid_index, gid_type, netdev, max_inline, choices, data_direct_address, guid, chip, pci_id, product,   \
+      part_number, counters_before
 #define RDMABENCH_HOST_MEMBERS                                                                           \
   rank, hostname, kernel, architecture, cpu, numa_nodes, clock, environment, tool_version, command_line, \
       devices
@@ -58,7 +59,8 @@ RDMABENCH_JSON(ClockInfo, source, resolution_ns, cost_ns)
 void to_json(Json& json, const DeviceInfo& value) {
   RDMABENCH_WRITE_MEMBERS(RDMABENCH_DEVICE_MEMBERS)
   drop_unknown(json, {"kind", "port", "mtu"});
-  drop_nulls(json, {"data_direct_address", "guid", "chip", "pci_id", "product", "part_number", "counters_before"});
+  drop_nulls(json,
+             {"data_direct_address", "guid", "chip", "pci_id", "product", "part_number", "counters_before"});
 }
 
 void from_json(const Json& json, DeviceInfo& value) {

@@ -13,6 +13,20 @@ Timing with_warmup(Duration window) {
   return {window / 5, window};
 }
 
+// predict_cost() takes part of a small point's cost to be fixed, which is too hopeful where QPs are slow to
+// make. That may overrun a turn, but must not overrun the budget.
+Duration cost_of_qps(const Trial& next, const std::vector<const Trial*>& known) {
+  constexpr int64_t many_qps = 64;
+  const Trial* largest = nullptr;
+  for (const Trial* trial : known) {
+    if (trial->has_samples() &&
+        trial->param("qps") >= (largest != nullptr ? largest->param("qps") : many_qps))
+      largest = trial;
+  }
+  if (largest == nullptr) return {};
+  return std::ranges::min(largest->costs) * next.param("qps") / largest->param("qps");
+}
+
 // Numbers ascend, which is how tables and figures list them.
 bool comes_before(const PointResult& one, const PointResult& other) {
   return std::tie(one.benchmark, one.axes.items) < std::tie(other.benchmark, other.axes.items);
@@ -49,7 +63,8 @@ bool Scheduler::measure(const std::vector<Trial*>& trials, size_t repetitions) {
   for (size_t round = 1; round <= repetitions; ++round) {
     for (Trial* trial : trials) {
       if (!trial->can_run() || trial->repetitions() >= round) continue;
-      if (measurer_.now() + predict_cost(*trial, attempted_) <= turn_end_)
+      if (measurer_.now() + predict_cost(*trial, attempted_) <= turn_end_ &&
+          measurer_.now() + cost_of_qps(*trial, attempted_) <= deadline_)
         attempt(*trial);
       else
         cut_short_ = true;
