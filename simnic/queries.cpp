@@ -67,7 +67,9 @@ int query_port(ibv_context* /*context*/, uint8_t port, ibv_port_attr* out, size_
 
 int query_device_ex(ibv_context* context, const ibv_query_device_ex_input* /*input*/, ibv_device_attr_ex* out,
                     size_t out_size) {
-  ibv_device_attr_ex attributes{.phys_port_cnt_ex = nic().profile.ports};
+  ibv_device_attr_ex attributes{};
+  const uint32_t ports = nic().profile.ports;
+  std::memcpy(reinterpret_cast<std::byte*>(&attributes) + verbs_abi::port_count_offset, &ports, sizeof ports);
   ibv_query_device(context, &attributes.orig_attr);
   if (nic().profile.timestamps) {
     attributes.completion_timestamp_mask = never / ticks_per_ns;
@@ -89,7 +91,7 @@ bool has_gid_index(uint32_t port, uint32_t index) {
   return nic().has_port(port) && index < gid_table_length;
 }
 
-ibv_gid_entry describe_gid(const GidEntry& entry, uint32_t port) {
+verbs_abi::GidEntry describe_gid(const GidEntry& entry, uint32_t port) {
   // The netdevs are not the host's, so their index is one that the host will not have.
   constexpr uint32_t imaginary_ifindex = 1 << 30;
   return {entry.gid, entry.index, port, entry.type, entry.netdev.empty() ? 0 : imaginary_ifindex};
@@ -181,7 +183,7 @@ ssize_t _ibv_query_gid_table(ibv_context* /*context*/, ibv_gid_entry* entries, s
 extern "C" int ibv_query_gid_type(ibv_context* /*context*/, uint8_t port_num, unsigned index, int* type) {
   if (!has_gid_index(port_num, index)) return errno = EINVAL, -1;
   const GidEntry* entry = nic().find_gid(port_num, index);
-  *type = entry && entry->type == IBV_GID_TYPE_ROCE_V2 ? 1 : 0;
+  *type = entry && entry->type == GidType::roce_v2 ? 1 : 0;
   return 0;
 }
 

@@ -1,4 +1,4 @@
-find_package(benchmark REQUIRED)
+require_package(benchmark 1.6)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 
 add_library(rdmabench_export STATIC

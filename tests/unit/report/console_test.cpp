@@ -90,7 +90,7 @@ TEST(Console, RateTableIsPinned) {
       report({with_rates(sized(8), {0.9e6, 1e6, 1.1e6}),
               with_outcome(sized(64), Status::failed, "retry exceeded"), with_rates(sized(65536), {2e4}),
               with_outcome(sized(8, "read", "ud"), Status::skipped, "UD has only send")});
-  EXPECT_EQ(output.table, R"(bandwidth: What throughput and message rate does a full window reach?
+  EXPECT_EQ(output.table, R"(bandwidth: What throughput and message rate do full send queues reach?
   from  rank 0 on host-a, nic0 port 1
   to    rank 1 on host-a, nic0 port 1
   op write, transport rc, 3 repetitions
@@ -134,6 +134,13 @@ TEST(Console, SaysWhatIsNotHardwareOrNotTheWire) {
   }
   EXPECT_THAT(report({point}).table,
               HasSubstr("  on host-a, nic0 port 1, in loopback, so no cable or switch is measured\n"));
+}
+
+TEST(Console, ShowsADefaultThatTheResultLeavesOut) {
+  const PointResult on_gpu = planned_point("bandwidth", {{"size", int64_t{8}}, {"memory", "cuda"}});
+  const PointResult on_host = planned_point("bandwidth", {{"size", int64_t{8}}});
+  EXPECT_THAT(report({with_rates(on_host, {1}), with_rates(on_gpu, {1})}).table,
+              ContainsRegex("\nhost .*\ncuda "));
 }
 
 TEST(Console, OneRowTakesAboutTenLines) {
