@@ -1,7 +1,12 @@
-"""Measures how well changes of level are found in seeded noise. Run it for the table in docs/history.md:
+"""Measures how well changes of level are found in seeded noise. `ci/measurements history` runs it:
 
-PYTHONPATH=plots python3 tests/plots/history_accuracy.py
+PYTHONPATH=plots python3 tests/plots/history_accuracy.py [YEARS [TRIALS]]
+
+Each row has the noise; the false marks in a year of 100 series; a step of 5% and one of 10%, each found
+within a week / on its night; a step of 10% found when it is 3 / 5 nights old; and a drift of 10%.
 """
+
+import sys
 
 import numpy
 
@@ -79,4 +84,4 @@ def main(years=20, trials=400):
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))
