@@ -46,8 +46,7 @@ void print_own_costs() {
   fmt::print("Clock\n  source {}, resolution {}, cost {} a reading\n\n", clock.source,
              format_time(clock.resolution_ns), format_time(clock.cost_ns));
   fmt::print(
-      "The harness's own overhead: one thread on calls that do nothing. It is never subtracted from a "
-      "result.\n");
+      "rdmabench's own overhead, with verbs calls that do nothing. It is never subtracted from a result.\n");
   for (const auto& [postlist, signal_every] : {std::pair{1, 64}, {1, 1}, {16, 16}}) {
     const double ceiling = ceiling_ops_per_second(small_writes(postlist, signal_every));
     fmt::print("  postlist {:>2}, signal every {:>2}: {} per operation, a ceiling of {}\n", postlist,
@@ -82,8 +81,8 @@ void print_headroom(const KnownAnswers::Reading& reading) {
 int calibrate_command(const Arguments& arguments) {
   Flags flags(
       "calibrate",
-      "Reports the clock, the harness's own cost, and each loop's error on a simulated NIC whose timing is "
-      "known.",
+      "Checks rdmabench itself on this host: the clock, its own cost per operation, and how closely it\n"
+      "measures a simulated NIC whose timing is known.",
       "It takes about 20 s and needs two idle CPUs. The exit status is 1 if an error is above its limit.\n"
       "Example: rdmabench calibrate");
   Arguments device_flags;
@@ -93,10 +92,10 @@ int calibrate_command(const Arguments& arguments) {
       device_flags.insert(device_flags.end(), {flag, text});
     };
   };
-  flags.value("-d,--device", "NAME", "also set the harness's cost beside this device's figures",
-              pass_on("-d"));
-  flags.value("-i,--ib-port", "N", "its port", pass_on("-i"));
-  flags.value("-x,--gid-index", "N", "its GID", pass_on("-x"));
+  flags.value("-d,--device", "NAME",
+              "also measure this device, to compare rdmabench's own cost with its figures", pass_on("-d"));
+  flags.value("-i,--ib-port", "N", "the port of that device", pass_on("-i"));
+  flags.value("-x,--gid-index", "N", "the GID index", pass_on("-x"));
   flags.value("-o,--output", "FILE", "write the points and the errors as a result file",
               [&](const std::string& text) { output = text; });
   if (!flags.parse(arguments)) return exit_ok;
@@ -110,7 +109,7 @@ int calibrate_command(const Arguments& arguments) {
   print_own_costs();
   if (reading) print_headroom(*reading);
   if (Topology::get().cpus.size() < 2)
-    print_notice("warning: with one CPU the two ends take turns, and the errors are partly the scheduler's");
+    print_notice("warning: with one CPU the two ends take turns, which adds to the errors");
   fmt::print(
       "Known answers, on the SIMULATED NIC: these are not hardware's figures\n  "
       "{:<48}{:>13}{:>13}{:>10}{:>9}\n",

@@ -39,7 +39,10 @@ std::string shown_value(const PointResult& point, const std::string& name) {
   if (shown != nullptr && (name == "op" || (name == "size" && *shown == Value(int64_t{0}))) &&
       !sends_messages(&point))
     return "-";
-  return shown != nullptr ? format_value(name, *shown) : "-";
+  if (shown != nullptr) return format_value(name, *shown);
+  const AnyAxis* axis = find_axis(name);
+  const bool has_its_default = axis != nullptr && axis->is_common && axis->recorded_only_if_given;
+  return has_its_default ? format_value(name, axis->fallback) : "-";
 }
 
 std::string flow_label(const Flow& flow, bool with_devices) {
@@ -65,8 +68,7 @@ std::string metric_cell(const Estimates& estimates, const std::string& metric) {
 }
 
 std::string wrap(const std::string& start, const std::vector<std::string>& items,
-                 const std::string& separator) {
-  constexpr size_t widest_line = 118;
+                 const std::string& separator, size_t widest_line) {
   std::string text;
   std::string line = start;
   for (size_t index = 0; index < items.size(); ++index) {

@@ -41,7 +41,7 @@ class Runner {
   std::vector<PointResult> rehearse(bool as_json, std::FILE* plan, std::FILE* messages) {
     get_ready();
     point_runner_.dismiss(std::nullopt);
-    std::fputs(describe_ranks(header_.hosts).c_str(), messages);
+    std::fputs(describe_ranks(header_.hosts, /*with_limits=*/true).c_str(), messages);
     for (const std::string& warning : header_.warnings)
       fmt::print(messages, "warning: {}\n", printable(warning));
     fmt::print(plan, "{}", as_json ? plan_as_json(planned_) : describe_plan(header_, planned_, plan_));
@@ -102,7 +102,7 @@ class Runner {
     for (const SuiteEntry& entry : request_.suite.entries) {
       if (entry.benchmark->traffic != Traffic::to_self || request_.coordinator.peers.empty()) continue;
       add_once(header_.warnings,
-               fmt::format("{} runs within this host, so --peer takes no part", entry.benchmark->name));
+               fmt::format("{} runs within this host, so --peer is not used", entry.benchmark->name));
     }
   }
 
