@@ -16,10 +16,10 @@ inline const Axis<std::string> mix_axis({.name = "mix", .fallback = "write", .no
 inline const Axis<std::string> sequence_axis({.name = "sequence", .fallback = "write", .normalize = normalize_sequence,
     .help = "requests that are timed as one, like 'write 4K, send 0 fence'", .only_where_listed = true});
 inline const Axis<std::string> sizes_axis({.name = "sizes", .fallback = no_distribution, .normalize = normalize_sizes,
-    .load = load_sizes, .help = "of entries without a size: rpc, storage, analytics, datagram, or a file",
+    .load = load_sizes, .help = "distribution of message sizes: rpc, storage, analytics, datagram, or a file",
     .recorded_only_if_given = true});
 inline const Axis<int64_t> lap_axis({.name = "lap", .fallback = automatic, .min = 1, .max = 1 << 20,
-    .help = "requests after which a QP's draw repeats"});
+    .help = "length of the list of prebuilt requests that each QP repeats"});
 // clang-format on
 
 // Of the mix or the sequence. Those that still have no size take it from --sizes.

@@ -12,7 +12,7 @@ namespace rdmabench {
 namespace axis {
 inline const Axis<std::string> arrivals({.name = "arrivals",
                                          .words = {"constant", "poisson"},
-                                         .help = "the gaps between requests"});
+                                         .help = "distribution of the gaps between requests"});
 }
 
 // A source that posts each request when it is due, whatever became of the others. Each latency runs from when

@@ -14,11 +14,11 @@ namespace rdmabench {
 namespace axis {
 // clang-format off
 inline const Axis<int64_t> batch({.name = "batch", .fallback = 1, .min = 1, .max = 65536,
-    .help = "requests timed as one", .only_where_listed = true});
+    .help = "requests in each timed batch", .only_where_listed = true});
 inline const Axis<std::string> access({.name = "access", .words = {"sequential", "random"},
     .help = "the order in which buffers are used", .only_where_listed = true});
 inline const Axis<int64_t> regions({.name = "regions", .fallback = 1, .min = 1, .max = 65536,
-    .help = "registrations that the working set is cut into", .only_where_listed = true});
+    .help = "memory regions that the working set is divided into", .only_where_listed = true});
 inline const Axis<int64_t> pieces({.name = "pieces", .fallback = 1, .min = 1, .max = 1024,
     .help = "separate pieces that make up a message", .only_where_listed = true});
 inline const Axis<std::string> gather({.name = "gather", .words = {"sge", "copy"},

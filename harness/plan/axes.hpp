@@ -72,7 +72,7 @@ inline const CommonAxis<int64_t> peer_memory_node({.name = "peer_memory_node", .
     .max = most_nodes, .help = "--memory-node for the other end"});
 inline const CommonAxis<bool> huge_pages({.name = "huge_pages", .help = "buffers on reserved huge pages"});
 inline const CommonAxis<std::string> memory({.name = "memory", .fallback = "host",
-    .registered_words = memory_words, .help = "where the payload is; without N, on the GPU nearest to the port",
+    .registered_words = memory_words, .help = "host or GPU memory for the payload; without :N, the nearest GPU",
     .recorded_only_if_given = true});
 inline const CommonAxis<std::string> peer_memory({.name = "peer_memory", .fallback = automatic,
     .registered_words = peer_memory_words, .help = "--memory for the other end (auto: the same kind)",
@@ -88,20 +88,20 @@ inline const CommonAxis<int64_t> pkey({.name = "pkey", .fallback = automatic, .m
     .help = "partition key, looked up in each end's table"});
 
 inline const CommonAxis<std::string> post_api({.name = "post_api", .words = {"auto", "post-send", "wr", "direct"},
-    .help = "ibv_post_send, the ibv_wr_* calls (auto: where offered), or on mlx5 no library",
+    .help = "how to post: ibv_post_send, ibv_wr_* (auto: where offered), or directly into an mlx5 queue",
     .first_default = "post-send"});
 inline const Axis<std::string> doorbell({.name = "doorbell", .words = {"auto", "blueflame", "plain"},
-    .help = "with --post-api direct: the CPU writes a request to the NIC, or only rings"});
+    .help = "with --post-api direct: push each request to the NIC (BlueFlame), or let the NIC fetch it"});
 inline const CommonAxis<std::string> poll_api({.name = "poll_api", .words = {"auto", "poll-cq", "extended", "direct"},
-    .help = "ibv_poll_cq, ibv_start_poll and its kin, or as --post-api direct does"});
+    .help = "how to poll: ibv_poll_cq, ibv_start_poll, or directly from an mlx5 CQ"});
 inline const CommonAxis<bool> lock_free_cq({.name = "lock_free_cq", .fallback = automatic,
     .help = "single-threaded extended CQs (auto: for latencies, where offered)", .first_default = false});
 inline const CommonAxis<bool> nic_timestamps({.name = "nic_timestamps",
     .help = "also report the gaps between completions, by the NIC's clock"});
 inline const CommonAxis<std::string> isolation({.name = "isolation",
-    .words = {"auto", "shared", "context", "thread-domain"}, .help = "what each thread has to itself (auto: a thread domain, where offered)"});
+    .words = {"auto", "shared", "context", "thread-domain"}, .help = "verbs objects that threads do not share (auto: a thread domain, where offered)"});
 inline const CommonAxis<bool> relaxed_ordering({.name = "relaxed_ordering", .fallback = automatic,
-    .help = "PCIe relaxed ordering for payload buffers (auto: on unless one is polled)",
+    .help = "PCIe relaxed ordering for payload buffers (auto: on unless the CPU polls them)",
     .first_default = false});
 inline const CommonAxis<int64_t> rx_postlist({.name = "rx_postlist", .fallback = automatic, .min = 1,
     .max = 4096, .help = "RECVs posted per call"});
@@ -116,34 +116,34 @@ inline const CommonAxis<int64_t> working_set({.name = "working_set", .kind = Kin
     .min = 1, .max = 1024 * gibibyte, .help = "buffer bytes that each thread cycles through"});
 
 inline const CommonAxis<int64_t> background({.name = "background", .max = 256,
-    .help = "flows that load the NIC meanwhile, a thread each; by default loopback READs"});
+    .help = "number of background flows, one thread each; by default loopback READs"});
 inline const CommonAxis<std::string> background_path({.name = "background_path",
-    .words = {"loopback", "to-peer", "from-peer"}, .help = "where those flows go", .recorded_only_if_given = true});
+    .words = {"loopback", "to-peer", "from-peer"}, .help = "direction of the background flows", .recorded_only_if_given = true});
 inline const CommonAxis<std::string> background_at({.name = "background_at", .words = {"this", "peer", "both"},
-    .help = "the end at which they run in loopback"});
+    .help = "host on which loopback background flows run"});
 inline const CommonAxis<int64_t> background_node({.name = "background_node", .fallback = automatic,
-    .max = most_nodes, .help = "NUMA node of their threads and buffers (auto: the NIC's)"});
+    .max = most_nodes, .help = "NUMA node of the background flows (auto: the NIC's)"});
 inline const CommonAxis<int64_t> background_size({.name = "background_size", .kind = Kind::bytes,
-    .fallback = 64 * kibibyte, .min = 1, .max = gibibyte, .help = "bytes of each of their messages"});
+    .fallback = 64 * kibibyte, .min = 1, .max = gibibyte, .help = "message size of the background flows"});
 inline const CommonAxis<int64_t> background_depth({.name = "background_depth", .fallback = 16, .min = 1,
-    .max = 65536, .help = "requests in flight on each of their QPs"});
-inline const CommonAxis<Op> background_op({.name = "background_op", .fallback = "read", .help = "their operation",
+    .max = 65536, .help = "requests in flight on each background QP"});
+inline const CommonAxis<Op> background_op({.name = "background_op", .fallback = "read", .help = "background operation",
     .recorded_only_if_given = true}, operation_choices());
 inline const CommonAxis<std::string> background_mix({.name = "background_mix", .fallback = "none",
-    .normalize = normalize_background_mix, .help = "their operations and sizes, as --mix gives them",
+    .normalize = normalize_background_mix, .help = "background operations and sizes, written as for --mix",
     .recorded_only_if_given = true});
 inline const CommonAxis<std::string> background_transport({.name = "background_transport", .fallback = "rc",
-    .registered_words = transport_words, .help = "their QP type", .recorded_only_if_given = true});
+    .registered_words = transport_words, .help = "background QP type", .recorded_only_if_given = true});
 inline const CommonAxis<int64_t> background_qps({.name = "background_qps", .fallback = 1, .min = 1, .max = 1 << 20,
-    .help = "QPs of each of them", .recorded_only_if_given = true});
+    .help = "QPs of each background flow", .recorded_only_if_given = true});
 inline const CommonAxis<int64_t> background_postlist({.name = "background_postlist", .fallback = 1, .min = 1,
-    .max = most_requests, .help = "their work requests per doorbell", .recorded_only_if_given = true});
+    .max = most_requests, .help = "background work requests per doorbell", .recorded_only_if_given = true});
 
 inline const Axis<std::string> pattern({.name = "pattern", .words = {"random", "ring", "bisection"},
     .help = "who sends to whom in a permutation", .only_where_listed = true});
 inline const Axis<int64_t> pattern_seed({.name = "pattern_seed", .fallback = 1,
     .help = "picks the random permutation (default: --seed, or 1)", .only_where_listed = true});
-inline const Axis<bool> probe({.name = "probe", .help = "time small READs along the first flow meanwhile",
+inline const Axis<bool> probe({.name = "probe", .help = "also measure the latency of small READs under this load",
     .only_where_listed = true});
 inline const Axis<bool> all_rails({.name = "all_rails",
     .help = "load the two hosts' other rails while a pair's bandwidth is measured", .only_where_listed = true});
