@@ -1,5 +1,5 @@
 require_package(benchmark 1.6)
-pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
+require_module(re2 re2 0)
 
 add_library(rdmabench_export STATIC
   address_stand_ins.cpp csv.cpp exported_file.cpp folder_stand_ins.cpp google_benchmark.cpp name_stand_ins.cpp origin.cpp
