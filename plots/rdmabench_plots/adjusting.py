@@ -10,7 +10,7 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter
 
 from .errors import PlotError
-from .overrides import UNITS, AxisOverrides, Overrides
+from .overrides import AxisOverrides, Overrides, unit_named
 from .scales import SHOWN, SweepScale, scale_linearly, scale_logarithmically, set_label, set_title
 from .wording import base_unit, metric_title, unit_for
 
@@ -36,10 +36,15 @@ def adjust(panels: Sequence[Axes], overrides: Overrides) -> None:
 def _adjust_axis(axis: Axis, wishes: AxisOverrides, values: Sequence[float]) -> list[str]:
     """Returns the wishes that it met."""
     shown = SHOWN.get(axis)
-    if wishes.label is not None and not isinstance(shown, str):
-        set_label(axis, wishes.label)
+    label = wishes.label
+    if label is not None and not isinstance(shown, str):
+        set_label(axis, label)
+    elif label is not None and isinstance(shown, str) and (named := _units_in(label)):
+        # "Throughput (Gb/s)" is not meant for the figure of message rates.
+        label = label if base_unit(shown) in named else None
+    met = ["label"] * (label is not None)
     if shown is None:
-        return []
+        return met
     unit = base_unit(shown) if isinstance(shown, str) else shown.unit
     limits = wishes.limits if wishes.limits is not None and wishes.limits.suit(unit) else None
     low, high = limits[:2] if limits else (None, None)
@@ -54,8 +59,13 @@ def _adjust_axis(axis: Axis, wishes: AxisOverrides, values: Sequence[float]) -> 
         if start >= end:
             start, end = (end / 2, end) if low is None else (start, 2 * start)
         _rescale(axis, shown, log, start, end)
-        _relabel(axis, shown, wishes.label, old_unit)
-    return ["lim"] * (limits is not None) + ["scale"]
+        _relabel(axis, shown, label, old_unit)
+    return met + ["lim"] * (limits is not None) + ["scale"]
+
+
+def _units_in(label: str) -> dict[str, float]:
+    """The size of each unit that it has in brackets, by the base unit."""
+    return dict(unit for word in _IN_BRACKETS.findall(label) if (unit := unit_named(word)) and unit[0])
 
 
 def _range(metric: str, values: Sequence[float], log: bool) -> tuple[float, float]:
@@ -91,9 +101,8 @@ def _relabel(axis: Axis, metric: str, label: str | None, old_unit: str) -> None:
         name = name.removesuffix(f" ({old_unit})")
         set_label(axis, f"{name} ({unit})" if unit else name, *rest)
         return
-    named = [UNITS[word] for word in _IN_BRACKETS.findall(label.lower()) if word in UNITS]
-    if factors := [factor for base, factor in named if base and base == base_unit(metric)]:
-        axis.set_major_formatter(FuncFormatter(lambda amount, _: f"{amount / factors[0]:,.10g}"))
+    if factor := _units_in(label).get(base_unit(metric)):
+        axis.set_major_formatter(FuncFormatter(lambda amount, _: f"{amount / factor:,.10g}"))
         unit = ""
     set_label(axis, f"{label} ({unit})".lstrip() if unit else label)
 

@@ -12,9 +12,9 @@ from .errors import PlotError
 from .wording import UNIT_STEPS, listing
 
 SCALES = ("linear", "log")
-_AMOUNT = re.compile(r"(\d+\.?\d*(?:e[+-]?\d+)?)\s*(.*)")
+_AMOUNT = re.compile(r"(\d+\.?\d*(?:[eE][+-]?\d+)?)\s*(.*)")
 # Each spelling's base unit and size. A plain number has the base unit "".
-UNITS = {
+_UNITS = {
     **{
         spelling.lower(): (base, 1000.0**step)
         for base, units in UNIT_STEPS.items()
@@ -30,6 +30,15 @@ UNITS = {
     **{f"{prefix}ib": ("bytes", 1024.0**power) for power, prefix in enumerate("kmg", start=1)},
     "%": ("", 0.01),
 }
+_BYTE_RATE = re.compile(r"([kKmMgGtT]?)(i?)B(?:/[sS]|ps)")
+
+
+def unit_named(spelling: str) -> tuple[str, float] | None:
+    """Its base unit and size. Case matters only in a rate's B, which means bytes."""
+    if not (rate := _BYTE_RATE.fullmatch(spelling)):
+        return _UNITS.get(spelling.lower())
+    power = " kmgt".index(rate[1].lower() or " ")
+    return "bits_per_second", 8 * (1024.0 if rate[2] else 1000.0) ** power
 
 
 class Limits(NamedTuple):
@@ -43,17 +52,24 @@ class Limits(NamedTuple):
         return self.unit in (None, unit) or (self.unit, unit) == ("", "bytes")
 
 
+def _amount(text: str) -> tuple[float, str] | None:
+    match = _AMOUNT.fullmatch(text)
+    if not match or not (unit := unit_named(match[2])):
+        return None
+    return float(match[1]) * unit[1], unit[0]
+
+
 def parse_limits(text: str) -> Limits:
     """For example: 1us..20us, 64..4K, or ..100Gb/s."""
-    ends = [end.strip().lower() for end in re.split(r"\.\.|,", text)]
-    matches = [_AMOUNT.fullmatch(end) for end in ends]
-    if len(ends) != 2 or any(end and not (match and match[2] in UNITS) for end, match in zip(ends, matches)):
+    ends = [end.strip() for end in re.split(r"\.\.|,", text)]
+    amounts = [_amount(end) for end in ends]
+    if len(ends) != 2 or any(end and not amount for end, amount in zip(ends, amounts)):
         raise PlotError(
             f"{text!r} is not a range. Write one like 1us..20us, 64..4K, 0..100Gb/s, ..50Mops or 90%..100%."
         )
-    low, high = (float(match[1]) * UNITS[match[2]][1] if match else None for match in matches)
+    low, high = (amount[0] if amount else None for amount in amounts)
     # Zero needs no unit.
-    units = {UNITS[match[2]][0] for match in matches if match and (match[2] or float(match[1]))}
+    units = {unit for value, unit in filter(None, amounts) if unit or value}
     if len(units) > 1 and units != {"", "bytes"}:
         raise PlotError(f"the ends of {text!r} differ in unit. Give each its unit, as in 500ns..20us.")
     return Limits(low, high, max(units, default=None))
@@ -124,6 +140,8 @@ class Overrides:
                     f"{name}lim suits no figure. It needs an axis of numbers, and that axis's unit, "
                     "as in 1us..20us, 0..100Gb/s, 0..50Mops or 64..4K."
                 )
+            if wishes.label is not None and f"{name}label" not in self.met:
+                causes.append(f"{name}label suits no figure. If it names a unit, an axis must have that kind.")
             if wishes.scale is not None and f"{name}scale" not in self.met:
                 causes.append(f"{name}scale suits no figure. It needs an axis of numbers, not of names.")
         return causes

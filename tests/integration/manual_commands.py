@@ -47,13 +47,16 @@ def set_up_hosts(rig, home):
     tools.mkdir()
     write_script(tools / "rdmabench", RDMABENCH.format(program=PROGRAM))
     (home / ".rdmabench").mkdir()
+    (home / ".rdmabench/token").touch(0o600)
     (home / ".rdmabench/token").write_text(TOKEN)
     for name in AGENTS:
         (home / name).mkdir()
         words = ["sh", "-c", f'hostname {name}; exec "$@"', "-", PROGRAM, "serve", "--listen", name]
         rig.command("--uts", *words, "--root", home / name, program="unshare").wait_for_text("serving on")
     keys = ssh_folder(rig)
-    _, port = sshd(rig, keys, f'ForceCommand {" ".join(rig.near.prefix)} bash -c "$SSH_ORIGINAL_COMMAND"')
+    # A login starts in the user's real home, where the manual's scp would replace the token.
+    login = f'cd {keys} && {" ".join(rig.near.prefix)} bash -c "$SSH_ORIGINAL_COMMAND"'
+    _, port = sshd(rig, keys, f"ForceCommand {login}")
     options = ssh_command(rig, keys, f"Host {' '.join(AGENTS)}\nPort {port}").removeprefix("ssh ")
     write_script(tools / "ssh", f'#!/bin/sh\nexec {shutil.which("ssh")} {options} "$@"\n')
     write_script(tools / "scp", f'#!/bin/sh\nexec {shutil.which("scp")} -O {options} "$@"\n')

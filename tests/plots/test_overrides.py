@@ -26,6 +26,8 @@ def y_ticks(axes):
     ("text", "limits"),
     [
         ("500ns..20us", Limits(500, 20_000, "ns")),
+        ("8gb/s..12GB/s", Limits(8e9, 96e9, "bits_per_second")),
+        ("0..1MiB/s", Limits(0, 8 * 2**20, "bits_per_second")),
         ("64..4K", Limits(64, 4096, "")),
         ("64..4KiB", Limits(64, 4096, "bytes")),
         ("0..100Gb/s", Limits(0, 1e11, "bits_per_second")),
@@ -64,6 +66,13 @@ def test_a_label_never_contradicts_its_ticks(draw, given, label, top):
     assert (axes.get_xlabel(), axes.get_ylabel(), y_ticks(axes)[-1]) == ("Batch", label, top)
 
 
+def test_a_label_in_bytes_converts_the_ticks_and_spares_other_metrics(draw):
+    flags = ("--y", "bits_per_second,ops_per_second", "--ylabel", "Speed (GB/s)", "--ylim", "0..8Gb/s")
+    every = [axes for figure in draw(*flags, a=result(RATES)).values() for axes in figure.axes]
+    assert [one_line(axes.get_ylabel()) for axes in every] == ["Speed (GB/s)", "Message rate (Mops/s)"]
+    assert y_ticks(every[0])[-1] == "1"
+
+
 def test_bars_keep_their_values_on_another_scale(draw):
     (figure,) = draw("--kind", "bar", "--yscale", "log", a=result(RATES)).values()
     (axes,) = figure.axes
@@ -100,6 +109,7 @@ def test_a_scans_ranking_takes_them_too(draw):
         ("--ylim 5us..1us", "from a lower to a higher value"),
         ("--ylim 0..5us --yscale log", "cannot start at 0"),
         ("--rename UD=Datagram", "The names are RC, SEND, UC, WRITE."),
+        ("--ylabel Speed(Gb/s)", "ylabel suits no figure"),
         ("--kind bar --xscale log", "xscale suits no figure"),
     ],
 )
