@@ -88,6 +88,7 @@ def test_the_report_leads_with_the_suspects_and_keeps_text_as_text(tmp_path):
     page = parse(make_report(tmp_path, result=check(HOSTILE, not_tested=["The wire."])))
     assert [section.attributes["id"] for section in page.all("section")] == [
         "node",
+        "hardware",
         "figures",
         "paths",
         "set-up",

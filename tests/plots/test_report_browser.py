@@ -128,8 +128,9 @@ def test_pointing_at_a_mark_that_the_eye_finds_shows_its_value(browser, visit, s
     image, readout = (find(browser, f"#figure-bandwidth-rate {part}") for part in ("img", ".readout"))
     browser.execute_script("arguments[0].scrollIntoView({block: 'center'})", image)
     pixels = numpy.asarray(Image.open(io.BytesIO(image.screenshot_as_png)).convert("RGB")).astype(int)
-    # Only the line is blue. Its highest pixel is at the peak, and its last at the largest size.
-    ys, xs = numpy.nonzero((pixels[..., 2] - pixels[..., 0] > 100) & (pixels[..., 0] < 10))
+    # The line has the commonest colour. Its highest pixel is at the peak, and its last at the largest size.
+    colours, counts = numpy.unique(pixels[numpy.ptp(pixels, axis=2) > 60], axis=0, return_counts=True)
+    ys, xs = numpy.nonzero((pixels == colours[counts.argmax()]).all(axis=2))
     for at, expected in (
         (ys.argmin(), "512 B\nMessage rate: 12 Mops/s"),
         (xs.argmax(), "1 MiB\nMessage rate: 8 kops/s"),
@@ -228,8 +229,9 @@ def test_hostile_text_stays_text(browser, visit, tmp_path):
         assert HOSTILE in find(browser, part).text, part
     for part in ("#set-up", "#warnings", "#failed", "#skipped"):
         assert HOSTILE in find(browser, part).text, part
-    find(browser, "#figures .frame").send_keys(Keys.HOME)
-    assert HOSTILE in find(browser, "#figures .readout").text
+    figure = "#figures figure:not([id^=figure-latency])"
+    find(browser, f"{figure} .frame").send_keys(Keys.HOME)
+    assert HOSTILE in find(browser, f"{figure} .readout").text
     images = browser.execute_script("return Array.from(document.images, (image) => image.naturalWidth > 0)")
     assert images == [True] * len(browser.find_elements(By.TAG_NAME, "figure"))
     assert browser.execute_script("return window.attacked") is None

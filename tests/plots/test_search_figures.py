@@ -98,6 +98,7 @@ def test_a_choice_draws_the_points_like_any_others(draw):
 def test_the_report_has_what_a_vendor_needs(tmp_path):
     page = parse(make_report(tmp_path, a=search(anomaly())))
     assert [one.attributes["id"] for one in page.all("section")] == [
+        "hardware",
         "search",
         "workloads",
         "set-up",
