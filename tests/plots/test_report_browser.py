@@ -77,7 +77,7 @@ def visit(browser):
 @pytest.fixture(scope="module")
 def small(tmp_path_factory):
     points = [
-        measured("bandwidth", {"size": size}, {"ops_per_second": {"value": rate}})
+        measured("bandwidth", {"transport": "rc", "size": size}, {"ops_per_second": {"value": rate}})
         for size, rate in RATES.items()
     ]
     points += [
@@ -128,9 +128,8 @@ def test_pointing_at_a_mark_that_the_eye_finds_shows_its_value(browser, visit, s
     image, readout = (find(browser, f"#figure-bandwidth-rate {part}") for part in ("img", ".readout"))
     browser.execute_script("arguments[0].scrollIntoView({block: 'center'})", image)
     pixels = numpy.asarray(Image.open(io.BytesIO(image.screenshot_as_png)).convert("RGB")).astype(int)
-    # The line has the commonest colour. Its highest pixel is at the peak, and its last at the largest size.
-    colours, counts = numpy.unique(pixels[numpy.ptp(pixels, axis=2) > 60], axis=0, return_counts=True)
-    ys, xs = numpy.nonzero((pixels == colours[counts.argmax()]).all(axis=2))
+    # Only the line is blue. Its highest pixel is at the peak, and its last at the largest size.
+    ys, xs = numpy.nonzero((pixels[..., 2] - pixels[..., 0] > 100) & (pixels[..., 0] < 10))
     for at, expected in (
         (ys.argmin(), "512 B\nMessage rate: 12 Mops/s"),
         (xs.argmax(), "1 MiB\nMessage rate: 8 kops/s"),
