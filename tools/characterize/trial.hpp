@@ -21,7 +21,7 @@ enum class Statistic {
 };
 
 // A repetition counts towards its point's figure if it is within this share of the undisturbed one.
-constexpr double agreement = 0.03;
+constexpr double agreement = 0.02;
 
 // A point, its repetitions so far, and what they cost.
 struct Trial {

@@ -197,8 +197,10 @@ std::string Redactor::replaced(const std::string& text, bool holds_only_names) {
     const bool goes_on_list = is_listed && (word_end == std::string_view::npos || rest[word_end] != ' ' ||
                                             rest.substr(word_end).starts_with(" and "));
     auto found = addresses_.at(text, at);
-    if (!found && (found = names_.at(lowered, at, holds_only_names || goes_on_list)))
-      end_of_name = at + found->length;
+    if (!found) {
+      found = names_.at(lowered, at, holds_only_names || goes_on_list);
+      if (found) end_of_name = at + found->length;
+    }
     if (const auto folder = folders_.at(text, at); folder && (!found || found->length < folder->length))
       found = folder;
     if (rest.starts_with(numa_nodes)) found = {numa_nodes.size(), std::string(numa_nodes)};
@@ -209,7 +211,7 @@ std::string Redactor::replaced(const std::string& text, bool holds_only_names) {
   return result;
 }
 
-std::string Redactor::redacted_log(std::string text) {
+std::string Redactor::redacted_log(const std::string& text) {
   static const RE2 shortened(R"([\w:/@.-]*\.\.\.[\w:/@.-]*)");
   static const RE2 progress("[.FEsxX]+");
   std::string kept;

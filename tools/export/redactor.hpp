@@ -23,7 +23,7 @@ class Redactor {
   void redact(Json& document);
   std::string redacted(const std::string& text) { return replaced(text, false); }
   // Also drops the words that pytest has shortened with "...", since a part of a name cannot be recognized.
-  std::string redacted_log(std::string text);
+  std::string redacted_log(const std::string& text);
 
  private:
   void learn_names(const Json& value, const std::string& key);
