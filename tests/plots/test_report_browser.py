@@ -77,7 +77,7 @@ def visit(browser):
 @pytest.fixture(scope="module")
 def small(tmp_path_factory):
     points = [
-        measured("bandwidth", {"size": size}, {"ops_per_second": {"value": rate}})
+        measured("bandwidth", {"transport": "rc", "size": size}, {"ops_per_second": {"value": rate}})
         for size, rate in RATES.items()
     ]
     points += [
@@ -228,8 +228,9 @@ def test_hostile_text_stays_text(browser, visit, tmp_path):
         assert HOSTILE in find(browser, part).text, part
     for part in ("#set-up", "#warnings", "#failed", "#skipped"):
         assert HOSTILE in find(browser, part).text, part
-    find(browser, "#figures .frame").send_keys(Keys.HOME)
-    assert HOSTILE in find(browser, "#figures .readout").text
+    figure = "#figures figure:not([id^=figure-latency])"
+    find(browser, f"{figure} .frame").send_keys(Keys.HOME)
+    assert HOSTILE in find(browser, f"{figure} .readout").text
     images = browser.execute_script("return Array.from(document.images, (image) => image.naturalWidth > 0)")
     assert images == [True] * len(browser.find_elements(By.TAG_NAME, "figure"))
     assert browser.execute_script("return window.attacked") is None
