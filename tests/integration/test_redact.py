@@ -118,12 +118,26 @@ def test_a_comparison_and_a_history_have_the_same_stand_ins_throughout(rig):
     assert [Path(copy).name for copy in copies[:2]] == ["host1.json", "host3.json"]
     assert_clean("".join(path.read_text() for path in folder.iterdir()), "pytest-of")
     assert "name the results" in output_of(rig, "report", "--redact", comparison, status=2)
+    assert before.name in output_of(rig, "report", "--redact", comparison, after, status=2)
+    assert "A result is redacted" in output_of(rig, "compare", copies[0], copies[0], "--format", "full", status=3)
     nights = rig.path(".zebra08")
     nights.mkdir()
     for path in (before, after):
         (nights / path.name).write_bytes(path.read_bytes())
     (nights / "quagga-cut.json").write_text(before.read_text()[:900])
     assert_clean(output_of(rig, "report", "--redact", nights, comparison, "-o", "-"), "pytest-of")
+
+
+def test_a_journal_is_redacted_as_a_result_is_and_broken_json_is_left_out(rig):
+    journal, broken, folder = rig.path(".json.journal"), rig.path(".json"), rig.path(".public")
+    text = (ROOT / "tests/formats/result-1.json.journal").read_text()
+    assert '"host":"vm"' in text and re.search(r'"lid":\d', text)
+    journal.write_text(text.replace('"run","', '"run","--peer","zebra07","--send-to","wombat/x","', 1) + '{"host":"vm')
+    assert "zebra07" in journal.read_text()
+    broken.write_text('{"hosts": [{"hostname": "vm"')
+    (copy,) = output_of(rig, "export", "--redact", journal, broken, "-o", f"{folder}/").split()
+    assert not re.search(r'"vm|"lid":\d|zebra|wombat', Path(copy).read_text())
+    output_of(rig, "recover", copy, "-o", rig.path(".json"))
 
 
 def test_hosts_named_like_words_damage_no_other_text(rig):

@@ -93,11 +93,10 @@ Study::Outcome Study::conclude(const std::optional<std::string>& stopped) const 
   outcome.result.points = scheduler_.points();
   outcome.result.complete = !stopped;
   outcome.result.stopped = stopped;
-  if (const double share = scheduler_.disturbed_share(); share > busy_share) {
-    outcome.result.warnings.push_back(
-        fmt::format("the repetitions of {:.0f}% of the points differ by over a tenth, so the rates and the "
-                    "settings are in doubt; stop other work on both hosts, or name idle cores with --cpus",
-                    100 * share));
+  if (scheduler_.disturbed_share() > busy_share) {
+    outcome.result.warnings.emplace_back(
+        "the repetitions of many points differ widely, so the rates and the settings are in doubt; stop other "
+        "work on both hosts, or name idle cores with --cpus");
   }
   TimeUse time_use{budget_, measurer_.now() - start_};
   for (const Task& task : tasks_) {

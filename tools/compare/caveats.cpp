@@ -259,7 +259,11 @@ void add_caveats(const Side& baseline, const Side& candidate, bool is_filtered, 
   note_order(baseline, candidate, comparison.remarks);
   for (const Side* side : {&baseline, &candidate}) {
     note_early_ends(*side, is_filtered, comparison);
-    for (const Launch& launch : side->launches()) note_what_is_not_hardware(launch, comparison.notes);
+    for (const Launch& launch : side->launches()) {
+      note_what_is_not_hardware(launch, comparison.notes);
+      if (!launch.result.sections.contains("redacted")) continue;
+      add_once(comparison.notes, "A result is redacted, so a change of host shows only if all were redacted in one command.");
+    }
   }
   note_own_warnings(baseline, candidate, "baseline", comparison.notes);
   note_own_warnings(candidate, baseline, "candidate", comparison.notes);

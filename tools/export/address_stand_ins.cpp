@@ -48,7 +48,10 @@ size_t AddressStandIns::number_of(const std::string& kind, const std::string& ad
 std::optional<std::string> AddressStandIns::for_ipv4(const std::string& word) {
   in_addr ignored{};
   if (inet_pton(AF_INET, word.c_str(), &ignored) != 1) return std::nullopt;
-  const auto is_in = [&](const std::string& version) { return version.find(word) != std::string::npos; };
+  const auto is_in = [&](const std::string& version) {
+    const size_t at = version.find(word);
+    return at != std::string::npos && starts_word(version, at) && ends_word(version, at + word.size());
+  };
   if (word == "127.0.0.1" || word == "0.0.0.0" || std::ranges::any_of(versions_, is_in)) return word;
   const size_t number = number_of("ipv4", word);
   return fmt::format("198.{}.{}.{}", 18 + (number >> 16), number >> 8 & 255, number & 255);

@@ -3,12 +3,14 @@
 #include <fmt/format.h>
 
 #include <filesystem>
+#include <map>
 #include <set>
 
 #include "common/error.hpp"
 #include "common/files.hpp"
 #include "common/json.hpp"
 #include "common/result_reader.hpp"
+#include "common/text.hpp"
 #include "common/user_file.hpp"
 
 namespace rdmabench {
@@ -44,6 +46,43 @@ Json document_in(const std::string& text) {
   return Json::value_t::discarded;
 }
 
+// A journal has a document on each line, and its last line may be cut off. Empty if the text is no journal.
+std::vector<Json> journal_in(const std::string& text) {
+  std::vector<Json> lines;
+  for (const std::string& line : split(text, '\n')) {
+    Json document = document_in(line);
+    if (document.is_discarded()) break;
+    lines.push_back(std::move(document));
+  }
+  return lines;
+}
+
+std::string redacted_file(Redactor& redactor, const std::string& text) {
+  if (Json document = document_in(text); !document.is_discarded())
+    return redacted_document(redactor, std::move(document));
+  if (!text.starts_with('{')) return redactor.redacted_log(text);
+  std::string journal;
+  for (Json& line : journal_in(text)) {
+    redactor.redact(line);
+    journal += dump(line) + '\n';
+  }
+  return journal;
+}
+
+// A comparison mentions hosts only in sentences, so their names must be learnt from its results.
+void require_results(const std::string& path, const Json& comparison, const std::set<std::string>& results) {
+  for (const char* side : {"/baseline/files", "/candidate/files"}) {
+    const Json::json_pointer files(side);
+    if (!comparison.contains(files)) continue;
+    for (const Json& file : comparison[files]) {
+      const std::filesystem::path result = file.is_string() ? file.get<std::string>() : "";
+      if (results.contains(result.filename())) continue;
+      throw UsageError(fmt::format("'{}' is a comparison, which does not list its hosts; also name the results "
+                                   "that it compares, such as '{}'", path, result.string()));
+    }
+  }
+}
+
 std::string distinct_name(const std::filesystem::path& wanted, std::set<std::string>& taken) {
   std::string name = wanted;
   for (int number = 2; !taken.insert(name).second; ++number)
@@ -56,8 +95,8 @@ std::string distinct_name(const std::filesystem::path& wanted, std::set<std::str
 std::vector<std::string> learn_from_files(Redactor& redactor, const std::vector<std::string>& paths,
                                           const std::function<void(const std::string&)>& notice) {
   std::vector<std::string> readable;
-  std::string comparison;
-  bool has_result = false;
+  std::map<std::string, Json> comparisons;
+  std::set<std::string> results;
   for (const std::string& path : paths) {
     std::error_code ignored;
     if (!std::filesystem::is_regular_file(path, ignored))
@@ -69,24 +108,30 @@ std::vector<std::string> learn_from_files(Redactor& redactor, const std::vector<
       notice(fmt::format("left out: {}", error.what()));
       continue;
     }
-    if (text.find("<meta name=\"generator\" content=\"rdmabench report\">") != std::string::npos ||
-        text.find("</svg>") != std::string::npos) {
+    if (text.starts_with('<') &&
+        (text.find("<meta name=\"generator\" content=\"rdmabench report\">") != std::string::npos ||
+         text.find("</svg>") != std::string::npos)) {
       throw UsageError(
           fmt::format("'{}' has figures, in which names cannot be found; redact the result, and "
                       "draw it again or use 'rdmabench report --redact'",
                       path));
     }
     const Json document = document_in(text);
-    document.is_discarded() ? redactor.learn_text(text) : redactor.learn(document);
-    if (has_format(document, "rdmabench-comparison")) comparison = path;
-    has_result |= has_format(document, "rdmabench-result");
+    if (!document.is_discarded()) {
+      redactor.learn(document);
+    } else if (!text.starts_with('{')) {
+      redactor.learn_text(text);
+    } else if (const auto lines = journal_in(text); !lines.empty()) {
+      for (const Json& line : lines) redactor.learn(line);
+    } else {
+      notice(fmt::format("left out: '{}' is broken JSON, in which names cannot be found", path));
+      continue;
+    }
+    if (has_format(document, "rdmabench-comparison")) comparisons[path] = document;
+    if (has_format(document, "rdmabench-result")) results.insert(std::filesystem::path(path).filename());
     readable.push_back(path);
   }
-  if (!comparison.empty() && !has_result) {
-    throw UsageError(fmt::format(
-        "'{}' is a comparison, which does not list its hosts; also name the results that it compares",
-        comparison));
-  }
+  for (const auto& [path, comparison] : comparisons) require_results(path, comparison, results);
   redactor.learn_this_host();
   return readable;
 }
@@ -144,13 +189,8 @@ std::vector<std::string> redact_into(const std::string& folder, const std::vecto
     }
   }
   for (size_t at = 0; at < readable.size(); ++at) {
-    const std::string text = read_user_text(readable[at]);
-    Json document = document_in(text);
     make_folder_for(copies[at], "--output");
-    write_keeping_backup(copies[at],
-                         document.is_discarded() ? redactor.redacted_log(text)
-                                                 : redacted_document(redactor, std::move(document)),
-                         notice);
+    write_keeping_backup(copies[at], redacted_file(redactor, read_user_text(readable[at])), notice);
   }
   return copies;
 }

@@ -24,7 +24,7 @@ bool is_keyword_key(const std::string& key) {
                    {"format",       "status",        "benchmark",    "kind",     "verdict",    "unit",
                     "role",         "rendezvous",    "protocol",     "metric",   "op",         "transport",
                     "latency_kind", "payload_check", "severity",     "check",    "what",       "stage",
-                    "symptoms",     "gid_type",      "registration", "distance", "replication"});
+                    "symptoms",     "gid_type",      "registration", "distance", "replication", "model", "architecture"});
 }
 
 bool is_version_key(const std::string& key) {
@@ -144,7 +144,7 @@ void Redactor::learn_command(const std::vector<std::string>& words) {
       folders_.add_path(path);
     } else if (at == 0 || is_path || is_copy || is_host_flag(flag) ||
                is_one_of(flag, {"-o", "--output", "--like", "--token-file", "--pairs-from", "--root",
-                                "--remote-program"})) {
+                                "--remote-program", "--send-to"})) {
       folders_.add_path(value);
     }
   }
@@ -163,7 +163,7 @@ void Redactor::learn_perftest_command(const std::vector<std::string>& words) {
 }
 
 void Redactor::learn_text(const std::string& text) {
-  // A journal or a cut-off result is only text.
+  // A log may quote a result.
   static const RE2 member(R"re("hostname": ?"([^"\\]+)")re");
   static const RE2 login(R"((?:^|[^\w.-])([A-Za-z][\w.-]*@[A-Za-z][\w.-]*\w)(?:$|[^\w=.-]))");
   static const RE2 in_domain(
@@ -171,7 +171,12 @@ void Redactor::learn_text(const std::string& text) {
   static const RE2 dialled(
       R"((?:connect to|reach|serving on|agent at|client at|resolve) '?([A-Za-z][\w.-]*):\d{2,5}\b)");
   static const RE2 home(R"((?:/home/|/[Uu]sers/|pytest-of-)([\w.-]*\w))");
-  for (const RE2* pattern : {&member, &login, &in_domain, &dialled})
+  // The last word of a perftest command, unless it follows a flag whose value is a word.
+  static const RE2 perftest_server(
+      R"((?m)\bib_\w+_(?:bw|lat)(?:(?: -[^\n]*)?(?: [^- \n]\S*\d| -[abeFRU]| --report_gbits))? ([A-Za-z][\w.-]*)$)");
+  static const RE2 firmware(R"(fw_ver:\s*(\S+))");
+  for_each_match(text, firmware, [&](const std::string& version) { addresses_.keep_version(version); });
+  for (const RE2* pattern : {&member, &login, &in_domain, &dialled, &perftest_server})
     for_each_match(text, *pattern, [&](const std::string& host) { names_.add_host(host); });
   for_each_match(text, home, [&](const std::string& user) { names_.add_user(user); });
 }

@@ -23,7 +23,7 @@ from ..node.reading import Check, check_of, is_check
 from ..reading import Json, results_of
 from ..search.reading import Search, is_search, search_of
 from ..wording import counted
-from .steadiness import Spread, as_findings_took_them, has_own_estimates, spread_of
+from .steadiness import Spread, as_the_cards_show_them, spread_of
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ def _results(files: Sequence[tuple[Path, Json]], runs: Sequence[tuple[Run, list[
     shares = []
     for (path, document), (_, points) in zip(files, runs):
         with blaming(path):
-            shares.append(list(as_findings_took_them(points)) if has_own_estimates(document) else points)
+            shares.append(as_the_cards_show_them(points, document))
     labels = [
         own[0].run.label if own else str(document.get("label") or path.stem)
         for (path, document), own in zip(files, shares)

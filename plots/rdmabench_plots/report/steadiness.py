@@ -56,7 +56,19 @@ def has_own_estimates(document: Json) -> bool:
     return "findings" in document and "agreement" not in (document.get("summary") or {})
 
 
-def as_findings_took_them(points: Sequence[Point]) -> Iterator[Point]:
+def as_the_cards_show_them(points: Sequence[Point], document: Json) -> list[Point]:
+    """A study keeps only the repetitions that agree, and an interval over those would mean nothing."""
+    if has_own_estimates(document):
+        return list(_as_findings_took_them(points))
+    if "findings" not in document:
+        return list(points)
+    return [
+        replace(point, metrics={name: Estimate(one.value, None, None) for name, one in point.metrics.items()})
+        for point in points
+    ]
+
+
+def _as_findings_took_them(points: Sequence[Point]) -> Iterator[Point]:
     """Each point with the figures of its best repetition, or from five on of its second best."""
     for point in points:
         metric = _main_metric(point)

@@ -49,6 +49,28 @@ TEST(Redactor, GivesEachAddressOneStandInOfItsForm) {
                     "2026-01-02T12:34:56Z", "test_a.py::test_b std::bad_alloc", "20.29.2002", "15b3:101b"});
 }
 
+TEST(Redactor, TellsVersionsFromAddresses) {
+  Redactor redactor = redactor_for({"gpu1"});
+  expect_changes(redactor, {{"GID 27.0.134.0", "GID 198.18.0.1"}});
+  expect_unchanged(redactor, {"fw_ver:\t\t226.0.131.0"});
+}
+
+TEST(Redactor, FindsTheServerInAPerftestCommand) {
+  Redactor redactor = redactor_for({"gpu1"});
+  expect_unchanged(redactor, {"ib_write_bw -c UC -d irdma", "ib_write_bw is a program"});
+  expect_changes(redactor, {{"$ ib_write_bw -d mlx5_0 gpu08\n", "$ ib_write_bw -d mlx5_0 host2\n"},
+                            {"ib_read_lat -a -F atlas", "ib_read_lat -a -F host3"},
+                            {"ib_send_bw zebra", "ib_send_bw host4"}});
+}
+
+TEST(Redactor, LeavesTheCpuAloneWhateverAHostIsCalled) {
+  Redactor redactor = redactor_for({"epyc", "x86"});
+  const Json facts = {{"model", "AMD EPYC"}, {"architecture", "x86_64"}};
+  Json redacted = facts;
+  redactor.redact(redacted);
+  EXPECT_EQ(redacted, facts);
+}
+
 TEST(Redactor, FindsNamesInRangesDomainsAndEscapes) {
   Redactor redactor = redactor_for({"gpu01.lab.acme.test", "gpu02", "gpu03", "atlas", "node0"});
   expect_changes(redactor, {{"gpu01.lab.acme.test/mlx5_0 gpu01/mlx5_0", "host1/mlx5_0 host1/mlx5_0"},
