@@ -58,20 +58,34 @@ class Results:
         return Results(select(self._points, parsed), self._empty_runs if keeps_empty else ())
 
     def rows(self, per: Literal["point", "flow"] = "point") -> list[Row]:
-        """One dictionary for each metric of each point or flow, in base units. All have the same keys."""
+        """One dictionary for each metric of each point or flow, in base units. All have the same keys.
+
+        Those are label, benchmark, point and each setting; metric, value, low and high; and status, reason,
+        saturated, latency_kind, devices, device_kind and path. A flow also has flow and role, and rank, host
+        and device with from_ and to_ before them.
+        """
         if per not in ("point", "flow"):
             raise PlotError(f"there are no rows per {per!r}. Give per='point' or per='flow'.")
         return result_rows(self._points, per_flow=per == "flow")
 
     def history(self, y: str | Sequence[str] = ()) -> list[Row]:
-        """One dictionary for each night of each point and metric, with date, firmware, label and level."""
+        """One dictionary for each night of each point and metric. `y` picks the metrics.
+
+        The keys include date, firmware, label, point and its axes, metric, value, low, high, status, and
+        level, which is the value of the flat stretch or drift that the night belongs to.
+        """
         from .history.rows import night_rows
 
         histories = self._histories(Choice(x="date", y=_names(y)))
         return night_rows([track for history in histories for track in history.tracks], anonymous=False)
 
     def level_changes(self, y: str | Sequence[str] = ()) -> list[Row]:
-        """One dictionary for each step or drift of each point and metric, with what changed in the set-up."""
+        """One dictionary for each step or drift of each point and metric. `y` picks the metrics.
+
+        The keys include date, with earliest and latest as its range; point, metric, and kind ("step" or
+        "drift"); before, after, change (-0.1 is 10% less) and direction; and set_up, which says what changed
+        in the set-up.
+        """
         from .history.rows import change_rows
         from .history.words import coverage
 
