@@ -261,7 +261,8 @@ void to_json(Json& json, const Result& value) {
 void from_json(const Json& json, Result& value) {
   RDMABENCH_READ_MEMBERS(complete, stopped, launch_id, label, started_at, seed, rendezvous, warnings, hosts)
   for (const auto& [name, member] : json.items()) {
-    if (member.is_object() || name == "suspects" || name == "anomalies" || name == "redacted") value.sections[name] = dump(member);
+    if (member.is_object() || name == "suspects" || name == "anomalies" || name == "redacted")
+      value.sections[name] = dump(member);
   }
   if (json.contains("suite") && json["suite"].contains("command") && json["suite"]["command"].is_array()) {
     Json suite = json["suite"];

@@ -95,7 +95,8 @@ Study::Outcome Study::conclude(const std::optional<std::string>& stopped) const 
   outcome.result.stopped = stopped;
   if (scheduler_.disturbed_share() > busy_share) {
     outcome.result.warnings.emplace_back(
-        "the repetitions of many points differ widely, so the rates and the settings are in doubt; stop other "
+        "the repetitions of many points differ widely, so the rates and the settings are in doubt; stop "
+        "other "
         "work on both hosts, or name idle cores with --cpus");
   }
   TimeUse time_use{budget_, measurer_.now() - start_};

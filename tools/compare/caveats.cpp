@@ -262,7 +262,8 @@ void add_caveats(const Side& baseline, const Side& candidate, bool is_filtered, 
     for (const Launch& launch : side->launches()) {
       note_what_is_not_hardware(launch, comparison.notes);
       if (!launch.result.sections.contains("redacted")) continue;
-      add_once(comparison.notes, "A result is redacted, so a change of host shows only if all were redacted in one command.");
+      add_once(comparison.notes,
+               "A result is redacted, so a change of host shows only if all were redacted in one command.");
     }
   }
   note_own_warnings(baseline, candidate, "baseline", comparison.notes);

@@ -77,8 +77,10 @@ void require_results(const std::string& path, const Json& comparison, const std:
     for (const Json& file : comparison[files]) {
       const std::filesystem::path result = file.is_string() ? file.get<std::string>() : "";
       if (results.contains(result.filename())) continue;
-      throw UsageError(fmt::format("'{}' is a comparison, which does not list its hosts; also name the results "
-                                   "that it compares, such as '{}'", path, result.string()));
+      throw UsageError(
+          fmt::format("'{}' is a comparison, which does not list its hosts; also name the results "
+                      "that it compares, such as '{}'",
+                      path, result.string()));
     }
   }
 }

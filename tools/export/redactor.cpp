@@ -20,11 +20,11 @@ bool is_one_of(std::string_view word, std::initializer_list<std::string_view> wo
 
 // The program chooses their values from a fixed list, and readers depend on them.
 bool is_keyword_key(const std::string& key) {
-  return is_one_of(key,
-                   {"format",       "status",        "benchmark",    "kind",     "verdict",    "unit",
-                    "role",         "rendezvous",    "protocol",     "metric",   "op",         "transport",
-                    "latency_kind", "payload_check", "severity",     "check",    "what",       "stage",
-                    "symptoms",     "gid_type",      "registration", "distance", "replication", "model", "architecture"});
+  return is_one_of(key, {"format",       "status",    "benchmark",    "kind",          "verdict",
+                         "unit",         "role",      "rendezvous",   "protocol",      "metric",
+                         "op",           "transport", "latency_kind", "payload_check", "severity",
+                         "check",        "what",      "stage",        "symptoms",      "gid_type",
+                         "registration", "distance",  "replication",  "model",         "architecture"});
 }
 
 bool is_version_key(const std::string& key) {
