@@ -21,7 +21,9 @@ def blocks_of(page):
     for before, language, text in FENCE.findall(page.read_text().replace("```\n", "```\n\n\n")):
         name = re.search(r"`([\w./-]+\.\w+)`:$", before)
         needs = re.fullmatch(r"<!-- needs: (.*?) -->", before)
-        yield Block(language, text, name and name[1], set(re.findall(r"[\w-]+", needs[1])) if needs else set())
+        yield Block(
+            language, text, name and name[1], set(re.findall(r"[\w-]+", needs[1])) if needs else set()
+        )
 
 
 def prose_of(page):

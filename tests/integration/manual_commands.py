@@ -60,7 +60,9 @@ def set_up_hosts(rig, home):
     options = ssh_command(rig, keys, f"Host {' '.join(AGENTS)}\nPort {port}").removeprefix("ssh ")
     write_script(tools / "ssh", f'#!/bin/sh\nexec {shutil.which("ssh")} {options} "$@"\n')
     write_script(tools / "scp", f'#!/bin/sh\nexec {shutil.which("scp")} -O {options} "$@"\n')
-    write_script(tools / "mpirun", '#!/bin/sh\nexec mpirun.openmpi --allow-run-as-root --oversubscribe "$@"\n')
+    write_script(
+        tools / "mpirun", '#!/bin/sh\nexec mpirun.openmpi --allow-run-as-root --oversubscribe "$@"\n'
+    )
     return tools
 
 

@@ -179,5 +179,7 @@ def test_plot_draws_every_benchmark_from_real_results(rig):
     job = rig.command("plot", *paths, "-o", "figures", "--format", "svg")
     assert job.wait() == 0, str(job)
     drawn = {path.stem for path in (rig.folder / "figures").iterdir()}
-    expected = {*BENCHMARKS, "inline-rate", "inline-latency", "latency-cdf", "numa-loopback-heat-map"}
+    expected = {*BENCHMARKS, "inline-rate", "inline-latency", "latency-cdf"}
     assert expected - {"inline"} <= drawn
+    nodes = {point["axes"]["memory_node"] for point in load_result(paths[-1])["points"]}
+    assert ("numa-loopback-heat-map" in drawn) == (len(nodes) > 1)

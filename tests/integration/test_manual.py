@@ -50,7 +50,9 @@ def test_every_command_line_has_only_flags_that_its_help_shows():
         for page in PAGES
         for block in blocks_of(page)
         if block.language == "sh"
-        for match in re.findall(r"(?<![\w.-])rdmabench ([a-z-]+) ([^\n#|;&]*)", block.text.replace("\\\n", " "))
+        for match in re.findall(
+            r"(?<![\w.-])rdmabench ([a-z-]+) ([^\n#|;&]*)", block.text.replace("\\\n", " ")
+        )
     ]
     assert len(lines) > 50
     unknown = [

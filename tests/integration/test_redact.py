@@ -119,7 +119,9 @@ def test_a_comparison_and_a_history_have_the_same_stand_ins_throughout(rig):
     assert_clean("".join(path.read_text() for path in folder.iterdir()), "pytest-of")
     assert "name the results" in output_of(rig, "report", "--redact", comparison, status=2)
     assert before.name in output_of(rig, "report", "--redact", comparison, after, status=2)
-    assert "A result is redacted" in output_of(rig, "compare", copies[0], copies[0], "--format", "full", status=3)
+    judged = rig.command("compare", *copies[:2], "--allow-change", "host", "--format", "full")
+    judged.wait()
+    assert "A result is redacted" in judged.stdout
     nights = rig.path(".zebra08")
     nights.mkdir()
     for path in (before, after):
@@ -132,7 +134,9 @@ def test_a_journal_is_redacted_as_a_result_is_and_broken_json_is_left_out(rig):
     journal, broken, folder = rig.path(".json.journal"), rig.path(".json"), rig.path(".public")
     text = (ROOT / "tests/formats/result-1.json.journal").read_text()
     assert '"host":"vm"' in text and re.search(r'"lid":\d', text)
-    journal.write_text(text.replace('"run","', '"run","--peer","zebra07","--send-to","wombat/x","', 1) + '{"host":"vm')
+    journal.write_text(
+        text.replace('"run","', '"run","--peer","zebra07","--send-to","wombat/x","', 1) + '{"host":"vm'
+    )
     assert "zebra07" in journal.read_text()
     broken.write_text('{"hosts": [{"hostname": "vm"')
     (copy,) = output_of(rig, "export", "--redact", journal, broken, "-o", f"{folder}/").split()

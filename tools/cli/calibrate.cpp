@@ -123,7 +123,7 @@ int calibrate_command(const Arguments& arguments) {
 
   if (!output.empty()) write_keeping_backup(output, known.merged_result(), print_notice);
   if (std::ranges::all_of(known.answers(), &KnownAnswer::passed)) return exit_ok;
-  print_notice("some errors are above their limits; stop other work on this machine, and try again");
+  print_notice("some errors are above their limits; if this machine is busy, try again when it is idle");
   return exit_failed;
 }
 
