@@ -53,8 +53,17 @@ void add_differences(const std::string& owner, const Json& before,
   }
 }
 
-// Without what two launches on one set-up need not share: measured figures, wording, and the LID, which the
-// subnet manager may hand out anew.
+// A result of format 1 need not have these facts.
+void forget_what_is_not_recorded(const HostInfo& earlier, HostInfo& now) {
+  if (!earlier.rdma_core) now.rdma_core.reset();
+  for (size_t index = 0; index < std::min(earlier.devices.size(), now.devices.size()); ++index) {
+    if (!earlier.devices[index].guid) now.devices[index].guid.reset();
+    if (!earlier.devices[index].pci_id) now.devices[index].pci_id.reset();
+  }
+}
+
+// Without what two launches on one set-up need not share: measured figures, counters, wording, what only root
+// can read, and the LID, which the subnet manager may hand out anew.
 Json lasting_facts(const HostInfo& host) {
   Json facts = host;
   facts["clock"] = host.clock.source;
@@ -62,9 +71,13 @@ Json lasting_facts(const HostInfo& host) {
   facts["number of devices"] = host.devices.size();
   for (size_t index = 0; index < host.devices.size(); ++index) {
     Json device = host.devices[index];
-    for (const char* key : {"choices", "lid"}) device.erase(key);
+    for (const char* key : {"choices", "lid", "counters_before", "chip", "product", "part_number"})
+      device.erase(key);
     // Each process has a simulated NIC of its own.
-    if (device["kind"] == "simulated") device.erase("gid");
+    if (device["kind"] == "simulated") {
+      device.erase("gid");
+      device.erase("guid");
+    }
     facts[index == 0 ? "device" : fmt::format("device {}", index + 1)] = std::move(device);
   }
   facts.erase("devices");
@@ -199,6 +212,7 @@ std::vector<std::string> set_up_differences(const Result& earlier, const Result&
     for (DeviceInfo& device : host.devices)
       std::erase_if(device.max_inline,
                     [&](const auto& limit) { return is_new_transport(earlier, limit.first); });
+    forget_what_is_not_recorded(earlier.hosts[rank], host);
     // Through text, as the earlier facts went: that replaces bytes which are not UTF-8.
     add_differences(fmt::format("rank {}'s", rank), lasting_facts(earlier.hosts[rank]),
                     parse_json(dump(lasting_facts(host))), differences);

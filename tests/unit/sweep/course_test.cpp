@@ -186,6 +186,22 @@ TEST_F(Resuming, AnUnfinishedPointIsOpenAgainWhateverTheClockCosts) {
   EXPECT_THAT(points.at(1).point.warnings, ElementsAre("noisy"));
 }
 
+TEST(SetUp, IsTheSameThoughCountersRiseOrMoreFactsAreKnown) {
+  Result earlier = header_with("hardware");
+  Result now = earlier;
+  now.hosts[0].rdma_core = "44.0";
+  DeviceInfo& device = now.hosts[0].devices[0];
+  device.counters_before = {{{"np_cnp_sent", 7}}};
+  device.guid = "0200:0000:0000:0001";
+  device.pci_id = "15b3:101b";
+  device.part_number = device.product = device.chip = "read by root";
+  EXPECT_THAT(set_up_differences(earlier, now), testing::IsEmpty());
+  earlier.hosts[0].rdma_core = "39.0";
+  earlier.hosts[0].devices[0].guid = "0200:0000:0000:0002";
+  EXPECT_THAT(set_up_differences(earlier, now),
+              ElementsAre(HasSubstr("rdma_core was"), HasSubstr("guid was")));
+}
+
 TEST_F(Resuming, AChangeOfSetUpIsNamed) {
   const auto expect_named = [&](const std::string& difference) {
     expect_refusal(difference);
