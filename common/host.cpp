@@ -1,7 +1,7 @@
 #include "common/host.hpp"
 
 #include <fmt/format.h>
-#include <re2/re2.h>
+#include <fmt/ranges.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -54,10 +54,14 @@ std::string tool_version() {
 
 // rdma-core has no call for this, but it names each library LIBRARY.so.MAJOR.MINOR.RELEASE.
 std::optional<std::string> rdma_core_version(const std::string& maps) {
-  static const RE2 library(R"(/libibverbs\.so\.\d+\.\d+\.(\d+(?:\.\d+)*))");
-  std::string release;
-  if (!RE2::PartialMatch(maps, library, &release) || release == "0") return std::nullopt;
-  return release;
+  constexpr std::string_view library = "/libibverbs.so.";
+  const size_t found = maps.find(library);
+  if (found == std::string::npos) return std::nullopt;
+  const size_t start = found + library.size();
+  const auto numbers = split(maps.substr(start, maps.find_first_not_of("0123456789.", start) - start), '.');
+  if (numbers.size() < 3) return std::nullopt;
+  const std::string release = fmt::format("{}", fmt::join(numbers.begin() + 2, numbers.end(), "."));
+  return release == "0" ? std::nullopt : std::optional(release);
 }
 
 HostInfo describe_this_host() {

@@ -8,16 +8,13 @@ from dataclasses import replace
 from .charts import KEPT, Chart, Kind
 from .model import Point, Run
 from .subjects import Subject, arrange
-from .wording import printable, settings_text
+from .wording import amount_text, printable, settings_text
 
 _RAW = "raw_kept_ratio"
 _CHART = Chart(
     "isolation", "The share that each victim keeps", KEPT, "victim", kind=Kind.HEAT_MAP, rows="neighbour"
 )
-_WITHHELD = (
-    "A share in brackets says nothing of the NIC: "
-    "threads shared CPUs, or the neighbour did not run throughout."
-)
+_WITHHELD = "says nothing of the NIC: threads shared CPUs, or the neighbour did not run throughout."
 
 
 def share_matrix(
@@ -36,7 +33,11 @@ def share_matrix(
     if (subject := arrange(chart, cells, most_series, ratio_to)) is None:
         return []
     key = [printable(f"Victim {number}: {victim}.") for victim, number in numbers.items()]
-    return [replace(subject, key=key + [_WITHHELD] * any(cell.is_withheld for cell in cells))]
+    if withheld := [cell for cell in cells if cell.is_withheld]:
+        # A lone share is drawn as a bar, which has no brackets.
+        lone = f"This share ({amount_text(KEPT, withheld[0].metrics[KEPT].value)})"
+        key.append(f"{'A share in brackets' if subject.chart.kind.is_map else lone} {_WITHHELD}")
+    return [replace(subject, key=key)]
 
 
 def _victim(point: Point) -> str:

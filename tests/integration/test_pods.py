@@ -27,9 +27,7 @@ def start_pod(rig, manifest, environment, more_flags):
     (folder / "rdmabench").chmod(0o755)
     assert set(environment) - {"JOB_COMPLETION_INDEX"} == set(re.findall(r"- name: ([A-Z]+)\n", text))
     script = script.replace("/etc/rdmabench", str(folder))
-    return rig.command(
-        "-c", script, program="sh", environment=environment | {"PATH": f"{folder}:/usr/bin:/bin"}
-    )
+    return rig.command("-c", f"PATH={folder}:$PATH\n{script}", program="sh", environment=environment)
 
 
 def result_in_log(rig, pod):
