@@ -8,7 +8,7 @@ from dataclasses import replace
 from .charts import KEPT, Chart, Kind
 from .model import Point, Run
 from .subjects import Subject, arrange
-from .wording import amount_text, printable, settings_text
+from .wording import printable, settings_text, share_text
 
 _RAW = "raw_kept_ratio"
 _CHART = Chart(
@@ -35,7 +35,7 @@ def share_matrix(
     key = [printable(f"Victim {number}: {victim}.") for victim, number in numbers.items()]
     if withheld := [cell for cell in cells if cell.is_withheld]:
         # A lone share is drawn as a bar, which has no brackets.
-        lone = f"This share ({amount_text(KEPT, withheld[0].metrics[KEPT].value)})"
+        lone = f"This share ({share_text(withheld[0].metrics[KEPT].value)})"
         key.append(f"{'A share in brackets' if subject.chart.kind.is_map else lone} {_WITHHELD}")
     return [replace(subject, key=key)]
 

@@ -22,7 +22,7 @@ from .scales import LOGARITHMIC_ABOVE, inner_size, label_categories, set_label
 from .subjects import Subject
 from .typesetting import POINTS_PER_INCH, SMALL_TYPE, literal, text_width
 from .winners import contests
-from .wording import amount_text, printable, value_text
+from .wording import amount_text, printable, share_text, value_text
 
 
 class _Cells:
@@ -124,7 +124,7 @@ class HeatMaps:
 
     def _text(self, point: Point) -> str:
         value = point.metrics[self._chart.metric].value
-        text = f"{value:.{int(value < 0.0995)}%}" if self._is_kept else amount_text(self._unit_of, value)
+        text = share_text(value) if self._is_kept else amount_text(self._unit_of, value)
         return f"({text})" if point.is_withheld else text
 
     def _shades(self, panel: Panel) -> dict[tuple[int, int], float]:

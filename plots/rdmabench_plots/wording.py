@@ -96,6 +96,11 @@ def unit_for(metric: str, amount: float) -> tuple[str, float]:
     return units[step], 1000.0**step
 
 
+def share_text(share: float) -> str:
+    """A latency can keep well under 1%."""
+    return f"{share:.{int(share < 0.0995)}%}"
+
+
 def amount_text(metric: str, amount: float) -> str:
     if amount == 0:
         return "0"
