@@ -141,7 +141,9 @@ class Overrides:
                     "as in 1us..20us, 0..100Gb/s, 0..50Mops or 64..4K."
                 )
             if wishes.label is not None and f"{name}label" not in self.met:
-                causes.append(f"{name}label suits no figure. If it names a unit, an axis must have that kind.")
+                causes.append(
+                    f"{name}label suits no figure. If it names a unit, an axis must have that kind."
+                )
             if wishes.scale is not None and f"{name}scale" not in self.met:
                 causes.append(f"{name}scale suits no figure. It needs an axis of numbers, not of names.")
         return causes
