@@ -18,19 +18,20 @@ SECONDS_FOR_A_PAGE = 3600
 
 # A verdict on this machine's noise is no fault of a command, and a suite at its full length takes minutes.
 RDMABENCH = """#!/bin/bash
-words=" $* " more=()
-case $1:$words in
+more=()
+case "$1: $* " in
   serve:*) more=(--listen 127.0.0.1) ;;
   run:*" -"[Dn]" "* | run:*" --like "* | run:*" --help "* | run:*" --bytes "*) ;;
-  run:*) [[ -v MANUAL_FULL ]] || more=(-D 2ms --warmup 1ms --repetitions 3 --check-messages 12 --extra-time 0) ;;&
-  run:*" fleet "* | run:*" node "* | run:*" --soak "*) more=("${{more[@]:0:6}}") ;;
-  search:* | characterize:*) [[ -v MANUAL_FULL ]] || more=(--budget 20s) ;;
+  run:*" fleet "* | run:*" node "* | run:*" --soak "*) more=(-D 2ms --warmup 1ms --repetitions 3) ;;
+  run:*) more=(-D 2ms --warmup 1ms --repetitions 3 --check-messages 12 --extra-time 0) ;;
+  search:* | characterize:*) more=(--budget 20s) ;;
 esac
 [[ $1 != serve ]] || exec {program} "$@" "${{more[@]}}"
+[[ ! -v MANUAL_FULL ]] || more=()
 {program} "$@" "${{more[@]}}"
 status=$?
 case $status:$1:$2 in
-  [13]:compare:* | [13]:search:* | [13]:calibrate:* | [13]:run:fleet | [13]:run:node) echo "verdict: $status" >&2 ;;
+  [13]:compare:* | [13]:search:* | [13]:calibrate:* | [13]:run:fleet | [13]:run:node) ;;
   *) exit $status ;;
 esac
 """
@@ -86,7 +87,7 @@ def test_page(rig, page, tmp_path):
     folder.mkdir()
     script = script_of(page, folder)
     if not script:
-        return
+        pytest.skip("it has no command that can run here")
     rig.near.environment["LD_LIBRARY_PATH"] = PROGRAM.with_name("gpus")
     path = f"{set_up_hosts(rig, tmp_path)}:{PROGRAM.parent}:{os.environ['PATH']}"
     start = f"cd {folder}; trap 'kill $(jobs -p) 2>/dev/null || true' EXIT; set -ex\n"
