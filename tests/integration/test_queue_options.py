@@ -72,7 +72,8 @@ def test_a_benchmarks_help_is_its_own_and_short(benchmark):
 
     listing, help_text = output_of("list", benchmark), output_of("run", benchmark, "--help")
     sweep, others, _ = listing.split("\n\n", 3)[1:]
-    assert help_text.startswith(f"{benchmark}: ")
+    assert listing.startswith(f"{benchmark}: ")
+    assert help_text.startswith(listing.partition("\n")[0])
     assert sweep in help_text
     assert set(re.findall(r"(?m)^  (?:-\w, )?(--[a-z-]+)", others)) <= set(help_text.split())
     assert len(help_text.splitlines()) <= 50

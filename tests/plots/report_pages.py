@@ -59,6 +59,7 @@ class Element:
             [cell.text for cell in row.children if isinstance(cell, Element)]
             for row in self.all("table")[0].all("tr")
         ]
+        assert all(len(row) == len(heading) for row in rows)
         return [dict(zip(heading, row)) for row in rows]
 
     def _pieces(self):

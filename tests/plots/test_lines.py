@@ -20,7 +20,8 @@ def test_a_line_holds_the_values_in_order_of_x_with_their_intervals(draw):
     (axes,) = draw(a=result(points))["postlist"].axes
     (line,) = curves(axes)
     assert list(line.get_ydata()) == [10, 20, 30]
-    assert x_ticks(axes) == dict(zip(["1", "4", "16"], line.get_xdata()))
+    assert list(x_ticks(axes)) == ["1", "4", "16"]
+    assert list(x_ticks(axes).values()) == list(line.get_xdata())
     assert error_bars(axes) == [(9, 12), (25, 31)]
 
 

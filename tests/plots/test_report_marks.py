@@ -125,6 +125,7 @@ def test_both_figures_of_a_long_comparison_can_be_read():
     assert all_marks[0].lines[2].startswith("regressed: +20.0%")
     lines = [line for line in overview.axes[0].lines if line.get_label() in ("pass", "regressed")]
     vertices = sorted(place for line in lines for place in line.get_xydata().tolist())
+    assert len(all_marks) == len(vertices)
     for mark, (rank, gain) in zip(all_marks, vertices):
         x, y = under(overview, mark)[1]
         assert (round(x), y) == (rank, pytest.approx(gain, abs=0.001))

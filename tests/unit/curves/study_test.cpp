@@ -256,12 +256,9 @@ TEST(Study, BlamesTheCpuWhenAThreadNeverWaitsAndTheNicWhenItDoes) {
 
 TEST(Study, FindsTheNicsOwnPeakByPostingDirectly) {
   const Studied nic = study_of({.is_mlx5 = true, .request_ns = 400}, 60s);
-  const auto setting = [&](const char* name) {
-    return static_cast<double>(nic.detail<int64_t>("peak_ops_per_second", name));
-  };
-  EXPECT_GE(setting("postlist"), 8);
-  EXPECT_NEAR(nic.value("peak_ops_per_second"),
-              8e9 / (400 + 100 / setting("postlist") + 40 / setting("signal_every")), 0.2e6);
+  // Threads are added at the least postlist within 5% of the best, so this is 2.7% under the model's limit.
+  EXPECT_EQ(nic.detail<int64_t>("peak_ops_per_second", "postlist"), 8);
+  EXPECT_NEAR(nic.value("peak_ops_per_second"), 8e9 / 413, 0.2e6);
   EXPECT_NEAR(nic.value("direct_peak_ops_per_second"), 60e6, 1.5e6);
   EXPECT_EQ(nic.detail<std::string>("peak_ops_per_second", "limit"), "cpu");
   EXPECT_EQ(nic.detail<std::string>("direct_peak_ops_per_second", "limit"), "nic");
