@@ -35,9 +35,12 @@ bool DirectPeak::passes_trial() {
 void DirectPeak::measure(const Trial& portable, const std::vector<int64_t>& postlists, int64_t depth) {
   if (obstacle_ || !passes_trial()) return;
   if (!postlists_) {
-    const Spec tuned = direct_.with("depth", depth)
-                           .with("qps", portable.param("qps"))
-                           .with("threads", portable.param("threads"));
+    Spec tuned = direct_.with("depth", depth)
+                     .with("qps", portable.param("qps"))
+                     .with("threads", portable.param("threads"));
+    // With more completions than the portable peak has, the gain would read low.
+    if (portable.param("signal_every") > postlists.back())
+      tuned = tuned.with("signal_every", portable.param("signal_every"));
     postlists_.emplace(scheduler_, tuned, "postlist");
     plain_doorbells_ = &scheduler_.enter(tuned.with("postlist", 1).with("doorbell", "plain"));
   }

@@ -49,7 +49,7 @@ class MessageRateExperiment : public Experiment {
                     ops);
     depths_->climb(geometric_series(postlist_, roomy_, 2), ops);
     for (Sweep* sweep : {&*postlists_, &*signals_, &*depths_}) confirm_plateau(*sweep);
-    combine_qps_and_threads();
+    combine_the_best();
     for (const Trial* confirmed = nullptr; peak() != confirmed;) {
       confirmed = peak();
       scheduler_.repeat(confirmed, decisive);
@@ -135,11 +135,20 @@ class MessageRateExperiment : public Experiment {
     return true;
   }
 
-  void combine_qps_and_threads() {
-    const auto qps = start_of_plateau(*qps_);
-    const auto threads = start_of_plateau(*threads_);
-    if (combined_ == nullptr && qps && threads)
-      combined_ = &scheduler_.enter(tuned_.with("qps", qps->high).with("threads", threads->high));
+  // Each sweep ran with the other settings up to 5% under their best, so none of its points need be the peak.
+  void combine_the_best() {
+    const Trial* batched = postlists_->best(ops);
+    const Trial* qps = qps_->best(ops);
+    const Trial* threads = threads_->best(ops);
+    if (combined_ == nullptr && batched != nullptr && qps != nullptr && threads != nullptr) {
+      Spec spec = tuned_.with("postlist", batched->param("postlist"))
+                      .with("qps", qps->param("qps"))
+                      .with("threads", threads->param("threads"));
+      if (const Trial* rare = signals_->best(ops);
+          rare != nullptr && rare->param("signal_every") > batched->param("signal_every"))
+        spec = spec.with("signal_every", rare->param("signal_every"));
+      combined_ = &scheduler_.enter(spec);
+    }
     if (combined_ != nullptr) scheduler_.measure({combined_}, steady);
   }
 

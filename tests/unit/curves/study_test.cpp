@@ -256,13 +256,21 @@ TEST(Study, BlamesTheCpuWhenAThreadNeverWaitsAndTheNicWhenItDoes) {
 
 TEST(Study, FindsTheNicsOwnPeakByPostingDirectly) {
   const Studied nic = study_of({.is_mlx5 = true, .request_ns = 400}, 60s);
-  // Threads are added at the least postlist within 5% of the best, so this is 2.7% under the model's limit.
-  EXPECT_EQ(nic.detail<int64_t>("peak_ops_per_second", "postlist"), 8);
-  EXPECT_NEAR(nic.value("peak_ops_per_second"), 8e9 / 413, 0.2e6);
+  EXPECT_NEAR(nic.value("peak_ops_per_second"), 8e9 / 402, 0.2e6);
   EXPECT_NEAR(nic.value("direct_peak_ops_per_second"), 60e6, 1.5e6);
   EXPECT_EQ(nic.detail<std::string>("peak_ops_per_second", "limit"), "cpu");
   EXPECT_EQ(nic.detail<std::string>("direct_peak_ops_per_second", "limit"), "nic");
   EXPECT_THAT(*study_of({}, 10s)["direct_peak_ops_per_second"].reason, HasSubstr("nic0 on a is none"));
+}
+
+TEST(Study, ThePeakRateHasEverySettingAtItsBestAtOnce) {
+  const Studied nic = study_of(
+      {.is_mlx5 = true, .request_ns = 400, .most_ops_per_second = 1e9, .scatter = 0, .disturbed = 0}, 1h);
+  EXPECT_EQ(nic.value("best_postlist"), 8);
+  // Eight threads share a doorbell of 100 ns among 64 requests, and a completion of 40 ns among 128.
+  const double shared_ns = 100.0 / 64 + 40.0 / 128;
+  EXPECT_NEAR(nic.value("peak_ops_per_second"), 8e9 / (400 + shared_ns), 1e3);
+  EXPECT_NEAR(nic.value("direct_peak_ops_per_second"), 8e9 / (40 + shared_ns), 1e4);
 }
 
 TEST(Study, SaysThatTheTrialOfDirectPostingFailedAndGoesOn) {
