@@ -99,6 +99,7 @@ def _of_host(host: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
     cpu, variables = host.get("cpu") or {}, host.get("environment")
     yield "host", host.get("hostname")
     yield "kernel", host.get("kernel")
+    yield "rdma-core", host.get("rdma_core")
     yield "CPU", cpu.get("model")
     yield "governor", cpu.get("governor")
     for what, keys in (("GPU", ["model"]), ("GPU driver", ["driver", "driver_version"])):

@@ -179,6 +179,7 @@ def _probe(*times):
         (_host(), _host(kernel="6.2"), "kernel 6.1 → 6.2 at rank 0"),
         (_host(), _host(hostname="gamma"), "host alpha → gamma at rank 0"),
         (_host(cpu={"governor": "a"}), _host(cpu={"governor": "b"}), "governor a → b"),
+        (_host(rdma_core="44.0"), _host(rdma_core="50.0"), "rdma-core 44.0 → 50.0"),
         (_host(tool_version="1"), _host(tool_version="2"), "rdmabench version 1 → 2"),
         (
             _host(environment={"A": "1"}),

@@ -20,12 +20,12 @@ namespace {
 using Words = std::set<std::string>;
 
 // These differences are shown, and leave the results comparable.
-const Words harmless = {"firmware", "profile", "device", "max_inline",    "tool_version",
-                        "clock",    "cpus",    "verify", "data_in_order", "samples_arrivals"};
+const Words harmless = {"firmware", "profile", "device",        "max_inline",       "tool_version", "clock",
+                        "cpus",     "verify",  "data_in_order", "samples_arrivals", "rdma_core"};
 const Words of_ends = {"firmware", "profile",    "device",      "max_inline", "tool_version", "clock",
                        "kind",     "board",      "driver",      "protocol",   "link_rate",    "link_width",
                        "mtu",      "pcie_width", "pcie_speed",  "placement",  "host",         "kernel",
-                       "cpu",      "governor",   "environment", "gpu",        "gpu_driver"};
+                       "cpu",      "governor",   "environment", "gpu",        "gpu_driver",   "rdma_core"};
 const Words of_runs = {"ranks", "path", "latency_kind", "cpus", "gpu_path", "all"};
 // Names for --allow-change that cover others.
 const std::multimap<std::string, std::string> covers = {
@@ -106,6 +106,7 @@ void add_host(Facts& facts, const HostInfo& host, bool imported, const char* cal
   if (imported) return;
   facts.add("host", where, host.hostname);
   facts.add("kernel", where, host.kernel);
+  facts.add("rdma_core", where, host.rdma_core);
   facts.add("cpu", where, host.cpu.model);
   facts.add("governor", where, host.cpu.governor);
   facts.add("clock", where, host.clock.source);

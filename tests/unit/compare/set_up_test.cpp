@@ -60,6 +60,21 @@ TEST(SetUp, ExpectsNewFirmwareButNotAMixOnOneSide) {
             Outcome::invalid);
 }
 
+TEST(SetUp, ShowsAnotherRdmaCoreAndStillJudges) {
+  Result before = result_of();
+  Result after = result_of();
+  after.hosts[1].rdma_core = "50.0";
+  EXPECT_THAT(compared(before, after).differences, IsEmpty());
+  before.hosts[1].rdma_core = "44.0";
+  const Comparison comparison = compared(before, after);
+  EXPECT_EQ(comparison.outcome(), Outcome::pass);
+  ASSERT_EQ(comparison.differences.size(), 1);
+  EXPECT_EQ(comparison.differences[0].what, "rdma_core");
+  EXPECT_EQ(comparison.differences[0].candidate, "50.0");
+  EXPECT_THAT(compared(before, after, with(add_expectations, "rdma_core@1=44.0")).problems,
+              ElementsAre(HasSubstr("has 50.0 at rank 1")));
+}
+
 TEST(SetUp, TakesNeitherLengthNorWhatIsUnknownForADifference) {
   Result after = placed_result();
   after.points[0].params.items[3].second = int64_t{5};
