@@ -150,10 +150,12 @@ double KnownAnswers::own_read_latency(const std::string& profile) {
   setenv(token_variable, Token::random().text().c_str(), 1);
   const Child agent({own_executable(), "serve", "-d", "sim:" + profile, "--listen", "127.0.0.1", "-p", port},
                     folder_ / "agent.log");
-  return measure("short-read",
-                 {"latency", "-d", "sim:" + profile, "--peer", "127.0.0.1:" + port, "--op", "read", "-s",
-                  "32", "-n", std::to_string(short_read_iterations), "--repetitions", "1"},
-                 "latency_p50_ns")
+  // As ib_read_lat posts here. The simulated ibv_wr_* calls take CPU time before the delay starts.
+  return measure(
+             "short-read",
+             {"latency", "-d", "sim:" + profile, "--peer", "127.0.0.1:" + port, "--op", "read", "-s", "32",
+              "-n", std::to_string(short_read_iterations), "--repetitions", "1", "--post-api", "post-send"},
+             "latency_p50_ns")
       .front()
       .value;
 }
