@@ -38,6 +38,7 @@ class MessageRateExperiment : public Experiment {
       // The last chance to correct a first look that was disturbed.
       postlists_->measure(postlists(), steady);
       confirm_plateau(*postlists_);
+      earlier_threads_.push_back(*threads_);
       choose_postlist();
       threads_->climb(geometric_series(1, scheduler_.ends().cpus, 2), ops, has_stopped_gaining);
     }
@@ -162,6 +163,7 @@ class MessageRateExperiment : public Experiment {
     for (const auto* sweep : {&postlists_, &signals_, &depths_, &qps_, &threads_}) {
       if (*sweep) consider((*sweep)->best(ops));
     }
+    for (const Sweep& sweep : earlier_threads_) consider(sweep.best(ops));
     consider(combined_);
     return peak;
   }
@@ -225,6 +227,7 @@ class MessageRateExperiment : public Experiment {
   std::optional<Sweep> depths_;
   std::optional<Sweep> qps_;
   std::optional<Sweep> threads_;
+  std::vector<Sweep> earlier_threads_;  // from before the postlist was chosen again
   Trial* combined_ = nullptr;
 };
 

@@ -273,6 +273,19 @@ TEST(Study, ThePeakRateHasEverySettingAtItsBestAtOnce) {
   EXPECT_NEAR(nic.value("direct_peak_ops_per_second"), 8e9 / (40 + shared_ns), 1e4);
 }
 
+// Disturbed repetitions make a study sweep the threads again, and the first sweep stays in its figures.
+TEST(Study, NoPointOfAFigureIsAboveThePeakRate) {
+  for (uint64_t seed = 1; seed <= 30; ++seed) {
+    const Studied nic = study_of({.request_ns = 400, .scatter = 0.03, .disturbed = 0.5}, 60s, seed);
+    double most = 0;
+    for (const PointResult& point : nic.outcome.result.points) {
+      if ((point.benchmark == "postlist" || point.benchmark == "unsignaled") && !point.repetitions.empty())
+        most = std::max(most, point.estimates().at("ops_per_second")->value);
+    }
+    EXPECT_DOUBLE_EQ(nic.value("peak_ops_per_second"), most) << seed;
+  }
+}
+
 TEST(Study, SaysThatTheTrialOfDirectPostingFailedAndGoesOn) {
   const Studied nic = study_of({.is_mlx5 = true, .fails_direct_posting = true}, 60s);
   EXPECT_THAT(nic.page(), HasSubstr("The trial of --post-api direct failed: nothing completed."));
